@@ -1,0 +1,62 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#define SMALLEST_MAPPING (2 * BH_MIB)
+
+__attribute__((weak)) _Noreturn void bh_out_of_memory(size_t size)
+{
+	(void)size;
+	abort();
+}
+
+void *bh_alloc(size_t count, size_t size)
+{
+	void *block = calloc(count ? count : 1, size ? size : 1);
+	if (!block)
+		bh_out_of_memory(count * size);
+	return block;
+}
+
+void *bh_resize(void *block, size_t count, size_t size)
+{
+	void *resized = reallocarray(block, count ? count : 1, size);
+	if (!resized)
+		bh_out_of_memory(count * size);
+	return resized;
+}
+
+char *bh_format(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *text = NULL;
+	int size = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (size < 0)
+		bh_out_of_memory(0);
+	return text;
+}
+
+void *bh_pages_create(size_t size)
+{
+	if (size < SMALLEST_MAPPING)
+		return bh_alloc(size, 1);
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (pages == MAP_FAILED)
+		bh_out_of_memory(size);
+	madvise(pages, size, MADV_HUGEPAGE);
+	madvise(pages, size, MADV_DONTFORK);
+	return pages;
+}
+
+void bh_pages_destroy(void *pages, size_t size)
+{
+	if (size < SMALLEST_MAPPING)
+		free(pages);
+	else if (pages)
+		munmap(pages, size);
+}

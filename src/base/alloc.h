@@ -1,0 +1,59 @@
+// Allocation that cannot fail. Sizes that come from a target are checked against a limit before
+// they get here, so running out means the machine is full, and the run ends.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define BH_KIB ((uint64_t)1 << 10)
+#define BH_MIB ((uint64_t)1 << 20)
+#define BH_GIB ((uint64_t)1 << 30)
+
+#define BH_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define BH_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define BH_AUTO_FREE __attribute__((cleanup(bh_free_indirect)))
+
+// Weak: the default aborts, and a program replaces it to leave with a message.
+_Noreturn void bh_out_of_memory(size_t size);
+
+void *bh_alloc(size_t count, size_t size) __attribute__((returns_nonnull)); // zeroed
+void *bh_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+char *bh_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+// Zeroed memory for arrays the size of a heap: huge pages, and not inherited by a fork.
+void *bh_pages_create(size_t size) __attribute__((returns_nonnull));
+void bh_pages_destroy(void *pages, size_t size);
+
+static inline void bh_free_indirect(void *variable)
+{
+	free(*(void **)variable);
+}
+
+static inline uint64_t bh_min(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t bh_max(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+// A difference that stops at zero.
+static inline uint64_t bh_less(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : 0;
+}
+
+static inline uint64_t bh_round_up(uint64_t value, uint64_t unit)
+{
+	return (value + unit - 1) / unit * unit;
+}
+
+// The result that qsort wants for ascending order.
+static inline int bh_order(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}

@@ -1,0 +1,58 @@
+// A flat map from words to words, for lookups on the heap walker's path, where a node per entry
+// would cost more than the walk. A zeroed one is empty. Absent keys read as 0.
+#pragma once
+
+#include "base/alloc.h"
+
+struct bh_map {
+	struct bh_map_entry {
+		uint64_t key, value; // key 0 marks a free entry
+	} *entries;
+	size_t count, capacity; // capacity is a power of two
+	uint64_t zero_value;    // the value of key 0
+};
+
+void bh_map_grow(struct bh_map *map);
+void bh_map_deinit(struct bh_map *map);
+
+// Folds a word into a hash.
+static inline uint64_t bh_mix(uint64_t hash, uint64_t word)
+{
+	__uint128_t product = (__uint128_t)(hash ^ word ^ 0x2d358dccaa6c78a5U) * 0x9e3779b97f4a7c15U;
+	return ((uint64_t)product ^ (uint64_t)(product >> 64)) + (hash << 7);
+}
+
+static inline struct bh_map_entry *bh_map_probe(const struct bh_map *map, uint64_t key)
+{
+	size_t mask = map->capacity - 1;
+	size_t at = bh_mix(0, key) & mask;
+	while (map->entries[at].key && map->entries[at].key != key)
+		at = (at + 1) & mask;
+	return &map->entries[at];
+}
+
+static inline uint64_t bh_map_get(const struct bh_map *map, uint64_t key)
+{
+	if (!key)
+		return map->zero_value;
+	return map->entries ? bh_map_probe(map, key)->value : 0;
+}
+
+// The value of a key, added if absent. The pointer lasts until the next addition.
+static inline uint64_t *bh_map_at(struct bh_map *map, uint64_t key)
+{
+	if (!key)
+		return &map->zero_value;
+	if (!map->entries || map->count * 4 >= map->capacity * 3)
+		bh_map_grow(map);
+	struct bh_map_entry *entry = bh_map_probe(map, key);
+	map->count += !entry->key;
+	entry->key = key;
+	return &entry->value;
+}
+
+// For maps whose values are pointers.
+static inline void *bh_map_pointer(const struct bh_map *map, uint64_t key)
+{
+	return (void *)(uintptr_t)bh_map_get(map, key); // NOLINT(performance-no-int-to-ptr)
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+// `worker` is below the number of jobs and belongs to one thread at a time.
+typedef struct bh_error *bh_task(void *context, size_t index, unsigned worker);
+
+// Runs the task for each index below `count`, in order of index, on up to `jobs` threads, the
+// caller's among them. The first error stops the rest and is returned.
+struct bh_error *bh_parallel(unsigned jobs, size_t count, bh_task *task, void *context);
+
+unsigned bh_processor_count(void);

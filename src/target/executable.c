@@ -1,0 +1,114 @@
+#include "target/executable.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+static bh_addr entry_point(pid_t pid)
+{
+	BH_AUTO_TEXT bh_text vector = {0};
+	bh_procfs_load(pid, "auxv", &vector);
+	for (size_t at = 0; at + 2 * BH_WORD <= vector.count; at += 2 * BH_WORD) {
+		if (bh_load(vector.at, at, BH_WORD) == AT_ENTRY)
+			return bh_load(vector.at, at + BH_WORD, BH_WORD);
+	}
+	return 0;
+}
+
+static void find_segments(struct bh_executable *executable, Elf *elf, bh_addr bias)
+{
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		struct bh_span span = {bias + segment.p_vaddr, segment.p_memsz};
+		if (segment.p_type != PT_LOAD)
+			continue;
+		// Linkers that split the writable segment put the larger part, with the bss, last.
+		if (segment.p_flags & PF_W)
+			executable->data = span;
+		else if (!(segment.p_flags & PF_X))
+			BH_PUSH(executable->read_only, span);
+	}
+}
+
+// Searching only .rodata, where the section table survives, keeps debug information unread.
+static void find_constants(struct bh_executable *executable, Elf *elf)
+{
+	executable->constants = (struct bh_bytes){executable->bytes, executable->size};
+	size_t names = 0;
+	if (elf_getshdrstrndx(elf, &names))
+		return;
+	for (Elf_Scn *at = elf_nextscn(elf, NULL); at; at = elf_nextscn(elf, at)) {
+		GElf_Shdr section;
+		const char *name =
+			gelf_getshdr(at, &section) ? elf_strptr(elf, names, section.sh_name) : NULL;
+		if (name && !strcmp(name, ".rodata") &&
+		    bh_span_holds((struct bh_span){0, executable->size}, section.sh_offset,
+				  section.sh_size))
+			executable->constants = (struct bh_bytes){
+				executable->bytes + section.sh_offset, section.sh_size};
+	}
+}
+
+struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid)
+{
+	*executable = (struct bh_executable){0};
+	// The link itself opens even when the file is deleted or in another mount namespace.
+	BH_AUTO_FREE char *path = bh_format("/proc/%d/exe", pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return bh_error_system("cannot open the executable of pid %d", pid);
+	struct stat status;
+	void *bytes = fstat(fd, &status)
+			      ? MAP_FAILED
+			      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED) {
+		struct bh_error *error = bh_error_system("cannot read %s", path);
+		close(fd);
+		return error;
+	}
+	executable->bytes = bytes;
+	executable->size = (size_t)status.st_size;
+
+	elf_version(EV_CURRENT);
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	GElf_Ehdr header;
+	if (elf && gelf_getehdr(elf, &header)) {
+		executable->is_x86_64 =
+			header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
+		find_segments(executable, elf, entry_point(pid) - header.e_entry);
+		find_constants(executable, elf);
+	}
+	elf_end(elf);
+	close(fd);
+	return NULL;
+}
+
+void bh_executable_deinit(struct bh_executable *executable)
+{
+	if (executable->bytes)
+		munmap((void *)executable->bytes, executable->size);
+	free(executable->read_only.at);
+	*executable = (struct bh_executable){0};
+}
+
+char *bh_executable_hash(const struct bh_executable *executable)
+{
+	XXH3_state_t *state = XXH3_createState();
+	if (!state)
+		bh_out_of_memory(0);
+	XXH3_128bits_reset(state);
+	for (size_t at = 0; at < executable->size; at += BH_MIB) {
+		size_t size = bh_min(BH_MIB, executable->size - at);
+		XXH3_128bits_update(state, executable->bytes + at, size);
+		// With debug information the file is 50 MB, which need not stay resident.
+		madvise((void *)(executable->bytes + at), size, MADV_DONTNEED);
+	}
+	XXH128_hash_t hash = XXH3_128bits_digest(state);
+	XXH3_freeState(state);
+	return bh_format("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+}

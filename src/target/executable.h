@@ -1,0 +1,17 @@
+// The program that a target runs.
+#pragma once
+
+#include "target/live.h"
+
+struct bh_executable {
+	const char *bytes; // the file, mapped
+	size_t size;
+	struct bh_bytes constants; // its .rodata, within `bytes`
+	bool is_x86_64;
+	bh_spans read_only; // where its constants lie in the target
+	struct bh_span data; // and its data and bss
+};
+
+struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid);
+void bh_executable_deinit(struct bh_executable *executable);
+char *bh_executable_hash(const struct bh_executable *executable); // XXH3-128, in hexadecimal

@@ -1,0 +1,44 @@
+#include "target/memory.h"
+
+#include "base/text.h"
+
+void bh_gather(struct bh_memory *memory, const bh_addr *addresses, size_t count, size_t size,
+	       void *out)
+{
+	if (memory->gather) {
+		memory->gather(memory, addresses, count, size, out);
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		char *item = (char *)out + i * size;
+		if (!bh_read(memory, addresses[i], size, item))
+			memset(item, 0, size);
+	}
+}
+
+size_t bh_count_up_to(const void *elements, size_t count, size_t stride, bh_addr address)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (bh_load(elements, middle * stride, sizeof(bh_addr)) <= address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+void bh_spans_merge(bh_spans *spans)
+{
+	BH_SORT(*spans, bh_compare_words);
+	size_t kept = 0;
+	BH_EACH(span, *spans) {
+		struct bh_span *last = kept ? &spans->at[kept - 1] : NULL;
+		if (last && span->start <= bh_span_end(*last))
+			last->size = bh_max(bh_span_end(*last), bh_span_end(*span)) - last->start;
+		else
+			spans->at[kept++] = *span;
+	}
+	spans->count = kept;
+}

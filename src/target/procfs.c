@@ -1,0 +1,246 @@
+#include "target/procfs.h"
+
+#include "base/file.h"
+#include "base/units.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define LARGEST_FILE (256 * BH_MIB)
+#define PAGE_PRESENT ((uint64_t)1 << 63)
+#define PAGE_SWAPPED ((uint64_t)1 << 62)
+
+bool bh_procfs_load(pid_t pid, const char *name, bh_text *text)
+{
+	BH_AUTO_FREE char *path = bh_format("/proc/%d/%s", pid, name);
+	return bh_file_load(path, LARGEST_FILE, text);
+}
+
+// What follows `key` at the start of a line.
+static const char *find_line(bh_text *text, const char *key)
+{
+	for (const char *line = bh_text_string(text); line; line = strchr(line, '\n')) {
+		line += *line == '\n';
+		if (bh_starts_with(line, key))
+			return line + strlen(key);
+	}
+	return NULL;
+}
+
+static uint64_t file_number(const char *path, const char *key, int nth, int base)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	const char *at = bh_file_load(path, LARGEST_FILE, &text) ? find_line(&text, key) : NULL;
+	uint64_t value = BH_UNKNOWN;
+	for (int i = 0; at && i <= nth; i++) {
+		char *end = NULL;
+		value = strtoull(at, &end, base);
+		at = end == at ? NULL : end;
+	}
+	return at ? value : BH_UNKNOWN;
+}
+
+uint64_t bh_procfs_status(pid_t pid, const char *key, int nth, int base)
+{
+	BH_AUTO_FREE char *path = bh_format("/proc/%d/status", pid);
+	return file_number(path, key, nth, base);
+}
+
+uint64_t bh_procfs_bytes(pid_t pid, const char *key)
+{
+	uint64_t kib = bh_procfs_status(pid, key, 0, 10);
+	return kib == BH_UNKNOWN ? kib : kib * BH_KIB;
+}
+
+bool bh_procfs_is_alive(pid_t pid)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	const char *state = bh_procfs_load(pid, "status", &text) ? find_line(&text, "State:\t") : NULL;
+	return state && *state != 'Z' && *state != 'X';
+}
+
+void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	if (!bh_procfs_load(pid, name, &text))
+		return;
+	const char *start = bh_text_string(&text);
+	for (const char *at = start; at < start + text.count; at += strlen(at) + 1)
+		BH_PUSH(*strings, bh_format("%s", at));
+}
+
+static void list_numbers(const char *path, bh_ids *numbers)
+{
+	DIR *folder = opendir(path);
+	if (!folder)
+		return;
+	for (struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+		uint64_t number = 0;
+		if (bh_parse_count(entry->d_name, &number))
+			BH_PUSH(*numbers, (uint32_t)number);
+	}
+	closedir(folder);
+}
+
+void bh_procfs_pids(bh_ids *pids)
+{
+	list_numbers("/proc", pids);
+}
+
+void bh_procfs_threads(pid_t pid, bh_threads *threads)
+{
+	BH_AUTO_FREE char *path = bh_format("/proc/%d/task", pid);
+	bh_ids ids = {0};
+	list_numbers(path, &ids);
+	BH_EACH(id, ids) {
+		BH_AUTO_FREE char *name = bh_format("task/%u/comm", *id);
+		BH_AUTO_TEXT bh_text text = {0};
+		struct bh_thread thread = {.id = (pid_t)*id};
+		if (!bh_procfs_load(pid, name, &text))
+			continue;
+		const char *comm = bh_text_string(&text);
+		snprintf(thread.name, sizeof(thread.name), "%.*s", (int)strcspn(comm, "\n"), comm);
+		BH_PUSH(*threads, thread);
+	}
+	free(ids.at);
+}
+
+// "start-end permissions offset device inode name"
+static bool parse_mapping(const char *line, struct bh_mapping *mapping)
+{
+	char *at = NULL;
+	mapping->span.start = strtoull(line, &at, 16);
+	if (*at != '-')
+		return false;
+	mapping->span.size = strtoull(at + 1, &at, 16) - mapping->span.start;
+	if (strlen(at) < 6)
+		return false;
+	memcpy(mapping->permissions, at + 1, 4);
+	mapping->offset = strtoull(at + 6, &at, 16);
+	for (int field = 0; field < 2; field++) {
+		at += strspn(at, " ");
+		at += strcspn(at, " ");
+	}
+	mapping->name = bh_format("%s", at + strspn(at, " "));
+	return true;
+}
+
+struct bh_error *bh_mappings_init(bh_mappings *mappings, pid_t pid)
+{
+	*mappings = (bh_mappings){0};
+	BH_AUTO_TEXT bh_text text = {0};
+	if (!bh_procfs_load(pid, "maps", &text))
+		return bh_error_system("cannot read the memory map of pid %d", pid);
+	bh_text_string(&text);
+	char *rest = text.at;
+	for (char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n")) {
+		struct bh_mapping mapping = {0};
+		if (parse_mapping(line, &mapping))
+			BH_PUSH(*mappings, mapping);
+	}
+	return NULL;
+}
+
+void bh_mappings_deinit(bh_mappings *mappings)
+{
+	BH_EACH(mapping, *mappings)
+		free(mapping->name);
+	free(mappings->at);
+	*mappings = (bh_mappings){0};
+}
+
+const struct bh_mapping *bh_mappings_find(const bh_mappings *mappings, bh_addr address)
+{
+	size_t count = BH_COUNT_UP_TO(*mappings, address);
+	return count && bh_span_holds(mappings->at[count - 1].span, address, 1)
+		       ? &mappings->at[count - 1]
+		       : NULL;
+}
+
+static void add_page(bh_spans *runs, bh_addr page)
+{
+	if (runs->count && bh_span_end(BH_LAST(*runs)) == page)
+		BH_LAST(*runs).size += BH_PAGE;
+	else
+		BH_PUSH(*runs, (struct bh_span){page, BH_PAGE});
+}
+
+bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_spans *swapped)
+{
+	BH_AUTO_FREE char *path = bh_format("/proc/%d/pagemap", pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	uint64_t entries[4096];
+	bh_addr at = span.start;
+	while (at < bh_span_end(span)) {
+		size_t count = bh_min(BH_COUNT(entries), (bh_span_end(span) - at) / BH_PAGE);
+		if (!count || !bh_file_read_at(fd, at / BH_PAGE * BH_WORD, entries, count * BH_WORD))
+			break;
+		for (size_t i = 0; i < count; i++, at += BH_PAGE) {
+			if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED))
+				add_page(entries[i] & PAGE_PRESENT ? resident : swapped, at);
+		}
+	}
+	close(fd);
+	return at >= bh_span_end(span);
+}
+
+struct cgroup_files {
+	const char *key, *root, *limit, *usage, *reclaimable;
+};
+
+static uint64_t cgroup_number(const struct cgroup_files *files, const char *group, const char *name,
+			      const char *key)
+{
+	BH_AUTO_FREE char *path = bh_format("%s%s/%s", files->root, group, name);
+	return file_number(path, key, 0, 10);
+}
+
+// A limit may be set on any ancestor, and in a container the root of the mount is our own group.
+static uint64_t cgroup_free_bytes(const char *membership, const struct cgroup_files *files)
+{
+	const char *line = strstr(membership, files->key);
+	if (!line)
+		return BH_UNKNOWN;
+	line += strlen(files->key);
+	BH_AUTO_FREE char *group = bh_format("%.*s", (int)strcspn(line, "\n"), line);
+	uint64_t least = BH_UNKNOWN;
+	for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
+		*cut = '\0';
+		uint64_t limit = cgroup_number(files, group, files->limit, "");
+		uint64_t usage = bh_known(cgroup_number(files, group, files->usage, ""));
+		uint64_t cache =
+			bh_known(cgroup_number(files, group, "memory.stat", files->reclaimable));
+		if (limit != BH_UNKNOWN)
+			least = bh_min(least, bh_less(limit, bh_less(usage, cache)));
+	}
+	return least;
+}
+
+uint64_t bh_procfs_free_bytes(void)
+{
+	static const struct cgroup_files versions[] = {
+		{"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file "},
+		{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+		 "memory.usage_in_bytes", "total_inactive_file "},
+	};
+	uint64_t least = file_number("/proc/meminfo", "MemAvailable:", 0, 10);
+	least = least == BH_UNKNOWN ? least : least * BH_KIB;
+	BH_AUTO_TEXT bh_text membership = {0};
+	bh_procfs_load(getpid(), "cgroup", &membership);
+	for (size_t i = 0; i < BH_COUNT(versions); i++)
+		least = bh_min(least, cgroup_free_bytes(bh_text_string(&membership), &versions[i]));
+	return least;
+}
+
+void bh_procfs_volunteer_for_oom(void)
+{
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	bh_file_write(fd, "1000", 4);
+	close(fd);
+}

@@ -1,0 +1,44 @@
+// What /proc says about a target.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "target/memory.h"
+
+#include <sys/types.h>
+
+struct bh_mapping {
+	struct bh_span span;
+	char permissions[5]; // "rw-p"
+	uint64_t offset;
+	char *name;
+};
+typedef BH_VEC(struct bh_mapping) bh_mappings;
+
+struct bh_thread {
+	pid_t id;
+	char name[16];
+};
+typedef BH_VEC(struct bh_thread) bh_threads;
+
+bool bh_procfs_load(pid_t pid, const char *name, bh_text *text);
+// The nth number on a line of /proc/PID/status, or BH_UNKNOWN.
+uint64_t bh_procfs_status(pid_t pid, const char *key, int nth, int base);
+uint64_t bh_procfs_bytes(pid_t pid, const char *key); // for the lines given in kB
+bool bh_procfs_is_alive(pid_t pid);                   // a zombie is not
+// A file of strings that end in NUL, such as "cmdline".
+void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings);
+void bh_procfs_pids(bh_ids *pids);
+void bh_procfs_threads(pid_t pid, bh_threads *threads);
+
+struct bh_error *bh_mappings_init(bh_mappings *mappings, pid_t pid);
+void bh_mappings_deinit(bh_mappings *mappings);
+const struct bh_mapping *bh_mappings_find(const bh_mappings *mappings, bh_addr address);
+
+// Appends the runs of `span` that are in memory, and those in swap. False if the kernel won't say.
+bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_spans *swapped);
+
+// What we could allocate: the least of the machine's and our cgroups' free memory.
+uint64_t bh_procfs_free_bytes(void);
+// Asks the kernel to kill us, not the node, when memory runs out.
+void bh_procfs_volunteer_for_oom(void);
