@@ -22,7 +22,7 @@
 #define BH_PUSH(vec, ...) (BH_RESERVE(vec, 1), (void)((vec).at[(vec).count++] = (__VA_ARGS__)))
 #define BH_LAST(vec) ((vec).at[(vec).count - 1])
 #define BH_EACH(item, vec)                                                                         \
-	for (__typeof__((vec).at) item = (vec).at; item && item < (vec).at + (vec).count; item++)
+	for (__typeof__(*(vec).at) *item = (vec).at; item && item < (vec).at + (vec).count; item++)
 // NOLINTEND(bugprone-sizeof-expression,bugprone-macro-parentheses)
 
 typedef BH_VEC(uint64_t) bh_words;

@@ -1,0 +1,18 @@
+// Loaded code: from an address to a function, a file and a line.
+#pragma once
+
+#include "erts/vm.h"
+
+#define BH_MOST_MODULES ((uint64_t)1 << 20)
+#define BH_RANGE_TABLE_WORDS 4
+
+const struct bh_site *bh_code_site(struct bh_vm *vm, bh_addr address); // NULL if in no module
+// The site of a function as a whole, from an ErtsCodeMFA. NULL if those are not one.
+const struct bh_site *bh_code_call(struct bh_vm *vm, const uint64_t mfa[3]);
+
+// These take the address of a module's header.
+bh_addr bh_code_literals(struct bh_memory *memory, bh_addr header);
+bh_term bh_code_module(struct bh_vm *vm, bh_addr header);
+// The Attr chunk as it was loaded, which holds the checksum of the code.
+bool bh_code_attributes(struct bh_vm *vm, bh_addr header, bh_text *chunk);
+void bh_code_headers(struct bh_vm *vm, bh_words *headers);

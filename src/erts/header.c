@@ -1,0 +1,216 @@
+#include "erts/header.h"
+
+#define LARGEST_HEAP ((uint64_t)1 << 44)
+#define REGISTRATION_PROCESS 2 // words
+#define REGISTRATION_NAME 4
+
+enum {
+	STATE_FREE = 1 << 10,
+	STATE_EXITING = 1 << 11,
+	STATE_ACTIVE = 1 << 13,
+	STATE_RUNNING = 1 << 15,
+	STATE_COLLECTING = 1 << 17,
+	STATE_SYSTEM_ACTIVE = 1 << 20,
+	STATE_SYSTEM_RUNNING = 1 << 21,
+	STATE_DIRTY_SYSTEM_ACTIVE = 1 << 28,
+	STATE_DIRTY_RUNNING = 1 << 29,
+	STATE_DIRTY_SYSTEM_RUNNING = 1 << 30,
+
+	FLAG_COLLECTION_DISABLED = 1 << 11,
+	FLAG_ABANDONED_HEAP_HAS_ROOM = 1 << 12,
+	FLAG_COLLECTION_DELAYED = 1 << 13,
+};
+
+static uint32_t half_word(const struct bh_header *header, uint32_t offset)
+{
+	return (uint32_t)bh_load(header->bytes, offset, 4);
+}
+
+static uint32_t state(const struct bh_header *header)
+{
+	return half_word(header, header->vm->profile.state);
+}
+
+static uint32_t flags(const struct bh_header *header)
+{
+	return half_word(header, header->vm->profile.flags);
+}
+
+bh_term bh_header_pid(const struct bh_header *header)
+{
+	bh_term pid = bh_load(header->bytes, 0, BH_WORD);
+	return bh_is_local_pid(pid) && !(state(header) & STATE_FREE) ? pid : BH_NONE;
+}
+
+enum bh_status bh_header_status(const struct bh_header *header)
+{
+	uint32_t bits = state(header);
+	if (bits & STATE_EXITING)
+		return BH_EXITING;
+	if (bits & (STATE_COLLECTING | STATE_DIRTY_SYSTEM_RUNNING))
+		return BH_COLLECTING;
+	if (bits & BH_STATE_SUSPENDED)
+		return BH_SUSPENDED;
+	if (bits & (STATE_RUNNING | STATE_DIRTY_RUNNING))
+		return BH_RUNNING;
+	if (bits & STATE_ACTIVE)
+		return BH_RUNNABLE;
+	return flags(header) & BH_FLAG_HIBERNATED ? BH_HIBERNATING : BH_WAITING;
+}
+
+bool bh_header_is_sensitive(const struct bh_header *header)
+{
+	return half_word(header, header->vm->profile.trace_flags) & BH_TRACE_SENSITIVE;
+}
+
+bool bh_header_has_hidden_roots(const struct bh_header *header)
+{
+	return flags(header) & (FLAG_COLLECTION_DISABLED | FLAG_COLLECTION_DELAYED) ||
+	       state(header) & STATE_DIRTY_RUNNING;
+}
+
+bool bh_header_has_queue_buffers(const struct bh_header *header)
+{
+	return BH_FIELD(header, queue_buffers);
+}
+
+bool bh_header_keeps_messages_off_heap(const struct bh_header *header)
+{
+	return state(header) & BH_STATE_OFF_HEAP_QUEUE;
+}
+
+uint64_t bh_header_heap_bytes(const struct bh_header *header)
+{
+	uint64_t parts[] = {
+		BH_FIELD(header, heap_words) * BH_WORD,
+		BH_FIELD(header, fragment_words) * BH_WORD,
+		BH_FIELD(header, old_end) - BH_FIELD(header, old_heap),
+		BH_FIELD(header, abandoned_heap) ? BH_FIELD(header, heap_end) - BH_FIELD(header, heap)
+						 : 0,
+	};
+	uint64_t total = 0;
+	for (size_t i = 0; i < BH_COUNT(parts); i++) {
+		if (parts[i] > LARGEST_HEAP)
+			return BH_UNKNOWN;
+		total += parts[i];
+	}
+	return total;
+}
+
+bool bh_header_is_still(const struct bh_header *header)
+{
+	return !(state(header) & (STATE_RUNNING | STATE_SYSTEM_RUNNING | STATE_COLLECTING |
+				  STATE_DIRTY_SYSTEM_RUNNING));
+}
+
+bool bh_header_is_on_dirty_scheduler(const struct bh_header *header)
+{
+	return state(header) & (STATE_DIRTY_RUNNING | STATE_DIRTY_SYSTEM_RUNNING);
+}
+
+bool bh_header_is_active(const struct bh_header *header)
+{
+	return !bh_header_is_still(header) ||
+	       state(header) & (STATE_ACTIVE | STATE_SYSTEM_ACTIVE | STATE_DIRTY_SYSTEM_ACTIVE);
+}
+
+// Any time on a scheduler costs reductions. Others, holding the process's lock, may move its
+// signals between queues or give it fragments. Senders only raise the top of the heap and extend
+// the outer queue, which leaves what `before` describes intact.
+bool bh_header_stayed_still(const struct bh_header *before, const struct bh_header *after)
+{
+	const struct bh_profile *at = &before->vm->profile;
+	const uint32_t offsets[] = {
+		0,
+		at->reductions,
+		at->stack_top,
+		at->heap,
+		at->heap_end,
+		at->high_water,
+		at->old_heap,
+		at->old_top,
+		at->fragments,
+		at->message_fragments,
+		at->dictionary,
+		at->inner_queue,
+		at->inner_queue + BH_WORD,
+		at->middle_queue,
+		at->middle_queue + BH_WORD,
+		at->queue_buffers,
+	};
+	for (size_t i = 0; i < BH_COUNT(offsets); i++) {
+		if (memcmp(before->bytes + offsets[i], after->bytes + offsets[i], BH_WORD) != 0)
+			return false;
+	}
+	return bh_header_is_still(before) && bh_header_is_still(after) &&
+	       !((state(before) ^ state(after)) & (STATE_DIRTY_RUNNING | STATE_FREE)) &&
+	       BH_FIELD(before, heap_top) <= BH_FIELD(after, heap_top);
+}
+
+static bool ascend(const bh_addr *bounds, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (bounds[i] % BH_WORD || (i && bounds[i] < bounds[i - 1]))
+			return false;
+	}
+	return bounds[count - 1] - bounds[0] <= LARGEST_HEAP;
+}
+
+static struct bh_span between(bh_addr start, bh_addr end)
+{
+	return (struct bh_span){start, end - start};
+}
+
+// To put a collection off, the VM leaves the heap as it is and goes on in a fragment. The last
+// word of the old block says how much of it was used, unless all was.
+static bool abandoned_heaps(const struct bh_header *header, struct bh_memory *memory,
+			    struct bh_heaps *heaps)
+{
+	bh_addr start = BH_FIELD(header, abandoned_heap);
+	uint64_t size = BH_FIELD(header, heap_words) * BH_WORD;
+	heaps->fresh = heaps->young;
+	heaps->young_block = heaps->young = (struct bh_span){start, size};
+	if (flags(header) & FLAG_ABANDONED_HEAP_HAS_ROOM)
+		heaps->young.size = bh_peek(memory, start + size - BH_WORD) * BH_WORD;
+	return start % BH_WORD == 0 && size <= LARGEST_HEAP && heaps->young.size <= size;
+}
+
+bool bh_header_heaps(const struct bh_header *header, struct bh_memory *memory,
+		     struct bh_heaps *heaps)
+{
+	const bh_addr young[] = {BH_FIELD(header, heap), BH_FIELD(header, high_water),
+				 BH_FIELD(header, heap_top), BH_FIELD(header, stack_top),
+				 BH_FIELD(header, heap_end)};
+	const bh_addr old[] = {BH_FIELD(header, old_heap), BH_FIELD(header, old_top),
+			       BH_FIELD(header, old_end)};
+	if (!young[0] || !ascend(young, BH_COUNT(young)) || !ascend(old, BH_COUNT(old)) ||
+	    (!old[0] && old[2]))
+		return false;
+	*heaps = (struct bh_heaps){
+		.old = between(old[0], old[1]),
+		.young = between(young[0], young[2]),
+		.stack = between(young[3], young[4]),
+		.old_block = between(old[0], old[2]),
+		.young_block = between(young[0], young[4]),
+		.stack_block = between(young[0], young[4]),
+		.minor_collections =
+			(unsigned)bh_load(header->bytes, header->vm->profile.minor_collections, 2),
+	};
+	if (BH_FIELD(header, abandoned_heap))
+		return abandoned_heaps(header, memory, heaps);
+	heaps->mature_size = young[1] - young[0];
+	return heaps->young_block.size == BH_FIELD(header, heap_words) * BH_WORD;
+}
+
+bh_term bh_header_name(const struct bh_header *header, struct bh_memory *memory, bool *is_sound)
+{
+	bh_addr address = BH_FIELD(header, registration);
+	uint64_t words[REGISTRATION_NAME + 1];
+	*is_sound = true;
+	if (!address || bh_header_status(header) == BH_EXITING)
+		return BH_NONE;
+	*is_sound = bh_read(memory, address, sizeof(words), words) &&
+		    words[REGISTRATION_PROCESS] == header->address &&
+		    bh_is_atom(words[REGISTRATION_NAME]);
+	return *is_sound ? words[REGISTRATION_NAME] : BH_NONE;
+}

@@ -1,0 +1,431 @@
+#include "erts/reader.h"
+
+#include "erts/code.h"
+#include "erts/leaves.h"
+#include "model/object.h"
+
+#define MOST_ARGUMENTS 1024
+#define OWN_ARGUMENTS 6
+#define DICTIONARY_HEADER 24
+#define RECEIVE_MARKERS 8
+#define SAVED_CALLS_SLOT 1
+#define NATIVE_CALL_SLOT 5
+#define NATIVE_CALL_COUNT 104 // an int, and in the next word the arguments
+#define BUFFER_STRIDE 128
+#define BUFFER_QUEUE 56
+#define MOST_MUTABLE 4096
+
+struct bh_error *bh_reader_fault(const char *what)
+{
+	return bh_error_create(BH_CORRUPT, "%s", what);
+}
+
+void bh_reader_note(struct bh_reader *reader, bh_addr start, uint64_t size)
+{
+	if (reader->footprint && size)
+		BH_PUSH(*reader->footprint, (struct bh_span){start, size});
+}
+
+static bool keep(struct bh_reader *reader, struct bh_span span, const uint64_t **words)
+{
+	*words = NULL;
+	return !span.size ||
+	       reader->memory->keep(reader->memory, span.start, span.size, (const void **)words);
+}
+
+static struct bh_error *read_area(struct bh_reader *reader, struct bh_span span)
+{
+	const uint64_t *words = NULL;
+	if (reader->depth >= BH_READ_LOG && !keep(reader, span, &words))
+		return bh_reader_fault("a heap is unreadable");
+	if (reader->depth == BH_READ_ALL)
+		bh_process_add_area(reader->process, span.start, span.size / BH_WORD, words);
+	return NULL;
+}
+
+struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, uint64_t *used_words)
+{
+	enum { NEXT, OFF_HEAP, WEIGHT, CAPACITY, USED };
+	struct bh_ring_check ring = {0};
+	uint64_t words[BH_FRAGMENT_HEADER / BH_WORD];
+	for (bh_addr at = first; at; at = words[NEXT]) {
+		if (at % BH_WORD || bh_closes_ring(&ring, at) ||
+		    !bh_read(reader->memory, at, sizeof(words), words) ||
+		    words[USED] > words[CAPACITY] || words[CAPACITY] >> 40)
+			return bh_reader_fault("a heap fragment is malformed");
+		*used_words += words[USED];
+		bh_reader_note(reader, at + sizeof(words), words[CAPACITY] * BH_WORD);
+		BH_TRY(read_area(reader, (struct bh_span){at + sizeof(words), words[USED] * BH_WORD}));
+		BH_TRY(bh_read_off_heap(reader, words[OFF_HEAP]));
+	}
+	return NULL;
+}
+
+// A message that was received lends its own fragment to the process until the next collection.
+static struct bh_error *read_own_fragments(struct bh_reader *reader)
+{
+	const struct bh_header *header = &reader->header;
+	uint64_t used_words = 0;
+	BH_TRY(bh_read_fragments(reader, BH_FIELD(header, fragments), &used_words));
+	struct bh_ring_check ring = {0};
+	uint64_t message[5];
+	for (bh_addr at = BH_FIELD(header, message_fragments); at; at = message[0]) {
+		if (bh_closes_ring(&ring, at) || !bh_read(reader->memory, at, sizeof(message), message))
+			return bh_reader_fault("the list of received messages is malformed");
+		BH_TRY(bh_read_fragments(reader, at + sizeof(message), &used_words));
+	}
+	if (!used_words != !BH_FIELD(header, fragment_words))
+		return bh_reader_fault("the heap fragments do not add up");
+	return NULL;
+}
+
+static struct bh_error *read_heaps(struct bh_reader *reader)
+{
+	struct bh_heaps *heaps = &reader->heaps;
+	if (!bh_header_heaps(&reader->header, reader->memory, heaps))
+		return bh_reader_fault("the bounds of a heap are out of order");
+	reader->process->vitals.stack_bytes = heaps->stack.size;
+	bh_reader_note(reader, heaps->old_block.start, heaps->old_block.size);
+	bh_reader_note(reader, heaps->young_block.start, heaps->young_block.size);
+	bh_reader_note(reader, heaps->stack_block.start, heaps->stack_block.size);
+	BH_TRY(read_area(reader, heaps->old));
+	BH_TRY(read_area(reader, heaps->young));
+	BH_TRY(read_area(reader, heaps->fresh));
+	if (reader->depth >= BH_READ_LOG && !keep(reader, heaps->stack, &reader->stack))
+		return bh_reader_fault("the stack is unreadable");
+	return read_own_fragments(reader);
+}
+
+static bool read_terms(struct bh_reader *reader, bh_addr address, uint64_t count, bh_words *terms)
+{
+	if (count > MOST_ARGUMENTS)
+		return false;
+	bh_reader_note(reader, address, count * BH_WORD);
+	if (!count)
+		return true;
+	BH_RESERVE(*terms, count);
+	if (!bh_read(reader->memory, address, count * BH_WORD, terms->at + terms->count))
+		return false;
+	terms->count += count;
+	return true;
+}
+
+static struct bh_error *read_arguments(struct bh_reader *reader)
+{
+	const struct bh_header *header = &reader->header;
+	const struct bh_profile *profile = &reader->vm->profile;
+	uint64_t count = bh_load(header->bytes, profile->arity, reader->vm->release->arity_width);
+	bh_addr address = BH_FIELD(header, arguments);
+	bool are_own = address == header->address + profile->own_arguments;
+	bh_reader_note(reader, header->address + profile->own_arguments, OWN_ARGUMENTS * BH_WORD);
+	if (!are_own)
+		reader->other_bytes += count * BH_WORD;
+	if (!address || (are_own ? count > OWN_ARGUMENTS : address - header->address < profile->process_size) ||
+	    !read_terms(reader, address, count, &reader->process->arguments))
+		return bh_reader_fault("the saved arguments are malformed");
+	return NULL;
+}
+
+static struct bh_error *read_dictionary(struct bh_reader *reader)
+{
+	enum { MASK, USED, CAPACITY };
+	bh_addr address = BH_FIELD(&reader->header, dictionary);
+	uint32_t head[DICTIONARY_HEADER / 4];
+	if (!address)
+		return NULL;
+	if (address % BH_WORD || !bh_read(reader->memory, address, sizeof(head), head) ||
+	    head[USED] > head[CAPACITY] || !head[MASK] || (head[MASK] & (head[MASK] + 1)))
+		return bh_reader_fault("the dictionary is malformed");
+	reader->other_bytes += sizeof(head) + head[CAPACITY] * BH_WORD;
+	bh_reader_note(reader, address + sizeof(head), head[CAPACITY] * BH_WORD);
+	if (reader->depth == BH_READ_SIZES)
+		return NULL;
+	reader->bucket_count = head[USED];
+	return keep(reader, (struct bh_span){address + sizeof(head), head[USED] * BH_WORD},
+		    &reader->buckets)
+		       ? NULL
+		       : bh_reader_fault("the dictionary is unreadable");
+}
+
+static struct bh_error *read_specific_data(struct bh_reader *reader)
+{
+	bh_addr address = BH_FIELD(&reader->header, specific_data);
+	uint64_t slots[NATIVE_CALL_SLOT + 1];
+	if (!address)
+		return NULL;
+	if (address % BH_WORD || !bh_read(reader->memory, address, sizeof(slots), slots) ||
+	    (slots[0] && !bh_is_atom(slots[0])))
+		return bh_reader_fault("the process-specific data is malformed");
+	reader->other_bytes += reader->vm->profile.specific_data_size;
+	if (slots[SAVED_CALLS_SLOT])
+		reader->other_bytes +=
+			(2 + (uint32_t)bh_peek(reader->memory, slots[SAVED_CALLS_SLOT])) * BH_WORD;
+	// A NIF that yields or is rescheduled has its first arguments saved for stack traces.
+	bh_addr saved = slots[NATIVE_CALL_SLOT] + NATIVE_CALL_COUNT;
+	int32_t count = slots[NATIVE_CALL_SLOT] ? (int32_t)bh_peek(reader->memory, saved) : 0;
+	if (count > 0 && !read_terms(reader, saved + BH_WORD, (uint64_t)count, &reader->process->vm_roots))
+		return bh_reader_fault("the arguments of a NIF are malformed");
+	return NULL;
+}
+
+static struct bh_error *read_vm_roots(struct bh_reader *reader)
+{
+	const struct bh_header *header = &reader->header;
+	const bh_term roots[] = {BH_FIELD(header, exception), BH_FIELD(header, exception_trace),
+				 BH_FIELD(header, trace_token), BH_FIELD(header, group_leader),
+				 BH_FIELD(header, parent)};
+	for (size_t i = 0; i < BH_COUNT(roots); i++) {
+		if (bh_is_pointer(roots[i]))
+			BH_PUSH(reader->process->vm_roots, roots[i]);
+	}
+	bh_addr markers = BH_FIELD(header, receive_markers);
+	if (markers && (markers % BH_WORD ||
+			!read_terms(reader, markers, RECEIVE_MARKERS, &reader->process->vm_roots)))
+		return bh_reader_fault("the receive markers are unreadable");
+	return NULL;
+}
+
+// Read before anything else, so that the messages they list are older than all that is cached.
+static struct bh_error *read_buffer_heads(struct bh_reader *reader)
+{
+	bh_addr address = BH_FIELD(&reader->header, queue_buffers);
+	char buffers[BH_QUEUE_BUFFERS][BUFFER_STRIDE];
+	if (!address)
+		return NULL;
+	if (address % BH_WORD || !bh_read(reader->memory, address, sizeof(buffers), buffers))
+		return bh_reader_fault("the buffers for incoming signals are unreadable");
+	for (size_t i = 0; i < BH_QUEUE_BUFFERS; i++) {
+		memcpy(reader->buffers[i], buffers[i] + BUFFER_QUEUE, sizeof(reader->buffers[i]));
+		if (!reader->buffers[i][0]) {
+			if (reader->buffers[i][1] != address + i * BUFFER_STRIDE + BUFFER_QUEUE)
+				return bh_reader_fault("a buffer for incoming signals is malformed");
+			reader->buffers[i][1] = 0;
+		}
+	}
+	return NULL;
+}
+
+static bool start_vitals(struct bh_reader *reader)
+{
+	const struct bh_header *header = &reader->header;
+	bool is_sound = true;
+	reader->process->vitals = (struct bh_vitals){
+		.pid = bh_header_pid(header),
+		.name = bh_header_name(header, reader->memory, &is_sound),
+		.status = bh_header_status(header),
+		.has_hidden_roots = bh_header_has_hidden_roots(header),
+		.heap_bytes = bh_header_heap_bytes(header),
+	};
+	return is_sound && reader->process->vitals.heap_bytes != BH_UNKNOWN;
+}
+
+struct bh_error *bh_read_body(struct bh_reader *reader)
+{
+	BH_TRY(read_buffer_heads(reader));
+	if (!start_vitals(reader))
+		return bh_reader_fault("the name or the heap size of a process is malformed");
+	reader->other_bytes = reader->vm->profile.process_size;
+	BH_TRY(read_heaps(reader));
+	BH_TRY(read_arguments(reader));
+	BH_TRY(read_dictionary(reader));
+	BH_TRY(read_specific_data(reader));
+	BH_TRY(read_vm_roots(reader));
+	// An exiting process is taking its ties apart, and the VM no longer counts them.
+	return reader->process->vitals.status == BH_EXITING ? NULL : bh_read_ties(reader);
+}
+
+static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
+{
+	struct bh_process *process = reader->process;
+	struct bh_binary *known = bh_process_binary(process, address);
+	if (known) {
+		known->handles++;
+		return NULL;
+	}
+	struct bh_binary binary;
+	if (!bh_erts_binary(reader->vm->release, reader->memory, address, &binary))
+		return bh_reader_fault("an off-heap binary is malformed");
+	binary.handles = 1;
+	process->vitals.binary_bytes += binary.size_bytes;
+	bh_reader_note(reader, binary.contents, binary.size_bytes);
+	if (reader->with_contents)
+		keep(reader, (struct bh_span){binary.contents, binary.size_bytes},
+		     (const uint64_t **)&binary.bytes);
+	if (reader->depth == BH_READ_ALL || binary.references > 1) {
+		BH_PUSH(process->binaries, binary);
+		*bh_map_at(&process->binary_index, address) = process->binaries.count;
+	}
+	return NULL;
+}
+
+// Every term that refers to something off the heap is on a list, linked through its third word.
+struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first)
+{
+	const struct bh_encoding *encoding = &reader->vm->node.encoding;
+	struct bh_ring_check ring = {0};
+	uint64_t words[4];
+	for (bh_addr at = first; at; at = words[2]) {
+		bool is_read = at % BH_WORD == 0 && !bh_closes_ring(&ring, at) &&
+			       bh_read(reader->memory, at, 3 * BH_WORD, words);
+		enum bh_kind kind = is_read ? bh_header_kind(encoding, words[0]) : BH_INVALID;
+		if (kind == BH_HANDLE && encoding->handle_binary == 3)
+			words[3] = bh_peek(reader->memory, at + 3 * BH_WORD);
+		if (kind == BH_HANDLE)
+			BH_TRY(read_binary(reader, words[encoding->handle_binary]));
+		else if (kind != BH_FUN && kind != BH_FUN_LINK && kind != BH_REF &&
+			 kind != BH_REMOTE_REF && kind != BH_PID && kind != BH_PORT)
+			return bh_reader_fault("the list of off-heap terms is malformed");
+	}
+	return NULL;
+}
+
+struct bh_error *bh_read_binaries(struct bh_reader *reader)
+{
+	BH_TRY(bh_read_off_heap(reader, BH_FIELD(&reader->header, off_heap)));
+	return bh_read_off_heap(reader, BH_FIELD(&reader->header, writable_binaries));
+}
+
+// A word that is not a term is a return address, or a frame pointer under +JPperf.
+static void split_frames(struct bh_reader *reader)
+{
+	struct bh_process *process = reader->process;
+	const bh_term *stack = reader->stack;
+	uint64_t count = reader->heaps.stack.size / BH_WORD;
+	struct bh_frame frame = {process->vitals.current, stack, 0};
+	for (uint64_t i = 0; i < count; i++) {
+		if (stack[i] & 3 || !stack[i]) {
+			frame.slot_count = (uint64_t)(stack + i + 1 - frame.slots);
+		} else if (!bh_span_holds(reader->heaps.stack_block, stack[i], 0)) {
+			BH_PUSH(process->frames, frame);
+			// The address is that of the instruction after the call.
+			frame = (struct bh_frame){bh_code_site(reader->vm, stack[i] - 1), stack + i + 1, 0};
+		}
+	}
+	// The outermost returns into the VM, to exit.
+	if (frame.site || frame.slot_count)
+		BH_PUSH(process->frames, frame);
+}
+
+// A bucket is empty, one entry, or a list of them.
+static void list_dictionary(struct bh_reader *reader)
+{
+	struct bh_process *process = reader->process;
+	for (uint64_t i = 0; reader->buckets && i < reader->bucket_count; i++) {
+		bh_term bucket = reader->buckets[i];
+		if (bh_is_cons(bucket)) {
+			bh_list_elements(process, bucket, reader->bucket_count, &process->dictionary);
+			BH_PUSH(process->vm_roots, bucket);
+		} else if (bh_is_pointer(bucket)) {
+			BH_PUSH(process->dictionary, bucket);
+		}
+	}
+}
+
+static const struct bh_site *spawned_as(struct bh_reader *reader)
+{
+	uint64_t mfa[3];
+	memcpy(mfa, reader->header.bytes + reader->vm->profile.initial_call, sizeof(mfa));
+	return reader->process->vitals.status == BH_EXITING ? NULL : bh_code_call(reader->vm, mfa);
+}
+
+static const struct bh_site *initial_call(struct bh_reader *reader)
+{
+	struct bh_object call =
+		bh_open(reader->process, bh_dictionary_get(reader->process, "$initial_call"));
+	const struct bh_site *site = NULL;
+	if (call.kind == BH_TUPLE && call.child_count == 3 && bh_is_small(call.children[2]))
+		site = bh_code_call(reader->vm,
+				    (const uint64_t[]){call.children[0], call.children[1],
+						       (uint64_t)bh_small_value(call.children[2])});
+	return site ? site : spawned_as(reader);
+}
+
+// In a BIF or before its first call, a process stands in no module and the VM notes the function.
+static const struct bh_site *current_call(struct bh_reader *reader)
+{
+	const struct bh_site *site = bh_code_site(reader->vm, BH_FIELD(&reader->header, counter));
+	bh_addr address = BH_FIELD(&reader->header, current_call);
+	uint64_t mfa[3];
+	if (site || reader->process->vitals.status == BH_EXITING)
+		return site;
+	if (address == reader->header.address + reader->vm->profile.initial_call)
+		return spawned_as(reader);
+	return address && bh_read(reader->vm->node.memory, address, sizeof(mfa), mfa)
+		       ? bh_code_call(reader->vm, mfa)
+		       : NULL;
+}
+
+void bh_read_finish(struct bh_reader *reader)
+{
+	struct bh_process *process = reader->process;
+	struct bh_vitals *vitals = &process->vitals;
+	vitals->memory_bytes =
+		vitals->heap_bytes + vitals->queue_bytes + vitals->ties.bytes + reader->other_bytes;
+	if (reader->depth == BH_READ_PEEK)
+		process->uncopied = reader->memory;
+	bh_process_seal(process);
+	if (reader->depth != BH_READ_LOG)
+		list_dictionary(reader);
+	vitals->initial_call = initial_call(reader);
+	if (!bh_header_is_sensitive(&reader->header))
+		vitals->current = current_call(reader);
+	if (reader->depth == BH_READ_ALL)
+		split_frames(reader);
+}
+
+struct bh_error *bh_read_process(struct bh_reader *reader)
+{
+	BH_TRY(bh_read_body(reader));
+	BH_TRY(bh_read_queues(reader));
+	BH_TRY(bh_read_binaries(reader));
+	bh_read_finish(reader);
+	return NULL;
+}
+
+void bh_read_vitals(struct bh_reader *reader, enum bh_gap gap)
+{
+	bh_process_deinit(reader->process);
+	start_vitals(reader);
+	struct bh_vitals *vitals = &reader->process->vitals;
+	vitals->gap = gap;
+	vitals->initial_call = spawned_as(reader);
+	vitals->memory_bytes = vitals->stack_bytes = vitals->queue_bytes = BH_UNKNOWN;
+	vitals->message_count = vitals->binary_bytes = vitals->ties.bytes = BH_UNKNOWN;
+}
+
+static void add_if_mutable(struct bh_reader *reader, bh_term term, bh_spans *spans)
+{
+	uint64_t words[BH_MEASURE_WORDS];
+	if (!bh_is_pointer(term) || bh_span_holds(reader->vm->node.literals, term, 1) ||
+	    !bh_read(reader->memory, bh_address_of(term), sizeof(words), words))
+		return;
+	struct bh_box box = bh_measure(&reader->vm->node.encoding, term, words, BH_COUNT(words));
+	if (box.kind && box.words <= 256)
+		BH_PUSH(*spans, (struct bh_span){bh_address_of(term), box.words * BH_WORD});
+	if (box.kind == BH_SLICE)
+		BH_PUSH(*spans, (struct bh_span){bh_address_of(words[box.first]), 6 * BH_WORD});
+}
+
+void bh_list_mutable(struct bh_reader *reader, bh_spans *spans)
+{
+	struct bh_memory *memory = reader->memory;
+	BH_EACH(argument, reader->process->arguments)
+		add_if_mutable(reader, *argument, spans);
+	for (uint64_t i = 0; i < bh_min(reader->heaps.stack.size / BH_WORD, MOST_MUTABLE); i++)
+		add_if_mutable(reader, bh_peek(memory, reader->heaps.stack.start + i * BH_WORD), spans);
+	bh_addr buckets = BH_FIELD(&reader->header, dictionary) + DICTIONARY_HEADER;
+	for (uint64_t i = 0; i < reader->bucket_count && spans->count < (size_t)4 * MOST_MUTABLE; i++) {
+		bh_term rest = bh_peek(memory, buckets + i * BH_WORD);
+		for (int cells = 0; bh_is_cons(rest) && cells < 64; cells++) {
+			add_if_mutable(reader, rest, spans);
+			add_if_mutable(reader, bh_peek(memory, bh_address_of(rest)), spans);
+			rest = bh_peek(memory, bh_address_of(rest) + BH_WORD);
+		}
+		add_if_mutable(reader, rest, spans);
+	}
+	bh_addr handle = BH_FIELD(&reader->header, writable_binaries);
+	for (int left = MOST_MUTABLE; handle && left; left--) {
+		add_if_mutable(reader, bh_make_boxed(handle), spans);
+		handle = bh_peek(memory, handle + 2 * BH_WORD);
+	}
+}

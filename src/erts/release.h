@@ -1,0 +1,55 @@
+// What is fixed for a major release of OTP: term encodings, flag bits, and the structures that no
+// patch release has moved. What patches and build options do move is in a profile.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/term.h"
+
+#define BH_OLDEST_RELEASE 24
+#define BH_NEWEST_RELEASE 29
+
+struct bh_release {
+	unsigned number;
+	struct bh_encoding encoding;
+
+	unsigned table_element_size; // offset in a process or port table
+	unsigned pid_number_bits;
+	bool has_permuted_ids; // an id is its own slot in the table, and the number is derived
+	bool has_binary_atoms; // an atom's text is a binary term
+	bool has_file_terms;   // a line table names files with strings, not atoms
+	bool has_bit_sizes;    // binaries as rebuilt in OTP 27
+	unsigned arity_width;  // of a process's count of live arguments
+
+	unsigned binary_references, binary_size, binary_contents, magic_numbers;
+
+	// A fun's arity, and the mark of an external one, as bit offsets into the fun.
+	unsigned fun_arity_bit, fun_external_bit;
+	bool has_fun_links;
+	unsigned entry_address, entry_address_count, entry_module, entry_unique, entry_index;
+	unsigned entry_old_unique, entry_old_index;
+	unsigned export_mfa;
+
+	bool has_wide_tie_flags; // the type of a link or monitor shares one word with its flags
+	bool has_priority_messages;
+	unsigned external_data, external_flags, external_heap_words;
+	unsigned decoded_fun_words, decoded_export_words; // what the VM reserves to decode one
+};
+
+// The version of a VM, from the banner in its executable.
+struct bh_version {
+	unsigned release;
+	char erts[32];
+	bool is_jit;
+	bool is_special; // a debug, lock-counting or instrumented build
+};
+
+const struct bh_release *bh_release_find(unsigned number); // NULL if unsupported
+bool bh_version_find(struct bh_bytes constants, struct bh_version *version);
+// An error, with what to do instead, unless we can read such a VM.
+struct bh_error *bh_version_check(const struct bh_version *version, bool is_x86_64);
+// Orders ERTS versions: "13.2.2.16" above "13.2".
+uint64_t bh_version_rank(const char *erts);
+
+enum bh_thread_role { BH_OTHER_THREAD, BH_SCHEDULER, BH_DIRTY_CPU_SCHEDULER };
+enum bh_thread_role bh_thread_role(const char *name);

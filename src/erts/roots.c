@@ -1,0 +1,207 @@
+#include "erts/code.h"
+
+#define LARGEST_DATA (64 * BH_MIB)
+#define LARGEST_TABLE ((uint64_t)1 << 27)
+#define SCAN_MARGIN 16 // words that a shape may span
+
+struct scan {
+	const struct bh_release *release;
+	struct bh_memory *memory;
+	const bh_mappings *mappings;
+	struct bh_roots *roots;
+	bh_addr some_literal;
+};
+
+// Each looks at the words at `address`, and fills in its roots if they have the shape.
+typedef bool shape(struct scan *scan, bh_addr address, const uint64_t *words);
+
+static bool has_permission(const struct scan *scan, bh_addr address, char permission)
+{
+	const struct bh_mapping *mapping = bh_mappings_find(scan->mappings, address);
+	return mapping && strchr(mapping->permissions, permission);
+}
+
+static bool is_data(const struct scan *scan, bh_addr address)
+{
+	return address % BH_WORD == 0 && has_permission(scan, address, 'w');
+}
+
+static bool atom_is(const struct scan *scan, bh_addr segments, uint64_t index, const char *name)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	return bh_read_atom(scan->release, scan->memory, segments, index, &text) &&
+	       !strcmp(bh_text_string(&text), name);
+}
+
+static bool is_atom_table(struct scan *scan, bh_addr address, const uint64_t *words)
+{
+	bh_addr segments = address + BH_WORD;
+	if (words[0] >> 32 < 256 || !is_data(scan, words[1]) || !atom_is(scan, segments, 0, "false") ||
+	    !atom_is(scan, segments, 1, "true"))
+		return false;
+	scan->roots->atom_segments = segments;
+	return true;
+}
+
+// A table is its slots, a word, and their number. Returns the id of an early entry.
+static bh_term table_sample(struct scan *scan, const uint64_t *words, uint64_t *limit)
+{
+	*limit = (uint32_t)words[2];
+	*limit += *limit == LARGEST_TABLE - 1;
+	uint64_t element_size = words[scan->release->table_element_size / BH_WORD];
+	if (*limit < 1024 || *limit > LARGEST_TABLE || (*limit & (*limit - 1)) ||
+	    element_size < 64 || element_size > BH_LARGEST_PROCESS || !is_data(scan, words[0]))
+		return BH_NONE;
+	// The first is `init` or the port that spawns programs, and both last.
+	return bh_peek(scan->memory, bh_peek(scan->memory, words[0]));
+}
+
+static bool is_process_table(struct scan *scan, bh_addr address, const uint64_t *words)
+{
+	(void)address;
+	scan->roots->process_slots = words[0];
+	scan->roots->process_size = words[scan->release->table_element_size / BH_WORD];
+	return bh_is_local_pid(table_sample(scan, words, &scan->roots->process_limit));
+}
+
+static bool is_port_table(struct scan *scan, bh_addr address, const uint64_t *words)
+{
+	(void)address;
+	scan->roots->port_slots = words[0];
+	return bh_is_local_port(table_sample(scan, words, &scan->roots->port_limit));
+}
+
+// Modules, their count, the capacity, and a cursor among them.
+static bool is_range_table(struct scan *scan, const uint64_t *words)
+{
+	uint64_t first[2];
+	return words[1] >= 8 && words[1] <= words[2] && words[2] <= BH_MOST_MODULES &&
+	       words[3] - words[0] <= words[1] * sizeof(first) && is_data(scan, words[0]) &&
+	       bh_read(scan->memory, words[0], sizeof(first), first) && first[0] <= first[1] &&
+	       has_permission(scan, first[0], 'x');
+}
+
+static bool are_code_ranges(struct scan *scan, bh_addr address, const uint64_t *words)
+{
+	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
+		if (!is_range_table(scan, words + i * BH_RANGE_TABLE_WORDS))
+			return false;
+	}
+	scan->roots->code_ranges = address;
+	for (uint64_t i = 0; i < words[1] && !scan->some_literal; i++)
+		scan->some_literal = bh_code_literals(
+			scan->memory, bh_peek(scan->memory, words[0] + i * 2 * BH_WORD));
+	return true;
+}
+
+// The start and the size of the range reserved for literals, in the order that the linker chose.
+static bool is_literal_range(struct scan *scan, bh_addr address, const uint64_t *words)
+{
+	(void)address;
+	struct bh_span span = {bh_max(words[0], words[1]), bh_min(words[0], words[1])};
+	if (span.start % BH_PAGE || span.size % BH_PAGE || span.size < 8 * BH_MIB ||
+	    span.size > 1024 * BH_GIB || !bh_span_holds(span, scan->some_literal, BH_WORD) ||
+	    !bh_mappings_find(scan->mappings, span.start) ||
+	    !bh_mappings_find(scan->mappings, bh_span_end(span) - 1))
+		return false;
+	scan->roots->literal_start = span.start;
+	scan->roots->literal_size = span.size;
+	return true;
+}
+
+// A pointer to an ErlNode, whose connection entry repeats its name.
+static bool is_this_node(struct scan *scan, bh_addr address, const uint64_t *words)
+{
+	(void)address;
+	enum { REFERENCES = 2, NAME, CREATION, ENTRY, NODE_WORDS };
+	uint64_t node[NODE_WORDS];
+	uint64_t entry[32];
+	BH_AUTO_TEXT bh_text name = {0};
+	if (!is_data(scan, words[0]) || !bh_read(scan->memory, words[0], sizeof(node), node) ||
+	    !bh_is_atom(node[NAME]) || !node[REFERENCES] || node[REFERENCES] > UINT32_MAX ||
+	    !bh_read_atom(scan->release, scan->memory, scan->roots->atom_segments,
+			  bh_atom_index(node[NAME]), &name) ||
+	    !strchr(bh_text_string(&name), '@') ||
+	    !bh_read(scan->memory, node[ENTRY], sizeof(entry), entry) ||
+	    !memmem(entry, sizeof(entry), &node[NAME], BH_WORD))
+		return false;
+	scan->roots->node_name = node[NAME];
+	scan->roots->node_creation = (uint32_t)node[CREATION];
+	return true;
+}
+
+struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memory *memory,
+			       struct bh_span data, const bh_mappings *mappings,
+			       struct bh_roots *roots)
+{
+	static const struct {
+		shape *matches;
+		const char *name;
+	} shapes[] = {
+		{is_atom_table, "atom table"},     {is_process_table, "process table"},
+		{is_port_table, "port table"},     {are_code_ranges, "table of loaded code"},
+		{is_literal_range, "literal area"}, {is_this_node, "node name"},
+	};
+	bh_addr start = bh_round_up(data.start, BH_WORD);
+	size_t count = bh_min(bh_less(bh_span_end(data), start), LARGEST_DATA) / BH_WORD;
+	BH_AUTO_FREE uint64_t *words = bh_alloc(count + SCAN_MARGIN, BH_WORD);
+	if (!bh_read(memory, start, count * BH_WORD, words))
+		return bh_error_create(BH_CORRUPT, "the VM's global variables are unreadable");
+	struct scan scan = {release, memory, mappings, roots, 0};
+	*roots = (struct bh_roots){0};
+	for (size_t i = 0; i < BH_COUNT(shapes); i++) {
+		size_t at = 0;
+		while (at < count && !shapes[i].matches(&scan, start + at * BH_WORD, words + at))
+			at++;
+		if (at == count)
+			return bh_error_hint(
+				bh_error_create(BH_CORRUPT, "cannot find the VM's %s", shapes[i].name),
+				"If the node is just starting or stopping, try again.");
+	}
+	return NULL;
+}
+
+json_t *bh_roots_to_json(const struct bh_roots *roots)
+{
+	json_t *json = json_object();
+#define X(name) json_object_set_new(json, #name, json_integer((json_int_t)roots->name));
+	BH_ROOT_FIELDS(X)
+#undef X
+	return json;
+}
+
+struct bh_error *bh_roots_from_json(const json_t *json, struct bh_roots *roots)
+{
+#define X(name) roots->name = (uint64_t)json_integer_value(json_object_get(json, #name));
+	BH_ROOT_FIELDS(X)
+#undef X
+	if (!roots->atom_segments || roots->process_limit < 1024 || roots->port_limit < 1024 ||
+	    roots->process_limit > LARGEST_TABLE || roots->port_limit > LARGEST_TABLE)
+		return bh_error_create(BH_CORRUPT, "the VM's roots are missing");
+	return NULL;
+}
+
+struct bh_error *bh_roots_list_processes(const struct bh_roots *roots, struct bh_memory *memory,
+					 bh_words *addresses)
+{
+	BH_AUTO_FREE uint64_t *slots = bh_alloc(BH_MIB, 1);
+	for (uint64_t at = 0; at < roots->process_limit;) {
+		size_t count = bh_min(roots->process_limit - at, BH_MIB / BH_WORD);
+		if (!bh_read(memory, roots->process_slots + at * BH_WORD, count * BH_WORD, slots))
+			return bh_error_create(BH_CORRUPT, "the process table is unreadable");
+		for (size_t i = 0; i < count; i++) {
+			if (slots[i])
+				BH_PUSH(*addresses, slots[i]);
+		}
+		at += count;
+	}
+	// A slot that is being filled points to a placeholder, which several may share.
+	BH_SORT(*addresses, bh_compare_words);
+	size_t kept = 0;
+	BH_EACH(address, *addresses) {
+		if (!kept || *address != addresses->at[kept - 1])
+			addresses->at[kept++] = *address;
+	}
+	addresses->count = kept;
+	return NULL;
+}

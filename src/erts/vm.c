@@ -1,0 +1,150 @@
+#include "erts/vm.h"
+
+#include "erts/leaves.h"
+
+#include <stdatomic.h>
+
+#define SEGMENT_ATOMS 1024
+#define ATOM_LENGTH 24
+#define ATOM_TEXT 32
+#define LONGEST_ATOM 1024 // 255 characters of UTF-8
+
+struct bh_memo_entry {
+	uint64_t key;
+	uint64_t is_decoded;
+	char value[];
+};
+
+const void *bh_vm_recall(struct bh_vm *vm, struct bh_memo *memo, uint64_t key, size_t size,
+			 bh_decode *decode, const void *argument)
+{
+	const struct bh_memo_entry *_Atomic *recent =
+		&memo->recent[bh_mix(0, key) % BH_RECENT_ENTRIES];
+	const struct bh_memo_entry *entry = atomic_load_explicit(recent, memory_order_acquire);
+	if (!entry || entry->key != key) {
+		pthread_mutex_lock(&vm->lock);
+		entry = bh_map_pointer(&memo->all, key);
+		if (!entry) {
+			struct bh_memo_entry *fresh = bh_arena_take(&vm->arena, sizeof(*fresh) + size);
+			memset(fresh, 0, sizeof(*fresh) + size);
+			fresh->key = key;
+			fresh->is_decoded = decode(vm, key, argument, fresh->value);
+			*bh_map_at(&memo->all, key) = (uintptr_t)fresh;
+			entry = fresh;
+		}
+		pthread_mutex_unlock(&vm->lock);
+		atomic_store_explicit(recent, entry, memory_order_release);
+	}
+	return entry->is_decoded ? entry->value : NULL;
+}
+
+bool bh_read_atom(const struct bh_release *release, struct bh_memory *memory, bh_addr segments,
+		  uint64_t index, bh_text *text)
+{
+	// The count of entries is the int before the pointer.
+	uint64_t table[2];
+	if (!bh_read(memory, segments - BH_WORD, sizeof(table), table) || index >= table[0] >> 32)
+		return false;
+	bh_addr segment = bh_peek(memory, table[1] + index / SEGMENT_ATOMS * BH_WORD);
+	bh_addr address = segment ? bh_peek(memory, segment + index % SEGMENT_ATOMS * BH_WORD) : 0;
+	char atom[ATOM_TEXT + BH_WORD];
+	if (!address || !bh_read(memory, address, sizeof(atom), atom))
+		return false;
+	size_t size = bh_load(atom, ATOM_LENGTH, 2);
+	bh_addr start = bh_load(atom, ATOM_TEXT, BH_WORD);
+	if (release->has_binary_atoms)
+		start = bh_address_of(start) + 2 * BH_WORD;
+	if (size > LONGEST_ATOM)
+		return false;
+	BH_RESERVE(*text, size + 1);
+	if (size && !bh_read(memory, start, size, text->at + text->count))
+		return false;
+	text->count += size;
+	return true;
+}
+
+static bool decode_atom(struct bh_vm *vm, uint64_t atom, const void *unused, void *value)
+{
+	(void)unused;
+	BH_AUTO_TEXT bh_text text = {0};
+	if (!bh_read_atom(vm->release, vm->node.memory, vm->roots.atom_segments, bh_atom_index(atom),
+			  &text))
+		return false;
+	*(struct bh_bytes *)value = (struct bh_bytes){
+		bh_arena_copy(&vm->arena, bh_text_string(&text), text.count + 1), text.count};
+	return true;
+}
+
+static struct bh_bytes atom_text(struct bh_node *node, bh_term atom)
+{
+	struct bh_vm *vm = bh_vm_of(node);
+	const struct bh_bytes *text =
+		bh_vm_recall(vm, &vm->atoms, atom, sizeof(*text), decode_atom, NULL);
+	return text ? *text : (struct bh_bytes){0};
+}
+
+// Which slot holds the state follows from the function and the size of its frame. The tests
+// check each line against a planted server on each release.
+static int state_slot(struct bh_node *node, const struct bh_site *site, uint64_t slot_count)
+{
+	static const struct {
+		const char *function;
+		unsigned arity, slot_count;
+		int slot;
+	} frames[] = {
+		{"loop", 7, 6, 3},        {"loop", 7, 7, 4},       {"handle_msg", 6, 6, 2},
+		{"handle_msg", 6, 10, 7}, {"loop", 5, 5, 3},       {"loop_hibernate", 4, 4, 2},
+		{"handle_msg", 3, 3, 1},  {"handle_msg", 3, 8, 7},
+	};
+	for (size_t i = 0; i < BH_COUNT(frames); i++) {
+		if (site->arity == frames[i].arity && slot_count == frames[i].slot_count &&
+		    bh_atom_is(node, site->function, frames[i].function))
+			return frames[i].slot;
+	}
+	return -1;
+}
+
+static const struct bh_node_operations operations = {
+	.atom = atom_text,
+	.fun = bh_erts_fun,
+	.identity = bh_erts_identity,
+	.bits = bh_erts_bits,
+	.holds_binary = bh_erts_holds_binary,
+	.record_type = bh_erts_record_type,
+	.state_slot = state_slot,
+};
+
+struct bh_vm *bh_vm_create(const struct bh_profile *profile, const struct bh_roots *roots,
+			   struct bh_memory *memory)
+{
+	struct bh_vm *vm = bh_alloc(1, sizeof(*vm));
+	vm->release = bh_release_find(profile->release);
+	vm->profile = *profile;
+	vm->roots = *roots;
+	vm->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	vm->node = (struct bh_node){
+		.operations = &operations,
+		.encoding = vm->release->encoding,
+		.memory = memory,
+		.literals = {roots->literal_start, roots->literal_size},
+		.name = roots->node_name,
+		.first_pid = 0x3,
+		.release = profile->release,
+		.process_limit = roots->process_limit,
+	};
+	return vm;
+}
+
+void bh_vm_destroy(struct bh_vm *vm)
+{
+	if (!vm)
+		return;
+	bh_map_deinit(&vm->atoms.all);
+	bh_map_deinit(&vm->sites.all);
+	bh_map_deinit(&vm->calls.all);
+	bh_map_deinit(&vm->funs.all);
+	bh_arena_deinit(&vm->arena);
+	free(vm->modules.at);
+	free(vm->node.cookies.at);
+	free(vm);
+}

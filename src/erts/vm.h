@@ -1,0 +1,80 @@
+// A VM's shared structures, behind the model's node.
+#pragma once
+
+#include "erts/profile.h"
+#include "model/process.h"
+#include "target/procfs.h"
+
+#include <pthread.h>
+
+#define BH_CODE_INDEXES 3
+
+// Where things are in one run of the VM. Stored as named values, like a profile.
+#define BH_ROOT_FIELDS(X)                                                                          \
+	X(atom_segments) /* the address of the atom table's pointer to its segments */             \
+	X(process_slots)                                                                           \
+	X(process_limit)                                                                           \
+	X(process_size)                                                                            \
+	X(port_slots)                                                                              \
+	X(port_limit)                                                                              \
+	X(code_ranges) /* BH_CODE_INDEXES tables in a row */                                       \
+	X(literal_start)                                                                           \
+	X(literal_size)                                                                            \
+	X(node_name) /* an atom */                                                                 \
+	X(node_creation)
+
+struct bh_roots {
+#define X(name) uint64_t name;
+	BH_ROOT_FIELDS(X)
+#undef X
+};
+
+// Finds them by their shape in the executable's data and bss: production builds have no symbols.
+struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memory *memory,
+			       struct bh_span data, const bh_mappings *mappings,
+			       struct bh_roots *roots);
+json_t *bh_roots_to_json(const struct bh_roots *roots);
+struct bh_error *bh_roots_from_json(const json_t *json, struct bh_roots *roots);
+
+// The addresses of all processes, in ascending order.
+struct bh_error *bh_roots_list_processes(const struct bh_roots *roots, struct bh_memory *memory,
+					 bh_words *addresses);
+
+#define BH_RECENT_ENTRIES 4096
+
+// Remembers what has been decoded. Lookups of recent keys take no lock.
+struct bh_memo {
+	struct bh_map all;
+	const struct bh_memo_entry *_Atomic recent[BH_RECENT_ENTRIES];
+};
+
+struct bh_vm {
+	struct bh_node node;
+	const struct bh_release *release;
+	struct bh_profile profile;
+	struct bh_roots roots;
+	bool is_moving; // code may be loaded while we read
+
+	pthread_mutex_t lock; // recursive; guards what follows
+	struct bh_arena arena;
+	struct bh_memo atoms, sites, calls, funs;
+	bh_spans modules; // the code of each, by address
+	uint64_t modules_read_ns;
+};
+
+struct bh_vm *bh_vm_create(const struct bh_profile *profile, const struct bh_roots *roots,
+			   struct bh_memory *memory);
+void bh_vm_destroy(struct bh_vm *vm);
+
+static inline struct bh_vm *bh_vm_of(struct bh_node *node)
+{
+	return BH_CONTAINER(node, struct bh_vm, node);
+}
+
+// The value for a key, made by `decode` on first use and under the lock. NULL if that failed.
+typedef bool bh_decode(struct bh_vm *vm, uint64_t key, const void *argument, void *value);
+const void *bh_vm_recall(struct bh_vm *vm, struct bh_memo *memo, uint64_t key, size_t size,
+			 bh_decode *decode, const void *argument);
+
+bool bh_read_atom(const struct bh_release *release, struct bh_memory *memory, bh_addr segments,
+		  uint64_t index, bh_text *text);

@@ -1,0 +1,65 @@
+#include "model/process.h"
+
+void bh_process_init(struct bh_process *process, struct bh_node *node)
+{
+	*process = (struct bh_process){.node = node};
+}
+
+void bh_process_deinit(struct bh_process *process)
+{
+	free(process->areas.at);
+	free(process->frames.at);
+	free(process->arguments.at);
+	free(process->dictionary.at);
+	free(process->vm_roots.at);
+	free(process->messages.at);
+	free(process->encoded.at);
+	free(process->binaries.at);
+	bh_map_deinit(&process->binary_index);
+	bh_map_deinit(&process->fetched);
+	bh_arena_deinit(&process->arena);
+	bh_process_init(process, process->node);
+}
+
+void bh_process_add_area(struct bh_process *process, bh_addr start, uint64_t size_words,
+			 const uint64_t *words)
+{
+	if (!size_words)
+		return;
+	BH_PUSH(process->areas, (struct bh_area){start, size_words, words, process->area_words});
+	process->area_words += size_words;
+}
+
+void bh_process_seal(struct bh_process *process)
+{
+	BH_SORT(process->areas, bh_compare_words);
+}
+
+const struct bh_area *bh_process_area(const struct bh_process *process, bh_addr address)
+{
+	size_t count = BH_COUNT_UP_TO(process->areas, address);
+	if (!count)
+		return NULL;
+	const struct bh_area *area = &process->areas.at[count - 1];
+	return (address - area->start) / BH_WORD < area->size_words ? area : NULL;
+}
+
+struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address)
+{
+	uint64_t number = bh_map_get(&process->binary_index, address);
+	return number ? &process->binaries.at[number - 1] : NULL;
+}
+
+const char *bh_status_name(enum bh_status status)
+{
+	static const char *const names[] = {"waiting",     "runnable",   "running", "suspended",
+					    "hibernating", "collecting", "exiting"};
+	return (size_t)status < BH_COUNT(names) ? names[status] : NULL;
+}
+
+const char *bh_gap_name(enum bh_gap gap)
+{
+	static const char *const names[] = {"whole",     "partial_mailbox", "sensitive", "busy",
+					    "too_large", "swapped",         "damaged"};
+	return (size_t)gap < BH_COUNT(names) ? names[gap] : NULL;
+}

@@ -1,0 +1,136 @@
+// One Erlang process, as far as its source knows it. Quantities may be BH_UNKNOWN.
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "model/node.h"
+
+enum bh_status {
+	BH_WAITING,
+	BH_RUNNABLE,
+	BH_RUNNING,
+	BH_SUSPENDED,
+	BH_HIBERNATING,
+	BH_COLLECTING,
+	BH_EXITING,
+};
+
+// Why some of a process is missing.
+enum bh_gap {
+	BH_WHOLE,
+	BH_GAP_MAILBOX,   // it kept receiving while its long mailbox was read
+	// With any of these, only sizes are known.
+	BH_GAP_SENSITIVE,
+	BH_GAP_BUSY,      // it would not hold still within the budgets
+	BH_GAP_TOO_LARGE, // for our memory limit
+	BH_GAP_SWAPPED,
+	BH_GAP_DAMAGED,
+};
+
+// A heap or a heap fragment: the part of it that is in use.
+struct bh_area {
+	bh_addr start;
+	uint64_t size_words;
+	const uint64_t *words;
+	uint64_t first_index; // numbers every word of the process densely
+};
+
+struct bh_frame {
+	const struct bh_site *site; // NULL if unknown
+	const bh_term *slots;
+	uint64_t slot_count;
+};
+
+struct bh_message {
+	bh_term term;      // BH_NONE for one from another node that is still encoded
+	bh_term sender;
+	uint32_t overhead_bytes; // what it costs besides its term
+	uint32_t encoded;        // 1 + its index in `encoded`, or 0
+};
+
+struct bh_encoded_message {
+	struct bh_bytes bytes; // in the external term format, without the version byte
+	uint64_t decoded_bytes; // what the VM charges for it
+};
+
+// An off-heap binary that the process refers to, through live or dead handles.
+struct bh_binary {
+	bh_addr address;
+	bh_addr contents;
+	uint64_t size_bytes;
+	uint64_t stamp;      // a hash of its size and first bytes
+	uint32_t references; // from the whole node
+	uint32_t handles;    // from this process
+	const char *bytes;   // if the contents were copied with the process
+};
+
+// Links and monitors, by which end this process is.
+enum bh_tie { BH_LINK, BH_MONITORING, BH_MONITORED, BH_ALIAS, BH_TIE_KINDS };
+
+struct bh_ties {
+	uint64_t counts[BH_TIE_KINDS];
+	uint64_t bytes;         // this end's share
+	uint64_t monitoring_bytes; // both ends of the monitors that it set
+	bh_term usual_peer;     // at the other end of most of them, if one is
+};
+
+// What is known of any process, small enough to keep for all of them.
+struct bh_vitals {
+	bh_term pid;
+	bh_term name; // registered, or BH_NONE
+	enum bh_status status;
+	enum bh_gap gap;
+	bool has_hidden_roots; // native code holds terms that we cannot see
+	const struct bh_site *initial_call, *current;
+	uint64_t memory_bytes;  // process_info(Pid, memory)
+	uint64_t heap_bytes;    // capacity of heaps and fragments, the stack included
+	uint64_t stack_bytes;
+	uint64_t queue_bytes;   // the part of memory_bytes that is messages outside the heaps
+	uint64_t message_count;
+	uint64_t binary_bytes;
+	struct bh_ties ties;
+};
+
+struct bh_process {
+	struct bh_node *node;
+	struct bh_vitals vitals;
+	BH_VEC(struct bh_area) areas; // by address, once sealed
+	uint64_t area_words;
+	BH_VEC(struct bh_frame) frames; // innermost first
+	bh_words arguments;
+	bh_words dictionary; // {Key, Value} tuples
+	bh_words vm_roots;   // the last exception, trace tokens and the like
+	BH_VEC(struct bh_message) messages;
+	BH_VEC(struct bh_encoded_message) encoded;
+	BH_VEC(struct bh_binary) binaries;
+	struct bh_map binary_index; // address to 1 + index
+	// If set, terms outside the areas are read here: the heaps were not copied.
+	struct bh_memory *uncopied;
+
+	// Literals that have been opened. A process is used by one thread at a time.
+	struct bh_map fetched;
+	struct bh_arena arena;
+};
+
+void bh_process_init(struct bh_process *process, struct bh_node *node);
+void bh_process_deinit(struct bh_process *process);
+void bh_process_add_area(struct bh_process *process, bh_addr start, uint64_t size_words,
+			 const uint64_t *words);
+void bh_process_seal(struct bh_process *process); // after the last area
+
+const struct bh_area *bh_process_area(const struct bh_process *process, bh_addr address);
+struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address);
+
+const char *bh_status_name(enum bh_status status);
+const char *bh_gap_name(enum bh_gap gap);
+
+static inline bool bh_has_terms(const struct bh_vitals *vitals)
+{
+	return vitals->gap <= BH_GAP_MAILBOX;
+}
+
+// memory_bytes, or the part of it that is known.
+static inline uint64_t bh_least_bytes(const struct bh_vitals *vitals)
+{
+	return bh_max(bh_known(vitals->memory_bytes), bh_known(vitals->heap_bytes));
+}
