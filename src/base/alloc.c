@@ -40,7 +40,7 @@ char *bh_format(const char *format, ...)
 	return text;
 }
 
-void *bh_pages_create(size_t size)
+void *bh_bulk_create(size_t size)
 {
 	if (size < SMALLEST_MAPPING)
 		return bh_alloc(size, 1);
@@ -53,7 +53,7 @@ void *bh_pages_create(size_t size)
 	return pages;
 }
 
-void bh_pages_destroy(void *pages, size_t size)
+void bh_bulk_destroy(void *pages, size_t size)
 {
 	if (size < SMALLEST_MAPPING)
 		free(pages);

@@ -23,8 +23,8 @@ void *bh_resize(void *block, size_t count, size_t size) __attribute__((returns_n
 char *bh_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
 // Zeroed memory for arrays the size of a heap: huge pages, and not inherited by a fork.
-void *bh_pages_create(size_t size) __attribute__((returns_nonnull));
-void bh_pages_destroy(void *pages, size_t size);
+void *bh_bulk_create(size_t size) __attribute__((returns_nonnull));
+void bh_bulk_destroy(void *pages, size_t size);
 
 static inline void bh_free_indirect(void *variable)
 {

@@ -7,7 +7,7 @@
 
 static char *add_chunk(struct bh_arena *arena, size_t size)
 {
-	BH_PUSH(arena->chunks, (struct bh_arena_chunk){bh_pages_create(size), size});
+	BH_PUSH(arena->chunks, (struct bh_arena_chunk){bh_bulk_create(size), size});
 	arena->total_bytes += size;
 	return BH_LAST(arena->chunks).start;
 }
@@ -35,7 +35,7 @@ void *bh_arena_copy(struct bh_arena *arena, const void *bytes, size_t size)
 void bh_arena_deinit(struct bh_arena *arena)
 {
 	BH_EACH(chunk, arena->chunks)
-		bh_pages_destroy(chunk->start, chunk->size);
+		bh_bulk_destroy(chunk->start, chunk->size);
 	free(arena->chunks.at);
 	*arena = (struct bh_arena){0};
 }

@@ -4,7 +4,7 @@ void bh_map_grow(struct bh_map *map)
 {
 	struct bh_map old = *map;
 	map->capacity = old.capacity ? old.capacity * 2 : 16;
-	map->entries = bh_pages_create(map->capacity * sizeof(*map->entries));
+	map->entries = bh_bulk_create(map->capacity * sizeof(*map->entries));
 	for (size_t i = 0; old.entries && i < old.capacity; i++) {
 		if (old.entries[i].key)
 			*bh_map_probe(map, old.entries[i].key) = old.entries[i];
@@ -14,6 +14,6 @@ void bh_map_grow(struct bh_map *map)
 
 void bh_map_deinit(struct bh_map *map)
 {
-	bh_pages_destroy(map->entries, map->capacity * sizeof(*map->entries));
+	bh_bulk_destroy(map->entries, map->capacity * sizeof(*map->entries));
 	*map = (struct bh_map){0};
 }

@@ -229,9 +229,7 @@ struct bh_error *bh_read_body(struct bh_reader *reader)
 	BH_TRY(read_arguments(reader));
 	BH_TRY(read_dictionary(reader));
 	BH_TRY(read_specific_data(reader));
-	BH_TRY(read_vm_roots(reader));
-	// An exiting process is taking its ties apart, and the VM no longer counts them.
-	return reader->process->vitals.status == BH_EXITING ? NULL : bh_read_ties(reader);
+	return read_vm_roots(reader);
 }
 
 static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
@@ -248,9 +246,10 @@ static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
 	binary.handles = 1;
 	process->vitals.binary_bytes += binary.size_bytes;
 	bh_reader_note(reader, binary.contents, binary.size_bytes);
-	if (reader->with_contents)
-		keep(reader, (struct bh_span){binary.contents, binary.size_bytes},
-		     (const uint64_t **)&binary.bytes);
+	const uint64_t *contents = NULL;
+	if (reader->with_contents &&
+	    keep(reader, (struct bh_span){binary.contents, binary.size_bytes}, &contents))
+		binary.bytes = (const char *)contents;
 	if (reader->depth == BH_READ_ALL || binary.references > 1) {
 		BH_PUSH(process->binaries, binary);
 		*bh_map_at(&process->binary_index, address) = process->binaries.count;
@@ -279,10 +278,26 @@ struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first)
 	return NULL;
 }
 
-struct bh_error *bh_read_binaries(struct bh_reader *reader)
+static struct bh_error *read_binaries(struct bh_reader *reader)
 {
 	BH_TRY(bh_read_off_heap(reader, BH_FIELD(&reader->header, off_heap)));
 	return bh_read_off_heap(reader, BH_FIELD(&reader->header, writable_binaries));
+}
+
+struct bh_error *bh_read_lists(struct bh_reader *reader)
+{
+	static struct bh_error *(*const steps[])(struct bh_reader *) = {
+		[BH_BINARIES] = read_binaries, [BH_TIES] = bh_read_ties, [BH_QUEUES] = bh_read_queues};
+	for (enum bh_list list = BH_BINARIES; list <= BH_QUEUES; list++) {
+		reader->list = list;
+		struct bh_error *error = steps[list](reader);
+		if (error && !reader->is_tolerant)
+			return error;
+		if (error)
+			reader->process->vitals.gap = BH_GAP_PARTIAL;
+		bh_error_destroy(error);
+	}
+	return NULL;
 }
 
 // A word that is not a term is a return address, or a frame pointer under +JPperf.
@@ -361,6 +376,8 @@ void bh_read_finish(struct bh_reader *reader)
 	struct bh_vitals *vitals = &process->vitals;
 	vitals->memory_bytes =
 		vitals->heap_bytes + vitals->queue_bytes + vitals->ties.bytes + reader->other_bytes;
+	if (vitals->gap == BH_GAP_PARTIAL)
+		vitals->memory_bytes = BH_UNKNOWN;
 	if (reader->depth == BH_READ_PEEK)
 		process->uncopied = reader->memory;
 	bh_process_seal(process);
@@ -376,8 +393,7 @@ void bh_read_finish(struct bh_reader *reader)
 struct bh_error *bh_read_process(struct bh_reader *reader)
 {
 	BH_TRY(bh_read_body(reader));
-	BH_TRY(bh_read_queues(reader));
-	BH_TRY(bh_read_binaries(reader));
+	BH_TRY(bh_read_lists(reader));
 	bh_read_finish(reader);
 	return NULL;
 }

@@ -13,6 +13,8 @@ enum bh_depth {
 	BH_READ_ALL,
 };
 
+enum bh_list { BH_NO_LIST, BH_BINARIES, BH_TIES, BH_QUEUES };
+
 #define BH_QUEUE_BUFFERS 64
 
 struct bh_reader {
@@ -23,8 +25,11 @@ struct bh_reader {
 	bool with_contents; // of off-heap binaries
 	// If set, receives each range that holds the process's data, unused room included.
 	bh_spans *footprint;
+	// A broken list makes the process BH_GAP_PARTIAL instead of failing. May be set midway.
+	bool is_tolerant;
 	struct bh_process *process;
 
+	enum bh_list list; // the one being read
 	struct bh_heaps heaps;
 	const bh_term *stack;
 	const bh_term *buckets; // of the dictionary
@@ -34,12 +39,12 @@ struct bh_reader {
 };
 
 // Set the fields down to `process` and zero the rest. Errors are BH_CORRUPT.
-struct bh_error *bh_read_body(struct bh_reader *reader); // all but the next two
-struct bh_error *bh_read_queues(struct bh_reader *reader);
-struct bh_error *bh_read_binaries(struct bh_reader *reader);
+struct bh_error *bh_read_body(struct bh_reader *reader);
+// The lists, which can be too long to read during a stop.
+struct bh_error *bh_read_lists(struct bh_reader *reader);
 // Interprets what was read. Touches only the copy and what all processes share.
 void bh_read_finish(struct bh_reader *reader);
-struct bh_error *bh_read_process(struct bh_reader *reader); // the four in a row
+struct bh_error *bh_read_process(struct bh_reader *reader); // the three in a row
 
 // What the header alone says, for a process that cannot be read.
 void bh_read_vitals(struct bh_reader *reader, enum bh_gap gap);
@@ -54,6 +59,7 @@ void bh_list_mutable(struct bh_reader *reader, bh_spans *spans);
 
 struct bh_error *bh_reader_fault(const char *what);
 struct bh_error *bh_read_ties(struct bh_reader *reader);
+struct bh_error *bh_read_queues(struct bh_reader *reader);
 struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first);
 // A chain of fragments. Adds the words that they use to `*used_words`.
 struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, uint64_t *used_words);

@@ -111,20 +111,23 @@ static bool count_tree(struct tally *tally, bh_addr root, bool is_link)
 	struct {
 		bh_addr node, parent;
 	} stack[DEEPEST_TREE] = {{root, 0}};
+	bool is_whole = true;
 	for (size_t depth = root != 0; depth;) {
 		bh_addr address = stack[--depth].node;
 		struct tie tie;
 		if (!read_tie(tally->reader, address, &tie) ||
 		    (tie.words[0] & ~(uint64_t)3) != stack[depth].parent || depth + 2 > DEEPEST_TREE ||
-		    (tie.words[1] && tie.words[1] == tie.words[2]) || !count_tie(tally, &tie, is_link))
-			return false;
+		    (tie.words[1] && tie.words[1] == tie.words[2]) || !count_tie(tally, &tie, is_link)) {
+			is_whole = false;
+			continue;
+		}
 		for (size_t side = 1; side <= 2; side++) {
 			stack[depth].node = tie.words[side];
 			stack[depth].parent = address;
 			depth += tie.words[side] != 0;
 		}
 	}
-	return true;
+	return is_whole;
 }
 
 static bool count_ring(struct tally *tally, bh_addr first)
@@ -144,12 +147,14 @@ struct bh_error *bh_read_ties(struct bh_reader *reader)
 {
 	const struct bh_header *header = &reader->header;
 	struct tally tally = {reader, &reader->process->vitals.ties, 0, 0};
-	if (!count_tree(&tally, BH_FIELD(header, links), true) ||
-	    !count_tree(&tally, BH_FIELD(header, monitors), false) ||
-	    !count_ring(&tally, BH_FIELD(header, local_monitors)))
-		return bh_reader_fault("the links or monitors are malformed");
+	// An exiting process is taking its ties apart, and the VM no longer counts them.
+	if (reader->process->vitals.status == BH_EXITING)
+		return NULL;
+	bool is_whole = count_tree(&tally, BH_FIELD(header, links), true);
+	is_whole &= count_tree(&tally, BH_FIELD(header, monitors), false);
+	is_whole &= count_ring(&tally, BH_FIELD(header, local_monitors));
 	// The survivor of the vote has at least `votes` of them.
 	if (tally.votes * 2 <= tally.total || !bh_is_local_pid(tally.ties->usual_peer))
 		tally.ties->usual_peer = BH_NONE;
-	return NULL;
+	return is_whole ? NULL : bh_reader_fault("the links or monitors are malformed");
 }

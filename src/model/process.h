@@ -18,13 +18,14 @@ enum bh_status {
 // Why some of a process is missing.
 enum bh_gap {
 	BH_WHOLE,
-	BH_GAP_MAILBOX,   // it kept receiving while its long mailbox was read
+	BH_GAP_PARTIAL, // it ran on while its many messages, ties or binaries were read: some are missing
 	// With any of these, only sizes are known.
 	BH_GAP_SENSITIVE,
 	BH_GAP_BUSY,      // it would not hold still within the budgets
 	BH_GAP_TOO_LARGE, // for our memory limit
 	BH_GAP_SWAPPED,
 	BH_GAP_DAMAGED,
+	BH_GAP_KINDS,
 };
 
 // A heap or a heap fragment: the part of it that is in use.
@@ -126,11 +127,13 @@ const char *bh_gap_name(enum bh_gap gap);
 
 static inline bool bh_has_terms(const struct bh_vitals *vitals)
 {
-	return vitals->gap <= BH_GAP_MAILBOX;
+	return vitals->gap <= BH_GAP_PARTIAL;
 }
 
 // memory_bytes, or the part of it that is known.
 static inline uint64_t bh_least_bytes(const struct bh_vitals *vitals)
 {
-	return bh_max(bh_known(vitals->memory_bytes), bh_known(vitals->heap_bytes));
+	if (vitals->memory_bytes != BH_UNKNOWN)
+		return vitals->memory_bytes;
+	return bh_known(vitals->heap_bytes) + bh_known(vitals->queue_bytes) + bh_known(vitals->ties.bytes);
 }

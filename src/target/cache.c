@@ -72,7 +72,7 @@ void bh_cache_init(struct bh_cache *cache, struct bh_memory *source, bool may_re
 		.memory = {.read = cache_read},
 		.source = source,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.pages = bh_pages_create(SLOTS * BH_PAGE),
+		.pages = bh_bulk_create(SLOTS * BH_PAGE),
 		.tags = bh_alloc(SLOTS, sizeof(*cache->tags)),
 		.epoch = 1,
 		.run_pages = 1,
@@ -82,7 +82,7 @@ void bh_cache_init(struct bh_cache *cache, struct bh_memory *source, bool may_re
 
 void bh_cache_deinit(struct bh_cache *cache)
 {
-	bh_pages_destroy(cache->pages, SLOTS * BH_PAGE);
+	bh_bulk_destroy(cache->pages, SLOTS * BH_PAGE);
 	free(cache->tags);
 }
 

@@ -30,8 +30,10 @@ static void find_segments(struct bh_executable *executable, Elf *elf, bh_addr bi
 		// Linkers that split the writable segment put the larger part, with the bss, last.
 		if (segment.p_flags & PF_W)
 			executable->data = span;
-		else if (!(segment.p_flags & PF_X))
-			BH_PUSH(executable->read_only, span);
+		else if (!(segment.p_flags & PF_X) &&
+			 bh_span_holds((struct bh_span){0, executable->size}, segment.p_offset, span.size))
+			BH_PUSH(executable->read_only,
+				(struct bh_range){span, executable->bytes + segment.p_offset});
 	}
 }
 

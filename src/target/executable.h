@@ -2,13 +2,14 @@
 #pragma once
 
 #include "target/live.h"
+#include "target/unit.h"
 
 struct bh_executable {
 	const char *bytes; // the file, mapped
 	size_t size;
 	struct bh_bytes constants; // its .rodata, within `bytes`
 	bool is_x86_64;
-	bh_spans read_only; // where its constants lie in the target
+	BH_VEC(struct bh_range) read_only; // where its constants lie in the target
 	struct bh_span data; // and its data and bss
 };
 

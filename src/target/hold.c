@@ -4,6 +4,7 @@
 #include "target/live.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -18,6 +19,8 @@
 
 #define MOST_THREADS 16384
 #define WATCHDOG_GRACE (5 * BH_MS)
+#define PARENT_CHECK_INTERVAL (10 * BH_MS)
+#define PARENT_STATUS 1 // the holder's descriptor for its parent's /proc/PID/stat
 
 enum order { BEGIN = 'b', STEP = 's', END = 'e' };
 
@@ -105,15 +108,29 @@ static void answer(int channel)
 	send(channel, "", 1, MSG_NOSIGNAL);
 }
 
-// The next order, or 0 at the deadline or when we have lost our parent.
+// The state follows the name, which is in parentheses.
+static bool is_parent_suspended(void)
+{
+	char status[64] = "";
+	const char *end = pread(PARENT_STATUS, status, sizeof(status) - 3, 0) > 0
+				  ? strrchr(status, ')')
+				  : NULL;
+	return end && end[2] == 'T';
+}
+
+// The next order; or 0 at the deadline, or when our parent is dead or suspended.
 static char await_order(int channel, uint64_t deadline_ns)
 {
 	struct pollfd poll = {.fd = channel, .events = POLLIN};
-	struct timespec left = to_timespec(bh_less(deadline_ns, bh_now_ns()));
 	char order = 0;
-	if (bh_now_ns() < deadline_ns && ppoll(&poll, 1, &left, NULL) == 1)
-		recv(channel, &order, 1, 0);
-	return order;
+	for (uint64_t now = bh_now_ns(); now < deadline_ns; now = bh_now_ns()) {
+		struct timespec wait = to_timespec(bh_min(deadline_ns - now, PARENT_CHECK_INTERVAL));
+		if (ppoll(&poll, 1, &wait, NULL) == 1)
+			return recv(channel, &order, 1, 0) == 1 ? order : (char)0;
+		if (is_parent_suspended())
+			break;
+	}
+	return 0;
 }
 
 static void hold_once(int channel, struct bh_hold_table *table, timer_t watchdog)
@@ -138,7 +155,7 @@ static void hold_once(int channel, struct bh_hold_table *table, timer_t watchdog
 	answer(channel);
 }
 
-static _Noreturn void run_holder(int channel, struct bh_hold_table *table)
+static _Noreturn void run_holder(int channel, const char *parent_status, struct bh_hold_table *table)
 {
 	setsid();
 	prctl(PR_SET_NAME, "beamheap-hold");
@@ -147,6 +164,8 @@ static _Noreturn void run_holder(int channel, struct bh_hold_table *table)
 	if (dup2(channel, 0) < 0)
 		_exit(1);
 	closefrom(1);
+	if (open(parent_status, O_RDONLY) != PARENT_STATUS)
+		_exit(1);
 	timer_t watchdog = NULL;
 	struct sigevent death = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
 	if (timer_create(CLOCK_MONOTONIC, &death, &watchdog))
@@ -171,9 +190,10 @@ static struct bh_error *start_holder(struct bh_hold *hold)
 	int channels[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channels))
 		return bh_error_system("cannot prepare to stop the node");
+	BH_AUTO_FREE char *status = bh_format("/proc/%d/stat", getpid());
 	pid_t holder = fork();
 	if (!holder)
-		run_holder(channels[1], hold->table);
+		run_holder(channels[1], status, hold->table);
 	struct bh_error *error = holder < 0 ? bh_error_system("cannot fork") : NULL;
 	close(channels[1]);
 	if (error) {

@@ -42,3 +42,9 @@ void bh_spans_merge(bh_spans *spans)
 	}
 	spans->count = kept;
 }
+
+bool bh_spans_hold(const bh_spans *merged, bh_addr address)
+{
+	size_t count = BH_COUNT_UP_TO(*merged, address);
+	return count && bh_span_holds(merged->at[count - 1], address, 1);
+}

@@ -57,3 +57,4 @@ size_t bh_count_up_to(const void *elements, size_t count, size_t stride, bh_addr
 
 // Sorts, and joins those that touch.
 void bh_spans_merge(bh_spans *spans);
+bool bh_spans_hold(const bh_spans *merged, bh_addr address);

@@ -119,10 +119,8 @@ static bool parse_mapping(const char *line, struct bh_mapping *mapping)
 		return false;
 	memcpy(mapping->permissions, at + 1, 4);
 	mapping->offset = strtoull(at + 6, &at, 16);
-	for (int field = 0; field < 2; field++) {
-		at += strspn(at, " ");
-		at += strcspn(at, " ");
-	}
+	at += strspn(at, " ");
+	mapping->inode = strtoull(at + strcspn(at, " "), &at, 10);
 	mapping->name = bh_format("%s", at + strspn(at, " "));
 	return true;
 }

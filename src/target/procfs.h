@@ -10,7 +10,7 @@
 struct bh_mapping {
 	struct bh_span span;
 	char permissions[5]; // "rw-p"
-	uint64_t offset;
+	uint64_t offset, inode;
 	char *name;
 };
 typedef BH_VEC(struct bh_mapping) bh_mappings;

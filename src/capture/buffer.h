@@ -1,0 +1,21 @@
+// Room for a copy of a heap: in memory, or backed by a nameless file so that only the part in use
+// counts as ours.
+#pragma once
+
+#include "base/error.h"
+#include "target/memory.h"
+
+struct bh_buffer {
+	char *bytes;
+	size_t size;
+	bool is_file;
+	int fd;
+};
+
+// With a folder, a large buffer is a file there.
+struct bh_error *bh_buffer_init(struct bh_buffer *buffer, size_t size, const char *folder);
+void bh_buffer_deinit(struct bh_buffer *buffer);
+// Call before writing: a full disk is then an error, not a SIGBUS.
+struct bh_error *bh_buffer_reserve(struct bh_buffer *buffer, size_t offset, size_t size);
+void bh_buffer_warm(struct bh_buffer *buffer, size_t offset, size_t size); // takes the page faults
+void bh_buffer_cool(struct bh_buffer *buffer, size_t offset, size_t size); // keeps the contents

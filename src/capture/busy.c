@@ -1,0 +1,357 @@
+// Copying a process that will not hold still by itself.
+//
+// Most of it is copied ahead while it runs (mirror.h). The rest is copied while it is between two
+// time slices, when the VM has saved all of its state in its header. In order of cost to the node:
+// it happens to be idle long enough; the schedulers are stopped briefly, and the one that runs it
+// is nudged to the end of the slice; or, if it collects too often for that, the idle dirty CPU
+// schedulers are held, so that it waits in their queue for its next collection. Either way the
+// header is compared before and after, so a hold that lapses spoils an attempt and nothing else.
+#include "capture/freeze.h"
+#include "capture/mirror.h"
+
+#define COPY_RATE 2                    // bytes a nanosecond, into warm memory
+#define LARGEST_REMAINDER (192 * BH_MIB)
+#define WORTH_COPYING_AHEAD (4 * BH_MIB)
+#define COLLECTS_DIRTY BH_MIB // a smaller heap is collected by its own scheduler
+#define POLL_INTERVAL (200 * BH_US)
+#define NUDGE_TIME (15 * BH_US)
+#define LONGEST_NUDGING (10 * BH_MS)
+#define MOST_PARKS 3
+#define MOST_PARTIAL_COPIES 3
+
+struct attempt {
+	struct bh_capture *capture;
+	struct bh_pauses *pauses;
+	struct bh_cache *cache;
+	struct bh_mirror mirror;
+	struct bh_taken *taken;
+	bool sizes_only;
+	bool is_done;
+	bool has_moved;
+	enum bh_list late_from; // the list at which the stop ended
+	unsigned parks, partial_copies, failures;
+	uint64_t next_check_ns, deadline_ns;
+	bh_spans mutable;
+};
+
+static uint64_t used_bytes(const struct attempt *attempt)
+{
+	const struct bh_heaps *heaps = &attempt->mirror.heaps;
+	return attempt->sizes_only ? 0 : heaps->old.size + heaps->young.size + heaps->stack.size;
+}
+
+static uint64_t missing(const struct attempt *attempt, bool all)
+{
+	return attempt->sizes_only ? 0 : bh_mirror_missing(&attempt->mirror, all);
+}
+
+static uint64_t largest_remainder(const struct attempt *attempt)
+{
+	return bh_min(LARGEST_REMAINDER, attempt->pauses->max_pause_ns / 2 * COPY_RATE);
+}
+
+static bool is_stopping(const struct attempt *attempt)
+{
+	return attempt->pauses->is_open && attempt->pauses->kind == BH_STOP;
+}
+
+static bool is_unmoved(struct attempt *attempt)
+{
+	char bytes[BH_LARGEST_PROCESS];
+	struct bh_header then = attempt->mirror.header;
+	struct bh_header now = {then.vm, then.address, bytes};
+	then.bytes = attempt->taken->header;
+	attempt->has_moved |= !bh_capture_header(attempt->capture, now.address, bytes) ||
+			      !bh_header_stayed_still(&then, &now);
+	attempt->next_check_ns = bh_now_ns() + 2 * BH_MS;
+	return !attempt->has_moved;
+}
+
+// When a stop runs out during the lists, they are finished with the process running. Senders only
+// append to a queue, and its owner takes from the front, which has been read by then.
+static bool may_read(void *context)
+{
+	struct attempt *attempt = context;
+	struct bh_reader *reader = &attempt->taken->reader;
+	uint64_t now = bh_now_ns();
+	if (attempt->late_from)
+		return true;
+	if (!is_stopping(attempt) || now < attempt->pauses->work_deadline_ns)
+		return !attempt->has_moved && (now < attempt->next_check_ns || is_unmoved(attempt));
+	attempt->has_moved |= reader->list == BH_NO_LIST;
+	if (is_unmoved(attempt)) {
+		attempt->late_from = reader->list;
+		reader->is_tolerant = attempt->taken->is_late = true;
+	}
+	bh_pause_end(attempt->pauses);
+	return !attempt->has_moved;
+}
+
+// A collection frees binaries, and moves queued messages unless they are kept off the heap.
+static bool has_spoilt_lists(struct attempt *attempt)
+{
+	const struct bh_reader *reader = &attempt->taken->reader;
+	if (attempt->late_from != BH_BINARIES && (bh_header_keeps_messages_off_heap(&reader->header) ||
+						  !reader->process->vitals.message_count))
+		return false;
+	char bytes[BH_LARGEST_PROCESS];
+	struct bh_header now = {reader->vm, reader->header.address, bytes};
+	struct bh_heaps heaps;
+	return !bh_capture_header(attempt->capture, now.address, bytes) ||
+	       bh_header_status(&now) == BH_COLLECTING ||
+	       !bh_header_heaps(&now, attempt->capture->memory, &heaps) ||
+	       heaps.minor_collections != reader->heaps.minor_collections ||
+	       heaps.young_block.start != reader->heaps.young_block.start;
+}
+
+static bool read_rest(struct attempt *attempt)
+{
+	struct bh_taken *taken = attempt->taken;
+	struct bh_error *error = bh_read_body(&taken->reader);
+	attempt->mutable.count = 0;
+	if (!error && used_bytes(attempt) > WORTH_COPYING_AHEAD) {
+		struct bh_reader direct = taken->reader;
+		direct.memory = &attempt->cache->memory;
+		bh_list_mutable(&direct, &attempt->mutable);
+		bh_mirror_refresh(&attempt->mirror, &attempt->mutable, direct.memory);
+	}
+	if (!error)
+		error = bh_read_lists(&taken->reader);
+	bh_error_destroy(error);
+	return !error && !taken->copy.is_broken && !attempt->has_moved &&
+	       (attempt->late_from || is_unmoved(attempt));
+}
+
+static bool is_acceptable(struct attempt *attempt, struct bh_span copied_early)
+{
+	struct bh_vitals *vitals = &attempt->taken->process.vitals;
+	if (attempt->late_from && has_spoilt_lists(attempt))
+		vitals->gap = BH_GAP_PARTIAL;
+	if (vitals->gap == BH_GAP_PARTIAL && ++attempt->partial_copies < MOST_PARTIAL_COPIES &&
+	    bh_now_ns() < attempt->deadline_ns)
+		return false;
+	// What was equal before the stop and after it was so during it.
+	bh_spans_merge(&attempt->mutable);
+	if (bh_mirror_is_unchanged(&attempt->mirror, copied_early, &attempt->mutable))
+		return true;
+	attempt->mirror.parts[BH_YOUNG].valid_size = attempt->mirror.finished_size;
+	return false;
+}
+
+// Copies the rest, given that the last poll found the process still. A success ends the pause.
+static struct bh_error *finish(struct attempt *attempt)
+{
+	struct bh_mirror *mirror = &attempt->mirror;
+	struct bh_taken *taken = attempt->taken;
+	struct bh_span copied_early = {
+		mirror->heaps.young.start + mirror->finished_size,
+		mirror->is_eager ? bh_less(mirror->parts[BH_YOUNG].valid_size, mirror->finished_size) : 0};
+	memcpy(taken->header, mirror->header_bytes, sizeof(taken->header));
+	attempt->has_moved = !bh_mirror_matches_samples(mirror);
+	attempt->late_from = BH_NO_LIST;
+	for (uint64_t left = missing(attempt, true); left && !attempt->has_moved;) {
+		BH_TRY(bh_mirror_advance(mirror, true));
+		attempt->has_moved = !is_unmoved(attempt) || missing(attempt, true) == left ||
+				     (is_stopping(attempt) && bh_now_ns() > attempt->pauses->work_deadline_ns);
+		left = missing(attempt, true);
+		if (!attempt->has_moved)
+			mirror->polled_ns = bh_now_ns();
+	}
+	if (attempt->has_moved)
+		return NULL;
+	bh_cache_forget(attempt->cache);
+	bh_taken_begin(taken, attempt->capture, mirror->header.address, attempt->cache, attempt->sizes_only);
+	if (!attempt->sizes_only)
+		bh_mirror_give(mirror, &taken->copy);
+	bool fits = attempt->capture->log_folder || bh_copy_charge(&taken->copy, used_bytes(attempt));
+	attempt->cache->may_read = may_read;
+	attempt->cache->context = attempt;
+	bool is_read = fits && read_rest(attempt);
+	attempt->cache->may_read = NULL;
+	attempt->cache->context = NULL;
+	if (is_read)
+		bh_pause_end(attempt->pauses);
+	bool is_too_large = taken->copy.is_too_large;
+	attempt->is_done = is_read && !is_too_large && is_acceptable(attempt, copied_early);
+	if (!attempt->is_done)
+		bh_taken_end(taken);
+	return is_too_large ? bh_error_create(BH_TOO_LARGE, "over the memory limit") : NULL;
+}
+
+static bool is_still(struct attempt *attempt)
+{
+	return bh_mirror_poll(&attempt->mirror) && bh_header_is_still(&attempt->mirror.header);
+}
+
+// Until all finished data is copied, or collections undo more than is gained.
+static struct bh_error *copy_ahead(struct attempt *attempt, bool *is_ready)
+{
+	struct bh_mirror *mirror = &attempt->mirror;
+	unsigned collections = mirror->collections;
+	uint64_t idle_deadline = bh_now_ns() + 100 * BH_MS;
+	uint64_t best = UINT64_MAX;
+	*is_ready = false;
+	while (!mirror->is_gone && bh_now_ns() < attempt->deadline_ns) {
+		if (!bh_mirror_poll(mirror)) {
+			if (bh_now_ns() > idle_deadline)
+				break;
+			bh_sleep(POLL_INTERVAL);
+		} else if (missing(attempt, false) <= WORTH_COPYING_AHEAD) {
+			*is_ready = true;
+			break;
+		} else if (mirror->collections > collections + 1 && missing(attempt, false) >= best) {
+			break;
+		} else {
+			BH_TRY(bh_mirror_advance(mirror, false));
+			best = bh_min(best, missing(attempt, false) + BH_MIB);
+			idle_deadline = bh_now_ns() + 100 * BH_MS;
+		}
+	}
+	return NULL;
+}
+
+// A process is between slices for a few hundredths of its time, so this takes some dozens of steps.
+static bool nudge(struct attempt *attempt, uint64_t deadline_ns, bool with_dirty)
+{
+	bh_ids awake = {0};
+	bool is_caught = false;
+	while (!(is_caught = is_still(attempt)) && !attempt->mirror.is_gone && bh_now_ns() < deadline_ns) {
+		bool is_dirty = bh_header_is_on_dirty_scheduler(&attempt->mirror.header);
+		bh_pause_awake(attempt->pauses, !is_dirty, is_dirty && with_dirty, &awake);
+		if (!awake.count ||
+		    !bh_hold_step(&attempt->pauses->hold, &awake, is_dirty ? BH_MS : NUDGE_TIME))
+			break;
+	}
+	free(awake.at);
+	return is_caught;
+}
+
+static struct bh_error *try_stop(struct attempt *attempt)
+{
+	struct bh_pauses *pauses = attempt->pauses;
+	if (missing(attempt, true) > WORTH_COPYING_AHEAD)
+		BH_TRY(bh_mirror_warm(&attempt->mirror, largest_remainder(attempt)));
+	if (!bh_mirror_poll(&attempt->mirror) || missing(attempt, true) > largest_remainder(attempt))
+		return NULL;
+	BH_TRY(bh_pause_begin(pauses, BH_STOP, 0));
+	uint64_t deadline = pauses->hold.started_ns + bh_min(LONGEST_NUDGING, pauses->max_pause_ns / 4);
+	struct bh_error *error = NULL;
+	if (pauses->hold.is_held && nudge(attempt, deadline, false) &&
+	    missing(attempt, true) <= largest_remainder(attempt) + WORTH_COPYING_AHEAD)
+		error = finish(attempt);
+	bh_pause_end(pauses);
+	attempt->failures++;
+	return error;
+}
+
+static struct bh_error *try_park(struct attempt *attempt)
+{
+	struct bh_mirror *mirror = &attempt->mirror;
+	struct bh_pauses *pauses = attempt->pauses;
+	while (!bh_mirror_poll(mirror)) {
+		if (mirror->is_gone || bh_now_ns() > attempt->deadline_ns)
+			return NULL;
+		bh_sleep(POLL_INTERVAL / 4);
+	}
+	BH_TRY(bh_pause_begin(pauses, BH_PARK, 0));
+	attempt->parks += pauses->is_open;
+	struct bh_error *error = NULL;
+	while (pauses->is_open && !error && !attempt->is_done && !mirror->is_gone &&
+	       bh_now_ns() < pauses->work_deadline_ns) {
+		if (is_still(attempt))
+			error = finish(attempt);
+		else if (!mirror->is_collecting && missing(attempt, false))
+			error = bh_mirror_advance(mirror, false);
+		else
+			bh_sleep(POLL_INTERVAL);
+	}
+	bh_pause_end(pauses);
+	return error;
+}
+
+static bool should_park(const struct attempt *attempt, bool is_ready)
+{
+	const struct bh_mirror *mirror = &attempt->mirror;
+	bool collects = mirror->collections || mirror->has_collected;
+	bool stop_will_do = is_ready && missing(attempt, true) <= largest_remainder(attempt) &&
+			    !attempt->partial_copies && attempt->failures < 4 * (attempt->parks + 1);
+	return attempt->pauses->max_park_ns && attempt->parks < MOST_PARKS && collects && !stop_will_do &&
+	       bh_header_heap_bytes(&mirror->header) >= COLLECTS_DIRTY &&
+	       bh_pause_is_due(attempt->pauses, BH_PARK);
+}
+
+static struct bh_error *copy_within_budgets(struct attempt *attempt)
+{
+	struct bh_mirror *mirror = &attempt->mirror;
+	struct bh_pauses *pauses = attempt->pauses;
+	uint64_t started_ns = bh_now_ns();
+	uint64_t bytes = bh_known(bh_header_heap_bytes(&mirror->header));
+	// A collection of a large heap takes seconds, and nothing can be done during one.
+	attempt->deadline_ns = bh_max(started_ns, pauses->next_ns[BH_STOP]) + 2 * BH_SECOND +
+			       bh_min(bytes, 16 * BH_GIB) * 12;
+	while (!attempt->is_done && !mirror->is_gone && bh_now_ns() < attempt->deadline_ns) {
+		bool is_ready = false;
+		BH_TRY(copy_ahead(attempt, &is_ready));
+		bool is_small = missing(attempt, true) <= largest_remainder(attempt);
+		if (is_ready && !bh_header_is_active(&mirror->header))
+			BH_TRY(finish(attempt));
+		if (attempt->is_done)
+			break;
+		if (should_park(attempt, is_ready))
+			BH_TRY(try_park(attempt));
+		else if (is_ready && !is_small && !mirror->is_eager && bh_now_ns() > started_ns + 200 * BH_MS)
+			mirror->is_eager = true;
+		else if (is_ready && is_small && pauses->max_pause_ns && bh_pause_is_due(pauses, BH_STOP))
+			BH_TRY(try_stop(attempt));
+		else
+			bh_sleep(POLL_INTERVAL);
+	}
+	return NULL;
+}
+
+static struct bh_error *copy_frozen(struct attempt *attempt)
+{
+	struct bh_capture *capture = attempt->capture;
+	uint64_t limit_ns = bh_freeze_announce(capture, bh_known(bh_header_heap_bytes(&attempt->mirror.header)));
+	for (int tries = 0; tries < 5 && !attempt->is_done && !attempt->mirror.is_gone; tries++) {
+		// A collection under way is better waited for with the node running.
+		uint64_t patience_ns = bh_now_ns() + limit_ns / 4;
+		while (!bh_mirror_poll(&attempt->mirror) && !attempt->mirror.is_gone &&
+		       bh_now_ns() < patience_ns)
+			bh_sleep(POLL_INTERVAL / 4);
+		BH_TRY(bh_pause_begin(attempt->pauses, BH_FREEZE, limit_ns));
+		struct bh_error *error = NULL;
+		if (attempt->pauses->hold.is_held && nudge(attempt, bh_now_ns() + 200 * BH_MS, true)) {
+			for (size_t i = 0; i < BH_PARTS; i++)
+				attempt->mirror.parts[i].valid_size = 0;
+			error = finish(attempt);
+		}
+		bh_pause_end(attempt->pauses);
+		BH_TRY(error);
+	}
+	return NULL;
+}
+
+struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *cache, bh_addr address,
+				 bh_term pid, bh_take *take, void *context, bool *is_taken)
+{
+	BH_AUTO_FREE struct bh_taken *taken = bh_alloc(1, sizeof(*taken));
+	struct attempt attempt = {capture, &capture->pauses, cache, .taken = taken};
+	bh_mirror_init(&attempt.mirror, capture, address, pid);
+	bh_mirror_poll(&attempt.mirror);
+	attempt.sizes_only = bh_header_is_sensitive(&attempt.mirror.header);
+	struct bh_error *error = NULL;
+	if (!capture->log_folder && used_bytes(&attempt) > capture->allowance.limit)
+		error = bh_error_create(BH_TOO_LARGE, "over the memory limit");
+	else
+		error = capture->options.freeze ? copy_frozen(&attempt) : copy_within_budgets(&attempt);
+	*is_taken = attempt.is_done;
+	if (attempt.is_done) {
+		bh_read_finish(&taken->reader);
+		error = take(context, taken, 0);
+		bh_taken_end(taken);
+	}
+	bh_mirror_deinit(&attempt.mirror);
+	free(attempt.mutable.at);
+	return error;
+}

@@ -1,0 +1,80 @@
+// Copying a running node, process by process, without harming it.
+//
+// A process is first copied optimistically: its header is read before and after, and the copy
+// counts if it did not run in between. Only one that never rests costs the node anything; see
+// busy.c. With `freeze`, all memory is copied at one instant and the rest works on that image.
+#pragma once
+
+#include "base/observer.h"
+#include "capture/copy.h"
+#include "capture/pauses.h"
+#include "erts/reader.h"
+#include "target/cache.h"
+#include "target/executable.h"
+
+struct bh_options {
+	uint64_t max_pause_ns, max_park_ns;
+	uint64_t max_memory_bytes;
+	unsigned jobs;
+	bool freeze;
+	bool read_swapped;
+	bool with_contents;       // of off-heap binaries
+	const char *profile_path; // use this profile and no other
+	struct bh_observer *observer;
+};
+
+struct bh_capture {
+	struct bh_options options;
+	struct bh_live live;
+	struct bh_executable executable;
+	struct bh_version version;
+	struct bh_roots roots;
+	struct bh_vm *vm;
+	struct bh_image *image;   // after a freeze of the whole node
+	struct bh_memory *memory; // the image if there is one, else the target
+	bh_spans swapped;         // what we must not touch
+	const char *log_folder;   // set for a snapshot: copies are logged, and spill there
+	struct bh_allowance allowance;
+	struct bh_pauses pauses;
+	uint64_t started_ns;
+};
+
+// Identifies the VM and finds its roots. `vm` is not yet set.
+struct bh_error *bh_capture_init(struct bh_capture *capture, pid_t pid,
+				 const struct bh_options *options);
+// Sets `vm`, with the first profile that passes its check.
+struct bh_error *bh_capture_choose_profile(struct bh_capture *capture);
+void bh_capture_deinit(struct bh_capture *capture);
+// If the target has ended, that replaces `error`, even a NULL one: reads have been failing.
+struct bh_error *bh_capture_explain(struct bh_capture *capture, struct bh_error *error);
+char *bh_capture_profile_cache(const struct bh_capture *capture); // a path, or NULL
+
+// A copy of one process.
+struct bh_taken {
+	struct bh_process process;
+	struct bh_reader reader;
+	struct bh_copy copy;
+	uint64_t time_ns;
+	bool is_late; // its lists were finished after it had run on
+	char header[BH_LARGEST_PROCESS];
+};
+
+typedef struct bh_error *bh_take(void *context, struct bh_taken *taken, unsigned worker);
+
+// Calls `take` once for each process that lasts until it is reached, from up to `jobs` threads.
+struct bh_error *bh_capture_all(struct bh_capture *capture, unsigned jobs, bh_take *take,
+				void *context);
+// Does not call `take` if the process has ended.
+struct bh_error *bh_capture_one(struct bh_capture *capture, bh_addr address, bh_term pid,
+				bh_take *take, void *context);
+
+// Shared by the files of this folder.
+
+// The header must be in place. Reads go through `cache`.
+void bh_taken_begin(struct bh_taken *taken, struct bh_capture *capture, bh_addr address,
+		    struct bh_cache *cache, bool sizes_only);
+void bh_taken_end(struct bh_taken *taken);
+bool bh_capture_header(struct bh_capture *capture, bh_addr address, char *bytes);
+// Leaves `*is_taken` false if the process would not hold still, or ended.
+struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *cache, bh_addr address,
+				 bh_term pid, bh_take *take, void *context, bool *is_taken);

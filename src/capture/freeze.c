@@ -1,0 +1,185 @@
+#include "capture/freeze.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define CHUNK_BYTES (256 * BH_KIB)
+#define SCAN_BATCH 256
+#define MOST_WATCHED 256
+#define SETTLE_ROUNDS 6
+#define SCHEDULER_PATIENCE (100 * BH_MS) // for the end of a time slice
+#define NUDGE_TIME (15 * BH_US)
+#define UNSHED_BYTES BH_GIB // waiting for the disk lengthens the freeze
+
+static bool image_read(struct bh_memory *self, bh_addr address, size_t size, void *out)
+{
+	struct bh_image *image = BH_CONTAINER(self, struct bh_image, memory);
+	for (size_t done = 0; done < size;) {
+		bh_addr at = address + done;
+		size_t count = BH_COUNT_UP_TO(image->pages.runs, at);
+		const struct bh_page_run *run = count ? &image->pages.runs.at[count - 1] : NULL;
+		bool is_held = run && at - run->address < run->source.size;
+		size_t part = bh_min(size - done, is_held ? run->address + run->source.size - at
+							  : BH_PAGE - at % BH_PAGE);
+		char *to = (char *)out + done;
+		const struct bh_mapping *mapping = is_held ? NULL : bh_mappings_find(&image->pages.mappings, at);
+		if (is_held) {
+			if (!bh_file_read_at(image->fd, image->offsets.at[count - 1] + (at - run->address), to, part))
+				return false;
+		} else if (mapping && mapping->permissions[1] == 'w' && !mapping->inode &&
+			   !bh_spans_hold(&image->pages.swapped, at)) {
+			memset(to, 0, part); // never touched
+		} else if (!mapping || !bh_read(image->live, at, part, to)) {
+			return false;
+		}
+		done += part;
+	}
+	return true;
+}
+
+void bh_image_destroy(struct bh_image *image)
+{
+	if (!image)
+		return;
+	if (image->fd >= 0)
+		close(image->fd);
+	bh_pages_deinit(&image->pages);
+	free(image->offsets.at);
+	free(image);
+}
+
+uint64_t bh_freeze_announce(struct bh_capture *capture, uint64_t bytes)
+{
+	uint64_t expected_ns = 10 * BH_MS + bytes * (capture->log_folder ? 3 : 2) / 2;
+	BH_AUTO_FREE char *notice = bh_format("freezing the node for about %s to copy %s",
+					      bh_show_time(expected_ns).text, bh_show_size(bytes).text);
+	capture->options.observer->notice(capture->options.observer, notice);
+	return 5 * BH_SECOND + 10 * expected_ns;
+}
+
+// Counts those of the processes that are not still. If asked, lists those that may run soon.
+static size_t count_moving(struct bh_capture *capture, const bh_words *addresses, bh_words *active)
+{
+	size_t size = capture->vm->profile.process_size;
+	BH_AUTO_FREE char *headers = bh_resize(NULL, SCAN_BATCH, size);
+	size_t moving = 0;
+	for (size_t first = 0; first < addresses->count; first += SCAN_BATCH) {
+		size_t count = bh_min(addresses->count - first, SCAN_BATCH);
+		bh_gather(capture->memory, addresses->at + first, count, size, headers);
+		for (size_t i = 0; i < count; i++) {
+			struct bh_header header = {capture->vm, addresses->at[first + i], headers + i * size};
+			if (!bh_header_pid(&header))
+				continue;
+			bool is_moving = !bh_header_is_still(&header);
+			moving += is_moving;
+			if (active && (is_moving || (bh_header_is_active(&header) && active->count < MOST_WATCHED)))
+				BH_PUSH(*active, header.address);
+		}
+	}
+	return moving;
+}
+
+// Runs one thread alone until a process has come off it.
+static void settle_thread(struct bh_capture *capture, uint32_t thread, const bh_words *watched,
+			  uint64_t deadline_ns)
+{
+	struct bh_pauses *pauses = &capture->pauses;
+	bool is_dirty = bh_thread_role(pauses->threads.at[thread].name) == BH_DIRTY_CPU_SCHEDULER;
+	if (!is_dirty)
+		deadline_ns = bh_min(deadline_ns, bh_now_ns() + SCHEDULER_PATIENCE);
+	size_t before = count_moving(capture, watched, NULL);
+	const bh_ids only = {&thread, 1, 1};
+	while (before && bh_now_ns() < deadline_ns &&
+	       bh_hold_step(&pauses->hold, &only, is_dirty ? BH_MS : NUDGE_TIME) &&
+	       count_moving(capture, watched, NULL) >= before &&
+	       bh_hold_state(&pauses->hold, thread) < BH_THREAD_ASLEEP)
+		;
+}
+
+// A process that is running or collecting has part of its state in registers, or its heap in two
+// places. One that cannot be brought to rest in time is reported with its sizes only.
+static struct bh_error *settle(struct bh_capture *capture, uint64_t deadline_ns)
+{
+	bh_words addresses = {0};
+	bh_words watched = {0};
+	bh_ids awake = {0};
+	struct bh_error *error = NULL;
+	for (int round = 0; round < SETTLE_ROUNDS && !error && bh_now_ns() < deadline_ns; round++) {
+		addresses.count = watched.count = 0;
+		error = bh_roots_list_processes(&capture->roots, capture->memory, &addresses);
+		if (!count_moving(capture, &addresses, &watched))
+			break;
+		bh_pause_awake(&capture->pauses, true, true, &awake);
+		BH_EACH(thread, awake)
+			settle_thread(capture, *thread, &watched, deadline_ns);
+	}
+	free(addresses.at);
+	free(watched.at);
+	free(awake.at);
+	return error;
+}
+
+static struct bh_error *copy_pages(struct bh_capture *capture, struct bh_image *image)
+{
+	BH_TRY(bh_pages_init(&image->pages, capture->live.pid, capture->executable.data,
+			     capture->options.read_swapped));
+	BH_AUTO_FREE char *chunk = bh_alloc(CHUNK_BYTES, 1);
+	uint64_t offset = 0;
+	uint64_t shed = 0;
+	BH_EACH(run, image->pages.runs) {
+		BH_PUSH(image->offsets, offset);
+		for (uint64_t done = 0; done < run->source.size; done += CHUNK_BYTES) {
+			size_t size = bh_min(run->source.size - done, CHUNK_BYTES);
+			// A device's memory cannot be read this way, and is no part of the VM's.
+			if (!bh_read(capture->memory, run->source.start + done, size, chunk))
+				memset(chunk, 0, size);
+			if (!bh_file_write(image->fd, chunk, size))
+				return bh_error_system("cannot store the frozen memory");
+			offset += size;
+			if (capture->log_folder)
+				bh_file_shed(image->fd, &shed, bh_less(offset, UNSHED_BYTES));
+			if (bh_now_ns() > capture->pauses.hold.deadline_ns)
+				return NULL;
+		}
+	}
+	return NULL;
+}
+
+static struct bh_error *open_store(struct bh_capture *capture, uint64_t bytes, int *fd)
+{
+	if (capture->log_folder)
+		return bh_file_scratch(capture->log_folder, fd);
+	if (bytes > capture->allowance.limit)
+		return bh_error_hint(
+			bh_error_create(BH_TOO_LARGE, "freezing needs %s of memory, and the limit is %s",
+					bh_show_size(bytes).text, bh_show_size(capture->allowance.limit).text),
+			"Raise --max-memory, or run `beamheap snap %d --freeze -o FILE` and read "
+			"the snapshot elsewhere.",
+			capture->live.pid);
+	atomic_fetch_add(&capture->allowance.used, bytes);
+	*fd = memfd_create("beamheap-image", MFD_CLOEXEC);
+	return *fd < 0 ? bh_error_system("cannot store the frozen memory") : NULL;
+}
+
+struct bh_error *bh_capture_freeze(struct bh_capture *capture)
+{
+	struct bh_image *image = bh_alloc(1, sizeof(*image));
+	*image = (struct bh_image){{.read = image_read}, &capture->live.memory, .fd = -1};
+	capture->image = image;
+	uint64_t bytes = bh_known(bh_procfs_bytes(capture->live.pid, "VmRSS:"));
+	BH_TRY(open_store(capture, bytes, &image->fd));
+	uint64_t limit_ns = bh_freeze_announce(capture, bytes);
+	// Nothing may be printed until the end: whoever reads our output may be inside the node.
+	BH_TRY(bh_pause_begin(&capture->pauses, BH_FREEZE, limit_ns));
+	struct bh_error *error = settle(capture, bh_now_ns() + limit_ns / 3);
+	if (!error)
+		error = copy_pages(capture, image);
+	if (!bh_pause_end(&capture->pauses) && !error)
+		error = bh_error_hint(
+			bh_error_create(BH_FAILED, "the freeze was ended before the copy was whole: it "
+						   "took too long, or beamheap was suspended"),
+			"The node is running. Try again, or without --freeze.");
+	BH_TRY(bh_capture_explain(capture, error));
+	capture->memory = capture->vm->node.memory = &image->memory;
+	return NULL;
+}

@@ -1,0 +1,77 @@
+#include "capture/pages.h"
+
+// The JIT writes code through one mapping of a memfd and runs it through another. Only the first
+// shows every page as resident.
+static const struct bh_mapping *executable_twin(const bh_mappings *mappings,
+						const struct bh_mapping *mapping)
+{
+	if (!mapping->inode || mapping->permissions[3] != 's')
+		return NULL;
+	BH_EACH(other, *mappings) {
+		if (other->inode == mapping->inode && other->offset == mapping->offset &&
+		    other->span.size == mapping->span.size && other->permissions[2] == 'x' &&
+		    other->permissions[3] == 's')
+			return other;
+	}
+	return NULL;
+}
+
+static void add_runs(struct bh_pages *pages, const bh_spans *spans, uint64_t shift)
+{
+	BH_EACH(span, *spans) {
+		BH_PUSH(pages->runs, (struct bh_page_run){span->start + shift, *span});
+		pages->total_bytes += span->size;
+	}
+}
+
+static void append(bh_spans *all, bh_spans *some)
+{
+	BH_EACH(span, *some)
+		BH_PUSH(*all, *span);
+	some->count = 0;
+}
+
+struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span program_data,
+			       bool with_swapped)
+{
+	*pages = (struct bh_pages){0};
+	BH_TRY(bh_mappings_init(&pages->mappings, pid));
+	bh_spans resident = {0};
+	bh_spans swapped = {0};
+	struct bh_error *error = NULL;
+	BH_EACH(mapping, pages->mappings) {
+		const char *may = mapping->permissions;
+		if (may[0] != 'r' || error)
+			continue;
+		bool is_data = bh_span_end(mapping->span) > program_data.start &&
+			       mapping->span.start < bh_span_end(program_data);
+		bool is_wanted = may[1] == 'w' || is_data || (may[2] == 'x' && !*mapping->name);
+		if (!bh_procfs_residency(pid, mapping->span, &resident, &swapped) && is_wanted)
+			error = bh_error_system("cannot read the page map of pid %d", pid);
+		const struct bh_mapping *twin = is_wanted ? executable_twin(&pages->mappings, mapping) : NULL;
+		uint64_t shift = twin ? twin->span.start - mapping->span.start : 0;
+		if (is_data) { // partly backed by the file, and so perhaps never touched
+			BH_PUSH(pages->runs, (struct bh_page_run){mapping->span.start, mapping->span});
+			pages->total_bytes += mapping->span.size;
+		} else if (is_wanted) {
+			add_runs(pages, &resident, shift);
+			if (with_swapped)
+				add_runs(pages, &swapped, shift);
+		}
+		append(&pages->resident, &resident);
+		append(&pages->swapped, &swapped);
+	}
+	free(resident.at);
+	free(swapped.at);
+	BH_SORT(pages->runs, bh_compare_words);
+	return error;
+}
+
+void bh_pages_deinit(struct bh_pages *pages)
+{
+	bh_mappings_deinit(&pages->mappings);
+	free(pages->runs.at);
+	free(pages->resident.at);
+	free(pages->swapped.at);
+	*pages = (struct bh_pages){0};
+}

@@ -1,0 +1,163 @@
+#include "erts/verify.h"
+
+#include "erts/code.h"
+#include "erts/reader.h"
+#include "target/cache.h"
+
+#define SAMPLE_SIZE 200
+#define MOST_FETCHES 256 // for one process: a long mailbox proves no more than a short one
+#define BLOCK_FLAGS 7
+
+struct audit {
+	struct bh_vm *vm;
+	struct bh_cache cache;
+	unsigned fetches;
+	unsigned checked, failed, placed, with_names;
+	struct bh_error *first_failure;
+	uint64_t dictionary_slack, specific_data_block; // the least seen of each
+};
+
+static bool may_fetch(void *context)
+{
+	struct audit *audit = context;
+	return audit->fetches++ < MOST_FETCHES;
+}
+
+static bool is_pid(bh_term term)
+{
+	return bh_is_local_pid(term) || (bh_is_pointer(term) && !bh_is_cons(term));
+}
+
+static bool is_term_of(const struct bh_reader *reader, bh_term term)
+{
+	return bh_is_immediate(term) || !term ||
+	       (bh_is_pointer(term) && term >> 47 == 0 &&
+		bh_peek(reader->vm->node.memory, bh_address_of(term)) != term);
+}
+
+// What the reader does not need to be true, but a wrong offset would make false.
+static const char *find_oddity(struct bh_reader *reader)
+{
+	const struct bh_header *header = &reader->header;
+	const struct bh_vitals *vitals = &reader->process->vitals;
+	bh_term parent = BH_FIELD(header, parent);
+	bh_term token = BH_FIELD(header, trace_token);
+	bh_term trace = BH_FIELD(header, exception_trace);
+	bh_addr call = BH_FIELD(header, current_call);
+	uint64_t mfa[3];
+	if (!vitals->initial_call)
+		return "the initial call is no function";
+	if (!is_pid(BH_FIELD(header, group_leader)))
+		return "the group leader is no pid";
+	if (!is_pid(parent) && !bh_is_atom(parent) && parent != BH_NIL_TERM)
+		return "the parent is no pid";
+	if (!token || bh_is_small(token) || !is_term_of(reader, token))
+		return "the trace token is malformed";
+	if (!trace || bh_is_local_pid(trace) || !is_term_of(reader, trace) ||
+	    !is_term_of(reader, BH_FIELD(header, exception)))
+		return "the last exception is malformed";
+	if (call && (!bh_read(reader->memory, call, sizeof(mfa), mfa) || !bh_code_call(reader->vm, mfa)))
+		return "the current call is no function";
+	if (BH_FIELD(header, reductions) >> 46 ||
+	    (vitals->status == BH_WAITING && !BH_FIELD(header, reductions)))
+		return "the count of reductions is impossible";
+	return NULL;
+}
+
+// The word before an allocated block holds its size, which is the request plus a fixed overhead,
+// or now and then a little more.
+static void note_blocks(struct audit *audit, const struct bh_header *header)
+{
+	struct bh_memory *memory = &audit->cache.memory;
+	bh_addr dictionary = BH_FIELD(header, dictionary);
+	bh_addr data = BH_FIELD(header, specific_data);
+	if (dictionary) {
+		uint64_t block = (uint32_t)bh_peek(memory, dictionary - BH_WORD) & ~BLOCK_FLAGS;
+		uint64_t request = (3 + (uint32_t)bh_peek(memory, dictionary + BH_WORD)) * BH_WORD;
+		audit->dictionary_slack = bh_min(audit->dictionary_slack, block - request);
+	}
+	if (data)
+		audit->specific_data_block =
+			bh_min(audit->specific_data_block,
+			       (uint32_t)bh_peek(memory, data - BH_WORD) & ~BLOCK_FLAGS);
+}
+
+static struct bh_error *examine(struct audit *audit, struct bh_reader *reader)
+{
+	BH_TRY(bh_read_process(reader));
+	const char *oddity = find_oddity(reader);
+	if (oddity)
+		return bh_reader_fault(oddity);
+	const struct bh_site *site = bh_code_site(audit->vm, BH_FIELD(&reader->header, counter));
+	audit->placed += site != NULL;
+	audit->with_names += reader->process->vitals.name != BH_NONE;
+	note_blocks(audit, &reader->header);
+	return NULL;
+}
+
+static void audit_process(struct audit *audit, bh_addr address)
+{
+	struct bh_vm *vm = audit->vm;
+	char before[BH_LARGEST_PROCESS];
+	char after[BH_LARGEST_PROCESS];
+	struct bh_process process;
+	struct bh_reader reader = {vm, {vm, address, before}, &audit->cache.memory, BH_READ_SIZES,
+				   .process = &process};
+	if (!bh_read(vm->node.memory, address, vm->profile.process_size, before) ||
+	    !bh_header_pid(&reader.header) || bh_header_status(&reader.header) == BH_EXITING)
+		return;
+	bh_cache_forget(&audit->cache);
+	audit->fetches = 0;
+	bh_process_init(&process, &vm->node);
+	struct bh_error *error = examine(audit, &reader);
+	bh_process_deinit(&process);
+	bool counts = audit->fetches <= MOST_FETCHES && bh_header_is_still(&reader.header) &&
+		      bh_read(vm->node.memory, address, vm->profile.process_size, after) &&
+		      !memcmp(before, after, vm->profile.process_size);
+	audit->checked += counts;
+	audit->failed += counts && error;
+	if (counts && !audit->first_failure)
+		audit->first_failure = error;
+	else
+		bh_error_destroy(error);
+}
+
+static struct bh_error *judge(struct audit *audit)
+{
+	if (audit->failed > audit->checked / 100)
+		return bh_error_create(BH_CORRUPT, "in %u of %u processes, %s", audit->failed,
+				       audit->checked, audit->first_failure->message);
+	if (audit->checked < 4)
+		return bh_reader_fault("too few processes held still to be checked");
+	if (!audit->placed)
+		return bh_reader_fault("no process stands in any function");
+	if (!audit->with_names)
+		return bh_reader_fault("no process has a name");
+	return NULL;
+}
+
+struct bh_error *bh_verify(struct bh_vm *vm, bool *has_exact_sizes)
+{
+	if (vm->roots.process_size != vm->profile.process_size)
+		return bh_error_create(BH_CORRUPT, "a process takes %d bytes, not %u",
+				       (int)vm->roots.process_size, vm->profile.process_size);
+	struct audit audit = {vm, .dictionary_slack = BH_UNKNOWN, .specific_data_block = BH_UNKNOWN};
+	bh_cache_init(&audit.cache, vm->node.memory, false);
+	audit.cache.may_read = may_fetch;
+	audit.cache.context = &audit;
+	// The earliest processes are the system's own: varied, mostly idle, and never gone. Their
+	// slots begin successive cache lines.
+	uint64_t lines = vm->roots.process_limit / 8;
+	for (uint64_t line = 0; line < bh_min(lines, (uint64_t)16 * SAMPLE_SIZE) &&
+				audit.checked < SAMPLE_SIZE; line++) {
+		bh_addr address = bh_peek(vm->node.memory, vm->roots.process_slots + line * 8 * BH_WORD);
+		if (address)
+			audit_process(&audit, address);
+	}
+	bh_cache_deinit(&audit.cache);
+	struct bh_error *error = judge(&audit);
+	bh_error_destroy(audit.first_failure);
+	*has_exact_sizes =
+		audit.specific_data_block == vm->profile.specific_data_size + audit.dictionary_slack;
+	return error;
+}

@@ -1,0 +1,46 @@
+// Reads a snapshot's units. Every checksum is verified when it is opened; frames are decompressed
+// only when they are needed.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "snapshot/format.h"
+#include "target/memory.h"
+
+#include <pthread.h>
+#include <zstd.h>
+
+// What one thread needs to read: a decompressor and its recent frames.
+struct bh_cursor {
+	ZSTD_DCtx *decompressor;
+	char *packed;
+	size_t slot_count;
+	struct bh_cursor_slot {
+		uint64_t frame;
+		char *bytes;
+	} *slots;
+};
+
+struct bh_snapshot {
+	struct bh_memory memory; // its BH_UNIT_MEMORY units; any thread may read it
+	int fd;
+	uint64_t stream_bytes;
+	bh_words frame_offsets; // in the file, and one more for the end
+	BH_VEC(struct bh_unit_entry) units;
+	BH_VEC(struct bh_stored_span {
+		struct bh_span span;
+		uint64_t offset;
+	}) spans;
+	pthread_mutex_t lock;
+	struct bh_cursor cursor;
+};
+
+bool bh_snapshot_recognise(struct bh_bytes start);
+// Takes the descriptor. The errors do not name the file.
+struct bh_error *bh_snapshot_init(struct bh_snapshot *snapshot, int fd, uint64_t memory_limit);
+void bh_snapshot_deinit(struct bh_snapshot *snapshot);
+
+void bh_cursor_init(struct bh_cursor *cursor, size_t slot_count);
+void bh_cursor_deinit(struct bh_cursor *cursor);
+struct bh_error *bh_snapshot_read(const struct bh_snapshot *snapshot, struct bh_cursor *cursor,
+				  uint64_t offset, uint64_t size, void *out);

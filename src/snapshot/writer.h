@@ -1,0 +1,29 @@
+// Writes units one after another, in bounded memory.
+#pragma once
+
+#include "base/spool.h"
+#include "snapshot/format.h"
+
+#include <zstd.h>
+
+struct bh_writer {
+	struct bh_output output;
+	unsigned jobs;
+	ZSTD_CCtx **compressors;
+	char *plain, *packed; // a batch of frames each
+	size_t batch_frames, plain_size;
+	BH_VEC(struct bh_frame_entry) frames;
+	struct bh_spool directory;
+	struct bh_unit_entry unit; // the open one
+	uint64_t stream_bytes;
+};
+
+struct bh_error *bh_writer_init(struct bh_writer *writer, const char *path, unsigned jobs);
+void bh_writer_deinit(struct bh_writer *writer); // leaves no file unless committed
+
+// The writer fills in the offset and the size.
+void bh_writer_begin(struct bh_writer *writer, struct bh_unit_entry unit);
+bh_sink bh_writer_append;
+struct bh_error *bh_writer_add(struct bh_writer *writer, struct bh_unit_entry unit, const void *bytes,
+			       size_t size);
+struct bh_error *bh_writer_commit(struct bh_writer *writer);
