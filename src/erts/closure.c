@@ -58,7 +58,7 @@ static void touch_term(struct bh_closure *closure, bh_term term)
 	struct bh_node *node = &closure->vm->node;
 	if (bh_is_atom(term) && term >> 40 == 0)
 		bh_atom_text(node, term);
-	else if (bh_is_pointer(term) && bh_span_holds(node->literals, term, 1) &&
+	else if (bh_is_pointer(term) && bh_is_literal(node, term) &&
 		 !bh_map_get(&closure->literals.fetched, term))
 		BH_PUSH(closure->pending, term);
 }

@@ -13,6 +13,7 @@
 #define NATIVE_CALL_COUNT 104 // an int, and in the next word the arguments
 #define BUFFER_STRIDE 128
 #define BUFFER_QUEUE 56
+#define LONGEST_BUCKET 1024
 #define MOST_MUTABLE 4096
 
 struct bh_error *bh_reader_fault(const char *what)
@@ -328,8 +329,9 @@ static void list_dictionary(struct bh_reader *reader)
 	for (uint64_t i = 0; reader->buckets && i < reader->bucket_count; i++) {
 		bh_term bucket = reader->buckets[i];
 		if (bh_is_cons(bucket)) {
-			bh_list_elements(process, bucket, reader->bucket_count, &process->dictionary);
-			BH_PUSH(process->vm_roots, bucket);
+			size_t before = process->dictionary.count;
+			bh_list_elements(process, bucket, LONGEST_BUCKET, &process->dictionary);
+			process->dictionary_words += 2 * (process->dictionary.count - before);
 		} else if (bh_is_pointer(bucket)) {
 			BH_PUSH(process->dictionary, bucket);
 		}
@@ -412,7 +414,7 @@ void bh_read_vitals(struct bh_reader *reader, enum bh_gap gap)
 static void add_if_mutable(struct bh_reader *reader, bh_term term, bh_spans *spans)
 {
 	uint64_t words[BH_MEASURE_WORDS];
-	if (!bh_is_pointer(term) || bh_span_holds(reader->vm->node.literals, term, 1) ||
+	if (!bh_is_pointer(term) || bh_is_literal(&reader->vm->node, term) ||
 	    !bh_read(reader->memory, bh_address_of(term), sizeof(words), words))
 		return;
 	struct bh_box box = bh_measure(&reader->vm->node.encoding, term, words, BH_COUNT(words));

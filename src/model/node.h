@@ -51,9 +51,6 @@ struct bh_record_type {
 	bh_term order; // a tuple: for each field as declared, its index in `fields`
 };
 
-// Where a behaviour's loop keeps the user's state.
-enum bh_behaviour { BH_NO_BEHAVIOUR, BH_GEN_SERVER, BH_GEN_STATEM, BH_GEN_EVENT };
-
 struct bh_node;
 struct bh_binary;
 

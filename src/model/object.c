@@ -2,7 +2,6 @@
 
 #define LARGEST_FETCH_WORDS ((uint64_t)1 << 25) // twice the VM's largest tuple
 #define DEEPEST_MAP 32                          // hash bits run out well before this
-#define LARGEST_STRUCT 1024
 
 static enum bh_kind immediate_kind(bh_term term)
 {
@@ -27,8 +26,7 @@ static const uint64_t *fetch(struct bh_process *process, bh_term term)
 		return known;
 	struct bh_node *node = process->node;
 	bh_addr address = bh_address_of(term);
-	struct bh_memory *memory =
-		bh_span_holds(node->literals, address, BH_WORD) ? node->memory : process->uncopied;
+	struct bh_memory *memory = bh_is_literal(node, address) ? node->memory : process->uncopied;
 	uint64_t head[BH_MEASURE_WORDS] = {0};
 	struct bh_box box = {0};
 	// A snapshot may hold this object and not a word more.
@@ -95,14 +93,15 @@ const bh_term *bh_map_keys(struct bh_process *process, const struct bh_object *m
 bh_term bh_struct_module(struct bh_process *process, const struct bh_object *map)
 {
 	bh_words pairs = {0};
+	const bh_term *keys = map->kind == BH_FLAT_MAP ? bh_map_keys(process, map) : NULL;
+	if (map->kind == BH_HASH_MAP && map->words[1] <= BH_LARGEST_STRUCT)
+		bh_map_pairs(process, map, &pairs);
 	bh_term module = BH_NONE;
-	if (bh_is_map(map->kind) && map->words[1] <= LARGEST_STRUCT &&
-	    bh_map_pairs(process, map, &pairs)) {
-		for (size_t i = 0; i < pairs.count; i += 2) {
-			if (bh_is_atom(pairs.at[i + 1]) &&
-			    bh_atom_is(process->node, pairs.at[i], "__struct__"))
-				module = pairs.at[i + 1];
-		}
+	for (size_t i = 0; i < (keys ? map->child_count - 1 : pairs.count / 2) && !module; i++) {
+		bh_term value = keys ? map->children[i + 1] : pairs.at[2 * i + 1];
+		if (bh_is_atom(value) &&
+		    bh_atom_is(process->node, keys ? keys[i] : pairs.at[2 * i], "__struct__"))
+			module = value;
 	}
 	free(pairs.at);
 	return module;

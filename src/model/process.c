@@ -35,13 +35,19 @@ void bh_process_seal(struct bh_process *process)
 	BH_SORT(process->areas, bh_compare_words);
 }
 
-const struct bh_area *bh_process_area(const struct bh_process *process, bh_addr address)
+const struct bh_area *bh_process_search(struct bh_process *process, bh_addr address)
 {
-	size_t count = BH_COUNT_UP_TO(process->areas, address);
-	if (!count)
-		return NULL;
-	const struct bh_area *area = &process->areas.at[count - 1];
-	return (address - area->start) / BH_WORD < area->size_words ? area : NULL;
+	// Messages that follow each other in a queue tend to in memory too.
+	size_t at = process->last_found + 1;
+	if (at >= process->areas.count || !bh_area_holds(&process->areas.at[at], address)) {
+		at = BH_COUNT_UP_TO(process->areas, address);
+		if (!at-- || !bh_area_holds(&process->areas.at[at], address))
+			return NULL;
+	}
+	process->last_found = at;
+	process->recent[1] = process->recent[0];
+	process->recent[0] = process->areas.at[at];
+	return &process->recent[0];
 }
 
 struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address)

@@ -97,9 +97,12 @@ struct bh_process {
 	struct bh_vitals vitals;
 	BH_VEC(struct bh_area) areas; // by address, once sealed
 	uint64_t area_words;
+	struct bh_area recent[2]; // where the last lookups ended
+	size_t last_found;
 	BH_VEC(struct bh_frame) frames; // innermost first
 	bh_words arguments;
 	bh_words dictionary; // {Key, Value} tuples
+	uint64_t dictionary_words; // of the heap, in the lists that chain those
 	bh_words vm_roots;   // the last exception, trace tokens and the like
 	BH_VEC(struct bh_message) messages;
 	BH_VEC(struct bh_encoded_message) encoded;
@@ -119,11 +122,31 @@ void bh_process_add_area(struct bh_process *process, bh_addr start, uint64_t siz
 			 const uint64_t *words);
 void bh_process_seal(struct bh_process *process); // after the last area
 
-const struct bh_area *bh_process_area(const struct bh_process *process, bh_addr address);
+const struct bh_area *bh_process_search(struct bh_process *process, bh_addr address);
 struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address);
 
 const char *bh_status_name(enum bh_status status);
 const char *bh_gap_name(enum bh_gap gap);
+
+static inline bool bh_area_holds(const struct bh_area *area, bh_addr address)
+{
+	return address - area->start < area->size_words * BH_WORD;
+}
+
+static inline bool bh_is_literal(const struct bh_node *node, bh_term term)
+{
+	return term - node->literals.start < node->literals.size;
+}
+
+// NULL outside the process's own memory. The result lasts until the next lookup.
+static inline const struct bh_area *bh_process_area(struct bh_process *process, bh_addr address)
+{
+	if (bh_area_holds(&process->recent[0], address))
+		return &process->recent[0];
+	if (bh_area_holds(&process->recent[1], address))
+		return &process->recent[1];
+	return bh_is_literal(process->node, address) ? NULL : bh_process_search(process, address);
+}
 
 static inline bool bh_has_terms(const struct bh_vitals *vitals)
 {

@@ -1,0 +1,221 @@
+#include "graph/graph.h"
+
+#include <xxhash.h>
+
+#define LONGEST_UNFOLDED 16 // a site that recurs more often is in a recursion, and folds whole
+#define MOST_GROUPS 1000
+#define MOST_SENDERS 10000
+#define MOST_NAMED_KEYS 1000
+
+static uint32_t add_group_holder(struct bh_graph *graph, const char *name, bh_term module)
+{
+	uint32_t id = bh_holder_child(&graph->holders, BH_TOP_HOLDER, name);
+	struct bh_holder *holder = &graph->holders.all.at[id];
+	holder->is_group = holder->is_absolute = holder->is_watched = true;
+	holder->module = module;
+	return id;
+}
+
+static uint32_t add_fold(struct bh_graph *graph, const struct bh_site *site, struct bh_map *names)
+{
+	BH_AUTO_TEXT bh_text name = {0};
+	bh_put_function(&name, graph->process->node, graph->holders.style, site);
+	if (site && site->line)
+		bh_text_printf(&name, ":%u", site->line);
+	uint64_t nth = ++*bh_map_at(names, XXH3_64bits(name.at, name.count));
+	if (nth > 1)
+		bh_text_printf(&name, "#%d", (int)nth);
+	uint32_t holder = add_group_holder(graph, bh_text_string(&name), site ? site->module : BH_NONE);
+	BH_PUSH(graph->folds, (struct bh_fold){site, 0, holder});
+	return (uint32_t)graph->folds.count - 1;
+}
+
+static void fold_frames(struct bh_graph *graph)
+{
+	struct bh_process *process = graph->process;
+	struct bh_map runs = {0};
+	struct bh_map recursions = {0};
+	struct bh_map names = {0};
+	BH_EACH(frame, process->frames) {
+		if (frame == process->frames.at || frame->site != frame[-1].site)
+			++*bh_map_at(&runs, (uintptr_t)frame->site);
+	}
+	uint32_t fold = 0;
+	BH_EACH(frame, process->frames) {
+		uintptr_t key = (uintptr_t)frame->site;
+		if (frame == process->frames.at || frame->site != frame[-1].site) {
+			uint64_t known = bh_map_get(&recursions, key);
+			fold = known ? (uint32_t)known - 1 : add_fold(graph, frame->site, &names);
+			if (!known && bh_map_get(&runs, key) > LONGEST_UNFOLDED)
+				*bh_map_at(&recursions, key) = fold + 1;
+		}
+		graph->folds.at[fold].repeat++;
+		BH_PUSH(graph->frame_folds, fold);
+	}
+	bh_map_deinit(&runs);
+	bh_map_deinit(&recursions);
+	bh_map_deinit(&names);
+}
+
+static void name_states(struct bh_graph *graph)
+{
+	struct bh_holders *holders = &graph->holders;
+	bh_states states = {0};
+	bh_find_states(graph->process, holders->style, &states);
+	BH_EACH(state, states) {
+		uint32_t parent = state->frame == BH_IN_ARGUMENTS
+					  ? graph->arguments
+					  : graph->folds.at[graph->frame_folds.at[state->frame]].holder;
+		uint32_t id = bh_holder_child(holders, parent, state->path);
+		holders->all.at[id].is_absolute = true;
+		holders->all.at[id].is_watched = false;
+		holders->all.at[id].module = state->module ? state->module : holders->callback_module;
+		BH_PUSH(graph->aliases, (struct bh_alias){state->term, id});
+		free(state->path);
+	}
+	free(states.at);
+}
+
+// Returns 1 + the index. Messages are told apart by a hash, and groups by their text.
+static uint64_t find_group(struct bh_graph *graph, const struct bh_message *message, struct bh_map *by_text)
+{
+	BH_AUTO_TEXT bh_text shape = {0};
+	bh_message_shape(&shape, graph->process, graph->holders.style, message);
+	if (graph->groups.count >= MOST_GROUPS && !bh_map_get(by_text, XXH3_64bits(shape.at, shape.count))) {
+		shape.count = 0;
+		bh_text_add(&shape, "others");
+	}
+	uint64_t *number = bh_map_at(by_text, XXH3_64bits(shape.at, shape.count));
+	if (!*number) {
+		BH_AUTO_FREE char *step = bh_format("[%s]", bh_text_string(&shape));
+		uint32_t holder = bh_holder_child(&graph->holders, graph->mailbox, step);
+		BH_PUSH(graph->groups, (struct bh_message_group){bh_text_take(&shape), 0, holder, message});
+		*number = graph->groups.count;
+	}
+	return *number;
+}
+
+static void group_messages(struct bh_graph *graph)
+{
+	struct bh_process *process = graph->process;
+	struct bh_map by_hash = {0};
+	struct bh_map by_text = {0};
+	BH_RESERVE(graph->message_groups, process->messages.count);
+	BH_EACH(message, process->messages) {
+		uint64_t *number = bh_map_at(&by_hash, bh_message_shape(NULL, process, graph->holders.style, message));
+		if (!*number)
+			*number = find_group(graph, message, &by_text);
+		struct bh_message_group *group = &graph->groups.at[*number - 1];
+		group->count++;
+		group->overhead_bytes += message->overhead_bytes;
+		if (message->encoded)
+			group->overhead_bytes += process->encoded.at[message->encoded - 1].decoded_bytes;
+		if (group->senders.count < MOST_SENDERS || bh_map_get(&group->senders, message->sender))
+			++*bh_map_at(&group->senders, message->sender);
+		BH_PUSH(graph->message_groups, (uint32_t)*number - 1);
+	}
+	bh_map_deinit(&by_hash);
+	bh_map_deinit(&by_text);
+}
+
+void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_style style)
+{
+	struct bh_process *process = marks->process;
+	*graph = (struct bh_graph){process, marks};
+	bh_holders_init(&graph->holders, process, style);
+	bh_term callback = process->vitals.initial_call ? process->vitals.initial_call->module : BH_NONE;
+	graph->holders.callback_module = callback;
+	fold_frames(graph);
+	const struct bh_site *current = process->vitals.current;
+	graph->arguments = add_group_holder(graph, "arguments", current ? current->module : BH_NONE);
+	graph->dictionary = add_group_holder(graph, "dictionary", callback);
+	graph->mailbox = add_group_holder(graph, "mailbox", callback);
+	graph->vm = add_group_holder(graph, "vm", BH_NONE);
+	graph->holders.all.at[graph->vm].is_group = false;
+	graph->holders.all.at[graph->mailbox].is_watched = false;
+	name_states(graph);
+	group_messages(graph);
+}
+
+void bh_graph_deinit(struct bh_graph *graph)
+{
+	BH_EACH(group, graph->groups) {
+		free(group->shape);
+		bh_map_deinit(&group->senders);
+	}
+	bh_holders_deinit(&graph->holders);
+	free(graph->folds.at);
+	free(graph->frame_folds.at);
+	free(graph->groups.at);
+	free(graph->message_groups.at);
+	free(graph->aliases.at);
+}
+
+static uint32_t numbered_child(struct bh_graph *graph, uint32_t parent, const char *prefix, uint64_t number)
+{
+	BH_AUTO_FREE char *step = bh_format("%s%d", prefix, (int)number);
+	return bh_holder_child(&graph->holders, parent, step);
+}
+
+static void walk_stack(struct bh_graph *graph, struct bh_walk *walk)
+{
+	struct bh_process *process = graph->process;
+	struct bh_map slots = {0};
+	for (size_t i = process->frames.count; i--;) {
+		const struct bh_frame *frame = &process->frames.at[i];
+		uint32_t fold = graph->folds.at[graph->frame_folds.at[i]].holder;
+		for (uint64_t slot = 0; slot < frame->slot_count; slot++) {
+			if (!bh_is_pointer(frame->slots[slot]))
+				continue;
+			uint64_t *holder = bh_map_at(&slots, slot << 32 | fold);
+			if (!*holder)
+				*holder = numbered_child(graph, fold, ".y", slot);
+			bh_walk_root(walk, frame->slots[slot], (uint32_t)*holder);
+		}
+	}
+	bh_map_deinit(&slots);
+}
+
+// An entry is a {Key, Value}. Under an atom, the value is named after the key.
+static void walk_dictionary(struct bh_graph *graph, struct bh_walk *walk)
+{
+	struct bh_process *process = graph->process;
+	uint32_t each = bh_holder_child(&graph->holders, graph->dictionary, "[*]");
+	size_t alias_count = graph->aliases.count;
+	size_t named = 0;
+	BH_EACH(entry, process->dictionary) {
+		bh_term key = bh_element(process, *entry, 2, 0);
+		bh_term value = bh_element(process, *entry, 2, 1);
+		if (bh_is_atom(key) && bh_is_pointer(value) && named++ < MOST_NAMED_KEYS) {
+			BH_AUTO_TEXT bh_text step = {0};
+			BH_PUSH(step, '.');
+			bh_put_field(&step, bh_plain_atom(process->node, graph->holders.style, key),
+				     graph->holders.style.is_elixir);
+			uint32_t holder = bh_holder_child(&graph->holders, graph->dictionary, bh_text_string(&step));
+			graph->holders.all.at[holder].is_watched = false;
+			BH_PUSH(graph->aliases, (struct bh_alias){value, holder});
+		}
+		bh_walk_root(walk, *entry, each);
+		graph->aliases.count = alias_count;
+	}
+	graph->holders.all.at[graph->dictionary].retained_bytes += process->dictionary_words * BH_WORD;
+}
+
+void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *context)
+{
+	struct bh_process *process = graph->process;
+	bh_holders_reset(&graph->holders);
+	struct bh_walk *walk = bh_walk_create(graph->marks, &graph->holders, &graph->aliases, observer, context);
+	walk_stack(graph, walk);
+	for (size_t i = 0; i < process->arguments.count; i++)
+		bh_walk_root(walk, process->arguments.at[i], numbered_child(graph, graph->arguments, ".", i + 1));
+	walk_dictionary(graph, walk);
+	BH_EACH(root, process->vm_roots)
+		bh_walk_root(walk, *root, graph->vm);
+	for (size_t i = 0; i < process->messages.count; i++)
+		bh_walk_root(walk, process->messages.at[i].term, graph->groups.at[graph->message_groups.at[i]].holder);
+	graph->has_ring = bh_walk_destroy(walk) != 0;
+	BH_EACH(group, graph->groups)
+		graph->holders.all.at[group->holder].retained_bytes += group->overhead_bytes;
+	bh_holders_sum(&graph->holders);
+}

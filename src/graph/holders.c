@@ -1,0 +1,454 @@
+#include "graph/holders.h"
+
+#include <xxhash.h>
+
+#define DEEPEST_PATH 48
+#define MOST_HOLDERS ((size_t)1 << 18)
+#define MOST_TENANTS ((size_t)1 << 19)
+#define NEAR_ANCESTORS 8
+#define WATCHED_DEPTH 10
+
+void bh_holders_init(struct bh_holders *holders, struct bh_process *process, struct bh_style style)
+{
+	*holders = (struct bh_holders){process, style};
+	BH_PUSH(holders->all,
+		(struct bh_holder){.is_group = true, .is_absolute = true, .is_focused = true, .step = bh_format("%s", "")});
+	BH_PUSH(holders->tenants, (struct bh_tenant){0});
+}
+
+void bh_holders_deinit(struct bh_holders *holders)
+{
+	BH_EACH(holder, holders->all)
+		free(holder->step);
+	BH_EACH(shape, holders->shapes)
+		free(shape->name);
+	free(holders->all.at);
+	free(holders->tenants.at);
+	free(holders->shapes.at);
+	free(holders->slots.at);
+	bh_map_deinit(&holders->by_step);
+	bh_map_deinit(&holders->by_sharers);
+	bh_map_deinit(&holders->by_signature);
+	bh_map_deinit(&holders->by_name);
+	bh_map_deinit(&holders->struct_indexes);
+}
+
+static uint32_t add_holder(struct bh_holders *holders, uint32_t parent, const char *step)
+{
+	struct bh_holder above = holders->all.at[parent];
+	BH_PUSH(holders->all, (struct bh_holder){
+				      .is_watched = above.is_watched && above.depth < WATCHED_DEPTH,
+				      .is_focused = above.is_focused,
+				      .parent = parent,
+				      .depth = above.depth + 1,
+				      .module = above.module,
+				      .step = bh_format("%s", step),
+			      });
+	return (uint32_t)holders->all.count - 1;
+}
+
+static uint64_t step_key(uint32_t parent, const char *step)
+{
+	return XXH3_64bits_withSeed(step, strlen(step), parent);
+}
+
+uint32_t bh_holder_child(struct bh_holders *holders, uint32_t parent, const char *step)
+{
+	uint64_t key = step_key(parent, step);
+	uint32_t child = (uint32_t)bh_map_get(&holders->by_step, key);
+	if (child)
+		return child;
+	if (parent != BH_TOP_HOLDER &&
+	    (holders->all.at[parent].depth >= DEEPEST_PATH || holders->all.count >= MOST_HOLDERS))
+		return parent;
+	child = add_holder(holders, parent, step);
+	*bh_map_at(&holders->by_step, key) = child;
+	return child;
+}
+
+static uint32_t common_ancestor(const struct bh_holders *holders, uint32_t a, uint32_t b)
+{
+	// A parent is always older than its child.
+	while (a != b) {
+		if (a > b)
+			a = holders->all.at[a].parent;
+		else
+			b = holders->all.at[b].parent;
+	}
+	return a;
+}
+
+static void add_sharer(struct bh_holder *shared, uint32_t sharer)
+{
+	for (size_t i = 0; i < shared->sharer_count; i++) {
+		if (shared->sharers[i] == sharer)
+			return;
+	}
+	if (shared->sharer_count == BH_NAMED_SHARERS)
+		shared->has_more_sharers = true;
+	else
+		shared->sharers[shared->sharer_count++] = sharer;
+}
+
+static bool is_under_state(const struct bh_holders *holders, uint32_t id)
+{
+	for (int steps = 0; id != BH_TOP_HOLDER && steps < 4 * DEEPEST_PATH; steps++) {
+		const struct bh_holder *holder = &holders->all.at[id];
+		if (holder->is_absolute)
+			return bh_starts_with(holder->step, "state");
+		id = holder->sharer_count ? holder->sharers[0] : holder->parent;
+	}
+	return false;
+}
+
+// The first sharer lends its path to what is below, so the state goes first, and then the oldest.
+static int compare_sharers(const void *a, const void *b, void *holders)
+{
+	uint32_t left = *(const uint32_t *)a;
+	uint32_t right = *(const uint32_t *)b;
+	int by_state = is_under_state(holders, right) - is_under_state(holders, left);
+	return by_state ? by_state : bh_order(left, right);
+}
+
+static uint32_t find_shared(struct bh_holders *holders, uint32_t a, uint32_t b)
+{
+	uint32_t parent = common_ancestor(holders, a, b);
+	if (parent == a || parent == b)
+		return parent;
+	struct bh_holder shared = {0};
+	for (const uint32_t *id = (uint32_t[]){a, b, 0}; *id; id++) {
+		const struct bh_holder *holder = &holders->all.at[*id];
+		shared.has_more_sharers |= holder->has_more_sharers;
+		if (!holder->sharer_count)
+			add_sharer(&shared, *id);
+		for (size_t i = 0; i < holder->sharer_count; i++)
+			add_sharer(&shared, holder->sharers[i]);
+	}
+	qsort_r(shared.sharers, shared.sharer_count, sizeof(*shared.sharers), compare_sharers, holders);
+	uint64_t key = XXH3_64bits_withSeed(shared.sharers, sizeof(shared.sharers),
+					    (uint64_t)parent << 1 | shared.has_more_sharers);
+	uint32_t id = (uint32_t)bh_map_get(&holders->by_step, key);
+	if (id || holders->all.count >= MOST_HOLDERS)
+		return id ? id : parent;
+	id = add_holder(holders, parent, "");
+	struct bh_holder *holder = &holders->all.at[id];
+	const struct bh_holder *first = &holders->all.at[shared.sharers[0]];
+	memcpy(holder->sharers, shared.sharers, sizeof(shared.sharers));
+	holder->sharer_count = shared.sharer_count;
+	holder->has_more_sharers = shared.has_more_sharers;
+	holder->module = first->module;
+	holder->made_by = first->made_by;
+	holder->depth = first->depth;
+	holder->is_watched = first->is_watched;
+	*bh_map_at(&holders->by_step, key) = id;
+	return id;
+}
+
+uint32_t bh_holder_merge(struct bh_holders *holders, uint32_t a, uint32_t b)
+{
+	uint64_t key = (uint64_t)a << 32 | b;
+	uint64_t known = bh_map_get(&holders->by_sharers, key);
+	if (known)
+		return (uint32_t)known - 1;
+	uint32_t merged = find_shared(holders, a, b);
+	if (holders->by_sharers.count < 4 * MOST_HOLDERS)
+		*bh_map_at(&holders->by_sharers, key) = merged + 1;
+	return merged;
+}
+
+void bh_holder_learn_keys(struct bh_holders *holders, uint32_t id, const struct bh_object *map)
+{
+	const bh_term *keys = bh_map_keys(holders->process, map);
+	uint64_t count = keys ? map->child_count - 1 : 0;
+	uint64_t signature = BH_FLAT_MAP;
+	bool has_names = false;
+	for (uint64_t i = 0; i < count; i++) {
+		has_names |= bh_is_atom(keys[i]);
+		signature = bh_mix(signature, bh_is_atom(keys[i]) ? keys[i] : 0);
+	}
+	uint64_t position = has_names ? bh_map_get(&holders->struct_indexes, signature) : 1;
+	if (!position) {
+		position = 1;
+		for (uint64_t i = 0; i < count; i++)
+			position = bh_atom_is(holders->process->node, keys[i], "__struct__") ? i + 2 : position;
+		*bh_map_at(&holders->struct_indexes, signature) = position;
+	}
+	struct bh_holder *holder = &holders->all.at[id];
+	holder->last_keys = map->children[0];
+	holder->keys_signature = has_names ? signature : BH_FLAT_MAP;
+	holder->struct_index = (int32_t)position - 2;
+}
+
+static uint32_t find_shape(struct bh_holders *holders, const struct bh_object *object)
+{
+	BH_AUTO_TEXT bh_text name = {0};
+	bh_put_shape(&name, holders->process, holders->style, object);
+	uint64_t *number = bh_map_at(&holders->by_name, XXH3_64bits(name.at, name.count));
+	if (!*number) {
+		BH_PUSH(holders->shapes, (struct bh_shape){bh_text_take(&name)});
+		*number = holders->shapes.count;
+	}
+	return (uint32_t)*number - 1;
+}
+
+static bool has_fixed_children(const struct bh_object *object, uint64_t signature)
+{
+	if (object->kind == BH_FLAT_MAP)
+		return signature != BH_FLAT_MAP && object->child_count <= BH_WIDEST_RECORD;
+	return (object->kind == BH_TUPLE || object->kind == BH_FUN || object->kind == BH_RECORD) &&
+	       object->child_count <= (object->kind == BH_TUPLE ? BH_WIDEST_RECORD : 1024);
+}
+
+// A tree is shown as one container: a node inside a node of its own kind joins that one. Lists and
+// small plain tuples nest by chance too, so they have to do it twice more.
+static uint32_t enclosing_tenant(const struct bh_holders *holders, uint32_t holder, uint64_t signature)
+{
+	unsigned seen = 0;
+	uint32_t nearest = 0;
+	uint32_t id = holders->all.at[holder].made_by;
+	for (int steps = 0; id && steps < NEAR_ANCESTORS; steps++) {
+		const struct bh_tenant *tenant = &holders->tenants.at[id];
+		if (tenant->signature == signature) {
+			nearest = nearest ? nearest : id;
+			if (tenant->is_record || ++seen == 3)
+				return nearest;
+		}
+		id = holders->all.at[tenant->holder].made_by;
+	}
+	return 0;
+}
+
+static uint32_t add_tenant(struct bh_holders *holders, uint32_t holder, uint64_t signature,
+			   const struct bh_object *object)
+{
+	bool is_fixed = has_fixed_children(object, signature);
+	struct bh_tenant tenant = {
+		.holder = holder,
+		.shape = find_shape(holders, object),
+		.first_slot = (uint32_t)holders->slots.count,
+		.slot_count = BH_CONTAINER_SLOTS + (is_fixed ? (uint32_t)object->child_count : 0),
+		.is_focused = holders->all.at[holder].is_focused,
+		.has_named_keys = object->kind == BH_HASH_MAP && object->words[1] <= BH_LARGEST_STRUCT,
+		.is_record = is_fixed && (object->kind != BH_TUPLE || object->child_count >= 4 ||
+					  bh_tuple_tag(object)),
+		.signature = signature,
+		.sample = object->term,
+	};
+	for (uint32_t i = 0; i < tenant.slot_count; i++)
+		BH_PUSH(holders->slots, 0);
+	BH_PUSH(holders->tenants, tenant);
+	return (uint32_t)holders->tenants.count - 1;
+}
+
+// Joining an outer node is right only if that one's subtree holds this holder anyway.
+static bool is_within(const struct bh_holders *holders, uint32_t inner, uint32_t outer)
+{
+	return common_ancestor(holders, inner, outer) == outer;
+}
+
+uint32_t bh_tenant_find(struct bh_holders *holders, uint32_t holder, uint64_t signature,
+			const struct bh_object *object)
+{
+	uint64_t key = bh_mix(signature, holder);
+	uint32_t id = (uint32_t)bh_map_get(&holders->by_signature, key);
+	struct bh_object plain = {bh_is_map(object->kind) ? BH_MAP_NODE : BH_TUPLE};
+	if (!id && object->child_count && holders->tenants.count >= MOST_TENANTS && object->kind != BH_CONS &&
+	    !bh_is_binary(object->kind)) {
+		// Endless variety, such as tuples that begin with unique atoms: no more names.
+		plain.child_count = UINT32_MAX;
+		plain.children = &plain.term;
+		object = &plain;
+		key = bh_mix(plain.kind, holder);
+		id = (uint32_t)bh_map_get(&holders->by_signature, key);
+	}
+	if (!id) {
+		id = enclosing_tenant(holders, holder, signature);
+		if (!id || !is_within(holders, holder, holders->tenants.at[id].holder))
+			id = add_tenant(holders, holder, signature, object);
+		*bh_map_at(&holders->by_signature, key) = id;
+	}
+	holders->all.at[holder].last_signature = signature;
+	holders->all.at[holder].last_tenant = id;
+	return id;
+}
+
+static void put_key_step(bh_text *step, const struct bh_holders *holders, bh_term key)
+{
+	BH_PUSH(*step, '.');
+	bh_put_field(step, bh_plain_atom(holders->process->node, holders->style, key), holders->style.is_elixir);
+}
+
+static void put_element_step(bh_text *step, const struct bh_holders *holders, bh_term module,
+			     const struct bh_object *tuple, uint32_t index)
+{
+	struct bh_node *node = holders->process->node;
+	const bh_term modules[] = {module, holders->callback_module};
+	bh_strings fields = {0};
+	for (size_t i = 0; i < BH_COUNT(modules) && !fields.count; i++) {
+		if (modules[i] && node->record_names && index && bh_tuple_tag(tuple))
+			node->record_names->find(node->record_names, modules[i],
+						 bh_atom_text(node, tuple->children[0]), tuple->child_count - 1, &fields);
+	}
+	BH_PUSH(*step, '.');
+	if (fields.count)
+		bh_put_field(step, bh_bytes_of(fields.at[index - 1]), holders->style.is_elixir);
+	else
+		bh_text_printf(step, "%u", index + 1);
+	bh_strings_deinit(&fields);
+}
+
+static void put_fixed_step(bh_text *step, struct bh_holders *holders, const struct bh_tenant *tenant,
+			   uint32_t index)
+{
+	struct bh_process *process = holders->process;
+	struct bh_object sample = bh_open(process, tenant->sample);
+	const bh_term *keys = sample.kind == BH_FLAT_MAP ? bh_map_keys(process, &sample) : NULL;
+	const struct bh_encoding *encoding = &process->node->encoding;
+	struct bh_record_type type;
+	if (sample.kind == BH_TUPLE)
+		put_element_step(step, holders, holders->all.at[tenant->holder].module, &sample, index);
+	else if (sample.kind == BH_FUN)
+		bh_text_printf(step, ".env%u", index + 1 + encoding->fun_terms - encoding->fun_env);
+	else if (index && keys && bh_is_atom(keys[index - 1]))
+		put_key_step(step, holders, keys[index - 1]);
+	else if (index && sample.kind == BH_RECORD && bh_open_record(process, &sample, &type))
+		put_key_step(step, holders, type.fields[index - 1]);
+	else
+		bh_text_add(step, "[*]");
+}
+
+static uint32_t tenant_child(struct bh_holders *holders, uint32_t tenant, const char *step)
+{
+	size_t count = holders->all.count;
+	uint32_t child = bh_holder_child(holders, holders->tenants.at[tenant].holder, step);
+	if (holders->all.count > count)
+		holders->all.at[child].made_by = tenant;
+	return child;
+}
+
+uint32_t bh_tenant_fill_slot(struct bh_holders *holders, uint32_t id, uint32_t slot)
+{
+	const struct bh_tenant *tenant = &holders->tenants.at[id];
+	BH_AUTO_TEXT bh_text step = {0};
+	if (slot < BH_CONTAINER_SLOTS)
+		bh_text_add(&step, slot == BH_SLOT_KEYS ? "[keys]" : "[*]");
+	else
+		put_fixed_step(&step, holders, tenant, slot - BH_CONTAINER_SLOTS);
+	uint32_t child = tenant_child(holders, id, bh_text_string(&step));
+	struct bh_object sample = bh_open(holders->process, tenant->sample);
+	struct bh_fun fun;
+	if (child != tenant->holder && bh_open_fun(holders->process, &sample, &fun))
+		holders->all.at[child].module = fun.module;
+	holders->slots.at[tenant->first_slot + slot] = child;
+	return child;
+}
+
+uint32_t bh_tenant_key_child(struct bh_holders *holders, uint32_t tenant, bh_term key)
+{
+	uint64_t memo = bh_mix(bh_mix(1, tenant), key);
+	uint32_t child = (uint32_t)bh_map_get(&holders->by_step, memo);
+	if (child)
+		return child;
+	BH_AUTO_TEXT bh_text step = {0};
+	put_key_step(&step, holders, key);
+	child = tenant_child(holders, tenant, bh_text_string(&step));
+	if (holders->all.count < MOST_HOLDERS)
+		*bh_map_at(&holders->by_step, memo) = child;
+	return child;
+}
+
+void bh_holders_reset(struct bh_holders *holders)
+{
+	BH_EACH(tenant, holders->tenants) {
+		tenant->count = tenant->shallow_bytes = tenant->other_bytes = 0;
+		tenant->is_focused = holders->all.at[tenant->holder].is_focused;
+	}
+	BH_EACH(shape, holders->shapes)
+		*shape = (struct bh_shape){shape->name};
+	BH_EACH(holder, holders->all)
+		holder->retained_bytes = holder->count = holder->main_tenant = 0;
+}
+
+void bh_holders_sum(struct bh_holders *holders)
+{
+	for (uint32_t id = 1; id < holders->tenants.count; id++) {
+		const struct bh_tenant *tenant = &holders->tenants.at[id];
+		struct bh_holder *holder = &holders->all.at[tenant->holder];
+		const struct bh_tenant *main = &holders->tenants.at[holder->main_tenant];
+		holder->retained_bytes += tenant->shallow_bytes + tenant->other_bytes;
+		holder->count += tenant->count;
+		if (tenant->shallow_bytes + tenant->other_bytes > main->shallow_bytes + main->other_bytes)
+			holder->main_tenant = id;
+		if (tenant->is_focused) {
+			holders->shapes.at[tenant->shape].count += tenant->count;
+			holders->shapes.at[tenant->shape].shallow_bytes += tenant->shallow_bytes;
+		}
+	}
+	for (size_t id = holders->all.count - 1; id; id--)
+		holders->all.at[holders->all.at[id].parent].retained_bytes += holders->all.at[id].retained_bytes;
+}
+
+// Paths and shapes as text.
+
+static void put_plain_path(bh_text *out, const struct bh_holders *holders, uint32_t id)
+{
+	bh_ids chain = {0};
+	for (const struct bh_holder *holder = NULL; !holder || !holder->is_absolute;) {
+		holder = &holders->all.at[id];
+		BH_PUSH(chain, id);
+		id = holder->sharer_count ? holder->sharers[0] : holder->parent;
+	}
+	while (chain.count)
+		bh_text_add(out, holders->all.at[chain.at[--chain.count]].step);
+	free(chain.at);
+}
+
+void bh_put_path(bh_text *out, const struct bh_holders *holders, uint32_t id)
+{
+	const struct bh_holder *holder = &holders->all.at[id];
+	if (id == BH_TOP_HOLDER)
+		bh_text_add(out, "shared by many");
+	if (!holder->sharer_count)
+		put_plain_path(out, holders, id);
+	for (size_t i = 0; i < holder->sharer_count; i++) {
+		bool is_last = i + 1 == holder->sharer_count && !holder->has_more_sharers;
+		bh_text_add(out, !i ? "shared by " : is_last ? " and " : ", ");
+		put_plain_path(out, holders, holder->sharers[i]);
+	}
+	bh_text_add(out, holder->has_more_sharers ? " and others" : "");
+}
+
+// A list goes by the usual kind of its elements, rather than by the first.
+void bh_put_holder_shape(bh_text *out, struct bh_holders *holders, uint32_t id)
+{
+	const struct bh_tenant *tenant = &holders->tenants.at[holders->all.at[id].main_tenant];
+	uint32_t each = bh_is_cons(tenant->sample) ? holders->slots.at[tenant->first_slot + BH_SLOT_EACH] : 0;
+	uint32_t usual = each && each != id ? holders->all.at[each].main_tenant : 0;
+	if (!holders->all.at[id].main_tenant)
+		return;
+	if (!tenant->sample || !tenant->count) {
+		bh_text_add(out, holders->shapes.at[tenant->shape].name);
+		return;
+	}
+	bh_text_add(out, usual ? "[" : "");
+	bh_put_nested_shape(out, holders->process, holders->style,
+			    usual ? holders->tenants.at[usual].sample : tenant->sample);
+	bh_text_add(out, usual ? "]" : "");
+}
+
+bool bh_holders_focus(struct bh_holders *holders, const char *path)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	bool is_found = false;
+	for (uint32_t id = 0; id < holders->all.count; id++) {
+		struct bh_holder *holder = &holders->all.at[id];
+		text.count = 0;
+		bh_put_path(&text, holders, id);
+		holder->is_focused = !strcmp(bh_text_string(&text), path);
+		is_found |= holder->is_focused;
+		holder->is_focused |= id && holders->all.at[holder->parent].is_focused;
+		for (size_t i = 0; i < holder->sharer_count; i++)
+			holder->is_focused |= holders->all.at[holder->sharers[i]].is_focused;
+	}
+	return is_found;
+}

@@ -1,0 +1,24 @@
+// A shape is a type as its author thinks of it: %MyApp.User{}, {row,_,_}, a closure by name.
+#pragma once
+
+#include "model/syntax.h"
+
+#define BH_WIDEST_RECORD 128 // a wider tuple is an array
+
+// Names only the term itself; containers are "list", "map" or "tuple".
+void bh_put_shape(bh_text *out, struct bh_process *process, struct bh_style style,
+		  const struct bh_object *object);
+// Also what is in containers, going by their first elements: "[%MyApp.User{}]".
+void bh_put_nested_shape(bh_text *out, struct bh_process *process, struct bh_style style, bh_term term);
+
+// The tags of a message, nested: {'$gen_cast',{metric,_,_}}. Returns a hash of that; `out` may be
+// NULL.
+uint64_t bh_message_shape(bh_text *out, struct bh_process *process, struct bh_style style,
+			  const struct bh_message *message);
+
+static inline bh_term bh_tuple_tag(const struct bh_object *tuple)
+{
+	return tuple->child_count && tuple->child_count <= BH_WIDEST_RECORD && bh_is_atom(tuple->children[0])
+		       ? tuple->children[0]
+		       : BH_NONE;
+}

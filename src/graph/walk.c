@@ -1,0 +1,416 @@
+#include "graph/walk.h"
+
+#define ON_STACK ((uint32_t)1 << 31)
+#define LOOK_AHEAD 8
+
+// What the words of a frame are to their holder. Only a TERM is counted and has a path of its own.
+enum role {
+	TERM,
+	LIST,     // a run of cells; a TERM too
+	BRANCH,   // of a hash map
+	PAIR,     // in a hash map
+	KEYS,     // of a flat map
+	INTERNAL, // a binary's handle, a fun's link, a record's definition
+};
+
+struct frame {
+	const bh_term *children;
+	bh_term term;
+	uint64_t retained_bytes;
+	uint32_t next, count;
+	uint32_t tenant;
+	uint32_t dominator;   // a frame
+	uint32_t jump, depth; // further up the dominators, for logarithmic searches
+	uint32_t anchor;
+	uint32_t outer_open; // 1 + the shape's earlier open frame, if this one is outermost
+	uint8_t role, kind;
+};
+
+// A shared term whose last referrer is still to come.
+struct pending {
+	uint32_t left;
+	uint32_t anchor; // leads to the frame that dominates the referrers so far
+	uint32_t holder;
+};
+
+struct bh_walk {
+	struct bh_marks *marks;
+	struct bh_process *process;
+	struct bh_holders *holders;
+	const bh_aliases *aliases;
+	bh_term_observer *observer;
+	void *context;
+	BH_VEC(struct frame) frames; // the first stands for the process
+	// Each is ON_STACK with a frame, or another anchor: when a frame ends, its anchor moves to
+	// its dominator.
+	bh_ids anchors;
+	struct pending *pending; // by rank, and then for each binary
+	size_t pending_size;
+	uint64_t words_left;
+	uint32_t merged[3]; // the last merge of holders, and its result
+};
+
+struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holders,
+			       const bh_aliases *aliases, bh_term_observer *observer, void *context)
+{
+	bh_marks_rank(marks);
+	struct bh_walk *walk = bh_alloc(1, sizeof(*walk));
+	*walk = (struct bh_walk){marks, marks->process, holders, aliases, observer, context};
+	walk->pending_size = (marks->shared_count + marks->process->binaries.count) * sizeof(struct pending);
+	walk->pending = bh_bulk_create(walk->pending_size);
+	walk->words_left = marks->roots.words + marks->mailbox.words;
+	BH_PUSH(walk->frames, (struct frame){0});
+	BH_PUSH(walk->anchors, 0);
+	return walk;
+}
+
+uint64_t bh_walk_destroy(struct bh_walk *walk)
+{
+	uint64_t words_left = walk->words_left;
+	bh_bulk_destroy(walk->pending, walk->pending_size);
+	free(walk->frames.at);
+	free(walk->anchors.at);
+	free(walk);
+	return words_left;
+}
+
+static uint32_t anchor_of(struct bh_walk *walk, uint32_t index)
+{
+	struct frame *frame = &walk->frames.at[index];
+	if (!frame->anchor) {
+		frame->anchor = (uint32_t)walk->anchors.count;
+		BH_PUSH(walk->anchors, ON_STACK | index);
+	}
+	return frame->anchor;
+}
+
+static uint32_t frame_of(struct bh_walk *walk, uint32_t anchor)
+{
+	uint32_t *anchors = walk->anchors.at;
+	while (!(anchors[anchor] & ON_STACK)) {
+		uint32_t next = anchors[anchor];
+		if (!(anchors[next] & ON_STACK))
+			anchors[anchor] = anchors[next];
+		anchor = anchors[anchor];
+	}
+	return anchors[anchor] & ~ON_STACK;
+}
+
+// On one stack the spans from frames to their dominators never cross, so the first dominator of
+// `upper` that is not above `lower` dominates both.
+static inline uint32_t common_dominator(const struct frame *frames, uint32_t lower, uint32_t upper)
+{
+	while (upper > lower)
+		upper = frames[upper].jump > lower ? frames[upper].jump : frames[upper].dominator;
+	return upper;
+}
+
+// True at the last referrer, with the holder and the dominator of them all.
+static inline bool meet(struct bh_walk *walk, struct pending *pending, uint32_t *holder,
+			uint32_t *dominator)
+{
+	if (pending->anchor) {
+		uint32_t *merged = walk->merged;
+		if (pending->holder != *holder && (pending->holder != merged[0] || *holder != merged[1])) {
+			merged[0] = pending->holder;
+			merged[1] = *holder;
+			merged[2] = bh_holder_merge(walk->holders, pending->holder, *holder);
+		}
+		*holder = pending->holder == *holder ? *holder : merged[2];
+		*dominator = common_dominator(walk->frames.at, frame_of(walk, pending->anchor), *dominator);
+	}
+	if (!--pending->left)
+		return true;
+	pending->holder = *holder;
+	pending->anchor = anchor_of(walk, *dominator);
+	return false;
+}
+
+static inline uint64_t signature_of(struct bh_walk *walk, uint32_t id, const struct bh_object *object)
+{
+	const struct bh_holder *holder = &walk->holders->all.at[id];
+	switch (object->kind) {
+	case BH_TUPLE:
+		if (object->child_count > BH_WIDEST_RECORD)
+			return BH_TUPLE;
+		return (object->child_count + 1) << 48 ^ bh_tuple_tag(object);
+	case BH_FLAT_MAP: {
+		if (holder->last_keys != object->children[0])
+			bh_holder_learn_keys(walk->holders, id, object);
+		uint64_t position = (uint64_t)holder->struct_index + 1;
+		bh_term module = position < object->child_count ? object->children[position] : BH_NONE;
+		return holder->keys_signature + (bh_is_atom(module) ? module : 0);
+	}
+	case BH_HASH_MAP:
+		return object->words[1] > BH_LARGEST_STRUCT
+			       ? BH_HASH_MAP
+			       : bh_mix(BH_HASH_MAP, bh_struct_module(walk->process, object));
+	case BH_FUN:
+	case BH_EXPORT:
+	case BH_RECORD:
+		return bh_mix(object->words[1], object->child_count);
+	default:
+		return bh_is_binary(object->kind) ? BH_SLICE : object->kind;
+	}
+}
+
+static inline uint32_t tenant_of(struct bh_walk *walk, uint32_t id, const struct bh_object *object)
+{
+	uint64_t signature = signature_of(walk, id, object);
+	const struct bh_holder *holder = &walk->holders->all.at[id];
+	return holder->last_signature == signature ? holder->last_tenant
+						   : bh_tenant_find(walk->holders, id, signature, object);
+}
+
+// The inner parts of a term stay with it, unless they are shared with a term elsewhere.
+static uint32_t inner_tenant(struct bh_walk *walk, uint32_t holder)
+{
+	const struct bh_tenant *outer = &walk->holders->tenants.at[BH_LAST(walk->frames).tenant];
+	if (outer->holder == holder)
+		return BH_LAST(walk->frames).tenant;
+	if (walk->holders->all.at[holder].last_signature == outer->signature)
+		return walk->holders->all.at[holder].last_tenant;
+	struct bh_object sample = bh_open(walk->process, outer->sample);
+	return bh_tenant_find(walk->holders, holder, outer->signature, &sample);
+}
+
+// A shape retains what its outermost instances do. If an earlier one on the stack dominates this
+// term, so does the last that was counted.
+static inline bool is_outermost(const struct bh_walk *walk, const struct bh_tenant *tenant, uint32_t dominator)
+{
+	uint32_t open = walk->holders->shapes.at[tenant->shape].open;
+	return tenant->is_focused &&
+	       (!open || open > dominator || common_dominator(walk->frames.at, open, dominator) != open);
+}
+
+static inline void credit(struct bh_walk *walk, const struct bh_tenant *tenant, uint32_t dominator,
+			  uint64_t bytes)
+{
+	walk->frames.at[dominator].retained_bytes += bytes;
+	if (is_outermost(walk, tenant, dominator))
+		walk->holders->shapes.at[tenant->shape].retained_bytes += bytes;
+}
+
+// A binary that only this process holds is retained like a term that its handles share.
+static uint64_t reach_binary(struct bh_walk *walk, const struct bh_object *handle, uint32_t tenant,
+			     uint32_t dominator)
+{
+	struct bh_process *process = walk->process;
+	const struct bh_binary *binary =
+		bh_process_binary(process, handle->words[process->node->encoding.handle_binary]);
+	if (!binary || !bh_is_exclusive(binary))
+		return 0;
+	size_t index = (size_t)(binary - process->binaries.at);
+	struct pending *pending = &walk->pending[walk->marks->shared_count + index];
+	uint32_t holder = walk->holders->tenants.at[tenant].holder;
+	bool is_alone = walk->marks->live_handles[index] == 1;
+	if (!pending->anchor)
+		pending->left = walk->marks->live_handles[index];
+	if (!meet(walk, pending, &holder, &dominator))
+		return 0;
+	tenant = is_alone ? tenant : tenant_of(walk, holder, handle);
+	walk->holders->tenants.at[tenant].other_bytes += binary->size_bytes;
+	if (!is_alone)
+		credit(walk, &walk->holders->tenants.at[tenant], dominator, binary->size_bytes);
+	return is_alone ? binary->size_bytes : 0;
+}
+
+static inline void fetch_ahead(struct bh_walk *walk, bh_term term)
+{
+	const struct bh_area *area = &walk->process->recent[0];
+	area += !bh_area_holds(area, term);
+	uint64_t offset = (term - area->start) / BH_WORD;
+	if (bh_is_pointer(term) && offset < area->size_words) {
+		__builtin_prefetch(area->words + offset);
+		__builtin_prefetch(walk->marks->counts + area->first_index + offset);
+	}
+}
+
+static inline void push(struct bh_walk *walk, const struct bh_object *object, enum role role,
+			uint32_t tenant_id, uint32_t dominator)
+{
+	BH_RESERVE(walk->frames, 1);
+	struct frame *frames = walk->frames.at;
+	const struct bh_tenant *tenant = &walk->holders->tenants.at[tenant_id];
+	const struct frame *above = &frames[dominator];
+	const struct frame *far = &frames[above->jump];
+	bool is_even = above->depth - far->depth == far->depth - frames[far->jump].depth;
+	struct frame *frame = &frames[walk->frames.count];
+	*frame = (struct frame){
+		.children = object->children,
+		.term = object->term,
+		.retained_bytes = object->size_words * BH_WORD,
+		.count = (uint32_t)bh_min(object->child_count, UINT32_MAX),
+		.tenant = tenant_id,
+		.dominator = dominator,
+		.jump = is_even ? far->jump : dominator,
+		.depth = above->depth + 1,
+		.role = (uint8_t)role,
+		.kind = (uint8_t)object->kind,
+	};
+	if (is_outermost(walk, tenant, dominator)) {
+		struct bh_shape *shape = &walk->holders->shapes.at[tenant->shape];
+		frame->outer_open = shape->open + 1;
+		shape->open = (uint32_t)walk->frames.count;
+	}
+	walk->frames.count++;
+	for (uint32_t i = 0; role == BRANCH && i < frame->count; i++)
+		fetch_ahead(walk, frame->children[i]);
+}
+
+static inline void pop(struct bh_walk *walk)
+{
+	const struct frame *frame = &walk->frames.at[--walk->frames.count];
+	struct frame *dominator = &walk->frames.at[frame->dominator];
+	const struct bh_tenant *tenant = &walk->holders->tenants.at[frame->tenant];
+	dominator->retained_bytes += frame->retained_bytes;
+	if (frame->outer_open) {
+		struct bh_shape *shape = &walk->holders->shapes.at[tenant->shape];
+		shape->retained_bytes += frame->retained_bytes;
+		shape->open = frame->outer_open - 1;
+	}
+	if (frame->anchor) {
+		walk->anchors.at[frame->anchor] = dominator->anchor ? dominator->anchor : ON_STACK | frame->dominator;
+		dominator->anchor = dominator->anchor ? dominator->anchor : frame->anchor;
+	}
+	if (walk->observer)
+		walk->observer(walk->context, frame->term, dominator->term, tenant->holder, frame->retained_bytes);
+}
+
+static inline enum role settle_role(enum role role, enum bh_kind kind)
+{
+	if (role == BRANCH)
+		return kind == BH_CONS ? PAIR : BRANCH;
+	if (role == TERM)
+		return kind == BH_CONS ? LIST : kind == BH_HASH_MAP ? BRANCH : TERM;
+	return role;
+}
+
+static inline void enter(struct bh_walk *walk, bh_term term, const struct bh_place *place, enum role role,
+			 uint32_t holder, uint32_t dominator)
+{
+	struct bh_box box = bh_measure(&walk->process->node->encoding, term, place->words, place->available);
+	if (!box.kind || box.words > bh_min(place->available, walk->words_left))
+		return;
+	walk->words_left -= box.words;
+	struct bh_object object = {box.kind, term, place->words, box.words, place->words + box.first, box.count};
+	bool is_term = role == TERM && box.kind != BH_FUN_LINK;
+	uint32_t id = is_term || walk->frames.count == 1 ? tenant_of(walk, holder, &object) : inner_tenant(walk, holder);
+	uint64_t bytes = box.words * BH_WORD;
+	walk->holders->tenants.at[id].count += is_term;
+	walk->holders->tenants.at[id].shallow_bytes += bytes;
+	if (box.count) {
+		push(walk, &object, settle_role(role, box.kind), id, dominator);
+		return;
+	}
+	if (box.kind == BH_HANDLE)
+		bytes += reach_binary(walk, &object, id, dominator);
+	credit(walk, &walk->holders->tenants.at[id], dominator, bytes);
+	if (walk->observer)
+		walk->observer(walk->context, term, walk->frames.at[dominator].term, holder, bytes);
+}
+
+static inline void follow(struct bh_walk *walk, bh_term term, const struct bh_place *place, enum role role,
+			  uint32_t holder)
+{
+	uint32_t dominator = (uint32_t)walk->frames.count - 1;
+	uint8_t referrers = walk->marks->counts[place->index];
+	if (walk->aliases->count && walk->holders->all.at[holder].is_watched) {
+		BH_EACH(alias, *walk->aliases)
+			holder = alias->term == term ? alias->holder : holder;
+	}
+	if (referrers > 1) {
+		struct pending *pending = &walk->pending[bh_shared_rank(walk->marks, place->index)];
+		if (!pending->anchor)
+			pending->left = (uint32_t)bh_marks_referrers(walk->marks, place->index);
+		if (!meet(walk, pending, &holder, &dominator))
+			return;
+	}
+	if (referrers)
+		enter(walk, term, place, role, holder, dominator);
+}
+
+static inline uint32_t slot_holder(struct bh_walk *walk, uint32_t tenant, uint32_t slot)
+{
+	const struct bh_tenant *owner = &walk->holders->tenants.at[tenant];
+	slot = slot < owner->slot_count ? slot : BH_SLOT_EACH;
+	uint32_t holder = walk->holders->slots.at[owner->first_slot + slot];
+	return holder ? holder : bh_tenant_fill_slot(walk->holders, tenant, slot);
+}
+
+static bool is_fun_link(struct bh_walk *walk, bh_term term)
+{
+	return bh_open(walk->process, term).kind == BH_FUN_LINK;
+}
+
+// Decides the role and the holder of a frame's child.
+static inline uint32_t place_child(struct bh_walk *walk, const struct frame *frame, uint32_t index,
+				   enum role *role)
+{
+	const struct bh_tenant *tenant = &walk->holders->tenants.at[frame->tenant];
+	*role = TERM;
+	switch (frame->role) {
+	case TERM:
+		if (index || frame->kind == BH_TUPLE || frame->kind == BH_FUN) {
+			bool is_link = frame->kind == BH_FUN && is_fun_link(walk, frame->children[index]);
+			return is_link ? tenant->holder : slot_holder(walk, frame->tenant, BH_CONTAINER_SLOTS + index);
+		}
+		*role = frame->kind == BH_FLAT_MAP ? KEYS : INTERNAL;
+		return tenant->holder;
+	case LIST:
+		return index && bh_is_cons(frame->children[1]) ? tenant->holder
+							       : slot_holder(walk, frame->tenant, BH_SLOT_EACH);
+	case PAIR:
+		if (index && tenant->has_named_keys && bh_is_atom(frame->children[0]))
+			return bh_tenant_key_child(walk->holders, frame->tenant, frame->children[0]);
+		return slot_holder(walk, frame->tenant, index ? BH_SLOT_EACH : BH_SLOT_KEYS);
+	case KEYS:
+		return slot_holder(walk, frame->tenant, BH_SLOT_KEYS);
+	default:
+		*role = frame->role;
+		return tenant->holder;
+	}
+}
+
+static void run(struct bh_walk *walk)
+{
+	while (walk->frames.count > 1) {
+		struct frame *frame = &BH_LAST(walk->frames);
+		uint32_t index = frame->next;
+		while (index < frame->count && !bh_is_pointer(frame->children[index]))
+			index++;
+		if (index == frame->count) {
+			pop(walk);
+			continue;
+		}
+		frame->next = index + 1;
+		bh_term child = frame->children[index];
+		struct bh_place place;
+		if (!bh_locate(walk->process, child, &place))
+			continue;
+		if (frame->role == LIST && index && bh_is_cons(child) && walk->marks->counts[place.index] == 1 &&
+		    bh_min(place.available, walk->words_left) >= 2) {
+			frame->children = place.words;
+			frame->next = 0;
+			frame->retained_bytes += 2 * BH_WORD;
+			walk->holders->tenants.at[frame->tenant].shallow_bytes += 2 * BH_WORD;
+			walk->words_left -= 2;
+			fetch_ahead(walk, place.words[1]);
+			continue;
+		}
+		if (index + LOOK_AHEAD < frame->count)
+			fetch_ahead(walk, frame->children[index + LOOK_AHEAD]);
+		enum role role = TERM;
+		uint32_t holder = place_child(walk, frame, index, &role);
+		follow(walk, child, &place, role, holder);
+	}
+}
+
+void bh_walk_root(struct bh_walk *walk, bh_term root, uint32_t holder)
+{
+	struct bh_place place;
+	if (!bh_is_pointer(root) || !bh_locate(walk->process, root, &place))
+		return;
+	follow(walk, root, &place, TERM, holder);
+	run(walk);
+}

@@ -1,0 +1,28 @@
+// The second pass over a process: dominators and retained sizes, summed by holder and by shape.
+//
+// Terms are immutable, so a heap has no cycles. The walk is depth first and enters a shared term at
+// the last edge that leads to it. By then all its referrers have been seen, and its immediate
+// dominator, which lies on every path to it, is on the walk's stack. Nothing is kept for a term
+// with one referrer. A run of list cells counts as one term.
+#pragma once
+
+#include "graph/holders.h"
+#include "graph/marks.h"
+
+// A term that has a name of its own, wherever it is met near the roots.
+struct bh_alias {
+	bh_term term;
+	uint32_t holder;
+};
+typedef BH_VEC(struct bh_alias) bh_aliases;
+
+// Told of each term when it is finished. The dominator is BH_NONE if only the process is.
+typedef void bh_term_observer(void *context, bh_term term, bh_term dominator, uint32_t holder,
+			      uint64_t retained_bytes);
+
+struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holders,
+			       const bh_aliases *aliases, bh_term_observer *observer, void *context);
+// Every root that was marked must be walked, exactly once.
+void bh_walk_root(struct bh_walk *walk, bh_term root, uint32_t holder);
+// Returns the words that were marked and not reached, which means a ring.
+uint64_t bh_walk_destroy(struct bh_walk *walk);

@@ -1,0 +1,188 @@
+#include "model/syntax.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define WORD LOWER UPPER "0123456789_"
+#define ELIXIR_PREFIX "Elixir."
+
+struct bh_bytes bh_plain_atom(struct bh_node *node, struct bh_style style, bh_term atom)
+{
+	BH_EACH(cookie, node->cookies) {
+		if (*cookie == atom && !style.show_data)
+			return bh_bytes_of("$cookie");
+	}
+	struct bh_bytes text = bh_atom_text(node, atom);
+	return text.at ? text : bh_bytes_of("$unreadable");
+}
+
+size_t bh_decode_utf8(struct bh_bytes text, uint32_t *character)
+{
+	static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+	uint8_t first = (uint8_t)text.at[0];
+	size_t size = (size_t)__builtin_clz(~((uint32_t)first << 24));
+	*character = first & 0x7fU >> size;
+	if (!size)
+		return 1;
+	if (size == 1 || size > 4 || size > text.size)
+		return 0;
+	for (size_t i = 1; i < size; i++) {
+		if ((text.at[i] & 0xc0) != 0x80)
+			return 0;
+		*character = *character << 6 | (text.at[i] & 0x3f);
+	}
+	bool is_surrogate = *character >= 0xd800 && *character < 0xe000;
+	return *character >= least[size] && *character <= 0x10ffff && !is_surrogate ? size : 0;
+}
+
+bool bh_is_printable(uint32_t character)
+{
+	return character >= ' ' && !(character >= 0x7f && character < 0xa0) &&
+	       !(character >= 0x2028 && character <= 0x202e) &&
+	       !(character >= 0x2066 && character <= 0x2069) && (character & 0xfffe) != 0xfffe;
+}
+
+void bh_put_quoted(bh_text *out, struct bh_bytes text, char quote)
+{
+	BH_PUSH(*out, quote);
+	for (size_t at = 0; at < text.size;) {
+		uint32_t character = 0;
+		size_t size = bh_decode_utf8((struct bh_bytes){text.at + at, text.size - at}, &character);
+		if (!size || !bh_is_printable(character)) {
+			bh_text_printf(out, "\\x{%X}", size ? character : (uint8_t)text.at[at]);
+		} else {
+			if (character == (uint32_t)quote || character == '\\')
+				BH_PUSH(*out, '\\');
+			bh_text_append(out, text.at + at, size);
+		}
+		at += size ? size : 1;
+	}
+	BH_PUSH(*out, quote);
+}
+
+static bool is_made_of(struct bh_bytes text, const char *first, const char *rest)
+{
+	for (size_t i = 0; i < text.size; i++) {
+		if (!text.at[i] || !strchr(i ? rest : first, text.at[i]))
+			return false;
+	}
+	return text.size;
+}
+
+static bool is_reserved(struct bh_bytes text)
+{
+	static const char *const words[] = {
+		"after", "and",  "andalso", "band", "begin", "bnot",   "bor",     "bsl", "bsr", "bxor",
+		"case",  "catch", "cond",   "div",  "else",  "end",    "fun",     "if",  "let", "maybe",
+		"not",   "of",   "or",      "orelse", "receive", "rem", "try",    "when", "xor"};
+	for (size_t i = 0; i < BH_COUNT(words); i++) {
+		if (text.at[0] == words[i][0] && bh_bytes_are(text, words[i]))
+			return true;
+	}
+	return false;
+}
+
+static bool put_alias(bh_text *out, struct bh_bytes text)
+{
+	if (!bh_bytes_begin(text, ELIXIR_PREFIX))
+		return false;
+	struct bh_bytes alias = {text.at + strlen(ELIXIR_PREFIX), text.size - strlen(ELIXIR_PREFIX)};
+	if (!is_made_of(alias, UPPER, WORD "."))
+		return false;
+	bh_text_append(out, alias.at, alias.size);
+	return true;
+}
+
+void bh_put_field(bh_text *out, struct bh_bytes text, bool is_elixir)
+{
+	struct bh_bytes stem = text;
+	if (is_elixir && text.size && (text.at[text.size - 1] == '?' || text.at[text.size - 1] == '!'))
+		stem.size--;
+	if (is_made_of(stem, LOWER "_", is_elixir ? WORD : WORD "@"))
+		bh_text_append(out, text.at, text.size);
+	else
+		bh_put_quoted(out, text, is_elixir ? '"' : '\'');
+}
+
+void bh_put_atom_text(bh_text *out, struct bh_bytes text, bool is_elixir)
+{
+	if (!is_elixir) {
+		if (is_made_of(text, LOWER, WORD "@") && !is_reserved(text))
+			bh_text_append(out, text.at, text.size);
+		else
+			bh_put_quoted(out, text, '\'');
+	} else if (!put_alias(out, text)) {
+		if (!bh_bytes_are(text, "nil") && !bh_bytes_are(text, "true") && !bh_bytes_are(text, "false"))
+			BH_PUSH(*out, ':');
+		bh_put_field(out, text, true);
+	}
+}
+
+void bh_put_atom(bh_text *out, struct bh_node *node, struct bh_style style, bh_term atom)
+{
+	bh_put_atom_text(out, bh_plain_atom(node, style, atom), style.is_elixir);
+}
+
+void bh_put_struct_name(bh_text *out, struct bh_bytes module)
+{
+	BH_PUSH(*out, '%');
+	bh_put_atom_text(out, module, true);
+}
+
+void bh_put_identity(bh_text *out, struct bh_node *node, const struct bh_object *object)
+{
+	struct bh_identity id;
+	bh_text_add(out, object->kind == BH_PID ? "<" : object->kind == BH_PORT ? "#Port<" : "#Ref<");
+	if (!node->operations->identity(node, object, &id)) {
+		bh_text_add(out, "?>");
+		return;
+	}
+	bh_text_printf(out, "%" PRIu64, id.node == node->name ? 0 : bh_atom_index(id.node));
+	if (object->kind == BH_PID)
+		bh_text_printf(out, ".%u.%u", id.numbers[0], id.numbers[1]);
+	else if (object->kind == BH_PORT)
+		bh_text_printf(out, ".%" PRIu64, (uint64_t)id.numbers[1] << 32 | id.numbers[0]);
+	for (unsigned i = id.count; i && object->kind != BH_PID && object->kind != BH_PORT; i--)
+		bh_text_printf(out, ".%u", id.numbers[i - 1]);
+	BH_PUSH(*out, '>');
+}
+
+struct bh_figure bh_show_pid(struct bh_node *node, bh_term local_pid)
+{
+	struct bh_identity id = {0};
+	struct bh_figure figure;
+	node->operations->identity(node, &(struct bh_object){BH_PID, local_pid}, &id);
+	snprintf(figure.text, sizeof(figure.text), "<0.%u.%u>", id.numbers[0], id.numbers[1]);
+	return figure;
+}
+
+void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
+		     const struct bh_site *site)
+{
+	if (!site) {
+		BH_PUSH(*out, '?');
+		return;
+	}
+	bh_put_atom(out, node, style, site->module);
+	BH_PUSH(*out, style.is_elixir ? '.' : ':');
+	// The compiler's names for funs and comprehensions read better bare.
+	struct bh_bytes name = bh_plain_atom(node, style, site->function);
+	if (is_made_of(name, "-", WORD "-/$^?!"))
+		bh_text_append(out, name.at, name.size);
+	else
+		bh_put_field(out, name, style.is_elixir);
+	bh_text_printf(out, "/%u", site->arity);
+}
+
+void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_fun *fun)
+{
+	bh_text_add(out, style.is_elixir ? "&" : "fun ");
+	if (fun->name) {
+		bh_put_function(out, node, style, &(struct bh_site){fun->module, fun->name, fun->arity});
+		return;
+	}
+	bh_put_atom(out, node, style, fun->module);
+	bh_text_printf(out, "%c-unloaded-%u-/%u", style.is_elixir ? '.' : ':', fun->index, fun->arity);
+}

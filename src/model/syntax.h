@@ -1,0 +1,32 @@
+// Names, as Erlang or Elixir writes them. Control characters always come out escaped.
+#pragma once
+
+#include "model/object.h"
+
+struct bh_style {
+	bool is_elixir;
+	bool show_data;
+};
+
+// An atom's own text; a placeholder if it is unreadable, or the cookie.
+struct bh_bytes bh_plain_atom(struct bh_node *node, struct bh_style style, bh_term atom);
+
+void bh_put_quoted(bh_text *out, struct bh_bytes text, char quote);
+void bh_put_atom_text(bh_text *out, struct bh_bytes text, bool is_elixir);
+void bh_put_atom(bh_text *out, struct bh_node *node, struct bh_style style, bh_term atom);
+// A key or a field, as it stands after a dot.
+void bh_put_field(bh_text *out, struct bh_bytes text, bool is_elixir);
+void bh_put_struct_name(bh_text *out, struct bh_bytes module); // "%MyApp.User"
+
+// "<0.1.0>", "#Port<0.1>" or "#Ref<0.1.2.3>", as the node's own shell prints them.
+void bh_put_identity(bh_text *out, struct bh_node *node, const struct bh_object *object);
+struct bh_figure bh_show_pid(struct bh_node *node, bh_term local_pid);
+
+void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
+		     const struct bh_site *site); // "mod:fun/2", or "?" for NULL
+void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_fun *fun);
+
+// The length of the valid UTF-8 character at the start of `text`, or 0.
+size_t bh_decode_utf8(struct bh_bytes text, uint32_t *character);
+// False for what a terminal would act on, or what would reorder the text around it.
+bool bh_is_printable(uint32_t character);
