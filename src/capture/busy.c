@@ -160,7 +160,7 @@ static struct bh_error *finish(struct attempt *attempt)
 	if (attempt->has_moved)
 		return NULL;
 	bh_cache_forget(attempt->cache);
-	bh_taken_begin(taken, attempt->capture, mirror->header.address, attempt->cache, attempt->sizes_only);
+	bh_taken_begin(taken, attempt->capture, mirror->header.address, &attempt->cache->memory, attempt->sizes_only);
 	if (!attempt->sizes_only)
 		bh_mirror_give(mirror, &taken->copy);
 	bool fits = attempt->capture->log_folder || bh_copy_charge(&taken->copy, used_bytes(attempt));

@@ -5,6 +5,8 @@
 
 #include <unistd.h>
 
+#define PEEK_TRIES 8
+
 static void find_swapped(struct bh_capture *capture)
 {
 	if (capture->options.read_swapped || !bh_known(bh_procfs_bytes(capture->live.pid, "VmSwap:")))
@@ -175,13 +177,13 @@ bool bh_capture_header(struct bh_capture *capture, bh_addr address, char *bytes)
 }
 
 void bh_taken_begin(struct bh_taken *taken, struct bh_capture *capture, bh_addr address,
-		    struct bh_cache *cache, bool sizes_only)
+		    struct bh_memory *memory, bool sizes_only)
 {
 	struct bh_vm *vm = capture->vm;
 	struct bh_header header = {vm, address, taken->header};
 	sizes_only |= bh_header_is_sensitive(&header);
 	bh_process_init(&taken->process, &vm->node);
-	bh_copy_init(&taken->copy, &cache->memory, &capture->allowance,
+	bh_copy_init(&taken->copy, memory, &capture->allowance,
 		     sizes_only ? NULL : capture->log_folder);
 	bh_copy_give(&taken->copy, (struct bh_range){{address, vm->profile.process_size}, taken->header},
 		     NULL);
@@ -198,4 +200,30 @@ void bh_taken_end(struct bh_taken *taken)
 {
 	bh_process_deinit(&taken->process);
 	bh_copy_deinit(&taken->copy);
+}
+
+struct bh_error *bh_capture_peek(struct bh_capture *capture, bh_addr address, bh_term pid,
+				 bh_take *take, void *context)
+{
+	struct bh_taken taken;
+	struct bh_header header = {capture->vm, address, taken.header};
+	for (int tries = 0; tries < PEEK_TRIES; tries++) {
+		if (!bh_capture_header(capture, address, taken.header) || bh_header_pid(&header) != pid ||
+		    bh_header_is_sensitive(&header))
+			break;
+		bh_taken_begin(&taken, capture, address, capture->memory, true);
+		taken.reader.depth = BH_READ_PEEK;
+		struct bh_error *error = bh_read_body(&taken.reader);
+		bool is_usable = !error && (bh_header_is_still(&header) || tries == PEEK_TRIES - 1);
+		bh_error_destroy(error);
+		if (is_usable) {
+			bh_read_finish(&taken.reader);
+			error = take(context, &taken, 0);
+		}
+		bh_taken_end(&taken);
+		if (is_usable)
+			return error;
+		bh_sleep(50 * BH_US);
+	}
+	return NULL;
 }

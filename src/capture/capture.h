@@ -68,11 +68,16 @@ struct bh_error *bh_capture_all(struct bh_capture *capture, unsigned jobs, bh_ta
 struct bh_error *bh_capture_one(struct bh_capture *capture, bh_addr address, bh_term pid,
 				bh_take *take, void *context);
 
+// Reads the header, the dictionary and a short stack, and other terms only when they are opened.
+// Nothing is stopped and nothing is exact; a sensitive process is passed over.
+struct bh_error *bh_capture_peek(struct bh_capture *capture, bh_addr address, bh_term pid,
+				 bh_take *take, void *context);
+
 // Shared by the files of this folder.
 
-// The header must be in place. Reads go through `cache`.
+// The header must be in place. Reads go to `memory`.
 void bh_taken_begin(struct bh_taken *taken, struct bh_capture *capture, bh_addr address,
-		    struct bh_cache *cache, bool sizes_only);
+		    struct bh_memory *memory, bool sizes_only);
 void bh_taken_end(struct bh_taken *taken);
 bool bh_capture_header(struct bh_capture *capture, bh_addr address, char *bytes);
 // Leaves `*is_taken` false if the process would not hold still, or ended.

@@ -86,7 +86,7 @@ static struct bh_error *copy_batch(struct sweep *sweep, unsigned number, const b
 		struct bh_taken *taken = &worker->batch[begun];
 		const struct bh_header *header = &taken->reader.header;
 		memcpy(taken->header, headers + begun * size, size);
-		bh_taken_begin(taken, capture, addresses[begun], &worker->cache, false);
+		bh_taken_begin(taken, capture, addresses[begun], &worker->cache.memory, false);
 		taken->copy.own_limit = LARGEST_IN_BATCH;
 		is_read[begun] = bh_header_pid(header) && bh_header_is_still(header) &&
 				 bh_header_heap_bytes(header) < LARGEST_IN_BATCH &&
@@ -160,7 +160,7 @@ static enum outcome try_quietly(struct bh_capture *capture, struct bh_cache *cac
 	bh_cache_forget(cache);
 	cache->may_read = is_worth_reading;
 	cache->context = &watch;
-	bh_taken_begin(taken, capture, target.address, cache, sizes_only);
+	bh_taken_begin(taken, capture, target.address, &cache->memory, sizes_only);
 	bool is_read = read_lists(taken);
 	cache->may_read = NULL;
 	cache->context = NULL;
@@ -227,7 +227,7 @@ static struct bh_error *deliver_sizes(struct sweep *sweep, struct target target,
 			    target.pid)
 			return NULL;
 		bh_cache_forget(cache);
-		bh_taken_begin(taken, capture, target.address, cache, true);
+		bh_taken_begin(taken, capture, target.address, &cache->memory, true);
 		bh_read_vitals(&taken->reader, gap);
 	}
 	taken->process.vitals.gap = gap;

@@ -120,8 +120,15 @@ void bh_closure_feed(struct bh_closure *closure, const void *words, size_t size)
 	}
 }
 
-void bh_closure_finish(struct bh_closure *closure)
+void bh_closure_finish(struct bh_closure *closure, const struct bh_reader *reader)
 {
+	const struct bh_vitals *vitals = &reader->process->vitals;
+	bh_addr call = BH_FIELD(&reader->header, current_call);
+	uint64_t mfa[3];
+	if (call && bh_has_terms(vitals) && bh_read(closure->vm->node.memory, call, sizeof(mfa), mfa))
+		touch_site(closure, bh_code_call(closure->vm, mfa));
+	touch_site(closure, vitals->initial_call);
+	touch_term(closure, vitals->name);
 	const uint64_t padding[BH_COUNT(closure->window)] = {0};
 	bh_closure_feed(closure, padding, sizeof(padding));
 }

@@ -3,7 +3,7 @@
 // that one process must hold.
 #pragma once
 
-#include "erts/header.h"
+#include "erts/reader.h"
 
 struct bh_closure {
 	struct bh_vm *vm;
@@ -19,4 +19,4 @@ void bh_closure_deinit(struct bh_closure *closure);
 // Feeds the next part of the process's unit. The scan is conservative: it needs no memory for
 // the process, and a word that only looks like a reference costs a few more bytes in the file.
 void bh_closure_feed(struct bh_closure *closure, const void *words, size_t size);
-void bh_closure_finish(struct bh_closure *closure);
+void bh_closure_finish(struct bh_closure *closure, const struct bh_reader *reader);

@@ -14,6 +14,7 @@
 #define BUFFER_STRIDE 128
 #define BUFFER_QUEUE 56
 #define LONGEST_BUCKET 1024
+#define PEEKED_STACK (64 * BH_KIB)
 #define MOST_MUTABLE 4096
 
 struct bh_error *bh_reader_fault(const char *what)
@@ -92,7 +93,9 @@ static struct bh_error *read_heaps(struct bh_reader *reader)
 	BH_TRY(read_area(reader, heaps->old));
 	BH_TRY(read_area(reader, heaps->young));
 	BH_TRY(read_area(reader, heaps->fresh));
-	if (reader->depth >= BH_READ_LOG && !keep(reader, heaps->stack, &reader->stack))
+	bool wants_stack = reader->depth >= BH_READ_LOG ||
+			   (reader->depth == BH_READ_PEEK && heaps->stack.size <= PEEKED_STACK);
+	if (wants_stack && !keep(reader, heaps->stack, &reader->stack))
 		return bh_reader_fault("the stack is unreadable");
 	return read_own_fragments(reader);
 }
@@ -212,6 +215,7 @@ static bool start_vitals(struct bh_reader *reader)
 	bool is_sound = true;
 	reader->process->vitals = (struct bh_vitals){
 		.pid = bh_header_pid(header),
+		.handle = header->address,
 		.name = bh_header_name(header, reader->memory, &is_sound),
 		.status = bh_header_status(header),
 		.has_hidden_roots = bh_header_has_hidden_roots(header),
@@ -388,7 +392,7 @@ void bh_read_finish(struct bh_reader *reader)
 	vitals->initial_call = initial_call(reader);
 	if (!bh_header_is_sensitive(&reader->header))
 		vitals->current = current_call(reader);
-	if (reader->depth == BH_READ_ALL)
+	if (reader->depth == BH_READ_ALL || (reader->depth == BH_READ_PEEK && reader->stack))
 		split_frames(reader);
 }
 
@@ -405,10 +409,8 @@ void bh_read_vitals(struct bh_reader *reader, enum bh_gap gap)
 	bh_process_deinit(reader->process);
 	start_vitals(reader);
 	struct bh_vitals *vitals = &reader->process->vitals;
-	vitals->gap = gap;
+	bh_vitals_unknown(vitals, gap);
 	vitals->initial_call = spawned_as(reader);
-	vitals->memory_bytes = vitals->stack_bytes = vitals->queue_bytes = BH_UNKNOWN;
-	vitals->message_count = vitals->binary_bytes = vitals->ties.bytes = BH_UNKNOWN;
 }
 
 static void add_if_mutable(struct bh_reader *reader, bh_term term, bh_spans *spans)

@@ -205,3 +205,9 @@ struct bh_error *bh_roots_list_processes(const struct bh_roots *roots, struct bh
 	addresses->count = kept;
 	return NULL;
 }
+
+// Successive pids begin successive cache lines of the table.
+bh_addr bh_roots_early_process(const struct bh_roots *roots, struct bh_memory *memory, uint64_t nth)
+{
+	return nth < roots->process_limit / 8 ? bh_peek(memory, roots->process_slots + nth * 8 * BH_WORD) : 0;
+}

@@ -96,6 +96,9 @@ static bool count_tie(struct tally *tally, const struct tie *tie, bool is_link)
 		kind = tie->type == alias ? BH_ALIAS : tie->flags & FLAG_TARGET ? BH_MONITORED : BH_MONITORING;
 	ties->counts[kind]++;
 	ties->bytes += bytes / users;
+	ties->shares[kind] += bytes / users;
+	if (kind == BH_MONITORING)
+		ties->monitored_peer = ties->counts[kind] == 1 && bh_is_local_pid(tie->other) ? tie->other : BH_NONE;
 	if (kind == BH_MONITORING || kind == BH_ALIAS)
 		ties->monitoring_bytes += bytes;
 	if (!tally->votes)

@@ -5,6 +5,7 @@
 #include "target/cache.h"
 
 #define SAMPLE_SIZE 200
+#define MOST_SLOTS 2000
 #define MOST_FETCHES 256 // for one process: a long mailbox proves no more than a short one
 #define BLOCK_FLAGS 7
 
@@ -145,12 +146,9 @@ struct bh_error *bh_verify(struct bh_vm *vm, bool *has_exact_sizes)
 	bh_cache_init(&audit.cache, vm->node.memory, false);
 	audit.cache.may_read = may_fetch;
 	audit.cache.context = &audit;
-	// The earliest processes are the system's own: varied, mostly idle, and never gone. Their
-	// slots begin successive cache lines.
-	uint64_t lines = vm->roots.process_limit / 8;
-	for (uint64_t line = 0; line < bh_min(lines, (uint64_t)16 * SAMPLE_SIZE) &&
-				audit.checked < SAMPLE_SIZE; line++) {
-		bh_addr address = bh_peek(vm->node.memory, vm->roots.process_slots + line * 8 * BH_WORD);
+	// The earliest processes are the system's own: varied, mostly idle, and never gone.
+	for (uint64_t nth = 0; nth < MOST_SLOTS && audit.checked < SAMPLE_SIZE; nth++) {
+		bh_addr address = bh_roots_early_process(&vm->roots, vm->node.memory, nth);
 		if (address)
 			audit_process(&audit, address);
 	}

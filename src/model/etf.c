@@ -1,6 +1,6 @@
 #include "model/etf.h"
 
-#include "model/object.h"
+#include "base/utf8.h"
 
 // After the tag come: `skip` bytes, a length of `width` bytes, a node if `has_node`, then
 // `fixed + unit * length` bytes. `own + each * length` terms belong to the token.

@@ -1,5 +1,7 @@
 #include "model/object.h"
 
+#include "base/utf8.h"
+
 #define LARGEST_FETCH_WORDS ((uint64_t)1 << 25) // twice the VM's largest tuple
 #define DEEPEST_MAP 32                          // hash bits run out well before this
 
@@ -163,14 +165,6 @@ bh_term bh_list_elements(struct bh_process *process, bh_term list, size_t limit,
 	return list;
 }
 
-void bh_text_add_utf8(bh_text *text, uint32_t character)
-{
-	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-	BH_PUSH(*text, (char)((more ? 0xff80 >> more : 0) | character >> 6 * more));
-	while (more--)
-		BH_PUSH(*text, (char)(0x80 | (character >> 6 * more & 0x3f)));
-}
-
 bool bh_list_string(struct bh_process *process, bh_term list, size_t limit, bh_text *text)
 {
 	size_t start = text->count;
@@ -178,9 +172,7 @@ bool bh_list_string(struct bh_process *process, bh_term list, size_t limit, bh_t
 		struct bh_object cell = bh_open(process, list);
 		bool is_number = cell.kind == BH_CONS && bh_is_small(cell.children[0]);
 		int64_t character = is_number ? bh_small_value(cell.children[0]) : 0;
-		if (character < ' ' || character > 0x10ffff ||
-		    (character >= 0x7f && character < 0xa0) ||
-		    (character >= 0xd800 && character < 0xe000))
+		if ((uint64_t)character > 0x10ffff || !bh_is_printable((uint32_t)character))
 			break;
 		bh_text_add_utf8(text, (uint32_t)character);
 		list = cell.children[1];

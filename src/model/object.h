@@ -34,8 +34,6 @@ bool bh_open_bits(struct bh_process *process, const struct bh_object *object, st
 bool bh_read_bits(struct bh_process *process, const struct bh_bits *bits, uint64_t from,
 		  size_t size, uint8_t *out);
 
-void bh_text_add_utf8(bh_text *text, uint32_t character);
-
 // Finds rings in a chain of links, in constant space (Brent). A zeroed one is ready.
 struct bh_ring_check {
 	uint64_t marker, steps;

@@ -56,6 +56,15 @@ struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr ad
 	return number ? &process->binaries.at[number - 1] : NULL;
 }
 
+void bh_vitals_unknown(struct bh_vitals *vitals, enum bh_gap gap)
+{
+	vitals->gap = gap;
+	vitals->memory_bytes = vitals->stack_bytes = vitals->queue_bytes = BH_UNKNOWN;
+	vitals->message_count = vitals->binary_bytes = vitals->ties.bytes = BH_UNKNOWN;
+	for (size_t i = 0; i < BH_TIE_KINDS; i++)
+		vitals->ties.counts[i] = BH_UNKNOWN;
+}
+
 const char *bh_status_name(enum bh_status status)
 {
 	static const char *const names[] = {"waiting",     "runnable",   "running", "suspended",

@@ -70,8 +70,10 @@ enum bh_tie { BH_LINK, BH_MONITORING, BH_MONITORED, BH_ALIAS, BH_TIE_KINDS };
 
 struct bh_ties {
 	uint64_t counts[BH_TIE_KINDS];
-	uint64_t bytes;         // this end's share
+	uint64_t shares[BH_TIE_KINDS]; // bytes charged to this end
+	uint64_t bytes;                // their sum
 	uint64_t monitoring_bytes; // both ends of the monitors that it set
+	bh_term monitored_peer; // the process that it monitors, if there is just one
 	bh_term usual_peer;     // at the other end of most of them, if one is
 };
 
@@ -79,6 +81,7 @@ struct bh_ties {
 struct bh_vitals {
 	bh_term pid;
 	bh_term name; // registered, or BH_NONE
+	uint64_t handle; // by which its source finds it again
 	enum bh_status status;
 	enum bh_gap gap;
 	bool has_hidden_roots; // native code holds terms that we cannot see
@@ -125,6 +128,7 @@ void bh_process_seal(struct bh_process *process); // after the last area
 const struct bh_area *bh_process_search(struct bh_process *process, bh_addr address);
 struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address);
 
+void bh_vitals_unknown(struct bh_vitals *vitals, enum bh_gap gap); // all sizes but heap_bytes
 const char *bh_status_name(enum bh_status status);
 const char *bh_gap_name(enum bh_gap gap);
 

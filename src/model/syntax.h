@@ -25,8 +25,3 @@ struct bh_figure bh_show_pid(struct bh_node *node, bh_term local_pid);
 void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
 		     const struct bh_site *site); // "mod:fun/2", or "?" for NULL
 void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_fun *fun);
-
-// The length of the valid UTF-8 character at the start of `text`, or 0.
-size_t bh_decode_utf8(struct bh_bytes text, uint32_t *character);
-// False for what a terminal would act on, or what would reorder the text around it.
-bool bh_is_printable(uint32_t character);

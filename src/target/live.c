@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/capability.h>
-#include <pwd.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -55,12 +54,6 @@ static uint64_t yama_scope(void)
 	return strtoull(bh_text_string(&text), NULL, 10);
 }
 
-static char *user_name(uid_t uid)
-{
-	const struct passwd *user = getpwuid(uid);
-	return user ? bh_format("%s", user->pw_name) : bh_format("#%u", uid);
-}
-
 // In the order of the kernel's own checks.
 struct bh_error *bh_live_denied(pid_t pid, const char *action)
 {
@@ -72,7 +65,7 @@ struct bh_error *bh_live_denied(pid_t pid, const char *action)
 	uint64_t tracer = bh_known(bh_procfs_status(pid, "TracerPid:", 0, 10));
 	uint64_t scope = yama_scope();
 	bool is_capable = ours >> CAP_SYS_PTRACE & 1;
-	BH_AUTO_FREE char *user = user_name(uid);
+	BH_AUTO_FREE char *user = bh_procfs_user(pid);
 	BH_AUTO_FREE char *cause = NULL;
 	BH_AUTO_FREE char *fix = NULL;
 	if (scope >= 3) {

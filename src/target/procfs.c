@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -52,6 +53,13 @@ uint64_t bh_procfs_bytes(pid_t pid, const char *key)
 {
 	uint64_t kib = bh_procfs_status(pid, key, 0, 10);
 	return kib == BH_UNKNOWN ? kib : kib * BH_KIB;
+}
+
+char *bh_procfs_user(pid_t pid)
+{
+	uid_t uid = (uid_t)bh_procfs_status(pid, "Uid:", 1, 10);
+	const struct passwd *user = getpwuid(uid);
+	return user ? bh_format("%s", user->pw_name) : bh_format("#%u", uid);
 }
 
 bool bh_procfs_is_alive(pid_t pid)

@@ -1,0 +1,19 @@
+// A running node as a source.
+#pragma once
+
+#include "source/records.h"
+#include "source/source.h"
+
+struct bh_live_source {
+	struct bh_source source;
+	struct bh_capture capture;
+	struct bh_records records;
+	bh_listings named; // the registered processes among the system's own
+	unsigned copy_count;
+};
+
+// Sets `*source` even on failure; the caller destroys it.
+struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options, struct bh_source **source);
+struct bh_live_source *bh_live_source_of(struct bh_source *source); // NULL for any other
+// Brings the source's facts up to date after a capture, of the node or of one process.
+void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant);

@@ -1,0 +1,171 @@
+#include "source/source.h"
+
+#include "model/syntax.h"
+#include "snapshot/snapshot.h"
+#include "source/live.h"
+#include "source/nodes.h"
+#include "source/stored.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct bh_error *unreadable_file(const char *path, struct bh_bytes start)
+{
+	const char *what = "is not a beamheap snapshot";
+	if (!start.size)
+		what = "is empty";
+	else if (bh_bytes_begin(start, "=erl_crash_dump"))
+		what = "is a crash dump, which this version cannot read";
+	else if (bh_bytes_begin(start, "\177ELF"))
+		what = "is a core or a program, which this version cannot read";
+	else if (bh_bytes_begin(start, "\x1f\x8b") || bh_bytes_begin(start, "\x28\xb5\x2f\xfd") ||
+		 bh_bytes_begin(start, "\3757zXZ"))
+		what = "is compressed; if it holds a snapshot, decompress it first";
+	return bh_error_hint(bh_error_create(BH_FAILED, "%s %s", path, what),
+			     "A source is a pid, the name of a local node, or a file from `beamheap snap`.");
+}
+
+static struct bh_error *open_file(const char *path, const struct bh_options *options, struct bh_source **source)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return bh_error_system("cannot open %s", path);
+	char start[32];
+	ssize_t got = pread(fd, start, sizeof(start), 0);
+	struct bh_error *error = NULL;
+	if (got < 0 && errno == ESPIPE)
+		error = bh_error_create(BH_FAILED, "%s is a pipe, and a snapshot has to be a file", path);
+	else if (got < 0)
+		error = bh_error_system("cannot read %s", path);
+	else if (!bh_snapshot_recognise((struct bh_bytes){start, (size_t)got}))
+		error = unreadable_file(path, (struct bh_bytes){start, (size_t)got});
+	if (error) {
+		close(fd);
+		return error;
+	}
+	error = bh_stored_open(fd, options, source);
+	return error ? bh_error_wrap(error, "%s", path) : NULL;
+}
+
+struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
+				struct bh_source **source)
+{
+	const char *path = strcmp(argument, "-") ? argument : "/dev/stdin";
+	uint64_t number = 0;
+	struct stat status;
+	// A folder that happens to bear the node's name does not hide the node.
+	bool is_file = strchr(path, '/') || (!stat(path, &status) && !S_ISDIR(status.st_mode));
+	pid_t pid = 0;
+	*source = NULL;
+	struct bh_error *error = NULL;
+	if (is_file && !bh_parse_count(argument, &number))
+		error = open_file(path, options, source);
+	else if (!(error = bh_nodes_resolve(argument, options, &pid)))
+		error = bh_live_open(pid, options, source);
+	if (*source)
+		(*source)->argument = bh_format("%s", argument);
+	return error;
+}
+
+void bh_source_destroy(struct bh_source *source)
+{
+	if (!source)
+		return;
+	free(source->argument);
+	bh_strings_deinit(&source->warnings);
+	source->operations->destroy(source);
+}
+
+void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals)
+{
+	if (vitals->gap == BH_WHOLE)
+		return;
+	pthread_mutex_lock(&source->lock);
+	struct bh_gap_tally *tally = &source->gaps[vitals->gap];
+	if (!tally->count++ || bh_least_bytes(vitals) > tally->largest_bytes)
+		*tally = (struct bh_gap_tally){tally->count, bh_least_bytes(vitals), vitals->pid};
+	pthread_mutex_unlock(&source->lock);
+}
+
+void bh_source_warn(struct bh_source *source, char *warning)
+{
+	pthread_mutex_lock(&source->lock);
+	BH_PUSH(source->warnings, warning);
+	pthread_mutex_unlock(&source->lock);
+}
+
+struct relay {
+	struct bh_source *source;
+	bh_visit *visit;
+	void *context;
+	atomic_bool was_called;
+};
+
+static struct bh_error *relay_process(void *context, struct bh_process *process, unsigned worker)
+{
+	struct relay *relay = context;
+	if (!relay->was_called)
+		relay->was_called = true;
+	struct bh_error *error = relay->visit(relay->context, process, worker);
+	bh_source_note_gap(relay->source, &process->vitals);
+	return error;
+}
+
+struct bh_error *bh_source_sweep(struct bh_source *source, bh_visit *visit, void *context)
+{
+	return source->operations->sweep(source, relay_process, &(struct relay){source, visit, context});
+}
+
+struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing, bh_visit *visit,
+				void *context)
+{
+	struct relay relay = {source, visit, context};
+	BH_TRY(source->operations->load(source, listing, false, relay_process, &relay));
+	return relay.was_called ? NULL
+				: bh_error_create(BH_FAILED, "process %s ended before it could be read",
+						  bh_show_pid(source->node, listing.pid).text);
+}
+
+const char *bh_gap_reason(enum bh_gap gap)
+{
+	static const char *const reasons[BH_GAP_KINDS] = {
+		[BH_GAP_PARTIAL] = "it ran on while its messages, monitors or binaries were read, so "
+				   "some are missing; --freeze or a longer --max-pause reads them all",
+		[BH_GAP_SENSITIVE] = "it is marked sensitive, so only its sizes are shown",
+		[BH_GAP_BUSY] = "it would not hold still; a longer --max-pause or --max-park, or --freeze, "
+				"reads it unless it is stuck in native code",
+		[BH_GAP_TOO_LARGE] = "it does not fit in --max-memory; raise that, or save it with "
+				     "`beamheap snap --process` and read the file elsewhere",
+		[BH_GAP_SWAPPED] = "part of it is in swap; --read-swapped brings that back into memory",
+		[BH_GAP_DAMAGED] = "its memory does not make sense",
+	};
+	return reasons[gap];
+}
+
+void bh_source_conclude(struct bh_source *source)
+{
+	for (enum bh_gap gap = BH_GAP_PARTIAL; gap < BH_GAP_KINDS; gap++) {
+		const struct bh_gap_tally *tally = &source->gaps[gap];
+		if (!tally->count)
+			continue;
+		BH_AUTO_FREE char *others = tally->count > 1 ? bh_format(" (and %s more like it)", bh_show_count(tally->count - 1).text) : NULL;
+		bh_source_warn(source, bh_format("%s%s was not read%s: %s", bh_show_pid(source->node, tally->largest).text,
+						 others ? others : "", gap == BH_GAP_PARTIAL ? " whole" : "",
+						 bh_gap_reason(gap)));
+	}
+	if (source->facts.parked_ns)
+		bh_source_warn(source, bh_format("the idle dirty CPU schedulers were held for %s, to park a process "
+						 "that kept collecting (--max-park 0 forbids that)",
+						 bh_show_time(source->facts.parked_ns).text));
+}
+
+bool bh_source_is_complete(const struct bh_source *source)
+{
+	for (enum bh_gap gap = BH_GAP_PARTIAL; gap < BH_GAP_KINDS; gap++) {
+		if (source->gaps[gap].count)
+			return false;
+	}
+	return true;
+}

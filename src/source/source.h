@@ -1,0 +1,72 @@
+// Where an analysis gets its node from. Analyses see this and the model, and so serve every source.
+#pragma once
+
+#include "capture/capture.h"
+
+// The process lasts for the call. `worker` is below the number of jobs.
+typedef struct bh_error *bh_visit(void *context, struct bh_process *process, unsigned worker);
+
+struct bh_listing {
+	bh_term pid, name;
+	uint64_t handle;
+};
+typedef BH_VEC(struct bh_listing) bh_listings;
+
+struct bh_source;
+
+struct bh_source_operations {
+	struct bh_error *(*sweep)(struct bh_source *source, bh_visit *visit, void *context);
+	struct bh_error *(*list)(struct bh_source *source, bh_listings *listings);
+	// A peek gives the dictionary and little else, and never stops the node. Neither calls
+	// `visit` if the process has ended.
+	struct bh_error *(*load)(struct bh_source *source, struct bh_listing listing, bool is_peek,
+				 bh_visit *visit, void *context);
+	void (*destroy)(struct bh_source *source);
+};
+
+// About the node and the way that it was read.
+struct bh_facts {
+	char erts[32];
+	uint64_t os_pid, rss_bytes;
+	int64_t taken_at; // Unix time
+	bool is_elixir;
+	bool is_one_process; // the source holds no others
+	bool is_consistent;
+	uint64_t pause_ns, paused_total_ns, parked_ns;
+};
+
+struct bh_source {
+	const struct bh_source_operations *operations;
+	const char *kind; // "live" or "snapshot"
+	char *argument;   // that names it on a command line
+	struct bh_options options;
+	struct bh_node *node;
+	struct bh_facts facts;
+
+	pthread_mutex_t lock;
+	struct bh_gap_tally {
+		uint64_t count;
+		uint64_t largest_bytes;
+		bh_term largest;
+	} gaps[BH_GAP_KINDS];
+	bh_strings warnings;
+};
+
+// A pid, a file, or the name of a local node. Files are told apart by their contents.
+struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
+				struct bh_source **source);
+void bh_source_destroy(struct bh_source *source);
+
+struct bh_error *bh_source_sweep(struct bh_source *source, bh_visit *visit, void *context);
+// Fails if the process has ended.
+struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing, bh_visit *visit,
+				void *context);
+// By pid, registered name or label.
+struct bh_error *bh_source_find(struct bh_source *source, const char *name, struct bh_listing *found);
+
+void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals);
+void bh_source_warn(struct bh_source *source, char *warning); // takes it
+// Turns what was left unread, and what was done to the node, into warnings. Call it once, last.
+void bh_source_conclude(struct bh_source *source);
+bool bh_source_is_complete(const struct bh_source *source);
+const char *bh_gap_reason(enum bh_gap gap); // with the flag that would close it
