@@ -32,10 +32,15 @@ char *bh_format(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	char *text = NULL;
-	int size = vasprintf(&text, format, arguments);
+	char *text = bh_vformat(format, arguments);
 	va_end(arguments);
-	if (size < 0)
+	return text;
+}
+
+char *bh_vformat(const char *format, va_list arguments)
+{
+	char *text = NULL;
+	if (vasprintf(&text, format, arguments) < 0)
 		bh_out_of_memory(0);
 	return text;
 }

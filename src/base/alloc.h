@@ -2,6 +2,7 @@
 // they get here, so running out means the machine is full, and the run ends.
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,6 +22,7 @@ _Noreturn void bh_out_of_memory(size_t size);
 void *bh_alloc(size_t count, size_t size) __attribute__((returns_nonnull)); // zeroed
 void *bh_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 char *bh_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *bh_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0), returns_nonnull));
 
 // Zeroed memory for arrays the size of a heap: huge pages, and not inherited by a fork.
 void *bh_bulk_create(size_t size) __attribute__((returns_nonnull));
@@ -56,4 +58,10 @@ static inline uint64_t bh_round_up(uint64_t value, uint64_t unit)
 static inline int bh_order(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);
+}
+
+// How many of `count` rows to show, where a limit of 0 means all.
+static inline size_t bh_limited(size_t count, size_t limit)
+{
+	return limit ? bh_min(count, limit) : count;
 }

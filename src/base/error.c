@@ -11,10 +11,8 @@
 	do {                                                                                       \
 		va_list arguments;                                                                 \
 		va_start(arguments, format);                                                       \
-		int size = vasprintf(&(text), format, arguments);                                  \
-		va_end(arguments);                                                                 \
-		if (size < 0)                                                                      \
-			bh_out_of_memory(0);                                                       \
+		(text) = bh_vformat(format, arguments); \
+		va_end(arguments); \
 	} while (0)
 
 struct bh_error *bh_error_create(enum bh_error_kind kind, const char *format, ...)

@@ -21,12 +21,9 @@ void bh_text_printf(bh_text *text, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	BH_AUTO_FREE char *string = NULL;
-	int size = vasprintf(&string, format, arguments);
+	BH_AUTO_FREE char *string = bh_vformat(format, arguments);
 	va_end(arguments);
-	if (size < 0)
-		bh_out_of_memory(0);
-	bh_text_append(text, string, (size_t)size);
+	bh_text_add(text, string);
 }
 
 const char *bh_text_string(bh_text *text)

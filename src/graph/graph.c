@@ -4,7 +4,6 @@
 
 #define LONGEST_UNFOLDED 16 // a site that recurs more often is in a recursion, and folds whole
 #define MOST_GROUPS 1000
-#define MOST_SENDERS 10000
 #define MOST_NAMED_KEYS 1000
 
 static uint32_t add_group_holder(struct bh_graph *graph, const char *name, bh_term module)
@@ -110,7 +109,7 @@ static void group_messages(struct bh_graph *graph)
 		group->overhead_bytes += message->overhead_bytes;
 		if (message->encoded)
 			group->overhead_bytes += process->encoded.at[message->encoded - 1].decoded_bytes;
-		if (group->senders.count < MOST_SENDERS || bh_map_get(&group->senders, message->sender))
+		if (group->senders.count < BH_MOST_SENDERS || bh_map_get(&group->senders, message->sender))
 			++*bh_map_at(&group->senders, message->sender);
 		BH_PUSH(graph->message_groups, (uint32_t)*number - 1);
 	}

@@ -11,6 +11,8 @@ struct bh_fold {
 	uint32_t holder;
 };
 
+#define BH_MOST_SENDERS 10000 // that are told apart, for each shape
+
 struct bh_message_group {
 	char *shape;
 	uint64_t count;

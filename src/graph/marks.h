@@ -31,6 +31,12 @@ uint64_t bh_marks_referrers(const struct bh_marks *marks, uint64_t index);
 void bh_each_root(const struct bh_process *process, void (*visit)(void *context, bh_term root),
 		  void *context);
 
+// A partial mailbox is expected to have some.
+static inline bool bh_has_faults(const struct bh_marks *marks)
+{
+	return marks->roots.faults || (marks->mailbox.faults && marks->process->vitals.gap == BH_WHOLE);
+}
+
 static inline bool bh_is_exclusive(const struct bh_binary *binary)
 {
 	return binary->references <= binary->handles;

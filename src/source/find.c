@@ -66,6 +66,12 @@ static struct bh_error *check_label(void *context, struct bh_process *process, u
 
 static struct bh_error *find_among(struct bh_source *source, const bh_listings *listings, struct search *search)
 {
+	if (!search->name && listings->count == 1) {
+		*search = (struct search){NULL, listings->at[0], 1};
+		return NULL;
+	}
+	if (!search->name)
+		return bh_error_create(BH_CORRUPT, "the source does not hold exactly one process");
 	BH_AUTO_FREE char *pid = normal_pid(search->name);
 	for (int exactly = 1; exactly >= (pid != NULL); exactly--) {
 		BH_EACH(listing, *listings) {

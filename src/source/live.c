@@ -201,7 +201,7 @@ struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options, struc
 	live->source.facts = (struct bh_facts){
 		.os_pid = (uint64_t)pid,
 		.rss_bytes = bh_procfs_bytes(pid, "VmRSS:"),
-		.taken_at = time(NULL),
+		.taken_at = (uint64_t)time(NULL),
 		.is_elixir = runs_elixir(vm),
 	};
 	memcpy(live->source.facts.erts, live->capture.version.erts, sizeof(live->source.facts.erts));

@@ -89,6 +89,12 @@ void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals
 	pthread_mutex_unlock(&source->lock);
 }
 
+void bh_source_note_faults(struct bh_source *source, bh_term example, uint64_t count)
+{
+	source->gaps[BH_GAP_DAMAGED].largest = example;
+	source->gaps[BH_GAP_DAMAGED].count += count;
+}
+
 void bh_source_warn(struct bh_source *source, char *warning)
 {
 	pthread_mutex_lock(&source->lock);
@@ -139,7 +145,7 @@ const char *bh_gap_reason(enum bh_gap gap)
 		[BH_GAP_TOO_LARGE] = "it does not fit in --max-memory; raise that, or save it with "
 				     "`beamheap snap --process` and read the file elsewhere",
 		[BH_GAP_SWAPPED] = "part of it is in swap; --read-swapped brings that back into memory",
-		[BH_GAP_DAMAGED] = "its memory does not make sense",
+		[BH_GAP_DAMAGED] = "some of its memory makes no sense, so figures that depend on that are unknown",
 	};
 	return reasons[gap];
 }
@@ -152,7 +158,7 @@ void bh_source_conclude(struct bh_source *source)
 			continue;
 		BH_AUTO_FREE char *others = tally->count > 1 ? bh_format(" (and %s more like it)", bh_show_count(tally->count - 1).text) : NULL;
 		bh_source_warn(source, bh_format("%s%s was not read%s: %s", bh_show_pid(source->node, tally->largest).text,
-						 others ? others : "", gap == BH_GAP_PARTIAL ? " whole" : "",
+						 others ? others : "", gap == BH_GAP_PARTIAL || gap == BH_GAP_DAMAGED ? " whole" : "",
 						 bh_gap_reason(gap)));
 	}
 	if (source->facts.parked_ns)

@@ -28,7 +28,7 @@ struct bh_source_operations {
 struct bh_facts {
 	char erts[32];
 	uint64_t os_pid, rss_bytes;
-	int64_t taken_at; // Unix time
+	uint64_t taken_at; // Unix time
 	bool is_elixir;
 	bool is_one_process; // the source holds no others
 	bool is_consistent;
@@ -61,10 +61,12 @@ struct bh_error *bh_source_sweep(struct bh_source *source, bh_visit *visit, void
 // Fails if the process has ended.
 struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing, bh_visit *visit,
 				void *context);
-// By pid, registered name or label.
+// By pid, registered name or label; or with NULL, the source's only process.
 struct bh_error *bh_source_find(struct bh_source *source, const char *name, struct bh_listing *found);
 
 void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals);
+// For processes that were copied, but in whose terms the graph found nonsense.
+void bh_source_note_faults(struct bh_source *source, bh_term example, uint64_t count);
 void bh_source_warn(struct bh_source *source, char *warning); // takes it
 // Turns what was left unread, and what was done to the node, into warnings. Call it once, last.
 void bh_source_conclude(struct bh_source *source);

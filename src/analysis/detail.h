@@ -1,0 +1,59 @@
+// What one process holds, as rows that outlive it.
+#pragma once
+
+#include "graph/graph.h"
+
+struct bh_stack_row {
+	const struct bh_site *site;
+	uint64_t repeat, retained_bytes;
+};
+
+struct bh_holder_row {
+	char *path, *shape;
+	char *sample; // with show_data
+	uint64_t count, retained_bytes;
+	uint64_t depth;  // steps below the first holder that has terms
+	size_t id, above; // `above` is the id of the nearest row that contains it, or 0
+};
+
+struct bh_shape_row {
+	char *shape;
+	uint64_t count, shallow_bytes, retained_bytes;
+};
+
+struct bh_mailbox_row {
+	char *shape;
+	char *sample; // with show_data
+	uint64_t count, retained_bytes;
+	uint64_t sender_count;
+	bh_strings senders; // the busiest first
+};
+
+struct bh_view {
+	struct bh_style style;
+	size_t limit; // on each list but the stack; 0 for none
+	unsigned depth;
+	const char *path; // look only here, or NULL
+};
+
+struct bh_detail {
+	BH_VEC(struct bh_stack_row) stack;
+	BH_VEC(struct bh_holder_row) holders;
+	BH_VEC(struct bh_shape_row) shapes;
+	BH_VEC(struct bh_mailbox_row) mailbox;
+	uint64_t holder_count, shape_count, mailbox_count; // before the limit
+
+	// Where most of the data outside the mailbox is: the path is followed for as long as one
+	// step keeps most of the bytes, and no further than a container.
+	struct bh_holder_row main;
+	struct bh_stack_row main_frame; // if that is in a frame; else it has no repeats
+
+	bool is_in_call; // of a gen_server or the like
+	bh_term callee;  // if known
+};
+
+struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks, const struct bh_view *view);
+void bh_detail_deinit(struct bh_detail *detail);
+
+// The path and the shape of one term. The caller frees both.
+void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path, char **shape);

@@ -1,0 +1,68 @@
+// What the commands share. This folder is the only one that prints or exits.
+#pragma once
+
+#include "output/json.h"
+#include "output/reports.h"
+
+enum bh_exit { BH_EXIT_DONE, BH_EXIT_FAILED, BH_EXIT_USAGE, BH_EXIT_PROBLEM };
+
+// Sets of flags, which a command accepts or does not.
+enum bh_flag_set {
+	BH_FOR_ALL = 1 << 0,
+	BH_FOR_READING = 1 << 1,
+	BH_FOR_SHOWING = 1 << 2,
+	BH_FOR_WHY = 1 << 3,
+	BH_FOR_PROCS = 1 << 4,
+	BH_FOR_PROC = 1 << 5,
+	BH_FOR_WRITING = 1 << 6,
+	BH_FOR_EXPORT = 1 << 7,
+};
+
+struct bh_console {
+	struct bh_observer observer;
+	struct bh_page page; // standard error
+	bool is_terminal, has_bar;
+	pthread_mutex_t lock;
+	atomic_uint_fast64_t next_ns;
+};
+
+struct bh_invocation {
+	const struct bh_command *command;
+	const char *operands[2];
+	struct bh_options options;
+	bool is_json, wants_help, show_data, group, check;
+	uint64_t limit, depth, jobs, max_size_bytes;
+	const char *syntax, *sort, *path, *process, *output, *format;
+
+	struct bh_console console;
+	struct bh_source *source; // once opened
+	enum bh_exit status;      // if the command succeeds
+};
+
+struct bh_command {
+	const char *name;
+	const char *usage; // after the name
+	const char *summary;
+	const char *details; // with examples
+	unsigned operand_count;
+	unsigned flag_sets;
+	struct bh_error *(*run)(struct bh_invocation *call);
+};
+
+extern const struct bh_command bh_why_command, bh_nodes_command, bh_procs_command, bh_proc_command,
+	bh_snap_command, bh_export_command, bh_calibrate_command;
+
+// `argv[0]` is not looked at.
+struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **argv);
+void bh_print_flags(FILE *out, unsigned flag_sets);
+
+void bh_console_init(struct bh_console *console);
+void bh_console_clear(struct bh_console *console); // removes the progress bar
+void bh_console_error(struct bh_console *console, const struct bh_error *error);
+struct bh_page bh_console_page(FILE *stream);
+
+struct bh_error *bh_open_source(struct bh_invocation *call);
+struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary);
+struct bh_style bh_style_of(const struct bh_invocation *call);
+// Call when the reading is done: prints the warnings, and says how to print the rest.
+struct bh_report bh_begin_report(struct bh_invocation *call);

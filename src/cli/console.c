@@ -1,0 +1,117 @@
+#include "cli/cli.h"
+
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define QUIET_START (400 * BH_MS)
+#define REDRAW_INTERVAL (100 * BH_MS)
+#define BAR_WIDTH 24
+#define PROSE_WIDTH 100
+
+struct bh_page bh_console_page(FILE *stream)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	const char *terminal = getenv("TERM");
+	struct winsize size = {0};
+	bool is_terminal = isatty(fileno(stream));
+	if (is_terminal)
+		ioctl(fileno(stream), TIOCGWINSZ, &size);
+	return (struct bh_page){stream,
+				is_terminal && !(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb")),
+				size.ws_col ? (unsigned)bh_min(size.ws_col - 1U, 120) : PROSE_WIDTH};
+}
+
+static void erase_bar(struct bh_console *console)
+{
+	if (console->has_bar)
+		fprintf(stderr, "\r%*s\r", BAR_WIDTH + 32, "");
+	console->has_bar = false;
+}
+
+void bh_console_clear(struct bh_console *console)
+{
+	pthread_mutex_lock(&console->lock);
+	erase_bar(console);
+	pthread_mutex_unlock(&console->lock);
+}
+
+static void show_progress(struct bh_observer *self, const char *what, uint64_t done, uint64_t total)
+{
+	struct bh_console *console = BH_CONTAINER(self, struct bh_console, observer);
+	if (!console->is_terminal || bh_now_ns() < console->next_ns || pthread_mutex_trylock(&console->lock))
+		return;
+	console->next_ns = bh_now_ns() + REDRAW_INTERVAL;
+	double share = total ? (double)bh_min(done, total) / (double)total : 0;
+	fprintf(stderr, "\r%-20s [%-*.*s] %3.0f%%", what, BAR_WIDTH, (int)(share * BAR_WIDTH),
+		"========================", share * 100);
+	console->has_bar = true;
+	pthread_mutex_unlock(&console->lock);
+}
+
+static void show_notice(struct bh_observer *self, const char *text)
+{
+	struct bh_console *console = BH_CONTAINER(self, struct bh_console, observer);
+	bh_console_clear(console);
+	bh_page_line(&console->page, BH_PLAIN, "beamheap: %s", text);
+}
+
+void bh_console_init(struct bh_console *console)
+{
+	*console = (struct bh_console){
+		.observer = {show_progress, show_notice},
+		.page = bh_console_page(stderr),
+		.is_terminal = isatty(STDERR_FILENO),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.next_ns = bh_now_ns() + QUIET_START,
+	};
+}
+
+void bh_console_error(struct bh_console *console, const struct bh_error *error)
+{
+	show_notice(&console->observer, error->message);
+	if (error->hint)
+		bh_page_line(&console->page, BH_PLAIN, "  %s", error->hint);
+}
+
+_Noreturn void bh_out_of_memory(size_t size)
+{
+	fprintf(stderr, "beamheap: out of memory (asked for %zu bytes)\n"
+			"  Lower --max-memory, or take a snapshot and read it on a larger machine.\n", size);
+	_exit(BH_EXIT_FAILED);
+}
+
+struct bh_error *bh_open_source(struct bh_invocation *call)
+{
+	return bh_source_open(call->operands[0], &call->options, &call->source);
+}
+
+struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary)
+{
+	struct stat input;
+	struct stat output;
+	if (!call->output || !*call->output)
+		return bh_error_create(BH_USAGE, "%s needs -o FILE", call->command->name);
+	if (!strcmp(call->output, "-") && (call->is_json || (is_binary && isatty(STDOUT_FILENO))))
+		return bh_error_create(BH_USAGE, "-o - cannot write to %s", call->is_json ? "where --json does" : "a terminal");
+	if (!stat(call->operands[0], &input) && !stat(call->output, &output) && input.st_dev == output.st_dev &&
+	    input.st_ino == output.st_ino)
+		return bh_error_create(BH_USAGE, "-o %s would replace the source", call->output);
+	return NULL;
+}
+
+// Programs get one notation whatever the node runs, unless they ask for another.
+struct bh_style bh_style_of(const struct bh_invocation *call)
+{
+	bool is_elixir = call->syntax ? !strcmp(call->syntax, "elixir") : call->source->facts.is_elixir && !call->is_json;
+	return (struct bh_style){is_elixir, call->show_data};
+}
+
+struct bh_report bh_begin_report(struct bh_invocation *call)
+{
+	bh_console_clear(&call->console);
+	bh_source_conclude(call->source);
+	BH_EACH(warning, call->source->warnings)
+		bh_page_line(&call->console.page, BH_PLAIN, "beamheap: warning: %s", *warning);
+	return (struct bh_report){bh_console_page(stdout), call->source, bh_style_of(call), call->limit};
+}

@@ -1,0 +1,76 @@
+#include "cli/cli.h"
+
+struct study {
+	struct bh_invocation *call;
+	struct bh_process_row row;
+};
+
+static struct bh_error *examine(void *context, struct bh_process *process, unsigned worker)
+{
+	(void)worker;
+	struct study *study = context;
+	struct bh_invocation *call = study->call;
+	struct bh_observer *observer = call->options.observer;
+	struct bh_view view = {bh_style_of(call), call->limit, (unsigned)bh_min(call->depth, UINT32_MAX), call->path};
+	struct bh_marks marks;
+	observer->progress(observer, "finding live terms", 1, 3);
+	bh_marks_init(&marks, process);
+	bh_process_row_init(&study->row, process, bh_has_terms(&process->vitals) ? &marks : NULL, view.style);
+	study->row.detail = bh_alloc(1, sizeof(*study->row.detail));
+	observer->progress(observer, "finding holders", 2, 3);
+	struct bh_error *error = bh_has_terms(&process->vitals) ? bh_detail_init(study->row.detail, &marks, &view) : NULL;
+	if (bh_has_faults(&marks))
+		bh_source_note_faults(call->source, process->vitals.pid, 1);
+	bh_marks_deinit(&marks);
+	return error;
+}
+
+static void print(struct bh_invocation *call, const struct bh_process_row *row)
+{
+	struct bh_report report = bh_begin_report(call);
+	if (!call->is_json) {
+		bh_report_process(&report, row, call->path);
+		return;
+	}
+	struct bh_json json;
+	bh_json_begin(&json, stdout, call->source, report.style);
+	bh_json_value(&json, "process", bh_json_row(&json, bh_process_columns, row));
+	BH_JSON_ROWS(&json, "stack", bh_stack_columns, row->detail->stack, 0);
+	BH_JSON_ROWS(&json, "holders", bh_holder_columns, row->detail->holders, 0);
+	BH_JSON_ROWS(&json, "shapes", bh_shape_columns, row->detail->shapes, 0);
+	BH_JSON_ROWS(&json, "mailbox", bh_mailbox_columns, row->detail->mailbox, 0);
+	bh_json_end(&json);
+}
+
+static struct bh_error *run(struct bh_invocation *call)
+{
+	if (!call->depth)
+		return bh_error_create(BH_USAGE, "--depth takes a number from 1");
+	call->options.with_contents = call->show_data;
+	BH_TRY(bh_open_source(call));
+	struct bh_listing listing;
+	BH_TRY(bh_source_find(call->source, call->operands[1], &listing));
+	struct study study = {call};
+	struct bh_error *error = bh_source_load(call->source, listing, examine, &study);
+	if (!error)
+		print(call, &study.row);
+	bh_process_row_deinit(&study.row);
+	return error;
+}
+
+const struct bh_command bh_proc_command = {
+	"proc",
+	"SOURCE PROCESS",
+	"what one process holds: frames, holders, shapes, mailbox",
+	"PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name or a label. RETAINED is\n"
+	"what would be freed with a frame, with the terms at a path, or with those of a shape.\n"
+	"In a path, [*] is every element or value, .2 the second element of a tuple, and .y0 a\n"
+	"slot of a frame.\n\n"
+	"Examples:\n"
+	"  beamheap proc 4121 '<0.105.0>'\n"
+	"  beamheap proc myapp MyApp.Cache --path 'state.entries[*]'\n"
+	"  beamheap proc node.snap event_sink --show-data\n",
+	2,
+	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_PROC,
+	run,
+};

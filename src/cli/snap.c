@@ -1,0 +1,54 @@
+#include "base/utf8.h"
+#include "cli/cli.h"
+#include "source/save.h"
+
+static void print(struct bh_invocation *call, const struct bh_saved *saved)
+{
+	struct bh_report report = bh_begin_report(call);
+	if (call->is_json) {
+		struct bh_json json;
+		bh_json_begin(&json, stdout, call->source, report.style);
+		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
+		bh_json_value(&json, "file_bytes", bh_json_number(saved->file_bytes));
+		bh_json_value(&json, "process_count", bh_json_number(saved->process_count));
+		bh_json_end(&json);
+		return;
+	}
+	if (!strcmp(call->output, "-"))
+		report.page = call->console.page;
+	bh_report_heading(&report);
+	bh_page_line(&report.page, BH_PLAIN, "Saved %s %s to %s: %s, from %s of memory. It holds the node's data; keep it private.",
+		     bh_show_count(saved->process_count).text, bh_plural(saved->process_count, "process", "processes"),
+		     call->output, bh_show_size(saved->file_bytes).text, bh_show_size(saved->copied_bytes).text);
+}
+
+static struct bh_error *run(struct bh_invocation *call)
+{
+	BH_TRY(bh_check_output(call, true));
+	BH_TRY(bh_open_source(call));
+	struct bh_live_source *live = bh_live_source_of(call->source);
+	if (!live)
+		return bh_error_create(BH_FAILED, "snap needs a running node, and %s is a %s", call->operands[0], call->source->kind);
+	struct bh_listing only;
+	if (call->process)
+		BH_TRY(bh_source_find(call->source, call->process, &only));
+	struct bh_saved saved;
+	BH_TRY(bh_save(live, call->process ? &only : NULL, call->output, &saved));
+	print(call, &saved);
+	return NULL;
+}
+
+const struct bh_command bh_snap_command = {
+	"snap",
+	"TARGET [--process PROCESS] -o FILE",
+	"saves the node, or one process with all that it refers to",
+	"Writes a compressed snapshot that every other command can read, on any machine and\n"
+	"without Erlang. It holds the node's data and secrets, so only its owner may read it.\n\n"
+	"Examples:\n"
+	"  beamheap snap 4121 -o node.snap\n"
+	"  beamheap snap myapp --process '<0.105.0>' -o handler.snap\n"
+	"  beamheap snap 4121 --freeze -o node.snap\n",
+	1,
+	BH_FOR_ALL | BH_FOR_READING | BH_FOR_WRITING,
+	run,
+};

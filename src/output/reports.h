@@ -1,0 +1,23 @@
+// The text of each command.
+#pragma once
+
+#include "analysis/verdict.h"
+#include "output/page.h"
+#include "source/nodes.h"
+
+struct bh_report {
+	struct bh_page page;
+	const struct bh_source *source;
+	struct bh_style style;
+	size_t limit;
+};
+
+void bh_report_nodes(const struct bh_page *page, const bh_node_rows *rows);
+void bh_report_processes(const struct bh_report *report, const struct bh_census *census);
+void bh_report_groups(const struct bh_report *report, const struct bh_census *census, const bh_group_rows *groups);
+void bh_report_process(const struct bh_report *report, const struct bh_process_row *row, const char *path);
+void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *verdict);
+
+// Shared by those.
+void bh_report_heading(const struct bh_report *report); // which node, and what reading it cost
+void bh_report_rest(const struct bh_report *report, uint64_t shown, uint64_t total);
