@@ -70,6 +70,7 @@ static struct bh_error *plan(struct launch *launch, const bh_strings *arguments,
 	if (programs) {
 		add(&launch->arguments, "-bindir");
 		BH_PUSH(launch->arguments, bh_format("%s", programs));
+		BH_PUSH(launch->environment, bh_format("PATH=%s", programs));
 	}
 	add(&launch->arguments, "-progname erl -- -home /nonexistent -- -noshell -boot");
 	BH_PUSH(launch->arguments, boot);

@@ -35,7 +35,7 @@ static struct bh_error *identify(struct bh_capture *capture, pid_t pid)
 	if (!capture->live.mappings.count) // a kernel thread
 		return not_a_vm(pid);
 	BH_TRY(bh_executable_init(&capture->executable, pid));
-	if (!bh_version_find(capture->executable.constants, &capture->version))
+	if (!bh_version_find(capture->executable.initial_data, &capture->version))
 		return not_a_vm(pid);
 	BH_TRY(bh_version_check(&capture->version, capture->executable.is_x86_64));
 	return bh_roots_find(bh_release_find(capture->version.release), capture->memory,

@@ -25,7 +25,7 @@ const char bh_planting_script[] =
 	"  register(rich, self()), group_leader(Leader, self()), process_flag(trap_exit, true),"
 	"  link(Linked), monitor(process, Watched), [put(K, K) || K <- [1, 2, 3, 4, 5]],"
 	"  put(6, binary:copy(<<1>>, 500)), [self() ! M || M <- [4711, 4712]],"
-	"  Old = lists:seq(1, 5000), lists:foldl(fun erlang:max/2, 0, lists:seq(1, 30000)),"
+	"  Old = lists:seq(1, 5000), lists:sum(lists:seq(1, 300000)),"
 	"  Minor = fun() -> garbage_collect(self(), [{type, minor}]) end,"
 	"  garbage_collect(), [Minor() || _ <- [1, 2, 3, 4, 5, 6]],"
 	"  New = lists:seq(1, 77), Minor(), seq_trace:set_token(label, 4731), {Old, New} end,"

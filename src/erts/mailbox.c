@@ -5,7 +5,6 @@
 
 #define MESSAGE_BYTES 88 // what the VM charges: a message with one word of its own fragment
 #define MARKER_BYTES 56
-#define OWN_FRAGMENT 1 // in place of the address of the attached data
 
 enum { NEXT, ATTACHED, TERM, TOKEN, FROM, SIGNAL_WORDS };
 enum { OPERATION_INDIRECT = 15, OPERATION_MARKER = 16 };
@@ -77,9 +76,7 @@ static struct bh_error *add_message(struct bh_reader *reader, const struct messa
 
 static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address, const uint64_t *signal)
 {
-	struct message message = {signal[TERM], signal[TOKEN], signal[FROM], signal[ATTACHED]};
-	if (message.fragment == OWN_FRAGMENT)
-		message.fragment = address + SIGNAL_WORDS * BH_WORD;
+	struct message message = {signal[TERM], signal[TOKEN], signal[FROM], bh_message_fragment(address, signal[ATTACHED])};
 	bh_reader_note(reader, address + TERM * BH_WORD, BH_WORD);
 	if (!signal[TERM] || signal[TERM] & 3)
 		return add_message(reader, &message);

@@ -63,18 +63,18 @@ struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, uint
 	return NULL;
 }
 
-// A message that was received lends its own fragment to the process until the next collection.
+// A message that was received lends its fragments to the process until the next collection.
 static struct bh_error *read_own_fragments(struct bh_reader *reader)
 {
 	const struct bh_header *header = &reader->header;
 	uint64_t used_words = 0;
 	BH_TRY(bh_read_fragments(reader, BH_FIELD(header, fragments), &used_words));
 	struct bh_ring_check ring = {0};
-	uint64_t message[5];
+	uint64_t message[2];
 	for (bh_addr at = BH_FIELD(header, message_fragments); at; at = message[0]) {
 		if (bh_closes_ring(&ring, at) || !bh_read(reader->memory, at, sizeof(message), message))
 			return bh_reader_fault("the list of received messages is malformed");
-		BH_TRY(bh_read_fragments(reader, at + sizeof(message), &used_words));
+		BH_TRY(bh_read_fragments(reader, bh_message_fragment(at, message[1]), &used_words));
 	}
 	if (!used_words != !BH_FIELD(header, fragment_words))
 		return bh_reader_fault("the heap fragments do not add up");
@@ -322,7 +322,7 @@ static void split_frames(struct bh_reader *reader)
 		}
 	}
 	// The outermost returns into the VM, to exit.
-	if (frame.site || frame.slot_count)
+	if (frame.site || frame.slot_count > 1 || (frame.slot_count && bh_is_pointer(frame.slots[0])))
 		BH_PUSH(process->frames, frame);
 }
 

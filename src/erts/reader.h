@@ -57,6 +57,12 @@ void bh_list_mutable(struct bh_reader *reader, bh_spans *spans);
 
 #define BH_FRAGMENT_HEADER 40 // next, off-heap list, its weight, capacity, words in use
 
+// A message's data is in the fragment that it points to, or with 1 in one that follows it.
+static inline bh_addr bh_message_fragment(bh_addr message, uint64_t attached)
+{
+	return attached == 1 ? message + 5 * BH_WORD : attached;
+}
+
 struct bh_error *bh_reader_fault(const char *what);
 struct bh_error *bh_read_ties(struct bh_reader *reader);
 struct bh_error *bh_read_queues(struct bh_reader *reader);

@@ -115,11 +115,11 @@ static bool parse_banner(const char *banner, struct bh_version *version)
 	return true;
 }
 
-bool bh_version_find(struct bh_bytes constants, struct bh_version *version)
+bool bh_version_find(struct bh_bytes data, struct bh_version *version)
 {
 	static const char mark[] = "Erlang/OTP ";
-	const char *end = constants.at + constants.size;
-	for (const char *at = constants.at;
+	const char *end = data.at + data.size;
+	for (const char *at = data.at;
 	     at && (at = memmem(at, (size_t)(end - at), mark, strlen(mark)));) {
 		at += strlen(mark);
 		BH_AUTO_FREE char *banner = bh_format("%.*s", (int)bh_min((size_t)(end - at), 512), at);

@@ -36,7 +36,7 @@ struct bh_release {
 	unsigned decoded_fun_words, decoded_export_words; // what the VM reserves to decode one
 };
 
-// The version of a VM, from the banner in its executable.
+// The version of a VM, from the banner in its executable's initialised data.
 struct bh_version {
 	unsigned release;
 	char erts[32];
@@ -45,7 +45,7 @@ struct bh_version {
 };
 
 const struct bh_release *bh_release_find(unsigned number); // NULL if unsupported
-bool bh_version_find(struct bh_bytes constants, struct bh_version *version);
+bool bh_version_find(struct bh_bytes data, struct bh_version *version);
 // An error, with what to do instead, unless we can read such a VM.
 struct bh_error *bh_version_check(const struct bh_version *version, bool is_x86_64);
 // Orders ERTS versions: "13.2.2.16" above "13.2".

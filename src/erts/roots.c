@@ -2,6 +2,8 @@
 
 #define LARGEST_DATA (64 * BH_MIB)
 #define LARGEST_TABLE ((uint64_t)1 << 27)
+#define SAMPLED_MODULES 8
+#define SCAN_TRIES 8
 #define SCAN_MARGIN 16 // words that a shape may span
 
 struct scan {
@@ -9,7 +11,7 @@ struct scan {
 	struct bh_memory *memory;
 	const bh_mappings *mappings;
 	struct bh_roots *roots;
-	bh_addr some_literal;
+	bh_addr literals[SAMPLED_MODULES]; // a module that has none may point anywhere
 };
 
 // Each looks at the words at `address`, and fills in its roots if they have the shape.
@@ -75,23 +77,33 @@ static bool is_port_table(struct scan *scan, bh_addr address, const uint64_t *wo
 static bool is_range_table(struct scan *scan, const uint64_t *words)
 {
 	uint64_t first[2];
-	return words[1] >= 8 && words[1] <= words[2] && words[2] <= BH_MOST_MODULES &&
+	return words[1] >= SAMPLED_MODULES && words[1] <= words[2] && words[2] <= BH_MOST_MODULES &&
 	       words[3] - words[0] <= words[1] * sizeof(first) && is_data(scan, words[0]) &&
 	       bh_read(scan->memory, words[0], sizeof(first), first) && first[0] <= first[1] &&
 	       has_permission(scan, first[0], 'x');
 }
 
+// While a module is being loaded, one of the tables is empty and has only its capacity.
 static bool are_code_ranges(struct scan *scan, bh_addr address, const uint64_t *words)
 {
+	const uint64_t *whole = NULL;
+	size_t whole_count = 0;
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
-		if (!is_range_table(scan, words + i * BH_RANGE_TABLE_WORDS))
+		const uint64_t *table = words + i * BH_RANGE_TABLE_WORDS;
+		if (table[2] < SAMPLED_MODULES || table[2] > BH_MOST_MODULES || table[1] > table[2])
 			return false;
+		if (is_range_table(scan, table)) {
+			whole = table;
+			whole_count++;
+		}
 	}
+	if (whole_count < BH_CODE_INDEXES - 1)
+		return false;
 	scan->roots->code_ranges = address;
-	for (uint64_t i = 0; i < words[1] && !scan->some_literal; i++)
-		scan->some_literal = bh_code_literals(
-			scan->memory, bh_peek(scan->memory, words[0] + i * 2 * BH_WORD));
-	return true;
+	for (uint64_t i = 0; i < SAMPLED_MODULES; i++)
+		scan->literals[i] = bh_code_literals(scan->memory, bh_peek(scan->memory, whole[0] + i * 2 * BH_WORD));
+	// The table that was just read must not have been replaced meanwhile.
+	return bh_peek(scan->memory, address + (uint64_t)(whole - words) * BH_WORD) == whole[0];
 }
 
 // The start and the size of the range reserved for literals, in the order that the linker chose.
@@ -99,8 +111,11 @@ static bool is_literal_range(struct scan *scan, bh_addr address, const uint64_t 
 {
 	(void)address;
 	struct bh_span span = {bh_max(words[0], words[1]), bh_min(words[0], words[1])};
+	size_t inside = 0;
+	for (size_t i = 0; i < SAMPLED_MODULES; i++)
+		inside += bh_span_holds(span, scan->literals[i], BH_WORD);
 	if (span.start % BH_PAGE || span.size % BH_PAGE || span.size < 8 * BH_MIB ||
-	    span.size > 1024 * BH_GIB || !bh_span_holds(span, scan->some_literal, BH_WORD) ||
+	    span.size > 1024 * BH_GIB || inside < SAMPLED_MODULES / 2 ||
 	    !bh_mappings_find(scan->mappings, span.start) ||
 	    !bh_mappings_find(scan->mappings, bh_span_end(span) - 1))
 		return false;
@@ -145,14 +160,19 @@ struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memor
 	bh_addr start = bh_round_up(data.start, BH_WORD);
 	size_t count = bh_min(bh_less(bh_span_end(data), start), LARGEST_DATA) / BH_WORD;
 	BH_AUTO_FREE uint64_t *words = bh_alloc(count + SCAN_MARGIN, BH_WORD);
-	if (!bh_read(memory, start, count * BH_WORD, words))
-		return bh_error_create(BH_CORRUPT, "the VM's global variables are unreadable");
-	struct scan scan = {release, memory, mappings, roots, 0};
+	struct scan scan = {release, memory, mappings, roots};
 	*roots = (struct bh_roots){0};
 	for (size_t i = 0; i < BH_COUNT(shapes); i++) {
-		size_t at = 0;
-		while (at < count && !shapes[i].matches(&scan, start + at * BH_WORD, words + at))
-			at++;
+		// Loading code moves its tables, so a shape that is not found gets a fresh copy.
+		size_t at = count;
+		for (int tries = 0; tries < SCAN_TRIES && at == count; tries++) {
+			if (tries)
+				bh_sleep(BH_MS);
+			if (!bh_read(memory, start, count * BH_WORD, words))
+				return bh_error_create(BH_CORRUPT, "the VM's global variables are unreadable");
+			for (at = 0; at < count && !shapes[i].matches(&scan, start + at * BH_WORD, words + at);)
+				at++;
+		}
 		if (at == count)
 			return bh_error_hint(
 				bh_error_create(BH_CORRUPT, "cannot find the VM's %s", shapes[i].name),

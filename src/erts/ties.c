@@ -91,9 +91,13 @@ static bool count_tie(struct tally *tally, const struct tie *tie, bool is_link)
 				 : monitor_bytes(tally->reader, tie, &users);
 	if (is_link != (tie->type > alias) || !bytes || bytes > BH_PAGE || !users || users > 16)
 		return false;
-	enum bh_tie kind = BH_LINK;
-	if (!is_link)
-		kind = tie->type == alias ? BH_ALIAS : tie->flags & FLAG_TARGET ? BH_MONITORED : BH_MONITORING;
+	enum bh_tie kind = tie->flags & FLAG_TARGET ? BH_MONITORED : BH_MONITORING;
+	if (is_link)
+		kind = BH_LINK;
+	else if (tie->type == alias)
+		kind = BH_ALIAS;
+	else if (tie->type == alias - BELOW_ALIAS_SUSPEND)
+		kind = BH_SUSPENSION;
 	ties->counts[kind]++;
 	ties->bytes += bytes / users;
 	ties->shares[kind] += bytes / users;

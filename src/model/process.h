@@ -66,7 +66,7 @@ struct bh_binary {
 };
 
 // Links and monitors, by which end this process is.
-enum bh_tie { BH_LINK, BH_MONITORING, BH_MONITORED, BH_ALIAS, BH_TIE_KINDS };
+enum bh_tie { BH_LINK, BH_MONITORING, BH_MONITORED, BH_ALIAS, BH_SUSPENSION, BH_TIE_KINDS };
 
 struct bh_ties {
 	uint64_t counts[BH_TIE_KINDS];

@@ -40,8 +40,8 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 	else if (bh_known(row->binary_bytes))
 		bh_page_line(&report->page, BH_PLAIN, "binaries  %s more off the heap", bh_show_size(row->binary_bytes).text);
 	if (bh_known(row->link_count) + bh_known(row->monitor_count) + bh_known(row->monitored_by_count))
-		bh_page_line(&report->page, BH_PLAIN, "ties      %s %s; monitors %s; monitored by %s",
-			     bh_show_count(row->link_count).text, bh_plural(row->link_count, "link", "links"),
+		bh_page_line(&report->page, BH_PLAIN, "links     %s; it has set %s monitors, and others %s on it",
+			     bh_show_count(row->link_count).text,
 			     bh_show_count(row->monitor_count).text, bh_show_count(row->monitored_by_count).text);
 	if (!bh_has_terms(vitals) && bh_known(row->message_count))
 		bh_page_line(&report->page, BH_PLAIN, "messages  %s", bh_show_count(row->message_count).text);

@@ -25,34 +25,17 @@ static void find_segments(struct bh_executable *executable, Elf *elf, bh_addr bi
 	GElf_Phdr segment;
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		struct bh_span span = {bias + segment.p_vaddr, segment.p_memsz};
-		if (segment.p_type != PT_LOAD)
+		if (segment.p_type != PT_LOAD || segment.p_flags & PF_X ||
+		    !bh_span_holds((struct bh_span){0, executable->size}, segment.p_offset, segment.p_filesz))
 			continue;
+		const char *bytes = executable->bytes + segment.p_offset;
 		// Linkers that split the writable segment put the larger part, with the bss, last.
-		if (segment.p_flags & PF_W)
+		if (segment.p_flags & PF_W) {
 			executable->data = span;
-		else if (!(segment.p_flags & PF_X) &&
-			 bh_span_holds((struct bh_span){0, executable->size}, segment.p_offset, span.size))
-			BH_PUSH(executable->read_only,
-				(struct bh_range){span, executable->bytes + segment.p_offset});
-	}
-}
-
-// Searching only .rodata, where the section table survives, keeps debug information unread.
-static void find_constants(struct bh_executable *executable, Elf *elf)
-{
-	executable->constants = (struct bh_bytes){executable->bytes, executable->size};
-	size_t names = 0;
-	if (elf_getshdrstrndx(elf, &names))
-		return;
-	for (Elf_Scn *at = elf_nextscn(elf, NULL); at; at = elf_nextscn(elf, at)) {
-		GElf_Shdr section;
-		const char *name =
-			gelf_getshdr(at, &section) ? elf_strptr(elf, names, section.sh_name) : NULL;
-		if (name && !strcmp(name, ".rodata") &&
-		    bh_span_holds((struct bh_span){0, executable->size}, section.sh_offset,
-				  section.sh_size))
-			executable->constants = (struct bh_bytes){
-				executable->bytes + section.sh_offset, section.sh_size};
+			executable->initial_data = (struct bh_bytes){bytes, segment.p_filesz};
+		} else {
+			BH_PUSH(executable->read_only, (struct bh_range){{span.start, segment.p_filesz}, bytes});
+		}
 	}
 }
 
@@ -83,7 +66,6 @@ struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid)
 		executable->is_x86_64 =
 			header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
 		find_segments(executable, elf, entry_point(pid) - header.e_entry);
-		find_constants(executable, elf);
 	}
 	elf_end(elf);
 	close(fd);

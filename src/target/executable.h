@@ -7,7 +7,7 @@
 struct bh_executable {
 	const char *bytes; // the file, mapped
 	size_t size;
-	struct bh_bytes constants; // its .rodata, within `bytes`
+	struct bh_bytes initial_data; // within `bytes`
 	bool is_x86_64;
 	BH_VEC(struct bh_range) read_only; // where its constants lie in the target
 	struct bh_span data; // and its data and bss

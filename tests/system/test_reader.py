@@ -1,0 +1,129 @@
+"""The reader, with the VM's own answers as the oracle."""
+
+from pathlib import Path
+
+from harness import Case, by, erl_pid, on_each_release, query, run, wait_for
+
+
+@on_each_release
+class Reader(Case):
+    def check_sizes(self, node, plants):
+        # Read first: asking the VM moves messages along their queues.
+        answer = query("procs", node.pid, "--limit", 0)
+        self.assertEqual(answer["warnings"], [])
+        rows = by("pid", answer["processes"])
+        for name, pid in plants.items():
+            with self.subTest(name):
+                truth, row = node.ask(f"plant:truth({erl_pid(pid)})"), rows[pid]
+                self.assertEqual(
+                    [row[key] for key in ("memory_bytes", "message_count", "link_count", "monitored_by_count", "name")],
+                    [truth["memory"], truth["message_queue_len"], truth["links"], truth["monitored_by"],
+                     truth["registered_name"] or None])
+                if not truth["message_queue_len"] and name != "received":
+                    self.assertEqual(row["binary_bytes"], truth["binary"])
+        return rows
+
+    def test_sizes_equal_the_vms(self):
+        node = self.node(self.release)
+        plants = node.ask("plant:zoo()")
+        rows = self.check_sizes(node, plants)
+        self.assertEqual(rows[plants["hibernating"]]["status"], "hibernating")
+        self.assertEqual(rows[plants["many_arguments"]]["status"], "suspended")
+        self.assertEqual(len(rows), node.ask("erlang:system_info(process_count)"))
+        for name, pid in plants.items():
+            if not rows[pid]["message_count"]:
+                with self.subTest(name):
+                    self.assertEqual(rows[pid]["live_bytes"], node.ask(f"plant:live({erl_pid(pid)})"))
+
+    def test_system_processes_equal_the_vms(self):
+        node = self.node(self.release)
+        named = node.ask("maps:from_list([{N, whereis(N)} || N <- [init, application_controller, kernel_sup,"
+                         " file_server_2, logger, global_name_server, rex, erts_code_purger]])")
+        node.ask("plant:truth(self()), ok")
+        self.check_sizes(node, named)
+
+    def test_a_snapshot_gives_the_same_answers(self):
+        node = self.node(self.release)
+        plants = node.ask("plant:zoo()")
+        live = by("pid", query("procs", node.pid, "--limit", 0)["processes"])
+        for flags in ([], ["--freeze"]):
+            run("snap", node.pid, "-o", self.folder / "node.snap", *flags)
+            answer = query("procs", self.folder / "node.snap", "--limit", 0)
+            self.assertEqual(answer["source"]["consistent"], bool(flags))
+            stored = by("pid", answer["processes"])
+            for pid in plants.values():
+                self.assertEqual(stored[pid], live[pid])
+        for name in ("dictionary", "binaries", "hibernating", "off_heap_in_transit", "many_arguments"):
+            run("snap", node.pid, "--process", plants[name], "-o", self.folder / "one.snap")
+            answers = [query("proc", source, plants[name], "--show-data") for source in (node.pid, self.folder / "one.snap")]
+            for key in ("process", "stack", "holders", "shapes", "mailbox"):
+                self.assertEqual(answers[0][key], answers[1][key])
+
+    def test_stack_has_files_and_lines(self):
+        for flags in ([], ["+JPperf", "map"]):  # the second adds frame pointers
+            node = self.node(self.release, flags)
+            self.addCleanup(Path(f"/tmp/perf-{node.pid}.map").unlink, missing_ok=True)
+            pid = node.ask("plant:chain()")
+            frames = [{key: frame[key] for key in ("module", "function", "arity", "file", "line")}
+                      for frame in query("proc", node.pid, pid)["stack"]]
+            self.assertEqual(frames, node.ask(f"plant:stack_of({erl_pid(pid)})"))
+            self.assertEqual(len(frames), 5)
+
+    def test_mutual_recursion_is_folded(self):
+        node = self.node(self.release)
+        stack = query("proc", node.pid, node.ask("plant:deep(2000)"))["stack"]
+        self.assertEqual([(frame["function"], frame["repeat"], frame["retained_bytes"]) for frame in stack if frame["repeat"] > 1],
+                         [("pong", 1000, 0), ("ping", 1000, 1000 * 24)])
+
+    def test_every_part_of_a_mailbox(self):
+        node = self.node(self.release)
+        plants, sender = node.ask("{plant:zoo(), self()}")
+        for name in ("on_heap_seen", "on_heap_in_transit", "off_heap_seen", "off_heap_in_transit"):
+            mailbox = query("proc", node.pid, plants[name])["mailbox"]
+            self.assertEqual({row["shape"]: (row["count"], row["senders"]) for row in mailbox},
+                             {"ping": (10, [sender]), "{small,_}": (10, [sender]), "{large,_}": (10, [sender]),
+                              "{by_alias,_}": (2, [sender])})
+        pid = node.ask("plant:contended()")
+        [row] = query("proc", node.pid, pid)["mailbox"]
+        self.assertEqual((row["count"], len(row["senders"])), (160000, 8))
+        self.check_sizes(node, {"contended": pid})
+
+    def test_other_nodes(self):
+        node, far = self.distributed(self.release, "near", "far")
+        plants = node.ask("""
+            Far = spawn('far@127.0.0.1', plant, idle, [x]),
+            Tied = plant:hold(fun() -> link(Far), monitor(process, Far), monitor_node(node(Far), true),
+                                       monitor(process, {init, node(Far)}) end),
+            Sink = plant:hold(fun() -> register(sink, self()) end),
+            #{tied => Tied, sink => Sink}""")
+        node.ask("erlang:suspend_process(Sink)")
+        sent = """[{job, N, #{'__struct__' => 'Elixir.Job', id => N}, {}, #{}, "text", 1.5, 1 bsl 70, <<1:9>>,
+                    binary:copy(<<"x">>, 20000 * N), fun lists:map/2, maps:from_list([{K, K} || K <- lists:seq(1, 40)])}
+                   || N <- lists:seq(1, 5)]"""
+        far.ask(f"[{{sink, 'near@127.0.0.1'}} ! M || M <- {sent} ++ [{{who, self(), make_ref()}}]],"
+                " rpc:call('near@127.0.0.1', erlang, node, [])")
+        mailbox = query("proc", node.pid, "sink")["mailbox"]
+        self.assertEqual([(row["shape"], row["count"], row["senders"]) for row in mailbox],
+                         [("{job,_,%Job{},_,_,_,_,_,_,_,_,_}", 5, ["far@127.0.0.1"]), ("{who,_,_}", 1, ["far@127.0.0.1"])])
+        run("export", node.pid, "--process", "sink", "--format", "etf", "-o", self.folder / "sink.etf")
+        self.check_sizes(node, plants)
+        self.assertTrue(node.ask(f"""{{ok, Bytes}} = file:read_file("{self.folder}/sink.etf"),
+            {{messages, maps:get(messages, binary_to_term(Bytes))}} =:= process_info(Sink, messages)"""))
+
+    def test_exiting_process(self):
+        node = self.node(self.release, ["+S", "1:1"])
+        pid, _ = node.ask("plant:exiting()")
+        row = wait_for(lambda: (row := query("proc", node.pid, pid)["process"])["status"] == "exiting" and row)
+        self.assertGreater(row["memory_bytes"], 16000)
+
+    def test_native_code_makes_live_bytes_unknown(self):
+        node = self.node(self.release)
+        answer = query("proc", node.pid, node.ask("plant:in_dirty_nif()"))
+        self.assertIsNone(answer["process"]["live_bytes"])
+        self.assertEqual(answer["holders"][0]["retained_bytes"], 5000 * 16)
+
+    def test_pids_after_the_table_wraps(self):
+        node = self.node(self.release, ["+P", "2000"])
+        pid = node.ask("[begin {_, R} = spawn_monitor(fun erlang:self/0), receive {_, R, _, _, _} -> ok end end"
+                       " || _ <- lists:seq(1, 40000)], plant:hold(fun() -> register(late, self()) end)")
+        self.assertEqual(query("proc", node.pid, "late")["process"]["pid"], pid)
