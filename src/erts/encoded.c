@@ -9,7 +9,6 @@
 #define FLAG_HAS_ATOMS 2
 #define MOST_ATOMS 255
 #define LARGEST_MESSAGE ((uint64_t)4 << 30)
-#define LARGEST_HEAP_BINARY 64
 #define LARGEST_FLAT_MAP 32
 
 enum { SEQUENCE, PARTS_LEFT, START, END, BINARY, PART_WORDS };
@@ -23,7 +22,7 @@ struct atoms {
 static uint64_t binary_words(const struct bh_release *release, const struct bh_etf_token *token)
 {
 	uint64_t slice = token->tag == BH_ETF_BITS && !release->has_bit_sizes ? 5 : 0;
-	if (token->length <= LARGEST_HEAP_BINARY)
+	if (token->length <= BH_LARGEST_HEAP_BINARY)
 		return 2 + (token->length + 7) / 8 + slice;
 	return (release->has_bit_sizes ? 8 : 6) + slice;
 }
@@ -32,7 +31,7 @@ static uint64_t binary_words(const struct bh_release *release, const struct bh_e
 static uint64_t reserved_words(const struct bh_release *release, const struct bh_etf_token *token)
 {
 	uint64_t length = token->length;
-	bool is_free = !length && release->number >= 26; // the empty tuple is a literal
+	bool is_free = !length && release->number >= 27; // the empty tuple is a literal
 	switch (token->tag) {
 	case BH_ETF_SMALL_BIG:
 	case BH_ETF_BIG:

@@ -6,7 +6,6 @@
 #define STAMP_BYTES 32
 #define ORDINARY_REF 0xffffffffU
 #define NODE_NAME 24 // in an ErlNode, then the creation
-#define SLICE_FLAGS 3
 #define SLICE_MAY_MOVE 2 // the binary is being appended to, so the stored address may be stale
 
 static bool decode_entry(struct bh_vm *vm, bh_addr address, struct bh_fun *fun)
@@ -110,7 +109,7 @@ static bool local_identity(struct bh_vm *vm, const struct bh_object *object,
 	if ((uint32_t)object->words[1] != ORDINARY_REF)
 		return bh_read(vm->node.memory, object->words[1] + vm->release->magic_numbers, 12,
 			       identity->numbers);
-	identity->count = object->size_words > 3 ? 5 : 3; // an alias carries its pid
+	identity->count = object->size_words > 3 && vm->release->has_wide_aliases ? 5 : 3;
 	memcpy(identity->numbers, (const char *)object->words + 12, (size_t)identity->count * 4);
 	return true;
 }
@@ -168,7 +167,7 @@ static void bits_from_27(const struct bh_release *release, const struct bh_objec
 		bits->offset = words[2];
 		bits->size = words[3] - words[2];
 		if (!(words[1] & SLICE_MAY_MOVE))
-			bits->address = words[1] & ~(uint64_t)SLICE_FLAGS;
+			bits->address = words[1] & ~(bh_addr)BH_SLICE_FLAGS;
 	}
 }
 

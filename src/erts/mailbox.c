@@ -85,6 +85,8 @@ static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address, c
 	unsigned operation = signal[TERM] >> 6 & 255;
 	if (bh_header_kind(&reader->vm->node.encoding, signal[TERM]) != BH_PID)
 		return bh_reader_fault("a signal is malformed");
+	if (operation == OPERATION_MARKER && address - BH_FIELD(&reader->header, receive_markers) > BH_PAGE)
+		return bh_reader_fault("a receive marker lies outside its block");
 	if (operation == OPERATION_MARKER)
 		reader->other_bytes += MARKER_BYTES;
 	if (operation != OPERATION_INDIRECT)

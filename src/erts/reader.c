@@ -321,9 +321,10 @@ static void split_frames(struct bh_reader *reader)
 			frame = (struct bh_frame){bh_code_site(reader->vm, stack[i] - 1), stack + i + 1, 0};
 		}
 	}
-	// The outermost returns into the VM, to exit.
-	if (frame.site || frame.slot_count > 1 || (frame.slot_count && bh_is_pointer(frame.slots[0])))
-		BH_PUSH(process->frames, frame);
+	BH_PUSH(process->frames, frame);
+	// The outermost return into the VM, to exit.
+	while (process->frames.count && !BH_LAST(process->frames).site && !BH_LAST(process->frames).slot_count)
+		process->frames.count--;
 }
 
 // A bucket is empty, one entry, or a list of them.

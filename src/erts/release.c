@@ -18,7 +18,7 @@
 	.has_bit_sizes = true, .binary_references = 16, .binary_size = 24, .binary_contents = 32,  \
 	.magic_numbers = 40
 #define TABLES_TO_25 .table_element_size = 80, .pid_number_bits = 15
-#define TABLES_FROM_26 .table_element_size = 104, .pid_number_bits = 28, .has_permuted_ids = true
+#define TABLES_FROM_26 .table_element_size = 104, .pid_number_bits = 28, .has_permuted_ids = true, .has_wide_aliases = true
 #define ENTRIES_25_TO_27                                                                           \
 	.entry_address_count = 3, .entry_module = 32, .entry_index = 48, .entry_unique = 52,       \
 	.entry_old_unique = 68, .entry_old_index = 72

@@ -9,6 +9,9 @@
 #define BH_OLDEST_RELEASE 24
 #define BH_NEWEST_RELEASE 29
 
+#define BH_LARGEST_HEAP_BINARY 64 // bytes
+#define BH_SLICE_FLAGS 3          // in the address that a slice holds, from OTP 27
+
 struct bh_release {
 	unsigned number;
 	struct bh_encoding encoding;
@@ -16,6 +19,7 @@ struct bh_release {
 	unsigned table_element_size; // offset in a process or port table
 	unsigned pid_number_bits;
 	bool has_permuted_ids; // an id is its own slot in the table, and the number is derived
+	bool has_wide_aliases; // an alias's pid is part of its external form
 	bool has_binary_atoms; // an atom's text is a binary term
 	bool has_file_terms;   // a line table names files with strings, not atoms
 	bool has_bit_sizes;    // binaries as rebuilt in OTP 27

@@ -59,6 +59,8 @@ static const char *find_oddity(struct bh_reader *reader)
 		return "the last exception is malformed";
 	if (call && (!bh_read(reader->memory, call, sizeof(mfa), mfa) || !bh_code_call(reader->vm, mfa)))
 		return "the current call is no function";
+	if (reader->heaps.old.size && !reader->heaps.minor_collections && vitals->status == BH_WAITING)
+		return "an old heap has seen no collection";
 	if (BH_FIELD(header, reductions) >> 46 ||
 	    (vitals->status == BH_WAITING && !BH_FIELD(header, reductions)))
 		return "the count of reductions is impossible";

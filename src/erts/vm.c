@@ -52,8 +52,10 @@ bool bh_read_atom(const struct bh_release *release, struct bh_memory *memory, bh
 		return false;
 	size_t size = bh_load(atom, ATOM_LENGTH, 2);
 	bh_addr start = bh_load(atom, ATOM_TEXT, BH_WORD);
-	if (release->has_binary_atoms)
+	if (release->has_binary_atoms && size <= BH_LARGEST_HEAP_BINARY)
 		start = bh_address_of(start) + 2 * BH_WORD;
+	else if (release->has_binary_atoms)
+		start = bh_peek(memory, bh_address_of(start) + BH_WORD) & ~(bh_addr)BH_SLICE_FLAGS;
 	if (size > LONGEST_ATOM)
 		return false;
 	BH_RESERVE(*text, size + 1);

@@ -101,13 +101,18 @@ static bool is_under_state(const struct bh_holders *holders, uint32_t id)
 	return false;
 }
 
-// The first sharer lends its path to what is below, so the state goes first, and then the oldest.
+// The first sharer lends its path to what is below, so the state goes first. The rest go by name,
+// since the order of a map's keys differs from one run of a node to the next.
 static int compare_sharers(const void *a, const void *b, void *holders)
 {
 	uint32_t left = *(const uint32_t *)a;
 	uint32_t right = *(const uint32_t *)b;
 	int by_state = is_under_state(holders, right) - is_under_state(holders, left);
-	return by_state ? by_state : bh_order(left, right);
+	BH_AUTO_TEXT bh_text left_path = {0};
+	BH_AUTO_TEXT bh_text right_path = {0};
+	bh_put_path(&left_path, holders, left);
+	bh_put_path(&right_path, holders, right);
+	return by_state ? by_state : strcmp(bh_text_string(&left_path), bh_text_string(&right_path));
 }
 
 static uint32_t find_shared(struct bh_holders *holders, uint32_t a, uint32_t b)

@@ -208,9 +208,10 @@ int64_t bh_record_position(struct bh_process *process, const struct bh_record_ty
 
 bool bh_open_bits(struct bh_process *process, const struct bh_object *object, struct bh_bits *bits)
 {
+	if (!bh_is_binary(object->kind))
+		return false;
 	struct bh_object whole = object->child_count ? bh_open(process, object->children[0]) : *object;
-	return bh_is_binary(object->kind) &&
-	       (whole.kind == BH_HEAP_BINARY || whole.kind == BH_HANDLE) &&
+	return (whole.kind == BH_HEAP_BINARY || whole.kind == BH_HANDLE) &&
 	       process->node->operations->bits(process->node, object, &whole, bits);
 }
 

@@ -97,15 +97,15 @@ def erl_pid(text):
     return f'list_to_pid("{text}")'
 
 
-def command(*arguments, program=BEAMHEAP):
-    return [program, *map(str, arguments)]
+def command(*arguments, program=None):
+    return [program or BEAMHEAP, *map(str, arguments)]
 
 
 def environment(**more):
     return {**os.environ, "XDG_CACHE_HOME": str(SCRATCH / "cache"), **more}
 
 
-def run(*arguments, status=0, program=BEAMHEAP, env=None, **options):
+def run(*arguments, status=0, program=None, env=None, **options):
     result = subprocess.run(command(*arguments, program=program), capture_output=True, encoding="utf-8",
                             env=env or environment(), timeout=300, **options)
     if "Sanitizer" in result.stderr or "runtime error" in result.stderr or (

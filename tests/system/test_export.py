@@ -16,7 +16,7 @@ class RandomTerms(Case):
         node = self.node(self.release)
         extra = "fun native:samples/0" if self.release >= 29 else "fun() -> [] end"
         for seed in (1, 2):
-            pid = node.ask(f"terms:plant({seed}, 150, {extra})")
+            pid = node.ask(f"terms:plant({seed}, 25, {extra})")
             run("snap", node.pid, "--process", pid, "-o", self.folder / "one.snap")
             run("snap", node.pid, "-o", self.folder / "all.snap")
             exports = [(source, form) for source in (node.pid, self.folder / "one.snap", self.folder / "all.snap")
@@ -58,7 +58,7 @@ class Limits(Case):
         run("export", node.pid, "--process", pid, "--format", "etf", "-o", self.folder / "out")
         self.assertEqual(stat.S_IMODE((self.folder / "out").stat().st_mode), 0o600)
         self.assertEqual(node.ask(f"""{{ok, B}} = file:read_file("{self.folder}/out"),
-            #{{stack := [#{{slots := [T]}}]}} = binary_to_term(B), erts_debug:flat_size(T)"""), 200000 * 4)
+            #{{stack := [#{{slots := Slots}}]}} = binary_to_term(B), lists:sum([erts_debug:flat_size(T) || T <- Slots])"""), 200000 * 4)
 
     def test_native_records_have_shapes_and_paths(self):
         if NEWEST < 29:

@@ -19,7 +19,9 @@ class Reader(Case):
                     [row[key] for key in ("memory_bytes", "message_count", "link_count", "monitored_by_count", "name")],
                     [truth["memory"], truth["message_queue_len"], truth["links"], truth["monitored_by"],
                      truth["registered_name"] or None])
-                if not truth["message_queue_len"] and name != "received":
+                if name == "appending":  # Debian's OTP 25 leaves these out of its answer
+                    self.assertGreaterEqual(row["binary_bytes"], max(truth["binary"], 4000))
+                elif not truth["message_queue_len"]:
                     self.assertEqual(row["binary_bytes"], truth["binary"])
         return rows
 

@@ -1,0 +1,133 @@
+"""Processes that never rest, and what happens to the node when we are killed or suspended."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from harness import MIB, PLAIN_BEAMHEAP, Case, by, command, on_each_release, query, run, wait_for
+
+SIZE = 48 * MIB
+ROWS = SIZE // 64
+
+
+def row_count(answer):
+    return by("shape", answer["shapes"])["{row,_,_}"]["count"]
+
+
+def stopped_threads(pid):
+    states = [path.read_text().rpartition(")")[2].split()[0] for path in Path(f"/proc/{pid}/task").glob("*/stat")]
+    return sum(state in "tT" for state in states)
+
+
+@on_each_release
+class Busy(Case):
+    def read(self, *arguments):
+        answer = query("proc", *arguments, program=PLAIN_BEAMHEAP if self.release % 2 == 0 else None)
+        self.assertTrue(answer["source"]["complete"], answer["warnings"])
+        return answer
+
+    def test_copies_equal_those_under_a_freeze(self):
+        node = self.node(self.release)
+        for kind in ("churning", "spinning", "collecting", "recursing"):
+            with self.subTest(kind):
+                pid = node.ask(f"busy:start({kind}, {SIZE})")
+                run("snap", node.pid, "--process", pid, "-o", self.folder / "snap")
+                frozen = self.read(node.pid, pid, "--freeze")
+                self.assertEqual((row_count(frozen), frozen["source"]["consistent"]), (ROWS, True))
+                for source in (node.pid, self.folder / "snap"):
+                    answer = self.read(source, pid)
+                    self.assertEqual(by("shape", answer["shapes"])["{row,_,_}"], by("shape", frozen["shapes"])["{row,_,_}"])
+                    self.assertAlmostEqual(answer["process"]["live_bytes"], frozen["process"]["live_bytes"], delta=20000)
+                node.ask(f'exit(list_to_pid("{pid}"), kill)')
+
+    def test_a_growing_list_is_whole(self):
+        node = self.node(self.release)
+        pid = node.ask(f"busy:start(growing, {SIZE})")
+        for flags in ([], ["--freeze"]):
+            answer = self.read(node.pid, pid, "--show-data", *flags)
+            newest = max(int(row["sample"].split(",")[1]) for row in answer["holders"] if (row["sample"] or "").startswith("[{row,"))
+            self.assertIn(row_count(answer), (max(newest, ROWS * 4 // 5), newest + 1))
+
+
+class Budgets(Case):
+    def test_a_frozen_node_has_its_running_processes(self):
+        node = self.node()
+        pids = [node.ask(f"busy:start({kind}, 4 bsl 20)") for kind in ("churning", "spinning", "collecting", "churning")]
+        result = run("snap", node.pid, "--freeze", "-o", self.folder / "snap")
+        self.assertIn("freezing the node for about", result.stderr)
+        for pid in pids:
+            self.assertEqual(row_count(query("proc", self.folder / "snap", pid)), 4 * MIB // 64)
+
+    def test_no_budget_means_no_stop(self):
+        node = self.node()
+        pid = node.ask(f"busy:start(spinning, {SIZE})")
+        answer = query("proc", node.pid, pid, "--max-pause", 0, "--max-park", 0)
+        self.assertEqual([answer["source"][key] for key in ("complete", "paused_total_ms", "parked_ms")], [False, 0, 0])
+        self.assertEqual((answer["process"]["unread"], answer["process"]["live_bytes"]), ("busy", None))
+        self.assertRegex(answer["warnings"][0], "--max-pause.*--freeze")
+
+    def test_parking_alone_reads_a_collecting_process(self):
+        node = self.node()
+        answer = query("proc", node.pid, node.ask(f"busy:start(collecting, {SIZE})"), "--max-pause", 0)
+        self.assertEqual((row_count(answer), answer["source"]["paused_total_ms"]), (ROWS, 0))
+        self.assertIn("dirty CPU schedulers were held", answer["warnings"][0])
+
+    def test_a_long_mailbox_of_a_running_process(self):
+        for place in ("off_heap", "on_heap"):
+            node = self.node()
+            pid = node.ask(f"busy:flooded(1500000, {place})")
+            answer = query("proc", node.pid, pid, "--max-pause", "30ms", program=PLAIN_BEAMHEAP)
+            self.assertEqual(answer["mailbox"][0]["shape"], "{job,_}")
+            if answer["source"]["complete"] or place == "off_heap":
+                self.assertIn(answer["process"]["message_count"], (1499999, 1500000))
+            else:
+                self.assertIsNone(answer["process"]["message_count"])
+            node.close()
+
+    def test_a_node_that_spawns_and_loads_code(self):
+        node = self.node()
+        node.ask("busy:start_turmoil()")
+        for _ in range(10):
+            answer = query("procs", node.pid, "--limit", 0)
+            self.assertEqual([row for row in answer["processes"] if row["unread"] == "damaged"], [])
+
+
+class Interruptions(Case):
+    def interrupt(self, number, when):
+        node = self.node()
+        pid = node.ask(f"busy:start(collecting, {SIZE})")
+        for arguments in (["snap", node.pid, "--freeze"], ["snap", node.pid], ["snap", node.pid, "--process", pid, "--freeze"]):
+            # A process group that is orphaned ignores Ctrl-Z, so this one stays in our session.
+            with subprocess.Popen(command(*arguments, "-o", self.folder / "out"), process_group=0,
+                                  stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as snap:
+                when(node, snap)
+                if snap.poll() is None:
+                    os.killpg(snap.pid, number)
+                wait_for(lambda: not stopped_threads(node.pid), seconds=3)
+                self.assertEqual(node.ask("1 + 1"), 2)
+                snap.kill()
+            if (self.folder / "out").exists():
+                run("procs", self.folder / "out")
+                (self.folder / "out").unlink()
+            self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_during_a_stop(self):
+        for number in (signal.SIGKILL, signal.SIGTSTP, signal.SIGSTOP, signal.SIGINT):
+            self.interrupt(number, lambda node, snap: wait_for(lambda: stopped_threads(node.pid) or snap.poll() is not None))
+
+    def test_at_random_moments(self):
+        chance = random.Random(1)
+        for number in (signal.SIGKILL, signal.SIGTSTP) * 2:
+            self.interrupt(number, lambda *_: time.sleep(chance.uniform(0, 0.4)))
+
+    def test_killing_the_holder(self):
+        node = self.node()
+        node.ask(f"busy:start(spinning, {4 * SIZE})")
+        with subprocess.Popen(command("snap", node.pid, "--freeze", "-o", self.folder / "out"), stderr=subprocess.PIPE, text=True) as snap:
+            wait_for(lambda: stopped_threads(node.pid))
+            os.kill(int(Path(f"/proc/{snap.pid}/task/{snap.pid}/children").read_text()), signal.SIGKILL)
+            self.assertIn("the freeze was ended", snap.stderr.read())
+        self.assertEqual((node.ask("1 + 1"), list(self.folder.iterdir())), (2, []))
