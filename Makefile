@@ -1,0 +1,40 @@
+BUILD_PACKAGES = build-essential cmake pkg-config libelf-dev libjansson-dev libtommath-dev \
+	libxxhash-dev libzstd-dev zlib1g-dev
+NODE_PACKAGES = erlang-nox python3
+TEST_PACKAGES = $(NODE_PACKAGES) elixir libcmocka-dev time zstd
+LINT_PACKAGES = clang-format clang-tidy shellcheck mypy pyflakes3
+JOBS := $(shell nproc)
+
+.PHONY: all deps demo test lint bench clean
+
+all:
+	@cmake -S . -B build --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build -j $(JOBS) -- --no-print-directory
+
+deps:
+	@tools/install-packages $(BUILD_PACKAGES)
+
+demo:
+	@tools/install-packages $(BUILD_PACKAGES) erlang-nox
+	@$(MAKE) --no-print-directory all >/dev/null
+	@tools/demo
+
+test:
+	@tools/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@tools/install-erlang
+	@$(MAKE) --no-print-directory all CMAKE_FLAGS=-DBEAMHEAP_WERROR=ON >/dev/null
+	@cmake -S . -B build-sanitized -DBEAMHEAP_WERROR=ON -DBEAMHEAP_SANITIZE=ON -DBEAMHEAP_TESTS=ON >/dev/null
+	@cmake --build build-sanitized -j $(JOBS) >/dev/null
+	@tests/run
+
+lint:
+	@tools/install-packages $(BUILD_PACKAGES) libcmocka-dev $(LINT_PACKAGES)
+	@tools/lint
+
+bench:
+	@tools/install-packages $(BUILD_PACKAGES) $(NODE_PACKAGES) time
+	@$(MAKE) --no-print-directory all >/dev/null
+	@bench/run
+
+clean:
+	rm -rf build build-*

@@ -1,0 +1,162 @@
+// Bytes that make no sense end every walk and every parser, within their bounds.
+#include "analysis/detail.h"
+#include "erts/vm.h"
+#include "fake.h"
+#include "graph/fingerprint.h"
+#include "graph/flat.h"
+#include "model/etf.h"
+#include "model/print.h"
+#include "output/encode.h"
+#include "source/records.h"
+#include "target/unit.h"
+
+#define HEAP_WORDS 96
+#define HEAPS 3000
+
+static uint64_t random_word(struct fake *fake)
+{
+	bh_addr inside = FAKE_HEAP + fake_random(fake, HEAP_WORDS + 2) * BH_WORD;
+	const uint64_t words[] = {
+		bh_make_boxed(inside),
+		bh_make_boxed(inside),
+		bh_make_cons(inside),
+		fake_random(fake, 5) << 6,
+		fake_random(fake, 7) << 6 | fake_random(fake, 16) << 2 | fake_random(fake, 4) << 16,
+		fake_random(fake, 7) << 6 | fake_random(fake, 16) << 2,
+		fake_random(fake, 4),
+		bh_make_atom(fake_random(fake, 5)),
+		bh_make_small((int64_t)fake_random(fake, 200)),
+		fake_random(fake, UINT64_MAX),
+	};
+	return words[fake_random(fake, BH_COUNT(words))];
+}
+
+static struct bh_error *discard(void *context, const void *bytes, size_t size)
+{
+	(void)context;
+	(void)bytes;
+	(void)size;
+	return NULL;
+}
+
+// Returns whether the terms could be written out.
+static bool use_every_walk(struct bh_process *process)
+{
+	struct bh_marks marks;
+	struct bh_detail detail;
+	bh_fingerprints prints = {0};
+	double flat = 0;
+	bh_marks_init(&marks, process);
+	assert_true(marks.roots.words + marks.mailbox.words <= HEAP_WORDS);
+	bh_error_destroy(bh_detail_init(&detail, &marks, &(struct bh_view){{.show_data = true}, 0, 8}));
+	bh_fingerprint(&marks, 16, &prints);
+	struct bh_error *error = bh_flat_size(&marks, &flat);
+	bool is_finite = !error && flat < 1e5;
+	BH_AUTO_TEXT bh_text text = {0};
+	uint64_t unreadable = 0;
+	for (size_t i = 0; is_finite && i < process->arguments.count; i++) {
+		bh_error_destroy(bh_print_term(process, process->arguments.at[i], &text, discard, NULL, &unreadable));
+		bh_error_destroy(bh_encode_term(process, process->arguments.at[i], &text, discard, NULL, &unreadable));
+	}
+	bh_error_destroy(error);
+	free(prints.at);
+	bh_detail_deinit(&detail);
+	bh_marks_deinit(&marks);
+	return is_finite;
+}
+
+static void random_heaps(void **state)
+{
+	(void)state;
+	unsigned finite = 0;
+	for (uint64_t seed = 0; seed < HEAPS; seed++) {
+		struct fake fake;
+		fake_init(&fake, BH_OLDEST_RELEASE + seed % 6, seed << 20);
+		struct bh_vm *vm = bh_vm_create(&(struct bh_profile){BH_OLDEST_RELEASE + seed % 6},
+						&(struct bh_roots){.process_limit = 1024, .port_limit = 1024}, &fake.memory);
+		fake.process.node = &vm->node;
+		while (fake.heap.count < HEAP_WORDS)
+			BH_PUSH(fake.heap, random_word(&fake));
+		for (int i = 0; i < 6; i++)
+			BH_PUSH(fake.process.arguments, random_word(&fake));
+		BH_PUSH(fake.process.messages, (struct bh_message){random_word(&fake), random_word(&fake)});
+		fake_seal(&fake);
+		finite += use_every_walk(&fake.process);
+		fake_deinit(&fake);
+		bh_vm_destroy(vm);
+	}
+	assert_in_range(finite, HEAPS / 10, HEAPS - HEAPS / 100);
+}
+
+static void a_ring_is_an_error(void **state)
+{
+	(void)state;
+	struct fake fake;
+	fake_init(&fake, 27, 0);
+	BH_PUSH(fake.process.arguments, fake_cons(&fake, BH_NIL_TERM, bh_make_cons(FAKE_HEAP)));
+	fake_seal(&fake);
+	struct bh_marks marks;
+	struct bh_detail detail;
+	bh_marks_init(&marks, &fake.process);
+	struct bh_error *error = bh_detail_init(&detail, &marks, &(struct bh_view){.depth = 8});
+	assert_true(error && strstr(error->message, "ring"));
+	assert_false(use_every_walk(&fake.process));
+	bh_error_destroy(error);
+	bh_detail_deinit(&detail);
+	bh_marks_deinit(&marks);
+	fake_deinit(&fake);
+}
+
+// The debug information of `-record(r, {f}).`, in a .beam file
+static const char beam[] = "FOR1\0\0\0\0BEAM"
+			   "Attr\0\0\0\4same"
+			   "Dbgi\0\0\0\x6f\x83"
+			   "h\3w\rdebug_info_v1w\021erl_abstract_codeh\2l\0\0\0\1"
+			   "h\4w\tattributea\1w\6recordh\2w\1rl\0\0\0\1"
+			   "h\3w\014record_fielda\1h\3w\4atoma\1w\1fjjj";
+
+static void beam_files(void **state)
+{
+	(void)state;
+	struct bh_bytes whole = {beam, sizeof(beam) - 1};
+	json_t *records = bh_beam_records(whole, bh_bytes_of("same"));
+	assert_string_equal(json_string_value(json_array_get(json_object_get(records, "r"), 0)), "f");
+	json_decref(records);
+	assert_null(bh_beam_records(whole, bh_bytes_of("else")));
+	for (size_t at = 0; at < whole.size; at++) {
+		for (int byte = 0; byte < 256; byte++) {
+			BH_AUTO_FREE char *copy = memcpy(bh_alloc(whole.size, 1), beam, whole.size);
+			copy[at] = (char)byte;
+			json_decref(bh_beam_records((struct bh_bytes){copy, whole.size}, bh_bytes_of("same")));
+		}
+	}
+}
+
+static void units(void **state)
+{
+	(void)state;
+	const uint64_t records[] = {64, 24, 1, 2, 3, 72, 8, 9, 80, 16, 3, 4};
+	struct bh_unit unit;
+	assert_null(bh_unit_init(&unit, (const char *)records, sizeof(records)));
+	assert_int_equal(bh_peek(&unit.memory, 72), 2); // a record inside another gives way
+	assert_int_equal(bh_peek(&unit.memory, 88), 4);
+	assert_int_equal(bh_peek(&unit.memory, 96), 0);
+	bh_unit_deinit(&unit);
+	for (size_t words = 9; words < BH_COUNT(records); words++) {
+		struct bh_error *error = bh_unit_init(&unit, (const char *)records, words * BH_WORD);
+		assert_non_null(error);
+		bh_error_destroy(error);
+		bh_unit_deinit(&unit);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(random_heaps),
+		cmocka_unit_test(a_ring_is_an_error),
+		cmocka_unit_test(beam_files),
+		cmocka_unit_test(units),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
