@@ -4,7 +4,7 @@
 
 #define LABEL_WIDTH 80
 #define SMALLEST_COPY (4 * BH_KIB)
-#define COPY_SHARE 50                     // a term counts from this fraction of a process's data
+#define COPY_SHARE 50                        // a term counts from this fraction of a process's data
 #define LARGEST_FINGERPRINTED (256 * BH_MIB) // few nodes have room for many copies of more
 
 static char *read_label(struct bh_process *process, struct bh_style style)
@@ -26,13 +26,15 @@ static char *read_label(struct bh_process *process, struct bh_style style)
 static const struct bh_site *find_origin(const struct bh_process *process)
 {
 	const struct bh_site *initial = process->vitals.initial_call;
-	if (process->frames.count && BH_LAST(process->frames).site && bh_site_is(process->node, initial, "erlang", "apply"))
+	if (process->frames.count && BH_LAST(process->frames).site &&
+	    bh_site_is(process->node, initial, "erlang", "apply"))
 		return BH_LAST(process->frames).site;
 	return initial;
 }
 
 // Messages are in the queue's bytes already, unless they have been moved onto the heap.
-static void measure_terms(struct bh_process_row *row, const struct bh_process *process, const struct bh_marks *marks)
+static void measure_terms(struct bh_process_row *row, const struct bh_process *process,
+			  const struct bh_marks *marks)
 {
 	row->reached_bytes = (marks->roots.words + process->dictionary_words) * BH_WORD;
 	row->backlog_bytes = marks->mailbox.words * BH_WORD;
@@ -71,7 +73,8 @@ void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
 	};
 	if (marks)
 		measure_terms(row, process, marks);
-	row->unclaimed_bytes = bh_least_bytes(vitals) + row->own_binary_bytes + row->backlog_binary_bytes;
+	row->unclaimed_bytes =
+		bh_least_bytes(vitals) + row->own_binary_bytes + row->backlog_binary_bytes;
 }
 
 void bh_process_row_deinit(struct bh_process_row *row)
@@ -97,7 +100,8 @@ struct survey {
 	_Atomic bh_term faulty_pid;
 };
 
-static void study(struct survey *survey, struct bh_census *part, struct bh_process_row *row, struct bh_marks *marks)
+static void study(struct survey *survey, struct bh_census *part, struct bh_process_row *row,
+		  struct bh_marks *marks)
 {
 	const struct bh_census_plan *plan = survey->plan;
 	struct bh_error *error = NULL;
@@ -198,10 +202,13 @@ void bh_groups_init(bh_group_rows *groups, const struct bh_census *census)
 	BH_EACH(row, census->rows) {
 		const struct bh_site *origin = row->origin;
 		uint64_t *number = bh_map_at(
-			&numbers, origin ? bh_mix(bh_mix(origin->module, origin->function << 8), origin->arity) : 0);
+			&numbers, origin ? bh_mix(bh_mix(origin->module, origin->function << 8),
+						  origin->arity)
+					 : 0);
 		if (!*number || !groups->at) {
-			BH_PUSH(*groups, (struct bh_group_row){origin, row->behaviour, row->vitals.pid,
-							       .largest_bytes = bh_least_bytes(&row->vitals)});
+			BH_PUSH(*groups, (struct bh_group_row){
+						 origin, row->behaviour, row->vitals.pid,
+						 .largest_bytes = bh_least_bytes(&row->vitals)});
 			*number = groups->count;
 		}
 		struct bh_group_row *group = &groups->at[*number - 1];

@@ -9,14 +9,14 @@ struct bh_process_row {
 	struct bh_vitals vitals;
 	char *label;
 	const char *behaviour;
-	const char *status, *unread; // names; the second is NULL for a whole process
+	const char *status, *unread;  // names; the second is NULL for a whole process
 	const struct bh_site *origin; // what like processes have in common
 	uint64_t live_bytes, mailbox_bytes, message_count, binary_bytes;
 	uint64_t link_count, monitor_count, monitored_by_count;
 
 	// Lower bounds, which are known even when those above are not.
-	uint64_t reached_bytes;  // by the roots, on the heap
-	uint64_t backlog_bytes;  // the messages
+	uint64_t reached_bytes;                          // by the roots, on the heap
+	uint64_t backlog_bytes;                          // the messages
 	uint64_t own_binary_bytes, backlog_binary_bytes; // binaries that only those two hold
 
 	struct bh_detail *detail; // or NULL
@@ -58,7 +58,8 @@ struct bh_group_row {
 	const char *behaviour;
 	bh_term largest; // pid
 	uint64_t count;
-	uint64_t memory_bytes, live_bytes, mailbox_bytes, message_count; // unknown if any member's is
+	uint64_t memory_bytes, live_bytes, mailbox_bytes,
+		message_count; // unknown if any member's is
 	uint64_t least_bytes, largest_bytes;
 	bh_words members; // indexes of rows, largest first
 };

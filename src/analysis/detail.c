@@ -46,9 +46,13 @@ static struct bh_holder_row holder_row(struct bh_graph *graph, uint32_t id)
 	bh_put_path(&path, holders, id);
 	bh_put_holder_shape(&shape, holders, id);
 	const struct bh_holder *holder = &holders->all.at[id];
-	struct bh_holder_row row = {bh_text_take(&path), shape.count ? bh_text_take(&shape) : NULL,
-				    sample_text(graph, holders->tenants.at[holder->main_tenant].sample),
-				    holder->count, holder->retained_bytes, .id = id};
+	struct bh_holder_row row = {
+		bh_text_take(&path),
+		shape.count ? bh_text_take(&shape) : NULL,
+		sample_text(graph, holders->tenants.at[holder->main_tenant].sample),
+		holder->count,
+		holder->retained_bytes,
+		.id = id};
 	BH_EACH(group, graph->groups) {
 		if (group->holder == id) {
 			free(row.shape);
@@ -59,7 +63,8 @@ static struct bh_holder_row holder_row(struct bh_graph *graph, uint32_t id)
 	return row;
 }
 
-static void list_holders(struct bh_detail *detail, struct bh_graph *graph, const struct bh_view *view)
+static void list_holders(struct bh_detail *detail, struct bh_graph *graph,
+			 const struct bh_view *view)
 {
 	const struct bh_holders *holders = &graph->holders;
 	BH_AUTO_FREE uint32_t *depths = bh_alloc(holders->all.count, sizeof(*depths));
@@ -68,7 +73,8 @@ static void list_holders(struct bh_detail *detail, struct bh_graph *graph, const
 		const struct bh_holder *holder = &holders->all.at[id];
 		if (!holder->is_focused || holder->is_group)
 			continue;
-		depths[id] = holder->sharer_count ? bh_max(depths[holder->sharers[0]], 1) : depths[holder->parent] + 1;
+		depths[id] = holder->sharer_count ? bh_max(depths[holder->sharers[0]], 1)
+						  : depths[holder->parent] + 1;
 		if (holder->retained_bytes && depths[id] <= view->depth)
 			BH_PUSH(list, (struct ranked){holder->retained_bytes, id});
 	}
@@ -98,23 +104,27 @@ static void list_shapes(struct bh_detail *detail, const struct bh_graph *graph, 
 	detail->shape_count = keep_first(&list, limit);
 	BH_EACH(entry, list) {
 		const struct bh_shape *shape = &shapes[entry->index];
-		BH_PUSH(detail->shapes, (struct bh_shape_row){bh_format("%s", shape->name), shape->count,
-							      shape->shallow_bytes, shape->retained_bytes});
+		BH_PUSH(detail->shapes,
+			(struct bh_shape_row){bh_format("%s", shape->name), shape->count,
+					      shape->shallow_bytes, shape->retained_bytes});
 	}
 	free(list.at);
 }
 
-static void list_senders(struct bh_mailbox_row *row, struct bh_graph *graph, const struct bh_map *senders, size_t limit)
+static void list_senders(struct bh_mailbox_row *row, struct bh_graph *graph,
+			 const struct bh_map *senders, size_t limit)
 {
 	ranking list = {0};
 	for (size_t i = 0; i < senders->capacity; i++) {
 		if (senders->entries[i].key)
-			BH_PUSH(list, (struct ranked){senders->entries[i].value, senders->entries[i].key});
+			BH_PUSH(list, (struct ranked){senders->entries[i].value,
+						      senders->entries[i].key});
 	}
 	row->sender_count = keep_first(&list, limit);
 	BH_EACH(entry, list) {
 		struct bh_object sender = bh_open(graph->process, entry->index);
-		struct bh_bytes name = bh_plain_atom(graph->process->node, graph->holders.style, sender.term);
+		struct bh_bytes name =
+			bh_plain_atom(graph->process->node, graph->holders.style, sender.term);
 		bh_text text = {0};
 		if (sender.kind == BH_PID || sender.kind == BH_PORT)
 			bh_put_identity(&text, graph->process->node, &sender);
@@ -131,12 +141,16 @@ static void list_mailbox(struct bh_detail *detail, struct bh_graph *graph, size_
 {
 	ranking list = {0};
 	for (size_t i = 0; i < graph->groups.count; i++)
-		BH_PUSH(list, (struct ranked){graph->holders.all.at[graph->groups.at[i].holder].retained_bytes, i});
+		BH_PUSH(list,
+			(struct ranked){
+				graph->holders.all.at[graph->groups.at[i].holder].retained_bytes,
+				i});
 	detail->mailbox_count = keep_first(&list, limit);
 	BH_EACH(entry, list) {
 		const struct bh_message_group *group = &graph->groups.at[entry->index];
-		struct bh_mailbox_row row = {bh_format("%s", group->shape), sample_text(graph, group->sample->term),
-					     group->count, entry->weight};
+		struct bh_mailbox_row row = {bh_format("%s", group->shape),
+					     sample_text(graph, group->sample->term), group->count,
+					     entry->weight};
 		list_senders(&row, graph, &group->senders, limit);
 		BH_PUSH(detail->mailbox, row);
 	}
@@ -149,15 +163,18 @@ static void find_main(struct bh_detail *detail, struct bh_graph *graph)
 	BH_AUTO_FREE uint32_t *heaviest = bh_alloc(graph->holders.all.count, sizeof(*heaviest));
 	for (uint32_t id = 1; id < graph->holders.all.count; id++) {
 		uint32_t *best = &heaviest[all[id].parent];
-		if (id != graph->mailbox && all[id].retained_bytes > (*best ? all[*best].retained_bytes : 0))
+		if (id != graph->mailbox &&
+		    all[id].retained_bytes > (*best ? all[*best].retained_bytes : 0))
 			*best = id;
 	}
 	uint32_t main = BH_TOP_HOLDER;
 	for (uint32_t next = heaviest[main]; next; main = next, next = heaviest[next]) {
 		// A container of a few is only a wrapper.
-		bool is_element = bh_starts_with(all[next].step, "[") && all[next].count > 4 * all[main].count;
+		bool is_element = bh_starts_with(all[next].step, "[") &&
+				  all[next].count > 4 * all[main].count;
 		if (!all[main].is_group &&
-		    (is_element || (double)all[next].retained_bytes < MAIN_SHARE * (double)all[main].retained_bytes))
+		    (is_element || (double)all[next].retained_bytes <
+					   MAIN_SHARE * (double)all[main].retained_bytes))
 			break;
 	}
 	if (main == BH_TOP_HOLDER)
@@ -178,42 +195,52 @@ static void find_callee(struct bh_detail *detail, struct bh_process *process)
 {
 	detail->is_in_call = bh_site_is(process->node, process->vitals.current, "gen", "do_call");
 	detail->callee = detail->is_in_call ? process->vitals.ties.monitored_peer : BH_NONE;
-	for (size_t i = 1; detail->is_in_call && i < bh_min(process->frames.count, CALL_FRAMES); i++) {
+	for (size_t i = 1; detail->is_in_call && i < bh_min(process->frames.count, CALL_FRAMES);
+	     i++) {
 		const struct bh_frame *frame = &process->frames.at[i];
 		for (uint64_t k = 0; !detail->callee && frame->site && k < frame->slot_count; k++) {
-			if (bh_is_local_pid(frame->slots[k]) && bh_atom_is(process->node, frame->site->function, "call"))
+			if (bh_is_local_pid(frame->slots[k]) &&
+			    bh_atom_is(process->node, frame->site->function, "call"))
 				detail->callee = frame->slots[k];
 		}
 	}
 }
 
 // A path may have been copied from output in the other syntax.
-static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks, const struct bh_view *view,
-			      struct bh_detail *detail)
+static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
+			      const struct bh_view *view, struct bh_detail *detail)
 {
 	struct bh_style style = view->style;
 	for (int tries = 0; tries < 2; tries++, style.is_elixir = !style.is_elixir) {
 		bh_graph_init(graph, marks, style);
 		bh_graph_walk(graph, NULL, NULL);
 		if (graph->has_ring)
-			return bh_error_create(BH_CORRUPT, "the terms of the process are damaged: they form a ring");
+			return bh_error_create(
+				BH_CORRUPT,
+				"the terms of the process are damaged: they form a ring");
 		if (!view->path || bh_holders_focus(&graph->holders, view->path))
 			break;
 		if (tries)
-			return bh_error_hint(bh_error_create(BH_FAILED, "the process has nothing on its heap at %s", view->path),
-					     "Without --path, the holders that it does have are listed. Atoms, small "
-					     "integers and literals take no room, and have no path.");
+			return bh_error_hint(
+				bh_error_create(BH_FAILED,
+						"the process has nothing on its heap at %s",
+						view->path),
+				"Without --path, the holders that it does have are listed. Atoms, "
+				"small "
+				"integers and literals take no room, and have no path.");
 		bh_graph_deinit(graph);
 	}
 	if (view->path)
 		bh_graph_walk(graph, NULL, NULL);
 	BH_EACH(fold, graph->folds)
-		BH_PUSH(detail->stack, (struct bh_stack_row){fold->site, fold->repeat,
-							     graph->holders.all.at[fold->holder].retained_bytes});
+		BH_PUSH(detail->stack,
+			(struct bh_stack_row){fold->site, fold->repeat,
+					      graph->holders.all.at[fold->holder].retained_bytes});
 	return NULL;
 }
 
-struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks, const struct bh_view *view)
+struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks,
+				const struct bh_view *view)
 {
 	*detail = (struct bh_detail){0};
 	struct bh_graph graph;
@@ -255,7 +282,8 @@ void bh_detail_deinit(struct bh_detail *detail)
 	*detail = (struct bh_detail){0};
 }
 
-static void watch_term(void *context, bh_term term, bh_term dominator, uint32_t holder, uint64_t retained_bytes)
+static void watch_term(void *context, bh_term term, bh_term dominator, uint32_t holder,
+		       uint64_t retained_bytes)
 {
 	(void)dominator;
 	(void)retained_bytes;
@@ -264,7 +292,8 @@ static void watch_term(void *context, bh_term term, bh_term dominator, uint32_t 
 		sought->holder = holder;
 }
 
-void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path, char **shape)
+void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path,
+		    char **shape)
 {
 	struct bh_graph graph;
 	struct bh_alias sought = {term, BH_TOP_HOLDER};

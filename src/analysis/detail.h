@@ -12,7 +12,7 @@ struct bh_holder_row {
 	char *path, *shape;
 	char *sample; // with show_data
 	uint64_t count, retained_bytes;
-	uint64_t depth;  // steps below the first holder that has terms
+	uint64_t depth;   // steps below the first holder that has terms
 	size_t id, above; // `above` is the id of the nearest row that contains it, or 0
 };
 
@@ -52,8 +52,10 @@ struct bh_detail {
 	bh_term callee;  // if known
 };
 
-struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks, const struct bh_view *view);
+struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks,
+				const struct bh_view *view);
 void bh_detail_deinit(struct bh_detail *detail);
 
 // The path and the shape of one term. The caller frees both.
-void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path, char **shape);
+void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path,
+		    char **shape);

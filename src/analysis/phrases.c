@@ -2,13 +2,15 @@
 
 #define NAMED_SENDERS 3
 
-void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_process_row *row)
+void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
+		    const struct bh_process_row *row)
 {
 	if (row->vitals.name)
 		bh_put_atom(out, node, style, row->vitals.name);
 	else if (row->label)
 		bh_text_add(out, row->label);
-	bh_text_printf(out, "%s%s", row->vitals.name || row->label ? " " : "", bh_show_pid(node, row->vitals.pid).text);
+	bh_text_printf(out, "%s%s", row->vitals.name || row->label ? " " : "",
+		       bh_show_pid(node, row->vitals.pid).text);
 	if (!row->vitals.name && !row->label && row->origin) {
 		bh_text_add(out, " (");
 		bh_put_function(out, node, style, row->origin);
@@ -16,17 +18,22 @@ void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style, c
 	}
 }
 
-void bh_say_site(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_site *site)
+void bh_say_site(bh_text *out, struct bh_node *node, struct bh_style style,
+		 const struct bh_site *site)
 {
 	bh_put_function(out, node, style, site);
 	if (!site || !site->line)
 		return;
 	const char *slash = site->file.at ? strrchr(site->file.at, '/') : NULL;
-	bh_text_printf(out, " (%s:%u)", slash ? slash + 1 : site->file.at ? site->file.at : "line", site->line);
+	bh_text_printf(out, " (%s:%u)",
+		       slash           ? slash + 1
+		       : site->file.at ? site->file.at
+				       : "line",
+		       site->line);
 }
 
-void bh_say_activity(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_vitals *vitals,
-		     const struct bh_detail *detail)
+void bh_say_activity(bh_text *out, struct bh_node *node, struct bh_style style,
+		     const struct bh_vitals *vitals, const struct bh_detail *detail)
 {
 	if (detail && detail->is_in_call && vitals->status == BH_WAITING) {
 		bh_text_add(out, "blocked in a call");
@@ -43,7 +50,8 @@ void bh_say_activity(bh_text *out, struct bh_node *node, struct bh_style style, 
 		return;
 	}
 	// A busy process is always copied between two time slices.
-	bh_text_add(out, vitals->status == BH_RUNNABLE ? "running" : bh_status_name(vitals->status));
+	bh_text_add(out,
+		    vitals->status == BH_RUNNABLE ? "running" : bh_status_name(vitals->status));
 	if (vitals->current && vitals->status != BH_HIBERNATING) {
 		bh_text_add(out, " in ");
 		bh_say_site(out, node, style, vitals->current);
@@ -56,13 +64,15 @@ void bh_say_senders(bh_text *out, const struct bh_mailbox_row *row)
 	for (size_t i = 0; i < named; i++)
 		bh_text_printf(out, "%s%s", i ? ", " : "", row->senders.at[i]);
 	if (row->sender_count > named)
-		bh_text_printf(out, " and %s%s more", row->sender_count >= BH_MOST_SENDERS ? "at least " : "",
+		bh_text_printf(out, " and %s%s more",
+			       row->sender_count >= BH_MOST_SENDERS ? "at least " : "",
 			       bh_show_count(row->sender_count - named).text);
 }
 
 void bh_say_word(bh_text *out, const char *word)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@=+,";
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@=+,";
 	bool needs_quotes = !*word || word[strspn(word, plain)];
 	bh_text_add(out, needs_quotes ? " '" : " ");
 	for (; *word; word++) {

@@ -4,12 +4,14 @@
 #include "analysis/census.h"
 
 // "event_sink <0.104.0>", or "<0.105.0> (deep_handler:handle_request/2)"
-void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_process_row *row);
+void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
+		    const struct bh_process_row *row);
 // "deep_handler:resolve/1 (deep_handler.erl:57)"
-void bh_say_site(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_site *site);
+void bh_say_site(bh_text *out, struct bh_node *node, struct bh_style style,
+		 const struct bh_site *site);
 // "waiting in ...", or "blocked in a call to <0.105.0>". `detail` may be NULL.
-void bh_say_activity(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_vitals *vitals,
-		     const struct bh_detail *detail);
+void bh_say_activity(bh_text *out, struct bh_node *node, struct bh_style style,
+		     const struct bh_vitals *vitals, const struct bh_detail *detail);
 void bh_say_senders(bh_text *out, const struct bh_mailbox_row *row);
 // One word of a shell command, quoted if it has to be.
 void bh_say_word(bh_text *out, const char *word);

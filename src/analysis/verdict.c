@@ -19,17 +19,21 @@ static int compare_findings(const void *a, const void *b)
 	return by_severity ? by_severity : bh_order(right->bytes, left->bytes);
 }
 
-struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source, struct bh_style style)
+struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
+				 struct bh_style style)
 {
 	// A byte counts in one finding only, and the more specific rule gets it.
 	static bh_rule *const rules[] = {
 		bh_find_mailboxes, bh_find_monitors,      bh_find_duplicates,
 		bh_find_garbage,   bh_find_process_heaps, bh_find_process_counts,
 	};
-	*verdict = (struct bh_verdict){source, {style, DETAIL_ROWS, 1},
-				       bh_max(LEAST_THRESHOLD, bh_known(source->facts.rss_bytes) / THRESHOLD_SHARE)};
-	BH_TRY(bh_census_init(&verdict->census, source,
-			      &(struct bh_census_plan){verdict->view, verdict->threshold_bytes, true}));
+	*verdict = (struct bh_verdict){
+		source,
+		{style, DETAIL_ROWS, 1},
+		bh_max(LEAST_THRESHOLD, bh_known(source->facts.rss_bytes) / THRESHOLD_SHARE)};
+	BH_TRY(bh_census_init(
+		&verdict->census, source,
+		&(struct bh_census_plan){verdict->view, verdict->threshold_bytes, true}));
 	bh_groups_init(&verdict->groups, &verdict->census);
 	for (size_t i = 0; i < BH_COUNT(rules); i++)
 		rules[i](verdict);

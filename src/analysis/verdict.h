@@ -28,5 +28,6 @@ struct bh_verdict {
 	uint64_t problem_count;
 };
 
-struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source, struct bh_style style);
+struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
+				 struct bh_style style);
 void bh_verdict_deinit(struct bh_verdict *verdict);

@@ -22,7 +22,8 @@ _Noreturn void bh_out_of_memory(size_t size);
 void *bh_alloc(size_t count, size_t size) __attribute__((returns_nonnull)); // zeroed
 void *bh_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 char *bh_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
-char *bh_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0), returns_nonnull));
+char *bh_vformat(const char *format, va_list arguments)
+	__attribute__((format(printf, 1, 0), returns_nonnull));
 
 // Zeroed memory for arrays the size of a heap: huge pages, and not inherited by a fork.
 void *bh_bulk_create(size_t size) __attribute__((returns_nonnull));

@@ -11,8 +11,8 @@
 	do {                                                                                       \
 		va_list arguments;                                                                 \
 		va_start(arguments, format);                                                       \
-		(text) = bh_vformat(format, arguments); \
-		va_end(arguments); \
+		(text) = bh_vformat(format, arguments);                                            \
+		va_end(arguments);                                                                 \
 	} while (0)
 
 struct bh_error *bh_error_create(enum bh_error_kind kind, const char *format, ...)

@@ -7,7 +7,7 @@
 struct bh_map {
 	struct bh_map_entry {
 		uint64_t key, value; // key 0 marks a free entry
-	} *entries;
+	} * entries;
 	size_t count, capacity; // capacity is a power of two
 	uint64_t zero_value;    // the value of key 0
 };
@@ -18,7 +18,8 @@ void bh_map_deinit(struct bh_map *map);
 // Folds a word into a hash.
 static inline uint64_t bh_mix(uint64_t hash, uint64_t word)
 {
-	__uint128_t product = (__uint128_t)(hash ^ word ^ 0x2d358dccaa6c78a5U) * 0x9e3779b97f4a7c15U;
+	__uint128_t product =
+		(__uint128_t)(hash ^ word ^ 0x2d358dccaa6c78a5U) * 0x9e3779b97f4a7c15U;
 	return ((uint64_t)product ^ (uint64_t)(product >> 64)) + (hash << 7);
 }
 

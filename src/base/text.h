@@ -29,7 +29,8 @@ static inline bool bh_bytes_are(struct bh_bytes bytes, const char *string)
 
 static inline bool bh_bytes_begin(struct bh_bytes bytes, const char *prefix)
 {
-	return bytes.at && bytes.size >= strlen(prefix) && !memcmp(bytes.at, prefix, strlen(prefix));
+	return bytes.at && bytes.size >= strlen(prefix) &&
+	       !memcmp(bytes.at, prefix, strlen(prefix));
 }
 
 static inline struct bh_bytes bh_bytes_of(const char *string)

@@ -73,9 +73,20 @@ static bool parse_quantity(const char *text, const struct unit *units, size_t co
 bool bh_parse_size(const char *text, uint64_t *bytes)
 {
 	static const struct unit units[] = {
-		{"", 1},       {"B", 1},      {"K", BH_KIB},       {"KB", BH_KIB},       {"KiB", BH_KIB},
-		{"M", BH_MIB}, {"MB", BH_MIB}, {"MiB", BH_MIB},     {"G", BH_GIB},        {"GB", BH_GIB},
-		{"GiB", BH_GIB}, {"T", BH_GIB << 10}, {"TB", BH_GIB << 10}, {"TiB", BH_GIB << 10},
+		{"", 1},
+		{"B", 1},
+		{"K", BH_KIB},
+		{"KB", BH_KIB},
+		{"KiB", BH_KIB},
+		{"M", BH_MIB},
+		{"MB", BH_MIB},
+		{"MiB", BH_MIB},
+		{"G", BH_GIB},
+		{"GB", BH_GIB},
+		{"GiB", BH_GIB},
+		{"T", BH_GIB << 10},
+		{"TB", BH_GIB << 10},
+		{"TiB", BH_GIB << 10},
 	};
 	return parse_quantity(text, units, BH_COUNT(units), bytes);
 }
@@ -83,8 +94,8 @@ bool bh_parse_size(const char *text, uint64_t *bytes)
 bool bh_parse_time(const char *text, uint64_t *ns)
 {
 	static const struct unit units[] = {
-		{"us", BH_US}, {"ms", BH_MS}, {"s", BH_SECOND}, {"m", 60 * BH_SECOND},
-		{"h", 3600 * BH_SECOND},
+		{"us", BH_US},         {"ms", BH_MS},           {"s", BH_SECOND},
+		{"m", 60 * BH_SECOND}, {"h", 3600 * BH_SECOND},
 	};
 	return parse_quantity(strcmp(text, "0") ? text : "0s", units, BH_COUNT(units), ns);
 }

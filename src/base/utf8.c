@@ -39,7 +39,8 @@ void bh_text_escape(bh_text *out, struct bh_bytes text, char quote)
 {
 	for (size_t at = 0; at < text.size;) {
 		uint32_t character = 0;
-		size_t size = bh_decode_utf8((struct bh_bytes){text.at + at, text.size - at}, &character);
+		size_t size =
+			bh_decode_utf8((struct bh_bytes){text.at + at, text.size - at}, &character);
 		if (!size || !bh_is_printable(character)) {
 			bh_text_printf(out, "\\x{%X}", size ? character : (uint8_t)text.at[at]);
 		} else {

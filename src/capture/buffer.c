@@ -22,7 +22,8 @@ struct bh_error *bh_buffer_init(struct bh_buffer *buffer, size_t size, const cha
 			      ? MAP_FAILED
 			      : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (bytes == MAP_FAILED) {
-		struct bh_error *error = bh_error_system("cannot write a temporary file in %s", folder);
+		struct bh_error *error =
+			bh_error_system("cannot write a temporary file in %s", folder);
 		close(fd);
 		return error;
 	}

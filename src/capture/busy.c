@@ -9,7 +9,7 @@
 #include "capture/freeze.h"
 #include "capture/mirror.h"
 
-#define COPY_RATE 2                    // bytes a nanosecond, into warm memory
+#define COPY_RATE 2 // bytes a nanosecond, into warm memory
 #define LARGEST_REMAINDER (192 * BH_MIB)
 #define WORTH_COPYING_AHEAD (4 * BH_MIB)
 #define COLLECTS_DIRTY BH_MIB // a smaller heap is collected by its own scheduler
@@ -91,8 +91,9 @@ static bool may_read(void *context)
 static bool has_spoilt_lists(struct attempt *attempt)
 {
 	const struct bh_reader *reader = &attempt->taken->reader;
-	if (attempt->late_from != BH_BINARIES && (bh_header_keeps_messages_off_heap(&reader->header) ||
-						  !reader->process->vitals.message_count))
+	if (attempt->late_from != BH_BINARIES &&
+	    (bh_header_keeps_messages_off_heap(&reader->header) ||
+	     !reader->process->vitals.message_count))
 		return false;
 	char bytes[BH_LARGEST_PROCESS];
 	struct bh_header now = {reader->vm, reader->header.address, bytes};
@@ -134,7 +135,7 @@ static bool is_acceptable(struct attempt *attempt, struct bh_span copied_early)
 	bh_spans_merge(&attempt->mutable);
 	if (bh_mirror_is_unchanged(&attempt->mirror, copied_early, &attempt->mutable))
 		return true;
-	attempt->mirror.parts[BH_YOUNG].valid_size = attempt->mirror.finished_size;
+	attempt->mirror.parts[BH_YOUNG].valid_size = 0;
 	return false;
 }
 
@@ -143,16 +144,16 @@ static struct bh_error *finish(struct attempt *attempt)
 {
 	struct bh_mirror *mirror = &attempt->mirror;
 	struct bh_taken *taken = attempt->taken;
-	struct bh_span copied_early = {
-		mirror->heaps.young.start + mirror->finished_size,
-		mirror->is_eager ? bh_less(mirror->parts[BH_YOUNG].valid_size, mirror->finished_size) : 0};
+	struct bh_span copied_early = {mirror->heaps.young.start,
+				       mirror->is_eager ? mirror->parts[BH_YOUNG].valid_size : 0};
 	memcpy(taken->header, mirror->header_bytes, sizeof(taken->header));
 	attempt->has_moved = !bh_mirror_matches_samples(mirror);
 	attempt->late_from = BH_NO_LIST;
 	for (uint64_t left = missing(attempt, true); left && !attempt->has_moved;) {
 		BH_TRY(bh_mirror_advance(mirror, true));
-		attempt->has_moved = !is_unmoved(attempt) || missing(attempt, true) == left ||
-				     (is_stopping(attempt) && bh_now_ns() > attempt->pauses->work_deadline_ns);
+		attempt->has_moved =
+			!is_unmoved(attempt) || missing(attempt, true) == left ||
+			(is_stopping(attempt) && bh_now_ns() > attempt->pauses->work_deadline_ns);
 		left = missing(attempt, true);
 		if (!attempt->has_moved)
 			mirror->polled_ns = bh_now_ns();
@@ -160,10 +161,12 @@ static struct bh_error *finish(struct attempt *attempt)
 	if (attempt->has_moved)
 		return NULL;
 	bh_cache_forget(attempt->cache);
-	bh_taken_begin(taken, attempt->capture, mirror->header.address, &attempt->cache->memory, attempt->sizes_only);
+	bh_taken_begin(taken, attempt->capture, mirror->header.address, &attempt->cache->memory,
+		       attempt->sizes_only);
 	if (!attempt->sizes_only)
 		bh_mirror_give(mirror, &taken->copy);
-	bool fits = attempt->capture->log_folder || bh_copy_charge(&taken->copy, used_bytes(attempt));
+	bool fits =
+		attempt->capture->log_folder || bh_copy_charge(&taken->copy, used_bytes(attempt));
 	attempt->cache->may_read = may_read;
 	attempt->cache->context = attempt;
 	bool is_read = fits && read_rest(attempt);
@@ -199,7 +202,8 @@ static struct bh_error *copy_ahead(struct attempt *attempt, bool *is_ready)
 		} else if (missing(attempt, false) <= WORTH_COPYING_AHEAD) {
 			*is_ready = true;
 			break;
-		} else if (mirror->collections > collections + 1 && missing(attempt, false) >= best) {
+		} else if (mirror->collections > collections + 1 &&
+			   missing(attempt, false) >= best) {
 			break;
 		} else {
 			BH_TRY(bh_mirror_advance(mirror, false));
@@ -215,7 +219,8 @@ static bool nudge(struct attempt *attempt, uint64_t deadline_ns, bool with_dirty
 {
 	bh_ids awake = {0};
 	bool is_caught = false;
-	while (!(is_caught = is_still(attempt)) && !attempt->mirror.is_gone && bh_now_ns() < deadline_ns) {
+	while (!(is_caught = is_still(attempt)) && !attempt->mirror.is_gone &&
+	       bh_now_ns() < deadline_ns) {
 		bool is_dirty = bh_header_is_on_dirty_scheduler(&attempt->mirror.header);
 		bh_pause_awake(attempt->pauses, !is_dirty, is_dirty && with_dirty, &awake);
 		if (!awake.count ||
@@ -231,10 +236,12 @@ static struct bh_error *try_stop(struct attempt *attempt)
 	struct bh_pauses *pauses = attempt->pauses;
 	if (missing(attempt, true) > WORTH_COPYING_AHEAD)
 		BH_TRY(bh_mirror_warm(&attempt->mirror, largest_remainder(attempt)));
-	if (!bh_mirror_poll(&attempt->mirror) || missing(attempt, true) > largest_remainder(attempt))
+	if (!bh_mirror_poll(&attempt->mirror) ||
+	    missing(attempt, true) > largest_remainder(attempt))
 		return NULL;
 	BH_TRY(bh_pause_begin(pauses, BH_STOP, 0));
-	uint64_t deadline = pauses->hold.started_ns + bh_min(LONGEST_NUDGING, pauses->max_pause_ns / 4);
+	uint64_t deadline =
+		pauses->hold.started_ns + bh_min(LONGEST_NUDGING, pauses->max_pause_ns / 4);
 	struct bh_error *error = NULL;
 	if (pauses->hold.is_held && nudge(attempt, deadline, false) &&
 	    missing(attempt, true) <= largest_remainder(attempt) + WORTH_COPYING_AHEAD)
@@ -274,9 +281,10 @@ static bool should_park(const struct attempt *attempt, bool is_ready)
 	const struct bh_mirror *mirror = &attempt->mirror;
 	bool collects = mirror->collections || mirror->has_collected;
 	bool stop_will_do = is_ready && missing(attempt, true) <= largest_remainder(attempt) &&
-			    !attempt->partial_copies && attempt->failures < 4 * (attempt->parks + 1);
-	return attempt->pauses->max_park_ns && attempt->parks < MOST_PARKS && collects && !stop_will_do &&
-	       bh_header_heap_bytes(&mirror->header) >= COLLECTS_DIRTY &&
+			    !attempt->partial_copies &&
+			    attempt->failures < 4 * (attempt->parks + 1);
+	return attempt->pauses->max_park_ns && attempt->parks < MOST_PARKS && collects &&
+	       !stop_will_do && bh_header_heap_bytes(&mirror->header) >= COLLECTS_DIRTY &&
 	       bh_pause_is_due(attempt->pauses, BH_PARK);
 }
 
@@ -299,9 +307,11 @@ static struct bh_error *copy_within_budgets(struct attempt *attempt)
 			break;
 		if (should_park(attempt, is_ready))
 			BH_TRY(try_park(attempt));
-		else if (is_ready && !is_small && !mirror->is_eager && bh_now_ns() > started_ns + 200 * BH_MS)
+		else if (is_ready && !is_small && !mirror->is_eager &&
+			 bh_now_ns() > started_ns + 200 * BH_MS)
 			mirror->is_eager = true;
-		else if (is_ready && is_small && pauses->max_pause_ns && bh_pause_is_due(pauses, BH_STOP))
+		else if (is_ready && is_small && pauses->max_pause_ns &&
+			 bh_pause_is_due(pauses, BH_STOP))
 			BH_TRY(try_stop(attempt));
 		else
 			bh_sleep(POLL_INTERVAL);
@@ -312,7 +322,8 @@ static struct bh_error *copy_within_budgets(struct attempt *attempt)
 static struct bh_error *copy_frozen(struct attempt *attempt)
 {
 	struct bh_capture *capture = attempt->capture;
-	uint64_t limit_ns = bh_freeze_announce(capture, bh_known(bh_header_heap_bytes(&attempt->mirror.header)));
+	uint64_t limit_ns = bh_freeze_announce(
+		capture, bh_known(bh_header_heap_bytes(&attempt->mirror.header)));
 	for (int tries = 0; tries < 5 && !attempt->is_done && !attempt->mirror.is_gone; tries++) {
 		// A collection under way is better waited for with the node running.
 		uint64_t patience_ns = bh_now_ns() + limit_ns / 4;
@@ -321,7 +332,8 @@ static struct bh_error *copy_frozen(struct attempt *attempt)
 			bh_sleep(POLL_INTERVAL / 4);
 		BH_TRY(bh_pause_begin(attempt->pauses, BH_FREEZE, limit_ns));
 		struct bh_error *error = NULL;
-		if (attempt->pauses->hold.is_held && nudge(attempt, bh_now_ns() + 200 * BH_MS, true)) {
+		if (attempt->pauses->hold.is_held &&
+		    nudge(attempt, bh_now_ns() + 200 * BH_MS, true)) {
 			for (size_t i = 0; i < BH_PARTS; i++)
 				attempt->mirror.parts[i].valid_size = 0;
 			error = finish(attempt);
@@ -332,8 +344,9 @@ static struct bh_error *copy_frozen(struct attempt *attempt)
 	return NULL;
 }
 
-struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *cache, bh_addr address,
-				 bh_term pid, bh_take *take, void *context, bool *is_taken)
+struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *cache,
+				 bh_addr address, bh_term pid, bh_take *take, void *context,
+				 bool *is_taken)
 {
 	BH_AUTO_FREE struct bh_taken *taken = bh_alloc(1, sizeof(*taken));
 	struct attempt attempt = {capture, &capture->pauses, cache, .taken = taken};
@@ -344,7 +357,8 @@ struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *ca
 	if (!capture->log_folder && used_bytes(&attempt) > capture->allowance.limit)
 		error = bh_error_create(BH_TOO_LARGE, "over the memory limit");
 	else
-		error = capture->options.freeze ? copy_frozen(&attempt) : copy_within_budgets(&attempt);
+		error = capture->options.freeze ? copy_frozen(&attempt)
+						: copy_within_budgets(&attempt);
 	*is_taken = attempt.is_done;
 	if (attempt.is_done) {
 		bh_read_finish(&taken->reader);

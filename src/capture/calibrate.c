@@ -48,7 +48,8 @@ static char *find_boot_file(pid_t target, const char *root, const char *own_boot
 	for (size_t i = 0; i < 2 * BH_COUNT(names); i++) {
 		char *path = i < BH_COUNT(names) || !slash
 				     ? bh_format("%s/bin/%s", root, names[i % BH_COUNT(names)])
-				     : bh_format("%.*s/%s", (int)(slash - own_boot), own_boot, names[i % BH_COUNT(names)]);
+				     : bh_format("%.*s/%s", (int)(slash - own_boot), own_boot,
+						 names[i % BH_COUNT(names)]);
 		BH_AUTO_FREE char *seen = bh_format("/proc/%d/root/%s.boot", target, path);
 		if (!access(seen, F_OK))
 			return path;
@@ -58,12 +59,15 @@ static char *find_boot_file(pid_t target, const char *root, const char *own_boot
 }
 
 // Only what the VM needs to find its own files is passed on: no ERL_FLAGS, no node name.
-static struct bh_error *plan(struct launch *launch, const bh_strings *arguments, const bh_strings *environment)
+static struct bh_error *plan(struct launch *launch, const bh_strings *arguments,
+			     const bh_strings *environment)
 {
 	const char *root = option_value(arguments, "-root");
-	char *boot = root ? find_boot_file(launch->target, root, option_value(arguments, "-boot")) : NULL;
+	char *boot = root ? find_boot_file(launch->target, root, option_value(arguments, "-boot"))
+			  : NULL;
 	if (!boot)
-		return bh_error_create(BH_FAILED, "the node's installation has no start_clean.boot");
+		return bh_error_create(BH_FAILED,
+				       "the node's installation has no start_clean.boot");
 	add(&launch->arguments, "beam.smp -S 1:1 -SDio 1 -P 1024 -Q 1024 -- -root");
 	BH_PUSH(launch->arguments, bh_format("%s", root));
 	const char *programs = option_value(arguments, "-bindir");
@@ -83,7 +87,8 @@ static struct bh_error *plan(struct launch *launch, const bh_strings *arguments,
 	BH_PUSH(launch->arguments, NULL);
 	add(&launch->environment, "ERL_CRASH_DUMP_SECONDS=0 HOME=/nonexistent");
 	BH_EACH(variable, *environment) {
-		if (bh_starts_with(*variable, "BINDIR=") || bh_starts_with(*variable, "LD_LIBRARY_PATH="))
+		if (bh_starts_with(*variable, "BINDIR=") ||
+		    bh_starts_with(*variable, "LD_LIBRARY_PATH="))
 			BH_PUSH(launch->environment, bh_format("%s", *variable));
 	}
 	BH_PUSH(launch->environment, NULL);
@@ -129,7 +134,8 @@ static struct bh_error *await_report(int channel, bh_text *report)
 	return NULL;
 }
 
-static struct bh_error *study(struct bh_capture *capture, pid_t child, int channel, struct bh_lesson *lesson)
+static struct bh_error *study(struct bh_capture *capture, pid_t child, int channel,
+			      struct bh_lesson *lesson)
 {
 	BH_AUTO_TEXT bh_text report = {0};
 	BH_TRY(await_report(channel, &report));
@@ -141,7 +147,8 @@ static struct bh_error *study(struct bh_capture *capture, pid_t child, int chann
 	return error;
 }
 
-static struct bh_error *run_child(struct bh_capture *capture, const struct launch *launch, struct bh_lesson *lesson)
+static struct bh_error *run_child(struct bh_capture *capture, const struct launch *launch,
+				  struct bh_lesson *lesson)
 {
 	int channels[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channels))
@@ -196,7 +203,9 @@ struct bh_error *bh_calibration_save(struct bh_capture *capture, const struct bh
 {
 	*path = bh_capture_profile_cache(capture);
 	if (!*path)
-		return bh_error_create(BH_FAILED, "cannot save the profile: neither XDG_CACHE_HOME nor HOME is set");
+		return bh_error_create(
+			BH_FAILED,
+			"cannot save the profile: neither XDG_CACHE_HOME nor HOME is set");
 	for (char *slash = strchr(*path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
 		mkdir(*path, 0700);

@@ -9,13 +9,15 @@
 
 static void find_swapped(struct bh_capture *capture)
 {
-	if (capture->options.read_swapped || !bh_known(bh_procfs_bytes(capture->live.pid, "VmSwap:")))
+	if (capture->options.read_swapped ||
+	    !bh_known(bh_procfs_bytes(capture->live.pid, "VmSwap:")))
 		return;
 	bh_spans resident = {0};
 	BH_EACH(mapping, capture->live.mappings) {
 		resident.count = 0;
 		if (mapping->permissions[1] == 'w')
-			bh_procfs_residency(capture->live.pid, mapping->span, &resident, &capture->swapped);
+			bh_procfs_residency(capture->live.pid, mapping->span, &resident,
+					    &capture->swapped);
 	}
 	free(resident.at);
 }
@@ -25,8 +27,8 @@ static struct bh_error *not_a_vm(pid_t pid)
 	BH_AUTO_TEXT bh_text name = {0};
 	bh_procfs_load(pid, "comm", &name);
 	const char *text = bh_text_string(&name);
-	return bh_error_hint(bh_error_create(BH_FAILED, "pid %d (%.*s) is not an Erlang VM (BEAM)", pid,
-					     (int)strcspn(text, "\n"), text),
+	return bh_error_hint(bh_error_create(BH_FAILED, "pid %d (%.*s) is not an Erlang VM (BEAM)",
+					     pid, (int)strcspn(text, "\n"), text),
 			     "`beamheap nodes` lists the VMs on this machine.");
 }
 
@@ -112,8 +114,9 @@ static struct bh_error *load_profile(const char *path, unsigned release, bh_prof
 	if (error)
 		return bh_error_wrap(error, "%s", path);
 	if (profile.release != release)
-		return bh_error_create(BH_FAILED, "%s is a profile of OTP %u, and the node runs OTP %u",
-				       path, profile.release, release);
+		return bh_error_create(BH_FAILED,
+				       "%s is a profile of OTP %u, and the node runs OTP %u", path,
+				       profile.release, release);
 	BH_PUSH(*profiles, profile);
 	return NULL;
 }
@@ -121,10 +124,12 @@ static struct bh_error *load_profile(const char *path, unsigned release, bh_prof
 static struct bh_error *list_profiles(struct bh_capture *capture, bh_profiles *profiles)
 {
 	if (capture->options.profile_path)
-		return load_profile(capture->options.profile_path, capture->version.release, profiles);
+		return load_profile(capture->options.profile_path, capture->version.release,
+				    profiles);
 	// Hashing the executable is not worth it unless something was ever calibrated.
 	BH_AUTO_FREE char *folder = cache_folder();
-	BH_AUTO_FREE char *path = folder && !access(folder, X_OK) ? bh_capture_profile_cache(capture) : NULL;
+	BH_AUTO_FREE char *path =
+		folder && !access(folder, X_OK) ? bh_capture_profile_cache(capture) : NULL;
 	if (path)
 		bh_error_destroy(load_profile(path, capture->version.release, profiles));
 	bh_profiles_shipped(&capture->version, profiles);
@@ -163,7 +168,8 @@ struct bh_error *bh_capture_choose_profile(struct bh_capture *capture)
 	bh_profiles profiles = {0};
 	struct bh_error *error = list_profiles(capture, &profiles);
 	if (!error && (error = try_profiles(capture, &profiles)))
-		bh_error_hint(bh_error_wrap(error, "the layout of this VM (erts-%s) fails its check",
+		bh_error_hint(bh_error_wrap(error,
+					    "the layout of this VM (erts-%s) fails its check",
 					    capture->version.erts),
 			      "Run `beamheap calibrate %d` to learn it, then try again.",
 			      capture->live.pid);
@@ -185,13 +191,16 @@ void bh_taken_begin(struct bh_taken *taken, struct bh_capture *capture, bh_addr 
 	bh_process_init(&taken->process, &vm->node);
 	bh_copy_init(&taken->copy, memory, &capture->allowance,
 		     sizes_only ? NULL : capture->log_folder);
-	bh_copy_give(&taken->copy, (struct bh_range){{address, vm->profile.process_size}, taken->header},
-		     NULL);
+	bh_copy_give(&taken->copy,
+		     (struct bh_range){{address, vm->profile.process_size}, taken->header}, NULL);
 	enum bh_depth depth = capture->log_folder ? BH_READ_LOG : BH_READ_ALL;
-	taken->reader = (struct bh_reader){
-		vm, header, &taken->copy.memory, sizes_only ? BH_READ_SIZES : depth,
-		.with_contents = capture->options.with_contents && !sizes_only,
-		.process = &taken->process};
+	taken->reader =
+		(struct bh_reader){vm,
+				   header,
+				   &taken->copy.memory,
+				   sizes_only ? BH_READ_SIZES : depth,
+				   .with_contents = capture->options.with_contents && !sizes_only,
+				   .process = &taken->process};
 	taken->time_ns = bh_now_ns() - capture->started_ns;
 	taken->is_late = false;
 }
@@ -208,8 +217,8 @@ struct bh_error *bh_capture_peek(struct bh_capture *capture, bh_addr address, bh
 	struct bh_taken taken;
 	struct bh_header header = {capture->vm, address, taken.header};
 	for (int tries = 0; tries < PEEK_TRIES; tries++) {
-		if (!bh_capture_header(capture, address, taken.header) || bh_header_pid(&header) != pid ||
-		    bh_header_is_sensitive(&header))
+		if (!bh_capture_header(capture, address, taken.header) ||
+		    bh_header_pid(&header) != pid || bh_header_is_sensitive(&header))
 			break;
 		bh_taken_begin(&taken, capture, address, capture->memory, true);
 		taken.reader.depth = BH_READ_PEEK;

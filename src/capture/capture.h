@@ -81,5 +81,6 @@ void bh_taken_begin(struct bh_taken *taken, struct bh_capture *capture, bh_addr 
 void bh_taken_end(struct bh_taken *taken);
 bool bh_capture_header(struct bh_capture *capture, bh_addr address, char *bytes);
 // Leaves `*is_taken` false if the process would not hold still, or ended.
-struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *cache, bh_addr address,
-				 bh_term pid, bh_take *take, void *context, bool *is_taken);
+struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *cache,
+				 bh_addr address, bh_term pid, bh_take *take, void *context,
+				 bool *is_taken);

@@ -12,8 +12,10 @@ bool bh_copy_charge(struct bh_copy *copy, uint64_t size)
 {
 	size += size / GRAPH_SHARE + RANGE_OVERHEAD;
 	copy->charged_bytes += size;
-	copy->is_too_large |= atomic_fetch_add_explicit(&copy->allowance->used, size,
-							memory_order_relaxed) + size > copy->allowance->limit;
+	copy->is_too_large |=
+		atomic_fetch_add_explicit(&copy->allowance->used, size, memory_order_relaxed) +
+			size >
+		copy->allowance->limit;
 	return !copy->is_too_large;
 }
 
@@ -26,7 +28,8 @@ static bool count_read(struct bh_copy *copy, size_t size)
 
 static const char *find_given(struct bh_copy *copy, bh_addr address, size_t size)
 {
-	for (struct bh_given *given = copy->given; given < copy->given + copy->given_count; given++) {
+	for (struct bh_given *given = copy->given; given < copy->given + copy->given_count;
+	     given++) {
 		if (!bh_span_holds(given->range.span, address, size))
 			continue;
 		if (given->buffer && ++copy->given_reads % READS_BETWEEN_COOLING == 0)
@@ -118,7 +121,8 @@ static bool copy_keep(struct bh_memory *self, bh_addr address, size_t size, cons
 		return false;
 	char *kept = bh_arena_take(&copy->arena, size);
 	for (size_t done = 0; done < size; done += CHUNK_BYTES) {
-		if (!bh_read(copy->source, address + done, bh_min(size - done, CHUNK_BYTES), kept + done))
+		if (!bh_read(copy->source, address + done, bh_min(size - done, CHUNK_BYTES),
+			     kept + done))
 			return false;
 	}
 	if (size >= LARGE_RANGE && copy->given_count < BH_MOST_GIVEN)
@@ -157,11 +161,13 @@ void bh_copy_give(struct bh_copy *copy, struct bh_range range, struct bh_buffer 
 
 struct bh_error *bh_copy_drain(struct bh_copy *copy, bh_sink *sink, void *context)
 {
-	for (struct bh_given *given = copy->given; given < copy->given + copy->given_count; given++) {
+	for (struct bh_given *given = copy->given; given < copy->given + copy->given_count;
+	     given++) {
 		struct bh_range range = given->range;
 		BH_TRY(sink(context, &range.span, sizeof(range.span)));
 		for (size_t done = 0; done < range.span.size; done += CHUNK_BYTES) {
-			BH_TRY(sink(context, range.bytes + done, bh_min(range.span.size - done, CHUNK_BYTES)));
+			BH_TRY(sink(context, range.bytes + done,
+				    bh_min(range.span.size - done, CHUNK_BYTES)));
 			if (given->buffer)
 				bh_buffer_cool(given->buffer, 0, given->buffer->size);
 		}

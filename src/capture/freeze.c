@@ -22,9 +22,12 @@ static bool image_read(struct bh_memory *self, bh_addr address, size_t size, voi
 		size_t part = bh_min(size - done, is_held ? run->address + run->source.size - at
 							  : BH_PAGE - at % BH_PAGE);
 		char *to = (char *)out + done;
-		const struct bh_mapping *mapping = is_held ? NULL : bh_mappings_find(&image->pages.mappings, at);
+		const struct bh_mapping *mapping =
+			is_held ? NULL : bh_mappings_find(&image->pages.mappings, at);
 		if (is_held) {
-			if (!bh_file_read_at(image->fd, image->offsets.at[count - 1] + (at - run->address), to, part))
+			if (!bh_file_read_at(image->fd,
+					     image->offsets.at[count - 1] + (at - run->address), to,
+					     part))
 				return false;
 		} else if (mapping && mapping->permissions[1] == 'w' && !mapping->inode &&
 			   !bh_spans_hold(&image->pages.swapped, at)) {
@@ -51,8 +54,9 @@ void bh_image_destroy(struct bh_image *image)
 uint64_t bh_freeze_announce(struct bh_capture *capture, uint64_t bytes)
 {
 	uint64_t expected_ns = 10 * BH_MS + bytes * (capture->log_folder ? 3 : 2) / 2;
-	BH_AUTO_FREE char *notice = bh_format("freezing the node for about %s to copy %s",
-					      bh_show_time(expected_ns).text, bh_show_size(bytes).text);
+	BH_AUTO_FREE char *notice =
+		bh_format("freezing the node for about %s to copy %s",
+			  bh_show_time(expected_ns).text, bh_show_size(bytes).text);
 	capture->options.observer->notice(capture->options.observer, notice);
 	return 5 * BH_SECOND + 10 * expected_ns;
 }
@@ -67,12 +71,14 @@ static size_t count_moving(struct bh_capture *capture, const bh_words *addresses
 		size_t count = bh_min(addresses->count - first, SCAN_BATCH);
 		bh_gather(capture->memory, addresses->at + first, count, size, headers);
 		for (size_t i = 0; i < count; i++) {
-			struct bh_header header = {capture->vm, addresses->at[first + i], headers + i * size};
+			struct bh_header header = {capture->vm, addresses->at[first + i],
+						   headers + i * size};
 			if (!bh_header_pid(&header))
 				continue;
 			bool is_moving = !bh_header_is_still(&header);
 			moving += is_moving;
-			if (active && (is_moving || (bh_header_is_active(&header) && active->count < MOST_WATCHED)))
+			if (active && (is_moving || (bh_header_is_active(&header) &&
+						     active->count < MOST_WATCHED)))
 				BH_PUSH(*active, header.address);
 		}
 	}
@@ -151,8 +157,10 @@ static struct bh_error *open_store(struct bh_capture *capture, uint64_t bytes, i
 		return bh_file_scratch(capture->log_folder, fd);
 	if (bytes > capture->allowance.limit)
 		return bh_error_hint(
-			bh_error_create(BH_TOO_LARGE, "freezing needs %s of memory, and the limit is %s",
-					bh_show_size(bytes).text, bh_show_size(capture->allowance.limit).text),
+			bh_error_create(BH_TOO_LARGE,
+					"freezing needs %s of memory, and the limit is %s",
+					bh_show_size(bytes).text,
+					bh_show_size(capture->allowance.limit).text),
 			"Raise --max-memory, or run `beamheap snap %d --freeze -o FILE` and read "
 			"the snapshot elsewhere.",
 			capture->live.pid);
@@ -176,8 +184,9 @@ struct bh_error *bh_capture_freeze(struct bh_capture *capture)
 		error = copy_pages(capture, image);
 	if (!bh_pause_end(&capture->pauses) && !error)
 		error = bh_error_hint(
-			bh_error_create(BH_FAILED, "the freeze was ended before the copy was whole: it "
-						   "took too long, or beamheap was suspended"),
+			bh_error_create(BH_FAILED,
+					"the freeze was ended before the copy was whole: it "
+					"took too long, or beamheap was suspended"),
 			"The node is running. Try again, or without --freeze.");
 	BH_TRY(bh_capture_explain(capture, error));
 	capture->memory = capture->vm->node.memory = &image->memory;

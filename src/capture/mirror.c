@@ -9,7 +9,8 @@
 #define SAMPLES 32
 #define SAMPLE_BYTES 64
 
-void bh_mirror_init(struct bh_mirror *mirror, struct bh_capture *capture, bh_addr address, bh_term pid)
+void bh_mirror_init(struct bh_mirror *mirror, struct bh_capture *capture, bh_addr address,
+		    bh_term pid)
 {
 	*mirror = (struct bh_mirror){capture, pid, {capture->vm, address, mirror->header_bytes}};
 }
@@ -30,8 +31,8 @@ static struct bh_span inner_span(const struct bh_mirror *mirror, size_t part, ui
 				 uint64_t size)
 {
 	struct bh_span block = mirror->parts[part].block;
-	return (struct bh_span){part == BH_STACK ? bh_span_end(block) - skip - size : block.start + skip,
-				size};
+	return (struct bh_span){
+		part == BH_STACK ? bh_span_end(block) - skip - size : block.start + skip, size};
 }
 
 static char *bytes_at(struct bh_part *part, bh_addr address)
@@ -55,20 +56,23 @@ static void rebind(struct bh_part *part, struct bh_span block)
 
 // A minor collection replaces the young heap and only adds to the old one. It raises the count
 // that a full one resets.
-static void reconcile(struct bh_mirror *mirror, const struct bh_heaps *now, uint64_t gap_ns, bool has_run)
+static void reconcile(struct bh_mirror *mirror, const struct bh_heaps *now, uint64_t gap_ns,
+		      bool has_run)
 {
 	const struct bh_heaps *then = &mirror->heaps;
 	struct bh_part *parts = mirror->parts;
-	bool could_hide = has_run && gap_ns * FASTEST_COLLECTION > then->old.size + then->mature_size +
-									   then->stack.size;
-	bool has_collected = mirror->has_collected || now->minor_collections != then->minor_collections ||
+	bool could_hide = has_run && gap_ns * FASTEST_COLLECTION >
+					     then->old.size + then->mature_size + then->stack.size;
+	bool has_collected = mirror->has_collected ||
+			     now->minor_collections != then->minor_collections ||
 			     now->young_block.start != then->young_block.start;
 	if (could_hide || now->old.size < then->old.size ||
 	    (has_collected && now->minor_collections <= then->minor_collections))
 		drop(&parts[BH_OLD]);
-	if (could_hide || has_collected) {
-		drop(&parts[BH_YOUNG]);
+	if (could_hide || has_collected)
 		drop(&parts[BH_STACK]);
+	if ((could_hide && !mirror->is_eager) || has_collected) {
+		drop(&parts[BH_YOUNG]);
 		mirror->finished_size = 0;
 	}
 	mirror->collections += has_collected && then->young_block.start;
@@ -80,9 +84,11 @@ static void reconcile(struct bh_mirror *mirror, const struct bh_heaps *now, uint
 	if (has_run) {
 		// It may have returned far and called deep again, but only so fast.
 		uint64_t margin = STACK_LAG + gap_ns * FASTEST_STACK / BH_WORD * BH_WORD;
-		parts[BH_STACK].valid_size = bh_min(parts[BH_STACK].valid_size, bh_less(now->stack.size, margin));
+		parts[BH_STACK].valid_size =
+			bh_min(parts[BH_STACK].valid_size, bh_less(now->stack.size, margin));
 		parts[BH_YOUNG].valid_size =
-			bh_min(parts[BH_YOUNG].valid_size, mirror->is_eager ? now->young.size : mirror->finished_size);
+			bh_min(parts[BH_YOUNG].valid_size,
+			       mirror->is_eager ? now->young.size : mirror->finished_size);
 	}
 	mirror->heaps = *now;
 }
@@ -94,8 +100,9 @@ bool bh_mirror_poll(struct bh_mirror *mirror)
 	memcpy(earlier, mirror->header_bytes, header->vm->profile.process_size);
 	uint64_t previous_ns = mirror->polled_ns;
 	mirror->polled_ns = bh_now_ns();
-	mirror->is_gone = !bh_capture_header(mirror->capture, header->address, mirror->header_bytes) ||
-			  bh_header_pid(header) != mirror->pid;
+	mirror->is_gone =
+		!bh_capture_header(mirror->capture, header->address, mirror->header_bytes) ||
+		bh_header_pid(header) != mirror->pid;
 	uint64_t gap_ns = bh_now_ns() - previous_ns;
 	struct bh_heaps now = mirror->heaps;
 	mirror->is_collecting = bh_header_status(header) == BH_COLLECTING;
@@ -138,7 +145,8 @@ static struct bh_error *make_room(struct bh_mirror *mirror, size_t index, struct
 	struct bh_part *part = &mirror->parts[index];
 	if (part->buffer.size < part->block.size) {
 		bh_buffer_deinit(&part->buffer);
-		BH_TRY(bh_buffer_init(&part->buffer, part->block.size, mirror->capture->log_folder));
+		BH_TRY(bh_buffer_init(&part->buffer, part->block.size,
+				      mirror->capture->log_folder));
 	}
 	return bh_buffer_reserve(&part->buffer, span.start - part->block.start, span.size);
 }
@@ -153,7 +161,8 @@ struct bh_error *bh_mirror_advance(struct bh_mirror *mirror, bool all)
 			continue;
 		BH_TRY(make_room(mirror, i, span));
 		// A failure means that the heap has just been freed, which the next poll sees.
-		if (bh_read(mirror->capture->memory, span.start, span.size, bytes_at(part, span.start)))
+		if (bh_read(mirror->capture->memory, span.start, span.size,
+			    bytes_at(part, span.start)))
 			part->valid_size += span.size;
 		bh_buffer_cool(&part->buffer, span.start - part->block.start, span.size);
 		break;
@@ -169,7 +178,8 @@ struct bh_error *bh_mirror_warm(struct bh_mirror *mirror, uint64_t most)
 		uint64_t start = part->valid_size;
 		uint64_t end = start + bh_min(missing_in(mirror, i, true), most) + GROWTH_ROOM;
 		for (uint64_t at = start; at < bh_min(end, part->block.size); at += CHUNK_BYTES) {
-			struct bh_span span = inner_span(mirror, i, at, bh_min(part->block.size - at, CHUNK_BYTES));
+			struct bh_span span = inner_span(
+				mirror, i, at, bh_min(part->block.size - at, CHUNK_BYTES));
 			BH_TRY(make_room(mirror, i, span));
 			bh_buffer_warm(&part->buffer, span.start - part->block.start, span.size);
 			if (!bh_mirror_poll(mirror) || mirror->collections != collections)
@@ -191,11 +201,13 @@ bool bh_mirror_matches_samples(struct bh_mirror *mirror)
 		bh_addr addresses[SAMPLES];
 		char samples[SAMPLES][SAMPLE_BYTES];
 		for (size_t n = 0; n < SAMPLES; n++)
-			addresses[n] = valid.start + (valid.size - SAMPLE_BYTES) * n / (SAMPLES - 1);
+			addresses[n] =
+				valid.start + (valid.size - SAMPLE_BYTES) * n / (SAMPLES - 1);
 		bh_gather(mirror->capture->memory, addresses, SAMPLES, SAMPLE_BYTES, samples);
 		unsigned differences = 0;
 		for (size_t n = 0; n < SAMPLES; n++)
-			differences += memcmp(samples[n], bytes_at(part, addresses[n]), SAMPLE_BYTES) != 0;
+			differences +=
+				memcmp(samples[n], bytes_at(part, addresses[n]), SAMPLE_BYTES) != 0;
 		if (differences > (i == BH_STACK ? 0 : 1)) {
 			drop(part);
 			all_match = false;
@@ -210,7 +222,8 @@ void bh_mirror_refresh(struct bh_mirror *mirror, const bh_spans *spans, struct b
 		for (size_t i = BH_OLD; i <= BH_YOUNG; i++) {
 			struct bh_span used = used_span(&mirror->heaps, i);
 			if (bh_span_holds(used, span->start, 1))
-				bh_read(memory, span->start, bh_min(span->size, bh_span_end(used) - span->start),
+				bh_read(memory, span->start,
+					bh_min(span->size, bh_span_end(used) - span->start),
 					bytes_at(&mirror->parts[i], span->start));
 		}
 	}
@@ -222,7 +235,8 @@ void bh_mirror_give(struct bh_mirror *mirror, struct bh_copy *copy)
 		struct bh_part *part = &mirror->parts[i];
 		struct bh_span used = used_span(&mirror->heaps, i);
 		if (used.size)
-			bh_copy_give(copy, (struct bh_range){used, bytes_at(part, used.start)}, &part->buffer);
+			bh_copy_give(copy, (struct bh_range){used, bytes_at(part, used.start)},
+				     &part->buffer);
 	}
 }
 
@@ -236,7 +250,8 @@ bool bh_mirror_is_unchanged(struct bh_mirror *mirror, struct bh_span span, const
 		if (!bh_read(mirror->capture->memory, at, size, now))
 			return false;
 		for (size_t i = memcmp(now, then, size) != 0 ? 0 : size; i < size; i += BH_WORD) {
-			if (memcmp(now + i, then + i, BH_WORD) != 0 && !bh_spans_hold(exempt, at + i))
+			if (memcmp(now + i, then + i, BH_WORD) != 0 &&
+			    !bh_spans_hold(exempt, at + i))
 				return false;
 		}
 		bh_buffer_cool(&part->buffer, at - part->block.start, size);

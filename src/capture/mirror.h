@@ -9,7 +9,12 @@
 
 #include "capture/capture.h"
 
-enum { BH_OLD, BH_YOUNG, BH_STACK, BH_PARTS };
+enum {
+	BH_OLD,
+	BH_YOUNG,
+	BH_STACK,
+	BH_PARTS
+};
 
 struct bh_mirror {
 	struct bh_capture *capture;
@@ -18,11 +23,11 @@ struct bh_mirror {
 	char header_bytes[BH_LARGEST_PROCESS];
 	struct bh_heaps heaps; // as last seen outside a collection
 	bool is_gone, is_collecting;
-	bool has_collected; // since `heaps`
+	bool has_collected;   // since `heaps`
 	unsigned collections; // seen so far
 	uint64_t polled_ns;
 	uint64_t finished_size; // of the young heap
-	bool is_eager;          // copy unfinished terms ahead too; the caller verifies them
+	bool is_eager; // copy unfinished terms ahead too; the caller verifies the young heap
 	struct bh_part {
 		struct bh_buffer buffer;
 		struct bh_span block; // what the buffer stands for
@@ -30,7 +35,8 @@ struct bh_mirror {
 	} parts[BH_PARTS];
 };
 
-void bh_mirror_init(struct bh_mirror *mirror, struct bh_capture *capture, bh_addr address, bh_term pid);
+void bh_mirror_init(struct bh_mirror *mirror, struct bh_capture *capture, bh_addr address,
+		    bh_term pid);
 void bh_mirror_deinit(struct bh_mirror *mirror);
 
 // Rereads the header and drops what it makes doubtful. False unless the heaps can be copied now.

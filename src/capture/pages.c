@@ -48,10 +48,12 @@ struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span
 		bool is_wanted = may[1] == 'w' || is_data || (may[2] == 'x' && !*mapping->name);
 		if (!bh_procfs_residency(pid, mapping->span, &resident, &swapped) && is_wanted)
 			error = bh_error_system("cannot read the page map of pid %d", pid);
-		const struct bh_mapping *twin = is_wanted ? executable_twin(&pages->mappings, mapping) : NULL;
+		const struct bh_mapping *twin =
+			is_wanted ? executable_twin(&pages->mappings, mapping) : NULL;
 		uint64_t shift = twin ? twin->span.start - mapping->span.start : 0;
 		if (is_data) { // partly backed by the file, and so perhaps never touched
-			BH_PUSH(pages->runs, (struct bh_page_run){mapping->span.start, mapping->span});
+			BH_PUSH(pages->runs,
+				(struct bh_page_run){mapping->span.start, mapping->span});
 			pages->total_bytes += mapping->span.size;
 		} else if (is_wanted) {
 			add_runs(pages, &resident, shift);

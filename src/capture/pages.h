@@ -4,7 +4,7 @@
 #include "target/executable.h"
 
 struct bh_page_run {
-	bh_addr address;      // where the target uses them
+	bh_addr address;       // where the target uses them
 	struct bh_span source; // where to read them: generated code is mapped twice
 };
 

@@ -34,7 +34,8 @@ static bool await_sleep(struct bh_pauses *pauses)
 	bh_ids awake = {0};
 	for (int steps = 0; steps <= DOZE_STEPS; steps++) {
 		bh_pause_awake(pauses, false, true, &awake);
-		if (!awake.count || steps == DOZE_STEPS || !bh_hold_step(&pauses->hold, &awake, DOZE_TIME))
+		if (!awake.count || steps == DOZE_STEPS ||
+		    !bh_hold_step(&pauses->hold, &awake, DOZE_TIME))
 			break;
 	}
 	free(awake.at);

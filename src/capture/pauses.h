@@ -16,7 +16,7 @@ struct bh_pauses {
 	bh_threads threads; // those held, in the hold's order
 	enum bh_pause_kind kind;
 	bool is_open;
-	uint64_t work_deadline_ns; // when to start letting go
+	uint64_t work_deadline_ns;       // when to start letting go
 	uint64_t next_ns[BH_FREEZE + 1]; // the earliest start of another of each kind
 
 	uint64_t longest_ns, total_ns, longest_park_ns;

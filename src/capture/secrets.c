@@ -15,8 +15,13 @@ static void trace(struct bh_secrets *secrets, bh_addr address, char *bytes)
 		return;
 	struct bh_process process;
 	bh_process_init(&process, &capture->vm->node);
-	struct bh_reader reader = {capture->vm, header, capture->memory, BH_READ_SIZES,
-				   .footprint = &secrets->footprint, .is_tolerant = true, .process = &process};
+	struct bh_reader reader = {capture->vm,
+				   header,
+				   capture->memory,
+				   BH_READ_SIZES,
+				   .footprint = &secrets->footprint,
+				   .is_tolerant = true,
+				   .process = &process};
 	bh_error_destroy(bh_read_body(&reader));
 	bh_error_destroy(bh_read_lists(&reader));
 	bh_process_deinit(&process);

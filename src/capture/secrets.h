@@ -6,7 +6,7 @@
 struct bh_secrets {
 	struct bh_capture *capture; // set this and zero the rest
 	bh_words addresses;
-	char *headers;     // as they were when `footprint` was last extended
+	char *headers;      // as they were when `footprint` was last extended
 	bh_spans footprint; // every range that any of them has been seen to use
 };
 

@@ -33,7 +33,13 @@ struct sweep {
 	atomic_uint_fast64_t done;
 };
 
-enum outcome { TAKEN, ENDED, MOVED, TOO_LARGE, DAMAGED };
+enum outcome {
+	TAKEN,
+	ENDED,
+	MOVED,
+	TOO_LARGE,
+	DAMAGED
+};
 
 static struct bh_error *deliver(void *context, struct bh_taken *taken, unsigned worker)
 {
@@ -55,7 +61,8 @@ static bool is_swapped(const struct bh_capture *capture, const struct bh_header 
 	const struct bh_span used[] = {heaps.old, heaps.young, heaps.stack};
 	for (size_t i = 0; i < BH_COUNT(used); i++) {
 		size_t count = BH_COUNT_UP_TO(capture->swapped, bh_span_end(used[i]) - 1);
-		if (used[i].size && count && bh_span_end(capture->swapped.at[count - 1]) > used[i].start)
+		if (used[i].size && count &&
+		    bh_span_end(capture->swapped.at[count - 1]) > used[i].start)
 			return true;
 	}
 	return false;
@@ -90,8 +97,8 @@ static struct bh_error *copy_batch(struct sweep *sweep, unsigned number, const b
 		taken->copy.own_limit = LARGEST_IN_BATCH;
 		is_read[begun] = bh_header_pid(header) && bh_header_is_still(header) &&
 				 bh_header_heap_bytes(header) < LARGEST_IN_BATCH &&
-				 !bh_header_has_queue_buffers(header) && !is_swapped(capture, header) &&
-				 read_lists(taken);
+				 !bh_header_has_queue_buffers(header) &&
+				 !is_swapped(capture, header) && read_lists(taken);
 		bytes += taken->copy.read_bytes;
 	}
 	*count = begun;
@@ -175,8 +182,8 @@ static enum outcome try_quietly(struct bh_capture *capture, struct bh_cache *cac
 	return outcome;
 }
 
-static enum outcome persist(struct bh_capture *capture, struct bh_cache *cache, struct target target,
-			    bool sizes_only, struct bh_taken *taken)
+static enum outcome persist(struct bh_capture *capture, struct bh_cache *cache,
+			    struct target target, bool sizes_only, struct bh_taken *taken)
 {
 	enum outcome outcome = MOVED;
 	uint64_t deadline = bh_now_ns() + 20 * BH_MS;
@@ -203,9 +210,10 @@ static struct bh_error *run_single(void *context, size_t index, unsigned number)
 	struct sweep *sweep = context;
 	struct worker *worker = &sweep->workers[number];
 	struct target target = sweep->round.at[index];
-	enum outcome outcome = lies_in_swap(sweep->capture, target)
-				       ? MOVED
-				       : persist(sweep->capture, &worker->cache, target, false, worker->batch);
+	enum outcome outcome =
+		lies_in_swap(sweep->capture, target)
+			? MOVED
+			: persist(sweep->capture, &worker->cache, target, false, worker->batch);
 	struct bh_error *error = NULL;
 	if (outcome == TAKEN) {
 		error = deliver(sweep, worker->batch, number);
@@ -223,8 +231,8 @@ static struct bh_error *deliver_sizes(struct sweep *sweep, struct target target,
 	struct bh_taken *taken = sweep->workers[0].batch;
 	if (gap != BH_GAP_TOO_LARGE || persist(capture, cache, target, true, taken) != TAKEN) {
 		if (!bh_capture_header(capture, target.address, taken->header) ||
-		    bh_header_pid(&(struct bh_header){capture->vm, target.address, taken->header}) !=
-			    target.pid)
+		    bh_header_pid(&(struct bh_header){capture->vm, target.address,
+						      taken->header}) != target.pid)
 			return NULL;
 		bh_cache_forget(cache);
 		bh_taken_begin(taken, capture, target.address, &cache->memory, true);
@@ -243,7 +251,8 @@ static struct bh_error *copy_stubborn(struct sweep *sweep, struct target target,
 	if (lies_in_swap(capture, target))
 		return deliver_sizes(sweep, target, BH_GAP_SWAPPED);
 	enum outcome outcome =
-		must_freeze ? MOVED : persist(capture, &worker->cache, target, false, worker->batch);
+		must_freeze ? MOVED
+			    : persist(capture, &worker->cache, target, false, worker->batch);
 	struct bh_error *error = NULL;
 	bool is_taken = outcome == TAKEN;
 	if (is_taken) {
@@ -268,15 +277,18 @@ static struct bh_error *copy_stubborn(struct sweep *sweep, struct target target,
 static void begin_sweep(struct sweep *sweep, size_t batch_size)
 {
 	sweep->workers = bh_alloc(sweep->jobs, sizeof(*sweep->workers));
-	for (struct worker *worker = sweep->workers; worker < sweep->workers + sweep->jobs; worker++) {
-		bh_cache_init(&worker->cache, sweep->capture->memory, !sweep->capture->swapped.count);
+	for (struct worker *worker = sweep->workers; worker < sweep->workers + sweep->jobs;
+	     worker++) {
+		bh_cache_init(&worker->cache, sweep->capture->memory,
+			      !sweep->capture->swapped.count);
 		worker->batch = bh_alloc(batch_size, sizeof(*worker->batch));
 	}
 }
 
 static struct bh_error *end_sweep(struct sweep *sweep, struct bh_error *error)
 {
-	for (struct worker *worker = sweep->workers; worker < sweep->workers + sweep->jobs; worker++) {
+	for (struct worker *worker = sweep->workers; worker < sweep->workers + sweep->jobs;
+	     worker++) {
 		bh_cache_deinit(&worker->cache);
 		free(worker->batch);
 		free(worker->left.at);
@@ -290,7 +302,8 @@ static struct bh_error *end_sweep(struct sweep *sweep, struct bh_error *error)
 static size_t next_round(struct sweep *sweep)
 {
 	sweep->round.count = 0;
-	for (struct worker *worker = sweep->workers; worker < sweep->workers + sweep->jobs; worker++) {
+	for (struct worker *worker = sweep->workers; worker < sweep->workers + sweep->jobs;
+	     worker++) {
 		BH_EACH(target, worker->left)
 			BH_PUSH(sweep->round, *target);
 		worker->left.count = 0;
@@ -300,9 +313,11 @@ static size_t next_round(struct sweep *sweep)
 
 static struct bh_error *run_rounds(struct sweep *sweep)
 {
-	BH_TRY(bh_roots_list_processes(&sweep->capture->roots, sweep->capture->memory, &sweep->addresses));
-	BH_TRY(bh_parallel(sweep->jobs, bh_round_up(sweep->addresses.count, BATCH_SIZE) / BATCH_SIZE,
-			   run_batch, sweep));
+	BH_TRY(bh_roots_list_processes(&sweep->capture->roots, sweep->capture->memory,
+				       &sweep->addresses));
+	BH_TRY(bh_parallel(sweep->jobs,
+			   bh_round_up(sweep->addresses.count, BATCH_SIZE) / BATCH_SIZE, run_batch,
+			   sweep));
 	BH_TRY(bh_parallel(sweep->jobs, next_round(sweep), run_single, sweep));
 	next_round(sweep);
 	BH_EACH(target, sweep->round)

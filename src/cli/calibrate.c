@@ -3,7 +3,8 @@
 #include "base/utf8.h"
 #include "cli/cli.h"
 
-static void print(const struct bh_invocation *call, const struct bh_lesson *lesson, const char *path)
+static void print(const struct bh_invocation *call, const struct bh_lesson *lesson,
+		  const char *path)
 {
 	if (call->is_json) {
 		struct bh_json json;
@@ -14,9 +15,13 @@ static void print(const struct bh_invocation *call, const struct bh_lesson *less
 		return;
 	}
 	struct bh_page page = bh_console_page(stdout);
-	bh_page_line(&page, BH_PLAIN, "Learned the layout of OTP %u (erts-%s): %u values measured, %u placed beside those.",
-		     lesson->profile.release, lesson->profile.erts, lesson->learned_count, lesson->assumed_count);
-	bh_page_line(&page, BH_PLAIN, "It fits the node. Later runs on this executable will use %s.", path);
+	bh_page_line(&page, BH_PLAIN,
+		     "Learned the layout of OTP %u (erts-%s): %u values measured, %u placed beside "
+		     "those.",
+		     lesson->profile.release, lesson->profile.erts, lesson->learned_count,
+		     lesson->assumed_count);
+	bh_page_line(&page, BH_PLAIN,
+		     "It fits the node. Later runs on this executable will use %s.", path);
 }
 
 static struct bh_error *run(struct bh_invocation *call)

@@ -4,7 +4,12 @@
 #include "output/json.h"
 #include "output/reports.h"
 
-enum bh_exit { BH_EXIT_DONE, BH_EXIT_FAILED, BH_EXIT_USAGE, BH_EXIT_PROBLEM };
+enum bh_exit {
+	BH_EXIT_DONE,
+	BH_EXIT_FAILED,
+	BH_EXIT_USAGE,
+	BH_EXIT_PROBLEM
+};
 
 // Sets of flags, which a command accepts or does not.
 enum bh_flag_set {

@@ -18,8 +18,10 @@ struct bh_page bh_console_page(FILE *stream)
 	if (is_terminal)
 		ioctl(fileno(stream), TIOCGWINSZ, &size);
 	return (struct bh_page){stream,
-				is_terminal && !(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb")),
-				size.ws_col ? (unsigned)bh_min(size.ws_col - 1U, 120) : PROSE_WIDTH};
+				is_terminal && !(no_colour && *no_colour) &&
+					!(terminal && !strcmp(terminal, "dumb")),
+				size.ws_col ? (unsigned)bh_min(size.ws_col - 1U, 120)
+					    : PROSE_WIDTH};
 }
 
 static void erase_bar(struct bh_console *console)
@@ -39,7 +41,8 @@ void bh_console_clear(struct bh_console *console)
 static void show_progress(struct bh_observer *self, const char *what, uint64_t done, uint64_t total)
 {
 	struct bh_console *console = BH_CONTAINER(self, struct bh_console, observer);
-	if (!console->is_terminal || bh_now_ns() < console->next_ns || pthread_mutex_trylock(&console->lock))
+	if (!console->is_terminal || bh_now_ns() < console->next_ns ||
+	    pthread_mutex_trylock(&console->lock))
 		return;
 	console->next_ns = bh_now_ns() + REDRAW_INTERVAL;
 	double share = total ? (double)bh_min(done, total) / (double)total : 0;
@@ -76,8 +79,10 @@ void bh_console_error(struct bh_console *console, const struct bh_error *error)
 
 _Noreturn void bh_out_of_memory(size_t size)
 {
-	fprintf(stderr, "beamheap: out of memory (asked for %zu bytes)\n"
-			"  Lower --max-memory, or take a snapshot and read it on a larger machine.\n", size);
+	fprintf(stderr,
+		"beamheap: out of memory (asked for %zu bytes)\n"
+		"  Lower --max-memory, or take a snapshot and read it on a larger machine.\n",
+		size);
 	_exit(BH_EXIT_FAILED);
 }
 
@@ -93,9 +98,10 @@ struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binar
 	if (!call->output || !*call->output)
 		return bh_error_create(BH_USAGE, "%s needs -o FILE", call->command->name);
 	if (!strcmp(call->output, "-") && (call->is_json || (is_binary && isatty(STDOUT_FILENO))))
-		return bh_error_create(BH_USAGE, "-o - cannot write to %s", call->is_json ? "where --json does" : "a terminal");
-	if (!stat(call->operands[0], &input) && !stat(call->output, &output) && input.st_dev == output.st_dev &&
-	    input.st_ino == output.st_ino)
+		return bh_error_create(BH_USAGE, "-o - cannot write to %s",
+				       call->is_json ? "where --json does" : "a terminal");
+	if (!stat(call->operands[0], &input) && !stat(call->output, &output) &&
+	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
 		return bh_error_create(BH_USAGE, "-o %s would replace the source", call->output);
 	return NULL;
 }
@@ -103,7 +109,8 @@ struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binar
 // Programs get one notation whatever the node runs, unless they ask for another.
 struct bh_style bh_style_of(const struct bh_invocation *call)
 {
-	bool is_elixir = call->syntax ? !strcmp(call->syntax, "elixir") : call->source->facts.is_elixir && !call->is_json;
+	bool is_elixir = call->syntax ? !strcmp(call->syntax, "elixir")
+				      : call->source->facts.is_elixir && !call->is_json;
 	return (struct bh_style){is_elixir, call->show_data};
 }
 
@@ -113,5 +120,6 @@ struct bh_report bh_begin_report(struct bh_invocation *call)
 	bh_source_conclude(call->source);
 	BH_EACH(warning, call->source->warnings)
 		bh_page_line(&call->console.page, BH_PLAIN, "beamheap: warning: %s", *warning);
-	return (struct bh_report){bh_console_page(stdout), call->source, bh_style_of(call), call->limit};
+	return (struct bh_report){bh_console_page(stdout), call->source, bh_style_of(call),
+				  call->limit};
 }

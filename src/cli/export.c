@@ -8,15 +8,18 @@ static struct bh_error *export_process(void *context, struct bh_process *process
 	(void)worker;
 	if (bh_has_terms(&process->vitals))
 		return bh_export_process(context, process);
-	return bh_error_create(BH_FAILED, "cannot export %s: %s", bh_show_pid(process->node, process->vitals.pid).text,
+	return bh_error_create(BH_FAILED, "cannot export %s: %s",
+			       bh_show_pid(process->node, process->vitals.pid).text,
 			       bh_gap_reason(process->vitals.gap));
 }
 
 static void print(struct bh_invocation *call, const struct bh_export *export)
 {
 	if (export->unreadable_count)
-		bh_source_warn(call->source, bh_format("%s terms could not be read, and were written as '$unreadable'",
-						       bh_show_count(export->unreadable_count).text));
+		bh_source_warn(
+			call->source,
+			bh_format("%s terms could not be read, and were written as '$unreadable'",
+				  bh_show_count(export->unreadable_count).text));
 	struct bh_report report = bh_begin_report(call);
 	if (call->is_json) {
 		struct bh_json json;
@@ -25,12 +28,14 @@ static void print(struct bh_invocation *call, const struct bh_export *export)
 		bh_json_value(&json, "file_bytes", bh_json_number(export->output->size_bytes));
 		bh_json_end(&json);
 	} else if (!export->output->is_stream) {
-		bh_page_line(&report.page, BH_PLAIN, "Wrote %s to %s, for %s.", bh_show_size(export->output->size_bytes).text,
-			     call->output, export->is_etf ? "binary_to_term/1" : "file:consult/1");
+		bh_page_line(&report.page, BH_PLAIN, "Wrote %s to %s, for %s.",
+			     bh_show_size(export->output->size_bytes).text, call->output,
+			     export->is_etf ? "binary_to_term/1" : "file:consult/1");
 	}
 }
 
-static struct bh_error *write_file(struct bh_invocation *call, struct bh_listing listing, struct bh_output *output)
+static struct bh_error *write_file(struct bh_invocation *call, struct bh_listing listing,
+				   struct bh_output *output)
 {
 	struct bh_export export = {output, !strcmp(call->format, "etf"), call->max_size_bytes};
 	BH_TRY(bh_output_init(output, call->output));
@@ -49,7 +54,9 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_open_source(call));
 	struct bh_listing listing;
 	if (!call->process && !call->source->facts.is_one_process)
-		return bh_error_create(BH_USAGE, "--format %s writes one process: name it with --process", call->format);
+		return bh_error_create(BH_USAGE,
+				       "--format %s writes one process: name it with --process",
+				       call->format);
 	BH_TRY(bh_source_find(call->source, call->process, &listing));
 	struct bh_output output;
 	struct bh_error *error = write_file(call, listing, &output);

@@ -4,7 +4,14 @@
 
 #define FIRST_FLAG 256
 
-enum type { SWITCH, TEXT, CHOICE, COUNT, SIZE, TIME };
+enum type {
+	SWITCH,
+	TEXT,
+	CHOICE,
+	COUNT,
+	SIZE,
+	TIME
+};
 
 struct flag {
 	const char *name;
@@ -21,23 +28,38 @@ struct flag {
 static const struct flag flags[] = {
 	{"check", 0, BH_FOR_WHY, SWITCH, AT(check), NULL, "exit with 3 if a problem is found"},
 	{"group", 0, BH_FOR_PROCS, SWITCH, AT(group), NULL, "one row for each kind of process"},
-	{"sort", 0, BH_FOR_PROCS, TEXT, AT(sort), "KEY", "memory, live, mailbox, messages, binary or count"},
+	{"sort", 0, BH_FOR_PROCS, TEXT, AT(sort), "KEY",
+	 "memory, live, mailbox, messages, binary or count"},
 	{"path", 0, BH_FOR_PROC, TEXT, AT(path), "PATH", "look only at what is held there"},
-	{"depth", 0, BH_FOR_PROC, COUNT, AT(depth), "N", "how many steps of each path to follow (8)"},
-	{"format", 0, BH_FOR_EXPORT, CHOICE, AT(format), "terms|etf", "for file:consult/1, or binary_to_term/1"},
-	{"process", 0, BH_FOR_WRITING, TEXT, AT(process), "PROCESS", "a pid, a registered name or a label"},
-	{"output", 'o', BH_FOR_WRITING, TEXT, AT(output), "FILE", "where to write; - is standard output"},
-	{"max-size", 0, BH_FOR_EXPORT, SIZE, AT(max_size_bytes), "SIZE", "refuse terms that are larger once sharing is lost"},
+	{"depth", 0, BH_FOR_PROC, COUNT, AT(depth), "N",
+	 "how many steps of each path to follow (8)"},
+	{"format", 0, BH_FOR_EXPORT, CHOICE, AT(format), "terms|etf",
+	 "for file:consult/1, or binary_to_term/1"},
+	{"process", 0, BH_FOR_WRITING, TEXT, AT(process), "PROCESS",
+	 "a pid, a registered name or a label"},
+	{"output", 'o', BH_FOR_WRITING, TEXT, AT(output), "FILE",
+	 "where to write; - is standard output"},
+	{"max-size", 0, BH_FOR_EXPORT, SIZE, AT(max_size_bytes), "SIZE",
+	 "refuse terms that are larger once sharing is lost"},
 	{"limit", 0, BH_FOR_SHOWING, COUNT, AT(limit), "N", "rows in each list (20); 0 for all"},
-	{"show-data", 0, BH_FOR_SHOWING, SWITCH, AT(show_data), NULL, "show binaries, strings, numbers and the cookie"},
-	{"syntax", 0, BH_FOR_SHOWING, CHOICE, AT(syntax), "erlang|elixir", "default: as the node's code suggests"},
-	{"max-pause", 0, BH_FOR_READING, TIME, AT(options.max_pause_ns), "TIME", "longest stop of the schedulers (100ms); 0 forbids it"},
-	{"max-park", 0, BH_FOR_READING, TIME, AT(options.max_park_ns), "TIME", "longest hold of idle dirty schedulers (1s); 0 forbids it"},
-	{"freeze", 0, BH_FOR_READING, SWITCH, AT(options.freeze), NULL, "stop the whole node, for one consistent picture"},
-	{"max-memory", 0, BH_FOR_READING, SIZE, AT(options.max_memory_bytes), "SIZE", "for copies of heaps (half of what is free)"},
-	{"read-swapped", 0, BH_FOR_READING, SWITCH, AT(options.read_swapped), NULL, "also read what is in swap, which brings it back"},
-	{"profile", 0, BH_FOR_READING, TEXT, AT(options.profile_path), "FILE", "use this layout, from `calibrate --json`"},
-	{"jobs", 0, BH_FOR_READING, COUNT, AT(jobs), "N", "threads to use (one for each core, up to 8)"},
+	{"show-data", 0, BH_FOR_SHOWING, SWITCH, AT(show_data), NULL,
+	 "show binaries, strings, numbers and the cookie"},
+	{"syntax", 0, BH_FOR_SHOWING, CHOICE, AT(syntax), "erlang|elixir",
+	 "default: as the node's code suggests"},
+	{"max-pause", 0, BH_FOR_READING, TIME, AT(options.max_pause_ns), "TIME",
+	 "longest stop of the schedulers (100ms); 0 forbids it"},
+	{"max-park", 0, BH_FOR_READING, TIME, AT(options.max_park_ns), "TIME",
+	 "longest hold of idle dirty schedulers (1s); 0 forbids it"},
+	{"freeze", 0, BH_FOR_READING, SWITCH, AT(options.freeze), NULL,
+	 "stop the whole node, for one consistent picture"},
+	{"max-memory", 0, BH_FOR_READING, SIZE, AT(options.max_memory_bytes), "SIZE",
+	 "for copies of heaps (half of what is free)"},
+	{"read-swapped", 0, BH_FOR_READING, SWITCH, AT(options.read_swapped), NULL,
+	 "also read what is in swap, which brings it back"},
+	{"profile", 0, BH_FOR_READING, TEXT, AT(options.profile_path), "FILE",
+	 "use this layout, from `calibrate --json`"},
+	{"jobs", 0, BH_FOR_READING, COUNT, AT(jobs), "N",
+	 "threads to use (one for each core, up to 8)"},
 	{"json", 0, BH_FOR_ALL, SWITCH, AT(is_json), NULL, "print one JSON object"},
 	{"help", 'h', BH_FOR_ALL, SWITCH, AT(wants_help), NULL, "print this"},
 };
@@ -48,8 +70,8 @@ void bh_print_flags(FILE *out, unsigned flag_sets)
 		if (!(flag->set & flag_sets))
 			continue;
 		const char letter[] = {'-', flag->letter, ',', ' ', '\0'};
-		BH_AUTO_FREE char *form = bh_format("%s--%s %s", flag->letter ? letter : "", flag->name,
-						    flag->value ? flag->value : "");
+		BH_AUTO_FREE char *form = bh_format("%s--%s %s", flag->letter ? letter : "",
+						    flag->name, flag->value ? flag->value : "");
 		fprintf(out, "  %-24s%s\n", form, flag->help);
 	}
 }
@@ -61,21 +83,26 @@ static bool is_choice(const char *choices, const char *text)
 	return !strchr(text, '|') && strstr(all, one);
 }
 
-static struct bh_error *set_flag(struct bh_invocation *call, const struct flag *flag, const char *text)
+static struct bh_error *set_flag(struct bh_invocation *call, const struct flag *flag,
+				 const char *text)
 {
-	static const char *const examples[] = {[COUNT] = "a whole number", [SIZE] = "a size, such as 512M or 2G",
+	static const char *const examples[] = {[COUNT] = "a whole number",
+					       [SIZE] = "a size, such as 512M or 2G",
 					       [TIME] = "a time, such as 100ms or 2s"};
 	void *field = (char *)call + flag->offset;
 	// The common flags are accepted everywhere, so that a script can pass them to any command.
 	if (!(flag->set & (call->command->flag_sets | BH_FOR_SHOWING | BH_FOR_READING)))
-		return bh_error_create(BH_USAGE, "--%s is not a flag of %s", flag->name, call->command->name);
+		return bh_error_create(BH_USAGE, "--%s is not a flag of %s", flag->name,
+				       call->command->name);
 	bool is_valid = true;
 	if (flag->type == SWITCH)
 		*(bool *)field = true;
 	else if (flag->type == TEXT || flag->type == CHOICE)
 		*(const char **)field = text;
 	else
-		is_valid = (flag->type == COUNT ? bh_parse_count : flag->type == SIZE ? bh_parse_size : bh_parse_time)(text, field);
+		is_valid = (flag->type == COUNT  ? bh_parse_count
+			    : flag->type == SIZE ? bh_parse_size
+						 : bh_parse_time)(text, field);
 	if (is_valid && (flag->type != CHOICE || is_choice(flag->value, text)))
 		return NULL;
 	return bh_error_create(BH_USAGE, "--%s takes %s, not '%s'", flag->name,
@@ -95,19 +122,24 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 {
 	struct option options[BH_COUNT(flags) + 1] = {0};
 	for (size_t i = 0; i < BH_COUNT(flags); i++)
-		options[i] = (struct option){flags[i].name, flags[i].type != SWITCH, NULL, FIRST_FLAG + (int)i};
+		options[i] = (struct option){flags[i].name, flags[i].type != SWITCH, NULL,
+					     FIRST_FLAG + (int)i};
 	opterr = 0;
 	for (int code = 0; (code = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
 		const struct flag *flag = find_flag(code);
 		if (!flag)
-			return bh_error_create(BH_USAGE, code == ':' ? "%s needs a value" : "unknown flag %s", argv[optind - 1]);
+			return bh_error_create(BH_USAGE,
+					       code == ':' ? "%s needs a value" : "unknown flag %s",
+					       argv[optind - 1]);
 		BH_TRY(set_flag(call, flag, optarg));
 	}
 	unsigned given = (unsigned)(argc - optind);
 	if (given > call->command->operand_count && !call->wants_help)
-		return bh_error_create(BH_USAGE, "unexpected argument '%s'", argv[optind + (int)call->command->operand_count]);
+		return bh_error_create(BH_USAGE, "unexpected argument '%s'",
+				       argv[optind + (int)call->command->operand_count]);
 	if (given < call->command->operand_count && !call->wants_help)
-		return bh_error_create(BH_USAGE, "usage: beamheap %s %s", call->command->name, call->command->usage);
+		return bh_error_create(BH_USAGE, "usage: beamheap %s %s", call->command->name,
+				       call->command->usage);
 	for (unsigned i = 0; i < bh_min(given, BH_COUNT(call->operands)); i++)
 		call->operands[i] = argv[optind + (int)i];
 	return NULL;

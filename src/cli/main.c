@@ -14,9 +14,11 @@ static const struct bh_command *const commands[] = {
 
 static void print_overview(void)
 {
-	fputs("beamheap says what is in the memory of an Erlang or Elixir node, and what holds it.\n"
+	fputs("beamheap says what is in the memory of an Erlang or Elixir node, and what holds "
+	      "it.\n"
 	      "It reads a stock VM from outside: no cookie, no restart, no change to the node.\n\n"
-	      "Usage: beamheap [COMMAND] [SOURCE] [FLAGS]\n\nCommands:\n", stdout);
+	      "Usage: beamheap [COMMAND] [SOURCE] [FLAGS]\n\nCommands:\n",
+	      stdout);
 	for (size_t i = 0; i < BH_COUNT(commands); i++)
 		printf("  %-11s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nA SOURCE is an OS pid, the name of a local node, or a snapshot.\n\n"
@@ -26,12 +28,14 @@ static void print_overview(void)
 	      "  beamheap proc 4121 '<0.105.0>'   what is in that process?\n"
 	      "  beamheap snap 4121 -o node.snap  save it, to read elsewhere\n\n"
 	      "`beamheap COMMAND --help` gives the flags of a command.\n"
-	      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 --check found a problem.\n", stdout);
+	      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 --check found a problem.\n",
+	      stdout);
 }
 
 static void print_help(const struct bh_command *command)
 {
-	printf("Usage: beamheap %s %s\n\n%s\nFlags:\n", command->name, command->usage, command->details);
+	printf("Usage: beamheap %s %s\n\n%s\nFlags:\n", command->name, command->usage,
+	       command->details);
 	bh_print_flags(stdout, command->flag_sets);
 }
 
@@ -73,7 +77,8 @@ static struct bh_error *run(struct bh_invocation *call, int argc, char **argv)
 		call->command = take_command(&argc, argv);
 		BH_TRY(bh_parse_flags(call, argc, argv));
 		if (!call->jobs || call->jobs > MOST_JOBS)
-			return bh_error_create(BH_USAGE, "--jobs takes a number from 1 to %d", MOST_JOBS);
+			return bh_error_create(BH_USAGE, "--jobs takes a number from 1 to %d",
+					       MOST_JOBS);
 		call->options.jobs = (unsigned)call->jobs;
 		if (!call->wants_help)
 			return call->command->run(call);

@@ -11,14 +11,18 @@ static struct bh_error *examine(void *context, struct bh_process *process, unsig
 	struct study *study = context;
 	struct bh_invocation *call = study->call;
 	struct bh_observer *observer = call->options.observer;
-	struct bh_view view = {bh_style_of(call), call->limit, (unsigned)bh_min(call->depth, UINT32_MAX), call->path};
+	struct bh_view view = {bh_style_of(call), call->limit,
+			       (unsigned)bh_min(call->depth, UINT32_MAX), call->path};
 	struct bh_marks marks;
 	observer->progress(observer, "finding live terms", 1, 3);
 	bh_marks_init(&marks, process);
-	bh_process_row_init(&study->row, process, bh_has_terms(&process->vitals) ? &marks : NULL, view.style);
+	bh_process_row_init(&study->row, process, bh_has_terms(&process->vitals) ? &marks : NULL,
+			    view.style);
 	study->row.detail = bh_alloc(1, sizeof(*study->row.detail));
 	observer->progress(observer, "finding holders", 2, 3);
-	struct bh_error *error = bh_has_terms(&process->vitals) ? bh_detail_init(study->row.detail, &marks, &view) : NULL;
+	struct bh_error *error = bh_has_terms(&process->vitals)
+					 ? bh_detail_init(study->row.detail, &marks, &view)
+					 : NULL;
 	if (bh_has_faults(&marks))
 		bh_source_note_faults(call->source, process->vitals.pid, 1);
 	bh_marks_deinit(&marks);

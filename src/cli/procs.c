@@ -20,19 +20,24 @@ static const struct sort_key {
 static struct bh_error *find_key(const struct bh_invocation *call, size_t *offset)
 {
 	for (const struct sort_key *key = keys; key < keys + BH_COUNT(keys); key++) {
-		if (call->sort && strcmp(call->sort, key->name) != 0 && strcmp(call->sort, key->column) != 0)
+		if (call->sort && strcmp(call->sort, key->name) != 0 &&
+		    strcmp(call->sort, key->column) != 0)
 			continue;
 		*offset = call->group ? key->of_group : key->of_process;
-		return *offset != NO_COLUMN ? NULL
-					    : bh_error_create(BH_USAGE, "--sort %s works only %s --group", key->name,
-							      call->group ? "without" : "with");
+		return *offset != NO_COLUMN
+			       ? NULL
+			       : bh_error_create(BH_USAGE, "--sort %s works only %s --group",
+						 key->name, call->group ? "without" : "with");
 	}
-	return bh_error_create(BH_USAGE, "--sort takes memory, live, mailbox, messages, binary or count, not '%s'", call->sort);
+	return bh_error_create(
+		BH_USAGE, "--sort takes memory, live, mailbox, messages, binary or count, not '%s'",
+		call->sort);
 }
 
 static int compare_at(const void *a, const void *b, void *offset)
 {
-	return bh_order(bh_known(bh_load(b, *(size_t *)offset, BH_WORD)), bh_known(bh_load(a, *(size_t *)offset, BH_WORD)));
+	return bh_order(bh_known(bh_load(b, *(size_t *)offset, BH_WORD)),
+			bh_known(bh_load(a, *(size_t *)offset, BH_WORD)));
 }
 
 static void print(struct bh_invocation *call, struct bh_census *census, size_t sort_offset)
@@ -44,7 +49,8 @@ static void print(struct bh_invocation *call, struct bh_census *census, size_t s
 	if (sort_offset && groups.count)
 		qsort_r(groups.at, groups.count, sizeof(*groups.at), compare_at, &sort_offset);
 	else if (sort_offset && census->rows.count)
-		qsort_r(census->rows.at, census->rows.count, sizeof(*census->rows.at), compare_at, &sort_offset);
+		qsort_r(census->rows.at, census->rows.count, sizeof(*census->rows.at), compare_at,
+			&sort_offset);
 	if (call->is_json) {
 		struct bh_json json;
 		bh_json_begin(&json, stdout, call->source, report.style);
@@ -52,7 +58,8 @@ static void print(struct bh_invocation *call, struct bh_census *census, size_t s
 		if (call->group)
 			BH_JSON_ROWS(&json, "groups", bh_group_columns, groups, call->limit);
 		else
-			BH_JSON_ROWS(&json, "processes", bh_process_columns, census->rows, call->limit);
+			BH_JSON_ROWS(&json, "processes", bh_process_columns, census->rows,
+				     call->limit);
 		bh_json_end(&json);
 	} else if (call->group) {
 		bh_report_groups(&report, census, &groups);

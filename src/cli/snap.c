@@ -17,9 +17,12 @@ static void print(struct bh_invocation *call, const struct bh_saved *saved)
 	if (!strcmp(call->output, "-"))
 		report.page = call->console.page;
 	bh_report_heading(&report);
-	bh_page_line(&report.page, BH_PLAIN, "Saved %s %s to %s: %s, from %s of memory. It holds the node's data; keep it private.",
-		     bh_show_count(saved->process_count).text, bh_plural(saved->process_count, "process", "processes"),
-		     call->output, bh_show_size(saved->file_bytes).text, bh_show_size(saved->copied_bytes).text);
+	bh_page_line(&report.page, BH_PLAIN,
+		     "Saved %s %s to %s: %s, from %s of memory. It holds the node's data; keep it "
+		     "private.",
+		     bh_show_count(saved->process_count).text,
+		     bh_plural(saved->process_count, "process", "processes"), call->output,
+		     bh_show_size(saved->file_bytes).text, bh_show_size(saved->copied_bytes).text);
 }
 
 static struct bh_error *run(struct bh_invocation *call)
@@ -28,7 +31,8 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_open_source(call));
 	struct bh_live_source *live = bh_live_source_of(call->source);
 	if (!live)
-		return bh_error_create(BH_FAILED, "snap needs a running node, and %s is a %s", call->operands[0], call->source->kind);
+		return bh_error_create(BH_FAILED, "snap needs a running node, and %s is a %s",
+				       call->operands[0], call->source->kind);
 	struct bh_listing only;
 	if (call->process)
 		BH_TRY(bh_source_find(call->source, call->process, &only));

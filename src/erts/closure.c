@@ -97,7 +97,8 @@ static void touch_untagged(struct bh_closure *closure, const uint64_t *words, si
 	if (box.words > 1024)
 		return;
 	// No decoder of a leaf looks further than this.
-	struct bh_object object = {box.kind, BH_NONE, words, box.words, words + box.first, box.count};
+	struct bh_object object = {box.kind,  BH_NONE,           words,
+				   box.words, words + box.first, box.count};
 	if (box.kind == BH_REMOTE_REF)
 		object = (struct bh_object){BH_PID, BH_NONE, words, 4};
 	if (box.kind != BH_REF || box.words <= count)
@@ -125,7 +126,8 @@ void bh_closure_finish(struct bh_closure *closure, const struct bh_reader *reade
 	const struct bh_vitals *vitals = &reader->process->vitals;
 	bh_addr call = BH_FIELD(&reader->header, current_call);
 	uint64_t mfa[3];
-	if (call && bh_has_terms(vitals) && bh_read(closure->vm->node.memory, call, sizeof(mfa), mfa))
+	if (call && bh_has_terms(vitals) &&
+	    bh_read(closure->vm->node.memory, call, sizeof(mfa), mfa))
 		touch_site(closure, bh_code_call(closure->vm, mfa));
 	touch_site(closure, vitals->initial_call);
 	touch_term(closure, vitals->name);

@@ -17,8 +17,8 @@ static void read_modules(struct bh_vm *vm)
 	vm->modules_read_ns = bh_now_ns();
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
 		uint64_t table[BH_RANGE_TABLE_WORDS];
-		if (!bh_read(vm->node.memory, vm->roots.code_ranges + i * sizeof(table), sizeof(table),
-			     table) ||
+		if (!bh_read(vm->node.memory, vm->roots.code_ranges + i * sizeof(table),
+			     sizeof(table), table) ||
 		    !table[1] || table[1] > BH_MOST_MODULES)
 			continue;
 		BH_AUTO_FREE uint64_t *ranges = bh_alloc(table[1], 2 * BH_WORD);
@@ -26,7 +26,8 @@ static void read_modules(struct bh_vm *vm)
 			continue;
 		for (const uint64_t *range = ranges; range < ranges + 2 * table[1]; range += 2) {
 			if (range[0] < range[1])
-				BH_PUSH(vm->modules, (struct bh_span){range[0], range[1] - range[0]});
+				BH_PUSH(vm->modules,
+					(struct bh_span){range[0], range[1] - range[0]});
 		}
 	}
 	BH_SORT(vm->modules, bh_compare_words);
@@ -68,10 +69,12 @@ static bool find_function(struct bh_vm *vm, struct bh_span module, bh_addr addre
 	       bh_read(memory, function + FUNCTION_MFA, sizeof(mfa), mfa) && parse_mfa(mfa, site);
 }
 
-static bool file_name(struct bh_vm *vm, bh_addr names, uint64_t index, bh_term module, bh_text *name)
+static bool file_name(struct bh_vm *vm, bh_addr names, uint64_t index, bh_term module,
+		      bh_text *name)
 {
 	if (!vm->release->has_file_terms) {
-		bh_term atom = index ? bh_peek(vm->node.memory, names + (index - 1) * BH_WORD) : module;
+		bh_term atom =
+			index ? bh_peek(vm->node.memory, names + (index - 1) * BH_WORD) : module;
 		struct bh_bytes text = bh_atom_text(&vm->node, atom);
 		bh_text_append(name, text.at, text.size);
 		bh_text_add(name, index ? "" : ".erl");
@@ -109,7 +112,8 @@ static void find_line(struct bh_vm *vm, bh_addr header, uint64_t function, bh_ad
 	BH_AUTO_TEXT bh_text name = {0};
 	if (file_name(vm, head[0], location >> 24, site->module, &name))
 		site->file = (struct bh_bytes){
-			bh_arena_copy(&vm->arena, bh_text_string(&name), name.count + 1), name.count};
+			bh_arena_copy(&vm->arena, bh_text_string(&name), name.count + 1),
+			name.count};
 }
 
 static bool find_site(struct bh_vm *vm, bh_addr address, struct bh_site *site)
@@ -171,8 +175,8 @@ bh_term bh_code_module(struct bh_vm *vm, bh_addr header)
 bool bh_code_attributes(struct bh_vm *vm, bh_addr header, bh_text *chunk)
 {
 	uint64_t place[2];
-	if (!bh_read(vm->node.memory, header + HEADER_ATTRIBUTES, sizeof(place), place) || !place[1] ||
-	    place[1] > 16 * BH_MIB)
+	if (!bh_read(vm->node.memory, header + HEADER_ATTRIBUTES, sizeof(place), place) ||
+	    !place[1] || place[1] > 16 * BH_MIB)
 		return false;
 	chunk->count = 0;
 	BH_RESERVE(*chunk, place[1]);

@@ -11,7 +11,14 @@
 #define LARGEST_MESSAGE ((uint64_t)4 << 30)
 #define LARGEST_FLAT_MAP 32
 
-enum { SEQUENCE, PARTS_LEFT, START, END, BINARY, PART_WORDS };
+enum {
+	SEQUENCE,
+	PARTS_LEFT,
+	START,
+	END,
+	BINARY,
+	PART_WORDS
+};
 
 struct atoms {
 	struct bh_node *node;
@@ -88,8 +95,8 @@ static bool spell_out(struct bh_reader *reader, const struct atoms *atoms, struc
 			return false;
 		*words += reserved_words(reader->vm->release, &token);
 		const char *cached = token.tag == BH_ETF_CACHED_ATOM ? start : NULL;
-		if ((token.tag == BH_ETF_PID || token.tag == BH_ETF_PORT || token.tag == BH_ETF_REF ||
-		     token.tag == BH_ETF_WIDE_PORT) &&
+		if ((token.tag == BH_ETF_PID || token.tag == BH_ETF_PORT ||
+		     token.tag == BH_ETF_REF || token.tag == BH_ETF_WIDE_PORT) &&
 		    token.text.at[0] == BH_ETF_CACHED_ATOM)
 			cached = token.text.at;
 		if (cached) {
@@ -146,8 +153,9 @@ struct bh_error *bh_read_encoded(struct bh_reader *reader, bh_addr fragment,
 	if (atoms.count > MOST_ATOMS ||
 	    (atoms.count && !bh_read(reader->memory, address + sizeof(description),
 				     atoms.count * BH_WORD, atoms.at)) ||
-	    !spell_out(reader, &atoms, (struct bh_bytes){joined.at + skipped, joined.count - skipped},
-		       &plain, &words))
+	    !spell_out(reader, &atoms,
+		       (struct bh_bytes){joined.at + skipped, joined.count - skipped}, &plain,
+		       &words))
 		return bh_reader_fault("a message from another node is malformed");
 	int64_t measured = (int64_t)bh_load(description, release->external_heap_words, BH_WORD);
 	message->decoded_bytes = (measured >= 0 ? (uint64_t)measured : words) * BH_WORD;

@@ -85,8 +85,9 @@ uint64_t bh_header_heap_bytes(const struct bh_header *header)
 		BH_FIELD(header, heap_words) * BH_WORD,
 		BH_FIELD(header, fragment_words) * BH_WORD,
 		BH_FIELD(header, old_end) - BH_FIELD(header, old_heap),
-		BH_FIELD(header, abandoned_heap) ? BH_FIELD(header, heap_end) - BH_FIELD(header, heap)
-						 : 0,
+		BH_FIELD(header, abandoned_heap)
+			? BH_FIELD(header, heap_end) - BH_FIELD(header, heap)
+			: 0,
 	};
 	uint64_t total = 0;
 	for (size_t i = 0; i < BH_COUNT(parts); i++) {

@@ -11,15 +11,18 @@ struct bh_header {
 };
 
 #define BH_FIELD(header, name)                                                                     \
-	((header)->vm->profile.name ? bh_load((header)->bytes, (header)->vm->profile.name, BH_WORD) : 0)
+	((header)->vm->profile.name                                                                \
+		 ? bh_load((header)->bytes, (header)->vm->profile.name, BH_WORD)                   \
+		 : 0)
 
 // The parts of a process's heaps that are in use.
 struct bh_heaps {
 	struct bh_span old, young, stack;
-	struct bh_span fresh; // allocated since a collection was put off; the young heap is then full
+	struct bh_span
+		fresh; // allocated since a collection was put off; the young heap is then full
 	uint64_t mature_size; // the part of `young` that survived a collection, and so is finished
 	struct bh_span old_block, young_block, stack_block; // with their unused room
-	unsigned minor_collections;                          // since the last full one
+	unsigned minor_collections;                         // since the last full one
 };
 
 bh_term bh_header_pid(const struct bh_header *header); // BH_NONE unless it is a living process

@@ -11,8 +11,33 @@
 #define HEADER_WORDS 32 // of a module, searched for its tables
 
 // The roles, in the order that the script reports them.
-enum { BARE, LEADER, LINKED, WATCHED, WATCHER, RICH, QUEUED, SLEEPER, SECRET, HANDLER, ALIASED, PLANTER, ROLES };
-enum { MEMORY, REDUCTIONS, HEAP_BLOCK, HEAP_USED, STACK, RECENT, OLD_BLOCK, OLD_USED, MINOR, FACTS };
+enum {
+	BARE,
+	LEADER,
+	LINKED,
+	WATCHED,
+	WATCHER,
+	RICH,
+	QUEUED,
+	SLEEPER,
+	SECRET,
+	HANDLER,
+	ALIASED,
+	PLANTER,
+	ROLES
+};
+enum {
+	MEMORY,
+	REDUCTIONS,
+	HEAP_BLOCK,
+	HEAP_USED,
+	STACK,
+	RECENT,
+	OLD_BLOCK,
+	OLD_USED,
+	MINOR,
+	FACTS
+};
 
 const char bh_planting_script[] =
 	"Me = self(),"
@@ -44,7 +69,8 @@ const char bh_planting_script[] =
 	"  {_, Reductions} = process_info(P, reductions),"
 	"  Sizes = [proplists:get_value(K, Gc ++ Options) || K <- [heap_block_size, heap_size,"
 	"    stack_size, recent_size, old_heap_block_size, old_heap_size, minor_gcs]],"
-	"  [pid_to_list(P), [[$\\s, integer_to_list(N)] || N <- [Memory, Reductions | Sizes]], $\\n] end,"
+	"  [pid_to_list(P), [[$\\s, integer_to_list(N)] || N <- [Memory, Reductions | Sizes]], "
+	"$\\n] end,"
 	"timer:sleep(100),"
 	"Lines = [Report(P) || P <- [Bare, Leader, Linked, Watched, Watcher, Rich, Queued, Sleeper,"
 	"  Secret, Handler, Aliased, Me]],"
@@ -58,7 +84,8 @@ struct plant {
 	char bytes[BH_LARGEST_PROCESS + 4 * BH_WORD];
 };
 
-struct class {
+struct class
+{
 	struct bh_vm *vm;
 	struct bh_profile *learned; // the VM's
 	struct plant plants[ROLES];
@@ -101,7 +128,8 @@ static bool has_bits(const struct class *class, int role, uint32_t at, uint32_t 
 static bool is_tie_to(struct class *class, uint32_t at, int role)
 {
 	for (uint32_t size = 40; size <= 64; size += BH_WORD) {
-		if (peek(class, rich(class, at) + size - 16) == class->plants[role].pid && !word(class, BARE, at) &&
+		if (peek(class, rich(class, at) + size - 16) == class->plants[role].pid &&
+		    !word(class, BARE, at) &&
 		    !peek(class, rich(class, at) + BH_WORD) == (role != WATCHER)) {
 			class->learned->tie_size = size;
 			return true;
@@ -112,7 +140,8 @@ static bool is_tie_to(struct class *class, uint32_t at, int role)
 
 static bool is_empty_queue(const struct class *class, int role, uint32_t at)
 {
-	return !word(class, role, at) && word(class, role, at + BH_WORD) == class->plants[role].address + at;
+	return !word(class, role, at) &&
+	       word(class, role, at + BH_WORD) == class->plants[role].address + at;
 }
 
 static bool has_message(const struct class *class, int role, uint32_t at)
@@ -159,9 +188,11 @@ static bool heap_field_fits(struct class *class, size_t field, uint32_t at)
 		       (uint16_t)word(class, BARE, at) == class->plants[BARE].facts[MINOR];
 	case FIELD(off_heap):
 		return value - rich(class, known->old_heap) < rich_bytes(class, OLD_USED) ||
-		       value - rich(class, known->heap) < rich_bytes(class, HEAP_USED)
-			       ? value % BH_WORD == 0 && at != known->heap && at != known->old_heap &&
-					 at != known->high_water && !word(class, SLEEPER, at)
+				       value - rich(class, known->heap) <
+					       rich_bytes(class, HEAP_USED)
+			       ? value % BH_WORD == 0 && at != known->heap &&
+					 at != known->old_heap && at != known->high_water &&
+					 !word(class, SLEEPER, at)
 			       : false;
 	default:
 		return false;
@@ -182,12 +213,14 @@ static bool call_field_fits(struct class *class, size_t field, uint32_t at)
 		return bh_load(sleeper->bytes, at, class->vm->release->arity_width) == 3 &&
 		       !bh_load(class->plants[BARE].bytes, at, class->vm->release->arity_width);
 	case FIELD(counter):
-		return bh_site_is(&class->vm->node, bh_code_site(class->vm, rich(class, at)), "prim_eval", NULL);
+		return bh_site_is(&class->vm->node, bh_code_site(class->vm, rich(class, at)),
+				  "prim_eval", NULL);
 	case FIELD(initial_call):
 		memcpy(mfa, sleeper->bytes + at, sizeof(mfa));
 		return is_call(class, mfa, "hibernate");
 	case FIELD(current_call):
-		return bh_read(class->vm->node.memory, word(class, SLEEPER, at), sizeof(mfa), mfa) &&
+		return bh_read(class->vm->node.memory, word(class, SLEEPER, at), sizeof(mfa),
+			       mfa) &&
 		       is_call(class, mfa, "hibernate");
 	default:
 		return heap_field_fits(class, field, at);
@@ -205,7 +238,8 @@ static bool fits(struct class *class, size_t field, uint32_t at)
 	case FIELD(parent):
 		return value == class->plants[PLANTER].pid;
 	case FIELD(registration):
-		return peek(class, value + 2 * BH_WORD) == class->plants[RICH].address && !word(class, BARE, at) &&
+		return peek(class, value + 2 * BH_WORD) == class->plants[RICH].address &&
+		       !word(class, BARE, at) &&
 		       bh_atom_is(&class->vm->node, peek(class, value + 4 * BH_WORD), "rich");
 	case FIELD(links):
 		return is_tie_to(class, at, LINKED);
@@ -214,7 +248,8 @@ static bool fits(struct class *class, size_t field, uint32_t at)
 	case FIELD(local_monitors):
 		return is_tie_to(class, at, WATCHER);
 	case FIELD(dictionary):
-		return (uint32_t)peek(class, value + 2 * BH_WORD) == DICTIONARY_ENTRIES && !word(class, BARE, at);
+		return (uint32_t)peek(class, value + 2 * BH_WORD) == DICTIONARY_ENTRIES &&
+		       !word(class, BARE, at);
 	case FIELD(inner_queue):
 		return has_message(class, RICH, at);
 	case FIELD(outer_queue):
@@ -223,19 +258,25 @@ static bool fits(struct class *class, size_t field, uint32_t at)
 		return is_empty_queue(class, RICH, at) && is_empty_queue(class, QUEUED, at);
 	case FIELD(trace_token):
 		return bh_is_pointer(value) && word(class, BARE, at) == BH_NIL_TERM &&
-		       peek(class, bh_address_of(value) + 2 * BH_WORD) == bh_make_small(TRACE_LABEL);
+		       peek(class, bh_address_of(value) + 2 * BH_WORD) ==
+			       bh_make_small(TRACE_LABEL);
 	case FIELD(specific_data):
-		return bh_atom_is(&class->vm->node, peek(class, word(class, HANDLER, at)), "error_handler2") &&
+		return bh_atom_is(&class->vm->node, peek(class, word(class, HANDLER, at)),
+				  "error_handler2") &&
 		       !word(class, BARE, at);
 	case FIELD(flags):
 		return ((uint32_t)value ^ (uint32_t)word(class, BARE, at)) & BH_FLAG_TRAP_EXIT &&
-		       has_bits(class, SLEEPER, at, BH_FLAG_HIBERNATED) && !has_bits(class, BARE, at, BH_FLAG_HIBERNATED) &&
-		       !has_bits(class, LEADER, at, BH_FLAG_TRAP_EXIT) && !has_bits(class, SLEEPER, at, BH_FLAG_TRAP_EXIT);
+		       has_bits(class, SLEEPER, at, BH_FLAG_HIBERNATED) &&
+		       !has_bits(class, BARE, at, BH_FLAG_HIBERNATED) &&
+		       !has_bits(class, LEADER, at, BH_FLAG_TRAP_EXIT) &&
+		       !has_bits(class, SLEEPER, at, BH_FLAG_TRAP_EXIT);
 	case FIELD(state):
 		return has_bits(class, QUEUED, at, BH_STATE_SUSPENDED | BH_STATE_OFF_HEAP_QUEUE) &&
-		       (uint32_t)word(class, BARE, at) < BH_STATE_SUSPENDED && (uint32_t)value < BH_STATE_SUSPENDED;
+		       (uint32_t)word(class, BARE, at) < BH_STATE_SUSPENDED &&
+		       (uint32_t)value < BH_STATE_SUSPENDED;
 	case FIELD(trace_flags):
-		return (uint32_t)(word(class, SECRET, at) ^ word(class, BARE, at)) == BH_TRACE_SENSITIVE &&
+		return (uint32_t)(word(class, SECRET, at) ^ word(class, BARE, at)) ==
+			       BH_TRACE_SENSITIVE &&
 		       (uint32_t)value == (uint32_t)word(class, BARE, at);
 	default:
 		return call_field_fits(class, field, at);
@@ -250,33 +291,61 @@ static uint32_t *value_of(struct bh_profile *profile, size_t field)
 // Each may rely on those before it. Of several offsets that fit, the nearest to the guess wins.
 static struct bh_error *learn_fields(struct class *class, struct bh_lesson *lesson)
 {
-#define PLANTED(name, alignment) {#name, FIELD(name), alignment}
+#define PLANTED(name, alignment)                                                                   \
+	{                                                                                          \
+#name, FIELD(name), alignment                                                      \
+	}
 	static const struct {
 		const char *name;
 		size_t field;
 		uint32_t alignment;
 	} planted[] = {
-		PLANTED(heap_words, 8),   PLANTED(heap, 8),           PLANTED(heap_end, 8),
-		PLANTED(heap_top, 8),     PLANTED(stack_top, 8),      PLANTED(high_water, 8),
-		PLANTED(old_heap, 8),     PLANTED(old_end, 8),        PLANTED(old_top, 8),
-		PLANTED(off_heap, 8),     PLANTED(minor_collections, 2), PLANTED(reductions, 8),
-		PLANTED(group_leader, 8), PLANTED(parent, 8),         PLANTED(registration, 8),
-		PLANTED(links, 8),        PLANTED(monitors, 8),       PLANTED(local_monitors, 8),
-		PLANTED(dictionary, 8),   PLANTED(inner_queue, 8),    PLANTED(outer_queue, 8),
-		PLANTED(middle_queue, 8), PLANTED(trace_token, 8),    PLANTED(specific_data, 8),
-		PLANTED(flags, 4),        PLANTED(state, 4),          PLANTED(trace_flags, 4),
-		PLANTED(arguments, 8),    PLANTED(own_arguments, 8),  PLANTED(arity, 1),
-		PLANTED(counter, 8),      PLANTED(initial_call, 8),   PLANTED(current_call, 8),
+		PLANTED(heap_words, 8),
+		PLANTED(heap, 8),
+		PLANTED(heap_end, 8),
+		PLANTED(heap_top, 8),
+		PLANTED(stack_top, 8),
+		PLANTED(high_water, 8),
+		PLANTED(old_heap, 8),
+		PLANTED(old_end, 8),
+		PLANTED(old_top, 8),
+		PLANTED(off_heap, 8),
+		PLANTED(minor_collections, 2),
+		PLANTED(reductions, 8),
+		PLANTED(group_leader, 8),
+		PLANTED(parent, 8),
+		PLANTED(registration, 8),
+		PLANTED(links, 8),
+		PLANTED(monitors, 8),
+		PLANTED(local_monitors, 8),
+		PLANTED(dictionary, 8),
+		PLANTED(inner_queue, 8),
+		PLANTED(outer_queue, 8),
+		PLANTED(middle_queue, 8),
+		PLANTED(trace_token, 8),
+		PLANTED(specific_data, 8),
+		PLANTED(flags, 4),
+		PLANTED(state, 4),
+		PLANTED(trace_flags, 4),
+		PLANTED(arguments, 8),
+		PLANTED(own_arguments, 8),
+		PLANTED(arity, 1),
+		PLANTED(counter, 8),
+		PLANTED(initial_call, 8),
+		PLANTED(current_call, 8),
 	};
 	for (size_t i = 0; i < BH_COUNT(planted); i++) {
 		int guess = (int)*value_of(&lesson->profile, planted[i].field);
 		int best = 0;
-		for (uint32_t at = BH_WORD; at < class->learned->process_size; at += planted[i].alignment) {
-			if ((!best || abs((int)at - guess) < abs(best - guess)) && fits(class, planted[i].field, at))
+		for (uint32_t at = BH_WORD; at < class->learned->process_size;
+		     at += planted[i].alignment) {
+			if ((!best || abs((int)at - guess) < abs(best - guess)) &&
+			    fits(class, planted[i].field, at))
 				best = (int)at;
 		}
 		if (!best)
-			return bh_error_create(BH_FAILED, "no offset fits the field %s", planted[i].name);
+			return bh_error_create(BH_FAILED, "no offset fits the field %s",
+					       planted[i].name);
 		*value_of(class->learned, planted[i].field) = (uint32_t)best;
 		lesson->learned_count++;
 	}
@@ -287,17 +356,22 @@ static struct bh_error *learn_fields(struct class *class, struct bh_lesson *less
 static void place_by_neighbours(struct class *class, struct bh_lesson *lesson)
 {
 	static const size_t pairs[][2] = {
-		{FIELD(exception), FIELD(stack_top)},           {FIELD(exception_trace), FIELD(group_leader)},
-		{FIELD(abandoned_heap), FIELD(heap_end)},       {FIELD(receive_markers), FIELD(middle_queue)},
-		{FIELD(writable_binaries), FIELD(off_heap)},    {FIELD(fragments), FIELD(off_heap)},
-		{FIELD(message_fragments), FIELD(specific_data)}, {FIELD(fragment_words), FIELD(specific_data)},
+		{FIELD(exception), FIELD(stack_top)},
+		{FIELD(exception_trace), FIELD(group_leader)},
+		{FIELD(abandoned_heap), FIELD(heap_end)},
+		{FIELD(receive_markers), FIELD(middle_queue)},
+		{FIELD(writable_binaries), FIELD(off_heap)},
+		{FIELD(fragments), FIELD(off_heap)},
+		{FIELD(message_fragments), FIELD(specific_data)},
+		{FIELD(fragment_words), FIELD(specific_data)},
 		{FIELD(queue_buffers), FIELD(outer_queue)},
 	};
 	for (size_t i = 0; i < BH_COUNT(pairs); i++) {
 		uint32_t guess = *value_of(&lesson->profile, pairs[i][0]);
 		if (guess)
 			*value_of(class->learned, pairs[i][0]) =
-				guess + *value_of(class->learned, pairs[i][1]) - *value_of(&lesson->profile, pairs[i][1]);
+				guess + *value_of(class->learned, pairs[i][1]) -
+				*value_of(&lesson->profile, pairs[i][1]);
 		lesson->assumed_count += guess != 0;
 	}
 }
@@ -312,16 +386,20 @@ static struct bh_error *learn_code(struct class *class, struct bh_lesson *lesson
 	uint32_t lines = 0;
 	BH_EACH(header, headers) {
 		uint64_t count = peek(class, *header);
-		for (uint32_t at = BH_WORD; at < HEADER_WORDS * BH_WORD && !functions && count > 16; at += BH_WORD) {
+		for (uint32_t at = BH_WORD; at < HEADER_WORDS * BH_WORD && !functions && count > 16;
+		     at += BH_WORD) {
 			bh_addr first = peek(class, *header + at);
-			if (first - *header < BH_MIB && bh_is_atom(peek(class, first + 2 * BH_WORD)) &&
-			    bh_is_atom(peek(class, first + 3 * BH_WORD)) && peek(class, *header + at + BH_WORD) > first)
+			if (first - *header < BH_MIB &&
+			    bh_is_atom(peek(class, first + 2 * BH_WORD)) &&
+			    bh_is_atom(peek(class, first + 3 * BH_WORD)) &&
+			    peek(class, *header + at + BH_WORD) > first)
 				functions = at;
 		}
 		for (uint32_t at = BH_WORD; at < functions && !lines; at += BH_WORD) {
 			bh_addr table = peek(class, *header + at);
 			uint32_t width = (uint32_t)peek(class, table + BH_WORD);
-			if ((width == 2 || width == 4) && peek(class, peek(class, table + 3 * BH_WORD)) - *header < BH_MIB)
+			if ((width == 2 || width == 4) &&
+			    peek(class, peek(class, table + 3 * BH_WORD)) - *header < BH_MIB)
 				lines = at;
 		}
 	}
@@ -329,7 +407,8 @@ static struct bh_error *learn_code(struct class *class, struct bh_lesson *lesson
 	class->learned->code_functions = functions;
 	class->learned->code_lines = lines;
 	lesson->learned_count += 2;
-	return lines ? NULL : bh_error_create(BH_FAILED, "the header of a module was not recognised");
+	return lines ? NULL
+		     : bh_error_create(BH_FAILED, "the header of a module was not recognised");
 }
 
 static struct bh_error *measure(struct class *class, int role, uint64_t *bytes)
@@ -337,8 +416,11 @@ static struct bh_error *measure(struct class *class, int role, uint64_t *bytes)
 	const struct plant *plant = &class->plants[role];
 	struct bh_process process;
 	bh_process_init(&process, &class->vm->node);
-	struct bh_reader reader = {class->vm, {class->vm, plant->address, plant->bytes}, class->vm->node.memory,
-				   BH_READ_SIZES, .process = &process};
+	struct bh_reader reader = {class->vm,
+				   {class->vm, plant->address, plant->bytes},
+				   class->vm->node.memory,
+				   BH_READ_SIZES,
+				   .process = &process};
 	struct bh_error *error = bh_read_process(&reader);
 	*bytes = process.vitals.memory_bytes;
 	bh_process_deinit(&process);
@@ -348,8 +430,11 @@ static struct bh_error *measure(struct class *class, int role, uint64_t *bytes)
 static struct bh_error *learn_sizes(struct class *class, struct bh_lesson *lesson)
 {
 	struct bh_profile *learned = class->learned;
-	uint64_t bits = peek(class, word(class, ALIASED, learned->monitors) + learned->tie_size - BH_WORD) >> 32;
-	learned->alias_type = (uint32_t)(class->vm->release->has_wide_tie_flags ? bits & 31 : bits >> 16);
+	uint64_t bits = peek(class, word(class, ALIASED, learned->monitors) + learned->tie_size -
+					    BH_WORD) >>
+			32;
+	learned->alias_type =
+		(uint32_t)(class->vm->release->has_wide_tie_flags ? bits & 31 : bits >> 16);
 	learned->specific_data_size = 0;
 	lesson->learned_count += 4;
 	BH_TRY(bh_profile_check_ranges(learned));
@@ -359,9 +444,11 @@ static struct bh_error *learn_sizes(struct class *class, struct bh_lesson *lesso
 	for (int role = 0; role < PLANTER; role++) {
 		BH_TRY(measure(class, role, &bytes));
 		if (role != QUEUED && bytes != class->plants[role].facts[MEMORY])
-			return bh_error_create(BH_FAILED, "planted process %d measures %s bytes, and the VM says %s",
-					       role, bh_show_count(bytes).text,
-					       bh_show_count(class->plants[role].facts[MEMORY]).text);
+			return bh_error_create(
+				BH_FAILED,
+				"planted process %d measures %s bytes, and the VM says %s", role,
+				bh_show_count(bytes).text,
+				bh_show_count(class->plants[role].facts[MEMORY]).text);
 	}
 	bool has_exact_sizes = false;
 	return bh_verify(class->vm, &has_exact_sizes);
@@ -373,16 +460,21 @@ static struct bh_error *find_plants(struct class *class, const char *report)
 	const char *line = strstr(report, "planted\n");
 	bh_words addresses = {0};
 	struct bh_error *error = bh_roots_list_processes(&class->vm->roots, memory, &addresses);
-	for (struct plant *plant = class->plants; plant < class->plants + ROLES && !error; plant++) {
+	for (struct plant *plant = class->plants; plant < class->plants + ROLES && !error;
+	     plant++) {
 		line = line ? strchr(line, '<') : NULL;
 		BH_EACH(address, addresses) {
-			if (line && bh_starts_with(line, bh_show_pid(&class->vm->node, peek(class, *address)).text))
+			if (line &&
+			    bh_starts_with(
+				    line,
+				    bh_show_pid(&class->vm->node, peek(class, *address)).text))
 				*plant = (struct plant){*address, peek(class, *address)};
 		}
 		line = line ? strchr(line, ' ') : NULL;
 		for (char *end = NULL, i = 0; line && i < FACTS; i++, line = end)
 			plant->facts[(int)i] = strtoull(line, &end, 10);
-		if (!line || !bh_read(memory, plant->address, class->learned->process_size, plant->bytes))
+		if (!line ||
+		    !bh_read(memory, plant->address, class->learned->process_size, plant->bytes))
 			error = bh_error_create(BH_FAILED, "the planted processes were not found");
 	}
 	free(addresses.at);
@@ -391,7 +483,7 @@ static struct bh_error *find_plants(struct class *class, const char *report)
 
 static struct bh_error *teach(struct class *class, struct bh_lesson *lesson, const char *report)
 {
-	class->learned->process_size = (uint32_t)class->vm->roots.process_size;
+	class->learned->process_size = (uint32_t) class->vm->roots.process_size;
 	BH_TRY(find_plants(class, report));
 	BH_TRY(learn_code(class, lesson));
 	BH_TRY(learn_fields(class, lesson));

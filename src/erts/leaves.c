@@ -5,7 +5,7 @@
 #define LARGEST_BINARY ((uint64_t)1 << 44)
 #define STAMP_BYTES 32
 #define ORDINARY_REF 0xffffffffU
-#define NODE_NAME 24 // in an ErlNode, then the creation
+#define NODE_NAME 24     // in an ErlNode, then the creation
 #define SLICE_MAY_MOVE 2 // the binary is being appended to, so the stored address may be stale
 
 static bool decode_entry(struct bh_vm *vm, bh_addr address, struct bh_fun *fun)
@@ -22,8 +22,8 @@ static bool decode_entry(struct bh_vm *vm, bh_addr address, struct bh_fun *fun)
 	if (!bh_is_atom(fun->module))
 		return false;
 	for (size_t i = 0; i < release->entry_address_count && !fun->name; i++) {
-		const struct bh_site *site =
-			bh_code_site(vm, bh_load(entry, release->entry_address + i * BH_WORD, BH_WORD));
+		const struct bh_site *site = bh_code_site(
+			vm, bh_load(entry, release->entry_address + i * BH_WORD, BH_WORD));
 		if (site && site->module == fun->module)
 			fun->name = site->function;
 	}
@@ -38,8 +38,7 @@ static bool decode_export(struct bh_vm *vm, bh_addr address, struct bh_fun *fun)
 			? bh_code_call(vm, mfa)
 			: NULL;
 	if (site)
-		*fun =
-			(struct bh_fun){true, site->module, site->function, .arity = site->arity};
+		*fun = (struct bh_fun){true, site->module, site->function, .arity = site->arity};
 	return site;
 }
 
@@ -75,7 +74,8 @@ bool bh_erts_fun(struct bh_node *node, const struct bh_object *object, struct bh
 	fun->arity = (unsigned)bh_load(object->words, release->fun_arity_bit / 8, 1);
 	fun->env = object->words + node->encoding.fun_env;
 	fun->env_count = object->size_words - node->encoding.fun_env - release->has_fun_links;
-	fun->creator = node->encoding.fun_terms < node->encoding.fun_env ? object->children[0] : BH_NONE;
+	fun->creator =
+		node->encoding.fun_terms < node->encoding.fun_env ? object->children[0] : BH_NONE;
 	return true;
 }
 
@@ -97,8 +97,8 @@ static bool local_identity(struct bh_vm *vm, const struct bh_object *object,
 	if (object->kind != BH_REF) {
 		bool is_pid = object->kind == BH_PID;
 		unsigned bits = is_pid ? vm->release->pid_number_bits : 32;
-		uint64_t number = local_number(vm, object->term,
-					       is_pid ? vm->roots.process_limit : vm->roots.port_limit);
+		uint64_t number = local_number(
+			vm, object->term, is_pid ? vm->roots.process_limit : vm->roots.port_limit);
 		identity->numbers[0] = (uint32_t)(number & (((uint64_t)1 << bits) - 1));
 		identity->numbers[1] = (uint32_t)(number >> bits);
 		return true;
@@ -223,7 +223,14 @@ bool bh_erts_holds_binary(struct bh_node *node, const struct bh_binary *binary)
 
 bool bh_erts_record_type(const struct bh_object *definition, struct bh_record_type *type)
 {
-	enum { ORDER, HASH, MODULE, NAME, IS_EXPORTED, FIELDS };
+	enum {
+		ORDER,
+		HASH,
+		MODULE,
+		NAME,
+		IS_EXPORTED,
+		FIELDS
+	};
 	const bh_term *words = definition->children;
 	if (definition->child_count < FIELDS)
 		return false;

@@ -6,10 +6,26 @@
 #define MESSAGE_BYTES 88 // what the VM charges: a message with one word of its own fragment
 #define MARKER_BYTES 56
 
-enum { NEXT, ATTACHED, TERM, TOKEN, FROM, SIGNAL_WORDS };
-enum { OPERATION_INDIRECT = 15, OPERATION_MARKER = 16 };
+enum {
+	NEXT,
+	ATTACHED,
+	TERM,
+	TOKEN,
+	FROM,
+	SIGNAL_WORDS
+};
+enum {
+	OPERATION_INDIRECT = 15,
+	OPERATION_MARKER = 16
+};
 // Where an indirect message's data is, as a distance from the first of these types.
-enum { TYPE_REMOTE, TYPE_REMOTE_FRAGMENT, TYPE_HEAP, TYPE_OWN_FRAGMENT, TYPE_FRAGMENT };
+enum {
+	TYPE_REMOTE,
+	TYPE_REMOTE_FRAGMENT,
+	TYPE_HEAP,
+	TYPE_OWN_FRAGMENT,
+	TYPE_FRAGMENT
+};
 #define FIRST_INDIRECT_TYPE 19
 
 struct message {
@@ -33,8 +49,9 @@ static bool unwrap_indirect(struct bh_reader *reader, bh_addr address, const uin
 	    !bh_read(reader->memory, start, (arity + 1) * BH_WORD, tuple))
 		return false;
 	bool is_new = reader->vm->release->has_priority_messages;
-	bool is_separate = is_new ? (signal[TERM] >> 14 & 255) == FIRST_INDIRECT_TYPE + TYPE_FRAGMENT
-				  : arity >= 5;
+	bool is_separate =
+		is_new ? (signal[TERM] >> 14 & 255) == FIRST_INDIRECT_TYPE + TYPE_FRAGMENT
+		       : arity >= 5;
 	if (!is_new && arity < 3)
 		return false;
 	message->sender = tuple[1];
@@ -74,9 +91,11 @@ static struct bh_error *add_message(struct bh_reader *reader, const struct messa
 	return NULL;
 }
 
-static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address, const uint64_t *signal)
+static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address,
+				    const uint64_t *signal)
 {
-	struct message message = {signal[TERM], signal[TOKEN], signal[FROM], bh_message_fragment(address, signal[ATTACHED])};
+	struct message message = {signal[TERM], signal[TOKEN], signal[FROM],
+				  bh_message_fragment(address, signal[ATTACHED])};
 	bh_reader_note(reader, address + TERM * BH_WORD, BH_WORD);
 	if (!signal[TERM] || signal[TERM] & 3)
 		return add_message(reader, &message);
@@ -85,7 +104,8 @@ static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address, c
 	unsigned operation = signal[TERM] >> 6 & 255;
 	if (bh_header_kind(&reader->vm->node.encoding, signal[TERM]) != BH_PID)
 		return bh_reader_fault("a signal is malformed");
-	if (operation == OPERATION_MARKER && address - BH_FIELD(&reader->header, receive_markers) > BH_PAGE)
+	if (operation == OPERATION_MARKER &&
+	    address - BH_FIELD(&reader->header, receive_markers) > BH_PAGE)
 		return bh_reader_fault("a receive marker lies outside its block");
 	if (operation == OPERATION_MARKER)
 		reader->other_bytes += MARKER_BYTES;
@@ -97,7 +117,8 @@ static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address, c
 }
 
 // `last` is the address of the final link, which in an empty queue is its head.
-static struct bh_error *read_queue(struct bh_reader *reader, bh_addr head, bh_addr first, bh_addr last)
+static struct bh_error *read_queue(struct bh_reader *reader, bh_addr head, bh_addr first,
+				   bh_addr last)
 {
 	struct bh_ring_check ring = {0};
 	uint64_t signal[SIGNAL_WORDS] = {first};
@@ -115,7 +136,8 @@ struct bh_error *bh_read_queues(struct bh_reader *reader)
 {
 	const struct bh_header *header = &reader->header;
 	const struct bh_profile *profile = &reader->vm->profile;
-	const uint32_t heads[] = {profile->inner_queue, profile->middle_queue, profile->outer_queue};
+	const uint32_t heads[] = {profile->inner_queue, profile->middle_queue,
+				  profile->outer_queue};
 	for (size_t i = 0; i < BH_COUNT(heads); i++)
 		BH_TRY(read_queue(reader, header->address + heads[i],
 				  bh_load(header->bytes, heads[i], BH_WORD),

@@ -80,8 +80,8 @@ struct bh_error *bh_profile_check_ranges(const struct bh_profile *profile)
 		    profile->process_size % BH_WORD == 0 && profile->tie_size >= 40 &&
 		    profile->tie_size <= 64 && profile->tie_size % BH_WORD == 0;
 	// No two fields share a byte. All but these have a word to themselves.
-	const uint32_t narrow[] = {profile->trace_flags, profile->flags, profile->state, profile->arity,
-				   profile->minor_collections};
+	const uint32_t narrow[] = {profile->trace_flags, profile->flags, profile->state,
+				   profile->arity, profile->minor_collections};
 	bool is_taken[BH_LARGEST_PROCESS + BH_WORD] = {0};
 #define X(name) profile->name,
 	const uint32_t offsets[] = {BH_PROCESS_FIELDS(X)};
@@ -90,7 +90,8 @@ struct bh_error *bh_profile_check_ranges(const struct bh_profile *profile)
 		size_t width = offsets[i] ? BH_WORD : 0;
 		for (size_t k = 0; k < BH_COUNT(narrow); k++)
 			width = narrow[k] == offsets[i] ? 1 : width;
-		fits = offsets[i] + WIDEST_FIELD <= profile->process_size && offsets[i] % bh_max(width, 1) == 0;
+		fits = offsets[i] + WIDEST_FIELD <= profile->process_size &&
+		       offsets[i] % bh_max(width, 1) == 0;
 		for (size_t at = offsets[i]; fits && at < offsets[i] + width; at++) {
 			fits = !is_taken[at];
 			is_taken[at] = true;

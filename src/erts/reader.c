@@ -47,7 +47,13 @@ static struct bh_error *read_area(struct bh_reader *reader, struct bh_span span)
 
 struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, uint64_t *used_words)
 {
-	enum { NEXT, OFF_HEAP, WEIGHT, CAPACITY, USED };
+	enum {
+		NEXT,
+		OFF_HEAP,
+		WEIGHT,
+		CAPACITY,
+		USED
+	};
 	struct bh_ring_check ring = {0};
 	uint64_t words[BH_FRAGMENT_HEADER / BH_WORD];
 	for (bh_addr at = first; at; at = words[NEXT]) {
@@ -57,7 +63,8 @@ struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, uint
 			return bh_reader_fault("a heap fragment is malformed");
 		*used_words += words[USED];
 		bh_reader_note(reader, at + sizeof(words), words[CAPACITY] * BH_WORD);
-		BH_TRY(read_area(reader, (struct bh_span){at + sizeof(words), words[USED] * BH_WORD}));
+		BH_TRY(read_area(reader,
+				 (struct bh_span){at + sizeof(words), words[USED] * BH_WORD}));
 		BH_TRY(bh_read_off_heap(reader, words[OFF_HEAP]));
 	}
 	return NULL;
@@ -72,7 +79,8 @@ static struct bh_error *read_own_fragments(struct bh_reader *reader)
 	struct bh_ring_check ring = {0};
 	uint64_t message[2];
 	for (bh_addr at = BH_FIELD(header, message_fragments); at; at = message[0]) {
-		if (bh_closes_ring(&ring, at) || !bh_read(reader->memory, at, sizeof(message), message))
+		if (bh_closes_ring(&ring, at) ||
+		    !bh_read(reader->memory, at, sizeof(message), message))
 			return bh_reader_fault("the list of received messages is malformed");
 		BH_TRY(bh_read_fragments(reader, bh_message_fragment(at, message[1]), &used_words));
 	}
@@ -124,7 +132,8 @@ static struct bh_error *read_arguments(struct bh_reader *reader)
 	bh_reader_note(reader, header->address + profile->own_arguments, OWN_ARGUMENTS * BH_WORD);
 	if (!are_own)
 		reader->other_bytes += count * BH_WORD;
-	if (!address || (are_own ? count > OWN_ARGUMENTS : address - header->address < profile->process_size) ||
+	if (!address ||
+	    (are_own ? count > OWN_ARGUMENTS : address - header->address < profile->process_size) ||
 	    !read_terms(reader, address, count, &reader->process->arguments))
 		return bh_reader_fault("the saved arguments are malformed");
 	return NULL;
@@ -132,7 +141,11 @@ static struct bh_error *read_arguments(struct bh_reader *reader)
 
 static struct bh_error *read_dictionary(struct bh_reader *reader)
 {
-	enum { MASK, USED, CAPACITY };
+	enum {
+		MASK,
+		USED,
+		CAPACITY
+	};
 	bh_addr address = BH_FIELD(&reader->header, dictionary);
 	uint32_t head[DICTIONARY_HEADER / 4];
 	if (!address)
@@ -167,7 +180,8 @@ static struct bh_error *read_specific_data(struct bh_reader *reader)
 	// A NIF that yields or is rescheduled has its first arguments saved for stack traces.
 	bh_addr saved = slots[NATIVE_CALL_SLOT] + NATIVE_CALL_COUNT;
 	int32_t count = slots[NATIVE_CALL_SLOT] ? (int32_t)bh_peek(reader->memory, saved) : 0;
-	if (count > 0 && !read_terms(reader, saved + BH_WORD, (uint64_t)count, &reader->process->vm_roots))
+	if (count > 0 &&
+	    !read_terms(reader, saved + BH_WORD, (uint64_t)count, &reader->process->vm_roots))
 		return bh_reader_fault("the arguments of a NIF are malformed");
 	return NULL;
 }
@@ -202,7 +216,8 @@ static struct bh_error *read_buffer_heads(struct bh_reader *reader)
 		memcpy(reader->buffers[i], buffers[i] + BUFFER_QUEUE, sizeof(reader->buffers[i]));
 		if (!reader->buffers[i][0]) {
 			if (reader->buffers[i][1] != address + i * BUFFER_STRIDE + BUFFER_QUEUE)
-				return bh_reader_fault("a buffer for incoming signals is malformed");
+				return bh_reader_fault(
+					"a buffer for incoming signals is malformed");
 			reader->buffers[i][1] = 0;
 		}
 	}
@@ -292,7 +307,9 @@ static struct bh_error *read_binaries(struct bh_reader *reader)
 struct bh_error *bh_read_lists(struct bh_reader *reader)
 {
 	static struct bh_error *(*const steps[])(struct bh_reader *) = {
-		[BH_BINARIES] = read_binaries, [BH_TIES] = bh_read_ties, [BH_QUEUES] = bh_read_queues};
+		[BH_BINARIES] = read_binaries,
+		[BH_TIES] = bh_read_ties,
+		[BH_QUEUES] = bh_read_queues};
 	for (enum bh_list list = BH_BINARIES; list <= BH_QUEUES; list++) {
 		reader->list = list;
 		struct bh_error *error = steps[list](reader);
@@ -318,12 +335,14 @@ static void split_frames(struct bh_reader *reader)
 		} else if (!bh_span_holds(reader->heaps.stack_block, stack[i], 0)) {
 			BH_PUSH(process->frames, frame);
 			// The address is that of the instruction after the call.
-			frame = (struct bh_frame){bh_code_site(reader->vm, stack[i] - 1), stack + i + 1, 0};
+			frame = (struct bh_frame){bh_code_site(reader->vm, stack[i] - 1),
+						  stack + i + 1, 0};
 		}
 	}
 	BH_PUSH(process->frames, frame);
 	// The outermost return into the VM, to exit.
-	while (process->frames.count && !BH_LAST(process->frames).site && !BH_LAST(process->frames).slot_count)
+	while (process->frames.count && !BH_LAST(process->frames).site &&
+	       !BH_LAST(process->frames).slot_count)
 		process->frames.count--;
 }
 
@@ -433,9 +452,11 @@ void bh_list_mutable(struct bh_reader *reader, bh_spans *spans)
 	BH_EACH(argument, reader->process->arguments)
 		add_if_mutable(reader, *argument, spans);
 	for (uint64_t i = 0; i < bh_min(reader->heaps.stack.size / BH_WORD, MOST_MUTABLE); i++)
-		add_if_mutable(reader, bh_peek(memory, reader->heaps.stack.start + i * BH_WORD), spans);
+		add_if_mutable(reader, bh_peek(memory, reader->heaps.stack.start + i * BH_WORD),
+			       spans);
 	bh_addr buckets = BH_FIELD(&reader->header, dictionary) + DICTIONARY_HEADER;
-	for (uint64_t i = 0; i < reader->bucket_count && spans->count < (size_t)4 * MOST_MUTABLE; i++) {
+	for (uint64_t i = 0; i < reader->bucket_count && spans->count < (size_t)4 * MOST_MUTABLE;
+	     i++) {
 		bh_term rest = bh_peek(memory, buckets + i * BH_WORD);
 		for (int cells = 0; bh_is_cons(rest) && cells < 64; cells++) {
 			add_if_mutable(reader, rest, spans);

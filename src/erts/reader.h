@@ -8,12 +8,18 @@
 
 enum bh_depth {
 	BH_READ_SIZES, // vitals only
-	BH_READ_PEEK,  // also the dictionary and a short stack; terms are then read from the memory on demand
+	BH_READ_PEEK,  // also the dictionary and a short stack; terms are then read from the memory
+		       // on demand
 	BH_READ_LOG,   // touches every range, but keeps nothing that grows with the process
 	BH_READ_ALL,
 };
 
-enum bh_list { BH_NO_LIST, BH_BINARIES, BH_TIES, BH_QUEUES };
+enum bh_list {
+	BH_NO_LIST,
+	BH_BINARIES,
+	BH_TIES,
+	BH_QUEUES
+};
 
 #define BH_QUEUE_BUFFERS 64
 

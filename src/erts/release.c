@@ -18,7 +18,9 @@
 	.has_bit_sizes = true, .binary_references = 16, .binary_size = 24, .binary_contents = 32,  \
 	.magic_numbers = 40
 #define TABLES_TO_25 .table_element_size = 80, .pid_number_bits = 15
-#define TABLES_FROM_26 .table_element_size = 104, .pid_number_bits = 28, .has_permuted_ids = true, .has_wide_aliases = true
+#define TABLES_FROM_26                                                                             \
+	.table_element_size = 104, .pid_number_bits = 28, .has_permuted_ids = true,                \
+	.has_wide_aliases = true
 #define ENTRIES_25_TO_27                                                                           \
 	.entry_address_count = 3, .entry_module = 32, .entry_index = 48, .entry_unique = 52,       \
 	.entry_old_unique = 68, .entry_old_index = 72
@@ -29,7 +31,7 @@
 #define EXTERNALS_FROM_28 .external_data = 0, .external_flags = 8, .external_heap_words = 16
 
 #define LIKE_25                                                                                    \
-	.encoding = {{KINDS_TO_26}, .fun_terms = 4,   .fun_env = 5,      .env_word = 3,            \
+	.encoding = {{KINDS_TO_26},  .fun_terms = 4,   .fun_env = 5,      .env_word = 3,           \
 		     .env_shift = 8, .env_mask = 0xff, .handle_binary = 3},                        \
 	BINARIES_TO_26, ENTRIES_25_TO_27, EXTERNALS_TO_27, .has_file_terms = true,                 \
 	.arity_width = 8, .fun_arity_bit = 3 * 64, .export_mfa = 56, .decoded_fun_words = 5,       \
@@ -101,14 +103,15 @@ const struct bh_release *bh_release_find(unsigned number)
 // "Erlang/OTP 27%s [erts-15.2.7] [source] [64-bit] [smp:%beu:%beu] ... [jit:ns%s]"
 static bool parse_banner(const char *banner, struct bh_version *version)
 {
-	static const char *const special[] = {"[debug-", "[type-assertions]", "[lock-", "[valgrind-",
-					      "[address-sanitizer]"};
+	static const char *const special[] = {"[debug-", "[type-assertions]", "[lock-",
+					      "[valgrind-", "[address-sanitizer]"};
 	const char *erts = strstr(banner, "[erts-");
 	*version = (struct bh_version){.release = (unsigned)strtoul(banner, NULL, 10)};
 	if (!erts || !version->release)
 		return false;
 	erts += strlen("[erts-");
-	snprintf(version->erts, sizeof(version->erts), "%.*s", (int)strspn(erts, "0123456789."), erts);
+	snprintf(version->erts, sizeof(version->erts), "%.*s", (int)strspn(erts, "0123456789."),
+		 erts);
 	version->is_jit = strstr(banner, "[jit");
 	for (size_t i = 0; i < BH_COUNT(special); i++)
 		version->is_special |= strstr(banner, special[i]) != NULL;
@@ -122,7 +125,8 @@ bool bh_version_find(struct bh_bytes data, struct bh_version *version)
 	for (const char *at = data.at;
 	     at && (at = memmem(at, (size_t)(end - at), mark, strlen(mark)));) {
 		at += strlen(mark);
-		BH_AUTO_FREE char *banner = bh_format("%.*s", (int)bh_min((size_t)(end - at), 512), at);
+		BH_AUTO_FREE char *banner =
+			bh_format("%.*s", (int)bh_min((size_t)(end - at), 512), at);
 		if (parse_banner(banner, version))
 			return true;
 	}
@@ -140,9 +144,11 @@ struct bh_error *bh_version_check(const struct bh_version *version, bool is_x86_
 		error = bh_error_create(BH_FAILED, "only x86-64 VMs are supported");
 	else if (!version->is_jit || version->is_special)
 		error = bh_error_create(BH_FAILED, "%s build of the VM is not supported",
-					version->is_jit ? "a debugging" : "the interpreter (non-JIT)");
-	return error ? bh_error_hint(error, "Its crash dump shows much of the same. `kill -USR1 PID` "
-					    "writes erl_crash.dump, and ends the node.")
+					version->is_jit ? "a debugging"
+							: "the interpreter (non-JIT)");
+	return error ? bh_error_hint(error,
+				     "Its crash dump shows much of the same. `kill -USR1 PID` "
+				     "writes erl_crash.dump, and ends the node.")
 		     : NULL;
 }
 

@@ -55,5 +55,9 @@ struct bh_error *bh_version_check(const struct bh_version *version, bool is_x86_
 // Orders ERTS versions: "13.2.2.16" above "13.2".
 uint64_t bh_version_rank(const char *erts);
 
-enum bh_thread_role { BH_OTHER_THREAD, BH_SCHEDULER, BH_DIRTY_CPU_SCHEDULER };
+enum bh_thread_role {
+	BH_OTHER_THREAD,
+	BH_SCHEDULER,
+	BH_DIRTY_CPU_SCHEDULER
+};
 enum bh_thread_role bh_thread_role(const char *name);

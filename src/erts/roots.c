@@ -38,8 +38,8 @@ static bool atom_is(const struct scan *scan, bh_addr segments, uint64_t index, c
 static bool is_atom_table(struct scan *scan, bh_addr address, const uint64_t *words)
 {
 	bh_addr segments = address + BH_WORD;
-	if (words[0] >> 32 < 256 || !is_data(scan, words[1]) || !atom_is(scan, segments, 0, "false") ||
-	    !atom_is(scan, segments, 1, "true"))
+	if (words[0] >> 32 < 256 || !is_data(scan, words[1]) ||
+	    !atom_is(scan, segments, 0, "false") || !atom_is(scan, segments, 1, "true"))
 		return false;
 	scan->roots->atom_segments = segments;
 	return true;
@@ -101,7 +101,8 @@ static bool are_code_ranges(struct scan *scan, bh_addr address, const uint64_t *
 		return false;
 	scan->roots->code_ranges = address;
 	for (uint64_t i = 0; i < SAMPLED_MODULES; i++)
-		scan->literals[i] = bh_code_literals(scan->memory, bh_peek(scan->memory, whole[0] + i * 2 * BH_WORD));
+		scan->literals[i] = bh_code_literals(
+			scan->memory, bh_peek(scan->memory, whole[0] + i * 2 * BH_WORD));
 	// The table that was just read must not have been replaced meanwhile.
 	return bh_peek(scan->memory, address + (uint64_t)(whole - words) * BH_WORD) == whole[0];
 }
@@ -128,7 +129,13 @@ static bool is_literal_range(struct scan *scan, bh_addr address, const uint64_t 
 static bool is_this_node(struct scan *scan, bh_addr address, const uint64_t *words)
 {
 	(void)address;
-	enum { REFERENCES = 2, NAME, CREATION, ENTRY, NODE_WORDS };
+	enum {
+		REFERENCES = 2,
+		NAME,
+		CREATION,
+		ENTRY,
+		NODE_WORDS
+	};
 	uint64_t node[NODE_WORDS];
 	uint64_t entry[32];
 	BH_AUTO_TEXT bh_text name = {0};
@@ -153,8 +160,8 @@ struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memor
 		shape *matches;
 		const char *name;
 	} shapes[] = {
-		{is_atom_table, "atom table"},     {is_process_table, "process table"},
-		{is_port_table, "port table"},     {are_code_ranges, "table of loaded code"},
+		{is_atom_table, "atom table"},      {is_process_table, "process table"},
+		{is_port_table, "port table"},      {are_code_ranges, "table of loaded code"},
 		{is_literal_range, "literal area"}, {is_this_node, "node name"},
 	};
 	bh_addr start = bh_round_up(data.start, BH_WORD);
@@ -169,13 +176,16 @@ struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memor
 			if (tries)
 				bh_sleep(BH_MS);
 			if (!bh_read(memory, start, count * BH_WORD, words))
-				return bh_error_create(BH_CORRUPT, "the VM's global variables are unreadable");
-			for (at = 0; at < count && !shapes[i].matches(&scan, start + at * BH_WORD, words + at);)
+				return bh_error_create(BH_CORRUPT,
+						       "the VM's global variables are unreadable");
+			for (at = 0; at < count &&
+				     !shapes[i].matches(&scan, start + at * BH_WORD, words + at);)
 				at++;
 		}
 		if (at == count)
 			return bh_error_hint(
-				bh_error_create(BH_CORRUPT, "cannot find the VM's %s", shapes[i].name),
+				bh_error_create(BH_CORRUPT, "cannot find the VM's %s",
+						shapes[i].name),
 				"If the node is just starting or stopping, try again.");
 	}
 	return NULL;
@@ -229,5 +239,7 @@ struct bh_error *bh_roots_list_processes(const struct bh_roots *roots, struct bh
 // Successive pids begin successive cache lines of the table.
 bh_addr bh_roots_early_process(const struct bh_roots *roots, struct bh_memory *memory, uint64_t nth)
 {
-	return nth < roots->process_limit / 8 ? bh_peek(memory, roots->process_slots + nth * 8 * BH_WORD) : 0;
+	return nth < roots->process_limit / 8
+		       ? bh_peek(memory, roots->process_slots + nth * 8 * BH_WORD)
+		       : 0;
 }

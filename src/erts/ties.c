@@ -6,10 +6,23 @@
 #define DEEPEST_TREE 128 // red-black
 #define LARGEST_TIE 64
 
-enum { PROCESS_MONITOR, PORT_MONITOR, TIME_MONITOR, REMOTE_MONITOR, REMOTE_PORT_MONITOR };
+enum {
+	PROCESS_MONITOR,
+	PORT_MONITOR,
+	TIME_MONITOR,
+	REMOTE_MONITOR,
+	REMOTE_PORT_MONITOR
+};
 // The other types count down from the alias's.
-enum { BELOW_ALIAS_SUSPEND = 1, BELOW_ALIAS_NODES, BELOW_ALIAS_NODE };
-enum { FLAG_TARGET = 1 << 0, FLAG_EXTENDED = 1 << 4 };
+enum {
+	BELOW_ALIAS_SUSPEND = 1,
+	BELOW_ALIAS_NODES,
+	BELOW_ALIAS_NODE
+};
+enum {
+	FLAG_TARGET = 1 << 0,
+	FLAG_EXTENDED = 1 << 4
+};
 
 struct tie {
 	bh_addr block; // where both ends begin
@@ -42,7 +55,8 @@ static bool read_tie(struct bh_reader *reader, bh_addr address, struct tie *tie)
 static uint64_t term_bytes(struct bh_reader *reader, bh_term term)
 {
 	return bh_is_pointer(term)
-		       ? (bh_header_arity(bh_peek(reader->memory, bh_address_of(term))) + 1) * BH_WORD
+		       ? (bh_header_arity(bh_peek(reader->memory, bh_address_of(term))) + 1) *
+				 BH_WORD
 		       : 0;
 }
 
@@ -102,7 +116,9 @@ static bool count_tie(struct tally *tally, const struct tie *tie, bool is_link)
 	ties->bytes += bytes / users;
 	ties->shares[kind] += bytes / users;
 	if (kind == BH_MONITORING)
-		ties->monitored_peer = ties->counts[kind] == 1 && bh_is_local_pid(tie->other) ? tie->other : BH_NONE;
+		ties->monitored_peer = ties->counts[kind] == 1 && bh_is_local_pid(tie->other)
+					       ? tie->other
+					       : BH_NONE;
 	if (kind == BH_MONITORING || kind == BH_ALIAS)
 		ties->monitoring_bytes += bytes;
 	if (!tally->votes)
@@ -123,8 +139,9 @@ static bool count_tree(struct tally *tally, bh_addr root, bool is_link)
 		bh_addr address = stack[--depth].node;
 		struct tie tie;
 		if (!read_tie(tally->reader, address, &tie) ||
-		    (tie.words[0] & ~(uint64_t)3) != stack[depth].parent || depth + 2 > DEEPEST_TREE ||
-		    (tie.words[1] && tie.words[1] == tie.words[2]) || !count_tie(tally, &tie, is_link)) {
+		    (tie.words[0] & ~(uint64_t)3) != stack[depth].parent ||
+		    depth + 2 > DEEPEST_TREE || (tie.words[1] && tie.words[1] == tie.words[2]) ||
+		    !count_tie(tally, &tie, is_link)) {
 			is_whole = false;
 			continue;
 		}
@@ -142,8 +159,8 @@ static bool count_ring(struct tally *tally, bh_addr first)
 	struct bh_ring_check ring = {0};
 	for (bh_addr at = first; at;) {
 		struct tie tie;
-		if (bh_closes_ring(&ring, at) || !read_tie(tally->reader, at, &tie) || !tie.words[0] ||
-		    !count_tie(tally, &tie, false))
+		if (bh_closes_ring(&ring, at) || !read_tie(tally->reader, at, &tie) ||
+		    !tie.words[0] || !count_tie(tally, &tie, false))
 			return false;
 		at = tie.words[0] == first ? 0 : tie.words[0];
 	}

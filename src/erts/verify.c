@@ -57,9 +57,11 @@ static const char *find_oddity(struct bh_reader *reader)
 	if (!trace || bh_is_local_pid(trace) || !is_term_of(reader, trace) ||
 	    !is_term_of(reader, BH_FIELD(header, exception)))
 		return "the last exception is malformed";
-	if (call && (!bh_read(reader->memory, call, sizeof(mfa), mfa) || !bh_code_call(reader->vm, mfa)))
+	if (call &&
+	    (!bh_read(reader->memory, call, sizeof(mfa), mfa) || !bh_code_call(reader->vm, mfa)))
 		return "the current call is no function";
-	if (reader->heaps.old.size && !reader->heaps.minor_collections && vitals->status == BH_WAITING)
+	if (reader->heaps.old.size && !reader->heaps.minor_collections &&
+	    vitals->status == BH_WAITING)
 		return "an old heap has seen no collection";
 	if (BH_FIELD(header, reductions) >> 46 ||
 	    (vitals->status == BH_WAITING && !BH_FIELD(header, reductions)))
@@ -104,7 +106,10 @@ static void audit_process(struct audit *audit, bh_addr address)
 	char before[BH_LARGEST_PROCESS];
 	char after[BH_LARGEST_PROCESS];
 	struct bh_process process;
-	struct bh_reader reader = {vm, {vm, address, before}, &audit->cache.memory, BH_READ_SIZES,
+	struct bh_reader reader = {vm,
+				   {vm, address, before},
+				   &audit->cache.memory,
+				   BH_READ_SIZES,
 				   .process = &process};
 	if (!bh_read(vm->node.memory, address, vm->profile.process_size, before) ||
 	    !bh_header_pid(&reader.header) || bh_header_status(&reader.header) == BH_EXITING)
@@ -144,7 +149,8 @@ struct bh_error *bh_verify(struct bh_vm *vm, bool *has_exact_sizes)
 	if (vm->roots.process_size != vm->profile.process_size)
 		return bh_error_create(BH_CORRUPT, "a process takes %d bytes, not %u",
 				       (int)vm->roots.process_size, vm->profile.process_size);
-	struct audit audit = {vm, .dictionary_slack = BH_UNKNOWN, .specific_data_block = BH_UNKNOWN};
+	struct audit audit = {vm, .dictionary_slack = BH_UNKNOWN,
+			      .specific_data_block = BH_UNKNOWN};
 	bh_cache_init(&audit.cache, vm->node.memory, false);
 	audit.cache.may_read = may_fetch;
 	audit.cache.context = &audit;
@@ -157,7 +163,7 @@ struct bh_error *bh_verify(struct bh_vm *vm, bool *has_exact_sizes)
 	bh_cache_deinit(&audit.cache);
 	struct bh_error *error = judge(&audit);
 	bh_error_destroy(audit.first_failure);
-	*has_exact_sizes =
-		audit.specific_data_block == vm->profile.specific_data_size + audit.dictionary_slack;
+	*has_exact_sizes = audit.specific_data_block ==
+			   vm->profile.specific_data_size + audit.dictionary_slack;
 	return error;
 }

@@ -25,7 +25,8 @@ const void *bh_vm_recall(struct bh_vm *vm, struct bh_memo *memo, uint64_t key, s
 		pthread_mutex_lock(&vm->lock);
 		entry = bh_map_pointer(&memo->all, key);
 		if (!entry) {
-			struct bh_memo_entry *fresh = bh_arena_take(&vm->arena, sizeof(*fresh) + size);
+			struct bh_memo_entry *fresh =
+				bh_arena_take(&vm->arena, sizeof(*fresh) + size);
 			memset(fresh, 0, sizeof(*fresh) + size);
 			fresh->key = key;
 			fresh->is_decoded = decode(vm, key, argument, fresh->value);
@@ -69,8 +70,8 @@ static bool decode_atom(struct bh_vm *vm, uint64_t atom, const void *unused, voi
 {
 	(void)unused;
 	BH_AUTO_TEXT bh_text text = {0};
-	if (!bh_read_atom(vm->release, vm->node.memory, vm->roots.atom_segments, bh_atom_index(atom),
-			  &text))
+	if (!bh_read_atom(vm->release, vm->node.memory, vm->roots.atom_segments,
+			  bh_atom_index(atom), &text))
 		return false;
 	*(struct bh_bytes *)value = (struct bh_bytes){
 		bh_arena_copy(&vm->arena, bh_text_string(&text), text.count + 1), text.count};

@@ -41,7 +41,8 @@ struct bh_error *bh_roots_list_processes(const struct bh_roots *roots, struct bh
 					 bh_words *addresses);
 
 // The address of the nth process that the VM spawned, or of one that has taken its slot; or 0.
-bh_addr bh_roots_early_process(const struct bh_roots *roots, struct bh_memory *memory, uint64_t nth);
+bh_addr bh_roots_early_process(const struct bh_roots *roots, struct bh_memory *memory,
+			       uint64_t nth);
 
 #define BH_RECENT_ENTRIES 4096
 

@@ -27,15 +27,20 @@ static uint64_t hash_own_words(struct bh_process *process, const struct bh_objec
 	const uint64_t *words = object->words;
 	if (bh_is_binary(object->kind) && bh_open_bits(process, object, &bits)) {
 		uint64_t hash = bh_mix(bh_mix(bits.size, bits.offset), bits.binary);
-		for (uint64_t at = 0; object->kind == BH_HEAP_BINARY && at < bits.size / 8; at += BH_WORD)
-			hash = bh_mix(hash, bh_load(bits.bytes, at, bh_min(bits.size / 8 - at, BH_WORD)));
+		for (uint64_t at = 0; object->kind == BH_HEAP_BINARY && at < bits.size / 8;
+		     at += BH_WORD)
+			hash = bh_mix(hash,
+				      bh_load(bits.bytes, at, bh_min(bits.size / 8 - at, BH_WORD)));
 		return hash;
 	}
 	if (object->kind == BH_CONS)
 		return BH_CONS;
 	uint64_t hash = words[0];
-	bool is_linked = object->kind != BH_BIG && !(object->kind == BH_REF && (uint32_t)words[1] == UINT32_MAX);
-	uint64_t count = object->child_count || object->kind == BH_FUN ? (uint64_t)(object->children - words) : object->size_words;
+	bool is_linked = object->kind != BH_BIG &&
+			 !(object->kind == BH_REF && (uint32_t)words[1] == UINT32_MAX);
+	uint64_t count = object->child_count || object->kind == BH_FUN
+				 ? (uint64_t)(object->children - words)
+				 : object->size_words;
 	for (uint64_t i = 1; i < (object->kind == BH_FUN ? 2 : count); i++)
 		hash = bh_mix(hash, i == 2 && is_linked ? 0 : words[i]);
 	return hash;
@@ -80,8 +85,11 @@ static void visit(struct hasher *hasher, bh_term term)
 		absorb(hasher, term);
 		return;
 	}
-	uint64_t *memo = marks->counts[place.index] > 1 ? &hasher->memos[bh_shared_rank(marks, place.index)] : NULL;
-	struct bh_object object = memo && *memo ? (struct bh_object){0} : bh_open(marks->process, term);
+	uint64_t *memo = bh_is_shared(marks, place.index)
+				 ? &hasher->memos[bh_shared_rank(marks, place.index)]
+				 : NULL;
+	struct bh_object object =
+		memo && *memo ? (struct bh_object){0} : bh_open(marks->process, term);
 	if (!object.kind || hasher->position + object.size_words * BH_WORD > hasher->end) {
 		absorb(hasher, memo ? *memo : 0);
 		return;
@@ -97,10 +105,14 @@ static void visit(struct hasher *hasher, bh_term term)
 		*memo = 1;
 	bool is_inner = top->has_inner_children;
 	BH_PUSH(hasher->frames,
-		(struct frame){object.children, object.child_count,
-			       {hash_own_words(marks->process, &object), 0, position, term}, memo,
-			       .is_list = object.kind == BH_CONS && !is_inner, .is_inner = is_inner,
-			       .has_inner_children = object.kind == BH_HASH_MAP || object.kind == BH_MAP_NODE});
+		(struct frame){object.children,
+			       object.child_count,
+			       {hash_own_words(marks->process, &object), 0, position, term},
+			       memo,
+			       .is_list = object.kind == BH_CONS && !is_inner,
+			       .is_inner = is_inner,
+			       .has_inner_children =
+				       object.kind == BH_HASH_MAP || object.kind == BH_MAP_NODE});
 }
 
 static void hash_root(void *context, bh_term root)
@@ -121,7 +133,10 @@ static void hash_root(void *context, bh_term root)
 void bh_fingerprint(struct bh_marks *marks, uint64_t least_bytes, bh_fingerprints *prints)
 {
 	bh_marks_rank(marks);
-	struct hasher hasher = {marks, least_bytes, prints, prints->count,
+	struct hasher hasher = {marks,
+				least_bytes,
+				prints,
+				prints->count,
 				.memos = bh_alloc(marks->shared_count, sizeof(*hasher.memos)),
 				.end = marks->roots.words * BH_WORD};
 	BH_PUSH(hasher.frames, (struct frame){0});

@@ -24,7 +24,8 @@ static uint64_t find_memo(struct sizer *sizer, bh_term term, bool *is_own)
 	struct bh_place place;
 	*is_own = bh_locate(marks->process, term, &place);
 	if (*is_own)
-		return marks->counts[place.index] > 1 ? bh_shared_rank(marks, place.index) + 1 : 0;
+		return bh_is_shared(marks, place.index) ? bh_shared_rank(marks, place.index) + 1
+							: 0;
 	uint64_t *number = bh_map_at(&sizer->literals, term);
 	if (!*number) {
 		BH_PUSH(sizer->memos, 0);
@@ -48,7 +49,8 @@ static void visit(struct sizer *sizer, bh_term term)
 	}
 	struct bh_object object = bh_open(process, term);
 	struct bh_bits bits;
-	struct frame frame = {object.children, object.child_count, (double)((object.size_words + 1) * BH_WORD), memo};
+	struct frame frame = {object.children, object.child_count,
+			      (double)((object.size_words + 1) * BH_WORD), memo};
 	sizer->has_ring |= is_own && object.size_words > sizer->words_left;
 	sizer->words_left -= is_own ? object.size_words : 0;
 	frame.bytes -= object.size_words ? BH_WORD : 0;
@@ -97,6 +99,8 @@ struct bh_error *bh_flat_size(struct bh_marks *marks, double *bytes)
 	free(sizer.frames.at);
 	free(sizer.memos.at);
 	bh_map_deinit(&sizer.literals);
-	return sizer.has_ring ? bh_error_create(BH_CORRUPT, "the terms of the process are damaged: they form a ring")
-			      : NULL;
+	return sizer.has_ring
+		       ? bh_error_create(BH_CORRUPT,
+					 "the terms of the process are damaged: they form a ring")
+		       : NULL;
 }

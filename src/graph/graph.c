@@ -24,7 +24,8 @@ static uint32_t add_fold(struct bh_graph *graph, const struct bh_site *site, str
 	uint64_t nth = ++*bh_map_at(names, XXH3_64bits(name.at, name.count));
 	if (nth > 1)
 		bh_text_printf(&name, "#%d", (int)nth);
-	uint32_t holder = add_group_holder(graph, bh_text_string(&name), site ? site->module : BH_NONE);
+	uint32_t holder =
+		add_group_holder(graph, bh_text_string(&name), site ? site->module : BH_NONE);
 	BH_PUSH(graph->folds, (struct bh_fold){site, 0, holder});
 	return (uint32_t)graph->folds.count - 1;
 }
@@ -62,13 +63,15 @@ static void name_states(struct bh_graph *graph)
 	bh_states states = {0};
 	bh_find_states(graph->process, holders->style, &states);
 	BH_EACH(state, states) {
-		uint32_t parent = state->frame == BH_IN_ARGUMENTS
-					  ? graph->arguments
-					  : graph->folds.at[graph->frame_folds.at[state->frame]].holder;
+		uint32_t parent =
+			state->frame == BH_IN_ARGUMENTS
+				? graph->arguments
+				: graph->folds.at[graph->frame_folds.at[state->frame]].holder;
 		uint32_t id = bh_holder_child(holders, parent, state->path);
 		holders->all.at[id].is_absolute = true;
 		holders->all.at[id].is_watched = false;
-		holders->all.at[id].module = state->module ? state->module : holders->callback_module;
+		holders->all.at[id].module =
+			state->module ? state->module : holders->callback_module;
 		BH_PUSH(graph->aliases, (struct bh_alias){state->term, id});
 		free(state->path);
 	}
@@ -76,11 +79,13 @@ static void name_states(struct bh_graph *graph)
 }
 
 // Returns 1 + the index. Messages are told apart by a hash, and groups by their text.
-static uint64_t find_group(struct bh_graph *graph, const struct bh_message *message, struct bh_map *by_text)
+static uint64_t find_group(struct bh_graph *graph, const struct bh_message *message,
+			   struct bh_map *by_text)
 {
 	BH_AUTO_TEXT bh_text shape = {0};
 	bh_message_shape(&shape, graph->process, graph->holders.style, message);
-	if (graph->groups.count >= MOST_GROUPS && !bh_map_get(by_text, XXH3_64bits(shape.at, shape.count))) {
+	if (graph->groups.count >= MOST_GROUPS &&
+	    !bh_map_get(by_text, XXH3_64bits(shape.at, shape.count))) {
 		shape.count = 0;
 		bh_text_add(&shape, "others");
 	}
@@ -88,7 +93,8 @@ static uint64_t find_group(struct bh_graph *graph, const struct bh_message *mess
 	if (!*number) {
 		BH_AUTO_FREE char *step = bh_format("[%s]", bh_text_string(&shape));
 		uint32_t holder = bh_holder_child(&graph->holders, graph->mailbox, step);
-		BH_PUSH(graph->groups, (struct bh_message_group){bh_text_take(&shape), 0, holder, message});
+		BH_PUSH(graph->groups,
+			(struct bh_message_group){bh_text_take(&shape), 0, holder, message});
 		*number = graph->groups.count;
 	}
 	return *number;
@@ -101,15 +107,18 @@ static void group_messages(struct bh_graph *graph)
 	struct bh_map by_text = {0};
 	BH_RESERVE(graph->message_groups, process->messages.count);
 	BH_EACH(message, process->messages) {
-		uint64_t *number = bh_map_at(&by_hash, bh_message_shape(NULL, process, graph->holders.style, message));
+		uint64_t *number = bh_map_at(
+			&by_hash, bh_message_shape(NULL, process, graph->holders.style, message));
 		if (!*number)
 			*number = find_group(graph, message, &by_text);
 		struct bh_message_group *group = &graph->groups.at[*number - 1];
 		group->count++;
 		group->overhead_bytes += message->overhead_bytes;
 		if (message->encoded)
-			group->overhead_bytes += process->encoded.at[message->encoded - 1].decoded_bytes;
-		if (group->senders.count < BH_MOST_SENDERS || bh_map_get(&group->senders, message->sender))
+			group->overhead_bytes +=
+				process->encoded.at[message->encoded - 1].decoded_bytes;
+		if (group->senders.count < BH_MOST_SENDERS ||
+		    bh_map_get(&group->senders, message->sender))
 			++*bh_map_at(&group->senders, message->sender);
 		BH_PUSH(graph->message_groups, (uint32_t)*number - 1);
 	}
@@ -122,11 +131,13 @@ void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_sty
 	struct bh_process *process = marks->process;
 	*graph = (struct bh_graph){process, marks};
 	bh_holders_init(&graph->holders, process, style);
-	bh_term callback = process->vitals.initial_call ? process->vitals.initial_call->module : BH_NONE;
+	bh_term callback =
+		process->vitals.initial_call ? process->vitals.initial_call->module : BH_NONE;
 	graph->holders.callback_module = callback;
 	fold_frames(graph);
 	const struct bh_site *current = process->vitals.current;
-	graph->arguments = add_group_holder(graph, "arguments", current ? current->module : BH_NONE);
+	graph->arguments =
+		add_group_holder(graph, "arguments", current ? current->module : BH_NONE);
 	graph->dictionary = add_group_holder(graph, "dictionary", callback);
 	graph->mailbox = add_group_holder(graph, "mailbox", callback);
 	graph->vm = add_group_holder(graph, "vm", BH_NONE);
@@ -150,7 +161,8 @@ void bh_graph_deinit(struct bh_graph *graph)
 	free(graph->aliases.at);
 }
 
-static uint32_t numbered_child(struct bh_graph *graph, uint32_t parent, const char *prefix, uint64_t number)
+static uint32_t numbered_child(struct bh_graph *graph, uint32_t parent, const char *prefix,
+			       uint64_t number)
 {
 	BH_AUTO_FREE char *step = bh_format("%s%d", prefix, (int)number);
 	return bh_holder_child(&graph->holders, parent, step);
@@ -190,29 +202,34 @@ static void walk_dictionary(struct bh_graph *graph, struct bh_walk *walk)
 			BH_PUSH(step, '.');
 			bh_put_field(&step, bh_plain_atom(process->node, graph->holders.style, key),
 				     graph->holders.style.is_elixir);
-			uint32_t holder = bh_holder_child(&graph->holders, graph->dictionary, bh_text_string(&step));
+			uint32_t holder = bh_holder_child(&graph->holders, graph->dictionary,
+							  bh_text_string(&step));
 			graph->holders.all.at[holder].is_watched = false;
 			BH_PUSH(graph->aliases, (struct bh_alias){value, holder});
 		}
 		bh_walk_root(walk, *entry, each);
 		graph->aliases.count = alias_count;
 	}
-	graph->holders.all.at[graph->dictionary].retained_bytes += process->dictionary_words * BH_WORD;
+	graph->holders.all.at[graph->dictionary].retained_bytes +=
+		process->dictionary_words * BH_WORD;
 }
 
 void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *context)
 {
 	struct bh_process *process = graph->process;
 	bh_holders_reset(&graph->holders);
-	struct bh_walk *walk = bh_walk_create(graph->marks, &graph->holders, &graph->aliases, observer, context);
+	struct bh_walk *walk =
+		bh_walk_create(graph->marks, &graph->holders, &graph->aliases, observer, context);
 	walk_stack(graph, walk);
 	for (size_t i = 0; i < process->arguments.count; i++)
-		bh_walk_root(walk, process->arguments.at[i], numbered_child(graph, graph->arguments, ".", i + 1));
+		bh_walk_root(walk, process->arguments.at[i],
+			     numbered_child(graph, graph->arguments, ".", i + 1));
 	walk_dictionary(graph, walk);
 	BH_EACH(root, process->vm_roots)
 		bh_walk_root(walk, *root, graph->vm);
 	for (size_t i = 0; i < process->messages.count; i++)
-		bh_walk_root(walk, process->messages.at[i].term, graph->groups.at[graph->message_groups.at[i]].holder);
+		bh_walk_root(walk, process->messages.at[i].term,
+			     graph->groups.at[graph->message_groups.at[i]].holder);
 	graph->has_ring = bh_walk_destroy(walk) != 0;
 	BH_EACH(group, graph->groups)
 		graph->holders.all.at[group->holder].retained_bytes += group->overhead_bytes;

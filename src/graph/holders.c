@@ -11,8 +11,10 @@
 void bh_holders_init(struct bh_holders *holders, struct bh_process *process, struct bh_style style)
 {
 	*holders = (struct bh_holders){process, style};
-	BH_PUSH(holders->all,
-		(struct bh_holder){.is_group = true, .is_absolute = true, .is_focused = true, .step = bh_format("%s", "")});
+	BH_PUSH(holders->all, (struct bh_holder){.is_group = true,
+						 .is_absolute = true,
+						 .is_focused = true,
+						 .step = bh_format("%s", "")});
 	BH_PUSH(holders->tenants, (struct bh_tenant){0});
 }
 
@@ -112,7 +114,8 @@ static int compare_sharers(const void *a, const void *b, void *holders)
 	BH_AUTO_TEXT bh_text right_path = {0};
 	bh_put_path(&left_path, holders, left);
 	bh_put_path(&right_path, holders, right);
-	return by_state ? by_state : strcmp(bh_text_string(&left_path), bh_text_string(&right_path));
+	return by_state ? by_state
+			: strcmp(bh_text_string(&left_path), bh_text_string(&right_path));
 }
 
 static uint32_t find_shared(struct bh_holders *holders, uint32_t a, uint32_t b)
@@ -129,7 +132,8 @@ static uint32_t find_shared(struct bh_holders *holders, uint32_t a, uint32_t b)
 		for (size_t i = 0; i < holder->sharer_count; i++)
 			add_sharer(&shared, holder->sharers[i]);
 	}
-	qsort_r(shared.sharers, shared.sharer_count, sizeof(*shared.sharers), compare_sharers, holders);
+	qsort_r(shared.sharers, shared.sharer_count, sizeof(*shared.sharers), compare_sharers,
+		holders);
 	uint64_t key = XXH3_64bits_withSeed(shared.sharers, sizeof(shared.sharers),
 					    (uint64_t)parent << 1 | shared.has_more_sharers);
 	uint32_t id = (uint32_t)bh_map_get(&holders->by_step, key);
@@ -175,7 +179,9 @@ void bh_holder_learn_keys(struct bh_holders *holders, uint32_t id, const struct 
 	if (!position) {
 		position = 1;
 		for (uint64_t i = 0; i < count; i++)
-			position = bh_atom_is(holders->process->node, keys[i], "__struct__") ? i + 2 : position;
+			position = bh_atom_is(holders->process->node, keys[i], "__struct__")
+					   ? i + 2
+					   : position;
 		*bh_map_at(&holders->struct_indexes, signature) = position;
 	}
 	struct bh_holder *holder = &holders->all.at[id];
@@ -206,7 +212,8 @@ static bool has_fixed_children(const struct bh_object *object, uint64_t signatur
 
 // A tree is shown as one container: a node inside a node of its own kind joins that one. Lists and
 // small plain tuples nest by chance too, so they have to do it twice more.
-static uint32_t enclosing_tenant(const struct bh_holders *holders, uint32_t holder, uint64_t signature)
+static uint32_t enclosing_tenant(const struct bh_holders *holders, uint32_t holder,
+				 uint64_t signature)
 {
 	unsigned seen = 0;
 	uint32_t nearest = 0;
@@ -233,7 +240,8 @@ static uint32_t add_tenant(struct bh_holders *holders, uint32_t holder, uint64_t
 		.first_slot = (uint32_t)holders->slots.count,
 		.slot_count = BH_CONTAINER_SLOTS + (is_fixed ? (uint32_t)object->child_count : 0),
 		.is_focused = holders->all.at[holder].is_focused,
-		.has_named_keys = object->kind == BH_HASH_MAP && object->words[1] <= BH_LARGEST_STRUCT,
+		.has_named_keys =
+			object->kind == BH_HASH_MAP && object->words[1] <= BH_LARGEST_STRUCT,
 		.is_record = is_fixed && (object->kind != BH_TUPLE || object->child_count >= 4 ||
 					  bh_tuple_tag(object)),
 		.signature = signature,
@@ -257,8 +265,8 @@ uint32_t bh_tenant_find(struct bh_holders *holders, uint32_t holder, uint64_t si
 	uint64_t key = bh_mix(signature, holder);
 	uint32_t id = (uint32_t)bh_map_get(&holders->by_signature, key);
 	struct bh_object plain = {bh_is_map(object->kind) ? BH_MAP_NODE : BH_TUPLE};
-	if (!id && object->child_count && holders->tenants.count >= MOST_TENANTS && object->kind != BH_CONS &&
-	    !bh_is_binary(object->kind)) {
+	if (!id && object->child_count && holders->tenants.count >= MOST_TENANTS &&
+	    object->kind != BH_CONS && !bh_is_binary(object->kind)) {
 		// Endless variety, such as tuples that begin with unique atoms: no more names.
 		plain.child_count = UINT32_MAX;
 		plain.children = &plain.term;
@@ -280,7 +288,8 @@ uint32_t bh_tenant_find(struct bh_holders *holders, uint32_t holder, uint64_t si
 static void put_key_step(bh_text *step, const struct bh_holders *holders, bh_term key)
 {
 	BH_PUSH(*step, '.');
-	bh_put_field(step, bh_plain_atom(holders->process->node, holders->style, key), holders->style.is_elixir);
+	bh_put_field(step, bh_plain_atom(holders->process->node, holders->style, key),
+		     holders->style.is_elixir);
 }
 
 static void put_element_step(bh_text *step, const struct bh_holders *holders, bh_term module,
@@ -292,7 +301,8 @@ static void put_element_step(bh_text *step, const struct bh_holders *holders, bh
 	for (size_t i = 0; i < BH_COUNT(modules) && !fields.count; i++) {
 		if (modules[i] && node->record_names && index && bh_tuple_tag(tuple))
 			node->record_names->find(node->record_names, modules[i],
-						 bh_atom_text(node, tuple->children[0]), tuple->child_count - 1, &fields);
+						 bh_atom_text(node, tuple->children[0]),
+						 tuple->child_count - 1, &fields);
 	}
 	BH_PUSH(*step, '.');
 	if (fields.count)
@@ -302,8 +312,8 @@ static void put_element_step(bh_text *step, const struct bh_holders *holders, bh
 	bh_strings_deinit(&fields);
 }
 
-static void put_fixed_step(bh_text *step, struct bh_holders *holders, const struct bh_tenant *tenant,
-			   uint32_t index)
+static void put_fixed_step(bh_text *step, struct bh_holders *holders,
+			   const struct bh_tenant *tenant, uint32_t index)
 {
 	struct bh_process *process = holders->process;
 	struct bh_object sample = bh_open(process, tenant->sample);
@@ -311,7 +321,8 @@ static void put_fixed_step(bh_text *step, struct bh_holders *holders, const stru
 	const struct bh_encoding *encoding = &process->node->encoding;
 	struct bh_record_type type;
 	if (sample.kind == BH_TUPLE)
-		put_element_step(step, holders, holders->all.at[tenant->holder].module, &sample, index);
+		put_element_step(step, holders, holders->all.at[tenant->holder].module, &sample,
+				 index);
 	else if (sample.kind == BH_FUN)
 		bh_text_printf(step, ".env%u", index + 1 + encoding->fun_terms - encoding->fun_env);
 	else if (index && keys && bh_is_atom(keys[index - 1]))
@@ -382,7 +393,8 @@ void bh_holders_sum(struct bh_holders *holders)
 		const struct bh_tenant *main = &holders->tenants.at[holder->main_tenant];
 		holder->retained_bytes += tenant->shallow_bytes + tenant->other_bytes;
 		holder->count += tenant->count;
-		if (tenant->shallow_bytes + tenant->other_bytes > main->shallow_bytes + main->other_bytes)
+		if (tenant->shallow_bytes + tenant->other_bytes >
+		    main->shallow_bytes + main->other_bytes)
 			holder->main_tenant = id;
 		if (tenant->is_focused) {
 			holders->shapes.at[tenant->shape].count += tenant->count;
@@ -390,7 +402,8 @@ void bh_holders_sum(struct bh_holders *holders)
 		}
 	}
 	for (size_t id = holders->all.count - 1; id; id--)
-		holders->all.at[holders->all.at[id].parent].retained_bytes += holders->all.at[id].retained_bytes;
+		holders->all.at[holders->all.at[id].parent].retained_bytes +=
+			holders->all.at[id].retained_bytes;
 }
 
 // Paths and shapes as text.
@@ -427,7 +440,9 @@ void bh_put_path(bh_text *out, const struct bh_holders *holders, uint32_t id)
 void bh_put_holder_shape(bh_text *out, struct bh_holders *holders, uint32_t id)
 {
 	const struct bh_tenant *tenant = &holders->tenants.at[holders->all.at[id].main_tenant];
-	uint32_t each = bh_is_cons(tenant->sample) ? holders->slots.at[tenant->first_slot + BH_SLOT_EACH] : 0;
+	uint32_t each = bh_is_cons(tenant->sample)
+				? holders->slots.at[tenant->first_slot + BH_SLOT_EACH]
+				: 0;
 	uint32_t usual = each && each != id ? holders->all.at[each].main_tenant : 0;
 	if (!holders->all.at[id].main_tenant)
 		return;

@@ -72,7 +72,11 @@ uint32_t bh_holder_child(struct bh_holders *holders, uint32_t parent, const char
 uint32_t bh_holder_merge(struct bh_holders *holders, uint32_t a, uint32_t b);
 
 // The slots of a tenant that has no fixed children.
-enum { BH_SLOT_KEYS, BH_SLOT_EACH, BH_CONTAINER_SLOTS };
+enum {
+	BH_SLOT_KEYS,
+	BH_SLOT_EACH,
+	BH_CONTAINER_SLOTS
+};
 
 // Fills the holder's cache for the keys of this flat map.
 void bh_holder_learn_keys(struct bh_holders *holders, uint32_t holder, const struct bh_object *map);

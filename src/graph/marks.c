@@ -14,7 +14,8 @@ static void note_handle(struct marker *marker, const uint64_t *words)
 	struct bh_process *process = marker->marks->process;
 	const struct bh_binary *binary =
 		bh_process_binary(process, words[process->node->encoding.handle_binary]);
-	if (binary && !marker->marks->live_handles[binary - process->binaries.at]++ && bh_is_exclusive(binary))
+	if (binary && !marker->marks->live_handles[binary - process->binaries.at]++ &&
+	    bh_is_exclusive(binary))
 		marker->reach->binary_bytes += binary->size_bytes;
 }
 
@@ -106,7 +107,8 @@ void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
 	size_t size = bh_round_up(process->area_words + 1, BH_RANK_BLOCK);
 	*marks = (struct bh_marks){process, bh_bulk_create(size), size};
 	if (process->binaries.count)
-		marks->live_handles = bh_alloc(process->binaries.count, sizeof(*marks->live_handles));
+		marks->live_handles =
+			bh_alloc(process->binaries.count, sizeof(*marks->live_handles));
 	struct marker marker = {marks, &marks->roots, .words_left = process->area_words};
 	bh_each_root(process, add_root, &marker);
 	drain(&marker);
@@ -118,24 +120,39 @@ void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
 	free(marker.stack.at);
 }
 
+static size_t ranks_size(const struct bh_marks *marks)
+{
+	return marks->counts_size / BH_RANK_BLOCK * sizeof(*marks->ranks);
+}
+
 void bh_marks_deinit(struct bh_marks *marks)
 {
 	bh_bulk_destroy(marks->counts, marks->counts_size);
 	bh_map_deinit(&marks->overflow);
 	free(marks->live_handles);
-	free(marks->ranks);
+	bh_bulk_destroy(marks->ranks, ranks_size(marks));
+}
+
+// For eight counts, a bit for each that is above 1.
+static uint64_t shared_bits(uint64_t counts)
+{
+	uint64_t tops = (((counts & 0x7e7e7e7e7e7e7e7eU) + 0x7e7e7e7e7e7e7e7eU) | counts) &
+			0x8080808080808080U;
+	return tops * 0x0002040810204081U >> 56;
 }
 
 void bh_marks_rank(struct bh_marks *marks)
 {
 	if (marks->ranks)
 		return;
-	marks->ranks = bh_resize(NULL, marks->counts_size / BH_RANK_BLOCK, sizeof(*marks->ranks));
-	for (size_t at = 0; at < marks->counts_size; at += BH_WORD) {
-		if (at % BH_RANK_BLOCK == 0)
-			marks->ranks[at / BH_RANK_BLOCK] = (uint32_t)marks->shared_count;
-		marks->shared_count +=
-			(uint64_t)__builtin_popcountll(bh_shared_bits(bh_load(marks->counts, at, BH_WORD)));
+	marks->ranks = bh_bulk_create(ranks_size(marks));
+	for (size_t at = 0; at < marks->counts_size; at += BH_RANK_BLOCK) {
+		uint64_t shared = 0;
+		for (size_t i = 0; i < BH_RANK_BLOCK; i += BH_WORD)
+			shared |= shared_bits(bh_load(marks->counts, at + i, BH_WORD)) << i;
+		marks->ranks[at / BH_RANK_BLOCK] =
+			(struct bh_rank_block){shared, marks->shared_count};
+		marks->shared_count += (uint64_t)__builtin_popcountll(shared);
 	}
 }
 

@@ -14,9 +14,12 @@ struct bh_marks {
 		uint64_t words;
 		uint64_t binary_bytes; // of binaries that nothing outside the process holds
 		uint64_t faults;       // pointers to nothing, or to nonsense
-	} roots, mailbox;           // the second is what only messages reach
+	} roots, mailbox;              // the second is what only messages reach
 
-	uint32_t *ranks; // shared terms before each block of counts
+	// For each 64 words: where a shared term begins, and how many do before them.
+	struct bh_rank_block {
+		uint64_t shared, before;
+	} * ranks;
 	uint64_t shared_count;
 };
 
@@ -34,7 +37,8 @@ void bh_each_root(const struct bh_process *process, void (*visit)(void *context,
 // A partial mailbox is expected to have some.
 static inline bool bh_has_faults(const struct bh_marks *marks)
 {
-	return marks->roots.faults || (marks->mailbox.faults && marks->process->vitals.gap == BH_WHOLE);
+	return marks->roots.faults ||
+	       (marks->mailbox.faults && marks->process->vitals.gap == BH_WHOLE);
 }
 
 static inline bool bh_is_exclusive(const struct bh_binary *binary)
@@ -55,26 +59,23 @@ static inline bool bh_locate(struct bh_process *process, bh_term term, struct bh
 	if (!area)
 		return false;
 	uint64_t offset = (bh_address_of(term) - area->start) / BH_WORD;
-	*place = (struct bh_place){area->words + offset, area->size_words - offset, area->first_index + offset};
+	*place = (struct bh_place){area->words + offset, area->size_words - offset,
+				   area->first_index + offset};
 	return true;
 }
 
 #define BH_RANK_BLOCK 64
 
-// One bit in each byte of `counts` that is above 1.
-static inline uint64_t bh_shared_bits(uint64_t counts)
+// These two need bh_marks_rank.
+static inline bool bh_is_shared(const struct bh_marks *marks, uint64_t index)
 {
-	return (((counts & 0x7e7e7e7e7e7e7e7eU) + 0x7e7e7e7e7e7e7e7eU) | counts) & 0x8080808080808080U;
+	return marks->ranks[index / BH_RANK_BLOCK].shared >> index % BH_RANK_BLOCK & 1;
 }
 
 static inline uint64_t bh_shared_rank(const struct bh_marks *marks, uint64_t index)
 {
-	const uint8_t *block = marks->counts + index / BH_RANK_BLOCK * BH_RANK_BLOCK;
-	uint64_t bits = 0;
-	for (unsigned i = 0; i < 8; i++) {
-		int64_t before = (int64_t)(index % BH_RANK_BLOCK) - 8 * (int64_t)i;
-		uint64_t mask = before >= 8 ? UINT64_MAX : before <= 0 ? 0 : ((uint64_t)1 << 8 * before) - 1;
-		bits |= (bh_shared_bits(bh_load(block, (size_t)8 * i, 8)) & mask) >> i;
-	}
-	return marks->ranks[index / BH_RANK_BLOCK] + (uint64_t)__builtin_popcountll(bits);
+	const struct bh_rank_block *block = &marks->ranks[index / BH_RANK_BLOCK];
+	return block->before +
+	       (uint64_t)__builtin_popcountll(block->shared &
+					      (((uint64_t)1 << index % BH_RANK_BLOCK) - 1));
 }

@@ -17,13 +17,26 @@ static const char *comma(struct bh_style style)
 static const char *kind_name(enum bh_kind kind)
 {
 	static const char *const names[] = {
-		[BH_INVALID] = "unreadable", [BH_SMALL] = "integer",   [BH_ATOM] = "atom",
-		[BH_NIL] = "list",           [BH_CATCH] = "catch",     [BH_PID] = "pid",
-		[BH_PORT] = "port",          [BH_CONS] = "list",       [BH_TUPLE] = "tuple",
-		[BH_BIG] = "integer",        [BH_FLOAT] = "float",     [BH_REF] = "reference",
-		[BH_REMOTE_REF] = "reference", [BH_FUN] = "fun",       [BH_EXPORT] = "fun",
-		[BH_FUN_LINK] = "fun",       [BH_FLAT_MAP] = "map",    [BH_HASH_MAP] = "map",
-		[BH_MAP_NODE] = "map",       [BH_RECORD] = "record",
+		[BH_INVALID] = "unreadable",
+		[BH_SMALL] = "integer",
+		[BH_ATOM] = "atom",
+		[BH_NIL] = "list",
+		[BH_CATCH] = "catch",
+		[BH_PID] = "pid",
+		[BH_PORT] = "port",
+		[BH_CONS] = "list",
+		[BH_TUPLE] = "tuple",
+		[BH_BIG] = "integer",
+		[BH_FLOAT] = "float",
+		[BH_REF] = "reference",
+		[BH_REMOTE_REF] = "reference",
+		[BH_FUN] = "fun",
+		[BH_EXPORT] = "fun",
+		[BH_FUN_LINK] = "fun",
+		[BH_FLAT_MAP] = "map",
+		[BH_HASH_MAP] = "map",
+		[BH_MAP_NODE] = "map",
+		[BH_RECORD] = "record",
 	};
 	return bh_is_binary(kind) ? "binary" : names[kind];
 }
@@ -102,7 +115,9 @@ static void put_nested_map(struct shaper *shaper, const struct bh_object *map, u
 	if (named && named == map->words[1]) {
 		for (uint64_t i = 0; i < bh_min(named, MOST_KEYS); i++) {
 			bh_text_add(shaper->out, i ? comma(style) : "");
-			bh_put_field(shaper->out, bh_plain_atom(shaper->process->node, style, keys[i]), style.is_elixir);
+			bh_put_field(shaper->out,
+				     bh_plain_atom(shaper->process->node, style, keys[i]),
+				     style.is_elixir);
 		}
 		if (named > MOST_KEYS)
 			bh_text_printf(shaper->out, "%s...", comma(style));
@@ -138,7 +153,8 @@ static void put_nested(struct shaper *shaper, bh_term term, unsigned depth)
 	}
 }
 
-void bh_put_nested_shape(bh_text *out, struct bh_process *process, struct bh_style style, bh_term term)
+void bh_put_nested_shape(bh_text *out, struct bh_process *process, struct bh_style style,
+			 bh_term term)
 {
 	put_nested(&(struct shaper){out, process, style, 0}, term, 0);
 }
@@ -171,14 +187,16 @@ static void emit_term(struct shaper *shaper, bh_term term, unsigned depth, bool 
 		else if (shaper->out)
 			bh_put_atom(shaper->out, process->node, shaper->style, term);
 	} else if (is_tuple && depth < DEEPEST_SHAPE && (!depth || bh_tuple_tag(&object))) {
-		bool has_requests = names_requests(bh_atom_text(process->node, bh_tuple_tag(&object)));
+		bool has_requests =
+			names_requests(bh_atom_text(process->node, bh_tuple_tag(&object)));
 		emit(shaper, "{");
 		for (uint64_t i = 0; i < object.child_count; i++) {
 			emit(shaper, i ? comma(shaper->style) : "");
 			emit_term(shaper, object.children[i], depth + 1, !i || has_requests);
 		}
 		emit(shaper, "}");
-	} else if (depth < DEEPEST_SHAPE && (object.kind == BH_RECORD || (object.kind == BH_TUPLE && bh_tuple_tag(&object)))) {
+	} else if (depth < DEEPEST_SHAPE && (object.kind == BH_RECORD ||
+					     (object.kind == BH_TUPLE && bh_tuple_tag(&object)))) {
 		shaper->hash = bh_mix(bh_mix(shaper->hash, object.words[0]), object.words[1]);
 		if (shaper->out)
 			bh_put_shape(shaper->out, process, shaper->style, &object);
@@ -190,13 +208,16 @@ static void emit_term(struct shaper *shaper, bh_term term, unsigned depth, bool 
 static enum bh_kind encoded_kind(enum bh_etf_tag tag)
 {
 	static const uint8_t kinds[128] = {
-		[BH_ETF_RECORD] = BH_RECORD, [BH_ETF_FLOAT] = BH_FLOAT,   [BH_ETF_BITS] = BH_SLICE,
-		[BH_ETF_PID] = BH_PID,       [BH_ETF_PORT] = BH_PORT,     [BH_ETF_REF] = BH_REF,
-		[BH_ETF_BYTE] = BH_SMALL,    [BH_ETF_INTEGER] = BH_SMALL, [BH_ETF_SMALL_TUPLE] = BH_TUPLE,
-		[BH_ETF_TUPLE] = BH_TUPLE,   [BH_ETF_NIL] = BH_NIL,       [BH_ETF_STRING] = BH_CONS,
-		[BH_ETF_LIST] = BH_CONS,     [BH_ETF_BINARY] = BH_SLICE,  [BH_ETF_SMALL_BIG] = BH_BIG,
-		[BH_ETF_BIG] = BH_BIG,       [BH_ETF_FUN] = BH_FUN,       [BH_ETF_EXPORT] = BH_FUN,
-		[BH_ETF_MAP] = BH_FLAT_MAP,  [BH_ETF_WIDE_PORT] = BH_PORT,
+		[BH_ETF_RECORD] = BH_RECORD,     [BH_ETF_FLOAT] = BH_FLOAT,
+		[BH_ETF_BITS] = BH_SLICE,        [BH_ETF_PID] = BH_PID,
+		[BH_ETF_PORT] = BH_PORT,         [BH_ETF_REF] = BH_REF,
+		[BH_ETF_BYTE] = BH_SMALL,        [BH_ETF_INTEGER] = BH_SMALL,
+		[BH_ETF_SMALL_TUPLE] = BH_TUPLE, [BH_ETF_TUPLE] = BH_TUPLE,
+		[BH_ETF_NIL] = BH_NIL,           [BH_ETF_STRING] = BH_CONS,
+		[BH_ETF_LIST] = BH_CONS,         [BH_ETF_BINARY] = BH_SLICE,
+		[BH_ETF_SMALL_BIG] = BH_BIG,     [BH_ETF_BIG] = BH_BIG,
+		[BH_ETF_FUN] = BH_FUN,           [BH_ETF_EXPORT] = BH_FUN,
+		[BH_ETF_MAP] = BH_FLAT_MAP,      [BH_ETF_WIDE_PORT] = BH_PORT,
 	};
 	return kinds[tag];
 }
@@ -218,7 +239,8 @@ static bool peek_atom(const struct shaper *shaper, struct bh_bytes input, bh_tex
 	return true;
 }
 
-static bool encoded_struct(const struct shaper *shaper, struct bh_bytes pairs, uint64_t count, bh_text *module)
+static bool encoded_struct(const struct shaper *shaper, struct bh_bytes pairs, uint64_t count,
+			   bh_text *module)
 {
 	for (uint64_t i = 0; i < count && count <= BH_LARGEST_STRUCT; i++) {
 		BH_AUTO_TEXT bh_text key = {0};
@@ -232,7 +254,8 @@ static bool encoded_struct(const struct shaper *shaper, struct bh_bytes pairs, u
 	return false;
 }
 
-static void put_encoded(struct shaper *shaper, struct bh_bytes *input, unsigned depth, bool with_atoms)
+static void put_encoded(struct shaper *shaper, struct bh_bytes *input, unsigned depth,
+			bool with_atoms)
 {
 	bh_text *out = shaper->out;
 	BH_AUTO_TEXT bh_text name = {0};
@@ -244,7 +267,8 @@ static void put_encoded(struct shaper *shaper, struct bh_bytes *input, unsigned 
 	bool is_tagged = kind == BH_TUPLE && token.length && token.length <= BH_WIDEST_RECORD &&
 			 peek_atom(shaper, *input, &name);
 	if (is_atom) {
-		bh_put_atom_text(out, (struct bh_bytes){name.at, name.count}, shaper->style.is_elixir);
+		bh_put_atom_text(out, (struct bh_bytes){name.at, name.count},
+				 shaper->style.is_elixir);
 	} else if (kind == BH_TUPLE && token.length <= MOST_BLANKS && (!depth || is_tagged)) {
 		BH_PUSH(*out, '{');
 		for (uint64_t i = 0; i < token.length; i++) {
@@ -256,7 +280,8 @@ static void put_encoded(struct shaper *shaper, struct bh_bytes *input, unsigned 
 		return;
 	} else if (is_tagged) {
 		BH_PUSH(*out, '{');
-		bh_put_atom_text(out, (struct bh_bytes){name.at, name.count}, shaper->style.is_elixir);
+		bh_put_atom_text(out, (struct bh_bytes){name.at, name.count},
+				 shaper->style.is_elixir);
 		put_blanks(out, shaper->style, token.length - 1);
 		BH_PUSH(*out, '}');
 	} else if (kind == BH_FLAT_MAP && encoded_struct(shaper, *input, token.length, &name)) {

@@ -9,7 +9,8 @@
 void bh_put_shape(bh_text *out, struct bh_process *process, struct bh_style style,
 		  const struct bh_object *object);
 // Also what is in containers, going by their first elements: "[%MyApp.User{}]".
-void bh_put_nested_shape(bh_text *out, struct bh_process *process, struct bh_style style, bh_term term);
+void bh_put_nested_shape(bh_text *out, struct bh_process *process, struct bh_style style,
+			 bh_term term);
 
 // The tags of a message, nested: {'$gen_cast',{metric,_,_}}. Returns a hash of that; `out` may be
 // NULL.
@@ -18,7 +19,8 @@ uint64_t bh_message_shape(bh_text *out, struct bh_process *process, struct bh_st
 
 static inline bh_term bh_tuple_tag(const struct bh_object *tuple)
 {
-	return tuple->child_count && tuple->child_count <= BH_WIDEST_RECORD && bh_is_atom(tuple->children[0])
+	return tuple->child_count && tuple->child_count <= BH_WIDEST_RECORD &&
+			       bh_is_atom(tuple->children[0])
 		       ? tuple->children[0]
 		       : BH_NONE;
 }

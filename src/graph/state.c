@@ -23,7 +23,8 @@ static void add(struct search *search, bh_term term, bh_term module, char *path)
 		free(path);
 }
 
-static bool is_record(struct search *search, const struct bh_object *object, const char *name, uint64_t least)
+static bool is_record(struct search *search, const struct bh_object *object, const char *name,
+		      uint64_t least)
 {
 	return object->kind == BH_TUPLE && object->child_count >= least &&
 	       bh_atom_is(search->process->node, object->children[0], name);
@@ -35,8 +36,10 @@ static void find_in_statem(struct search *search, bh_term term)
 	struct bh_object record = bh_open(search->process, term);
 	if (!is_record(search, &record, "state", 2))
 		return;
-	add(search, bh_element(search->process, record.children[1], 2, 1), BH_NONE, bh_format("state.data"));
-	add(search, bh_element(search->process, record.children[1], 2, 0), BH_NONE, bh_format("state.name"));
+	add(search, bh_element(search->process, record.children[1], 2, 1), BH_NONE,
+	    bh_format("state.data"));
+	add(search, bh_element(search->process, record.children[1], 2, 0), BH_NONE,
+	    bh_format("state.name"));
 }
 
 // Handlers are {handler, Module, Id, State, Supervisor}, in a list or one at a time.
@@ -90,7 +93,8 @@ static const char *search_arguments(struct search *search)
 	if (bh_list_elements(process, call[2], 3, &terms) == BH_NIL_TERM && terms.count == 3) {
 		bh_list_elements(process, terms.at[2], 16, &terms);
 		search->frame = BH_IN_ARGUMENTS;
-		behaviour = search_slots(search, terms.at[0], terms.at + 3, terms.count - 3, WAKE_STATE);
+		behaviour = search_slots(search, terms.at[0], terms.at + 3, terms.count - 3,
+					 WAKE_STATE);
 	}
 	free(terms.at);
 	return behaviour;
@@ -108,7 +112,8 @@ const char *bh_find_states(struct bh_process *process, struct bh_style style, bh
 		if (!frame->site)
 			continue;
 		// A behaviour's module also has the functions that its clients call.
-		if (frame->site->module != module && (module || !bh_site_is(node, frame->site, "proc_lib", NULL))) {
+		if (frame->site->module != module &&
+		    (module || !bh_site_is(node, frame->site, "proc_lib", NULL))) {
 			if (module)
 				break;
 			module = frame->site->module;
@@ -116,8 +121,9 @@ const char *bh_find_states(struct bh_process *process, struct bh_style style, bh
 		if (!module || bh_atom_is(node, frame->site->function, "call"))
 			continue;
 		search.frame = i;
-		behaviour = search_slots(&search, module, frame->slots, frame->slot_count,
-					 node->operations->state_slot(node, frame->site, frame->slot_count));
+		behaviour = search_slots(
+			&search, module, frame->slots, frame->slot_count,
+			node->operations->state_slot(node, frame->site, frame->slot_count));
 		if (!behaviour)
 			break;
 	}

@@ -1,7 +1,8 @@
 #include "graph/walk.h"
 
 #define ON_STACK ((uint32_t)1 << 31)
-#define LOOK_AHEAD 8
+#define LOOK_AHEAD 8 // children
+#define STAGE 12     // words
 
 // What the words of a frame are to their holder. Only a TERM is counted and has a path of its own.
 enum role {
@@ -56,8 +57,17 @@ struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holder
 	bh_marks_rank(marks);
 	struct bh_walk *walk = bh_alloc(1, sizeof(*walk));
 	*walk = (struct bh_walk){marks, marks->process, holders, aliases, observer, context};
-	walk->pending_size = (marks->shared_count + marks->process->binaries.count) * sizeof(struct pending);
+	walk->pending_size =
+		(marks->shared_count + marks->process->binaries.count) * sizeof(struct pending);
 	walk->pending = bh_bulk_create(walk->pending_size);
+	struct pending *pending = walk->pending;
+	for (uint64_t block = 0; block < marks->counts_size / BH_RANK_BLOCK; block++) {
+		for (uint64_t bits = marks->ranks[block].shared; bits; bits &= bits - 1)
+			pending++->left = (uint32_t)bh_marks_referrers(
+				marks, block * BH_RANK_BLOCK + (uint64_t)__builtin_ctzll(bits));
+	}
+	for (size_t i = 0; i < marks->process->binaries.count; i++)
+		pending++->left = marks->live_handles[i];
 	walk->words_left = marks->roots.words + marks->mailbox.words;
 	BH_PUSH(walk->frames, (struct frame){0});
 	BH_PUSH(walk->anchors, 0);
@@ -111,13 +121,15 @@ static inline bool meet(struct bh_walk *walk, struct pending *pending, uint32_t 
 {
 	if (pending->anchor) {
 		uint32_t *merged = walk->merged;
-		if (pending->holder != *holder && (pending->holder != merged[0] || *holder != merged[1])) {
+		if (pending->holder != *holder &&
+		    (pending->holder != merged[0] || *holder != merged[1])) {
 			merged[0] = pending->holder;
 			merged[1] = *holder;
 			merged[2] = bh_holder_merge(walk->holders, pending->holder, *holder);
 		}
 		*holder = pending->holder == *holder ? *holder : merged[2];
-		*dominator = common_dominator(walk->frames.at, frame_of(walk, pending->anchor), *dominator);
+		*dominator = common_dominator(walk->frames.at, frame_of(walk, pending->anchor),
+					      *dominator);
 	}
 	if (!--pending->left)
 		return true;
@@ -126,7 +138,8 @@ static inline bool meet(struct bh_walk *walk, struct pending *pending, uint32_t 
 	return false;
 }
 
-static inline uint64_t signature_of(struct bh_walk *walk, uint32_t id, const struct bh_object *object)
+static inline uint64_t signature_of(struct bh_walk *walk, uint32_t id,
+				    const struct bh_object *object)
 {
 	const struct bh_holder *holder = &walk->holders->all.at[id];
 	switch (object->kind) {
@@ -138,7 +151,8 @@ static inline uint64_t signature_of(struct bh_walk *walk, uint32_t id, const str
 		if (holder->last_keys != object->children[0])
 			bh_holder_learn_keys(walk->holders, id, object);
 		uint64_t position = (uint64_t)holder->struct_index + 1;
-		bh_term module = position < object->child_count ? object->children[position] : BH_NONE;
+		bh_term module =
+			position < object->child_count ? object->children[position] : BH_NONE;
 		return holder->keys_signature + (bh_is_atom(module) ? module : 0);
 	}
 	case BH_HASH_MAP:
@@ -158,8 +172,9 @@ static inline uint32_t tenant_of(struct bh_walk *walk, uint32_t id, const struct
 {
 	uint64_t signature = signature_of(walk, id, object);
 	const struct bh_holder *holder = &walk->holders->all.at[id];
-	return holder->last_signature == signature ? holder->last_tenant
-						   : bh_tenant_find(walk->holders, id, signature, object);
+	return holder->last_signature == signature
+		       ? holder->last_tenant
+		       : bh_tenant_find(walk->holders, id, signature, object);
 }
 
 // The inner parts of a term stay with it, unless they are shared with a term elsewhere.
@@ -176,11 +191,12 @@ static uint32_t inner_tenant(struct bh_walk *walk, uint32_t holder)
 
 // A shape retains what its outermost instances do. If an earlier one on the stack dominates this
 // term, so does the last that was counted.
-static inline bool is_outermost(const struct bh_walk *walk, const struct bh_tenant *tenant, uint32_t dominator)
+static inline bool is_outermost(const struct bh_walk *walk, const struct bh_tenant *tenant,
+				uint32_t dominator)
 {
 	uint32_t open = walk->holders->shapes.at[tenant->shape].open;
-	return tenant->is_focused &&
-	       (!open || open > dominator || common_dominator(walk->frames.at, open, dominator) != open);
+	return tenant->is_focused && (!open || open > dominator ||
+				      common_dominator(walk->frames.at, open, dominator) != open);
 }
 
 static inline void credit(struct bh_walk *walk, const struct bh_tenant *tenant, uint32_t dominator,
@@ -204,8 +220,6 @@ static uint64_t reach_binary(struct bh_walk *walk, const struct bh_object *handl
 	struct pending *pending = &walk->pending[walk->marks->shared_count + index];
 	uint32_t holder = walk->holders->tenants.at[tenant].holder;
 	bool is_alone = walk->marks->live_handles[index] == 1;
-	if (!pending->anchor)
-		pending->left = walk->marks->live_handles[index];
 	if (!meet(walk, pending, &holder, &dominator))
 		return 0;
 	tenant = is_alone ? tenant : tenant_of(walk, holder, handle);
@@ -215,14 +229,52 @@ static uint64_t reach_binary(struct bh_walk *walk, const struct bh_object *handl
 	return is_alone ? binary->size_bytes : 0;
 }
 
-static inline void fetch_ahead(struct bh_walk *walk, bh_term term)
+// Where a word would lead if it is a term in one of the two heaps last used. Only a guess.
+static inline const uint64_t *guess_place(const struct bh_walk *walk, bh_term term, uint64_t *index)
 {
 	const struct bh_area *area = &walk->process->recent[0];
 	area += !bh_area_holds(area, term);
 	uint64_t offset = (term - area->start) / BH_WORD;
-	if (bh_is_pointer(term) && offset < area->size_words) {
-		__builtin_prefetch(area->words + offset);
-		__builtin_prefetch(walk->marks->counts + area->first_index + offset);
+	*index = area->first_index + offset;
+	return bh_is_pointer(term) && offset < area->size_words ? area->words + offset : NULL;
+}
+
+// Inlining is forced, or gcc drops calls that do nothing but prefetch.
+static inline __attribute__((always_inline)) void fetch_term(const struct bh_walk *walk,
+							     bh_term term)
+{
+	uint64_t index = 0;
+	const uint64_t *words = guess_place(walk, term, &index);
+	if (words) {
+		__builtin_prefetch(words);
+		__builtin_prefetch(&walk->marks->ranks[index / BH_RANK_BLOCK]);
+	}
+}
+
+// Meeting a shared term takes a chain of loads from anywhere in memory. The collector lays like
+// terms side by side, so the words a little past this referrer are most likely the next referrers,
+// and each link of their chains is fetched one stage ahead of the next.
+static inline __attribute__((always_inline)) void fetch_shared(const struct bh_walk *walk,
+							       const bh_term *referrer)
+{
+	const struct bh_area *area = &walk->process->recent[0];
+	area += (uintptr_t)referrer - (uintptr_t)area->words >= area->size_words * BH_WORD;
+	if ((uintptr_t)referrer - (uintptr_t)area->words >=
+	    bh_less(area->size_words, 3 * STAGE + 1) * BH_WORD)
+		return;
+	uint64_t index = 0;
+	if (guess_place(walk, referrer[3 * STAGE], &index))
+		__builtin_prefetch(&walk->marks->ranks[index / BH_RANK_BLOCK]);
+	if (guess_place(walk, referrer[2 * STAGE], &index))
+		__builtin_prefetch(&walk->pending[bh_shared_rank(walk->marks, index)], 1);
+	const uint64_t *words = guess_place(walk, referrer[STAGE], &index);
+	if (words && bh_is_shared(walk->marks, index)) {
+		const struct pending *pending = &walk->pending[bh_shared_rank(walk->marks, index)];
+		__builtin_prefetch(&walk->anchors.at[pending->anchor]);
+		if (pending->left == 1) {
+			__builtin_prefetch(words);
+			__builtin_prefetch(words + 7);
+		}
 	}
 }
 
@@ -254,8 +306,8 @@ static inline void push(struct bh_walk *walk, const struct bh_object *object, en
 		shape->open = (uint32_t)walk->frames.count;
 	}
 	walk->frames.count++;
-	for (uint32_t i = 0; role == BRANCH && i < frame->count; i++)
-		fetch_ahead(walk, frame->children[i]);
+	for (uint32_t i = 0; role != PAIR && i < bh_min(frame->count, 2 * LOOK_AHEAD); i++)
+		fetch_term(walk, frame->children[i]);
 }
 
 static inline void pop(struct bh_walk *walk)
@@ -270,11 +322,13 @@ static inline void pop(struct bh_walk *walk)
 		shape->open = frame->outer_open - 1;
 	}
 	if (frame->anchor) {
-		walk->anchors.at[frame->anchor] = dominator->anchor ? dominator->anchor : ON_STACK | frame->dominator;
+		walk->anchors.at[frame->anchor] =
+			dominator->anchor ? dominator->anchor : ON_STACK | frame->dominator;
 		dominator->anchor = dominator->anchor ? dominator->anchor : frame->anchor;
 	}
 	if (walk->observer)
-		walk->observer(walk->context, frame->term, dominator->term, tenant->holder, frame->retained_bytes);
+		walk->observer(walk->context, frame->term, dominator->term, tenant->holder,
+			       frame->retained_bytes);
 }
 
 static inline enum role settle_role(enum role role, enum bh_kind kind)
@@ -286,16 +340,21 @@ static inline enum role settle_role(enum role role, enum bh_kind kind)
 	return role;
 }
 
-static inline void enter(struct bh_walk *walk, bh_term term, const struct bh_place *place, enum role role,
-			 uint32_t holder, uint32_t dominator)
+static inline __attribute__((always_inline)) void enter(struct bh_walk *walk, bh_term term,
+							const struct bh_place *place,
+							enum role role, uint32_t holder,
+							uint32_t dominator)
 {
-	struct bh_box box = bh_measure(&walk->process->node->encoding, term, place->words, place->available);
+	struct bh_box box =
+		bh_measure(&walk->process->node->encoding, term, place->words, place->available);
 	if (!box.kind || box.words > bh_min(place->available, walk->words_left))
 		return;
 	walk->words_left -= box.words;
-	struct bh_object object = {box.kind, term, place->words, box.words, place->words + box.first, box.count};
+	struct bh_object object = {
+		box.kind, term, place->words, box.words, place->words + box.first, box.count};
 	bool is_term = role == TERM && box.kind != BH_FUN_LINK;
-	uint32_t id = is_term || walk->frames.count == 1 ? tenant_of(walk, holder, &object) : inner_tenant(walk, holder);
+	uint32_t id = is_term || walk->frames.count == 1 ? tenant_of(walk, holder, &object)
+							 : inner_tenant(walk, holder);
 	uint64_t bytes = box.words * BH_WORD;
 	walk->holders->tenants.at[id].count += is_term;
 	walk->holders->tenants.at[id].shallow_bytes += bytes;
@@ -310,23 +369,17 @@ static inline void enter(struct bh_walk *walk, bh_term term, const struct bh_pla
 		walk->observer(walk->context, term, walk->frames.at[dominator].term, holder, bytes);
 }
 
-static inline void follow(struct bh_walk *walk, bh_term term, const struct bh_place *place, enum role role,
-			  uint32_t holder)
+static inline void follow(struct bh_walk *walk, bh_term term, const struct bh_place *place,
+			  enum role role, uint32_t holder)
 {
 	uint32_t dominator = (uint32_t)walk->frames.count - 1;
-	uint8_t referrers = walk->marks->counts[place->index];
 	if (walk->aliases->count && walk->holders->all.at[holder].is_watched) {
 		BH_EACH(alias, *walk->aliases)
 			holder = alias->term == term ? alias->holder : holder;
 	}
-	if (referrers > 1) {
-		struct pending *pending = &walk->pending[bh_shared_rank(walk->marks, place->index)];
-		if (!pending->anchor)
-			pending->left = (uint32_t)bh_marks_referrers(walk->marks, place->index);
-		if (!meet(walk, pending, &holder, &dominator))
-			return;
-	}
-	if (referrers)
+	if (!bh_is_shared(walk->marks, place->index) ||
+	    meet(walk, &walk->pending[bh_shared_rank(walk->marks, place->index)], &holder,
+		 &dominator))
 		enter(walk, term, place, role, holder, dominator);
 }
 
@@ -352,17 +405,22 @@ static inline uint32_t place_child(struct bh_walk *walk, const struct frame *fra
 	switch (frame->role) {
 	case TERM:
 		if (index || frame->kind == BH_TUPLE || frame->kind == BH_FUN) {
-			bool is_link = frame->kind == BH_FUN && is_fun_link(walk, frame->children[index]);
-			return is_link ? tenant->holder : slot_holder(walk, frame->tenant, BH_CONTAINER_SLOTS + index);
+			bool is_link =
+				frame->kind == BH_FUN && is_fun_link(walk, frame->children[index]);
+			return is_link ? tenant->holder
+				       : slot_holder(walk, frame->tenant,
+						     BH_CONTAINER_SLOTS + index);
 		}
 		*role = frame->kind == BH_FLAT_MAP ? KEYS : INTERNAL;
 		return tenant->holder;
 	case LIST:
-		return index && bh_is_cons(frame->children[1]) ? tenant->holder
-							       : slot_holder(walk, frame->tenant, BH_SLOT_EACH);
+		return index && bh_is_cons(frame->children[1])
+			       ? tenant->holder
+			       : slot_holder(walk, frame->tenant, BH_SLOT_EACH);
 	case PAIR:
 		if (index && tenant->has_named_keys && bh_is_atom(frame->children[0]))
-			return bh_tenant_key_child(walk->holders, frame->tenant, frame->children[0]);
+			return bh_tenant_key_child(walk->holders, frame->tenant,
+						   frame->children[0]);
 		return slot_holder(walk, frame->tenant, index ? BH_SLOT_EACH : BH_SLOT_KEYS);
 	case KEYS:
 		return slot_holder(walk, frame->tenant, BH_SLOT_KEYS);
@@ -388,18 +446,23 @@ static void run(struct bh_walk *walk)
 		struct bh_place place;
 		if (!bh_locate(walk->process, child, &place))
 			continue;
-		if (frame->role == LIST && index && bh_is_cons(child) && walk->marks->counts[place.index] == 1 &&
+		bool is_shared = bh_is_shared(walk->marks, place.index);
+		if (frame->role == LIST && index && bh_is_cons(child) && !is_shared &&
 		    bh_min(place.available, walk->words_left) >= 2) {
 			frame->children = place.words;
 			frame->next = 0;
 			frame->retained_bytes += 2 * BH_WORD;
 			walk->holders->tenants.at[frame->tenant].shallow_bytes += 2 * BH_WORD;
 			walk->words_left -= 2;
-			fetch_ahead(walk, place.words[1]);
+			fetch_term(walk, place.words[1]);
 			continue;
 		}
+		if (is_shared || frame->role == PAIR) {
+			fetch_shared(walk, frame->children + index);
+			fetch_shared(walk, frame->children + index + 1);
+		}
 		if (index + LOOK_AHEAD < frame->count)
-			fetch_ahead(walk, frame->children[index + LOOK_AHEAD]);
+			fetch_term(walk, frame->children[index + LOOK_AHEAD]);
 		enum role role = TERM;
 		uint32_t holder = place_child(walk, frame, index, &role);
 		follow(walk, child, &place, role, holder);

@@ -21,7 +21,8 @@ typedef void bh_term_observer(void *context, bh_term term, bh_term dominator, ui
 			      uint64_t retained_bytes);
 
 struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holders,
-			       const bh_aliases *aliases, bh_term_observer *observer, void *context);
+			       const bh_aliases *aliases, bh_term_observer *observer,
+			       void *context);
 // Every root that was marked must be walked, exactly once.
 void bh_walk_root(struct bh_walk *walk, bh_term root, uint32_t holder);
 // Returns the words that were marked and not reached, which means a ring.

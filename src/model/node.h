@@ -1,5 +1,6 @@
 // What all the processes of a node share: atoms, code, literals. Each source fills in the
-// operations; all of them may be called from any thread, and their results last as long as the node.
+// operations; all of them may be called from any thread, and their results last as long as the
+// node.
 #pragma once
 
 #include "base/text.h"

@@ -210,7 +210,8 @@ bool bh_open_bits(struct bh_process *process, const struct bh_object *object, st
 {
 	if (!bh_is_binary(object->kind))
 		return false;
-	struct bh_object whole = object->child_count ? bh_open(process, object->children[0]) : *object;
+	struct bh_object whole =
+		object->child_count ? bh_open(process, object->children[0]) : *object;
 	return (whole.kind == BH_HEAP_BINARY || whole.kind == BH_HANDLE) &&
 	       process->node->operations->bits(process->node, object, &whole, bits);
 }
@@ -244,10 +245,12 @@ bool bh_read_bits(struct bh_process *process, const struct bh_bits *bits, uint64
 	uint64_t wanted_bits = bh_min(size * 8, bits->size - from * 8);
 	uint8_t following = 0;
 	if (!read_bytes(process, bits, first, size, out) ||
-	    (shift + wanted_bits > size * 8 && !read_bytes(process, bits, first + size, 1, &following)))
+	    (shift + wanted_bits > size * 8 &&
+	     !read_bytes(process, bits, first + size, 1, &following)))
 		return false;
 	for (size_t i = 0; shift && i < size; i++)
-		out[i] = (uint8_t)(out[i] << shift | (i + 1 < size ? out[i + 1] : following) >> (8 - shift));
+		out[i] = (uint8_t)(out[i] << shift |
+				   (i + 1 < size ? out[i + 1] : following) >> (8 - shift));
 	if (wanted_bits % 8)
 		out[size - 1] &= (uint8_t)(0xff00 >> wanted_bits % 8);
 	return true;

@@ -18,7 +18,8 @@ bh_term bh_struct_module(struct bh_process *process, const struct bh_object *map
 // Appends key, value, key, value... for a map of either kind.
 bool bh_map_pairs(struct bh_process *process, const struct bh_object *map, bh_words *pairs);
 // Appends up to `limit` elements and returns what follows them.
-bh_term bh_list_elements(struct bh_process *process, bh_term list, size_t limit, bh_words *elements);
+bh_term bh_list_elements(struct bh_process *process, bh_term list, size_t limit,
+			 bh_words *elements);
 // Appends a proper list of up to `limit` printable characters, as UTF-8.
 bool bh_list_string(struct bh_process *process, bh_term list, size_t limit, bh_text *text);
 

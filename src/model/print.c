@@ -11,7 +11,13 @@
 #define LONGEST_STRING ((size_t)1 << 20)
 
 struct job {
-	enum { TEXT, TERM, FIELD, ELEMENTS, REST_OF_LIST } kind;
+	enum {
+		TEXT,
+		TERM,
+		FIELD,
+		ELEMENTS,
+		REST_OF_LIST
+	} kind;
 	bh_term term;
 	const void *at; // the text, or the next element
 	uint64_t left;
@@ -44,7 +50,8 @@ static void later_term(struct printer *printer, bh_term term)
 	BH_PUSH(printer->jobs, (struct job){TERM, term});
 }
 
-static void later_elements(struct printer *printer, const bh_term *terms, uint64_t count, const char *end)
+static void later_elements(struct printer *printer, const bh_term *terms, uint64_t count,
+			   const char *end)
 {
 	later(printer, end);
 	if (count)
@@ -90,7 +97,8 @@ static void put_float(struct printer *printer, double value)
 			break;
 	}
 	int mantissa = (int)strcspn(text, "e");
-	bh_text_printf(printer->out, "%.*s%s%s", mantissa, text, strchr(text, '.') ? "" : ".0", text + mantissa);
+	bh_text_printf(printer->out, "%.*s%s%s", mantissa, text, strchr(text, '.') ? "" : ".0",
+		       text + mantissa);
 }
 
 static void put_big(struct printer *printer, const struct bh_object *big)
@@ -99,7 +107,8 @@ static void put_big(struct printer *printer, const struct bh_object *big)
 	put(printer, bh_big_is_negative(big) ? "-" : "");
 	if (count > LONGEST_DECIMAL_WORDS) {
 		put(printer, printer->style.is_elixir ? "0x" : "16#");
-		for (size_t i = count; i && !(printer->width && count - i > printer->width / 16); i--)
+		for (size_t i = count; i && !(printer->width && count - i > printer->width / 16);
+		     i--)
 			bh_text_printf(printer->out, "%016" PRIX64, big->words[i]);
 		return;
 	}
@@ -145,7 +154,8 @@ static void put_segment(bh_text *out, struct bh_bytes bytes)
 	}
 	BH_RESERVE(*out, 4 * bytes.size + 1);
 	for (size_t i = 0; i < bytes.size; i++)
-		out->count += (size_t)snprintf(out->at + out->count, 5, i ? ",%u" : "%u", (uint8_t)bytes.at[i]);
+		out->count += (size_t)snprintf(out->at + out->count, 5, i ? ",%u" : "%u",
+					       (uint8_t)bytes.at[i]);
 }
 
 void bh_print_bytes(bh_text *out, struct bh_bytes bytes)
@@ -164,7 +174,8 @@ static void put_bits(struct printer *printer, const struct bh_object *object)
 		return;
 	}
 	if (!bh_open_bits(printer->process, object, &bits) ||
-	    !bh_read_bits(printer->process, &bits, 0, bh_min((bits.size + 7) / 8, sizeof(chunk)), chunk)) {
+	    !bh_read_bits(printer->process, &bits, 0, bh_min((bits.size + 7) / 8, sizeof(chunk)),
+			  chunk)) {
 		put_unreadable(printer);
 		return;
 	}
@@ -175,7 +186,8 @@ static void put_bits(struct printer *printer, const struct bh_object *object)
 	for (uint64_t at = 0; at < whole && !printer->error; at += sizeof(chunk)) {
 		size_t size = bh_min(whole - at, sizeof(chunk));
 		if (at && !bh_read_bits(printer->process, &bits, at, size, chunk))
-			printer->error = bh_error_create(BH_CORRUPT, "part of a binary is unreadable");
+			printer->error =
+				bh_error_create(BH_CORRUPT, "part of a binary is unreadable");
 		put(printer, at ? "," : "");
 		put_segment(printer->out, (struct bh_bytes){(char *)chunk, size});
 		flush(printer);
@@ -222,7 +234,8 @@ static void put_rest_of_list(struct printer *printer, bh_term rest)
 static void later_pairs(struct printer *printer, const bh_words *pairs, const char *hidden_key)
 {
 	bool is_last = true;
-	for (size_t end = bh_min(pairs->count, printer->width ? 2 * printer->width : SIZE_MAX); end; end -= 2) {
+	for (size_t end = bh_min(pairs->count, printer->width ? 2 * printer->width : SIZE_MAX); end;
+	     end -= 2) {
 		bh_term key = pairs->at[end - 2];
 		if (hidden_key && bh_atom_is(printer->process->node, key, hidden_key))
 			continue;
@@ -238,12 +251,14 @@ static void later_pairs(struct printer *printer, const bh_words *pairs, const ch
 static void put_map(struct printer *printer, const struct bh_object *map)
 {
 	bh_words pairs = {0};
-	bh_term module = printer->style.is_elixir ? bh_struct_module(printer->process, map) : BH_NONE;
+	bh_term module =
+		printer->style.is_elixir ? bh_struct_module(printer->process, map) : BH_NONE;
 	if (printer->width && map->words[1] > 100 * printer->width) {
 		put(printer, printer->style.is_elixir ? "%{...}" : "#{...}");
 	} else if (bh_map_pairs(printer->process, map, &pairs)) {
 		if (module)
-			bh_put_struct_name(printer->out, bh_plain_atom(printer->process->node, printer->style, module));
+			bh_put_struct_name(printer->out, bh_plain_atom(printer->process->node,
+								       printer->style, module));
 		put(printer, module ? "{" : printer->style.is_elixir ? "%{" : "#{");
 		later(printer, "}");
 		later_pairs(printer, &pairs, module ? "__struct__" : NULL);
@@ -367,12 +382,16 @@ static void run(struct printer *printer, bh_term term)
 		if (job.kind == TEXT) {
 			put(printer, job.at);
 		} else if (job.kind == FIELD) {
-			bh_put_field(printer->out, bh_plain_atom(printer->process->node, printer->style, job.term), true);
+			bh_put_field(
+				printer->out,
+				bh_plain_atom(printer->process->node, printer->style, job.term),
+				true);
 		} else if (job.kind == REST_OF_LIST) {
 			put_rest_of_list(printer, job.term);
 		} else if (job.kind == ELEMENTS) {
 			if (job.left > 1) {
-				BH_PUSH(printer->jobs, (struct job){ELEMENTS, .at = next + 1, .left = job.left - 1});
+				BH_PUSH(printer->jobs, (struct job){ELEMENTS, .at = next + 1,
+								    .left = job.left - 1});
 				later(printer, comma(printer));
 			}
 			later_term(printer, *next);
@@ -384,8 +403,8 @@ static void run(struct printer *printer, bh_term term)
 	free(printer->jobs.at);
 }
 
-struct bh_error *bh_print_term(struct bh_process *process, bh_term term, bh_text *out, bh_sink *sink,
-			       void *context, uint64_t *unreadable)
+struct bh_error *bh_print_term(struct bh_process *process, bh_term term, bh_text *out,
+			       bh_sink *sink, void *context, uint64_t *unreadable)
 {
 	struct printer printer = {process, {.show_data = true}, out, 0, sink, context};
 	run(&printer, term);

@@ -75,6 +75,6 @@ const char *bh_status_name(enum bh_status status)
 const char *bh_gap_name(enum bh_gap gap)
 {
 	static const char *const names[] = {"whole",     "partial", "sensitive", "busy",
-					    "too_large", "swapped",         "damaged"};
+					    "too_large", "swapped", "damaged"};
 	return (size_t)gap < BH_COUNT(names) ? names[gap] : NULL;
 }

@@ -18,7 +18,8 @@ enum bh_status {
 // Why some of a process is missing.
 enum bh_gap {
 	BH_WHOLE,
-	BH_GAP_PARTIAL, // it ran on while its many messages, ties or binaries were read: some are missing
+	BH_GAP_PARTIAL, // it ran on while its many messages, ties or binaries were read: some are
+			// missing
 	// With any of these, only sizes are known.
 	BH_GAP_SENSITIVE,
 	BH_GAP_BUSY,      // it would not hold still within the budgets
@@ -43,14 +44,14 @@ struct bh_frame {
 };
 
 struct bh_message {
-	bh_term term;      // BH_NONE for one from another node that is still encoded
+	bh_term term; // BH_NONE for one from another node that is still encoded
 	bh_term sender;
 	uint32_t overhead_bytes; // what it costs besides its term
 	uint32_t encoded;        // 1 + its index in `encoded`, or 0
 };
 
 struct bh_encoded_message {
-	struct bh_bytes bytes; // in the external term format, without the version byte
+	struct bh_bytes bytes;  // in the external term format, without the version byte
 	uint64_t decoded_bytes; // what the VM charges for it
 };
 
@@ -66,30 +67,37 @@ struct bh_binary {
 };
 
 // Links and monitors, by which end this process is.
-enum bh_tie { BH_LINK, BH_MONITORING, BH_MONITORED, BH_ALIAS, BH_SUSPENSION, BH_TIE_KINDS };
+enum bh_tie {
+	BH_LINK,
+	BH_MONITORING,
+	BH_MONITORED,
+	BH_ALIAS,
+	BH_SUSPENSION,
+	BH_TIE_KINDS
+};
 
 struct bh_ties {
 	uint64_t counts[BH_TIE_KINDS];
 	uint64_t shares[BH_TIE_KINDS]; // bytes charged to this end
 	uint64_t bytes;                // their sum
-	uint64_t monitoring_bytes; // both ends of the monitors that it set
-	bh_term monitored_peer; // the process that it monitors, if there is just one
-	bh_term usual_peer;     // at the other end of most of them, if one is
+	uint64_t monitoring_bytes;     // both ends of the monitors that it set
+	bh_term monitored_peer;        // the process that it monitors, if there is just one
+	bh_term usual_peer;            // at the other end of most of them, if one is
 };
 
 // What is known of any process, small enough to keep for all of them.
 struct bh_vitals {
 	bh_term pid;
-	bh_term name; // registered, or BH_NONE
+	bh_term name;    // registered, or BH_NONE
 	uint64_t handle; // by which its source finds it again
 	enum bh_status status;
 	enum bh_gap gap;
 	bool has_hidden_roots; // native code holds terms that we cannot see
 	const struct bh_site *initial_call, *current;
-	uint64_t memory_bytes;  // process_info(Pid, memory)
-	uint64_t heap_bytes;    // capacity of heaps and fragments, the stack included
+	uint64_t memory_bytes; // process_info(Pid, memory)
+	uint64_t heap_bytes;   // capacity of heaps and fragments, the stack included
 	uint64_t stack_bytes;
-	uint64_t queue_bytes;   // the part of memory_bytes that is messages outside the heaps
+	uint64_t queue_bytes; // the part of memory_bytes that is messages outside the heaps
 	uint64_t message_count;
 	uint64_t binary_bytes;
 	struct bh_ties ties;
@@ -104,9 +112,9 @@ struct bh_process {
 	size_t last_found;
 	BH_VEC(struct bh_frame) frames; // innermost first
 	bh_words arguments;
-	bh_words dictionary; // {Key, Value} tuples
+	bh_words dictionary;       // {Key, Value} tuples
 	uint64_t dictionary_words; // of the heap, in the lists that chain those
-	bh_words vm_roots;   // the last exception, trace tokens and the like
+	bh_words vm_roots;         // the last exception, trace tokens and the like
 	BH_VEC(struct bh_message) messages;
 	BH_VEC(struct bh_encoded_message) encoded;
 	BH_VEC(struct bh_binary) binaries;
@@ -162,5 +170,6 @@ static inline uint64_t bh_least_bytes(const struct bh_vitals *vitals)
 {
 	if (vitals->memory_bytes != BH_UNKNOWN)
 		return vitals->memory_bytes;
-	return bh_known(vitals->heap_bytes) + bh_known(vitals->queue_bytes) + bh_known(vitals->ties.bytes);
+	return bh_known(vitals->heap_bytes) + bh_known(vitals->queue_bytes) +
+	       bh_known(vitals->ties.bytes);
 }

@@ -39,9 +39,10 @@ static bool is_made_of(struct bh_bytes text, const char *first, const char *rest
 static bool is_reserved(struct bh_bytes text)
 {
 	static const char *const words[] = {
-		"after", "and",  "andalso", "band", "begin", "bnot",   "bor",     "bsl", "bsr", "bxor",
-		"case",  "catch", "cond",   "div",  "else",  "end",    "fun",     "if",  "let", "maybe",
-		"not",   "of",   "or",      "orelse", "receive", "rem", "try",    "when", "xor"};
+		"after",   "and",  "andalso", "band",  "begin", "bnot", "bor",  "bsl",
+		"bsr",     "bxor", "case",    "catch", "cond",  "div",  "else", "end",
+		"fun",     "if",   "let",     "maybe", "not",   "of",   "or",   "orelse",
+		"receive", "rem",  "try",     "when",  "xor"};
 	for (size_t i = 0; i < BH_COUNT(words); i++) {
 		if (text.at[0] == words[i][0] && bh_bytes_are(text, words[i]))
 			return true;
@@ -53,7 +54,8 @@ static bool put_alias(bh_text *out, struct bh_bytes text)
 {
 	if (!bh_bytes_begin(text, ELIXIR_PREFIX))
 		return false;
-	struct bh_bytes alias = {text.at + strlen(ELIXIR_PREFIX), text.size - strlen(ELIXIR_PREFIX)};
+	struct bh_bytes alias = {text.at + strlen(ELIXIR_PREFIX),
+				 text.size - strlen(ELIXIR_PREFIX)};
 	if (!is_made_of(alias, UPPER, WORD "."))
 		return false;
 	bh_text_append(out, alias.at, alias.size);
@@ -63,7 +65,8 @@ static bool put_alias(bh_text *out, struct bh_bytes text)
 void bh_put_field(bh_text *out, struct bh_bytes text, bool is_elixir)
 {
 	struct bh_bytes stem = text;
-	if (is_elixir && text.size && (text.at[text.size - 1] == '?' || text.at[text.size - 1] == '!'))
+	if (is_elixir && text.size &&
+	    (text.at[text.size - 1] == '?' || text.at[text.size - 1] == '!'))
 		stem.size--;
 	if (is_made_of(stem, LOWER "_", is_elixir ? WORD : WORD "@"))
 		bh_text_append(out, text.at, text.size);
@@ -79,7 +82,8 @@ void bh_put_atom_text(bh_text *out, struct bh_bytes text, bool is_elixir)
 		else
 			bh_put_quoted(out, text, '\'');
 	} else if (!put_alias(out, text)) {
-		if (!bh_bytes_are(text, "nil") && !bh_bytes_are(text, "true") && !bh_bytes_are(text, "false"))
+		if (!bh_bytes_are(text, "nil") && !bh_bytes_are(text, "true") &&
+		    !bh_bytes_are(text, "false"))
 			BH_PUSH(*out, ':');
 		bh_put_field(out, text, true);
 	}
@@ -99,7 +103,9 @@ void bh_put_struct_name(bh_text *out, struct bh_bytes module)
 void bh_put_identity(bh_text *out, struct bh_node *node, const struct bh_object *object)
 {
 	struct bh_identity id;
-	bh_text_add(out, object->kind == BH_PID ? "<" : object->kind == BH_PORT ? "#Port<" : "#Ref<");
+	bh_text_add(out, object->kind == BH_PID    ? "<"
+			 : object->kind == BH_PORT ? "#Port<"
+						   : "#Ref<");
 	if (!node->operations->identity(node, object, &id)) {
 		bh_text_add(out, "?>");
 		return;
@@ -145,9 +151,11 @@ void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const
 {
 	bh_text_add(out, style.is_elixir ? "&" : "fun ");
 	if (fun->name) {
-		bh_put_function(out, node, style, &(struct bh_site){fun->module, fun->name, fun->arity});
+		bh_put_function(out, node, style,
+				&(struct bh_site){fun->module, fun->name, fun->arity});
 		return;
 	}
 	bh_put_atom(out, node, style, fun->module);
-	bh_text_printf(out, "%c-unloaded-%u-/%u", style.is_elixir ? '.' : ':', fun->index, fun->arity);
+	bh_text_printf(out, "%c-unloaded-%u-/%u", style.is_elixir ? '.' : ':', fun->index,
+		       fun->arity);
 }

@@ -24,4 +24,5 @@ struct bh_figure bh_show_pid(struct bh_node *node, bh_term local_pid);
 
 void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
 		     const struct bh_site *site); // "mod:fun/2", or "?" for NULL
-void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_fun *fun);
+void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style,
+		const struct bh_fun *fun);

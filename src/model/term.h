@@ -31,7 +31,8 @@ enum bh_kind {
 	BH_EXPORT,   // fun M:F/A, where that is not a BH_FUN
 	BH_FUN_LINK, // what keeps a closure's code loaded
 	BH_FLAT_MAP, // children: the tuple of keys, then the values
-	BH_HASH_MAP, // children: nodes, [Key | Value] cells, and tuples of cells whose hashes collide
+	BH_HASH_MAP, // children: nodes, [Key | Value] cells, and tuples of cells whose hashes
+		     // collide
 	BH_MAP_NODE,
 	BH_RECORD, // native; children: the definition, then the values
 	BH_HEAP_BINARY,
@@ -41,10 +42,10 @@ enum bh_kind {
 };
 
 struct bh_encoding {
-	uint8_t kinds[16];  // by header subtag; every map is BH_FLAT_MAP here
-	uint8_t fun_terms;  // a fun's first word that is a term
-	uint8_t fun_env;    // and the first of its environment
-	uint8_t env_word;   // where the size of the environment is
+	uint8_t kinds[16]; // by header subtag; every map is BH_FLAT_MAP here
+	uint8_t fun_terms; // a fun's first word that is a term
+	uint8_t fun_env;   // and the first of its environment
+	uint8_t env_word;  // where the size of the environment is
 	uint8_t env_shift;
 	uint16_t env_mask;
 	uint8_t handle_binary; // a handle's word that points to the binary
@@ -146,7 +147,12 @@ static inline enum bh_kind bh_header_kind(const struct bh_encoding *encoding, ui
 
 static inline struct bh_box bh_measure_map(const uint64_t *words, uint64_t available)
 {
-	enum { FLAT, NODE, FULL_HEAD, HEAD };
+	enum {
+		FLAT,
+		NODE,
+		FULL_HEAD,
+		HEAD
+	};
 	uint64_t branches = (uint64_t)__builtin_popcount(words[0] >> 16 & 0xffff);
 	switch (words[0] >> 6 & 3) {
 	case FLAT:
@@ -189,8 +195,9 @@ bh_measure(const struct bh_encoding *encoding, bh_term pointer, const uint64_t *
 	case BH_FUN: {
 		if (available <= encoding->env_word)
 			return (struct bh_box){BH_INVALID, 0, 0, 1};
-		uint64_t end = encoding->fun_env +
-			       (words[encoding->env_word] >> encoding->env_shift & encoding->env_mask);
+		uint64_t end =
+			encoding->fun_env +
+			(words[encoding->env_word] >> encoding->env_shift & encoding->env_mask);
 		return (struct bh_box){kind, encoding->fun_terms, end - encoding->fun_terms, end};
 	}
 	case BH_HANDLE:

@@ -3,14 +3,23 @@
 #include "analysis/verdict.h"
 #include "source/nodes.h"
 
-#define NAMED(name, type, member) {name, type, offsetof(ROW, member)}
+#define NAMED(name, type, member)                                                                  \
+	{                                                                                          \
+		name, type, offsetof(ROW, member)                                                  \
+	}
 #define COLUMN(member, type) NAMED(#member, type, member)
 
 #define ROW struct bh_node_row
 const struct bh_column bh_node_columns[] = {
-	COLUMN(os_pid, BH_NUMBER),        COLUMN(name, BH_TEXT),        COLUMN(otp_release, BH_NUMBER),
-	COLUMN(rss_bytes, BH_NUMBER),     COLUMN(process_count, BH_NUMBER), COLUMN(user, BH_TEXT),
-	COLUMN(inner_pid, BH_NUMBER),     COLUMN(problem, BH_TEXT),     {0},
+	COLUMN(os_pid, BH_NUMBER),
+	COLUMN(name, BH_TEXT),
+	COLUMN(otp_release, BH_NUMBER),
+	COLUMN(rss_bytes, BH_NUMBER),
+	COLUMN(process_count, BH_NUMBER),
+	COLUMN(user, BH_TEXT),
+	COLUMN(inner_pid, BH_NUMBER),
+	COLUMN(problem, BH_TEXT),
+	{0},
 };
 #undef ROW
 
@@ -63,8 +72,12 @@ const struct bh_column bh_stack_columns[] = {
 
 #define ROW struct bh_holder_row
 const struct bh_column bh_holder_columns[] = {
-	COLUMN(path, BH_TEXT),    COLUMN(shape, BH_TEXT),  COLUMN(retained_bytes, BH_NUMBER),
-	COLUMN(count, BH_NUMBER), COLUMN(depth, BH_NUMBER), COLUMN(sample, BH_TEXT),
+	COLUMN(path, BH_TEXT),
+	COLUMN(shape, BH_TEXT),
+	COLUMN(retained_bytes, BH_NUMBER),
+	COLUMN(count, BH_NUMBER),
+	COLUMN(depth, BH_NUMBER),
+	COLUMN(sample, BH_TEXT),
 	{0},
 };
 #undef ROW
@@ -88,9 +101,17 @@ const struct bh_column bh_mailbox_columns[] = {
 
 #define ROW struct bh_finding
 const struct bh_column bh_finding_columns[] = {
-	COLUMN(kind, BH_TEXT),      COLUMN(severity, BH_TEXT), COLUMN(certainty, BH_TEXT),
-	COLUMN(bytes, BH_NUMBER),   COLUMN(summary, BH_TEXT),  COLUMN(evidence, BH_TEXTS),
-	COLUMN(remedy, BH_TEXT),    COLUMN(command, BH_TEXT),  COLUMN(pid, BH_PID_TEXT),
-	COLUMN(process_count, BH_NUMBER), COLUMN(frame, BH_FRAME), COLUMN(path, BH_TEXT),
+	COLUMN(kind, BH_TEXT),
+	COLUMN(severity, BH_TEXT),
+	COLUMN(certainty, BH_TEXT),
+	COLUMN(bytes, BH_NUMBER),
+	COLUMN(summary, BH_TEXT),
+	COLUMN(evidence, BH_TEXTS),
+	COLUMN(remedy, BH_TEXT),
+	COLUMN(command, BH_TEXT),
+	COLUMN(pid, BH_PID_TEXT),
+	COLUMN(process_count, BH_NUMBER),
+	COLUMN(frame, BH_FRAME),
+	COLUMN(path, BH_TEXT),
 	{0},
 };

@@ -4,12 +4,12 @@
 #include <stddef.h>
 
 enum bh_column_type {
-	BH_NUMBER,      // uint64_t, perhaps BH_UNKNOWN
-	BH_TEXT,        // char *, perhaps NULL
-	BH_TEXTS,       // bh_strings
-	BH_ATOM_TEXT,   // bh_term
-	BH_PID_TEXT,    // bh_term
-	BH_FRAME,       // const struct bh_site *
+	BH_NUMBER,       // uint64_t, perhaps BH_UNKNOWN
+	BH_TEXT,         // char *, perhaps NULL
+	BH_TEXTS,        // bh_strings
+	BH_ATOM_TEXT,    // bh_term
+	BH_PID_TEXT,     // bh_term
+	BH_FRAME,        // const struct bh_site *
 	BH_FRAME_INLINE, // the same, its keys among the row's own
 };
 

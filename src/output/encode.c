@@ -6,7 +6,12 @@
 #define CHUNK_BYTES (64 * BH_KIB)
 
 struct job {
-	enum { TERM, TERMS, CELLS, END_OF_FUN } kind;
+	enum {
+		TERM,
+		TERMS,
+		CELLS,
+		END_OF_FUN
+	} kind;
 	bh_term term;
 	const bh_term *next;
 	uint64_t left; // for END_OF_FUN, where its size goes
@@ -86,7 +91,8 @@ void bh_encode_integer(bh_text *out, int64_t value)
 static bool put_list(struct encoder *encoder, bh_term list)
 {
 	uint64_t length = 0;
-	for (struct bh_object cell = bh_open(encoder->process, list); cell.kind == BH_CONS; length++)
+	for (struct bh_object cell = bh_open(encoder->process, list); cell.kind == BH_CONS;
+	     length++)
 		cell = bh_open(encoder->process, cell.children[1]);
 	put(encoder, BH_ETF_LIST, 1);
 	put(encoder, length, 4);
@@ -125,7 +131,8 @@ static bool put_record(struct encoder *encoder, const struct bh_object *record)
 	put_atom(encoder, type.name);
 	for (uint64_t i = 0; i < type.field_count; i++) {
 		put_atom(encoder, type.fields[bh_record_position(encoder->process, &type, i)]);
-		later(encoder, record->children[1 + bh_record_position(encoder->process, &type, type.field_count - 1 - i)]);
+		later(encoder, record->children[1 + bh_record_position(encoder->process, &type,
+								       type.field_count - 1 - i)]);
 	}
 	return true;
 }
@@ -153,8 +160,9 @@ static bool put_fun(struct encoder *encoder, const struct bh_object *object)
 	bh_encode_integer(encoder->out, (int32_t)fun.old_index);
 	bh_encode_integer(encoder->out, (int32_t)fun.old_unique);
 	later_all(encoder, fun.env, fun.env_count);
-	later(encoder, bh_open(encoder->process, fun.creator).kind == BH_PID ? fun.creator
-									      : encoder->process->node->first_pid);
+	later(encoder, bh_open(encoder->process, fun.creator).kind == BH_PID
+			       ? fun.creator
+			       : encoder->process->node->first_pid);
 	return true;
 }
 
@@ -186,19 +194,24 @@ static bool put_bits(struct encoder *encoder, const struct bh_object *object)
 {
 	struct bh_bits bits;
 	uint8_t first = 0;
-	if (!bh_open_bits(encoder->process, object, &bits) || !bh_read_bits(encoder->process, &bits, 0, bits.size != 0, &first))
+	if (!bh_open_bits(encoder->process, object, &bits) ||
+	    !bh_read_bits(encoder->process, &bits, 0, bits.size != 0, &first))
 		return false;
 	uint64_t size = (bits.size + 7) / 8;
 	if (size > UINT32_MAX)
-		encoder->error = bh_error_create(BH_TOO_LARGE, "a binary of %s is over the format's limit of 4 GiB", bh_show_size(size).text);
+		encoder->error = bh_error_create(
+			BH_TOO_LARGE, "a binary of %s is over the format's limit of 4 GiB",
+			bh_show_size(size).text);
 	put(encoder, bits.size % 8 ? BH_ETF_BITS : BH_ETF_BINARY, 1);
 	put(encoder, size, 4);
 	put(encoder, bits.size % 8, bits.size % 8 != 0);
 	for (uint64_t at = 0; at < size && !encoder->error; at += CHUNK_BYTES) {
 		size_t part = bh_min(size - at, CHUNK_BYTES);
 		BH_RESERVE(*encoder->out, part);
-		if (!bh_read_bits(encoder->process, &bits, at, part, (uint8_t *)encoder->out->at + encoder->out->count))
-			encoder->error = bh_error_create(BH_CORRUPT, "part of a binary is unreadable");
+		if (!bh_read_bits(encoder->process, &bits, at, part,
+				  (uint8_t *)encoder->out->at + encoder->out->count))
+			encoder->error =
+				bh_error_create(BH_CORRUPT, "part of a binary is unreadable");
 		encoder->out->count += part;
 		flush(encoder);
 	}
@@ -212,7 +225,8 @@ static bool put_object(struct encoder *encoder, const struct bh_object *object)
 		bh_encode_integer(encoder->out, bh_small_value(object->term));
 		return true;
 	case BH_BIG:
-		put_digits(encoder->out, bh_big_is_negative(object), (const uint8_t *)(object->words + 1),
+		put_digits(encoder->out, bh_big_is_negative(object),
+			   (const uint8_t *)(object->words + 1),
 			   (object->size_words - 1) * BH_WORD);
 		return true;
 	case BH_FLOAT:
@@ -275,8 +289,8 @@ static void do_job(struct encoder *encoder, struct job job)
 	}
 }
 
-struct bh_error *bh_encode_term(struct bh_process *process, bh_term term, bh_text *out, bh_sink *sink,
-				void *context, uint64_t *unreadable)
+struct bh_error *bh_encode_term(struct bh_process *process, bh_term term, bh_text *out,
+				bh_sink *sink, void *context, uint64_t *unreadable)
 {
 	struct encoder encoder = {process, out, sink, context};
 	later(&encoder, term);

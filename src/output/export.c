@@ -31,7 +31,8 @@ static void put_term(struct scribe *scribe, bh_term term)
 	struct bh_export *export = scribe->export;
 	if (!scribe->error)
 		scribe->error = (export->is_etf ? bh_encode_term : bh_print_term)(
-			scribe->process, term, &scribe->out, write_out, export->output, &export->unreadable_count);
+			scribe->process, term, &scribe->out, write_out, export->output,
+			&export->unreadable_count);
 }
 
 static void put_atom(struct scribe *scribe, const char *text)
@@ -71,7 +72,8 @@ static void put_key(struct scribe *scribe, const char *separator, const char *ke
 	in_text(scribe, " => ");
 }
 
-static void put_list(struct scribe *scribe, const bh_term *terms, uint64_t count, const char *separator)
+static void put_list(struct scribe *scribe, const bh_term *terms, uint64_t count,
+		     const char *separator)
 {
 	open_container(scribe, BH_ETF_LIST, count);
 	for (uint64_t i = 0; i < count; i++) {
@@ -155,21 +157,26 @@ static struct bh_error *check_size(const struct bh_export *export, struct bh_pro
 	struct bh_marks marks;
 	double flat = 0;
 	bh_marks_init(&marks, process);
-	uint64_t shared = (marks.roots.words + marks.mailbox.words) * BH_WORD + bh_known(process->vitals.binary_bytes);
+	uint64_t shared = (marks.roots.words + marks.mailbox.words) * BH_WORD +
+			  bh_known(process->vitals.binary_bytes);
 	struct bh_error *error = bh_flat_size(&marks, &flat);
 	bh_marks_deinit(&marks);
-	uint64_t limit = export->max_flat_bytes != BH_UNKNOWN ? export->max_flat_bytes
-							      : bh_max(ALWAYS_ALLOWED, ALLOWED_GROWTH * shared);
+	uint64_t limit = export->max_flat_bytes != BH_UNKNOWN
+				 ? export->max_flat_bytes
+				 : bh_max(ALWAYS_ALLOWED, ALLOWED_GROWTH * shared);
 	if (error || flat <= (double)limit)
 		return error;
-	BH_AUTO_FREE char *size = flat < 0x1p63 ? bh_format("%s", bh_show_size((uint64_t)flat).text)
-						: bh_format("%.1e bytes", flat < 1e308 ? flat : 1e308);
-	return bh_error_hint(
-		bh_error_create(BH_TOO_LARGE,
-				"the process's terms take %s, but would take %s without their sharing, which "
-				"an export cannot keep; the limit is %s",
-				bh_show_size(shared).text, size, bh_show_size(limit).text),
-		"`beamheap snap --process` saves it with the sharing. --max-size raises the limit.");
+	BH_AUTO_FREE char *size = flat < 0x1p63
+					  ? bh_format("%s", bh_show_size((uint64_t)flat).text)
+					  : bh_format("%.1e bytes", flat < 1e308 ? flat : 1e308);
+	return bh_error_hint(bh_error_create(BH_TOO_LARGE,
+					     "the process's terms take %s, but would take %s "
+					     "without their sharing, which "
+					     "an export cannot keep; the limit is %s",
+					     bh_show_size(shared).text, size,
+					     bh_show_size(limit).text),
+			     "`beamheap snap --process` saves it with the sharing. --max-size "
+			     "raises the limit.");
 }
 
 struct bh_error *bh_export_process(struct bh_export *export, struct bh_process *process)

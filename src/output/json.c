@@ -33,9 +33,11 @@ static json_t *texts_value(const bh_strings *texts)
 static json_t *frame_value(const struct bh_json *json, const struct bh_site *site)
 {
 	const struct bh_site known = site ? *site : (struct bh_site){0};
-	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "module", atom_value(json, known.module), "function",
-			 atom_value(json, known.function), "arity", bh_json_number(site ? known.arity : BH_UNKNOWN),
-			 "file", bh_json_text(known.file), "line", bh_json_number(known.line ? known.line : BH_UNKNOWN));
+	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "module", atom_value(json, known.module),
+			 "function", atom_value(json, known.function), "arity",
+			 bh_json_number(site ? known.arity : BH_UNKNOWN), "file",
+			 bh_json_text(known.file), "line",
+			 bh_json_number(known.line ? known.line : BH_UNKNOWN));
 }
 
 static json_t *column_value(const struct bh_json *json, enum bh_column_type type, const void *field)
@@ -50,7 +52,9 @@ static json_t *column_value(const struct bh_json *json, enum bh_column_type type
 	case BH_ATOM_TEXT:
 		return atom_value(json, *(const bh_term *)field);
 	case BH_PID_TEXT:
-		return *(const bh_term *)field ? json_string(bh_show_pid(json->node, *(const bh_term *)field).text) : json_null();
+		return *(const bh_term *)field
+			       ? json_string(bh_show_pid(json->node, *(const bh_term *)field).text)
+			       : json_null();
 	default: {
 		const struct bh_site *site = *(const struct bh_site *const *)field;
 		return site || type == BH_FRAME_INLINE ? frame_value(json, site) : json_null();
@@ -62,7 +66,8 @@ json_t *bh_json_row(const struct bh_json *json, const struct bh_column *columns,
 {
 	json_t *object = json_object();
 	for (const struct bh_column *column = columns; column->name; column++) {
-		json_t *value = column_value(json, column->type, (const char *)row + column->offset);
+		json_t *value =
+			column_value(json, column->type, (const char *)row + column->offset);
 		if (column->type == BH_FRAME_INLINE)
 			json_object_update_new(object, value);
 		else
@@ -74,15 +79,18 @@ json_t *bh_json_row(const struct bh_json *json, const struct bh_column *columns,
 static json_t *source_value(const struct bh_json *json, const struct bh_source *source)
 {
 	const struct bh_facts *facts = &source->facts;
-	return json_pack("{s:s, s:i, s:s, s:o, s:o, s:o, s:b, s:b, s:f, s:f, s:f}", "kind", source->kind, "otp_release",
-			 source->node->release, "erts", facts->erts, "node", atom_value(json, source->node->name), "os_pid",
-			 bh_json_number(facts->os_pid), "taken_at", bh_json_number(facts->taken_at), "complete",
-			 bh_source_is_complete(source), "consistent", facts->is_consistent, "pause_ms",
-			 (double)facts->pause_ns / BH_MS, "paused_total_ms", (double)facts->paused_total_ns / BH_MS,
-			 "parked_ms", (double)facts->parked_ns / BH_MS);
+	return json_pack("{s:s, s:i, s:s, s:o, s:o, s:o, s:b, s:b, s:f, s:f, s:f}", "kind",
+			 source->kind, "otp_release", source->node->release, "erts", facts->erts,
+			 "node", atom_value(json, source->node->name), "os_pid",
+			 bh_json_number(facts->os_pid), "taken_at", bh_json_number(facts->taken_at),
+			 "complete", bh_source_is_complete(source), "consistent",
+			 facts->is_consistent, "pause_ms", (double)facts->pause_ns / BH_MS,
+			 "paused_total_ms", (double)facts->paused_total_ns / BH_MS, "parked_ms",
+			 (double)facts->parked_ns / BH_MS);
 }
 
-void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source, struct bh_style style)
+void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source,
+		   struct bh_style style)
 {
 	*json = (struct bh_json){out, source ? source->node : NULL, style};
 	fputs("{\"warnings\": ", out);
@@ -96,8 +104,8 @@ void bh_json_value(struct bh_json *json, const char *key, json_t *value)
 	write_value(json->out, value);
 }
 
-void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns, const void *rows,
-		  size_t count, size_t stride)
+void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns,
+		  const void *rows, size_t count, size_t stride)
 {
 	fprintf(json->out, ",\n \"%s\": [", key);
 	for (size_t i = 0; i < count; i++) {

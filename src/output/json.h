@@ -14,13 +14,15 @@ struct bh_json {
 };
 
 // Opens the object, with `warnings` and `source`. The source may be NULL.
-void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source, struct bh_style style);
+void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source,
+		   struct bh_style style);
 void bh_json_value(struct bh_json *json, const char *key, json_t *value); // takes it
 json_t *bh_json_number(uint64_t number);
 json_t *bh_json_row(const struct bh_json *json, const struct bh_column *columns, const void *row);
-void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns, const void *rows,
-		  size_t count, size_t stride);
+void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns,
+		  const void *rows, size_t count, size_t stride);
 void bh_json_end(struct bh_json *json);
 
 #define BH_JSON_ROWS(json, key, columns, vec, limit)                                               \
-	bh_json_rows(json, key, columns, (vec).at, bh_limited((vec).count, limit), sizeof(*(vec).at))
+	bh_json_rows(json, key, columns, (vec).at, bh_limited((vec).count, limit),                 \
+		     sizeof(*(vec).at))

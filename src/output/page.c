@@ -33,9 +33,11 @@ void bh_page_prose(const struct bh_page *page, const char *lead, const char *tex
 	size_t room = bh_max(bh_less(page->width, (uint64_t)indent), 30);
 	for (bool is_first = true; *text; is_first = false) {
 		size_t length = strcspn(text, " ");
-		for (size_t next = length; text[next] && (next += 1 + strcspn(text + next + 1, " ")) <= room;)
+		for (size_t next = length;
+		     text[next] && (next += 1 + strcspn(text + next + 1, " ")) <= room;)
 			length = next;
-		bh_page_line(page, BH_PLAIN, "%*s%.*s", indent, is_first ? lead : "", (int)length, text);
+		bh_page_line(page, BH_PLAIN, "%*s%.*s", indent, is_first ? lead : "", (int)length,
+			     text);
 		text += length + (text[length] == ' ');
 	}
 }
@@ -61,15 +63,16 @@ static size_t characters(const char *text)
 	return count;
 }
 
-static void print_row(const struct bh_table *table, const struct bh_page *page, const size_t *widths,
-		      char *const *cells)
+static void print_row(const struct bh_table *table, const struct bh_page *page,
+		      const size_t *widths, char *const *cells)
 {
 	BH_AUTO_TEXT bh_text line = {0};
 	for (size_t i = 0; table->headings[i]; i++) {
 		bool is_right = table->headings[i][0] == '>';
 		const char *text = cells ? cells[i] : table->headings[i] + is_right;
 		int padding = (int)bh_less(widths[i], characters(text));
-		bh_text_printf(&line, "  %*s%s%*s", is_right ? padding : 0, "", text, is_right ? 0 : padding, "");
+		bh_text_printf(&line, "  %*s%s%*s", is_right ? padding : 0, "", text,
+			       is_right ? 0 : padding, "");
 	}
 	while (line.count && BH_LAST(line) == ' ')
 		line.count--;
@@ -83,7 +86,8 @@ void bh_table_print(struct bh_table *table, const struct bh_page *page)
 	for (; table->headings[count]; count++)
 		widths[count] = strlen(table->headings[count]) - (table->headings[count][0] == '>');
 	for (size_t i = 0; count && i < table->cells.count; i++)
-		widths[i % count] = bh_max(widths[i % count], bh_min(characters(table->cells.at[i]), WIDEST_PADDING));
+		widths[i % count] = bh_max(widths[i % count],
+					   bh_min(characters(table->cells.at[i]), WIDEST_PADDING));
 	print_row(table, page, widths, NULL);
 	for (size_t i = 0; count && i + count <= table->cells.count; i += count)
 		print_row(table, page, widths, table->cells.at + i);

@@ -5,7 +5,14 @@
 
 #include <stdio.h>
 
-enum bh_ink { BH_PLAIN, BH_BOLD, BH_DIM, BH_RED, BH_GREEN, BH_YELLOW };
+enum bh_ink {
+	BH_PLAIN,
+	BH_BOLD,
+	BH_DIM,
+	BH_RED,
+	BH_GREEN,
+	BH_YELLOW
+};
 
 struct bh_page {
 	FILE *out;
@@ -28,5 +35,5 @@ struct bh_table {
 };
 
 void bh_table_cell(struct bh_table *table, const char *text);
-void bh_table_take(struct bh_table *table, bh_text *text); // empties it
+void bh_table_take(struct bh_table *table, bh_text *text);               // empties it
 void bh_table_print(struct bh_table *table, const struct bh_page *page); // and releases it

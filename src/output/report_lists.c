@@ -9,7 +9,8 @@ void bh_report_heading(const struct bh_report *report)
 	const struct bh_facts *facts = &source->facts;
 	BH_AUTO_TEXT bh_text line = {0};
 	if (!bh_atom_is(source->node, source->node->name, "nonode@nohost"))
-		bh_text_printf(&line, "%s, ", bh_plain_atom(source->node, report->style, source->node->name).at);
+		bh_text_printf(&line, "%s, ",
+			       bh_plain_atom(source->node, report->style, source->node->name).at);
 	bh_text_printf(&line, "pid %d, OTP %u", (int)facts->os_pid, source->node->release);
 	char date[32];
 	struct tm parts;
@@ -22,7 +23,8 @@ void bh_report_heading(const struct bh_report *report)
 	else if (facts->pause_ns == facts->paused_total_ns)
 		bh_text_printf(&line, "; paused for %s", bh_show_time(facts->pause_ns).text);
 	else
-		bh_text_printf(&line, "; paused for %s at most, %s in all", bh_show_time(facts->pause_ns).text,
+		bh_text_printf(&line, "; paused for %s at most, %s in all",
+			       bh_show_time(facts->pause_ns).text,
 			       bh_show_time(facts->paused_total_ns).text);
 	bh_page_line(&report->page, BH_DIM, "%s", bh_text_string(&line));
 }
@@ -30,16 +32,20 @@ void bh_report_heading(const struct bh_report *report)
 void bh_report_rest(const struct bh_report *report, uint64_t shown, uint64_t total)
 {
 	if (shown < total)
-		bh_page_line(&report->page, BH_DIM, "  ... and %s more (--limit 0 shows all)", bh_show_count(total - shown).text);
+		bh_page_line(&report->page, BH_DIM, "  ... and %s more (--limit 0 shows all)",
+			     bh_show_count(total - shown).text);
 }
 
 void bh_report_nodes(const struct bh_page *page, const bh_node_rows *rows)
 {
 	if (!rows->count) {
-		bh_page_line(page, BH_PLAIN, "No Erlang VM is running here. `beamheap --help` says what else can be read.");
+		bh_page_line(page, BH_PLAIN,
+			     "No Erlang VM is running here. `beamheap --help` says what else can "
+			     "be read.");
 		return;
 	}
-	struct bh_table table = {{">PID", "NODE", ">OTP", ">RESIDENT", ">PROCESSES", "USER", "NOTE"}};
+	struct bh_table table = {
+		{">PID", "NODE", ">OTP", ">RESIDENT", ">PROCESSES", "USER", "NOTE"}};
 	BH_EACH(row, *rows) {
 		BH_AUTO_TEXT bh_text text = {0};
 		bh_text_printf(&text, "%d", (int)row->os_pid);
@@ -50,20 +56,23 @@ void bh_report_nodes(const struct bh_page *page, const bh_node_rows *rows)
 		bh_table_cell(&table, bh_show_count(row->process_count).text);
 		bh_table_cell(&table, row->user);
 		if (row->inner_pid != BH_UNKNOWN)
-			bh_text_printf(&text, "pid %d in its container%s", (int)row->inner_pid, row->problem ? "; " : "");
+			bh_text_printf(&text, "pid %d in its container%s", (int)row->inner_pid,
+				       row->problem ? "; " : "");
 		bh_text_add(&text, row->problem ? row->problem : "");
 		bh_table_take(&table, &text);
 	}
 	bh_table_print(&table, page);
 	bh_page_line(page, BH_PLAIN, "%s", "");
-	bh_page_line(page, BH_PLAIN, "`beamheap %d` says where the memory of the first one is.", (int)rows->at[0].os_pid);
+	bh_page_line(page, BH_PLAIN, "`beamheap %d` says where the memory of the first one is.",
+		     (int)rows->at[0].os_pid);
 }
 
 static void size_cell(struct bh_table *table, uint64_t exact, uint64_t least)
 {
 	BH_AUTO_TEXT bh_text text = {0};
 	bool has_bound = exact == BH_UNKNOWN && least;
-	bh_text_printf(&text, "%s%s", has_bound ? ">" : "", bh_show_size(has_bound ? least : exact).text);
+	bh_text_printf(&text, "%s%s", has_bound ? ">" : "",
+		       bh_show_size(has_bound ? least : exact).text);
 	bh_table_take(table, &text);
 }
 
@@ -71,17 +80,19 @@ static void print_total(const struct bh_report *report, const struct bh_census *
 {
 	bh_report_heading(report);
 	bh_page_line(&report->page, BH_BOLD, "%s %s %s%s", bh_show_count(census->rows.count).text,
-		     bh_plural(census->rows.count, "process takes", "processes take"), census->is_exact ? "" : "at least ",
-		     bh_show_size(census->memory_bytes).text);
+		     bh_plural(census->rows.count, "process takes", "processes take"),
+		     census->is_exact ? "" : "at least ", bh_show_size(census->memory_bytes).text);
 }
 
 void bh_report_processes(const struct bh_report *report, const struct bh_census *census)
 {
 	struct bh_node *node = report->source->node;
-	struct bh_table table = {{"PID", ">MEMORY", ">LIVE", ">MAILBOX", ">MESSAGES", ">BINARIES", "NAME OR START", "NOW"}};
+	struct bh_table table = {{"PID", ">MEMORY", ">LIVE", ">MAILBOX", ">MESSAGES", ">BINARIES",
+				  "NAME OR START", "NOW"}};
 	size_t shown = bh_limited(census->rows.count, report->limit);
 	print_total(report, census);
-	for (const struct bh_process_row *row = census->rows.at; shown && row < census->rows.at + shown; row++) {
+	for (const struct bh_process_row *row = census->rows.at;
+	     shown && row < census->rows.at + shown; row++) {
 		BH_AUTO_TEXT bh_text text = {0};
 		bh_table_cell(&table, bh_show_pid(node, row->vitals.pid).text);
 		size_cell(&table, row->vitals.memory_bytes, bh_least_bytes(&row->vitals));
@@ -106,17 +117,22 @@ void bh_report_processes(const struct bh_report *report, const struct bh_census 
 	bh_report_rest(report, shown, census->rows.count);
 }
 
-void bh_report_groups(const struct bh_report *report, const struct bh_census *census, const bh_group_rows *groups)
+void bh_report_groups(const struct bh_report *report, const struct bh_census *census,
+		      const bh_group_rows *groups)
 {
 	struct bh_node *node = report->source->node;
-	struct bh_table table = {{">COUNT", ">MEMORY", ">EACH", ">LIVE", ">MAILBOX", ">MESSAGES", "LARGEST", "STARTED AS"}};
+	struct bh_table table = {{">COUNT", ">MEMORY", ">EACH", ">LIVE", ">MAILBOX", ">MESSAGES",
+				  "LARGEST", "STARTED AS"}};
 	size_t shown = bh_limited(groups->count, report->limit);
 	print_total(report, census);
-	for (const struct bh_group_row *group = groups->at; shown && group < groups->at + shown; group++) {
+	for (const struct bh_group_row *group = groups->at; shown && group < groups->at + shown;
+	     group++) {
 		BH_AUTO_TEXT bh_text text = {0};
 		bh_table_cell(&table, bh_show_count(group->count).text);
 		size_cell(&table, group->memory_bytes, group->least_bytes);
-		size_cell(&table, group->memory_bytes == BH_UNKNOWN ? BH_UNKNOWN : group->memory_bytes / group->count,
+		size_cell(&table,
+			  group->memory_bytes == BH_UNKNOWN ? BH_UNKNOWN
+							    : group->memory_bytes / group->count,
 			  group->least_bytes / group->count);
 		bh_table_cell(&table, bh_show_size(group->live_bytes).text);
 		bh_table_cell(&table, bh_show_size(group->mailbox_bytes).text);

@@ -27,27 +27,39 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 		add_part(&line, row->reached_bytes, "live", &is_first);
 		add_part(&line, vitals->stack_bytes, "stack", &is_first);
 		add_part(&line, row->backlog_bytes, "messages", &is_first);
-		add_part(&line, bh_less(heap_and_queue, row->reached_bytes + vitals->stack_bytes + row->backlog_bytes),
-			 row->live_bytes == BH_UNKNOWN ? "unknown" : "garbage and spare", &is_first);
+		add_part(&line,
+			 bh_less(heap_and_queue,
+				 row->reached_bytes + vitals->stack_bytes + row->backlog_bytes),
+			 row->live_bytes == BH_UNKNOWN ? "unknown" : "garbage and spare",
+			 &is_first);
 		add_part(&line, vitals->ties.bytes, "links and monitors", &is_first);
-		add_part(&line, bh_less(vitals->memory_bytes, heap_and_queue + vitals->ties.bytes), "overhead", &is_first);
+		add_part(&line, bh_less(vitals->memory_bytes, heap_and_queue + vitals->ties.bytes),
+			 "overhead", &is_first);
 	}
 	bh_page_prose(&report->page, "memory    ", bh_text_string(&line));
 	if (bh_known(row->binary_bytes) && bh_has_terms(vitals))
-		bh_page_line(&report->page, BH_PLAIN, "binaries  %s more off the heap, of which %s is live and held by nothing else",
+		bh_page_line(&report->page, BH_PLAIN,
+			     "binaries  %s more off the heap, of which %s is live and held by "
+			     "nothing else",
 			     bh_show_size(row->binary_bytes).text,
 			     bh_show_size(row->own_binary_bytes + row->backlog_binary_bytes).text);
 	else if (bh_known(row->binary_bytes))
-		bh_page_line(&report->page, BH_PLAIN, "binaries  %s more off the heap", bh_show_size(row->binary_bytes).text);
-	if (bh_known(row->link_count) + bh_known(row->monitor_count) + bh_known(row->monitored_by_count))
-		bh_page_line(&report->page, BH_PLAIN, "links     %s; it has set %s monitors, and others %s on it",
+		bh_page_line(&report->page, BH_PLAIN, "binaries  %s more off the heap",
+			     bh_show_size(row->binary_bytes).text);
+	if (bh_known(row->link_count) + bh_known(row->monitor_count) +
+	    bh_known(row->monitored_by_count))
+		bh_page_line(&report->page, BH_PLAIN,
+			     "links     %s; it has set %s monitors, and others %s on it",
 			     bh_show_count(row->link_count).text,
-			     bh_show_count(row->monitor_count).text, bh_show_count(row->monitored_by_count).text);
+			     bh_show_count(row->monitor_count).text,
+			     bh_show_count(row->monitored_by_count).text);
 	if (!bh_has_terms(vitals) && bh_known(row->message_count))
-		bh_page_line(&report->page, BH_PLAIN, "messages  %s", bh_show_count(row->message_count).text);
+		bh_page_line(&report->page, BH_PLAIN, "messages  %s",
+			     bh_show_count(row->message_count).text);
 	if (vitals->has_hidden_roots)
 		bh_page_prose(&report->page, "note      ",
-			      "It is inside native code, which may hold more terms than can be seen from here.");
+			      "It is inside native code, which may hold more terms than can be "
+			      "seen from here.");
 }
 
 static void print_stack(const struct bh_report *report, const struct bh_detail *detail)
@@ -138,14 +150,16 @@ static void print_mailbox(const struct bh_report *report, const struct bh_proces
 		add_sample(&table, row->sample, 2);
 	}
 	uint64_t count = process->vitals.message_count;
-	BH_AUTO_FREE char *title = bh_format("Mailbox: %s%s %s", process->message_count == BH_UNKNOWN ? "at least " : "",
-					     bh_show_count(count).text, bh_plural(count, "message", "messages"));
+	BH_AUTO_FREE char *title = bh_format(
+		"Mailbox: %s%s %s", process->message_count == BH_UNKNOWN ? "at least " : "",
+		bh_show_count(count).text, bh_plural(count, "message", "messages"));
 	section(report, title);
 	bh_table_print(&table, &report->page);
 	bh_report_rest(report, process->detail->mailbox.count, process->detail->mailbox_count);
 }
 
-void bh_report_process(const struct bh_report *report, const struct bh_process_row *row, const char *path)
+void bh_report_process(const struct bh_report *report, const struct bh_process_row *row,
+		       const char *path)
 {
 	const struct bh_detail *detail = row->detail;
 	BH_AUTO_TEXT bh_text line = {0};

@@ -13,10 +13,13 @@ static void print_totals(const struct bh_report *report, const struct bh_verdict
 	BH_AUTO_FREE char *line = bh_format(
 		"%s resident. %s %s %s%s, of which %s%s is live data and %s is messages.",
 		bh_show_size(report->source->facts.rss_bytes).text,
-		report->source->facts.is_one_process ? "The" : bh_show_count(census->rows.count).text,
-		report->source->facts.is_one_process ? "one process that was saved takes" : "processes take",
+		report->source->facts.is_one_process ? "The"
+						     : bh_show_count(census->rows.count).text,
+		report->source->facts.is_one_process ? "one process that was saved takes"
+						     : "processes take",
 		census->is_exact ? "" : "at least ", bh_show_size(census->memory_bytes).text,
-		bh_source_is_complete(report->source) ? "" : "at least ", bh_show_size(live).text, bh_show_size(messages).text);
+		bh_source_is_complete(report->source) ? "" : "at least ", bh_show_size(live).text,
+		bh_show_size(messages).text);
 	bh_page_prose(&report->page, "", line);
 }
 
@@ -41,12 +44,15 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 	bh_report_heading(report);
 	print_totals(report, verdict);
 	if (verdict->problem_count)
-		bh_page_line(page, BH_RED, "%s %s found.", bh_show_count(verdict->problem_count).text,
+		bh_page_line(page, BH_RED, "%s %s found.",
+			     bh_show_count(verdict->problem_count).text,
 			     bh_plural(verdict->problem_count, "problem", "problems"));
 	else if (verdict->findings.count)
-		bh_page_line(page, BH_BOLD, "No waste or backlog in the processes. This is what they hold:");
+		bh_page_line(page, BH_BOLD,
+			     "No waste or backlog in the processes. This is what they hold:");
 	else
-		bh_page_line(page, BH_GREEN, "No problems in the processes, and none or no group of them takes %s.",
+		bh_page_line(page, BH_GREEN,
+			     "No problems in the processes, and none or no group of them takes %s.",
 			     bh_show_size(verdict->threshold_bytes).text);
 	size_t shown = bh_limited(verdict->findings.count, report->limit);
 	for (size_t i = 0; i < shown; i++)
@@ -54,7 +60,9 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 	bh_report_rest(report, shown, verdict->findings.count);
 	if (verdict->census.memory_bytes * 2 < bh_known(report->source->facts.rss_bytes)) {
 		bh_page_line(page, BH_PLAIN, "%s", "");
-		bh_page_prose(page, "", "Most of the resident memory is outside the processes: in binaries, ETS, code, or "
-					"what the allocators keep. This version does not look there.");
+		bh_page_prose(page, "",
+			      "Most of the resident memory is outside the processes: in binaries, "
+			      "ETS, code, or "
+			      "what the allocators keep. This version does not look there.");
 	}
 }

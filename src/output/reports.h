@@ -14,8 +14,10 @@ struct bh_report {
 
 void bh_report_nodes(const struct bh_page *page, const bh_node_rows *rows);
 void bh_report_processes(const struct bh_report *report, const struct bh_census *census);
-void bh_report_groups(const struct bh_report *report, const struct bh_census *census, const bh_group_rows *groups);
-void bh_report_process(const struct bh_report *report, const struct bh_process_row *row, const char *path);
+void bh_report_groups(const struct bh_report *report, const struct bh_census *census,
+		      const bh_group_rows *groups);
+void bh_report_process(const struct bh_report *report, const struct bh_process_row *row,
+		       const char *path);
 void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *verdict);
 
 // Shared by those.

@@ -40,7 +40,11 @@ enum bh_unit_kind {
 	BH_UNIT_SWAPPED = 7,  // spans
 };
 
-enum bh_unit_state { BH_UNIT_EXACT, BH_UNIT_TORN, BH_UNIT_UNREAD };
+enum bh_unit_state {
+	BH_UNIT_EXACT,
+	BH_UNIT_TORN,
+	BH_UNIT_UNREAD
+};
 
 struct bh_unit_entry {
 	uint32_t kind, state;

@@ -69,7 +69,8 @@ struct bh_error *bh_snapshot_read(const struct bh_snapshot *snapshot, struct bh_
 		uint64_t within = (offset + done) % BH_FRAME_BYTES;
 		uint64_t part = bh_min(size - done, BH_FRAME_BYTES - within);
 		char *to = (char *)out + done;
-		const char *from = part < BH_FRAME_BYTES ? cached_frame(snapshot, cursor, frame) : NULL;
+		const char *from =
+			part < BH_FRAME_BYTES ? cached_frame(snapshot, cursor, frame) : NULL;
 		if (from)
 			memcpy(to, from + within, part);
 		else if (part < BH_FRAME_BYTES || !unpack(snapshot, cursor, frame, to))
@@ -90,8 +91,9 @@ static bool read_memory(struct bh_memory *self, bh_addr address, size_t size, vo
 		uint64_t within = address + done - stored->span.start;
 		uint64_t part = bh_min(size - done, stored->span.size - within);
 		pthread_mutex_lock(&snapshot->lock);
-		struct bh_error *error = bh_snapshot_read(
-			snapshot, &snapshot->cursor, stored->offset + within, part, (char *)out + done);
+		struct bh_error *error =
+			bh_snapshot_read(snapshot, &snapshot->cursor, stored->offset + within, part,
+					 (char *)out + done);
 		pthread_mutex_unlock(&snapshot->lock);
 		if (error) {
 			bh_error_destroy(error);
@@ -113,13 +115,15 @@ static struct bh_error *check_header(int fd)
 						     "beamheap reads up to version %d",
 						     header.version, BH_SNAPSHOT_VERSION),
 				     "Use a newer beamheap.");
-	if (!header.version || header.frame_bytes != BH_FRAME_BYTES || header.size != sizeof(header) - 8)
+	if (!header.version || header.frame_bytes != BH_FRAME_BYTES ||
+	    header.size != sizeof(header) - 8)
 		return damaged("its header is altered");
 	return NULL;
 }
 
-static struct bh_error *check_frames(struct bh_snapshot *snapshot, const struct bh_frame_entry *table,
-				     uint64_t count, uint64_t end)
+static struct bh_error *check_frames(struct bh_snapshot *snapshot,
+				     const struct bh_frame_entry *table, uint64_t count,
+				     uint64_t end)
 {
 	uint64_t offset = sizeof(struct bh_file_header);
 	char *packed = snapshot->cursor.packed;
@@ -172,14 +176,16 @@ static struct bh_error *read_directory(struct bh_snapshot *snapshot, uint64_t of
 	if (size % sizeof(struct bh_unit_entry))
 		return damaged("its directory is malformed");
 	if (size > memory_limit)
-		return bh_error_create(BH_TOO_LARGE, "the snapshot's directory is over --max-memory");
+		return bh_error_create(BH_TOO_LARGE,
+				       "the snapshot's directory is over --max-memory");
 	BH_RESERVE(snapshot->units, count);
 	BH_TRY(bh_snapshot_read(snapshot, &snapshot->cursor, offset, size, snapshot->units.at));
 	snapshot->units.count = count;
 	uint64_t end = 0;
 	BH_EACH(unit, snapshot->units) {
 		// Units that overlapped could make a small file an endless job.
-		if (unit->offset < end || !bh_span_holds((struct bh_span){0, offset}, unit->offset, unit->size))
+		if (unit->offset < end ||
+		    !bh_span_holds((struct bh_span){0, offset}, unit->offset, unit->size))
 			return damaged("its directory is malformed");
 		end = unit->offset + unit->size;
 		if (unit->kind == BH_UNIT_MEMORY)

@@ -18,7 +18,7 @@ struct bh_cursor {
 	struct bh_cursor_slot {
 		uint64_t frame;
 		char *bytes;
-	} *slots;
+	} * slots;
 };
 
 struct bh_snapshot {

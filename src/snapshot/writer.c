@@ -43,9 +43,9 @@ static struct bh_error *pack_frame(void *context, size_t index, unsigned worker)
 	struct bh_writer *writer = context;
 	char *packed = writer->packed + index * PACKED_BYTES;
 	size_t start = index * BH_FRAME_BYTES;
-	size_t size =
-		ZSTD_compressCCtx(writer->compressors[worker], packed, PACKED_BYTES, writer->plain + start,
-				  bh_min(BH_FRAME_BYTES, writer->plain_size - start), LEVEL);
+	size_t size = ZSTD_compressCCtx(writer->compressors[worker], packed, PACKED_BYTES,
+					writer->plain + start,
+					bh_min(BH_FRAME_BYTES, writer->plain_size - start), LEVEL);
 	if (ZSTD_isError(size))
 		return bh_error_create(BH_FAILED, "cannot compress: %s", ZSTD_getErrorName(size));
 	writer->frames.at[writer->frames.count + index] =
@@ -94,8 +94,8 @@ void bh_writer_begin(struct bh_writer *writer, struct bh_unit_entry unit)
 	writer->unit.offset = writer->stream_bytes;
 }
 
-struct bh_error *bh_writer_add(struct bh_writer *writer, struct bh_unit_entry unit, const void *bytes,
-			       size_t size)
+struct bh_error *bh_writer_add(struct bh_writer *writer, struct bh_unit_entry unit,
+			       const void *bytes, size_t size)
 {
 	bh_writer_begin(writer, unit);
 	return bh_writer_append(writer, bytes, size);

@@ -24,6 +24,6 @@ void bh_writer_deinit(struct bh_writer *writer); // leaves no file unless commit
 // The writer fills in the offset and the size.
 void bh_writer_begin(struct bh_writer *writer, struct bh_unit_entry unit);
 bh_sink bh_writer_append;
-struct bh_error *bh_writer_add(struct bh_writer *writer, struct bh_unit_entry unit, const void *bytes,
-			       size_t size);
+struct bh_error *bh_writer_add(struct bh_writer *writer, struct bh_unit_entry unit,
+			       const void *bytes, size_t size);
 struct bh_error *bh_writer_commit(struct bh_writer *writer);

@@ -56,15 +56,18 @@ static struct bh_error *check_label(void *context, struct bh_process *process, u
 	bool matches = atom_matches(process->node, label, search->name, true);
 	for (int style = 0; label && style < 4 && !matches; style++) {
 		BH_AUTO_TEXT bh_text written = {0};
-		bh_print_preview(&written, process, (struct bh_style){style & 1, style & 2}, label, LONGEST_LABEL);
+		bh_print_preview(&written, process, (struct bh_style){style & 1, style & 2}, label,
+				 LONGEST_LABEL);
 		matches = reads_as(bh_text_string(&written), search->name);
 	}
 	if (matches && !search->count++)
-		search->first = (struct bh_listing){process->vitals.pid, process->vitals.name, process->vitals.handle};
+		search->first = (struct bh_listing){process->vitals.pid, process->vitals.name,
+						    process->vitals.handle};
 	return NULL;
 }
 
-static struct bh_error *find_among(struct bh_source *source, const bh_listings *listings, struct search *search)
+static struct bh_error *find_among(struct bh_source *source, const bh_listings *listings,
+				   struct search *search)
 {
 	if (!search->name && listings->count == 1) {
 		*search = (struct search){NULL, listings->at[0], 1};
@@ -76,7 +79,8 @@ static struct bh_error *find_among(struct bh_source *source, const bh_listings *
 	for (int exactly = 1; exactly >= (pid != NULL); exactly--) {
 		BH_EACH(listing, *listings) {
 			if (pid ? !strcmp(bh_show_pid(source->node, listing->pid).text, pid)
-				: atom_matches(source->node, listing->name, search->name, exactly)) {
+				: atom_matches(source->node, listing->name, search->name,
+					       exactly)) {
 				search->first = *listing;
 				search->count = 1;
 				return NULL;
@@ -84,11 +88,13 @@ static struct bh_error *find_among(struct bh_source *source, const bh_listings *
 		}
 	}
 	for (size_t i = 0; i < listings->count && !pid; i++)
-		BH_TRY(source->operations->load(source, listings->at[i], true, check_label, search));
+		BH_TRY(source->operations->load(source, listings->at[i], true, check_label,
+						search));
 	return NULL;
 }
 
-struct bh_error *bh_source_find(struct bh_source *source, const char *name, struct bh_listing *found)
+struct bh_error *bh_source_find(struct bh_source *source, const char *name,
+				struct bh_listing *found)
 {
 	bh_listings listings = {0};
 	struct search search = {name};
@@ -104,7 +110,9 @@ struct bh_error *bh_source_find(struct bh_source *source, const char *name, stru
 					bh_show_count(search.count).text, name,
 					bh_show_pid(source->node, search.first.pid).text);
 	else
-		error = bh_error_create(BH_FAILED, "no process has the pid, name or label %s%s", name,
-					source->facts.is_one_process ? " (this snapshot holds a single process)" : "");
+		error = bh_error_create(
+			BH_FAILED, "no process has the pid, name or label %s%s", name,
+			source->facts.is_one_process ? " (this snapshot holds a single process)"
+						     : "");
 	return bh_error_hint(error, "`beamheap procs %s` lists the processes.", source->argument);
 }

@@ -50,16 +50,21 @@ static struct bh_error *list(struct bh_source *source, bh_listings *listings)
 	size_t size = capture->vm->profile.process_size;
 	BH_AUTO_FREE char *headers = bh_resize(NULL, HEADER_BATCH, size);
 	bh_words addresses = {0};
-	struct bh_error *error = bh_roots_list_processes(&capture->roots, capture->memory, &addresses);
+	struct bh_error *error =
+		bh_roots_list_processes(&capture->roots, capture->memory, &addresses);
 	for (size_t i = 0; i < addresses.count; i++) {
 		if (i % HEADER_BATCH == 0)
-			bh_gather(capture->memory, addresses.at + i, bh_min(addresses.count - i, HEADER_BATCH), size, headers);
-		struct bh_header header = {capture->vm, addresses.at[i], headers + i % HEADER_BATCH * size};
+			bh_gather(capture->memory, addresses.at + i,
+				  bh_min(addresses.count - i, HEADER_BATCH), size, headers);
+		struct bh_header header = {capture->vm, addresses.at[i],
+					   headers + i % HEADER_BATCH * size};
 		bool is_sound = false;
 		if (bh_header_pid(&header))
-			BH_PUSH(*listings, (struct bh_listing){bh_header_pid(&header),
-							       bh_header_name(&header, capture->memory, &is_sound),
-							       header.address});
+			BH_PUSH(*listings,
+				(struct bh_listing){
+					bh_header_pid(&header),
+					bh_header_name(&header, capture->memory, &is_sound),
+					header.address});
 	}
 	free(addresses.at);
 	return bh_capture_explain(capture, error);
@@ -71,8 +76,10 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 	struct bh_live_source *live = bh_live_source_of(source);
 	struct relay relay = {visit, context};
 	if (is_peek)
-		return bh_capture_peek(&live->capture, listing.handle, listing.pid, relay_taken, &relay);
-	struct bh_error *error = bh_capture_one(&live->capture, listing.handle, listing.pid, relay_taken, &relay);
+		return bh_capture_peek(&live->capture, listing.handle, listing.pid, relay_taken,
+				       &relay);
+	struct bh_error *error =
+		bh_capture_one(&live->capture, listing.handle, listing.pid, relay_taken, &relay);
 	bh_live_note_capture(live, !relay.is_late);
 	return error;
 }
@@ -90,7 +97,9 @@ static const struct bh_source_operations operations = {sweep, list, load, destro
 
 struct bh_live_source *bh_live_source_of(struct bh_source *source)
 {
-	return source->operations == &operations ? BH_CONTAINER(source, struct bh_live_source, source) : NULL;
+	return source->operations == &operations
+		       ? BH_CONTAINER(source, struct bh_live_source, source)
+		       : NULL;
 }
 
 static void peek_at(struct bh_live_source *live, const char *name, bh_visit *visit, void *context)
@@ -129,14 +138,16 @@ static struct bh_error *find_folders(void *context, struct bh_process *process, 
 		for (uint64_t i = 0; i < frame->slot_count; i++)
 			BH_PUSH(pending, frame->slots[i]);
 	}
-	for (size_t at = 0; at < bh_min(pending.count, MOST_SCANNED) && folders->count < MOST_FOLDERS; at++) {
+	for (size_t at = 0;
+	     at < bh_min(pending.count, MOST_SCANNED) && folders->count < MOST_FOLDERS; at++) {
 		struct bh_object object = bh_open(process, pending.at[at]);
 		bh_text text = {0};
 		if (object.kind == BH_CONS && bh_list_string(process, object.term, 4096, &text))
 			BH_PUSH(*folders, bh_text_take(&text));
 		else if (object.kind == BH_CONS)
 			bh_list_elements(process, object.term, MOST_FOLDERS, &pending);
-		for (uint64_t i = 0; object.kind == BH_TUPLE && i < bh_min(object.child_count, 32); i++)
+		for (uint64_t i = 0; object.kind == BH_TUPLE && i < bh_min(object.child_count, 32);
+		     i++)
 			BH_PUSH(pending, object.children[i]);
 		bh_text_deinit(&text);
 	}
@@ -152,18 +163,22 @@ static void list_folders(void *live, bh_strings *folders)
 // Distribution can be started late, and then `auth` has any pid: the whole table is searched.
 static struct bh_error *list_named(struct bh_live_source *live)
 {
-	bool is_distributed = !bh_atom_is(live->source.node, live->source.node->name, "nonode@nohost");
+	bool is_distributed =
+		!bh_atom_is(live->source.node, live->source.node->name, "nonode@nohost");
 	struct bh_capture *capture = &live->capture;
 	bool has_auth = false;
 	for (uint64_t nth = 0; nth < SYSTEM_PROCESSES; nth++) {
 		char bytes[BH_LARGEST_PROCESS];
-		struct bh_header header = {capture->vm, bh_roots_early_process(&capture->roots, capture->memory, nth), bytes};
+		struct bh_header header = {
+			capture->vm, bh_roots_early_process(&capture->roots, capture->memory, nth),
+			bytes};
 		bool is_sound = false;
 		if (!header.address || !bh_capture_header(capture, header.address, bytes))
 			continue;
 		bh_term name = bh_header_name(&header, capture->memory, &is_sound);
 		has_auth |= bh_atom_is(live->source.node, name, "auth");
-		BH_PUSH(live->named, (struct bh_listing){bh_header_pid(&header), name, header.address});
+		BH_PUSH(live->named,
+			(struct bh_listing){bh_header_pid(&header), name, header.address});
 	}
 	if (has_auth || !is_distributed)
 		return NULL;
@@ -189,10 +204,12 @@ static bool runs_elixir(struct bh_vm *vm)
 	return has_elixir;
 }
 
-struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options, struct bh_source **source)
+struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options,
+			      struct bh_source **source)
 {
 	struct bh_live_source *live = bh_alloc(1, sizeof(*live));
-	live->source = (struct bh_source){&operations, "live", .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+	live->source = (struct bh_source){&operations, "live", .options = *options,
+					  .lock = PTHREAD_MUTEX_INITIALIZER};
 	*source = &live->source;
 	BH_TRY(bh_capture_init(&live->capture, pid, options));
 	BH_TRY(bh_capture_choose_profile(&live->capture));
@@ -204,7 +221,8 @@ struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options, struc
 		.taken_at = (uint64_t)time(NULL),
 		.is_elixir = runs_elixir(vm),
 	};
-	memcpy(live->source.facts.erts, live->capture.version.erts, sizeof(live->source.facts.erts));
+	memcpy(live->source.facts.erts, live->capture.version.erts,
+	       sizeof(live->source.facts.erts));
 	bh_records_init(&live->records, vm, json_object());
 	live->records.pid = pid;
 	live->records.list_folders = list_folders;

@@ -13,7 +13,8 @@ struct bh_live_source {
 };
 
 // Sets `*source` even on failure; the caller destroys it.
-struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options, struct bh_source **source);
+struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options,
+			      struct bh_source **source);
 struct bh_live_source *bh_live_source_of(struct bh_source *source); // NULL for any other
 // Brings the source's facts up to date after a capture, of the node or of one process.
 void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant);

@@ -33,12 +33,14 @@ static const struct number vital_numbers[] = {
 	{"alias_count", offsetof(struct bh_vitals, ties.counts[BH_ALIAS])},
 };
 
-static json_t *put_numbers(json_t *json, const struct number *numbers, size_t count, const void *from)
+static json_t *put_numbers(json_t *json, const struct number *numbers, size_t count,
+			   const void *from)
 {
 	for (size_t i = 0; i < count; i++) {
 		uint64_t value = bh_load(from, numbers[i].offset, sizeof(value));
 		json_object_set_new(json, numbers[i].key,
-				    value == BH_UNKNOWN ? json_null() : json_integer((json_int_t)value));
+				    value == BH_UNKNOWN ? json_null()
+							: json_integer((json_int_t)value));
 	}
 	return json;
 }
@@ -47,15 +49,17 @@ static void get_numbers(const json_t *json, const struct number *numbers, size_t
 {
 	for (size_t i = 0; i < count; i++) {
 		const json_t *number = json_object_get(json, numbers[i].key);
-		uint64_t value = json_is_integer(number) ? (uint64_t)json_integer_value(number) : BH_UNKNOWN;
+		uint64_t value =
+			json_is_integer(number) ? (uint64_t)json_integer_value(number) : BH_UNKNOWN;
 		memcpy((char *)to + numbers[i].offset, &value, sizeof(value));
 	}
 }
 
 json_t *bh_facts_to_json(const struct bh_facts *facts)
 {
-	return put_numbers(json_pack("{s:s, s:b, s:b, s:b}", "erts", facts->erts, "elixir", facts->is_elixir,
-				     "one_process", facts->is_one_process, "consistent", facts->is_consistent),
+	return put_numbers(json_pack("{s:s, s:b, s:b, s:b}", "erts", facts->erts, "elixir",
+				     facts->is_elixir, "one_process", facts->is_one_process,
+				     "consistent", facts->is_consistent),
 			   fact_numbers, BH_COUNT(fact_numbers), facts);
 }
 
@@ -73,11 +77,13 @@ json_t *bh_mappings_to_json(const bh_mappings *mappings)
 {
 	json_t *list = json_array();
 	BH_EACH(mapping, *mappings)
-		json_array_append_new(
-			list, json_pack("{s:I, s:I, s:s, s:I, s:I, s:o}", "start", (json_int_t)mapping->span.start, "size",
-					(json_int_t)mapping->span.size, "permissions", mapping->permissions, "offset",
-					(json_int_t)mapping->offset, "inode", (json_int_t)mapping->inode, "name",
-					bh_json_text(bh_bytes_of(mapping->name))));
+		json_array_append_new(list, json_pack("{s:I, s:I, s:s, s:I, s:I, s:o}", "start",
+						      (json_int_t)mapping->span.start, "size",
+						      (json_int_t)mapping->span.size, "permissions",
+						      mapping->permissions, "offset",
+						      (json_int_t)mapping->offset, "inode",
+						      (json_int_t)mapping->inode, "name",
+						      bh_json_text(bh_bytes_of(mapping->name))));
 	return list;
 }
 
@@ -96,10 +102,11 @@ json_t *bh_threads_to_json(pid_t pid)
 json_t *bh_vitals_to_json(const struct bh_vitals *vitals)
 {
 	const struct bh_site *call = vitals->initial_call;
-	json_t *mfa = call ? json_pack("[I, I, i]", (json_int_t)call->module, (json_int_t)call->function, call->arity)
+	json_t *mfa = call ? json_pack("[I, I, i]", (json_int_t)call->module,
+				       (json_int_t)call->function, call->arity)
 			   : json_null();
-	return put_numbers(json_pack("{s:s, s:s, s:o}", "status", bh_status_name(vitals->status), "gap",
-				     bh_gap_name(vitals->gap), "initial_call", mfa),
+	return put_numbers(json_pack("{s:s, s:s, s:o}", "status", bh_status_name(vitals->status),
+				     "gap", bh_gap_name(vitals->gap), "initial_call", mfa),
 			   vital_numbers, BH_COUNT(vital_numbers), vitals);
 }
 
@@ -111,7 +118,8 @@ static bool has_text(const json_t *json, const char *key, const char *text)
 struct bh_error *bh_vitals_from_json(const json_t *json, struct bh_vm *vm, struct bh_vitals *vitals)
 {
 	*vitals = (struct bh_vitals){.gap = BH_GAP_SENSITIVE};
-	while (bh_status_name(vitals->status) && !has_text(json, "status", bh_status_name(vitals->status)))
+	while (bh_status_name(vitals->status) &&
+	       !has_text(json, "status", bh_status_name(vitals->status)))
 		vitals->status++;
 	while (bh_gap_name(vitals->gap) && !has_text(json, "gap", bh_gap_name(vitals->gap)))
 		vitals->gap++;
@@ -120,7 +128,8 @@ struct bh_error *bh_vitals_from_json(const json_t *json, struct bh_vm *vm, struc
 	get_numbers(json, vital_numbers, BH_COUNT(vital_numbers), vitals);
 	uint64_t mfa[3];
 	for (size_t i = 0; i < BH_COUNT(mfa); i++)
-		mfa[i] = (uint64_t)json_integer_value(json_array_get(json_object_get(json, "initial_call"), i));
+		mfa[i] = (uint64_t)json_integer_value(
+			json_array_get(json_object_get(json, "initial_call"), i));
 	vitals->initial_call = bh_code_call(vm, mfa);
 	return NULL;
 }

@@ -11,4 +11,5 @@ json_t *bh_threads_to_json(pid_t pid);
 
 json_t *bh_vitals_to_json(const struct bh_vitals *vitals);
 // All but the pid, the name and the handle.
-struct bh_error *bh_vitals_from_json(const json_t *json, struct bh_vm *vm, struct bh_vitals *vitals);
+struct bh_error *bh_vitals_from_json(const json_t *json, struct bh_vm *vm,
+				     struct bh_vitals *vitals);

@@ -45,7 +45,8 @@ static void look_inside(struct bh_node_row *row, const struct bh_options *option
 	} else {
 		row->process_count = addresses.count;
 		bh_read_atom(bh_release_find(capture.version.release), capture.memory,
-			     capture.roots.atom_segments, bh_atom_index(capture.roots.node_name), &name);
+			     capture.roots.atom_segments, bh_atom_index(capture.roots.node_name),
+			     &name);
 		if (strcmp(bh_text_string(&name), "nonode@nohost") != 0)
 			row->name = bh_text_take(&name);
 	}
@@ -99,7 +100,8 @@ static bool is_called(const char *name, const char *wanted)
 	return name && !strncmp(name, wanted, length) && (!name[length] || name[length] == '@');
 }
 
-struct bh_error *bh_nodes_resolve(const char *argument, const struct bh_options *options, pid_t *pid)
+struct bh_error *bh_nodes_resolve(const char *argument, const struct bh_options *options,
+				  pid_t *pid)
 {
 	uint64_t number = 0;
 	if (bh_parse_count(argument, &number) && number <= INT_MAX) {
@@ -116,7 +118,11 @@ struct bh_error *bh_nodes_resolve(const char *argument, const struct bh_options 
 	bh_node_rows_deinit(&rows);
 	if (count == 1)
 		return NULL;
-	return bh_error_hint(count ? bh_error_create(BH_FAILED, "%zu nodes are called %s; give a pid", count, argument)
-				   : bh_error_create(BH_FAILED, "%s is no command, file, pid or local node", argument),
-			     "`beamheap nodes` lists the VMs on this machine, and `beamheap --help` the commands.");
+	return bh_error_hint(
+		count ? bh_error_create(BH_FAILED, "%zu nodes are called %s; give a pid", count,
+					argument)
+		      : bh_error_create(BH_FAILED, "%s is no command, file, pid or local node",
+					argument),
+		"`beamheap nodes` lists the VMs on this machine, and `beamheap --help` the "
+		"commands.");
 }

@@ -16,4 +16,5 @@ typedef BH_VEC(struct bh_node_row) bh_node_rows;
 void bh_nodes_list(const struct bh_options *options, bh_node_rows *rows); // largest first
 void bh_node_rows_deinit(bh_node_rows *rows);
 // A pid, a node's name, or the part of that before the @.
-struct bh_error *bh_nodes_resolve(const char *argument, const struct bh_options *options, pid_t *pid);
+struct bh_error *bh_nodes_resolve(const char *argument, const struct bh_options *options,
+				  pid_t *pid);

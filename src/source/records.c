@@ -26,13 +26,15 @@ static struct bh_bytes find_chunk(struct bh_bytes file, const char *name)
 static bool take_atom(struct bh_bytes *input, const char *name)
 {
 	struct bh_etf_token token;
-	return bh_etf_next(input, &token) && bh_etf_is_atom(token.tag) && bh_bytes_are(token.text, name);
+	return bh_etf_next(input, &token) && bh_etf_is_atom(token.tag) &&
+	       bh_bytes_are(token.text, name);
 }
 
 static bool take_tuple(struct bh_bytes *input, uint64_t least)
 {
 	struct bh_etf_token token;
-	return bh_etf_next(input, &token) && token.tag == BH_ETF_SMALL_TUPLE && token.length >= least;
+	return bh_etf_next(input, &token) && token.tag == BH_ETF_SMALL_TUPLE &&
+	       token.length >= least;
 }
 
 static json_t *take_name(struct bh_bytes *input)
@@ -51,8 +53,9 @@ static json_t *field_name(struct bh_bytes field)
 	struct bh_bytes inner = field;
 	if (take_tuple(&inner, 3) && take_atom(&inner, "typed_record_field"))
 		field = inner;
-	return take_tuple(&field, 3) && take_atom(&field, "record_field") && bh_etf_skip(&field, 1) &&
-			       take_tuple(&field, 3) && take_atom(&field, "atom") && bh_etf_skip(&field, 1)
+	return take_tuple(&field, 3) && take_atom(&field, "record_field") &&
+			       bh_etf_skip(&field, 1) && take_tuple(&field, 3) &&
+			       take_atom(&field, "atom") && bh_etf_skip(&field, 1)
 		       ? take_name(&field)
 		       : NULL;
 }
@@ -141,7 +144,8 @@ static void prepare(struct bh_records *records)
 	bh_code_headers(records->vm, &headers);
 	BH_EACH(header, headers) {
 		// With old and new code both loaded, a term could belong to either.
-		uint64_t *known = bh_map_at(&records->headers, bh_code_module(records->vm, *header));
+		uint64_t *known =
+			bh_map_at(&records->headers, bh_code_module(records->vm, *header));
 		*known = *known ? BH_UNKNOWN : *header;
 	}
 	free(headers.at);
@@ -156,12 +160,14 @@ static json_t *search_folders(struct bh_records *records, bh_term module, const 
 	if (!header || strchr(name, '/') || !bh_code_attributes(records->vm, header, &attributes))
 		return NULL;
 	BH_EACH(folder, records->folders) {
-		BH_AUTO_FREE char *path = bh_format("/proc/%d/%s/%s/%s.beam", records->pid,
-						    **folder == '/' ? "root" : "cwd", *folder, name);
+		BH_AUTO_FREE char *path =
+			bh_format("/proc/%d/%s/%s/%s.beam", records->pid,
+				  **folder == '/' ? "root" : "cwd", *folder, name);
 		BH_AUTO_TEXT bh_text file = {0};
 		json_t *found = load_beam(path, &file)
 					? bh_beam_records((struct bh_bytes){file.at, file.count},
-							  (struct bh_bytes){attributes.at, attributes.count})
+							  (struct bh_bytes){attributes.at,
+									    attributes.count})
 					: NULL;
 		if (found)
 			return found;

@@ -18,7 +18,7 @@ struct saver {
 	struct bh_saved *saved;
 	struct bh_closure *closure; // for one process
 	bool is_late;
-	bh_spans stored;        // whole pages that process units already hold
+	bh_spans stored; // whole pages that process units already hold
 	struct bh_secrets secrets;
 	struct bh_map modules; // whose records are worth naming
 };
@@ -44,7 +44,8 @@ static void note_stored(struct saver *saver, struct bh_span span)
 {
 	bh_addr start = bh_round_up(span.start, BH_PAGE);
 	if (span.size >= LARGE_HEAP)
-		BH_PUSH(saver->stored, (struct bh_span){start, bh_span_end(span) / BH_PAGE * BH_PAGE - start});
+		BH_PUSH(saver->stored,
+			(struct bh_span){start, bh_span_end(span) / BH_PAGE * BH_PAGE - start});
 }
 
 static struct bh_error *note_peeked(void *context, struct bh_taken *taken, unsigned worker)
@@ -78,8 +79,10 @@ static struct bh_error *save_process(void *context, struct bh_taken *taken, unsi
 	struct saver *saver = context;
 	const struct bh_vitals *vitals = &taken->process.vitals;
 	const struct bh_heaps *heaps = &taken->reader.heaps;
-	struct bh_unit_entry unit = {BH_UNIT_PROCESS, vitals->gap == BH_WHOLE ? BH_UNIT_EXACT : BH_UNIT_TORN,
-				     vitals->handle, vitals->pid, vitals->name, taken->time_ns};
+	struct bh_unit_entry unit = {
+		BH_UNIT_PROCESS, vitals->gap == BH_WHOLE ? BH_UNIT_EXACT : BH_UNIT_TORN,
+		vitals->handle,  vitals->pid,
+		vitals->name,    taken->time_ns};
 	saver->saved->process_count++;
 	saver->is_late |= taken->is_late;
 	bh_source_note_gap(&saver->live->source, vitals);
@@ -112,11 +115,13 @@ static struct bh_error *save_one(struct saver *saver, struct bh_listing listing)
 	bh_closure_init(&closure, vm, &capture->live.mappings);
 	saver->closure = &closure;
 	capture->options.with_contents = true;
-	struct bh_error *error = bh_capture_one(capture, listing.handle, listing.pid, save_process, saver);
+	struct bh_error *error =
+		bh_capture_one(capture, listing.handle, listing.pid, save_process, saver);
 	if (!error && !saver->saved->process_count)
 		error = bh_error_create(BH_FAILED, "the process ended before it could be saved");
 	if (!error && shared.is_broken)
-		error = bh_error_create(BH_FAILED, "a literal was freed while it was being saved; try again");
+		error = bh_error_create(BH_FAILED,
+					"a literal was freed while it was being saved; try again");
 	if (!error) {
 		bh_writer_begin(&saver->writer, (struct bh_unit_entry){BH_UNIT_SHARED});
 		error = bh_copy_drain(&shared, bh_writer_append, &saver->writer);
@@ -131,14 +136,16 @@ static struct bh_error *save_one(struct saver *saver, struct bh_listing listing)
 }
 
 // A page may have been unmapped since it was listed, so a chunk that fails is taken page by page.
-static struct bh_error *save_chunk(struct saver *saver, struct bh_span span, uint64_t source_shift, char *chunk)
+static struct bh_error *save_chunk(struct saver *saver, struct bh_span span, uint64_t source_shift,
+				   char *chunk)
 {
 	struct bh_capture *capture = saver->capture;
 	uint64_t step = span.size;
 	for (bh_addr at = span.start; at < bh_span_end(span);) {
 		if (bh_read(capture->memory, at + source_shift, step, chunk)) {
 			bh_secrets_blank(&saver->secrets, (struct bh_span){at, step}, chunk);
-			struct bh_unit_entry unit = {BH_UNIT_MEMORY, .address = at, .time_ns = bh_now_ns() - capture->started_ns};
+			struct bh_unit_entry unit = {BH_UNIT_MEMORY, .address = at,
+						     .time_ns = bh_now_ns() - capture->started_ns};
 			BH_TRY(bh_writer_add(&saver->writer, unit, chunk, step));
 		} else if (step > BH_PAGE) {
 			step = BH_PAGE;
@@ -161,22 +168,27 @@ static struct bh_error *save_pages(struct saver *saver, const struct bh_pages *p
 		for (bh_addr at = run->address, next = 0; at < end; done += next - at, at = next) {
 			size_t count = BH_COUNT_UP_TO(saver->stored, at);
 			bool is_stored = bh_spans_hold(&saver->stored, at);
-			next = bh_min(end, is_stored ? bh_span_end(saver->stored.at[count - 1]) : at + CHUNK_BYTES);
+			next = bh_min(end, is_stored ? bh_span_end(saver->stored.at[count - 1])
+						     : at + CHUNK_BYTES);
 			if (!is_stored && count < saver->stored.count)
 				next = bh_min(next, saver->stored.at[count].start);
 			if (!is_stored)
 				BH_TRY(save_chunk(saver, (struct bh_span){at, next - at},
-						  capture->image ? 0 : run->source.start - run->address, chunk));
+						  capture->image ? 0
+								 : run->source.start - run->address,
+						  chunk));
 			observer->progress(observer, "saving memory", done, pages->total_bytes);
 		}
 	}
 	BH_EACH(range, capture->executable.read_only)
-		BH_TRY(bh_writer_add(&saver->writer, (struct bh_unit_entry){BH_UNIT_MEMORY, .address = range->span.start},
-				     range->bytes, range->span.size));
-	BH_TRY(bh_writer_add(&saver->writer, (struct bh_unit_entry){BH_UNIT_RESIDENT}, pages->resident.at,
-			     pages->resident.count * sizeof(struct bh_span)));
-	return bh_writer_add(&saver->writer, (struct bh_unit_entry){BH_UNIT_SWAPPED}, pages->swapped.at,
-			     pages->swapped.count * sizeof(struct bh_span));
+		BH_TRY(bh_writer_add(
+			&saver->writer,
+			(struct bh_unit_entry){BH_UNIT_MEMORY, .address = range->span.start},
+			range->bytes, range->span.size));
+	BH_TRY(bh_writer_add(&saver->writer, (struct bh_unit_entry){BH_UNIT_RESIDENT},
+			     pages->resident.at, pages->resident.count * sizeof(struct bh_span)));
+	return bh_writer_add(&saver->writer, (struct bh_unit_entry){BH_UNIT_SWAPPED},
+			     pages->swapped.at, pages->swapped.count * sizeof(struct bh_span));
 }
 
 static struct bh_error *save_all(struct saver *saver, json_t *description)
@@ -184,9 +196,10 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 	struct bh_capture *capture = saver->capture;
 	struct bh_pages own = {0};
 	BH_TRY(bh_capture_all(capture, 1, save_process, saver));
-	struct bh_error *error = capture->image ? NULL
-						: bh_pages_init(&own, capture->live.pid, capture->executable.data,
-								capture->options.read_swapped);
+	struct bh_error *error =
+		capture->image ? NULL
+			       : bh_pages_init(&own, capture->live.pid, capture->executable.data,
+					       capture->options.read_swapped);
 	const struct bh_pages *pages = capture->image ? &capture->image->pages : &own;
 	if (!error)
 		error = save_pages(saver, pages);
@@ -207,12 +220,14 @@ static void describe(struct saver *saver, json_t *description)
 		json_array_append_new(cookies, json_integer((json_int_t)*cookie));
 	BH_AUTO_FREE char *hash = bh_executable_hash(&capture->executable);
 	json_object_update_new(description, bh_facts_to_json(&saver->live->source.facts));
-	json_object_update_new(
-		description,
-		json_pack("{s:o, s:o, s:o, s:O, s:{s:s, s:s, s:I, s:I}}", "profile", bh_profile_to_json(&capture->vm->profile),
-			  "roots", bh_roots_to_json(&capture->roots), "cookies", cookies, "records", records->known,
-			  "executable", "architecture", "x86-64", "xxh3_128", hash, "data_start",
-			  (json_int_t)capture->executable.data.start, "data_size", (json_int_t)capture->executable.data.size));
+	json_object_update_new(description,
+			       json_pack("{s:o, s:o, s:o, s:O, s:{s:s, s:s, s:I, s:I}}", "profile",
+					 bh_profile_to_json(&capture->vm->profile), "roots",
+					 bh_roots_to_json(&capture->roots), "cookies", cookies,
+					 "records", records->known, "executable", "architecture",
+					 "x86-64", "xxh3_128", hash, "data_start",
+					 (json_int_t)capture->executable.data.start, "data_size",
+					 (json_int_t)capture->executable.data.size));
 }
 
 static struct bh_error *save(struct saver *saver, const struct bh_listing *only, const char *path)
@@ -220,9 +235,10 @@ static struct bh_error *save(struct saver *saver, const struct bh_listing *only,
 	struct bh_source *source = &saver->live->source;
 	BH_TRY(bh_writer_init(&saver->writer, path, source->options.jobs));
 	if (bh_output_is_in_memory(&saver->writer.output))
-		bh_source_warn(source, bh_format("%s is in memory (tmpfs), so what is written there counts "
-						 "against the machine's or the container's limit",
-						 saver->writer.output.folder));
+		bh_source_warn(source,
+			       bh_format("%s is in memory (tmpfs), so what is written there counts "
+					 "against the machine's or the container's limit",
+					 saver->writer.output.folder));
 	saver->capture->log_folder = saver->writer.output.folder;
 	json_auto_t *description = json_object();
 	BH_TRY(only ? save_one(saver, *only) : save_all(saver, description));
@@ -233,8 +249,8 @@ static struct bh_error *save(struct saver *saver, const struct bh_listing *only,
 	return bh_writer_commit(&saver->writer);
 }
 
-struct bh_error *bh_save(struct bh_live_source *live, const struct bh_listing *only, const char *path,
-			 struct bh_saved *saved)
+struct bh_error *bh_save(struct bh_live_source *live, const struct bh_listing *only,
+			 const char *path, struct bh_saved *saved)
 {
 	*saved = (struct bh_saved){0};
 	struct saver saver = {live, &live->capture, .saved = saved, .secrets = {&live->capture}};

@@ -9,5 +9,5 @@ struct bh_saved {
 };
 
 // Writes a snapshot of the node, or with `only` of that process and all that it refers to.
-struct bh_error *bh_save(struct bh_live_source *live, const struct bh_listing *only, const char *path,
-			 struct bh_saved *saved);
+struct bh_error *bh_save(struct bh_live_source *live, const struct bh_listing *only,
+			 const char *path, struct bh_saved *saved);

@@ -23,11 +23,13 @@ static struct bh_error *unreadable_file(const char *path, struct bh_bytes start)
 	else if (bh_bytes_begin(start, "\x1f\x8b") || bh_bytes_begin(start, "\x28\xb5\x2f\xfd") ||
 		 bh_bytes_begin(start, "\3757zXZ"))
 		what = "is compressed; if it holds a snapshot, decompress it first";
-	return bh_error_hint(bh_error_create(BH_FAILED, "%s %s", path, what),
-			     "A source is a pid, the name of a local node, or a file from `beamheap snap`.");
+	return bh_error_hint(
+		bh_error_create(BH_FAILED, "%s %s", path, what),
+		"A source is a pid, the name of a local node, or a file from `beamheap snap`.");
 }
 
-static struct bh_error *open_file(const char *path, const struct bh_options *options, struct bh_source **source)
+static struct bh_error *open_file(const char *path, const struct bh_options *options,
+				  struct bh_source **source)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
@@ -36,7 +38,8 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 	ssize_t got = pread(fd, start, sizeof(start), 0);
 	struct bh_error *error = NULL;
 	if (got < 0 && errno == ESPIPE)
-		error = bh_error_create(BH_FAILED, "%s is a pipe, and a snapshot has to be a file", path);
+		error = bh_error_create(BH_FAILED, "%s is a pipe, and a snapshot has to be a file",
+					path);
 	else if (got < 0)
 		error = bh_error_system("cannot read %s", path);
 	else if (!bh_snapshot_recognise((struct bh_bytes){start, (size_t)got}))
@@ -121,31 +124,37 @@ static struct bh_error *relay_process(void *context, struct bh_process *process,
 
 struct bh_error *bh_source_sweep(struct bh_source *source, bh_visit *visit, void *context)
 {
-	return source->operations->sweep(source, relay_process, &(struct relay){source, visit, context});
+	return source->operations->sweep(source, relay_process,
+					 &(struct relay){source, visit, context});
 }
 
-struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing, bh_visit *visit,
-				void *context)
+struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing,
+				bh_visit *visit, void *context)
 {
 	struct relay relay = {source, visit, context};
 	BH_TRY(source->operations->load(source, listing, false, relay_process, &relay));
-	return relay.was_called ? NULL
-				: bh_error_create(BH_FAILED, "process %s ended before it could be read",
-						  bh_show_pid(source->node, listing.pid).text);
+	return relay.was_called
+		       ? NULL
+		       : bh_error_create(BH_FAILED, "process %s ended before it could be read",
+					 bh_show_pid(source->node, listing.pid).text);
 }
 
 const char *bh_gap_reason(enum bh_gap gap)
 {
 	static const char *const reasons[BH_GAP_KINDS] = {
-		[BH_GAP_PARTIAL] = "it ran on while its messages, monitors or binaries were read, so "
-				   "some are missing; --freeze or a longer --max-pause reads them all",
+		[BH_GAP_PARTIAL] =
+			"it ran on while its messages, monitors or binaries were read, so "
+			"some are missing; --freeze or a longer --max-pause reads them all",
 		[BH_GAP_SENSITIVE] = "it is marked sensitive, so only its sizes are shown",
-		[BH_GAP_BUSY] = "it would not hold still; a longer --max-pause or --max-park, or --freeze, "
-				"reads it unless it is stuck in native code",
+		[BH_GAP_BUSY] =
+			"it would not hold still; a longer --max-pause or --max-park, or --freeze, "
+			"reads it unless it is stuck in native code",
 		[BH_GAP_TOO_LARGE] = "it does not fit in --max-memory; raise that, or save it with "
 				     "`beamheap snap --process` and read the file elsewhere",
-		[BH_GAP_SWAPPED] = "part of it is in swap; --read-swapped brings that back into memory",
-		[BH_GAP_DAMAGED] = "some of its memory makes no sense, so figures that depend on that are unknown",
+		[BH_GAP_SWAPPED] =
+			"part of it is in swap; --read-swapped brings that back into memory",
+		[BH_GAP_DAMAGED] = "some of its memory makes no sense, so figures that depend on "
+				   "that are unknown",
 	};
 	return reasons[gap];
 }
@@ -156,15 +165,25 @@ void bh_source_conclude(struct bh_source *source)
 		const struct bh_gap_tally *tally = &source->gaps[gap];
 		if (!tally->count)
 			continue;
-		BH_AUTO_FREE char *others = tally->count > 1 ? bh_format(" (and %s more like it)", bh_show_count(tally->count - 1).text) : NULL;
-		bh_source_warn(source, bh_format("%s%s was not read%s: %s", bh_show_pid(source->node, tally->largest).text,
-						 others ? others : "", gap == BH_GAP_PARTIAL || gap == BH_GAP_DAMAGED ? " whole" : "",
-						 bh_gap_reason(gap)));
+		BH_AUTO_FREE char *others =
+			tally->count > 1 ? bh_format(" (and %s more like it)",
+						     bh_show_count(tally->count - 1).text)
+					 : NULL;
+		bh_source_warn(
+			source,
+			bh_format("%s%s was not read%s: %s",
+				  bh_show_pid(source->node, tally->largest).text,
+				  others ? others : "",
+				  gap == BH_GAP_PARTIAL || gap == BH_GAP_DAMAGED ? " whole" : "",
+				  bh_gap_reason(gap)));
 	}
 	if (source->facts.parked_ns)
-		bh_source_warn(source, bh_format("the idle dirty CPU schedulers were held for %s, to park a process "
-						 "that kept collecting (--max-park 0 forbids that)",
-						 bh_show_time(source->facts.parked_ns).text));
+		bh_source_warn(
+			source,
+			bh_format(
+				"the idle dirty CPU schedulers were held for %s, to park a process "
+				"that kept collecting (--max-park 0 forbids that)",
+				bh_show_time(source->facts.parked_ns).text));
 }
 
 bool bh_source_is_complete(const struct bh_source *source)

@@ -59,10 +59,11 @@ void bh_source_destroy(struct bh_source *source);
 
 struct bh_error *bh_source_sweep(struct bh_source *source, bh_visit *visit, void *context);
 // Fails if the process has ended.
-struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing, bh_visit *visit,
-				void *context);
+struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing,
+				bh_visit *visit, void *context);
 // By pid, registered name or label; or with NULL, the source's only process.
-struct bh_error *bh_source_find(struct bh_source *source, const char *name, struct bh_listing *found);
+struct bh_error *bh_source_find(struct bh_source *source, const char *name,
+				struct bh_listing *found);
 
 void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals);
 // For processes that were copied, but in whose terms the graph found nonsense.

@@ -25,16 +25,19 @@ static struct stored *stored_of(struct bh_source *source)
 	return BH_CONTAINER(source, struct stored, source);
 }
 
-static struct bh_error *read_json(struct stored *stored, unsigned worker, const struct bh_unit_entry *unit,
-				  json_t **json)
+static struct bh_error *read_json(struct stored *stored, unsigned worker,
+				  const struct bh_unit_entry *unit, json_t **json)
 {
 	*json = NULL;
 	if (unit->size <= LARGEST_JSON) {
 		BH_AUTO_FREE char *text = bh_alloc(unit->size, 1);
-		BH_TRY(bh_snapshot_read(&stored->snapshot, &stored->cursors[worker], unit->offset, unit->size, text));
+		BH_TRY(bh_snapshot_read(&stored->snapshot, &stored->cursors[worker], unit->offset,
+					unit->size, text));
 		*json = json_loadb(text, unit->size, 0, NULL);
 	}
-	return json_is_object(*json) ? NULL : bh_error_create(BH_CORRUPT, "the snapshot's description is malformed");
+	return json_is_object(*json)
+		       ? NULL
+		       : bh_error_create(BH_CORRUPT, "the snapshot's description is malformed");
 }
 
 // A unit is in memory whole, and the graph needs some more.
@@ -50,9 +53,13 @@ static bool replay(struct stored *stored, const struct bh_unit_entry *entry, str
 	const void *header = NULL;
 	if (!unit->memory.keep(&unit->memory, entry->address, vm->profile.process_size, &header))
 		return false;
-	struct bh_reader reader = {vm, {vm, entry->address, header}, &unit->memory, BH_READ_ALL,
+	struct bh_reader reader = {vm,
+				   {vm, entry->address, header},
+				   &unit->memory,
+				   BH_READ_ALL,
 				   .with_contents = stored->source.facts.is_one_process,
-				   .is_tolerant = entry->state == BH_UNIT_TORN, .process = process};
+				   .is_tolerant = entry->state == BH_UNIT_TORN,
+				   .process = process};
 	struct bh_error *error = bh_read_process(&reader);
 	bh_error_destroy(error);
 	if (!error && entry->state == BH_UNIT_TORN) {
@@ -62,11 +69,12 @@ static bool replay(struct stored *stored, const struct bh_unit_entry *entry, str
 	return !error;
 }
 
-static struct bh_error *visit_unit(struct stored *stored, uint64_t index, unsigned worker, bh_visit *visit,
-				   void *context)
+static struct bh_error *visit_unit(struct stored *stored, uint64_t index, unsigned worker,
+				   bh_visit *visit, void *context)
 {
 	const struct bh_unit_entry *entry = &stored->snapshot.units.at[index];
-	bool fits = entry->kind == BH_UNIT_PROCESS && memory_needed(entry) <= stored->source.options.max_memory_bytes;
+	bool fits = entry->kind == BH_UNIT_PROCESS &&
+		    memory_needed(entry) <= stored->source.options.max_memory_bytes;
 	char *bytes = fits ? bh_bulk_create(entry->size) : NULL;
 	struct bh_unit unit = {0};
 	struct bh_process process;
@@ -77,10 +85,12 @@ static struct bh_error *visit_unit(struct stored *stored, uint64_t index, unsign
 		error = read_json(stored, worker, entry, &json);
 		error = error ? error : bh_vitals_from_json(json, stored->vm, &process.vitals);
 	} else if (fits) {
-		error = bh_snapshot_read(&stored->snapshot, &stored->cursors[worker], entry->offset, entry->size, bytes);
+		error = bh_snapshot_read(&stored->snapshot, &stored->cursors[worker], entry->offset,
+					 entry->size, bytes);
 		error = error ? error : bh_unit_init(&unit, bytes, entry->size);
 	}
-	if (!error && entry->kind == BH_UNIT_PROCESS && !(fits && replay(stored, entry, &unit, &process))) {
+	if (!error && entry->kind == BH_UNIT_PROCESS &&
+	    !(fits && replay(stored, entry, &unit, &process))) {
 		bh_process_deinit(&process);
 		bh_vitals_unknown(&process.vitals, fits ? BH_GAP_DAMAGED : BH_GAP_TOO_LARGE);
 		process.vitals.heap_bytes = BH_UNKNOWN;
@@ -111,8 +121,10 @@ static struct bh_error *visit_batch(void *context, size_t batch, unsigned worker
 	size_t start = batch * sweep->batch_size;
 	size_t end = bh_min(start + sweep->batch_size, sweep->indexes.count);
 	for (size_t i = start; i < end; i++)
-		BH_TRY(visit_unit(sweep->stored, sweep->indexes.at[i], worker, sweep->visit, sweep->context));
-	observer->progress(observer, "reading processes", sweep->done += end - start, sweep->stored->processes.count);
+		BH_TRY(visit_unit(sweep->stored, sweep->indexes.at[i], worker, sweep->visit,
+				  sweep->context));
+	observer->progress(observer, "reading processes", sweep->done += end - start,
+			   sweep->stored->processes.count);
 	return NULL;
 }
 
@@ -131,7 +143,9 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 				BH_PUSH(sweep.indexes, *index);
 		}
 		error = bh_parallel(round < 2 ? source->options.jobs : 1,
-				    bh_round_up(sweep.indexes.count, sweep.batch_size) / sweep.batch_size, visit_batch, &sweep);
+				    bh_round_up(sweep.indexes.count, sweep.batch_size) /
+					    sweep.batch_size,
+				    visit_batch, &sweep);
 	}
 	free(sweep.indexes.at);
 	return error;
@@ -174,10 +188,12 @@ static const struct bh_source_operations operations = {sweep, list, load, destro
 static struct bh_error *read_shared(struct stored *stored, const struct bh_unit_entry *unit)
 {
 	if (unit->size > stored->source.options.max_memory_bytes)
-		return bh_error_create(BH_TOO_LARGE, "its literals take %s, which is over --max-memory",
+		return bh_error_create(BH_TOO_LARGE,
+				       "its literals take %s, which is over --max-memory",
 				       bh_show_size(unit->size).text);
 	stored->shared_bytes = bh_alloc(unit->size, 1);
-	BH_TRY(bh_snapshot_read(&stored->snapshot, stored->cursors, unit->offset, unit->size, stored->shared_bytes));
+	BH_TRY(bh_snapshot_read(&stored->snapshot, stored->cursors, unit->offset, unit->size,
+				stored->shared_bytes));
 	BH_TRY(bh_unit_init(&stored->shared, stored->shared_bytes, unit->size));
 	stored->shared.is_shared = true;
 	return NULL;
@@ -192,24 +208,30 @@ static struct bh_error *read_node(struct stored *stored, const struct bh_unit_en
 	BH_TRY(bh_profile_from_json(json_object_get(json, "profile"), &profile));
 	BH_TRY(bh_roots_from_json(json_object_get(json, "roots"), &roots));
 	bh_facts_from_json(json, &stored->source.facts);
-	stored->vm = bh_vm_create(&profile, &roots, stored->shared_bytes ? &stored->shared.memory : &stored->snapshot.memory);
+	stored->vm = bh_vm_create(&profile, &roots,
+				  stored->shared_bytes ? &stored->shared.memory
+						       : &stored->snapshot.memory);
 	stored->source.node = &stored->vm->node;
-	bh_records_init(&stored->records, stored->vm, json_incref(json_object_get(json, "records")));
+	bh_records_init(&stored->records, stored->vm,
+			json_incref(json_object_get(json, "records")));
 	const json_t *cookies = json_object_get(json, "cookies");
 	for (size_t i = 0; i < bh_min(json_array_size(cookies), 64); i++)
-		BH_PUSH(stored->vm->node.cookies, (bh_term)json_integer_value(json_array_get(cookies, i)));
+		BH_PUSH(stored->vm->node.cookies,
+			(bh_term)json_integer_value(json_array_get(cookies, i)));
 	return NULL;
 }
 
 struct bh_error *bh_stored_open(int fd, const struct bh_options *options, struct bh_source **source)
 {
 	struct stored *stored = bh_alloc(1, sizeof(*stored));
-	stored->source = (struct bh_source){&operations, "snapshot", .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+	stored->source = (struct bh_source){&operations, "snapshot", .options = *options,
+					    .lock = PTHREAD_MUTEX_INITIALIZER};
 	*source = &stored->source;
 	stored->cursors = bh_alloc(options->jobs, sizeof(*stored->cursors));
 	for (unsigned i = 0; i < options->jobs; i++)
 		bh_cursor_init(&stored->cursors[i], CURSOR_SLOTS);
-	BH_TRY(bh_snapshot_init(&stored->snapshot, fd, bh_max(options->max_memory_bytes, 64 * BH_MIB)));
+	BH_TRY(bh_snapshot_init(&stored->snapshot, fd,
+				bh_max(options->max_memory_bytes, 64 * BH_MIB)));
 	const struct bh_unit_entry *node = NULL;
 	BH_EACH(unit, stored->snapshot.units) {
 		if (unit->kind == BH_UNIT_NODE)
@@ -219,5 +241,6 @@ struct bh_error *bh_stored_open(int fd, const struct bh_options *options, struct
 		else if (unit->kind == BH_UNIT_PROCESS || unit->kind == BH_UNIT_SIZES)
 			BH_PUSH(stored->processes, (uint64_t)(unit - stored->snapshot.units.at));
 	}
-	return node ? read_node(stored, node) : bh_error_create(BH_CORRUPT, "the snapshot has no description");
+	return node ? read_node(stored, node)
+		    : bh_error_create(BH_CORRUPT, "the snapshot has no description");
 }

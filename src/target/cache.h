@@ -18,10 +18,10 @@ struct bh_cache {
 	struct bh_cache_tag {
 		bh_addr page;
 		uint64_t epoch;
-	} *tags;
+	} * tags;
 	uint64_t epoch;
-	bh_addr expected;   // the page after the last run that was fetched
-	size_t run_pages;   // grows while misses are sequential
+	bh_addr expected;    // the page after the last run that was fetched
+	size_t run_pages;    // grows while misses are sequential
 	bool may_read_ahead; // false where a neighbouring page might have to be swapped in
 };
 

@@ -26,7 +26,8 @@ static void find_segments(struct bh_executable *executable, Elf *elf, bh_addr bi
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		struct bh_span span = {bias + segment.p_vaddr, segment.p_memsz};
 		if (segment.p_type != PT_LOAD || segment.p_flags & PF_X ||
-		    !bh_span_holds((struct bh_span){0, executable->size}, segment.p_offset, segment.p_filesz))
+		    !bh_span_holds((struct bh_span){0, executable->size}, segment.p_offset,
+				   segment.p_filesz))
 			continue;
 		const char *bytes = executable->bytes + segment.p_offset;
 		// Linkers that split the writable segment put the larger part, with the bss, last.
@@ -34,7 +35,8 @@ static void find_segments(struct bh_executable *executable, Elf *elf, bh_addr bi
 			executable->data = span;
 			executable->initial_data = (struct bh_bytes){bytes, segment.p_filesz};
 		} else {
-			BH_PUSH(executable->read_only, (struct bh_range){{span.start, segment.p_filesz}, bytes});
+			BH_PUSH(executable->read_only,
+				(struct bh_range){{span.start, segment.p_filesz}, bytes});
 		}
 	}
 }

@@ -10,7 +10,7 @@ struct bh_executable {
 	struct bh_bytes initial_data; // within `bytes`
 	bool is_x86_64;
 	BH_VEC(struct bh_range) read_only; // where its constants lie in the target
-	struct bh_span data; // and its data and bss
+	struct bh_span data;               // and its data and bss
 };
 
 struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid);

@@ -22,13 +22,17 @@
 #define PARENT_CHECK_INTERVAL (10 * BH_MS)
 #define PARENT_STATUS 1 // the holder's descriptor for its parent's /proc/PID/stat
 
-enum order { BEGIN = 'b', STEP = 's', END = 'e' };
+enum order {
+	BEGIN = 'b',
+	STEP = 's',
+	END = 'e'
+};
 
 struct bh_hold_table {
 	size_t count;
 	uint64_t limit_ns, run_ns;
 	uint64_t started_ns, ended_ns;
-	int refusal;  // errno, if a thread could not be seized
+	int refusal; // errno, if a thread could not be seized
 	struct held_thread {
 		pid_t id;
 		enum bh_thread_state state;
@@ -64,7 +68,9 @@ static void await_stop(struct held_thread *thread)
 	long call = (long)registers.orig_rax;
 	// A timed wait that we interrupted before goes on as restart_syscall.
 	bool is_asleep = call == SYS_futex || call == SYS_restart_syscall;
-	thread->state = is_asleep ? BH_THREAD_ASLEEP : call < 0 ? BH_THREAD_RUNNING : BH_THREAD_IN_CALL;
+	thread->state = is_asleep  ? BH_THREAD_ASLEEP
+			: call < 0 ? BH_THREAD_RUNNING
+				   : BH_THREAD_IN_CALL;
 }
 
 static void stop_chosen(struct bh_hold_table *table)
@@ -124,7 +130,8 @@ static char await_order(int channel, uint64_t deadline_ns)
 	struct pollfd poll = {.fd = channel, .events = POLLIN};
 	char order = 0;
 	for (uint64_t now = bh_now_ns(); now < deadline_ns; now = bh_now_ns()) {
-		struct timespec wait = to_timespec(bh_min(deadline_ns - now, PARENT_CHECK_INTERVAL));
+		struct timespec wait =
+			to_timespec(bh_min(deadline_ns - now, PARENT_CHECK_INTERVAL));
 		if (ppoll(&poll, 1, &wait, NULL) == 1)
 			return recv(channel, &order, 1, 0) == 1 ? order : (char)0;
 		if (is_parent_suspended())
@@ -155,7 +162,8 @@ static void hold_once(int channel, struct bh_hold_table *table, timer_t watchdog
 	answer(channel);
 }
 
-static _Noreturn void run_holder(int channel, const char *parent_status, struct bh_hold_table *table)
+static _Noreturn void run_holder(int channel, const char *parent_status,
+				 struct bh_hold_table *table)
 {
 	setsid();
 	prctl(PR_SET_NAME, "beamheap-hold");
@@ -255,7 +263,8 @@ bool bh_hold_step(struct bh_hold *hold, const bh_ids *threads, uint64_t run_ns)
 	for (size_t i = 0; i < hold->count; i++)
 		hold->table->threads[i].is_chosen = false;
 	BH_EACH(thread, *threads)
-		hold->table->threads[*thread].is_chosen = bh_hold_state(hold, *thread) != BH_THREAD_GONE;
+		hold->table->threads[*thread].is_chosen =
+			bh_hold_state(hold, *thread) != BH_THREAD_GONE;
 	hold->table->run_ns = run_ns;
 	hold->is_held = hold->is_held && command(hold, STEP);
 	return hold->is_held;

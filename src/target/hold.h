@@ -1,9 +1,10 @@
 // Stopping a target's threads, for a bounded time.
 //
 // The threads are seized by a child of ours, the holder, and never by us. It lives in its own
-// session, so Ctrl-Z does not reach it; it lets go at the deadline or as soon as we die or are suspended; and a
-// kernel timer kills it shortly after the deadline should it hang or be stopped itself. When a
-// tracer dies, the kernel resumes what it had seized. No signal is ever sent to the target.
+// session, so Ctrl-Z does not reach it; it lets go at the deadline or as soon as we die or are
+// suspended; and a kernel timer kills it shortly after the deadline should it hang or be stopped
+// itself. When a tracer dies, the kernel resumes what it had seized. No signal is ever sent to the
+// target.
 #pragma once
 
 #include "target/procfs.h"

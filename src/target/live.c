@@ -100,8 +100,9 @@ struct bh_error *bh_live_init(struct bh_live *live, pid_t pid)
 {
 	*live = (struct bh_live){.memory = {.read = live_read, .gather = live_gather}, .pid = pid};
 	if (!bh_procfs_is_alive(pid))
-		return bh_error_hint(bh_error_create(BH_FAILED, "no running program has pid %d", pid),
-				     "`beamheap nodes` lists the VMs on this machine.");
+		return bh_error_hint(
+			bh_error_create(BH_FAILED, "no running program has pid %d", pid),
+			"`beamheap nodes` lists the VMs on this machine.");
 	// Permission is checked before the address is, so any address tells.
 	char byte = 0;
 	if (!live_read(&live->memory, BH_PAGE, 1, &byte) && errno == EPERM)

@@ -65,7 +65,8 @@ char *bh_procfs_user(pid_t pid)
 bool bh_procfs_is_alive(pid_t pid)
 {
 	BH_AUTO_TEXT bh_text text = {0};
-	const char *state = bh_procfs_load(pid, "status", &text) ? find_line(&text, "State:\t") : NULL;
+	const char *state =
+		bh_procfs_load(pid, "status", &text) ? find_line(&text, "State:\t") : NULL;
 	return state && *state != 'Z' && *state != 'X';
 }
 
@@ -183,7 +184,8 @@ bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_
 	bh_addr at = span.start;
 	while (at < bh_span_end(span)) {
 		size_t count = bh_min(BH_COUNT(entries), (bh_span_end(span) - at) / BH_PAGE);
-		if (!count || !bh_file_read_at(fd, at / BH_PAGE * BH_WORD, entries, count * BH_WORD))
+		if (!count ||
+		    !bh_file_read_at(fd, at / BH_PAGE * BH_WORD, entries, count * BH_WORD))
 			break;
 		for (size_t i = 0; i < count; i++, at += BH_PAGE) {
 			if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED))

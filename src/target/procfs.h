@@ -25,7 +25,7 @@ bool bh_procfs_load(pid_t pid, const char *name, bh_text *text);
 // The nth number on a line of /proc/PID/status, or BH_UNKNOWN.
 uint64_t bh_procfs_status(pid_t pid, const char *key, int nth, int base);
 uint64_t bh_procfs_bytes(pid_t pid, const char *key); // for the lines given in kB
-char *bh_procfs_user(pid_t pid);                       // the caller frees it
+char *bh_procfs_user(pid_t pid);                      // the caller frees it
 bool bh_procfs_is_alive(pid_t pid);                   // a zombie is not
 // A file of strings that end in NUL, such as "cmdline".
 void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings);

@@ -6,7 +6,8 @@ static struct bh_bytes atom_text(struct bh_node *node, bh_term atom)
 {
 	(void)node;
 	static const char *const names[] = {"a", "b", "__struct__", "Elixir.C"};
-	return bh_bytes_of(bh_atom_index(atom) < BH_COUNT(names) ? names[bh_atom_index(atom)] : NULL);
+	return bh_bytes_of(bh_atom_index(atom) < BH_COUNT(names) ? names[bh_atom_index(atom)]
+								 : NULL);
 }
 
 static const struct bh_node_operations operations = {.atom = atom_text};
@@ -22,7 +23,9 @@ static bool read_nothing(struct bh_memory *self, bh_addr address, size_t size, v
 
 void fake_init(struct fake *fake, unsigned release, uint64_t seed)
 {
-	*fake = (struct fake){{&operations, bh_release_find(release)->encoding, &fake->memory}, {read_nothing}, .seed = seed};
+	*fake = (struct fake){{&operations, bh_release_find(release)->encoding, &fake->memory},
+			      {read_nothing},
+			      .seed = seed};
 	bh_process_init(&fake->process, &fake->node);
 }
 

@@ -48,15 +48,18 @@ static bool use_every_walk(struct bh_process *process)
 	double flat = 0;
 	bh_marks_init(&marks, process);
 	assert_true(marks.roots.words + marks.mailbox.words <= HEAP_WORDS);
-	bh_error_destroy(bh_detail_init(&detail, &marks, &(struct bh_view){{.show_data = true}, 0, 8}));
+	bh_error_destroy(
+		bh_detail_init(&detail, &marks, &(struct bh_view){{.show_data = true}, 0, 8}));
 	bh_fingerprint(&marks, 16, &prints);
 	struct bh_error *error = bh_flat_size(&marks, &flat);
 	bool is_finite = !error && flat < 1e5;
 	BH_AUTO_TEXT bh_text text = {0};
 	uint64_t unreadable = 0;
 	for (size_t i = 0; is_finite && i < process->arguments.count; i++) {
-		bh_error_destroy(bh_print_term(process, process->arguments.at[i], &text, discard, NULL, &unreadable));
-		bh_error_destroy(bh_encode_term(process, process->arguments.at[i], &text, discard, NULL, &unreadable));
+		bh_error_destroy(bh_print_term(process, process->arguments.at[i], &text, discard,
+					       NULL, &unreadable));
+		bh_error_destroy(bh_encode_term(process, process->arguments.at[i], &text, discard,
+						NULL, &unreadable));
 	}
 	bh_error_destroy(error);
 	free(prints.at);
@@ -72,14 +75,17 @@ static void random_heaps(void **state)
 	for (uint64_t seed = 0; seed < HEAPS; seed++) {
 		struct fake fake;
 		fake_init(&fake, BH_OLDEST_RELEASE + seed % 6, seed << 20);
-		struct bh_vm *vm = bh_vm_create(&(struct bh_profile){BH_OLDEST_RELEASE + seed % 6},
-						&(struct bh_roots){.process_limit = 1024, .port_limit = 1024}, &fake.memory);
+		struct bh_vm *vm =
+			bh_vm_create(&(struct bh_profile){BH_OLDEST_RELEASE + seed % 6},
+				     &(struct bh_roots){.process_limit = 1024, .port_limit = 1024},
+				     &fake.memory);
 		fake.process.node = &vm->node;
 		while (fake.heap.count < HEAP_WORDS)
 			BH_PUSH(fake.heap, random_word(&fake));
 		for (int i = 0; i < 6; i++)
 			BH_PUSH(fake.process.arguments, random_word(&fake));
-		BH_PUSH(fake.process.messages, (struct bh_message){random_word(&fake), random_word(&fake)});
+		BH_PUSH(fake.process.messages,
+			(struct bh_message){random_word(&fake), random_word(&fake)});
 		fake_seal(&fake);
 		finite += use_every_walk(&fake.process);
 		fake_deinit(&fake);
@@ -120,14 +126,16 @@ static void beam_files(void **state)
 	(void)state;
 	struct bh_bytes whole = {beam, sizeof(beam) - 1};
 	json_t *records = bh_beam_records(whole, bh_bytes_of("same"));
-	assert_string_equal(json_string_value(json_array_get(json_object_get(records, "r"), 0)), "f");
+	assert_string_equal(json_string_value(json_array_get(json_object_get(records, "r"), 0)),
+			    "f");
 	json_decref(records);
 	assert_null(bh_beam_records(whole, bh_bytes_of("else")));
 	for (size_t at = 0; at < whole.size; at++) {
 		for (int byte = 0; byte < 256; byte++) {
 			BH_AUTO_FREE char *copy = memcpy(bh_alloc(whole.size, 1), beam, whole.size);
 			copy[at] = (char)byte;
-			json_decref(bh_beam_records((struct bh_bytes){copy, whole.size}, bh_bytes_of("same")));
+			json_decref(bh_beam_records((struct bh_bytes){copy, whole.size},
+						    bh_bytes_of("same")));
 		}
 	}
 }
@@ -143,7 +151,8 @@ static void units(void **state)
 	assert_int_equal(bh_peek(&unit.memory, 96), 0);
 	bh_unit_deinit(&unit);
 	for (size_t words = 9; words < BH_COUNT(records); words++) {
-		struct bh_error *error = bh_unit_init(&unit, (const char *)records, words * BH_WORD);
+		struct bh_error *error =
+			bh_unit_init(&unit, (const char *)records, words * BH_WORD);
 		assert_non_null(error);
 		bh_error_destroy(error);
 		bh_unit_deinit(&unit);

@@ -42,8 +42,9 @@ static void build(struct case_ *test)
 	uint64_t reach = 1 + fake_random(fake, 20);
 	for (; test->count < count; test->count++) {
 		const bh_term parts[] = {pick(test, reach), pick(test, reach), pick(test, reach)};
-		test->terms[test->count] = fake_random(fake, 3) ? fake_tuple(fake, parts, fake_random(fake, 4))
-								: fake_cons(fake, parts[0], parts[1]);
+		test->terms[test->count] = fake_random(fake, 3)
+						   ? fake_tuple(fake, parts, fake_random(fake, 4))
+						   : fake_cons(fake, parts[0], parts[1]);
 	}
 	for (uint64_t roots = 1 + fake_random(fake, 4); roots; roots--)
 		BH_PUSH(fake->process.arguments, pick(test, 8));
@@ -68,7 +69,9 @@ static uint64_t bytes_of(struct case_ *test, uint64_t set)
 {
 	uint64_t bytes = 0;
 	for (size_t i = 0; i < test->count; i++)
-		bytes += set & bit(i) ? bh_open(&test->fake.process, test->terms[i]).size_words * BH_WORD : 0;
+		bytes += set & bit(i)
+				 ? bh_open(&test->fake.process, test->terms[i]).size_words * BH_WORD
+				 : 0;
 	return bytes;
 }
 
@@ -91,13 +94,15 @@ static bool continues_run(struct case_ *test, size_t index)
 		struct bh_object object = bh_open(&test->fake.process, test->terms[i]);
 		for (size_t k = 0; test->reachable & bit(i) && k < object.child_count; k++) {
 			referrers += object.children[k] == test->terms[index];
-			is_tail |= object.children[k] == test->terms[index] && object.kind == BH_CONS && k == 1;
+			is_tail |= object.children[k] == test->terms[index] &&
+				   object.kind == BH_CONS && k == 1;
 		}
 	}
 	return bh_is_cons(test->terms[index]) && referrers == 1 && is_tail;
 }
 
-static void check_term(void *context, bh_term term, bh_term dominator, uint32_t holder, uint64_t retained_bytes)
+static void check_term(void *context, bh_term term, bh_term dominator, uint32_t holder,
+		       uint64_t retained_bytes)
 {
 	(void)holder;
 	struct case_ *test = context;
@@ -119,7 +124,8 @@ static void check_shapes(struct case_ *test, const struct bh_holders *holders)
 			BH_AUTO_TEXT bh_text name = {0};
 			struct bh_object object = bh_open(&test->fake.process, test->terms[i]);
 			bh_put_shape(&name, &test->fake.process, holders->style, &object);
-			retained |= strcmp(bh_text_string(&name), shape->name) ? 0 : test->dominated[i];
+			retained |=
+				strcmp(bh_text_string(&name), shape->name) ? 0 : test->dominated[i];
 		}
 		assert_int_equal(shape->retained_bytes, bytes_of(test, retained));
 	}
@@ -129,13 +135,15 @@ static void check_shapes(struct case_ *test, const struct bh_holders *holders)
 static void check_roots(struct case_ *test, struct bh_graph *graph)
 {
 	BH_EACH(root, test->fake.process.arguments) {
-		BH_AUTO_FREE char *step = bh_format(".%d", (int)(root - test->fake.process.arguments.at) + 1);
+		BH_AUTO_FREE char *step =
+			bh_format(".%d", (int)(root - test->fake.process.arguments.at) + 1);
 		uint32_t holder = bh_holder_child(&graph->holders, graph->arguments, step);
 		bh_term term = *root;
 		*root = BH_NIL_TERM;
 		uint64_t freed = test->reachable & ~reachable_without(test, 0);
 		*root = term;
-		assert_int_equal(graph->holders.all.at[holder].retained_bytes, bytes_of(test, freed));
+		assert_int_equal(graph->holders.all.at[holder].retained_bytes,
+				 bytes_of(test, freed));
 	}
 }
 
@@ -155,9 +163,11 @@ static void random_graphs_match_the_definition(void **state)
 		bh_graph_init(&graph, &marks, (struct bh_style){0});
 		bh_graph_walk(&graph, check_term, &test);
 		for (size_t i = 0; i < test.count; i++)
-			assert_int_equal(!(test.seen & bit(i)), !(test.reachable & bit(i)) || continues_run(&test, i));
+			assert_int_equal(!(test.seen & bit(i)),
+					 !(test.reachable & bit(i)) || continues_run(&test, i));
 		assert_int_equal(marks.roots.words * BH_WORD, bytes_of(&test, test.reachable));
-		assert_int_equal(graph.holders.all.at[BH_TOP_HOLDER].retained_bytes, marks.roots.words * BH_WORD);
+		assert_int_equal(graph.holders.all.at[BH_TOP_HOLDER].retained_bytes,
+				 marks.roots.words * BH_WORD);
 		check_shapes(&test, &graph.holders);
 		check_roots(&test, &graph);
 		bh_graph_deinit(&graph);

@@ -42,9 +42,11 @@ static int compare_families(const void *a, const void *b)
 
 static bool is_claimed(const struct claims *claims, const struct bh_copy_row *copy)
 {
-	for (size_t at = bh_map_get(&claims->latest, copy->pid); at && claims->all.at; at = claims->all.at[at - 1].earlier) {
+	for (size_t at = bh_map_get(&claims->latest, copy->pid); at && claims->all.at;
+	     at = claims->all.at[at - 1].earlier) {
 		struct bh_span span = claims->all.at[at - 1].span;
-		if (copy->print.position < bh_span_end(span) && span.start < copy->print.position + copy->print.size_bytes)
+		if (copy->print.position < bh_span_end(span) &&
+		    span.start < copy->print.position + copy->print.size_bytes)
 			return true;
 	}
 	return false;
@@ -60,27 +62,35 @@ static struct bh_error *look(void *context, struct bh_process *process, unsigned
 	bh_census_fingerprint(&marks, &prints);
 	BH_EACH(print, prints) {
 		if (print->hash == sighting->hash && !sighting->path)
-			bh_locate_term(&marks, sighting->style, print->term, &sighting->path, &sighting->shape);
+			bh_locate_term(&marks, sighting->style, print->term, &sighting->path,
+				       &sighting->shape);
 	}
 	free(prints.at);
 	bh_marks_deinit(&marks);
 	return NULL;
 }
 
-static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects, const struct bh_fingerprint *print)
+static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects,
+		   const struct bh_fingerprint *print)
 {
 	struct sighting sighting = {verdict->view.style, print->hash};
 	bh_revisit(verdict, suspects->largest, look, &sighting);
 	BH_AUTO_FREE char *path = sighting.path;
 	BH_AUTO_FREE char *shape = sighting.shape;
-	BH_AUTO_FREE char *predicate = bh_format("each hold a copy of the same %s term", bh_show_size(print->size_bytes).text);
-	struct bh_finding *finding = bh_add_finding(verdict, suspects, "duplicates", true, predicate);
+	BH_AUTO_FREE char *predicate = bh_format("each hold a copy of the same %s term",
+						 bh_show_size(print->size_bytes).text);
+	struct bh_finding *finding =
+		bh_add_finding(verdict, suspects, "duplicates", true, predicate);
 	if (path)
-		BH_PUSH(finding->evidence, bh_format("in %s it is %s at %s",
-						     bh_show_pid(verdict->source->node, finding->pid).text, shape, path));
+		BH_PUSH(finding->evidence,
+			bh_format("in %s it is %s at %s",
+				  bh_show_pid(verdict->source->node, finding->pid).text, shape,
+				  path));
 	bh_point_at(verdict, finding, path);
-	finding->remedy = bh_format("Sending a term, or spawning a fun that mentions it, copies it. Keep one copy in "
-				    "persistent_term if it rarely changes, or in ETS; or pass each process only the part it needs.");
+	finding->remedy = bh_format(
+		"Sending a term, or spawning a fun that mentions it, copies it. Keep one copy in "
+		"persistent_term if it rarely changes, or in ETS; or pass each process only the "
+		"part it needs.");
 }
 
 static void judge(struct bh_verdict *verdict, struct claims *claims, const struct family *family)
@@ -89,7 +99,8 @@ static void judge(struct bh_verdict *verdict, struct claims *claims, const struc
 	struct bh_suspects suspects = {.are_alike = true, .is_exact = true};
 	bh_words free_copies = {0};
 	for (size_t i = 0; i < family->count; i++) {
-		struct bh_process_row *row = &verdict->census.rows.at[bh_map_get(&claims->rows, copies[i].pid) - 1];
+		struct bh_process_row *row =
+			&verdict->census.rows.at[bh_map_get(&claims->rows, copies[i].pid) - 1];
 		if (is_claimed(claims, &copies[i]))
 			continue;
 		suspects.bytes += free_copies.count ? copies[i].print.size_bytes : 0;
@@ -104,12 +115,16 @@ static void judge(struct bh_verdict *verdict, struct claims *claims, const struc
 		report(verdict, &suspects, &copies[0].print);
 		BH_EACH(index, free_copies) {
 			const struct bh_copy_row *copy = &copies[*index];
-			struct bh_process_row *row = &verdict->census.rows.at[bh_map_get(&claims->rows, copy->pid) - 1];
+			struct bh_process_row *row =
+				&verdict->census.rows.at[bh_map_get(&claims->rows, copy->pid) - 1];
 			uint64_t *latest = bh_map_at(&claims->latest, copy->pid);
-			BH_PUSH(claims->all, (struct claim){{copy->print.position, copy->print.size_bytes}, *latest});
+			BH_PUSH(claims->all,
+				(struct claim){{copy->print.position, copy->print.size_bytes},
+					       *latest});
 			*latest = claims->all.count;
 			if (index != free_copies.at)
-				row->unclaimed_bytes = bh_less(row->unclaimed_bytes, copy->print.size_bytes);
+				row->unclaimed_bytes =
+					bh_less(row->unclaimed_bytes, copy->print.size_bytes);
 		}
 	}
 	free(suspects.rows.at);
@@ -123,8 +138,10 @@ void bh_find_duplicates(struct bh_verdict *verdict)
 	BH_SORT(census->copies, compare_copies);
 	for (size_t first = 0, end = 0; first < census->copies.count; first = end) {
 		uint64_t saving = 0;
-		for (end = first + 1; end < census->copies.count &&
-				      census->copies.at[end].print.hash == census->copies.at[first].print.hash; end++)
+		for (end = first + 1;
+		     end < census->copies.count &&
+		     census->copies.at[end].print.hash == census->copies.at[first].print.hash;
+		     end++)
 			saving += census->copies.at[end].print.size_bytes;
 		if (saving >= verdict->threshold_bytes)
 			BH_PUSH(families, (struct family){saving, first, end - first});
@@ -134,7 +151,8 @@ void bh_find_duplicates(struct bh_verdict *verdict)
 	for (size_t i = 0; families.count && i < census->rows.count; i++)
 		*bh_map_at(&claims.rows, census->rows.at[i].vitals.pid) = i + 1;
 	size_t first_finding = verdict->findings.count;
-	for (size_t i = 0; i < families.count && verdict->findings.count < first_finding + MOST_FINDINGS; i++)
+	for (size_t i = 0;
+	     i < families.count && verdict->findings.count < first_finding + MOST_FINDINGS; i++)
 		judge(verdict, &claims, &families.at[i]);
 	bh_map_deinit(&claims.rows);
 	bh_map_deinit(&claims.latest);

@@ -6,7 +6,8 @@
 
 static uint64_t used_bytes(const struct bh_process_row *row)
 {
-	return row->reached_bytes + row->vitals.stack_bytes + bh_less(row->backlog_bytes, row->vitals.queue_bytes);
+	return row->reached_bytes + row->vitals.stack_bytes +
+	       bh_less(row->backlog_bytes, row->vitals.queue_bytes);
 }
 
 static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
@@ -30,24 +31,31 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	BH_EACH(row, suspects->rows) {
 		enum bh_status status = (*row)->vitals.status;
 		capacity += (*row)->vitals.heap_bytes;
-		idle_capacity += status == BH_WAITING || status == BH_SUSPENDED ? (*row)->vitals.heap_bytes : 0;
+		idle_capacity += status == BH_WAITING || status == BH_SUSPENDED
+					 ? (*row)->vitals.heap_bytes
+					 : 0;
 		used += used_bytes(*row);
 	}
 	// A process at work will collect by itself.
 	bool is_idle = idle_capacity * 2 > capacity;
-	BH_AUTO_FREE char *predicate = bh_format("%s %s of heap for %s of live data",
-						 bh_plural(suspects->rows.count, "keeps", "keep"),
-						 bh_show_size(capacity).text, bh_show_size(used).text);
-	struct bh_finding *finding = bh_add_finding(verdict, suspects, "garbage", is_idle, predicate);
+	BH_AUTO_FREE char *predicate =
+		bh_format("%s %s of heap for %s of live data",
+			  bh_plural(suspects->rows.count, "keeps", "keep"),
+			  bh_show_size(capacity).text, bh_show_size(used).text);
+	struct bh_finding *finding =
+		bh_add_finding(verdict, suspects, "garbage", is_idle, predicate);
 	bh_cite_largest(verdict, finding, suspects);
 	bh_cite_activity(verdict, finding, suspects->largest);
 	finding->frame = suspects->largest->vitals.current;
-	finding->remedy = bh_format(
-		"%s", is_idle ? "An idle process never collects. Hibernate it after large work (the option hibernate_after), "
-				"or do that work in a process that ends. erlang:garbage_collect(Pid) frees it now, unless "
-				"min_heap_size is what keeps it large."
-			      : "It will collect as it works. If the heap stays this large, lower fullsweep_after or "
-				"min_heap_size for it.");
+	finding->remedy =
+		bh_format("%s", is_idle ? "An idle process never collects. Hibernate it after "
+					  "large work (the option hibernate_after), "
+					  "or do that work in a process that ends. "
+					  "erlang:garbage_collect(Pid) frees it now, unless "
+					  "min_heap_size is what keeps it large."
+					: "It will collect as it works. If the heap stays this "
+					  "large, lower fullsweep_after or "
+					  "min_heap_size for it.");
 }
 
 void bh_find_garbage(struct bh_verdict *verdict)

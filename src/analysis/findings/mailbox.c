@@ -8,21 +8,28 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 {
 	(void)group;
 	uint64_t bytes = row->backlog_bytes + row->backlog_binary_bytes;
-	return bh_known(row->vitals.message_count) >= BACKLOG_MESSAGES || bytes >= verdict->threshold_bytes / 4 ? bytes : 0;
+	return bh_known(row->vitals.message_count) >= BACKLOG_MESSAGES ||
+			       bytes >= verdict->threshold_bytes / 4
+		       ? bytes
+		       : 0;
 }
 
 static const char *remedy(const struct bh_process_row *row)
 {
 	if (row->detail && row->detail->is_in_call)
-		return "It cannot take messages while it waits. Find out why that call is slow, give it a "
+		return "It cannot take messages while it waits. Find out why that call is slow, "
+		       "give it a "
 		       "timeout, and make the senders wait (call instead of cast) or drop work.";
 	if (row->vitals.status == BH_WAITING)
-		return "It is waiting for some other message, so these are never taken. Add a clause that "
+		return "It is waiting for some other message, so these are never taken. Add a "
+		       "clause that "
 		       "receives them, or stop sending them.";
 	if (row->vitals.status == BH_SUSPENDED)
-		return "It is suspended: by a debugger, or by sending to a busy port or node. Clear that, "
+		return "It is suspended: by a debugger, or by sending to a busy port or node. "
+		       "Clear that, "
 		       "and slow the senders down.";
-	return "Messages come faster than it handles them. Make the senders wait (call instead of cast), "
+	return "Messages come faster than it handles them. Make the senders wait (call instead of "
+	       "cast), "
 	       "drop work, or spread it over several processes.";
 }
 

@@ -13,7 +13,9 @@ static uint64_t weigh_set(const struct bh_verdict *verdict, const struct bh_grou
 {
 	(void)verdict;
 	(void)group;
-	return count_of(row, BH_MONITORING) + count_of(row, BH_ALIAS) >= MANY_SET ? row->vitals.ties.monitoring_bytes : 0;
+	return count_of(row, BH_MONITORING) + count_of(row, BH_ALIAS) >= MANY_SET
+		       ? row->vitals.ties.monitoring_bytes
+		       : 0;
 }
 
 // One monitor for each process that there is can be right; more, or most on one, cannot.
@@ -28,20 +30,27 @@ static void report_set(struct bh_verdict *verdict, const struct bh_suspects *sus
 	}
 	bh_term peer = largest->vitals.ties.usual_peer;
 	uint64_t own = count_of(largest, BH_MONITORING) + count_of(largest, BH_ALIAS);
-	bool repeats = peer || (own > 2 * verdict->census.rows.count && !verdict->source->facts.is_one_process);
+	bool repeats = peer || (own > 2 * verdict->census.rows.count &&
+				!verdict->source->facts.is_one_process);
 	BH_AUTO_FREE char *predicate =
 		bh_format("%s set %s %s", bh_plural(suspects->rows.count, "has", "have"),
 			  bh_show_count(monitors + aliases).text,
-			  !aliases ? "monitors" : monitors ? "monitors and aliases" : "aliases");
-	struct bh_finding *finding = bh_add_finding(verdict, suspects, "monitors", repeats, predicate);
+			  !aliases   ? "monitors"
+			  : monitors ? "monitors and aliases"
+				     : "aliases");
+	struct bh_finding *finding =
+		bh_add_finding(verdict, suspects, "monitors", repeats, predicate);
 	bh_cite_largest(verdict, finding, suspects);
 	if (peer)
-		BH_PUSH(finding->evidence, bh_format("most of its monitors are on one process, %s",
-						     bh_show_pid(verdict->source->node, peer).text));
+		BH_PUSH(finding->evidence,
+			bh_format("most of its monitors are on one process, %s",
+				  bh_show_pid(verdict->source->node, peer).text));
 	finding->remedy = bh_format(
-		"%s", aliases > monitors ? "An alias lasts until it is given up. Call unalias/1 when the reply has come or "
+		"%s", aliases > monitors ? "An alias lasts until it is given up. Call unalias/1 "
+					   "when the reply has come or "
 					   "timed out, or create it with the option reply."
-					 : "A monitor lasts until its target ends. Call demonitor(Ref, [flush]) when the "
+					 : "A monitor lasts until its target ends. Call "
+					   "demonitor(Ref, [flush]) when the "
 					   "request is over, or keep one monitor for each target.");
 }
 
@@ -66,16 +75,20 @@ static void report_received(struct bh_verdict *verdict, const struct bh_suspects
 	}
 	bool repeats = count_of(suspects->largest, BH_MONITORED) > 2 * verdict->census.rows.count &&
 		       !verdict->source->facts.is_one_process;
-	BH_AUTO_FREE char *predicate = bh_format("%s %s links, and %s monitors set by others",
-						 bh_plural(suspects->rows.count, "has", "have"),
-						 bh_show_count(links).text, bh_show_count(monitors).text);
-	struct bh_finding *finding = bh_add_finding(verdict, suspects, "monitors", repeats, predicate);
+	BH_AUTO_FREE char *predicate =
+		bh_format("%s %s links, and %s monitors set by others",
+			  bh_plural(suspects->rows.count, "has", "have"), bh_show_count(links).text,
+			  bh_show_count(monitors).text);
+	struct bh_finding *finding =
+		bh_add_finding(verdict, suspects, "monitors", repeats, predicate);
 	bh_cite_largest(verdict, finding, suspects);
-	finding->remedy = bh_format(
-		"%s", repeats ? "There are more of them than processes. Its clients, perhaps on other nodes, should "
-				"call demonitor(Ref, [flush]) when a request is over."
-			      : "This is usual for a supervisor or a registry. It shrinks with the number of "
-				"processes at the other end.");
+	finding->remedy =
+		bh_format("%s", repeats ? "There are more of them than processes. Its clients, "
+					  "perhaps on other nodes, should "
+					  "call demonitor(Ref, [flush]) when a request is over."
+					: "This is usual for a supervisor or a registry. It "
+					  "shrinks with the number of "
+					  "processes at the other end.");
 }
 
 // The far ends of the monitors that have been reported are not to be reported again.
@@ -86,7 +99,8 @@ static void claim_far_ends(struct bh_verdict *verdict, size_t first_finding)
 		pool += verdict->findings.at[i].bytes / 2;
 	BH_EACH(row, verdict->census.rows) {
 		uint64_t *share = &row->vitals.ties.shares[BH_MONITORED];
-		uint64_t covered = count_of(row, BH_MONITORED) >= MANY_SET ? bh_min(pool, *share) : 0;
+		uint64_t covered =
+			count_of(row, BH_MONITORED) >= MANY_SET ? bh_min(pool, *share) : 0;
 		pool -= covered;
 		*share -= covered;
 		row->unclaimed_bytes = bh_less(row->unclaimed_bytes, covered);

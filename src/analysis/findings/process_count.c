@@ -6,7 +6,9 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 		      const struct bh_process_row *row)
 {
 	(void)verdict;
-	return group->count >= BH_VERY_MANY ? bh_min(row->unclaimed_bytes, bh_least_bytes(&row->vitals)) : 0;
+	return group->count >= BH_VERY_MANY
+		       ? bh_min(row->unclaimed_bytes, bh_least_bytes(&row->vitals))
+		       : 0;
 }
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
@@ -15,21 +17,28 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	uint64_t limit = verdict->source->node->process_limit;
 	uint64_t count = suspects->rows.count;
 	bool is_near_limit = total * 100 >= limit * NEAR_LIMIT_PERCENT && count * 4 >= total;
-	BH_AUTO_FREE char *predicate = bh_format("take %s each", bh_show_size(suspects->bytes / count).text);
-	struct bh_finding *finding = bh_add_finding(verdict, suspects, "process_count", is_near_limit, predicate);
+	BH_AUTO_FREE char *predicate =
+		bh_format("take %s each", bh_show_size(suspects->bytes / count).text);
+	struct bh_finding *finding =
+		bh_add_finding(verdict, suspects, "process_count", is_near_limit, predicate);
 	uint64_t live = 0;
 	BH_EACH(row, suspects->rows)
 		live += (*row)->reached_bytes;
-	BH_PUSH(finding->evidence, bh_format("%s of that is live data; the largest takes %s", bh_show_size(live / count).text,
-					     bh_show_size(bh_least_bytes(&suspects->largest->vitals)).text));
-	BH_PUSH(finding->evidence, bh_format("the node has %s of the %s processes that it may", bh_show_count(total).text,
-					     bh_show_count(limit).text));
+	BH_PUSH(finding->evidence,
+		bh_format("%s of that is live data; the largest takes %s",
+			  bh_show_size(live / count).text,
+			  bh_show_size(bh_least_bytes(&suspects->largest->vitals)).text));
+	BH_PUSH(finding->evidence, bh_format("the node has %s of the %s processes that it may",
+					     bh_show_count(total).text, bh_show_count(limit).text));
 	finding->frame = suspects->largest->origin;
-	finding->remedy = bh_format(
-		"%s", is_near_limit ? "At the limit, spawning fails. See that these processes end when their work does, "
-				      "or raise the limit with +P."
-				    : "If there should not be so many, see that they end when their work does. If there "
-				      "should, hibernating idle ones (the option hibernate_after) shrinks each to its live data.");
+	finding->remedy =
+		bh_format("%s", is_near_limit ? "At the limit, spawning fails. See that these "
+						"processes end when their work does, "
+						"or raise the limit with +P."
+					      : "If there should not be so many, see that they end "
+						"when their work does. If there "
+						"should, hibernating idle ones (the option "
+						"hibernate_after) shrinks each to its live data.");
 }
 
 void bh_find_process_counts(struct bh_verdict *verdict)

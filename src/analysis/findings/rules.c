@@ -21,7 +21,8 @@ void bh_judge_groups(struct bh_verdict *verdict, bh_weigh *weigh, bh_report *rep
 		if (suspects.bytes >= verdict->threshold_bytes) {
 			report(verdict, &suspects);
 			for (size_t i = 0; i < weights.count; i++)
-				suspects.rows.at[i]->unclaimed_bytes = bh_less(suspects.rows.at[i]->unclaimed_bytes, weights.at[i]);
+				suspects.rows.at[i]->unclaimed_bytes = bh_less(
+					suspects.rows.at[i]->unclaimed_bytes, weights.at[i]);
 		}
 		free(suspects.rows.at);
 		free(weights.at);
@@ -38,26 +39,29 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 		bh_say_process(&summary, node, verdict->view.style, largest);
 	} else {
 		const char *behaviour = suspects->are_alike ? largest->behaviour : NULL;
-		bh_text_printf(&summary, "%s %s%sprocesses", bh_show_count(suspects->rows.count).text,
-			       behaviour ? behaviour : "", behaviour ? " " : "");
+		bh_text_printf(&summary, "%s %s%sprocesses",
+			       bh_show_count(suspects->rows.count).text, behaviour ? behaviour : "",
+			       behaviour ? " " : "");
 		if (suspects->are_alike && largest->origin) {
 			bh_text_add(&summary, " of ");
 			bh_put_function(&summary, node, verdict->view.style, largest->origin);
 		}
 	}
 	bh_text_printf(&summary, " %s", predicate);
-	BH_PUSH(verdict->findings, (struct bh_finding){
-					   .kind = kind,
-					   .severity = is_problem ? "problem" : "info",
-					   .certainty = suspects->is_exact ? "measured" : "inferred",
-					   .bytes = suspects->bytes,
-					   .summary = bh_text_take(&summary),
-					   .pid = largest->vitals.pid,
-					   .process_count = suspects->rows.count,
-				   });
+	BH_PUSH(verdict->findings,
+		(struct bh_finding){
+			.kind = kind,
+			.severity = is_problem ? "problem" : "info",
+			.certainty = suspects->is_exact ? "measured" : "inferred",
+			.bytes = suspects->bytes,
+			.summary = bh_text_take(&summary),
+			.pid = largest->vitals.pid,
+			.process_count = suspects->rows.count,
+		});
 	struct bh_finding *finding = &BH_LAST(verdict->findings);
 	if (!suspects->is_exact)
-		BH_PUSH(finding->evidence, bh_format("these are lower bounds: not all of it could be read"));
+		BH_PUSH(finding->evidence,
+			bh_format("these are lower bounds: not all of it could be read"));
 	bh_point_at(verdict, finding, NULL);
 	return finding;
 }
@@ -77,29 +81,36 @@ void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const c
 	finding->command = bh_text_take(&command);
 }
 
-void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding, const struct bh_suspects *suspects)
+void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,
+		     const struct bh_suspects *suspects)
 {
 	if (suspects->rows.count > 1)
-		BH_PUSH(finding->evidence, bh_format("the largest is %s, with %s%s",
-						     bh_show_pid(verdict->source->node, finding->pid).text,
-						     bh_show_size(bh_least_bytes(&suspects->largest->vitals)).text,
-						     bh_has_terms(&suspects->largest->vitals) ? ":" : ""));
+		BH_PUSH(finding->evidence,
+			bh_format("the largest is %s, with %s%s",
+				  bh_show_pid(verdict->source->node, finding->pid).text,
+				  bh_show_size(bh_least_bytes(&suspects->largest->vitals)).text,
+				  bh_has_terms(&suspects->largest->vitals) ? ":" : ""));
 }
 
-void bh_cite_activity(struct bh_verdict *verdict, struct bh_finding *finding, const struct bh_process_row *row)
+void bh_cite_activity(struct bh_verdict *verdict, struct bh_finding *finding,
+		      const struct bh_process_row *row)
 {
 	bh_text line = {0};
 	bh_text_add(&line, "it is ");
-	bh_say_activity(&line, verdict->source->node, verdict->view.style, &row->vitals, row->detail);
+	bh_say_activity(&line, verdict->source->node, verdict->view.style, &row->vitals,
+			row->detail);
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 }
 
-void bh_revisit(struct bh_verdict *verdict, const struct bh_process_row *row, bh_visit *visit, void *context)
+void bh_revisit(struct bh_verdict *verdict, const struct bh_process_row *row, bh_visit *visit,
+		void *context)
 {
 	struct bh_source *source = verdict->source;
 	if (bh_has_terms(&row->vitals))
 		bh_error_destroy(source->operations->load(
-			source, (struct bh_listing){row->vitals.pid, row->vitals.name, row->vitals.handle}, false, visit, context));
+			source,
+			(struct bh_listing){row->vitals.pid, row->vitals.name, row->vitals.handle},
+			false, visit, context));
 }
 
 struct inquiry {

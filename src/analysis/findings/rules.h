@@ -32,10 +32,13 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 // Sets the command to `beamheap proc`, at `path` if that is not NULL.
 void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const char *path);
 // Adds "the largest is ...", if there are several.
-void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding, const struct bh_suspects *suspects);
-void bh_cite_activity(struct bh_verdict *verdict, struct bh_finding *finding, const struct bh_process_row *row);
+void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,
+		     const struct bh_suspects *suspects);
+void bh_cite_activity(struct bh_verdict *verdict, struct bh_finding *finding,
+		      const struct bh_process_row *row);
 
 // Reads the process again if need be. NULL if it has ended or has no terms.
 const struct bh_detail *bh_detail_of(struct bh_verdict *verdict, struct bh_process_row *row);
 // Visits the process again; it is not an error if it has ended.
-void bh_revisit(struct bh_verdict *verdict, const struct bh_process_row *row, bh_visit *visit, void *context);
+void bh_revisit(struct bh_verdict *verdict, const struct bh_process_row *row, bh_visit *visit,
+		void *context);
