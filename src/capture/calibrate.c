@@ -59,15 +59,13 @@ static char *find_boot_file(pid_t target, const char *root, const char *own_boot
 }
 
 // Only what the VM needs to find its own files is passed on: no ERL_FLAGS, no node name.
-static struct bh_error *plan(struct launch *launch, const bh_strings *arguments,
-			     const bh_strings *environment)
+static bool plan(struct launch *launch, const bh_strings *arguments, const bh_strings *environment)
 {
 	const char *root = option_value(arguments, "-root");
 	char *boot = root ? find_boot_file(launch->target, root, option_value(arguments, "-boot"))
 			  : NULL;
 	if (!boot)
-		return bh_error_create(BH_FAILED,
-				       "the node's installation has no start_clean.boot");
+		return false;
 	add(&launch->arguments, "beam.smp -S 1:1 -SDio 1 -P 1024 -Q 1024 -- -root");
 	BH_PUSH(launch->arguments, bh_format("%s", root));
 	const char *programs = option_value(arguments, "-bindir");
@@ -92,7 +90,7 @@ static struct bh_error *plan(struct launch *launch, const bh_strings *arguments,
 			BH_PUSH(launch->environment, bh_format("%s", *variable));
 	}
 	BH_PUSH(launch->environment, NULL);
-	return NULL;
+	return true;
 }
 
 // The executable is under its owner's control, so it gets no more than that user's rights.
@@ -182,9 +180,11 @@ struct bh_error *bh_calibrate(struct bh_capture *capture, struct bh_lesson *less
 	bh_strings environment = {0};
 	bh_procfs_strings(pid, "cmdline", &arguments);
 	bh_procfs_strings(pid, "environ", &environment);
-	struct bh_error *error = plan(&launch, &arguments, &environment);
-	if (!error)
-		error = run_child(capture, &launch, lesson);
+	struct bh_error *error =
+		plan(&launch, &arguments, &environment)
+			? run_child(capture, &launch, lesson)
+			: bh_error_create(BH_FAILED,
+					  "the node's installation has no start_clean.boot");
 	bh_strings_deinit(&arguments);
 	bh_strings_deinit(&environment);
 	bh_strings_deinit(&launch.arguments);

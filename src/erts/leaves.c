@@ -103,7 +103,7 @@ static bool local_identity(struct bh_vm *vm, const struct bh_object *object,
 		identity->numbers[1] = (uint32_t)(number >> bits);
 		return true;
 	}
-	if (object->size_words < 3)
+	if (!object->words || object->size_words < 3)
 		return false;
 	identity->count = 3;
 	if ((uint32_t)object->words[1] != ORDINARY_REF)

@@ -8,8 +8,7 @@
 
 enum bh_depth {
 	BH_READ_SIZES, // vitals only
-	BH_READ_PEEK,  // also the dictionary and a short stack; terms are then read from the memory
-		       // on demand
+	BH_READ_PEEK,  // also the dictionary and a short stack; terms are read on demand
 	BH_READ_LOG,   // touches every range, but keeps nothing that grows with the process
 	BH_READ_ALL,
 };

@@ -79,17 +79,17 @@ enum {
 };
 
 // Fills the holder's cache for the keys of this flat map.
-void bh_holder_learn_keys(struct bh_holders *holders, uint32_t holder, const struct bh_object *map);
+void bh_holder_learn_keys(struct bh_holders *holders, uint32_t id, const struct bh_object *map);
 uint32_t bh_tenant_find(struct bh_holders *holders, uint32_t holder, uint64_t signature,
 			const struct bh_object *object);
-uint32_t bh_tenant_fill_slot(struct bh_holders *holders, uint32_t tenant, uint32_t slot);
+uint32_t bh_tenant_fill_slot(struct bh_holders *holders, uint32_t id, uint32_t slot);
 uint32_t bh_tenant_key_child(struct bh_holders *holders, uint32_t tenant, bh_term key);
 
 void bh_holders_reset(struct bh_holders *holders); // all figures, for another walk
 void bh_holders_sum(struct bh_holders *holders);
 
 // "shared by A and B" for a shared holder; what is under one goes by the path of A.
-void bh_put_path(bh_text *out, const struct bh_holders *holders, uint32_t holder);
-void bh_put_holder_shape(bh_text *out, struct bh_holders *holders, uint32_t holder);
+void bh_put_path(bh_text *out, const struct bh_holders *holders, uint32_t id);
+void bh_put_holder_shape(bh_text *out, struct bh_holders *holders, uint32_t id);
 // Focuses on what is at the path, and on what it shares. False if no holder has that path.
 bool bh_holders_focus(struct bh_holders *holders, const char *path);

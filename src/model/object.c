@@ -170,8 +170,9 @@ bool bh_list_string(struct bh_process *process, bh_term list, size_t limit, bh_t
 	size_t start = text->count;
 	for (; limit && bh_is_cons(list); limit--) {
 		struct bh_object cell = bh_open(process, list);
-		bool is_number = cell.kind == BH_CONS && bh_is_small(cell.children[0]);
-		int64_t character = is_number ? bh_small_value(cell.children[0]) : 0;
+		if (cell.kind != BH_CONS || !bh_is_small(cell.children[0]))
+			break;
+		int64_t character = bh_small_value(cell.children[0]);
 		if ((uint64_t)character > 0x10ffff || !bh_is_printable((uint32_t)character))
 			break;
 		bh_text_add_utf8(text, (uint32_t)character);

@@ -234,6 +234,8 @@ static void put_rest_of_list(struct printer *printer, bh_term rest)
 static void later_pairs(struct printer *printer, const bh_words *pairs, const char *hidden_key)
 {
 	bool is_last = true;
+	if (!pairs->at)
+		return;
 	for (size_t end = bh_min(pairs->count, printer->width ? 2 * printer->width : SIZE_MAX); end;
 	     end -= 2) {
 		bh_term key = pairs->at[end - 2];

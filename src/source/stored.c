@@ -123,8 +123,8 @@ static struct bh_error *visit_batch(void *context, size_t batch, unsigned worker
 	for (size_t i = start; i < end; i++)
 		BH_TRY(visit_unit(sweep->stored, sweep->indexes.at[i], worker, sweep->visit,
 				  sweep->context));
-	observer->progress(observer, "reading processes", sweep->done += end - start,
-			   sweep->stored->processes.count);
+	uint64_t done = atomic_fetch_add(&sweep->done, end - start) + end - start;
+	observer->progress(observer, "reading processes", done, sweep->stored->processes.count);
 	return NULL;
 }
 

@@ -31,7 +31,7 @@ class Busy(Case):
 
     def test_copies_equal_those_under_a_freeze(self):
         node = self.node(self.release)
-        for kind in ("churning", "spinning", "collecting", "recursing"):
+        for kind in ("churning", "spinning", "collecting", "recursing", "recursing_with_garbage"):
             with self.subTest(kind):
                 pid = node.ask(f"busy:start({kind}, {SIZE})")
                 run("snap", node.pid, "--process", pid, "-o", self.folder / "snap")
