@@ -179,7 +179,11 @@ static bool abandoned_heaps(const struct bh_header *header, struct bh_memory *me
 bool bh_header_heaps(const struct bh_header *header, struct bh_memory *memory,
 		     struct bh_heaps *heaps)
 {
-	const bh_addr young[] = {BH_FIELD(header, heap), BH_FIELD(header, high_water),
+	// Up to OTP 26 the high water mark stays behind in an abandoned heap.
+	bool is_abandoned = BH_FIELD(header, abandoned_heap);
+	const bh_addr young[] = {BH_FIELD(header, heap),
+				 is_abandoned ? BH_FIELD(header, heap)
+					      : BH_FIELD(header, high_water),
 				 BH_FIELD(header, heap_top), BH_FIELD(header, stack_top),
 				 BH_FIELD(header, heap_end)};
 	const bh_addr old[] = {BH_FIELD(header, old_heap), BH_FIELD(header, old_top),
@@ -197,7 +201,7 @@ bool bh_header_heaps(const struct bh_header *header, struct bh_memory *memory,
 		.minor_collections =
 			(unsigned)bh_load(header->bytes, header->vm->profile.minor_collections, 2),
 	};
-	if (BH_FIELD(header, abandoned_heap))
+	if (is_abandoned)
 		return abandoned_heaps(header, memory, heaps);
 	heaps->mature_size = young[1] - young[0];
 	return heaps->young_block.size == BH_FIELD(header, heap_words) * BH_WORD;

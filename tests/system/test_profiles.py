@@ -50,7 +50,7 @@ class Refusals(Case):
     def test_a_failed_check_points_to_calibrate(self):
         node = self.node()
         profile = query("calibrate", node.pid, env=environment(XDG_CACHE_HOME=str(self.folder)))["profile"]
-        profile["values"]["heap"] += 8
+        profile["values"]["heap_words"] += 8
         path = self.folder / "wrong.json"
         path.write_text(json.dumps(profile))
         self.fails(node.pid, "--profile", path, saying=rf"(?s)fails its check: in \d+ of \d+.*beamheap calibrate {node.pid}")

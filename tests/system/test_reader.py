@@ -87,8 +87,8 @@ class Reader(Case):
                               "{by_alias,_}": (2, [sender])})
         pid = node.ask("plant:contended()")
         [row] = query("proc", node.pid, pid)["mailbox"]
-        self.assertEqual((row["count"], len(row["senders"])), (160000, 8))
-        self.check_sizes(node, {"contended": pid})
+        # process_info does not see what is still in the senders' buffers, so it is no oracle here.
+        self.assertEqual((row["count"], len(row["senders"]), row["retained_bytes"]), (160000, 8, 160000 * (88 + 32)))
 
     def test_other_nodes(self):
         node, far = self.distributed(self.release, "near", "far")

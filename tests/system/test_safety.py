@@ -46,7 +46,7 @@ class Busy(Case):
     def test_a_growing_list_is_whole(self):
         node = self.node(self.release)
         pid = node.ask(f"busy:start(growing, {SIZE})")
-        for flags in ([], ["--freeze"]):
+        for flags in ([], ["--freeze"], ["--max-pause", 0]):  # the last can only park it
             answer = self.read(node.pid, pid, "--show-data", *flags)
             newest = max(int(row["sample"].split(",")[1]) for row in answer["holders"] if (row["sample"] or "").startswith("[{row,"))
             self.assertIn(row_count(answer), (max(newest, ROWS * 4 // 5), newest + 1))
