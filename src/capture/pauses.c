@@ -9,6 +9,7 @@ void bh_pauses_deinit(struct bh_pauses *pauses)
 {
 	bh_hold_deinit(&pauses->hold);
 	free(pauses->threads.at);
+	bh_error_destroy(pauses->refusal);
 }
 
 bool bh_pause_is_due(const struct bh_pauses *pauses, enum bh_pause_kind kind)
@@ -63,7 +64,16 @@ struct bh_error *bh_pause_begin(struct bh_pauses *pauses, enum bh_pause_kind kin
 	choose_threads(pauses);
 	// Letting go takes time too, and more when the machine is busy.
 	uint64_t limit = limits[kind] - bh_min(limits[kind] / 10, 20 * BH_MS);
-	BH_TRY(bh_hold_begin(&pauses->hold, &pauses->threads, limit));
+	struct bh_error *error = bh_hold_begin(&pauses->hold, &pauses->threads, limit);
+	if (error && kind == BH_FREEZE)
+		return error;
+	if (error) {
+		// All that is idle can still be read.
+		bh_error_destroy(pauses->refusal);
+		pauses->refusal = error;
+		pauses->max_pause_ns = pauses->max_park_ns = 0;
+		return NULL;
+	}
 	pauses->is_open = true;
 	pauses->work_deadline_ns = pauses->hold.started_ns + limit / 5 * 4;
 	if (kind == BH_PARK && pauses->hold.is_held && !await_sleep(pauses))
@@ -79,10 +89,8 @@ bool bh_pause_end(struct bh_pauses *pauses)
 	uint64_t held_ns = 0;
 	bool has_lasted = bh_hold_end(&pauses->hold, &held_ns);
 	if (pauses->kind == BH_PARK) {
-		pauses->park_count++;
 		pauses->longest_park_ns = bh_max(pauses->longest_park_ns, held_ns);
 	} else {
-		pauses->stop_count++;
 		pauses->longest_ns = bh_max(pauses->longest_ns, held_ns);
 		pauses->total_ns += held_ns;
 	}

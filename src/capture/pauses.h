@@ -20,7 +20,7 @@ struct bh_pauses {
 	uint64_t next_ns[BH_FREEZE + 1]; // the earliest start of another of each kind
 
 	uint64_t longest_ns, total_ns, longest_park_ns;
-	uint64_t stop_count, park_count;
+	struct bh_error *refusal; // why threads could not be held; the budgets are then zero
 };
 
 void bh_pauses_deinit(struct bh_pauses *pauses);

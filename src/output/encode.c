@@ -76,7 +76,7 @@ static void put_digits(bh_text *out, bool is_negative, const uint8_t *digits, si
 	bh_text_append(out, digits, count);
 }
 
-void bh_encode_integer(bh_text *out, int64_t value)
+static void put_integer(bh_text *out, int64_t value)
 {
 	uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
 	if (value != (int32_t)value) {
@@ -146,7 +146,7 @@ static bool put_fun(struct encoder *encoder, const struct bh_object *object)
 	if (fun.is_external) {
 		put_atom(encoder, fun.module);
 		put_atom(encoder, fun.name);
-		bh_encode_integer(encoder->out, fun.arity);
+		put_integer(encoder->out, fun.arity);
 		return true;
 	}
 	BH_PUSH(encoder->jobs, (struct job){END_OF_FUN, .left = encoder->out->count});
@@ -157,8 +157,8 @@ static bool put_fun(struct encoder *encoder, const struct bh_object *object)
 	put(encoder, fun.index, 4);
 	put(encoder, fun.env_count, 4);
 	put_atom(encoder, fun.module);
-	bh_encode_integer(encoder->out, (int32_t)fun.old_index);
-	bh_encode_integer(encoder->out, (int32_t)fun.old_unique);
+	put_integer(encoder->out, (int32_t)fun.old_index);
+	put_integer(encoder->out, (int32_t)fun.old_unique);
 	later_all(encoder, fun.env, fun.env_count);
 	later(encoder, bh_open(encoder->process, fun.creator).kind == BH_PID
 			       ? fun.creator
@@ -222,7 +222,7 @@ static bool put_object(struct encoder *encoder, const struct bh_object *object)
 {
 	switch (object->kind) {
 	case BH_SMALL:
-		bh_encode_integer(encoder->out, bh_small_value(object->term));
+		put_integer(encoder->out, bh_small_value(object->term));
 		return true;
 	case BH_BIG:
 		put_digits(encoder->out, bh_big_is_negative(object),

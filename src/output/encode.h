@@ -7,4 +7,3 @@
 // Like bh_print_term, and with the same conditions; without the version byte.
 struct bh_error *bh_encode_term(struct bh_process *process, bh_term term, bh_text *out,
 				bh_sink *sink, void *context, uint64_t *unreadable);
-void bh_encode_integer(bh_text *out, int64_t value);

@@ -52,7 +52,8 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 			     "No waste or backlog in the processes. This is what they hold:");
 	else
 		bh_page_line(page, BH_GREEN,
-			     "No problems in the processes, and none or no group of them takes %s.",
+			     "No problems in the processes: none takes %s, alone or with others "
+			     "like it.",
 			     bh_show_size(verdict->threshold_bytes).text);
 	size_t shown = bh_limited(verdict->findings.count, report->limit);
 	for (size_t i = 0; i < shown; i++)

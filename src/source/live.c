@@ -27,7 +27,11 @@ static struct bh_error *relay_taken(void *context, struct bh_taken *taken, unsig
 void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant)
 {
 	struct bh_facts *facts = &live->source.facts;
-	const struct bh_pauses *pauses = &live->capture.pauses;
+	struct bh_pauses *pauses = &live->capture.pauses;
+	if (pauses->refusal)
+		bh_source_warn(&live->source, bh_format("%s", pauses->refusal->message));
+	bh_error_destroy(pauses->refusal);
+	pauses->refusal = NULL;
 	facts->is_consistent = live->capture.image || (is_one_instant && !live->copy_count);
 	facts->pause_ns = pauses->longest_ns;
 	facts->paused_total_ns = pauses->total_ns;

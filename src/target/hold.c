@@ -250,6 +250,8 @@ struct bh_error *bh_hold_begin(struct bh_hold *hold, const bh_threads *threads, 
 	hold->is_held = command(hold, BEGIN);
 	hold->started_ns = table->started_ns;
 	hold->deadline_ns = table->started_ns + limit_ns;
+	// On a refusal the holder has exited, and the kernel has freed the threads that it did
+	// seize.
 	return table->refusal ? bh_live_denied(hold->target, "stop") : NULL;
 }
 

@@ -54,6 +54,19 @@ static uint64_t yama_scope(void)
 	return strtoull(bh_text_string(&text), NULL, 10);
 }
 
+// A tracer attaches to single threads.
+static uint64_t find_tracer(pid_t pid)
+{
+	bh_threads threads = {0};
+	uint64_t tracer = 0;
+	bh_procfs_threads(pid, &threads);
+	BH_EACH(thread, threads)
+		tracer =
+			bh_max(tracer, bh_known(bh_procfs_status(thread->id, "TracerPid:", 0, 10)));
+	free(threads.at);
+	return tracer;
+}
+
 // In the order of the kernel's own checks.
 struct bh_error *bh_live_denied(pid_t pid, const char *action)
 {
@@ -62,7 +75,7 @@ struct bh_error *bh_live_denied(pid_t pid, const char *action)
 	uint64_t theirs = bh_known(bh_procfs_status(pid, "CapPrm:", 0, 16));
 	uid_t uid = (uid_t)bh_procfs_status(pid, "Uid:", 1, 10);
 	gid_t gid = (gid_t)bh_procfs_status(pid, "Gid:", 1, 10);
-	uint64_t tracer = bh_known(bh_procfs_status(pid, "TracerPid:", 0, 10));
+	uint64_t tracer = find_tracer(pid);
 	uint64_t scope = yama_scope();
 	bool is_capable = ours >> CAP_SYS_PTRACE & 1;
 	BH_AUTO_FREE char *user = bh_procfs_user(pid);

@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -68,6 +69,19 @@ class Budgets(Case):
         self.assertEqual([answer["source"][key] for key in ("complete", "paused_total_ms", "parked_ms")], [False, 0, 0])
         self.assertEqual((answer["process"]["unread"], answer["process"]["live_bytes"]), ("busy", None))
         self.assertRegex(answer["warnings"][0], "--max-pause.*--freeze")
+
+    def test_a_node_under_a_debugger_is_read_as_far_as_it_can_be(self):
+        node = self.node(flags=["+S", "1:1"])
+        pid = node.ask("busy:start(spinning, 1 bsl 20)")
+        [scheduler] = [path.parent.name for path in Path(f"/proc/{node.pid}/task").glob("*/comm") if "sched" in path.read_text()]
+        seize = f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {scheduler}, 0, 0), flush=True); input()"
+        with subprocess.Popen([sys.executable, "-c", seize], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              stderr=subprocess.DEVNULL) as debugger:
+            self.assertEqual(debugger.stdout.readline(), b"0\n")
+            answer = query("procs", node.pid, "--limit", 0)
+            self.fails("procs", node.pid, "--freeze", saying="cannot stop")
+        self.assertRegex(answer["warnings"][0], f"cannot stop pid .* {debugger.pid} is already tracing")
+        self.assertEqual([row["pid"] for row in answer["processes"] if row["unread"]], [pid])
 
     def test_parking_alone_reads_a_collecting_process(self):
         node = self.node()
