@@ -32,7 +32,7 @@ static const struct flag flags[] = {
 	 "memory, live, mailbox, messages, binary or count"},
 	{"path", 0, BH_FOR_PROC, TEXT, AT(path), "PATH", "look only at what is held there"},
 	{"depth", 0, BH_FOR_PROC, COUNT, AT(depth), "N",
-	 "how many steps of each path to follow (8)"},
+	 "how many steps of each path to follow (16)"},
 	{"format", 0, BH_FOR_EXPORT, CHOICE, AT(format), "terms|etf",
 	 "for file:consult/1, or binary_to_term/1"},
 	{"process", 0, BH_FOR_WRITING, TEXT, AT(process), "PROCESS",

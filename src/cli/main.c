@@ -96,7 +96,7 @@ int main(int argc, char **argv)
 			    .max_memory_bytes = bh_procfs_free_bytes() / 2,
 			    .observer = &call.console.observer},
 		.limit = 20,
-		.depth = 8,
+		.depth = 16,
 		.jobs = bh_min(bh_processor_count(), DEFAULT_JOBS),
 		.max_size_bytes = BH_UNKNOWN,
 	};

@@ -126,6 +126,18 @@ static void group_messages(struct bh_graph *graph)
 	bh_map_deinit(&by_text);
 }
 
+// A hibernating process's arguments are a call, perhaps of proc_lib:wake_up(Module, ...).
+static bh_term arguments_module(struct bh_process *process)
+{
+	const bh_term *call = process->arguments.at;
+	if (process->vitals.status != BH_HIBERNATING || process->arguments.count != 3)
+		return process->vitals.current ? process->vitals.current->module : BH_NONE;
+	struct bh_object inner = bh_open(process, call[2]);
+	return bh_atom_is(process->node, call[0], "proc_lib") && inner.kind == BH_CONS
+		       ? inner.children[0]
+		       : call[0];
+}
+
 void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_style style)
 {
 	struct bh_process *process = marks->process;
@@ -135,9 +147,7 @@ void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_sty
 		process->vitals.initial_call ? process->vitals.initial_call->module : BH_NONE;
 	graph->holders.callback_module = callback;
 	fold_frames(graph);
-	const struct bh_site *current = process->vitals.current;
-	graph->arguments =
-		add_group_holder(graph, "arguments", current ? current->module : BH_NONE);
+	graph->arguments = add_group_holder(graph, "arguments", arguments_module(process));
 	graph->dictionary = add_group_holder(graph, "dictionary", callback);
 	graph->mailbox = add_group_holder(graph, "mailbox", callback);
 	graph->vm = add_group_holder(graph, "vm", BH_NONE);

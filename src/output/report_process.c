@@ -86,6 +86,16 @@ static void add_sample(struct bh_table *table, const char *sample, size_t column
 	}
 }
 
+static void add_holder(struct bh_table *table, const struct bh_holder_row *row, int indent)
+{
+	BH_AUTO_FREE char *path = bh_format("%*s%s", indent, "", row->path);
+	bh_table_cell(table, bh_show_size(row->retained_bytes).text);
+	bh_table_cell(table, bh_show_count(row->count).text);
+	bh_table_cell(table, path);
+	bh_table_cell(table, row->shape);
+	add_sample(table, row->sample, 2);
+}
+
 // Rows are largest first; here each is followed by those that it contains.
 static void print_holders(const struct bh_report *report, const struct bh_detail *detail)
 {
@@ -98,23 +108,29 @@ static void print_holders(const struct bh_report *report, const struct bh_detail
 		next_sibling[i] = *first;
 		*first = i + 1;
 	}
-	bh_words levels = {0}; // the next row at each level
-	BH_PUSH(levels, bh_map_get(&first_child, 0));
+	BH_VEC(struct level {
+		uint64_t next;
+		int indent;
+	}) levels = {0};
+	BH_PUSH(levels, (struct level){bh_map_get(&first_child, 0), 0});
 	while (levels.count) {
-		uint64_t number = BH_LAST(levels);
+		uint64_t number = BH_LAST(levels).next;
 		if (!number) {
 			levels.count--;
 			continue;
 		}
 		const struct bh_holder_row *row = &detail->holders.at[number - 1];
-		BH_AUTO_FREE char *path = bh_format("%*s%s", (int)levels.count - 1, "", row->path);
-		bh_table_cell(&table, bh_show_size(row->retained_bytes).text);
-		bh_table_cell(&table, bh_show_count(row->count).text);
-		bh_table_cell(&table, path);
-		bh_table_cell(&table, row->shape);
-		add_sample(&table, row->sample, 2);
-		BH_LAST(levels) = next_sibling[number - 1];
-		BH_PUSH(levels, bh_map_get(&first_child, row->id));
+		int indent = BH_LAST(levels).indent;
+		uint64_t child = bh_map_get(&first_child, row->id);
+		// The path of what is inside a mere wrapper says all that the wrapper's row would.
+		bool is_wrapper = row->above && row->count == 1 && child &&
+				  detail->holders.at[child - 1].count == 1 &&
+				  detail->holders.at[child - 1].retained_bytes >=
+					  row->retained_bytes / 100 * 99;
+		if (!is_wrapper)
+			add_holder(&table, row, indent);
+		BH_LAST(levels).next = next_sibling[number - 1];
+		BH_PUSH(levels, (struct level){child, indent + !is_wrapper});
 	}
 	free(levels.at);
 	bh_map_deinit(&first_child);

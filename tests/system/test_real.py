@@ -18,6 +18,7 @@ class RealPrograms(Case):
         answer = query("why", broker["os_pid"])
         finding = max(answer["findings"], key=lambda found: found["bytes"])
         self.assertEqual(finding, answer["findings"][0])
+        self.assertRegex(finding["evidence"][1], r"^mostly [\d,]{6} \{msg_status,")
         queue = query("proc", broker["os_pid"], finding["pid"], "--path", finding["path"])
         self.assertRegex(queue["process"]["initial_call"]["module"], "rabbit_(prequeue|amqqueue_process)")
         self.assertEqual(query("procs", broker["os_pid"])["processes"][0]["pid"], finding["pid"])

@@ -2,6 +2,7 @@
 
 #define SIBLING_RATIO 20 // a process this much smaller than the largest is not like it
 #define SHOWN_SHAPES 3
+#define MANY_TERMS 16 // fewer are wrappers around the data
 #define DEEP_RECURSION 50
 
 // Among very many, only one that stands out counts here; the rest are a process_count.
@@ -30,7 +31,8 @@ static void cite_shapes(struct bh_finding *finding, const struct bh_detail *deta
 	for (int wants_names = 1; wants_names >= 0 && !shown; wants_names--) {
 		BH_EACH(shape, detail->shapes) {
 			bool is_named = strpbrk(shape->shape, "{/");
-			if ((is_named || !wants_names) && shown < SHOWN_SHAPES &&
+			if ((is_named || !wants_names) && shape->count >= MANY_TERMS &&
+			    shown < SHOWN_SHAPES &&
 			    shape->retained_bytes * 10 >= detail->shapes.at[0].retained_bytes)
 				bh_text_printf(&line, "%s%s %s retaining %s",
 					       shown++ ? ", " : "mostly ",
