@@ -5,6 +5,7 @@
 
 #define MESSAGE_BYTES 88 // what the VM charges: a message with one word of its own fragment
 #define MARKER_BYTES 56
+#define MARKER_TYPE 48
 
 enum {
 	NEXT,
@@ -91,6 +92,14 @@ static struct bh_error *add_message(struct bh_reader *reader, const struct messa
 	return NULL;
 }
 
+// Those of `receive` are in one block. Those that bound the priority messages are not.
+static bool is_marker_in_place(struct bh_reader *reader, bh_addr address)
+{
+	return address - BH_FIELD(&reader->header, receive_markers) < BH_PAGE ||
+	       (reader->vm->release->has_priority_messages &&
+		(uint8_t)bh_peek(reader->memory, address + MARKER_TYPE));
+}
+
 static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address,
 				    const uint64_t *signal)
 {
@@ -104,8 +113,7 @@ static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address,
 	unsigned operation = signal[TERM] >> 6 & 255;
 	if (bh_header_kind(&reader->vm->node.encoding, signal[TERM]) != BH_PID)
 		return bh_reader_fault("a signal is malformed");
-	if (operation == OPERATION_MARKER &&
-	    address - BH_FIELD(&reader->header, receive_markers) > BH_PAGE)
+	if (operation == OPERATION_MARKER && !is_marker_in_place(reader, address))
 		return bh_reader_fault("a receive marker lies outside its block");
 	if (operation == OPERATION_MARKER)
 		reader->other_bytes += MARKER_BYTES;

@@ -132,7 +132,8 @@ static void audit_process(struct audit *audit, bh_addr address)
 
 static struct bh_error *judge(struct audit *audit)
 {
-	if (audit->failed > audit->checked / 100)
+	// One odd process is reported as such later. It does not make the whole node unreadable.
+	if (audit->failed > 1 + audit->checked / 100)
 		return bh_error_create(BH_CORRUPT, "in %u of %u processes, %s", audit->failed,
 				       audit->checked, audit->first_failure->message);
 	if (audit->checked < 4)

@@ -90,6 +90,17 @@ class Reader(Case):
         # process_info does not see what is still in the senders' buffers, so it is no oracle here.
         self.assertEqual((row["count"], len(row["senders"]), row["retained_bytes"]), (160000, 8, 160000 * (88 + 32)))
 
+    def test_priority_messages(self):
+        if self.release < 28:
+            self.skipTest("OTP 28 added them")
+        node = self.node(self.release)
+        pid = node.ask("""Me = self(), P = plant:hold(fun() -> Me ! {alias, alias([priority])} end),
+            Urgent = fun(N) -> receive {alias, A} = M -> Me ! M, erlang:send(A, {urgent, lists:seq(1, N)}, [priority]) end end,
+            P ! first, Urgent(500), Urgent(5), timer:sleep(20), plant:await(P)""")
+        self.assertEqual([(row["shape"], row["count"]) for row in query("proc", node.pid, pid)["mailbox"]],
+                         [("{urgent,_}", 2), ("first", 1)])
+        self.check_sizes(node, {"priority": pid})
+
     def test_other_nodes(self):
         node, far = self.distributed(self.release, "near", "far")
         plants = node.ask("""
