@@ -27,14 +27,22 @@ void bh_page_line(const struct bh_page *page, enum bh_ink ink, const char *forma
 	fputc('\n', page->out);
 }
 
+// A number stays with the word after it.
+static size_t word_length(const char *text)
+{
+	size_t length = strcspn(text, " ");
+	bool is_number = length && strspn(text, "0123456789.,") == length && text[length];
+	return is_number ? length + 1 + strcspn(text + length + 1, " ") : length;
+}
+
 void bh_page_prose(const struct bh_page *page, const char *lead, const char *text)
 {
 	int indent = (int)strlen(lead);
 	size_t room = bh_max(bh_less(page->width, (uint64_t)indent), 30);
 	for (bool is_first = true; *text; is_first = false) {
-		size_t length = strcspn(text, " ");
+		size_t length = word_length(text);
 		for (size_t next = length;
-		     text[next] && (next += 1 + strcspn(text + next + 1, " ")) <= room;)
+		     text[next] && (next += 1 + word_length(text + next + 1)) <= room;)
 			length = next;
 		bh_page_line(page, BH_PLAIN, "%*s%.*s", indent, is_first ? lead : "", (int)length,
 			     text);

@@ -123,10 +123,10 @@ static void print_holders(const struct bh_report *report, const struct bh_detail
 		int indent = BH_LAST(levels).indent;
 		uint64_t child = bh_map_get(&first_child, row->id);
 		// The path of what is inside a mere wrapper says all that the wrapper's row would.
-		bool is_wrapper = row->above && row->count == 1 && child &&
-				  detail->holders.at[child - 1].count == 1 &&
-				  detail->holders.at[child - 1].retained_bytes >=
-					  row->retained_bytes / 100 * 99;
+		const struct bh_holder_row *inside = child ? &detail->holders.at[child - 1] : NULL;
+		bool is_wrapper = row->above && row->count == 1 && row->shape &&
+				  strchr("{[", row->shape[0]) && inside && inside->count == 1 &&
+				  inside->retained_bytes * 100 >= row->retained_bytes * 99;
 		if (!is_wrapper)
 			add_holder(&table, row, indent);
 		BH_LAST(levels).next = next_sibling[number - 1];
