@@ -261,6 +261,10 @@ static struct bh_error *try_park(struct attempt *attempt)
 		bh_sleep(POLL_INTERVAL / 4);
 	}
 	BH_TRY(bh_pause_begin(pauses, BH_PARK, 0));
+	// A thread that sleeps on a lock may be holding our process, which would then never move.
+	bh_mirror_poll(mirror);
+	if (bh_header_is_on_dirty_scheduler(&mirror->header))
+		bh_pause_end(pauses);
 	attempt->parks += pauses->is_open;
 	struct bh_error *error = NULL;
 	while (pauses->is_open && !error && !attempt->is_done && !mirror->is_gone &&
@@ -295,7 +299,7 @@ static struct bh_error *copy_within_budgets(struct attempt *attempt)
 	uint64_t started_ns = bh_now_ns();
 	uint64_t bytes = bh_known(bh_header_heap_bytes(&mirror->header));
 	// A collection of a large heap takes seconds, and nothing can be done during one.
-	attempt->deadline_ns = bh_max(started_ns, pauses->next_ns[BH_STOP]) + 2 * BH_SECOND +
+	attempt->deadline_ns = bh_max(started_ns, pauses->next_ns[BH_STOP]) + 5 * BH_SECOND +
 			       bh_min(bytes, 16 * BH_GIB) * 12;
 	while (!attempt->is_done && !mirror->is_gone && bh_now_ns() < attempt->deadline_ns) {
 		bool is_ready = false;
