@@ -6,19 +6,6 @@
 #define THRESHOLD_SHARE 50 // of the resident size
 #define DETAIL_ROWS 12
 
-static bool is_problem(const struct bh_finding *finding)
-{
-	return !strcmp(finding->severity, "problem");
-}
-
-static int compare_findings(const void *a, const void *b)
-{
-	const struct bh_finding *left = a;
-	const struct bh_finding *right = b;
-	int by_severity = is_problem(right) - is_problem(left);
-	return by_severity ? by_severity : bh_order(right->bytes, left->bytes);
-}
-
 struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
 				 struct bh_style style)
 {
@@ -37,22 +24,13 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 	bh_groups_init(&verdict->groups, &verdict->census);
 	for (size_t i = 0; i < BH_COUNT(rules); i++)
 		rules[i](verdict);
-	BH_SORT(verdict->findings, compare_findings);
-	BH_EACH(finding, verdict->findings)
-		verdict->problem_count += is_problem(finding);
+	verdict->problem_count = bh_findings_rank(&verdict->findings);
 	return NULL;
 }
 
 void bh_verdict_deinit(struct bh_verdict *verdict)
 {
-	BH_EACH(finding, verdict->findings) {
-		free(finding->summary);
-		bh_strings_deinit(&finding->evidence);
-		free(finding->remedy);
-		free(finding->command);
-		free(finding->path);
-	}
-	free(verdict->findings.at);
+	bh_findings_deinit(&verdict->findings);
 	bh_groups_deinit(&verdict->groups);
 	bh_census_deinit(&verdict->census);
 }

@@ -101,17 +101,12 @@ const struct bh_column bh_mailbox_columns[] = {
 
 #define ROW struct bh_finding
 const struct bh_column bh_finding_columns[] = {
-	COLUMN(kind, BH_TEXT),
-	COLUMN(severity, BH_TEXT),
-	COLUMN(certainty, BH_TEXT),
-	COLUMN(bytes, BH_NUMBER),
-	COLUMN(summary, BH_TEXT),
-	COLUMN(evidence, BH_TEXTS),
-	COLUMN(remedy, BH_TEXT),
-	COLUMN(command, BH_TEXT),
-	COLUMN(pid, BH_PID_TEXT),
-	COLUMN(process_count, BH_NUMBER),
-	COLUMN(frame, BH_FRAME),
-	COLUMN(path, BH_TEXT),
-	{0},
+	COLUMN(kind, BH_TEXT),        COLUMN(severity, BH_TEXT),
+	COLUMN(certainty, BH_TEXT),   COLUMN(bytes, BH_NUMBER),
+	COLUMN(bytes_max, BH_NUMBER), COLUMN(growth_bytes_per_second, BH_NUMBER),
+	COLUMN(summary, BH_TEXT),     COLUMN(evidence, BH_TEXTS),
+	COLUMN(remedy, BH_TEXT),      COLUMN(command, BH_TEXT),
+	COLUMN(pid, BH_PID_TEXT),     COLUMN(process_count, BH_NUMBER),
+	COLUMN(table, BH_TEXT),       COLUMN(frame, BH_FRAME),
+	COLUMN(path, BH_TEXT),        {0},
 };

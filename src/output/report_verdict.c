@@ -23,14 +23,16 @@ static void print_totals(const struct bh_report *report, const struct bh_verdict
 	bh_page_prose(&report->page, "", line);
 }
 
-static void print_finding(const struct bh_report *report, const struct bh_finding *finding)
+void bh_report_finding(const struct bh_report *report, const struct bh_finding *finding)
 {
 	const struct bh_page *page = &report->page;
-	bool is_problem = !strcmp(finding->severity, "problem");
+	bool is_range = finding->bytes_max != BH_UNKNOWN;
+	bool is_problem = bh_is_problem(finding);
 	bh_page_line(page, BH_PLAIN, "%s", "");
 	bh_page_write(page, is_problem ? BH_RED : BH_YELLOW, is_problem ? "PROBLEM" : "INFO");
-	bh_page_line(page, BH_BOLD, "  %s  %s%s", bh_show_size(finding->bytes).text, finding->kind,
-		     strcmp(finding->certainty, "measured") ? " (inferred)" : "");
+	bh_page_line(page, BH_BOLD, "  %s%s%s  %s%s", bh_show_size(finding->bytes).text,
+		     is_range ? " to " : "", is_range ? bh_show_size(finding->bytes_max).text : "",
+		     finding->kind, strcmp(finding->certainty, "measured") ? " (inferred)" : "");
 	bh_page_prose(page, "  ", finding->summary);
 	BH_EACH(line, finding->evidence)
 		bh_page_prose(page, "    - ", *line);
@@ -57,7 +59,7 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 			     bh_show_size(verdict->threshold_bytes).text);
 	size_t shown = bh_limited(verdict->findings.count, report->limit);
 	for (size_t i = 0; i < shown; i++)
-		print_finding(report, &verdict->findings.at[i]);
+		bh_report_finding(report, &verdict->findings.at[i]);
 	bh_report_rest(report, shown, verdict->findings.count);
 	if (verdict->census.memory_bytes * 2 < bh_known(report->source->facts.rss_bytes)) {
 		bh_page_line(page, BH_PLAIN, "%s", "");

@@ -22,4 +22,5 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 
 // Shared by those.
 void bh_report_heading(const struct bh_report *report); // which node, and what reading it cost
+void bh_report_finding(const struct bh_report *report, const struct bh_finding *finding);
 void bh_report_rest(const struct bh_report *report, uint64_t shown, uint64_t total);

@@ -42,6 +42,7 @@ struct bh_source {
 	struct bh_options options;
 	struct bh_node *node;
 	struct bh_facts facts;
+	struct bh_paste *paste; // instead of a node
 
 	pthread_mutex_t lock;
 	struct bh_gap_tally {

@@ -48,17 +48,11 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 		}
 	}
 	bh_text_printf(&summary, " %s", predicate);
-	BH_PUSH(verdict->findings,
-		(struct bh_finding){
-			.kind = kind,
-			.severity = is_problem ? "problem" : "info",
-			.certainty = suspects->is_exact ? "measured" : "inferred",
-			.bytes = suspects->bytes,
-			.summary = bh_text_take(&summary),
-			.pid = largest->vitals.pid,
-			.process_count = suspects->rows.count,
-		});
-	struct bh_finding *finding = &BH_LAST(verdict->findings);
+	struct bh_finding *finding = bh_findings_add(&verdict->findings, kind, is_problem,
+						     suspects->bytes, bh_text_take(&summary));
+	finding->certainty = suspects->is_exact ? "measured" : "inferred";
+	finding->pid = largest->vitals.pid;
+	finding->process_count = suspects->rows.count;
 	if (!suspects->is_exact)
 		BH_PUSH(finding->evidence,
 			bh_format("these are lower bounds: not all of it could be read"));

@@ -1,0 +1,36 @@
+// One thing that a verdict has to say. docs/findings.md gives the kinds.
+#pragma once
+
+#include "model/node.h"
+
+struct bh_finding {
+	const char *kind;
+	const char *severity;  // "problem" or "info"
+	const char *certainty; // "measured" or "inferred"
+	uint64_t bytes;
+	uint64_t bytes_max; // where `bytes` is the lower end of a range; else BH_UNKNOWN
+	char *summary;
+	bh_strings evidence;
+	char *remedy;
+	char *command; // that digs deeper
+	bh_term pid;   // the largest, of `process_count`
+	uint64_t process_count;
+	char *table;
+	const struct bh_site *frame;
+	char *path;
+	uint64_t growth_bytes_per_second; // BH_UNKNOWN unless it was seen to grow
+};
+typedef BH_VEC(struct bh_finding) bh_findings;
+
+// Takes the summary. The finding is measured until the caller says otherwise, and the pointer lasts
+// until the next addition.
+struct bh_finding *bh_findings_add(bh_findings *findings, const char *kind, bool is_problem,
+				   uint64_t bytes, char *summary);
+// Problems first, then by size. Returns the number of problems.
+uint64_t bh_findings_rank(bh_findings *findings);
+void bh_findings_deinit(bh_findings *findings);
+
+static inline bool bh_is_problem(const struct bh_finding *finding)
+{
+	return !strcmp(finding->severity, "problem");
+}
