@@ -91,7 +91,7 @@ static bool may_read(void *context)
 static bool has_spoilt_lists(struct attempt *attempt)
 {
 	const struct bh_reader *reader = &attempt->taken->reader;
-	if (attempt->late_from != BH_BINARIES &&
+	if (attempt->late_from != BH_BINARY_LIST &&
 	    (bh_header_keeps_messages_off_heap(&reader->header) ||
 	     !reader->process->vitals.message_count))
 		return false;

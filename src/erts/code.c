@@ -9,27 +9,34 @@
 #define LONGEST_FILE_NAME 4096
 #define REREAD_INTERVAL (50 * BH_MS)
 
+void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges)
+{
+	uint64_t table[BH_RANGE_TABLE_WORDS];
+	if (!bh_read(vm->node.memory, vm->roots.code_ranges + index * sizeof(table), sizeof(table),
+		     table) ||
+	    !table[1] || table[1] > BH_MOST_MODULES)
+		return;
+	BH_AUTO_FREE uint64_t *bounds = bh_alloc(table[1], 2 * BH_WORD);
+	if (!bh_read(vm->node.memory, table[0], table[1] * 2 * BH_WORD, bounds))
+		return;
+	for (const uint64_t *pair = bounds; pair < bounds + 2 * table[1]; pair += 2)
+		BH_PUSH(*ranges, (struct bh_span){pair[0], bh_less(pair[1], pair[0])});
+}
+
 // Which of the three tables is in use is a variable that cannot be found by its shape, so all are
 // read. An entry that is out of date fails the checks in find_function.
 static void read_modules(struct bh_vm *vm)
 {
+	bh_spans ranges = {0};
 	vm->modules.count = 0;
 	vm->modules_read_ns = bh_now_ns();
-	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
-		uint64_t table[BH_RANGE_TABLE_WORDS];
-		if (!bh_read(vm->node.memory, vm->roots.code_ranges + i * sizeof(table),
-			     sizeof(table), table) ||
-		    !table[1] || table[1] > BH_MOST_MODULES)
-			continue;
-		BH_AUTO_FREE uint64_t *ranges = bh_alloc(table[1], 2 * BH_WORD);
-		if (!bh_read(vm->node.memory, table[0], table[1] * 2 * BH_WORD, ranges))
-			continue;
-		for (const uint64_t *range = ranges; range < ranges + 2 * table[1]; range += 2) {
-			if (range[0] < range[1])
-				BH_PUSH(vm->modules,
-					(struct bh_span){range[0], range[1] - range[0]});
-		}
+	for (size_t i = 0; i < BH_CODE_INDEXES; i++)
+		bh_code_ranges(vm, i, &ranges);
+	BH_EACH(range, ranges) {
+		if (range->size)
+			BH_PUSH(vm->modules, *range);
 	}
+	free(ranges.at);
 	BH_SORT(vm->modules, bh_compare_words);
 }
 

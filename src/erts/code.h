@@ -16,3 +16,5 @@ bh_term bh_code_module(struct bh_vm *vm, bh_addr header);
 // The Attr chunk as it was loaded, which holds the checksum of the code.
 bool bh_code_attributes(struct bh_vm *vm, bh_addr header, bh_text *chunk);
 void bh_code_headers(struct bh_vm *vm, bh_words *headers);
+// Appends one of the tables of where modules lie. A module that was purged has a size of 0.
+void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges);

@@ -4,7 +4,7 @@
 
 #define LARGEST_BINARY ((uint64_t)1 << 44)
 #define STAMP_BYTES 32
-#define ORDINARY_REF 0xffffffffU
+#define HANDLE_IS_WRITABLE 1
 #define NODE_NAME 24     // in an ErlNode, then the creation
 #define SLICE_MAY_MOVE 2 // the binary is being appended to, so the stored address may be stale
 
@@ -106,7 +106,7 @@ static bool local_identity(struct bh_vm *vm, const struct bh_object *object,
 	if (!object->words || object->size_words < 3)
 		return false;
 	identity->count = 3;
-	if ((uint32_t)object->words[1] != ORDINARY_REF)
+	if ((uint32_t)object->words[1] != BH_ORDINARY_REF)
 		return bh_read(vm->node.memory, object->words[1] + vm->release->magic_numbers, 12,
 			       identity->numbers);
 	identity->count = object->size_words > 3 && vm->release->has_wide_aliases ? 5 : 3;
@@ -138,8 +138,8 @@ bool bh_erts_identity(struct bh_node *node, const struct bh_object *object,
 	return true;
 }
 
-// Words of a handle: size, link, binary, contents. Of a slice: bytes, byte offset, then the odd
-// bits of each. Of a match: binary, base, position, end.
+// Words of a handle: size, link, binary, contents, flags. Of a slice: bytes, byte offset, then the
+// odd bits of each. Of a match: binary, base, position, end.
 static void bits_to_26(const struct bh_object *object, const struct bh_object *whole,
 		       struct bh_bits *bits)
 {
@@ -147,6 +147,8 @@ static void bits_to_26(const struct bh_object *object, const struct bh_object *w
 	bits->size = words[1] * 8;
 	if (whole->kind == BH_HANDLE && whole->size_words > 4)
 		bits->address = whole->words[4];
+	bits->may_grow = whole->kind == BH_HANDLE && whole->size_words > 5 &&
+			 whole->words[5] & HANDLE_IS_WRITABLE;
 	if (object->kind == BH_SLICE) {
 		bits->size += bh_load(words, 24, 1);
 		bits->offset = words[2] * 8 + bh_load(words, 25, 1);
@@ -166,7 +168,8 @@ static void bits_from_27(const struct bh_release *release, const struct bh_objec
 	if (object->kind == BH_SLICE) {
 		bits->offset = words[2];
 		bits->size = words[3] - words[2];
-		if (!(words[1] & SLICE_MAY_MOVE))
+		bits->may_grow = words[1] & SLICE_MAY_MOVE;
+		if (!bits->may_grow)
 			bits->address = words[1] & ~(bh_addr)BH_SLICE_FLAGS;
 	}
 }

@@ -77,7 +77,9 @@ static struct bh_error *add_message(struct bh_reader *reader, const struct messa
 	if (!message->term)
 		BH_TRY(bh_read_encoded(reader, message->fragment, &encoded));
 	if (message->term || message->token != BH_NIL_TERM)
-		BH_TRY(bh_read_fragments(reader, message->fragment, &used_words));
+		BH_TRY(bh_read_fragments(reader, message->fragment, BH_USE_MESSAGE, &used_words));
+	bh_reader_claim(reader, message->fragment, BH_USE_MESSAGE);
+	process->queued_words += used_words;
 	process->vitals.message_count++;
 	process->vitals.queue_bytes += MESSAGE_BYTES + used_words * BH_WORD + encoded.decoded_bytes;
 	if (reader->depth != BH_READ_ALL)
@@ -105,6 +107,7 @@ static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address,
 {
 	struct message message = {signal[TERM], signal[TOKEN], signal[FROM],
 				  bh_message_fragment(address, signal[ATTACHED])};
+	bh_reader_claim(reader, address, BH_USE_MESSAGE);
 	bh_reader_note(reader, address + TERM * BH_WORD, BH_WORD);
 	if (!signal[TERM] || signal[TERM] & 3)
 		return add_message(reader, &message);
@@ -117,8 +120,10 @@ static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address,
 		return bh_reader_fault("a receive marker lies outside its block");
 	if (operation == OPERATION_MARKER)
 		reader->other_bytes += MARKER_BYTES;
-	if (operation != OPERATION_INDIRECT)
+	if (operation != OPERATION_INDIRECT) {
+		bh_reader_claim(reader, message.fragment, BH_USE_MESSAGE);
 		return NULL;
+	}
 	return unwrap_indirect(reader, address, signal, &message)
 		       ? add_message(reader, &message)
 		       : bh_reader_fault("a message to an alias is malformed");

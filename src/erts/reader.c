@@ -28,6 +28,21 @@ void bh_reader_note(struct bh_reader *reader, bh_addr start, uint64_t size)
 		BH_PUSH(*reader->footprint, (struct bh_span){start, size});
 }
 
+void bh_reader_claim(struct bh_reader *reader, bh_addr block, enum bh_use use)
+{
+	if (use == BH_USE_HEAP && reader->depth != BH_READ_ALL)
+		use = BH_USE_UNREAD_HEAP;
+	if (reader->vm->claims && block && reader->depth != BH_READ_PEEK)
+		bh_claim(reader->vm->claims, block, use, reader->process->owner);
+}
+
+static void claim_heaps(struct bh_reader *reader)
+{
+	bh_reader_claim(reader, BH_FIELD(&reader->header, old_heap), BH_USE_HEAP);
+	bh_reader_claim(reader, BH_FIELD(&reader->header, heap), BH_USE_HEAP);
+	bh_reader_claim(reader, BH_FIELD(&reader->header, abandoned_heap), BH_USE_HEAP);
+}
+
 static bool keep(struct bh_reader *reader, struct bh_span span, const uint64_t **words)
 {
 	*words = NULL;
@@ -45,7 +60,8 @@ static struct bh_error *read_area(struct bh_reader *reader, struct bh_span span)
 	return NULL;
 }
 
-struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, uint64_t *used_words)
+struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, enum bh_use use,
+				   uint64_t *used_words)
 {
 	enum {
 		NEXT,
@@ -62,6 +78,7 @@ struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, uint
 		    words[USED] > words[CAPACITY] || words[CAPACITY] >> 40)
 			return bh_reader_fault("a heap fragment is malformed");
 		*used_words += words[USED];
+		bh_reader_claim(reader, at, use);
 		bh_reader_note(reader, at + sizeof(words), words[CAPACITY] * BH_WORD);
 		BH_TRY(read_area(reader,
 				 (struct bh_span){at + sizeof(words), words[USED] * BH_WORD}));
@@ -75,14 +92,16 @@ static struct bh_error *read_own_fragments(struct bh_reader *reader)
 {
 	const struct bh_header *header = &reader->header;
 	uint64_t used_words = 0;
-	BH_TRY(bh_read_fragments(reader, BH_FIELD(header, fragments), &used_words));
+	BH_TRY(bh_read_fragments(reader, BH_FIELD(header, fragments), BH_USE_HEAP, &used_words));
 	struct bh_ring_check ring = {0};
 	uint64_t message[2];
 	for (bh_addr at = BH_FIELD(header, message_fragments); at; at = message[0]) {
 		if (bh_closes_ring(&ring, at) ||
 		    !bh_read(reader->memory, at, sizeof(message), message))
 			return bh_reader_fault("the list of received messages is malformed");
-		BH_TRY(bh_read_fragments(reader, bh_message_fragment(at, message[1]), &used_words));
+		bh_reader_claim(reader, at, BH_USE_HEAP);
+		BH_TRY(bh_read_fragments(reader, bh_message_fragment(at, message[1]), BH_USE_HEAP,
+					 &used_words));
 	}
 	if (!used_words != !BH_FIELD(header, fragment_words))
 		return bh_reader_fault("the heap fragments do not add up");
@@ -95,6 +114,11 @@ static struct bh_error *read_heaps(struct bh_reader *reader)
 	if (!bh_header_heaps(&reader->header, reader->memory, heaps))
 		return bh_reader_fault("the bounds of a heap are out of order");
 	reader->process->vitals.stack_bytes = heaps->stack.size;
+	bh_addr top = bh_span_end(heaps->fresh.start ? heaps->fresh : heaps->young);
+	reader->process->spare[0] = (struct bh_span){top, heaps->stack.start - top};
+	reader->process->spare[1] =
+		(struct bh_span){bh_span_end(heaps->old), heaps->old_block.size - heaps->old.size};
+	claim_heaps(reader);
 	bh_reader_note(reader, heaps->old_block.start, heaps->old_block.size);
 	bh_reader_note(reader, heaps->young_block.start, heaps->young_block.size);
 	bh_reader_note(reader, heaps->stack_block.start, heaps->stack_block.size);
@@ -130,8 +154,10 @@ static struct bh_error *read_arguments(struct bh_reader *reader)
 	bh_addr address = BH_FIELD(header, arguments);
 	bool are_own = address == header->address + profile->own_arguments;
 	bh_reader_note(reader, header->address + profile->own_arguments, OWN_ARGUMENTS * BH_WORD);
-	if (!are_own)
+	if (!are_own) {
 		reader->other_bytes += count * BH_WORD;
+		bh_reader_claim(reader, address, BH_USE_PROCESS);
+	}
 	if (!address ||
 	    (are_own ? count > OWN_ARGUMENTS : address - header->address < profile->process_size) ||
 	    !read_terms(reader, address, count, &reader->process->arguments))
@@ -154,6 +180,7 @@ static struct bh_error *read_dictionary(struct bh_reader *reader)
 	    head[USED] > head[CAPACITY] || !head[MASK] || (head[MASK] & (head[MASK] + 1)))
 		return bh_reader_fault("the dictionary is malformed");
 	reader->other_bytes += sizeof(head) + head[CAPACITY] * BH_WORD;
+	bh_reader_claim(reader, address, BH_USE_PROCESS);
 	bh_reader_note(reader, address + sizeof(head), head[CAPACITY] * BH_WORD);
 	if (reader->depth == BH_READ_SIZES)
 		return NULL;
@@ -174,6 +201,7 @@ static struct bh_error *read_specific_data(struct bh_reader *reader)
 	    (slots[0] && !bh_is_atom(slots[0])))
 		return bh_reader_fault("the process-specific data is malformed");
 	reader->other_bytes += reader->vm->profile.specific_data_size;
+	bh_reader_claim(reader, address, BH_USE_PROCESS);
 	if (slots[SAVED_CALLS_SLOT])
 		reader->other_bytes +=
 			(2 + (uint32_t)bh_peek(reader->memory, slots[SAVED_CALLS_SLOT])) * BH_WORD;
@@ -236,6 +264,8 @@ static bool start_vitals(struct bh_reader *reader)
 		.has_hidden_roots = bh_header_has_hidden_roots(header),
 		.heap_bytes = bh_header_heap_bytes(header),
 	};
+	reader->process->owner = (struct bh_owner){BH_OF_PROCESS, bh_header_pid(header)};
+	bh_reader_claim(reader, header->address, BH_USE_PROCESS);
 	return is_sound && reader->process->vitals.heap_bytes != BH_UNKNOWN;
 }
 
@@ -264,6 +294,7 @@ static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
 	if (!bh_erts_binary(reader->vm->release, reader->memory, address, &binary))
 		return bh_reader_fault("an off-heap binary is malformed");
 	binary.handles = 1;
+	bh_reader_claim(reader, address, BH_USE_BINARY);
 	process->vitals.binary_bytes += binary.size_bytes;
 	bh_reader_note(reader, binary.contents, binary.size_bytes);
 	const uint64_t *contents = NULL;
@@ -291,6 +322,9 @@ struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first)
 			words[3] = bh_peek(reader->memory, at + 3 * BH_WORD);
 		if (kind == BH_HANDLE)
 			BH_TRY(read_binary(reader, words[encoding->handle_binary]));
+		else if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF &&
+			 reader->depth == BH_READ_ALL)
+			BH_PUSH(reader->process->resources, words[1]);
 		else if (kind != BH_FUN && kind != BH_FUN_LINK && kind != BH_REF &&
 			 kind != BH_REMOTE_REF && kind != BH_PID && kind != BH_PORT)
 			return bh_reader_fault("the list of off-heap terms is malformed");
@@ -307,10 +341,10 @@ static struct bh_error *read_binaries(struct bh_reader *reader)
 struct bh_error *bh_read_lists(struct bh_reader *reader)
 {
 	static struct bh_error *(*const steps[])(struct bh_reader *) = {
-		[BH_BINARIES] = read_binaries,
-		[BH_TIES] = bh_read_ties,
-		[BH_QUEUES] = bh_read_queues};
-	for (enum bh_list list = BH_BINARIES; list <= BH_QUEUES; list++) {
+		[BH_BINARY_LIST] = read_binaries,
+		[BH_TIE_LIST] = bh_read_ties,
+		[BH_QUEUE_LIST] = bh_read_queues};
+	for (enum bh_list list = BH_BINARY_LIST; list <= BH_QUEUE_LIST; list++) {
 		reader->list = list;
 		struct bh_error *error = steps[list](reader);
 		if (error && !reader->is_tolerant)
@@ -430,6 +464,7 @@ void bh_read_vitals(struct bh_reader *reader, enum bh_gap gap)
 	start_vitals(reader);
 	struct bh_vitals *vitals = &reader->process->vitals;
 	bh_vitals_unknown(vitals, gap);
+	claim_heaps(reader);
 	vitals->initial_call = spawned_as(reader);
 }
 

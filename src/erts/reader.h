@@ -15,9 +15,9 @@ enum bh_depth {
 
 enum bh_list {
 	BH_NO_LIST,
-	BH_BINARIES,
-	BH_TIES,
-	BH_QUEUES
+	BH_BINARY_LIST,
+	BH_TIE_LIST,
+	BH_QUEUE_LIST
 };
 
 #define BH_QUEUE_BUFFERS 64
@@ -73,8 +73,10 @@ struct bh_error *bh_read_ties(struct bh_reader *reader);
 struct bh_error *bh_read_queues(struct bh_reader *reader);
 struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first);
 // A chain of fragments. Adds the words that they use to `*used_words`.
-struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, uint64_t *used_words);
+struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, enum bh_use use,
+				   uint64_t *used_words);
 // A message from another node that has not been decoded; `fragment` is followed by its description.
 struct bh_error *bh_read_encoded(struct bh_reader *reader, bh_addr fragment,
 				 struct bh_encoded_message *message);
 void bh_reader_note(struct bh_reader *reader, bh_addr start, uint64_t size);
+void bh_reader_claim(struct bh_reader *reader, bh_addr block, enum bh_use use);

@@ -34,14 +34,15 @@
 	.encoding = {{KINDS_TO_26},  .fun_terms = 4,   .fun_env = 5,      .env_word = 3,           \
 		     .env_shift = 8, .env_mask = 0xff, .handle_binary = 3},                        \
 	BINARIES_TO_26, ENTRIES_25_TO_27, EXTERNALS_TO_27, .has_file_terms = true,                 \
-	.arity_width = 8, .fun_arity_bit = 3 * 64, .export_mfa = 56, .decoded_fun_words = 5,       \
-	.decoded_export_words = 5
+	.arity_width = 8, .fun_arity_bit = 3 * 64, .export_mfa = 56, .export_bytes = 104,          \
+	.module_bytes = 136, .decoded_fun_words = 5, .decoded_export_words = 5
 #define FUNS_FROM_28 .fun_terms = 2, .fun_env = 2, .env_shift = 16, .env_mask = 0xff
 #define LIKE_28                                                                                    \
 	BINARIES_FROM_27, TABLES_FROM_26, ENTRIES_FROM_28, EXTERNALS_FROM_28,                      \
 		.has_binary_atoms = true, .has_file_terms = true, .arity_width = 1,                \
-		.fun_arity_bit = 8, .fun_external_bit = 24, .export_mfa = 64,                      \
-		.has_wide_tie_flags = true, .has_priority_messages = true, .decoded_fun_words = 2
+		.fun_arity_bit = 8, .fun_external_bit = 24, .export_mfa = 64, .export_bytes = 112, \
+		.module_bytes = 168, .has_wide_tie_flags = true, .has_priority_messages = true,    \
+		.decoded_fun_words = 2
 
 static const struct bh_release releases[] = {
 	{
@@ -65,6 +66,8 @@ static const struct bh_release releases[] = {
 		.entry_address_count = 1,
 		.entry_module = 64,
 		.export_mfa = 56,
+		.export_bytes = 104,
+		.module_bytes = 136,
 		.decoded_fun_words = 6,
 		.decoded_export_words = 2,
 	},
@@ -87,6 +90,8 @@ static const struct bh_release releases[] = {
 		.fun_arity_bit = 8,
 		.has_fun_links = true,
 		.export_mfa = 64,
+		.export_bytes = 112,
+		.module_bytes = 168,
 		.decoded_fun_words = 6,
 	},
 	{28, LIKE_28, .encoding = {{KINDS_FROM_27}, FUNS_FROM_28, .handle_binary = 1}},

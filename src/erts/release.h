@@ -9,8 +9,9 @@
 #define BH_OLDEST_RELEASE 24
 #define BH_NEWEST_RELEASE 29
 
-#define BH_LARGEST_HEAP_BINARY 64 // bytes
-#define BH_SLICE_FLAGS 3          // in the address that a slice holds, from OTP 27
+#define BH_LARGEST_HEAP_BINARY 64   // bytes
+#define BH_ORDINARY_REF 0xffffffffU // where a magic reference has the low half of an address
+#define BH_SLICE_FLAGS 3            // in the address that a slice holds, from OTP 27
 
 struct bh_release {
 	unsigned number;
@@ -33,6 +34,7 @@ struct bh_release {
 	unsigned entry_address, entry_address_count, entry_module, entry_unique, entry_index;
 	unsigned entry_old_unique, entry_old_index;
 	unsigned export_mfa;
+	unsigned export_bytes, module_bytes; // of an entry in their tables
 
 	bool has_wide_tie_flags; // the type of a link or monitor shares one word with its flags
 	bool has_priority_messages;

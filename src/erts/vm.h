@@ -1,6 +1,7 @@
 // A VM's shared structures, behind the model's node.
 #pragma once
 
+#include "erts/claims.h"
 #include "erts/profile.h"
 #include "model/process.h"
 #include "target/procfs.h"
@@ -57,7 +58,8 @@ struct bh_vm {
 	const struct bh_release *release;
 	struct bh_profile profile;
 	struct bh_roots roots;
-	bool is_moving; // code may be loaded while we read
+	struct bh_claims *claims; // if set, told of each block that is read
+	bool is_moving;           // code may be loaded while we read
 
 	pthread_mutex_t lock; // recursive; guards what follows
 	struct bh_arena arena;

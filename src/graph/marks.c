@@ -38,11 +38,13 @@ static inline void mark_term(struct marker *marker, bh_term term, const struct b
 	}
 	*count = 1;
 	marker->words_left -= box.words;
+	if (box.kind >= BH_HANDLE && marks->live_handles)
+		BH_PUSH(marks->binary_terms, term);
 	if (box.kind == BH_HANDLE)
 		note_handle(marker, place->words);
 	BH_RESERVE(marker->stack, box.count);
 	const bh_term *children = place->words + box.first;
-	const struct bh_span literals = node->literals;
+	const struct bh_span literals = marks->process->foreign;
 	bh_term *top = marker->stack.at + marker->stack.count;
 	for (uint64_t i = box.count; i--;) {
 		bh_term child = children[i];
@@ -100,6 +102,9 @@ void bh_each_root(const struct bh_process *process, void (*visit)(void *context,
 		BH_EACH(root, *lists[i])
 			visit(context, *root);
 	}
+	// The last that is added is the first that is marked, and areas are found fastest in order.
+	for (size_t i = process->rows.count; i--;)
+		visit(context, process->rows.at[i].term);
 }
 
 void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
@@ -130,6 +135,7 @@ void bh_marks_deinit(struct bh_marks *marks)
 	bh_bulk_destroy(marks->counts, marks->counts_size);
 	bh_map_deinit(&marks->overflow);
 	free(marks->live_handles);
+	free(marks->binary_terms.at);
 	bh_bulk_destroy(marks->ranks, ranks_size(marks));
 }
 

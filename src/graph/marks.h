@@ -9,6 +9,7 @@ struct bh_marks {
 	size_t counts_size;
 	struct bh_map overflow; // word to the referrers beyond what a count holds
 	uint32_t *live_handles; // for each of the process's binaries
+	bh_words binary_terms;  // live handles, slices and matches, if it has any binaries
 
 	struct bh_reach {
 		uint64_t words;

@@ -12,6 +12,8 @@ struct form {
 static const struct form forms[128] = {
 	[BH_ETF_RECORD] = {true, .width = 4, .fixed = 1, .own = 2, .each = 2},
 	[BH_ETF_FLOAT] = {true, .fixed = 8},
+	[BH_ETF_ATOM_INDEX] = {true, .width = 2},
+	[BH_ETF_WIDE_ATOM_INDEX] = {true, .width = 3},
 	[BH_ETF_BITS] = {true, .width = 4, .fixed = 1, .unit = 1},
 	[BH_ETF_CACHED_ATOM] = {true, .width = 1},
 	[BH_ETF_PID] = {true, .has_node = true, .fixed = 12},
@@ -79,7 +81,8 @@ bool bh_etf_next(struct bh_bytes *input, struct bh_etf_token *token)
 	const char *start = input->at;
 	struct bh_etf_token node;
 	if (!take_head(input, &node) ||
-	    !(node.tag == BH_ETF_CACHED_ATOM ||
+	    !(node.tag == BH_ETF_CACHED_ATOM || node.tag == BH_ETF_ATOM_INDEX ||
+	      node.tag == BH_ETF_WIDE_ATOM_INDEX || node.tag == BH_ETF_NIL ||
 	      (bh_etf_is_atom(node.tag) && take(input, node.length, &node.text))))
 		return false;
 	token->text = (struct bh_bytes){start, (size_t)(input->at - start)};

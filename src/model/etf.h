@@ -8,6 +8,8 @@
 enum bh_etf_tag {
 	BH_ETF_RECORD = 'C',
 	BH_ETF_FLOAT = 'F',
+	BH_ETF_ATOM_INDEX = 'I', // these two only in the rows of compressed tables
+	BH_ETF_WIDE_ATOM_INDEX = 'K',
 	BH_ETF_BITS = 'M',
 	BH_ETF_COMPRESSED = 'P',
 	BH_ETF_CACHED_ATOM = 'R',

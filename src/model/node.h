@@ -42,6 +42,7 @@ struct bh_bits {
 	const uint8_t *bytes;  // on a heap; or else
 	bh_addr address;       // off it, inside
 	bh_addr binary;
+	bool may_grow; // the binary has room for appending
 };
 
 struct bh_record_type {

@@ -2,7 +2,8 @@
 
 void bh_process_init(struct bh_process *process, struct bh_node *node)
 {
-	*process = (struct bh_process){.node = node};
+	*process = (struct bh_process){.node = node,
+				       .foreign = node ? node->literals : (struct bh_span){0}};
 }
 
 void bh_process_deinit(struct bh_process *process)
@@ -14,6 +15,9 @@ void bh_process_deinit(struct bh_process *process)
 	free(process->vm_roots.at);
 	free(process->messages.at);
 	free(process->encoded.at);
+	free(process->rows.at);
+	free(process->loans.at);
+	free(process->resources.at);
 	free(process->binaries.at);
 	bh_map_deinit(&process->binary_index);
 	bh_map_deinit(&process->fetched);
@@ -32,7 +36,12 @@ void bh_process_add_area(struct bh_process *process, bh_addr start, uint64_t siz
 
 void bh_process_seal(struct bh_process *process)
 {
-	BH_SORT(process->areas, bh_compare_words);
+	for (size_t i = 1; i < process->areas.count; i++) {
+		if (process->areas.at[i].start < process->areas.at[i - 1].start) {
+			BH_SORT(process->areas, bh_compare_words);
+			return;
+		}
+	}
 }
 
 const struct bh_area *bh_process_search(struct bh_process *process, bh_addr address)

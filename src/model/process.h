@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "model/node.h"
+#include "model/owner.h"
 
 enum bh_status {
 	BH_WAITING,
@@ -66,6 +67,18 @@ struct bh_binary {
 	const char *bytes;   // if the contents were copied with the process
 };
 
+// Bytes of a binary that are in use although no term refers to them, as in a port's queue.
+struct bh_loan {
+	bh_addr binary;
+	uint64_t from, to;
+};
+
+// A row of a table, or a persistent term with its key.
+struct bh_row {
+	bh_term term;
+	uint64_t stored_bytes;
+};
+
 // Links and monitors, by which end this process is.
 enum bh_tie {
 	BH_LINK,
@@ -105,11 +118,15 @@ struct bh_vitals {
 
 struct bh_process {
 	struct bh_node *node;
+	struct bh_owner owner; // the process itself, unless this is a part of a store
 	struct bh_vitals vitals;
 	BH_VEC(struct bh_area) areas; // by address, once sealed
 	uint64_t area_words;
 	struct bh_area recent[2]; // where the last lookups ended
 	size_t last_found;
+	struct bh_span foreign;  // where no area lies: the literals, unless this is one of them
+	struct bh_span spare[2]; // the unused room of the two heaps
+	uint64_t queued_words;   // of the areas, in the messages' own fragments
 	BH_VEC(struct bh_frame) frames; // innermost first
 	bh_words arguments;
 	bh_words dictionary;       // {Key, Value} tuples
@@ -117,6 +134,9 @@ struct bh_process {
 	bh_words vm_roots;         // the last exception, trace tokens and the like
 	BH_VEC(struct bh_message) messages;
 	BH_VEC(struct bh_encoded_message) encoded;
+	BH_VEC(struct bh_row) rows;
+	BH_VEC(struct bh_loan) loans;
+	bh_words resources; // the addresses of what its magic references stand for
 	BH_VEC(struct bh_binary) binaries;
 	struct bh_map binary_index; // address to 1 + index
 	// If set, terms outside the areas are read here: the heaps were not copied.
@@ -157,7 +177,9 @@ static inline const struct bh_area *bh_process_area(struct bh_process *process, 
 		return &process->recent[0];
 	if (bh_area_holds(&process->recent[1], address))
 		return &process->recent[1];
-	return bh_is_literal(process->node, address) ? NULL : bh_process_search(process, address);
+	return address - process->foreign.start < process->foreign.size
+		       ? NULL
+		       : bh_process_search(process, address);
 }
 
 static inline bool bh_has_terms(const struct bh_vitals *vitals)

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
-
-// The process lasts for the call. `worker` is below the number of jobs.
-typedef struct bh_error *bh_visit(void *context, struct bh_process *process, unsigned worker);
+#include "model/stores.h"
 
 struct bh_listing {
 	bh_term pid, name;

@@ -1,0 +1,80 @@
+// The VM's carriers, and a note on each block that something was found to use.
+//
+// Whatever reads a structure claims the block that it lies in. The walk over the carriers then
+// knows what each block is, and which no root reaches. The notes take a byte for each 32 of the
+// carriers: no block is smaller than that, so no two share one.
+#pragma once
+
+#include "model/owner.h"
+#include "target/memory.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define BH_GRANULE 32
+
+enum bh_use {
+	BH_UNCLAIMED,
+	BH_USE_HEAP,
+	BH_USE_UNREAD_HEAP, // its process was not looked into
+	BH_USE_MESSAGE,
+	BH_USE_PROCESS,
+	BH_USE_TIMER,
+	BH_USE_BINARY,
+	BH_USE_TABLE,
+	BH_USE_PERSISTENT_TERM,
+	BH_USE_ATOM,
+	BH_USE_CODE,
+	BH_USE_VM,
+	BH_USE_FREED, // but still on a list of its allocator's
+	BH_USES,
+};
+
+struct bh_carrier {
+	struct bh_span span;
+	uint64_t used_bytes;   // as its header said when it was listed
+	uint64_t first_note;   // of its own
+	uint32_t header_bytes; // before the first block
+	uint16_t allocator, instance;
+	bool is_single, is_main, is_abandoned;
+	bool is_sparse; // it could be given back, but for a few blocks
+	bool is_mixed;  // it has blocks of other allocators too
+};
+
+struct bh_pinning {
+	size_t carrier;
+	struct bh_owner owner;
+	uint64_t block_count;
+};
+
+struct bh_claims {
+	BH_VEC(struct bh_carrier) carriers; // by address
+	_Atomic uint8_t *notes;
+	size_t note_count;
+	bool is_second_look; // notes stay as they are; before that, the last claim counts
+
+	pthread_mutex_t lock; // guards what follows
+	// Claims on blocks of which only some inner address is known.
+	BH_VEC(struct bh_landmark {
+		bh_addr address;
+		enum bh_use use;
+	}) landmarks;
+	BH_VEC(struct bh_pinning) pinnings;
+	struct bh_map pinning_index;
+};
+
+void bh_claims_seal(struct bh_claims *claims); // after the last carrier
+void bh_claims_deinit(struct bh_claims *claims);
+struct bh_carrier *bh_claims_carrier(const struct bh_claims *claims, bh_addr address); // or NULL
+
+// `address` is what the allocator returned. `claims` may be NULL, and any thread may call this.
+void bh_claim(struct bh_claims *claims, bh_addr address, enum bh_use use, struct bh_owner owner);
+void bh_claim_around(struct bh_claims *claims, bh_addr address, enum bh_use use);
+
+static inline _Atomic uint8_t *bh_claims_note(const struct bh_claims *claims,
+					      const struct bh_carrier *carrier, bh_addr address)
+{
+	return &claims->notes[carrier->first_note +
+			      (carrier->is_single ? 0
+						  : (address - carrier->span.start) / BH_GRANULE)];
+}

@@ -1,0 +1,330 @@
+// The VM's allocators, their instances and their carriers.
+//
+// An instance has a list of carriers with many blocks and one of those with a single block. A
+// carrier that it has abandoned is on neither, but in a pool that its allocator's instances share.
+// A carrier that is given up goes to a cache of segments before it goes back to the kernel.
+#include "erts/stores/blocks.h"
+#include "model/object.h"
+
+#define MOST_ALLOCATORS 32
+#define MOST_INSTANCES 2100
+#define MOST_TYPES 1024
+#define LIST_TRIES 4
+#define SINGLE_HEADER_BYTES 32
+#define USED_BEFORE_END 72 // of the shortest header that a carrier has
+#define POOL_DATA 32       // in a carrier
+#define POOL_PREVIOUS 24   // in that
+#define CACHED_SEGMENTS 30
+#define SEGMENT_CACHE 64
+#define SEGMENT_INSTANCE_BYTES 1856
+#define FIXED_SEARCH_START 704
+#define FIXED_SEARCH_END 1024
+#define TYPE_SHIFT 7
+
+// In words of an Allctr_t.
+enum {
+	DELAYED_FIRST = 8,
+	USES_DELAYED = 14,
+	PREFIX,
+	NUMBER = 17,
+	HEADER_SIZE = 37,
+	MANY_FIRST = 42,
+	SINGLE_FIRST = 44,
+	POOL = 49,
+	INSTANCE_WORDS
+};
+
+// In words of a carrier.
+enum {
+	SIZE,
+	NEXT,
+	PREVIOUS,
+	INSTANCE,
+	CARRIER_WORDS
+};
+
+enum {
+	FLAG_SINGLE = 2,
+	FLAG_IN_POOL = 1,
+	FLAGS = 7
+};
+
+// In words of a list of fixed-size records.
+enum {
+	RECORD_SIZE,
+	SPARE_COUNT,
+	SPARE,
+	ALLOCATED = 5,
+	USED,
+	TYPE,
+	FIXED_WORDS
+};
+
+int bh_allocator_index(const struct bh_depot *depot, const char *name)
+{
+	BH_EACH(known, depot->allocators) {
+		if (!strcmp(*known, name))
+			return (int)(known - depot->allocators.at);
+	}
+	return -1;
+}
+
+static const struct bh_instance *find_instance(const struct bh_depot *depot, bh_addr address)
+{
+	size_t count = BH_COUNT_UP_TO(depot->instances, address);
+	return count && depot->instances.at[count - 1].address == address
+		       ? &depot->instances.at[count - 1]
+		       : NULL;
+}
+
+// An instance is named by a prefix such as "eheap_", and its first carrier points back to it.
+static bool add_instance(struct bh_depot *depot, bh_addr address)
+{
+	uint64_t words[INSTANCE_WORDS];
+	BH_AUTO_TEXT bh_text name = {0};
+	if (!bh_may_be_address(address) || !bh_read(depot->memory, address, sizeof(words), words) ||
+	    words[HEADER_SIZE] - 256 > 512 || words[HEADER_SIZE] % BH_WORD ||
+	    !bh_read_constant(&depot->globals, words[PREFIX], &name) || !name.count ||
+	    BH_LAST(name) != '_' || !words[MANY_FIRST] != !words[MANY_FIRST + 1])
+		return false;
+	bh_text_add(&name, "alloc");
+	int allocator = bh_allocator_index(depot, bh_text_string(&name));
+	if (allocator < 0 && depot->allocators.count == MOST_ALLOCATORS)
+		return false;
+	if (allocator < 0) {
+		allocator = (int)depot->allocators.count;
+		BH_PUSH(depot->allocators, bh_text_take(&name));
+	}
+	if (!find_instance(depot, address)) {
+		BH_PUSH(depot->instances,
+			(struct bh_instance){address, (uint16_t)allocator, (uint16_t)words[NUMBER],
+					     (uint32_t)words[HEADER_SIZE]});
+		BH_SORT(depot->instances, bh_compare_words);
+	}
+	return true;
+}
+
+static void find_types(struct bh_depot *depot)
+{
+	const struct bh_globals *globals = &depot->globals;
+	bh_text name = {0};
+	for (size_t at = bh_find_constant(globals, 0, "invalid_type");
+	     at < globals->words.count && depot->types.count < MOST_TYPES &&
+	     bh_read_constant(globals, globals->words.at[at], &name);
+	     at++)
+		BH_PUSH(depot->types, bh_text_take(&name));
+}
+
+// A global points to an instance, or to an array with one for each scheduler.
+void bh_find_allocators(struct bh_depot *depot)
+{
+	BH_EACH(glimpse, depot->globals.glimpses) {
+		if (add_instance(depot, glimpse->address))
+			continue;
+		bool is_array = add_instance(depot, glimpse->words[0]);
+		is_array = add_instance(depot, glimpse->words[1]) || is_array;
+		for (size_t i = 2; is_array && i < MOST_INSTANCES; i++)
+			is_array = add_instance(
+				depot, bh_peek(depot->memory, glimpse->address + i * BH_WORD));
+	}
+	uint64_t shortest = UINT32_MAX;
+	BH_EACH(instance, depot->instances)
+		shortest = bh_min(shortest, instance->header_bytes);
+	depot->carrier_used = shortest - USED_BEFORE_END;
+	find_types(depot);
+}
+
+static const struct bh_instance *read_carrier(const struct bh_depot *depot, bh_addr address,
+					      uint64_t *words)
+{
+	if (!bh_may_be_address(address) ||
+	    !bh_read(depot->memory, address, CARRIER_WORDS * BH_WORD, words) || words[SIZE] < 64 ||
+	    words[SIZE] >> 46)
+		return NULL;
+	return find_instance(depot, words[INSTANCE] & ~(uint64_t)FLAGS);
+}
+
+uint64_t bh_carrier_at(const struct bh_depot *depot, bh_addr address)
+{
+	uint64_t words[CARRIER_WORDS];
+	return read_carrier(depot, address, words) ? words[SIZE] & ~(uint64_t)FLAGS : 0;
+}
+
+// Before the sum of its blocks' sizes, a carrier has one for each allocator.
+static void measure_carrier(const struct bh_depot *depot, struct bh_carrier *carrier)
+{
+	uint64_t sums[13] = {0};
+	bh_read(depot->memory, carrier->span.start + depot->carrier_used - sizeof(sums) + BH_WORD,
+		sizeof(sums), sums);
+	uint64_t used = sums[BH_COUNT(sums) - 1];
+	carrier->used_bytes = bh_min(used, carrier->span.size);
+	carrier->is_mixed = used && !memmem(sums, sizeof(sums) - BH_WORD, &used, sizeof(used));
+	carrier->is_sparse = !carrier->is_main && carrier->used_bytes < carrier->span.size / 2;
+}
+
+static bool add_carrier(struct bh_depot *depot, struct bh_claims *claims, bh_addr address,
+			uint64_t *words, bool is_main)
+{
+	const struct bh_instance *instance = read_carrier(depot, address, words);
+	if (!instance)
+		return false;
+	bool is_single = words[SIZE] & FLAG_SINGLE;
+	struct bh_carrier carrier = {
+		{address, words[SIZE] & ~(uint64_t)FLAGS},
+		.header_bytes = is_single ? SINGLE_HEADER_BYTES : instance->header_bytes,
+		.allocator = instance->allocator,
+		.instance = instance->number,
+		.is_single = is_single,
+		.is_main = is_main && !is_single,
+		.is_abandoned = words[INSTANCE] & FLAG_IN_POOL,
+	};
+	const struct bh_mapping *mapping = bh_mappings_find(depot->scene.mappings, address);
+	// One that is newer than the list of resident pages has none of them.
+	if (!mapping || !bh_mappings_find(depot->scene.mappings, bh_span_end(carrier.span) - 1) ||
+	    carrier.span.size <= carrier.header_bytes)
+		return true;
+	if (!is_single)
+		measure_carrier(depot, &carrier);
+	BH_PUSH(claims->carriers, carrier);
+	return true;
+}
+
+// `link` says which way to go. A list that breaks keeps what came before the break.
+static bool add_list(struct bh_depot *depot, struct bh_claims *claims, bh_addr head, size_t link)
+{
+	struct bh_ring_check ring = {0};
+	uint64_t words[CARRIER_WORDS];
+	bh_addr previous = 0;
+	for (bh_addr at = bh_peek(depot->memory, head); at; previous = at, at = words[link]) {
+		if (bh_closes_ring(&ring, at) ||
+		    !add_carrier(depot, claims, at, words, link == NEXT && !previous))
+			return false;
+		if (words[NEXT + PREVIOUS - link] != previous)
+			return false;
+	}
+	return true;
+}
+
+static void add_pool(struct bh_depot *depot, struct bh_claims *claims, bh_addr sentinel)
+{
+	struct bh_ring_check ring = {0};
+	uint64_t words[CARRIER_WORDS];
+	for (bh_addr at = sentinel;;) {
+		at = bh_peek(depot->memory, at + POOL_PREVIOUS) & ~(uint64_t)FLAGS;
+		if (at == sentinel || bh_closes_ring(&ring, at) ||
+		    !add_carrier(depot, claims, at - POOL_DATA, words, false))
+			return;
+	}
+}
+
+// An instance of the segment allocator has its number, a flag, and an array of cached segments:
+// each a size, an address, and two links that stay inside the instance.
+static bool add_cached(struct bh_depot *depot, bh_addr address, uint64_t number, bh_spans *cached)
+{
+	struct {
+		uint64_t size;
+		bh_addr start, links[2];
+	} segments[CACHED_SEGMENTS];
+	if (bh_peek(depot->memory, address) != (number | (uint64_t)1 << 32) ||
+	    !bh_read(depot->memory, address + SEGMENT_CACHE, sizeof(segments), segments) ||
+	    segments[0].links[0] - address >= SEGMENT_INSTANCE_BYTES)
+		return false;
+	for (size_t i = 0; i < CACHED_SEGMENTS; i++) {
+		if (segments[i].start && segments[i].start % BH_PAGE == 0 &&
+		    segments[i].size % BH_PAGE == 0 &&
+		    !((segments[i].start | segments[i].size) >> 47))
+			BH_PUSH(*cached, (struct bh_span){segments[i].start, segments[i].size});
+	}
+	return true;
+}
+
+void bh_list_carriers(struct bh_depot *depot, struct bh_claims *claims, bh_spans *cached)
+{
+	struct bh_map pools = {0};
+	BH_EACH(instance, depot->instances) {
+		for (size_t list = MANY_FIRST; list <= SINGLE_FIRST; list += 2) {
+			bh_addr head = instance->address + list * BH_WORD;
+			bool is_whole = false;
+			for (size_t tries = 0; tries < LIST_TRIES && !is_whole; tries++)
+				is_whole = add_list(depot, claims, head + tries % 2 * BH_WORD,
+						    tries % 2 ? PREVIOUS : NEXT);
+		}
+		bh_addr pool = bh_peek(depot->memory, instance->address + POOL * BH_WORD);
+		if (pool && !(*bh_map_at(&pools, pool))++)
+			add_pool(depot, claims, pool);
+	}
+	bh_map_deinit(&pools);
+	bh_claims_seal(claims);
+	BH_EACH(glimpse, depot->globals.glimpses) {
+		for (uint64_t i = 0;
+		     glimpse->words[0] == (uint64_t)1 << 32 && i < MOST_INSTANCES &&
+		     add_cached(depot, glimpse->address + i * SEGMENT_INSTANCE_BYTES, i, cached);)
+			i++;
+	}
+	BH_SORT(*cached, bh_compare_words);
+}
+
+// Both kinds of list are linked through the first word of each block.
+static void claim_list(struct bh_depot *depot, bh_addr first)
+{
+	struct bh_memory *memory = &depot->benches->cache.memory;
+	struct bh_ring_check ring = {0};
+	for (bh_addr at = first; bh_may_be_address(at) && !bh_closes_ring(&ring, at);
+	     at = bh_peek(memory, at))
+		bh_depot_claim(depot, at, BH_USE_FREED, (struct bh_owner){BH_OF_VM});
+}
+
+static const char *fixed_type(struct bh_depot *depot, bh_addr list, uint64_t *words)
+{
+	if (!bh_may_be_address(list) ||
+	    !bh_read(depot->memory, list, FIXED_WORDS * BH_WORD, words) ||
+	    words[RECORD_SIZE] - 8 > 16 * BH_KIB || words[SPARE_COUNT] >> 32 ||
+	    !words[SPARE_COUNT] != !words[SPARE])
+		return NULL;
+	uint64_t number = (uint32_t)words[TYPE] >> TYPE_SHIFT;
+	return number && number < depot->types.count ? depot->types.at[number] : NULL;
+}
+
+static void add_fixed_lists(struct bh_depot *depot, const struct bh_instance *instance,
+			    struct bh_fixed_sizes *fixed)
+{
+	static const char *const of_processes[] = {"proc",      "monitor",   "link",     "msg_ref",
+						   "ll_ptimer", "hl_ptimer", "bif_timer"};
+	uint64_t words[FIXED_WORDS];
+	bh_addr list = 0;
+	for (uint64_t at = FIXED_SEARCH_START; at < FIXED_SEARCH_END && !list; at += BH_WORD) {
+		list = bh_peek(depot->memory, instance->address + at);
+		const char *type = fixed_type(depot, list, words);
+		list = type && !strcmp(type, of_processes[0]) ? list : 0;
+	}
+	fixed->are_known &= list != 0;
+	// An instance that can abandon carriers keeps its two counts a word earlier.
+	bool has_pool = bh_peek(depot->memory, instance->address + (POOL + 3) * BH_WORD);
+	uint32_t next_type = (uint32_t)words[TYPE];
+	for (const char *type = NULL;
+	     (type = fixed_type(depot, list, words)) &&
+	     (uint32_t)words[TYPE] >> TYPE_SHIFT == next_type >> TYPE_SHIFT;
+	     list += sizeof(words), next_type += 1 << TYPE_SHIFT) {
+		claim_list(depot, words[SPARE]);
+		for (size_t i = 0; i < BH_COUNT(of_processes); i++) {
+			if (strcmp(type, of_processes[i]) != 0)
+				continue;
+			fixed->allocated_bytes += words[RECORD_SIZE] * words[ALLOCATED - has_pool];
+			fixed->used_bytes += words[RECORD_SIZE] * words[USED - has_pool];
+		}
+	}
+}
+
+void bh_claim_freed(struct bh_depot *depot, struct bh_fixed_sizes *fixed)
+{
+	int fixed_allocator = bh_allocator_index(depot, "fix_alloc");
+	*fixed = (struct bh_fixed_sizes){.are_known = fixed_allocator >= 0};
+	bh_cache_forget(&depot->benches->cache);
+	BH_EACH(instance, depot->instances) {
+		if ((uint32_t)bh_peek(depot->memory, instance->address + USES_DELAYED * BH_WORD))
+			claim_list(depot, bh_peek(depot->memory,
+						  instance->address + DELAYED_FIRST * BH_WORD));
+		if (instance->allocator == fixed_allocator)
+			add_fixed_lists(depot, instance, fixed);
+	}
+}

@@ -1,0 +1,56 @@
+// The atom table: segments of pointers to entries, each with its length and where its text is.
+#include "erts/stores/depot.h"
+
+#define SEGMENT_ATOMS 1024
+#define ENTRY_LENGTH 24
+#define ENTRY_TEXT 32
+#define TEXT_BLOCK_BYTES 32776 // up to OTP 27
+#define LITERAL_STEP (4 * BH_KIB)
+
+bool bh_list_atoms(struct bh_depot *depot)
+{
+	// Before the pointer to the segments come the limit and the count.
+	uint64_t counts = bh_peek(depot->memory, depot->vm->roots.atom_segments - BH_WORD);
+	depot->stores.atom_limit = (uint32_t)counts;
+	depot->stores.atom_count = counts >> 32;
+	return counts >> 32 && depot->stores.atom_count <= depot->stores.atom_limit;
+}
+
+// The text of the atoms that the VM is born with lies in the program, and is not counted.
+struct bh_text_sizes bh_measure_atoms(struct bh_depot *depot)
+{
+	struct bh_memory *memory = &depot->benches->cache.memory;
+	struct bh_claims *claims = depot->vm->claims;
+	const struct bh_owner owner = {BH_OF_VM};
+	bool are_literals = depot->vm->release->has_binary_atoms;
+	bh_addr segments = bh_peek(memory, depot->vm->roots.atom_segments);
+	bh_addr entries[SEGMENT_ATOMS];
+	bh_addr text_end = 0;
+	bh_addr landmark = 0;
+	struct bh_text_sizes sizes = {0};
+	for (uint64_t i = 0; i < depot->stores.atom_count; i++) {
+		if (i % SEGMENT_ATOMS == 0) {
+			bh_addr segment = bh_peek(memory, segments + i / SEGMENT_ATOMS * BH_WORD);
+			if (!bh_read(memory, segment, sizeof(entries), entries))
+				break;
+			bh_claim(claims, segment, BH_USE_ATOM, owner);
+		}
+		char entry[ENTRY_TEXT + BH_WORD];
+		if (!bh_read(memory, entries[i % SEGMENT_ATOMS], sizeof(entry), entry))
+			break;
+		bh_claim(claims, entries[i % SEGMENT_ATOMS], BH_USE_ATOM, owner);
+		bh_addr text = bh_load(entry, ENTRY_TEXT, BH_WORD);
+		if (!are_literals && depot->globals.start - text < BH_GIB)
+			continue;
+		if (are_literals ? text - landmark >= LITERAL_STEP : text != text_end) {
+			bh_claim_around(claims, text, BH_USE_ATOM);
+			landmark = text;
+			sizes.reserved_bytes += TEXT_BLOCK_BYTES;
+		}
+		text_end = text + bh_load(entry, ENTRY_LENGTH, 2);
+		sizes.used_bytes += text_end - text;
+	}
+	if (are_literals)
+		sizes.reserved_bytes = sizes.used_bytes;
+	return sizes;
+}

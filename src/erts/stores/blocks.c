@@ -1,0 +1,294 @@
+// Divides the resident bytes of every carrier among the lines of the ledger, block by block.
+#include "erts/stores/blocks.h"
+
+#include "base/parallel.h"
+
+// What one thread has counted.
+struct tally {
+	struct bh_window window;
+	bh_blocks blocks;
+	bh_orphans orphans;
+	bh_block_groups tagged, unreached;
+	struct bh_map tagged_index, unreached_index;
+	uint64_t delayed_heap_bytes;
+};
+
+struct count {
+	struct bh_depot *depot;
+	struct bh_account *account;
+	struct tally *tallies;
+	struct purpose {
+		enum bh_line line;    // of the blocks that nothing claims
+		bool has_orphans;     // those are looked at again
+		bool is_reported;     // among the unreached
+	} * purposes;                 // by allocator
+	uint64_t (*lines)[BH_SHARES]; // by carrier
+	atomic_uint_fast64_t done;
+};
+
+static struct purpose purpose_of(const char *allocator)
+{
+	static const struct {
+		const char *name;
+		struct purpose purpose;
+	} known[] = {
+		{"eheap_alloc", {BH_OWNERLESS_HEAP, true}},
+		{"binary_alloc", {BH_BINARIES, true}},
+		{"ets_alloc", {BH_ETS, false, true}},
+		{"driver_alloc", {BH_NATIVE, false, true}},
+		{"fix_alloc", {BH_PROCESS_OVERHEAD}},
+		{"literal_alloc", {BH_CODE}},
+	};
+	for (size_t i = 0; i < BH_COUNT(known); i++) {
+		if (!strcmp(allocator, known[i].name))
+			return known[i].purpose;
+	}
+	return (struct purpose){BH_VM, false, true};
+}
+
+static enum bh_use use_of(const struct bh_claims *claims, const struct bh_carrier *carrier,
+			  struct bh_span block, size_t *landmark)
+{
+	enum bh_use use = atomic_load_explicit(
+		bh_claims_note(claims, carrier, block.start + BH_WORD), memory_order_relaxed);
+	for (; *landmark < claims->landmarks.count &&
+	       claims->landmarks.at[*landmark].address < bh_span_end(block);
+	     ++*landmark) {
+		if (!use && claims->landmarks.at[*landmark].address >= block.start)
+			use = claims->landmarks.at[*landmark].use;
+	}
+	return use;
+}
+
+// BH_SHARES for an orphan, which gets its line later.
+static enum bh_line place_block(const struct count *count, struct tally *tally,
+				const struct bh_carrier *carrier, const struct bh_block *block,
+				enum bh_use use)
+{
+	static const uint8_t lines[BH_USES] = {
+		[BH_USE_HEAP] = BH_WHOLE_HEAPS,
+		[BH_USE_UNREAD_HEAP] = BH_TORN,
+		[BH_USE_MESSAGE] = BH_MAILBOXES,
+		[BH_USE_PROCESS] = BH_PROCESS_OVERHEAD,
+		[BH_USE_TIMER] = BH_TIMERS,
+		[BH_USE_BINARY] = BH_BINARIES,
+		[BH_USE_TABLE] = BH_ETS,
+		[BH_USE_PERSISTENT_TERM] = BH_PERSISTENT_TERMS,
+		[BH_USE_ATOM] = BH_ATOMS,
+		[BH_USE_CODE] = BH_CODE,
+		[BH_USE_VM] = BH_VM,
+		[BH_USE_FREED] = BH_CARRIER_FREE,
+	};
+	struct purpose purpose = count->purposes[carrier->allocator];
+	if (block->tag)
+		bh_block_groups_add(&tally->tagged, &tally->tagged_index,
+				    bh_group_of(count->depot, carrier, block), false);
+	if (use == BH_USE_FREED && purpose.line == BH_OWNERLESS_HEAP) {
+		tally->delayed_heap_bytes += block->span.size;
+		return BH_OWNERLESS_HEAP;
+	}
+	if (use)
+		return lines[use];
+	// Which allocator a block of a mixed carrier belongs to is not written anywhere.
+	if (carrier->is_mixed)
+		return BH_VM;
+	if (purpose.has_orphans) {
+		BH_PUSH(tally->orphans, (struct bh_orphan){*block, carrier});
+		return BH_SHARES;
+	}
+	if (purpose.is_reported)
+		bh_block_groups_add(&tally->unreached, &tally->unreached_index,
+				    bh_group_of(count->depot, carrier, block), true);
+	return purpose.line;
+}
+
+static struct bh_error *count_carrier(void *context, size_t index, unsigned worker)
+{
+	struct count *count = context;
+	const struct bh_depot *depot = count->depot;
+	const struct bh_carrier *carrier = &depot->claims.carriers.at[index];
+	struct tally *tally = &count->tallies[worker];
+	struct bh_carrier_row *row = &count->account->carriers.at[index];
+	uint64_t *lines = count->lines[index];
+	*row = (struct bh_carrier_row){
+		count->account->allocators.at[carrier->allocator].name, carrier->instance,
+		carrier->is_single      ? "single_block"
+		: carrier->is_abandoned ? "abandoned"
+		: carrier->is_main      ? "main"
+					: "multi_block",
+		carrier->span.size, bh_resident_bytes(&depot->residency, carrier->span)};
+	bool is_whole = bh_walk_carrier(depot, &tally->window, carrier, &tally->blocks);
+	size_t landmark = BH_COUNT_UP_TO(depot->claims.landmarks, carrier->span.start);
+	struct bh_span run = {0};
+	uint64_t counted = 0;
+	BH_EACH(block, tally->blocks) {
+		if (!bh_span_holds(run, block->span.start, block->span.size))
+			run = bh_next_resident(&depot->residency, block->span.start);
+		uint64_t resident = bh_span_holds(run, block->span.start, block->span.size)
+					    ? block->span.size
+					    : bh_resident_bytes(&depot->residency, block->span);
+		enum bh_line line = BH_CARRIER_FREE;
+		if (!block->is_free) {
+			line = place_block(count, tally, carrier, block,
+					   use_of(&depot->claims, carrier, block->span, &landmark));
+			row->block_count++;
+			row->block_bytes += block->span.size;
+		}
+		if (line < BH_SHARES)
+			lines[line] += resident;
+		counted += resident;
+	}
+	// What is left is the carrier's header and tail, or all that lies past a break.
+	lines[is_whole ? BH_CARRIER_FREE : BH_TORN] += row->resident_bytes - counted;
+	row->free_bytes = lines[BH_CARRIER_FREE];
+	row->block_bytes = is_whole || carrier->is_single ? row->block_bytes : carrier->used_bytes;
+	depot->scene.observer->progress(depot->scene.observer, "reading carriers", ++count->done,
+					depot->claims.carriers.count);
+	return NULL;
+}
+
+static void sum_carriers(const struct count *count)
+{
+	struct bh_account *account = count->account;
+	const struct bh_depot *depot = count->depot;
+	BH_EACH(instance, depot->instances)
+		account->allocators.at[instance->allocator].instance_count++;
+	for (size_t i = 0; i < depot->claims.carriers.count; i++) {
+		const struct bh_carrier *carrier = &depot->claims.carriers.at[i];
+		const struct bh_carrier_row *row = &account->carriers.at[i];
+		struct bh_allocator *allocator = &account->allocators.at[carrier->allocator];
+		allocator->carrier_count++;
+		allocator->abandoned_count += carrier->is_abandoned;
+		allocator->single_block_count += carrier->is_single;
+		allocator->carrier_bytes += row->size_bytes;
+		allocator->block_bytes += row->block_bytes;
+		allocator->block_count += row->block_count;
+		allocator->resident_bytes += row->resident_bytes;
+		allocator->free_bytes += row->free_bytes;
+		if (carrier->is_sparse) {
+			allocator->sparse_count++;
+			allocator->sparse_bytes += row->size_bytes;
+			allocator->sparse_block_bytes += row->block_bytes;
+			allocator->sparse_free_bytes += row->free_bytes;
+		}
+		for (enum bh_line line = 0; line < BH_SHARES; line++) {
+			if (count->lines[i][line])
+				bh_account_add(account, line, allocator->name,
+					       count->lines[i][line]);
+		}
+		if (count->purposes[carrier->allocator].line == BH_NATIVE)
+			account->driver_bytes += count->lines[i][BH_NATIVE];
+	}
+}
+
+static void list_pins(const struct bh_depot *depot, struct bh_account *account)
+{
+	struct bh_map numbers = {0};
+	BH_EACH(pinning, depot->claims.pinnings) {
+		const struct bh_carrier_row *row = &account->carriers.at[pinning->carrier];
+		uint64_t *number = bh_map_at(
+			&numbers, bh_mix(bh_owner_key(pinning->owner), (uintptr_t)row->allocator));
+		if (!*number || !account->pins.at) {
+			BH_PUSH(account->pins, (struct bh_pin){row->allocator, pinning->owner});
+			*number = account->pins.count;
+		}
+		struct bh_pin *pin = &account->pins.at[*number - 1];
+		pin->block_count += pinning->block_count;
+		pin->carrier_count++;
+		pin->free_bytes += row->free_bytes * pinning->block_count /
+				   bh_max(row->block_count, pinning->block_count);
+	}
+	bh_map_deinit(&numbers);
+}
+
+static void merge_tallies(struct count *count, bh_orphans *orphans)
+{
+	struct bh_account *account = count->account;
+	struct bh_map tagged = {0};
+	struct bh_map unreached = {0};
+	for (struct tally *tally = count->tallies;
+	     tally < count->tallies + count->depot->scene.jobs; tally++) {
+		BH_EACH(group, tally->tagged)
+			bh_block_groups_add(&account->tagged, &tagged, *group, false);
+		BH_EACH(group, tally->unreached)
+			bh_block_groups_add(&account->unreached, &unreached, *group, true);
+		BH_EACH(orphan, tally->orphans)
+			BH_PUSH(*orphans, *orphan);
+		account->delayed_heap_bytes += tally->delayed_heap_bytes;
+		bh_window_deinit(&tally->window);
+		free(tally->blocks.at);
+		free(tally->orphans.at);
+		free(tally->tagged.at);
+		free(tally->unreached.at);
+		bh_map_deinit(&tally->tagged_index);
+		bh_map_deinit(&tally->unreached_index);
+	}
+	bh_map_deinit(&tagged);
+	bh_map_deinit(&unreached);
+}
+
+static void count_carriers(struct bh_depot *depot, struct bh_account *account, bh_orphans *orphans)
+{
+	size_t carrier_count = depot->claims.carriers.count;
+	struct count count = {depot, account, bh_alloc(depot->scene.jobs, sizeof(*count.tallies)),
+			      bh_alloc(depot->allocators.count, sizeof(*count.purposes)),
+			      bh_alloc(carrier_count, sizeof(*count.lines))};
+	BH_EACH(name, depot->allocators) {
+		count.purposes[account->allocators.count] = purpose_of(*name);
+		BH_PUSH(account->allocators, (struct bh_allocator){*name});
+	}
+	for (unsigned i = 0; i < depot->scene.jobs; i++)
+		bh_window_init(&count.tallies[i].window, depot->memory, &depot->residency);
+	BH_RESERVE(account->carriers, carrier_count);
+	account->carriers.count = carrier_count;
+	BH_SORT(depot->claims.landmarks, bh_compare_words);
+	bh_error_destroy(bh_parallel(depot->scene.jobs, carrier_count, count_carrier, &count));
+	sum_carriers(&count);
+	list_pins(depot, account);
+	merge_tallies(&count, orphans);
+	free(count.tallies);
+	free(count.purposes);
+	free((void *)count.lines);
+}
+
+static bool has_all_allocators(const struct bh_depot *depot)
+{
+	static const char *const needed[] = {"eheap_alloc", "binary_alloc", "ets_alloc",
+					     "fix_alloc",   "driver_alloc", "std_alloc",
+					     "ll_alloc",    "sl_alloc"};
+	for (size_t i = 0; i < BH_COUNT(needed); i++) {
+		if (bh_allocator_index(depot, needed[i]) < 0)
+			return false;
+	}
+	return true;
+}
+
+struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *account)
+{
+	*account = (struct bh_account){depot->scene.rss_bytes, has_all_allocators(depot)};
+	if (!account->has_blocks)
+		bh_depot_problem(
+			depot,
+			"the VM's allocators were not read: some are switched off (+Mea min), "
+			"or this build lays them out in a way that is not known. What lies in "
+			"them is unexplained");
+	struct bh_fixed_sizes fixed;
+	struct bh_claims *claims = &depot->claims;
+	const struct bh_roots *roots = &depot->vm->roots;
+	struct bh_text_sizes atoms = bh_measure_atoms(depot);
+	bh_claim_around(claims, roots->process_slots, BH_USE_PROCESS);
+	bh_claim_around(claims, roots->port_slots, BH_USE_VM);
+	bh_claim_freed(depot, &fixed);
+	bh_list_zombies(depot, account);
+
+	bh_orphans orphans = {0};
+	count_carriers(depot, account, &orphans);
+	struct bh_error *error = bh_account_for_orphans(depot, &orphans, account);
+	bh_account_for_mappings(depot, account);
+	bh_compute_figures(depot, &fixed, &atoms, account);
+	bh_block_groups_sort(&account->tagged);
+	bh_block_groups_sort(&account->unreached);
+	free(orphans.at);
+	depot->vm->claims = NULL;
+	return error;
+}

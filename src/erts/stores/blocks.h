@@ -1,0 +1,47 @@
+// Accounting for every resident byte: what the files that do it share.
+#pragma once
+
+#include "erts/stores/depot.h"
+#include "target/window.h"
+
+void bh_find_allocators(struct bh_depot *depot);
+void bh_list_carriers(struct bh_depot *depot, struct bh_claims *claims, bh_spans *cached);
+int bh_allocator_index(const struct bh_depot *depot, const char *name); // -1 if it is not in use
+
+// The sizes of the fixed-size records of processes, as their allocator counts them.
+struct bh_fixed_sizes {
+	uint64_t allocated_bytes, used_bytes;
+	bool are_known;
+};
+// Claims the blocks that have been freed but wait on a list of their allocator's.
+void bh_claim_freed(struct bh_depot *depot, struct bh_fixed_sizes *fixed);
+
+struct bh_block {
+	struct bh_span span; // its header included
+	uint64_t tag;        // or 0
+	bool is_free;
+};
+typedef BH_VEC(struct bh_block) bh_blocks;
+
+// Replaces `blocks`. False if they do not reach the end of the carrier, because it changed or is
+// gone; those before the break are kept.
+bool bh_walk_carrier(const struct bh_depot *depot, struct bh_window *window,
+		     const struct bh_carrier *carrier, bh_blocks *blocks);
+// The size of the carrier whose header is at `address`, listed or not; or 0.
+uint64_t bh_carrier_at(const struct bh_depot *depot, bh_addr address);
+struct bh_block_group bh_group_of(const struct bh_depot *depot, const struct bh_carrier *carrier,
+				  const struct bh_block *block);
+
+// A block of a heap or a binary that nothing claimed.
+struct bh_orphan {
+	struct bh_block block;
+	const struct bh_carrier *carrier;
+};
+typedef BH_VEC(struct bh_orphan) bh_orphans;
+
+struct bh_error *bh_account_for_orphans(struct bh_depot *depot, bh_orphans *orphans,
+					struct bh_account *account);
+void bh_account_for_mappings(struct bh_depot *depot, struct bh_account *account);
+void bh_compute_figures(struct bh_depot *depot, const struct bh_fixed_sizes *fixed,
+			const struct bh_text_sizes *atoms, struct bh_account *account);
+struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *account);

@@ -1,0 +1,200 @@
+// The resident pages outside the carriers, by the mappings that they lie in.
+#include "erts/stores/blocks.h"
+#include "target/malloc.h"
+
+#define LARGEST_GUARD (64 * BH_KIB)
+#define CARRIER_ALIGNMENT (256 * BH_KIB)
+
+struct survey {
+	struct bh_depot *depot;
+	struct bh_account *account;
+	struct bh_residency rest; // of the resident pages
+	bh_spans later;           // what has become a carrier or a cached segment since
+	struct bh_window window;
+	struct bh_map groups;
+	uint64_t walked_bytes;
+};
+
+static void add(struct survey *survey, enum bh_line line, const char *place, struct bh_span span)
+{
+	bh_account_add(survey->account, line, place, bh_resident_bytes(&survey->rest, span));
+}
+
+static void add_chunk(void *context, struct bh_span chunk, bool is_free)
+{
+	struct survey *survey = context;
+	struct bh_account *account = survey->account;
+	uint64_t resident = bh_resident_bytes(&survey->rest, chunk);
+	// The VM gets some of its carriers from malloc, and leaves the padding of those unused.
+	size_t count = BH_COUNT_UP_TO(survey->depot->claims.carriers, bh_span_end(chunk) - 1);
+	is_free |= count && survey->depot->claims.carriers.at[count - 1].span.start >= chunk.start;
+	survey->walked_bytes += resident;
+	*(is_free ? &account->malloc_free_bytes : &account->malloc_used_bytes) += resident;
+	if (!is_free)
+		bh_block_groups_add(&account->unreached, &survey->groups,
+				    (struct bh_block_group){"malloc", BH_NONE, NULL, 1, chunk.size,
+							    chunk.size, chunk.size},
+				    true);
+}
+
+// Returns where what begins at `at` ends, or `at` if it is nothing that we know.
+static bh_addr add_known(struct survey *survey, const struct bh_mapping *mapping, bh_addr at)
+{
+	struct bh_memory *memory = survey->depot->memory;
+	uint64_t room = bh_span_end(mapping->span) - at;
+	struct bh_span span = bh_malloc_heap(memory, mapping, at);
+	if (span.size) {
+		survey->walked_bytes = 0;
+		bh_malloc_walk(&survey->window, mapping, span, add_chunk, survey);
+		bh_account_add(survey->account, BH_NATIVE, "malloc, not told apart",
+			       bh_resident_bytes(&survey->rest, span) - survey->walked_bytes);
+		return bh_span_end(span);
+	}
+	if ((span = (struct bh_span){at, bh_malloc_mapped_chunk(memory, at, room)}).size) {
+		add_chunk(survey, span, false);
+		return bh_span_end(span);
+	}
+	// A carrier that was made or given up while the lists were read.
+	size_t count = BH_COUNT_UP_TO(survey->later, at);
+	char byte = 0;
+	if (bh_spans_hold(&survey->later, at))
+		span.size = bh_span_end(survey->later.at[count - 1]) - at;
+	else if (!bh_read(memory, at, 1, &byte))
+		span.size = bh_next_resident(&survey->rest, at).size;
+	else if (at % CARRIER_ALIGNMENT == 0)
+		span.size = bh_carrier_at(survey->depot, at);
+	span.size = bh_min(span.size, room);
+	add(survey, BH_TORN, "carriers that came or went", span);
+	return bh_span_end(span);
+}
+
+static bool has_carriers(const struct bh_depot *depot, struct bh_span span)
+{
+	size_t count = BH_COUNT_UP_TO(depot->claims.carriers, bh_span_end(span) - 1);
+	return count && depot->claims.carriers.at[count - 1].span.start >= span.start;
+}
+
+// The kernel joins neighbouring anonymous mappings, so one may hold several kinds of thing.
+static void add_anonymous(struct survey *survey, const struct bh_mapping *mapping)
+{
+	const struct bh_depot *depot = survey->depot;
+	const struct bh_mapping *below = mapping == depot->scene.mappings->at ? NULL : mapping - 1;
+	below = below && bh_span_end(below->span) == mapping->span.start ? below : NULL;
+	uint64_t unknown = 0;
+	for (bh_addr at = mapping->span.start;;) {
+		struct bh_span run = bh_next_resident(&survey->rest, at);
+		if (!run.size || run.start >= bh_span_end(mapping->span))
+			break;
+		if (!strcmp(mapping->name, "[heap]") && at == mapping->span.start)
+			run.start = at;
+		at = add_known(survey, mapping, run.start);
+		if (at > run.start)
+			continue;
+		at = bh_min(bh_min(bh_span_end(run), bh_span_end(mapping->span)),
+			    bh_round_up(at + 1, CARRIER_ALIGNMENT));
+		unknown += at - run.start;
+	}
+	if (!strcmp(mapping->name, "[stack]") ||
+	    (below && below->permissions[0] != 'r' && below->span.size <= LARGEST_GUARD))
+		bh_account_add(survey->account, BH_VM, "thread stacks", unknown);
+	else if (below && below->inode && below->permissions[3] == 'p')
+		bh_account_add(survey->account, BH_VM, "program and libraries", unknown);
+	else if (bh_span_holds(depot->vm->node.literals, mapping->span.start, 1))
+		bh_account_add(survey->account, BH_CODE, "literal_alloc", unknown);
+	else if (!has_carriers(depot, mapping->span) && survey->account->has_blocks)
+		survey->account->mapped_bytes += unknown;
+}
+
+static const char *base_name(const struct bh_mapping *mapping)
+{
+	const char *slash = strrchr(mapping->name, '/');
+	return slash ? slash + 1 : mapping->name;
+}
+
+// A NIF or a driver is a shared object that is not named like a system library, or that lies in
+// an application's priv folder.
+static void note_library(struct bh_account *account, const struct bh_mapping *mapping)
+{
+	const char *name = base_name(mapping);
+	if (mapping->permissions[2] == 'x' && strstr(name, ".so") &&
+	    (strstr(mapping->name, "/priv/") ||
+	     !(bh_starts_with(name, "lib") || bh_starts_with(name, "ld-"))))
+		BH_PUSH(account->libraries, bh_format("%s", mapping->name));
+}
+
+static void add_mapping(struct survey *survey, const struct bh_mapping *mapping)
+{
+	const struct bh_depot *depot = survey->depot;
+	const struct bh_mapping *program =
+		bh_mappings_find(depot->scene.mappings, depot->scene.data.start);
+	bool is_generated = strstr(mapping->name, "memfd:vmem") ||
+			    strstr(mapping->name, "/shm-id-") ||
+			    (mapping->permissions[2] == 'x' && !*mapping->name);
+	if (is_generated)
+		add(survey, BH_CODE, "machine code, mapped twice", mapping->span);
+	else if (strstr(base_name(mapping), ".so") || bh_starts_with(mapping->name, "[v") ||
+		 (mapping->inode && program && mapping->inode == program->inode))
+		add(survey, BH_VM, "program and libraries", mapping->span);
+	else if (mapping->inode)
+		add(survey, BH_NATIVE, "mapped files", mapping->span);
+	else
+		add_anonymous(survey, mapping);
+	note_library(survey->account, mapping);
+}
+
+static void list_taken(const struct bh_claims *claims, const bh_spans *cached, bh_spans *spans)
+{
+	BH_EACH(carrier, claims->carriers)
+		BH_PUSH(*spans, carrier->span);
+	BH_EACH(segment, *cached)
+		BH_PUSH(*spans, *segment);
+	bh_spans_merge(spans);
+}
+
+// A segment can be in the cache when that is read, and have been a carrier a moment before.
+static void add_cached(struct bh_depot *depot, struct bh_account *account)
+{
+	bh_spans carriers = {0};
+	struct bh_residency outside;
+	list_taken(&depot->claims, &(bh_spans){0}, &carriers);
+	bh_residency_init(&outside, &depot->residency.runs, &carriers);
+	account->cached_count = depot->cached.count;
+	bh_spans_merge(&depot->cached);
+	BH_EACH(segment, depot->cached) {
+		account->cached_bytes += segment->size;
+		bh_account_add(account, BH_CACHED_SEGMENTS, "mseg_alloc",
+			       bh_resident_bytes(&outside, *segment));
+	}
+	bh_residency_deinit(&outside);
+	free(carriers.at);
+}
+
+void bh_account_for_mappings(struct bh_depot *depot, struct bh_account *account)
+{
+	struct survey survey = {depot, account};
+	struct bh_claims later = {0};
+	bh_spans spans = {0};
+	add_cached(depot, account);
+	bh_list_carriers(depot, &later, &spans);
+	list_taken(&later, &spans, &survey.later);
+	bh_claims_deinit(&later);
+	spans.count = 0;
+	list_taken(&depot->claims, &depot->cached, &spans);
+	bh_residency_init(&survey.rest, &depot->residency.runs, &spans);
+	bh_window_init(&survey.window, depot->memory, &survey.rest);
+	BH_EACH(mapping, *depot->scene.mappings) {
+		if (mapping->permissions[0] == 'r')
+			add_mapping(&survey, mapping);
+	}
+	// With its allocators off, the VM keeps its own data in malloc's heaps.
+	if (!account->has_blocks)
+		account->malloc_used_bytes = 0;
+	bh_account_add(account, BH_NATIVE, "malloc, in use", account->malloc_used_bytes);
+	bh_account_add(account, BH_NATIVE, "malloc, free", account->malloc_free_bytes);
+	bh_account_add(account, BH_NATIVE, "other mappings", account->mapped_bytes);
+	bh_window_deinit(&survey.window);
+	bh_residency_deinit(&survey.rest);
+	bh_map_deinit(&survey.groups);
+	free(survey.later.at);
+	free(spans.at);
+}

@@ -1,0 +1,220 @@
+// Blocks of heaps and binaries that nothing was seen to use.
+//
+// On a node that runs on, most are simply newer than our copy of their owner. So when there are
+// enough to matter, the owners are looked at again, and only a block that is still there and still
+// unclaimed counts as ownerless.
+#include "erts/leaves.h"
+#include "erts/reader.h"
+#include "erts/stores/blocks.h"
+
+#define LEAST_DOUBT BH_MIB
+#define DOUBT_SHARE 200 // of the resident size
+#define SECOND_LOOK_DELAY (50 * BH_MS)
+#define FLAG_MAGIC 1
+#define MAGIC_DATA 16 // bytes from a magic binary's number to its data
+
+// In words of a resource's type.
+enum {
+	NEXT_TYPE,
+	PREVIOUS_TYPE,
+	TYPE_MODULE = 14,
+	TYPE_NAME,
+	TYPE_WORDS
+};
+
+static struct bh_error *ignore(void *context, struct bh_process *part, unsigned worker)
+{
+	(void)context;
+	(void)part;
+	(void)worker;
+	return NULL;
+}
+
+// Nothing here needs to be exact, so no process has to hold still.
+static struct bh_error *claim_processes_again(struct bh_depot *depot)
+{
+	struct bh_vm *vm = depot->vm;
+	struct bh_cache *cache = &depot->benches->cache;
+	bh_words addresses = {0};
+	struct bh_error *error = bh_roots_list_processes(&vm->roots, depot->memory, &addresses);
+	for (size_t i = 0; i < addresses.count; i++) {
+		char bytes[BH_LARGEST_PROCESS];
+		struct bh_process process;
+		struct bh_reader reader = {vm,
+					   {vm, addresses.at[i], bytes},
+					   &cache->memory,
+					   BH_READ_SIZES,
+					   .is_tolerant = true,
+					   .process = &process};
+		if (i % 64 == 0)
+			bh_cache_forget(cache);
+		if (!bh_read(&cache->memory, addresses.at[i], vm->profile.process_size, bytes) ||
+		    !bh_header_pid(&reader.header))
+			continue;
+		bh_process_init(&process, &vm->node);
+		bh_error_destroy(bh_read_body(&reader));
+		bh_error_destroy(bh_read_lists(&reader));
+		bh_process_deinit(&process);
+	}
+	free(addresses.at);
+	return error;
+}
+
+// The tables' figures stay those of the first reading.
+static struct bh_error *claim_stores_again(struct bh_depot *depot, bool with_tables)
+{
+	struct bh_stores *stores = &depot->stores;
+	bh_owners owners = {0};
+	BH_AUTO_FREE struct bh_ets *tables = bh_alloc(stores->tables.count, sizeof(*tables));
+	BH_PUSH(owners, (struct bh_owner){BH_OF_TIMERS});
+	for (size_t i = 0; i < stores->tables.count; i++) {
+		tables[i] = stores->tables.at[i];
+		if (with_tables && (tables[i].is_estimate || tables[i].memory_bytes < 64 * BH_MIB))
+			BH_PUSH(owners, (struct bh_owner){BH_OF_TABLE, i});
+	}
+	struct bh_error *error = stores->operations->sweep(stores, &owners, ignore, NULL);
+	for (size_t i = 0; i < stores->tables.count; i++)
+		stores->tables.at[i] = tables[i];
+	free(owners.at);
+	return error;
+}
+
+// Marks as free those that are no longer there.
+static void drop_vanished(struct bh_depot *depot, bh_orphans *orphans,
+			  const struct bh_claims *later)
+{
+	struct bh_window window;
+	bh_blocks blocks = {0};
+	const struct bh_carrier *walked = NULL;
+	bh_window_init(&window, depot->memory, &depot->residency);
+	BH_EACH(orphan, *orphans) {
+		struct bh_span span = orphan->block.span;
+		const struct bh_carrier *carrier = bh_claims_carrier(later, span.start);
+		if (carrier && carrier != walked)
+			bh_walk_carrier(depot, &window, walked = carrier, &blocks);
+		size_t count = carrier ? BH_COUNT_UP_TO(blocks, span.start) : 0;
+		orphan->block.is_free =
+			!count || blocks.at[count - 1].is_free ||
+			memcmp(&blocks.at[count - 1].span, &span, sizeof(span)) != 0;
+	}
+	bh_window_deinit(&window);
+	free(blocks.at);
+}
+
+static struct bh_error *look_again(struct bh_depot *depot, bh_orphans *orphans, bool with_tables)
+{
+	struct bh_claims latest = {0};
+	struct bh_fixed_sizes fixed;
+	bh_spans cached = {0};
+	depot->claims.is_second_look = true;
+	BH_TRY(claim_processes_again(depot));
+	BH_TRY(claim_stores_again(depot, with_tables));
+	bh_sleep(SECOND_LOOK_DELAY);
+	bh_claim_freed(depot, &fixed);
+	bh_list_carriers(depot, &latest, &cached);
+	drop_vanished(depot, orphans, &latest);
+	bh_claims_deinit(&latest);
+	free(cached.at);
+	return NULL;
+}
+
+// A NIF's resource is a magic binary whose data begins with its type, which is on a ring.
+static bool read_resource(struct bh_depot *depot, struct bh_resource *resource)
+{
+	struct bh_memory *memory = &depot->benches->cache.memory;
+	bh_addr type =
+		bh_peek(memory, resource->address + depot->vm->release->magic_numbers + MAGIC_DATA);
+	uint64_t words[TYPE_WORDS];
+	if (!bh_may_be_address(type) || !bh_read(memory, type, sizeof(words), words) ||
+	    !bh_is_atom(words[TYPE_MODULE]) || !bh_is_atom(words[TYPE_NAME]) ||
+	    (words[NEXT_TYPE] &&
+	     bh_peek(memory, words[NEXT_TYPE] + PREVIOUS_TYPE * BH_WORD) != type))
+		return false;
+	resource->module = words[TYPE_MODULE];
+	resource->name = words[TYPE_NAME];
+	return true;
+}
+
+// Magic binaries, which are the VM's own objects and the resources of NIFs, are held by references
+// and are no orphans. Returns how many bytes of binaries are left.
+static uint64_t take_out_magic(struct bh_depot *depot, bh_orphans *orphans, int binaries,
+			       struct bh_account *account)
+{
+	size_t kept = 0;
+	uint64_t left_bytes = 0;
+	bh_cache_forget(&depot->benches->cache);
+	BH_EACH(orphan, *orphans) {
+		struct bh_span span = orphan->block.span;
+		struct bh_resource resource = {span.start + BH_WORD, span.size};
+		bool is_binary = orphan->carrier->allocator == binaries;
+		if (!is_binary ||
+		    !(bh_peek(&depot->benches->cache.memory, resource.address) & FLAG_MAGIC)) {
+			left_bytes += is_binary ? span.size : 0;
+			orphans->at[kept++] = *orphan;
+			continue;
+		}
+		bool is_resource = read_resource(depot, &resource);
+		bh_account_add(account, is_resource ? BH_NATIVE : BH_BINARIES,
+			       is_resource ? "NIF resources" : depot->allocators.at[binaries],
+			       bh_resident_bytes(&depot->residency, span));
+		if (is_resource)
+			BH_PUSH(account->resources, resource);
+	}
+	orphans->count = kept;
+	return left_bytes;
+}
+
+// Returns whether it is ownerless.
+static bool settle(struct bh_depot *depot, const struct bh_orphan *orphan, bool is_binary,
+		   struct bh_account *account, struct bh_map *groups)
+{
+	const char *allocator = depot->allocators.at[orphan->carrier->allocator];
+	struct bh_span span = orphan->block.span;
+	uint64_t resident = bh_resident_bytes(&depot->residency, span);
+	bool is_ownerless = !orphan->block.is_free &&
+			    !*bh_claims_note(&depot->claims, orphan->carrier, span.start + BH_WORD);
+	bh_account_add(account,
+		       is_binary      ? BH_BINARIES
+		       : is_ownerless ? BH_OWNERLESS_HEAP
+				      : BH_TORN,
+		       allocator, resident);
+	account->moved_heap_bytes += is_binary || is_ownerless ? 0 : resident;
+	if (!is_ownerless)
+		return false;
+	bh_block_groups_add(&account->unreached, groups,
+			    bh_group_of(depot, orphan->carrier, &orphan->block), true);
+	struct bh_binary binary;
+	if (is_binary &&
+	    bh_erts_binary(depot->vm->release, &depot->benches->cache.memory, span.start + BH_WORD,
+			   &binary) &&
+	    binary.size_bytes < span.size)
+		BH_PUSH(account->unheld, binary);
+	return true;
+}
+
+struct bh_error *bh_account_for_orphans(struct bh_depot *depot, bh_orphans *orphans,
+					struct bh_account *account)
+{
+	int binaries = bh_allocator_index(depot, "binary_alloc");
+	uint64_t doubt = bh_max(LEAST_DOUBT, account->rss_bytes / DOUBT_SHARE);
+	BH_SORT(*orphans, bh_compare_words);
+	uint64_t binary_bytes = take_out_magic(depot, orphans, binaries, account);
+	uint64_t bytes = 0;
+	BH_EACH(orphan, *orphans)
+		bytes += orphan->block.span.size;
+	if (bytes >= doubt && !depot->scene.is_one_instant)
+		BH_TRY(look_again(depot, orphans, binary_bytes >= doubt / 2));
+
+	struct bh_map groups = {0};
+	uint64_t largest = doubt;
+	BH_EACH(orphan, *orphans) {
+		bool is_binary = orphan->carrier->allocator == binaries;
+		if (settle(depot, orphan, is_binary, account, &groups) && !is_binary &&
+		    orphan->block.span.size > largest) {
+			largest = orphan->block.span.size;
+			account->sender = bh_scheduler_process(depot, orphan->carrier->instance);
+		}
+	}
+	bh_map_deinit(&groups);
+	return NULL;
+}

@@ -1,0 +1,186 @@
+#include "erts/stores/part.h"
+
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "erts/leaves.h"
+#include "model/object.h"
+
+#define BUFFER_BYTES BH_MIB
+#define FULL_PART_WORDS (4 * BH_MIB / BH_WORD)
+#define ROUND_OBJECTS ((size_t)1 << 20)
+#define FEW_OBJECTS 64 // are followed at once: waiting for others to join them would gain nothing
+
+void bh_bench_init(struct bh_bench *bench, struct bh_depot *depot, unsigned worker)
+{
+	*bench = (struct bh_bench){depot, worker, .buffer = bh_alloc(BUFFER_BYTES, 1)};
+	bh_cache_init(&bench->cache, depot->memory, true);
+	bh_process_init(&bench->part, &depot->vm->node);
+}
+
+void bh_bench_deinit(struct bh_bench *bench)
+{
+	bh_process_deinit(&bench->part);
+	bh_cache_deinit(&bench->cache);
+	free(bench->buffer);
+	free(bench->found.at);
+	free(bench->built.at);
+}
+
+void bh_part_begin(struct bh_bench *bench, struct bh_owner owner)
+{
+	bh_cache_forget(&bench->cache);
+	bench->part.owner = owner;
+	bench->built.count = 0;
+}
+
+struct bh_error *bh_part_end(struct bh_bench *bench, const struct bh_errand *errand)
+{
+	struct bh_process *part = &bench->part;
+	struct bh_error *error = NULL;
+	bh_process_add_area(part, BH_BUILT_AREA, bench->built.count, bench->built.at);
+	bh_process_seal(part);
+	if (part->rows.count || part->binaries.count)
+		error = errand->visit(errand->context, part, bench->worker);
+	bh_process_deinit(part);
+	bh_part_begin(bench, errand->owner);
+	return error;
+}
+
+const uint64_t *bh_part_copy(struct bh_bench *bench, struct bh_span span)
+{
+	const struct bh_scene *scene = &bench->depot->scene;
+	char last = 0;
+	if (!span.size || span.size > bh_max(scene->max_memory_bytes / scene->jobs / 2, BH_MIB) ||
+	    (span.size > BH_MIB && !bh_read(scene->memory, bh_span_end(span) - 1, 1, &last)))
+		return NULL;
+	uint64_t *copy = bh_arena_take(&bench->part.arena, bh_round_up(span.size, BH_WORD));
+	return bh_read(&bench->cache.memory, span.start, span.size, copy) ? copy : NULL;
+}
+
+const struct bh_binary *bh_part_binary(struct bh_bench *bench, bh_addr address)
+{
+	struct bh_process *part = &bench->part;
+	struct bh_binary *known = bh_process_binary(part, address);
+	if (known) {
+		known->handles++;
+		return known;
+	}
+	struct bh_binary binary;
+	if (!bh_erts_binary(bench->depot->vm->release, &bench->cache.memory, address, &binary))
+		return NULL;
+	binary.handles = 1;
+	bh_depot_claim(bench->depot, address, BH_USE_BINARY, part->owner);
+	BH_PUSH(part->binaries, binary);
+	*bh_map_at(&part->binary_index, address) = part->binaries.count;
+	return &BH_LAST(part->binaries);
+}
+
+// In a compressed row the terms on the list are not aligned.
+bool bh_part_off_heap(struct bh_bench *bench, bh_addr first, struct bh_span span, const void *copy)
+{
+	const struct bh_encoding *encoding = &bench->part.node->encoding;
+	struct bh_ring_check ring = {0};
+	uint64_t words[4] = {0};
+	for (bh_addr at = first; at; at = words[2]) {
+		size_t size = bh_min(sizeof(words), bh_span_end(span) - at);
+		if (!bh_span_holds(span, at, 3 * BH_WORD) || bh_closes_ring(&ring, at))
+			return false;
+		if (copy)
+			memcpy(words, (const char *)copy + (at - span.start), size);
+		else if (!bh_read(&bench->cache.memory, at, size, words))
+			return false;
+		enum bh_kind kind = bh_header_kind(encoding, words[0]);
+		if (!kind ||
+		    (kind == BH_HANDLE && !bh_part_binary(bench, words[encoding->handle_binary])))
+			return false;
+		if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF)
+			BH_PUSH(bench->part.resources, words[1]);
+	}
+	return true;
+}
+
+struct round {
+	struct bh_crawl *crawl;
+	bh_words objects; // by address
+	size_t batch_count;
+};
+
+// Reading past the end of an object can fail where the object itself would not.
+static void add_object(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr address, char *bytes)
+{
+	static const char zeros[32];
+	size_t size = crawl->usual_bytes;
+	if (!memcmp(bytes, zeros, sizeof(zeros)))
+		size = bh_read(bench->depot->memory, address, crawl->least_bytes, bytes)
+			       ? crawl->least_bytes
+			       : 0;
+	if (!size || address % BH_WORD ||
+	    !crawl->add(crawl, bench, address, (const uint64_t *)bytes, size))
+		crawl->failures++;
+}
+
+static struct bh_error *run_batch(void *context, size_t index, unsigned worker)
+{
+	const struct round *round = context;
+	struct bh_crawl *crawl = round->crawl;
+	struct bh_bench *bench = &crawl->errand->benches[worker];
+	const bh_addr *addresses = round->objects.at + index * round->batch_count;
+	size_t count =
+		bh_min(round->batch_count, round->objects.count - index * round->batch_count);
+	size_t found_before = bench->found.count;
+	bh_addr few[FEW_OBJECTS];
+	bh_part_begin(bench, crawl->errand->owner);
+	for (size_t used = 0; count;) {
+		if (atomic_fetch_add(&crawl->count, count) > crawl->limit) {
+			crawl->failures++;
+			break;
+		}
+		char *bytes = bench->buffer + used;
+		bh_gather(bench->depot->memory, addresses, count, crawl->usual_bytes, bytes);
+		for (size_t i = 0; i < count; i++) {
+			add_object(crawl, bench, addresses[i], bytes + i * crawl->usual_bytes);
+			if (bench->part.area_words + bench->built.count >= FULL_PART_WORDS)
+				BH_TRY(bh_part_end(bench, crawl->errand));
+		}
+		used += count * crawl->usual_bytes;
+		count = bench->found.count - found_before;
+		if (!count || count > FEW_OBJECTS ||
+		    used + count * crawl->usual_bytes > BUFFER_BYTES)
+			break;
+		addresses = memcpy(few, bench->found.at + found_before, count * sizeof(*few));
+		bench->found.count = found_before;
+	}
+	return bh_part_end(bench, crawl->errand);
+}
+
+struct bh_error *bh_crawl(struct bh_crawl *crawl)
+{
+	const struct bh_errand *errand = crawl->errand;
+	bh_words *pending = &crawl->pending;
+	struct round round = {crawl, .batch_count = BUFFER_BYTES / crawl->usual_bytes};
+	struct bh_error *error = NULL;
+	for (bool has_more = crawl->refill; !error && crawl->count <= crawl->limit;) {
+		if (has_more && pending->count < ROUND_OBJECTS)
+			has_more = crawl->refill(crawl, ROUND_OBJECTS);
+		if (!pending->count)
+			break;
+		round.objects.count = bh_min(pending->count, ROUND_OBJECTS);
+		pending->count -= round.objects.count;
+		round.objects.at = pending->at + pending->count;
+		bh_sort_words(round.objects.at, round.objects.count);
+		size_t batches =
+			bh_round_up(round.objects.count, round.batch_count) / round.batch_count;
+		error = bh_parallel((unsigned)bh_min(errand->jobs, batches), batches, run_batch,
+				    &round);
+		for (struct bh_bench *bench = errand->benches;
+		     bench < errand->benches + errand->jobs; bench++) {
+			BH_EACH(address, bench->found)
+				BH_PUSH(*pending, *address);
+			bench->found.count = 0;
+		}
+	}
+	crawl->failures += pending->count;
+	free(pending->at);
+	*pending = (bh_words){0};
+	return error;
+}

@@ -1,0 +1,38 @@
+// Making the parts of a store, and crawling the linked structures that their terms hang from.
+#pragma once
+
+#include "erts/stores/depot.h"
+
+#define BH_BUILT_AREA ((bh_addr)1 << 56) // above every real address
+
+void bh_bench_init(struct bh_bench *bench, struct bh_depot *depot, unsigned worker);
+void bh_bench_deinit(struct bh_bench *bench);
+
+void bh_part_begin(struct bh_bench *bench, struct bh_owner owner);
+// Hands the part over, and empties it.
+struct bh_error *bh_part_end(struct bh_bench *bench, const struct bh_errand *errand);
+
+// A copy that lasts as long as the part. NULL if it is unreadable, or too large for our memory.
+const uint64_t *bh_part_copy(struct bh_bench *bench, struct bh_span span);
+// Adds one reference to a binary. NULL if none is there.
+const struct bh_binary *bh_part_binary(struct bh_bench *bench, bh_addr address);
+// Adds all on a list of off-heap terms. `copy` holds the terms, or is NULL for them to be read.
+bool bh_part_off_heap(struct bh_bench *bench, bh_addr first, struct bh_span span, const void *copy);
+
+// Objects that point to each other, in lists or trees, read many to a system call and in the order
+// of their addresses.
+struct bh_crawl {
+	const struct bh_errand *errand;
+	size_t least_bytes, usual_bytes; // every object has the first, and most fit in the second
+	uint64_t limit;                  // on their number, which ends a ring
+	bh_words pending;
+	// Optional: adds more objects to `pending`, up to about `count`. False when there are none.
+	bool (*refill)(struct bh_crawl *crawl, size_t count);
+	// Adds an object to the bench's part, and those that it points to to `found`. `words` holds
+	// its first `size` bytes. False if it makes no sense. Called from any thread.
+	bool (*add)(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr address,
+		    const uint64_t *words, size_t size);
+	_Atomic uint64_t count, failures;
+};
+
+struct bh_error *bh_crawl(struct bh_crawl *crawl); // and releases `pending`

@@ -1,0 +1,221 @@
+// Reading the rows of a table while the node goes on using it.
+//
+// A row is its links (one and a hash, or two and a balance), its list of off-heap terms, its size
+// in words, and its tuple with all that is in it. No row points outside itself, so one that was
+// freed or half written when we read it fails its checks; the table is then marked as an estimate.
+#include "erts/stores/tables.h"
+
+#include "model/object.h"
+
+#define FIRST_SEGMENT_BUCKETS 256
+#define SEGMENT_BUCKETS 2048
+#define ACTIVE_BUCKETS_BEFORE 16 // bytes before the pointer to the segments
+#define LARGEST_GUESS 1024
+#define SPARE_ROWS 4096 // on top of twice the count, before a walk is taken for a ring
+#define NARROW_HASH_RELEASE 27
+
+// In words of a node of a tree of trees.
+enum {
+	IS_BASE,
+	ROUTE_LEFT = 11,
+	ROUTE_RIGHT,
+	BASE_ROOT,
+	NODE_WORDS
+};
+
+struct reading {
+	struct bh_crawl crawl;
+	struct bh_depot *depot;
+	struct bh_ets *table;
+	bool is_hash;
+	size_t link_words;
+	bh_addr segments;
+	uint64_t next_bucket, bucket_count;
+	_Atomic uint64_t deleted_count, deleted_bytes;
+};
+
+static bool add_buckets(struct bh_crawl *crawl, size_t count)
+{
+	struct reading *reading = BH_CONTAINER(crawl, struct reading, crawl);
+	struct bh_depot *depot = reading->depot;
+	while (crawl->pending.count < count && reading->next_bucket < reading->bucket_count) {
+		uint64_t first = reading->next_bucket;
+		uint64_t number =
+			(first + SEGMENT_BUCKETS - FIRST_SEGMENT_BUCKETS) / SEGMENT_BUCKETS;
+		uint64_t size = number ? SEGMENT_BUCKETS : FIRST_SEGMENT_BUCKETS;
+		bh_addr segment = bh_peek(depot->memory, reading->segments + number * BH_WORD);
+		bh_addr buckets[SEGMENT_BUCKETS];
+		if (!bh_read(depot->memory, segment, size * BH_WORD, buckets)) {
+			crawl->failures++;
+			return false;
+		}
+		bh_depot_claim(depot, segment, BH_USE_TABLE, crawl->errand->owner);
+		reading->next_bucket = bh_min(first + size, reading->bucket_count);
+		for (uint64_t i = first; i < reading->next_bucket; i++) {
+			if (buckets[i % SEGMENT_BUCKETS])
+				BH_PUSH(crawl->pending, buckets[i % SEGMENT_BUCKETS]);
+		}
+	}
+	return reading->next_bucket < reading->bucket_count;
+}
+
+static void add_trees(struct reading *reading, bh_addr root)
+{
+	struct bh_crawl *crawl = &reading->crawl;
+	bh_words nodes = {0};
+	BH_PUSH(nodes, root);
+	for (uint64_t left = crawl->limit; nodes.count && left; left--) {
+		uint64_t words[NODE_WORDS];
+		bh_addr address = nodes.at[--nodes.count];
+		if (!bh_read(reading->depot->memory, address, sizeof(words), words) ||
+		    (uint32_t)words[IS_BASE] > 1) {
+			crawl->failures++;
+			continue;
+		}
+		bh_depot_claim(reading->depot, address, BH_USE_TABLE, crawl->errand->owner);
+		if (!(uint32_t)words[IS_BASE]) {
+			BH_PUSH(nodes, words[ROUTE_LEFT]);
+			BH_PUSH(nodes, words[ROUTE_RIGHT]);
+		} else if (words[BASE_ROOT]) {
+			BH_PUSH(crawl->pending, words[BASE_ROOT]);
+		}
+	}
+	crawl->failures += nodes.count;
+	free(nodes.at);
+}
+
+// In a compressed row only the key is a term. Each other element is immediate, or the offset from
+// the tuple of its external form. The word after the tuple is the size of the whole row.
+static bh_term inflate_row(struct bh_bench *bench, const uint64_t *tuple, uint64_t room)
+{
+	uint64_t arity = bh_header_arity(tuple[0]);
+	size_t built = bh_build(bench, arity + 1);
+	bench->built.at[built] = tuple[0];
+	for (uint64_t i = 1; i <= arity; i++) {
+		bh_term element = tuple[i];
+		uint64_t offset = element >> 2;
+		if (!(element & 3))
+			element =
+				offset < room
+					? bh_inflate(bench,
+						     (struct bh_bytes){(const char *)tuple + offset,
+								       room - offset})
+					: BH_NONE;
+		if (!element)
+			return BH_NONE;
+		bench->built.at[built + i] = element;
+	}
+	return bh_make_boxed(bh_built_address(built));
+}
+
+static bool is_deleted(const struct reading *reading, const uint64_t *words)
+{
+	bool is_narrow = reading->depot->vm->release->number <= NARROW_HASH_RELEASE;
+	return reading->is_hash && reading->table->is_fixed &&
+	       (words[1] >> (is_narrow ? 32 : 63) & 1);
+}
+
+static bool add_row(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr address,
+		    const uint64_t *words, size_t size)
+{
+	struct reading *reading = BH_CONTAINER(crawl, struct reading, crawl);
+	const struct bh_ets *table = reading->table;
+	size_t head_words = reading->link_words + 2;
+	uint64_t term_words = words[head_words - 1];
+	uint64_t arity = bh_header_arity(words[head_words]);
+	if (words[head_words] & 0x3f || arity < table->key_position || arity >= term_words ||
+	    term_words >> 40)
+		return false;
+
+	uint64_t after_tuple = head_words + arity + 1;
+	struct bh_span span = {address, (head_words + term_words) * BH_WORD};
+	if (table->is_compressed)
+		span.size = after_tuple < size / BH_WORD ? words[after_tuple]
+							 : bh_peek(&bench->cache.memory,
+								   address + after_tuple * BH_WORD);
+	for (size_t i = 0; i + 1 < reading->link_words; i++) {
+		if (words[i] && !bh_may_be_address(words[i]))
+			return false;
+		if (words[i])
+			BH_PUSH(bench->found, words[i]);
+	}
+	bh_depot_claim(reading->depot, address, BH_USE_TABLE, crawl->errand->owner);
+	if (span.size < after_tuple * BH_WORD || span.size > table->memory_bytes)
+		return false;
+	words = span.size <= size ? words : bh_part_copy(bench, span);
+	if (!words || !bh_part_off_heap(bench, words[head_words - 2], span, words))
+		return false;
+
+	bh_addr tuple = address + head_words * BH_WORD;
+	uint64_t room = span.size - head_words * BH_WORD;
+	bh_term row = table->is_compressed ? inflate_row(bench, words + head_words, room)
+					   : bh_make_boxed(tuple);
+	if (!row)
+		return false;
+	bh_process_add_area(&bench->part, tuple, room / BH_WORD, words + head_words);
+	BH_PUSH(bench->part.rows, (struct bh_row){row, span.size});
+	if (is_deleted(reading, words)) {
+		reading->deleted_count++;
+		reading->deleted_bytes += span.size;
+	}
+	return true;
+}
+
+static void find_first_rows(struct reading *reading, enum bh_table_form form)
+{
+	struct bh_depot *depot = reading->depot;
+	const struct bh_ets *table = reading->table;
+	if (form == BH_HASH_TABLE) {
+		bh_addr field = table->address + depot->hash_segments;
+		reading->segments = bh_peek(depot->memory, field);
+		reading->bucket_count =
+			bh_min(bh_peek(depot->memory, field - ACTIVE_BUCKETS_BEFORE),
+			       table->memory_bytes / BH_WORD);
+		reading->crawl.refill = add_buckets;
+		bh_claim_around(depot->vm->claims, reading->segments, BH_USE_TABLE);
+		return;
+	}
+	bh_addr root = bh_peek(depot->memory, table->address + depot->tree_root);
+	if (form == BH_TREE_OF_TREES)
+		add_trees(reading, root);
+	else if (root)
+		BH_PUSH(reading->crawl.pending, root);
+}
+
+struct bh_error *bh_read_rows(const struct bh_errand *errand)
+{
+	struct bh_depot *depot = errand->benches->depot;
+	struct bh_ets *table = &depot->stores.tables.at[errand->owner.id];
+	enum bh_table_form form = BH_HASH_TABLE;
+	table->is_estimate = true;
+	if (!bh_table_recount(depot, table, &form))
+		return NULL;
+
+	// Each row has a bucket or so to itself, and the rest is its size.
+	size_t link_words = form == BH_HASH_TABLE ? 2 : 3;
+	size_t least_bytes = (link_words + 4) * BH_WORD;
+	uint64_t mean_bytes = table->memory_bytes / bh_max(table->row_count, 1);
+	uint64_t most_rows = bh_min(table->memory_bytes, depot->scene.rss_bytes * 4) / least_bytes;
+	struct reading reading = {
+		{errand, least_bytes,
+		 bh_max(least_bytes,
+			bh_min(bh_round_up(mean_bytes * 9 / 8, BH_WORD), LARGEST_GUESS)),
+		 2 * (table->is_fixed ? most_rows : bh_min(table->row_count, most_rows)) +
+			 SPARE_ROWS,
+		 .add = add_row},
+		depot,
+		table,
+		form == BH_HASH_TABLE,
+		link_words};
+	bh_table_claim(depot, table, errand->owner);
+	find_first_rows(&reading, form);
+	BH_TRY(bh_crawl(&reading.crawl));
+
+	struct bh_ets after = *table;
+	table->deleted_count = reading.deleted_count;
+	table->deleted_bytes = reading.deleted_bytes;
+	table->is_estimate = reading.crawl.failures || !bh_table_recount(depot, &after, &form) ||
+			     after.memory_bytes != table->memory_bytes ||
+			     reading.crawl.count - reading.deleted_count != table->row_count;
+	return NULL;
+}

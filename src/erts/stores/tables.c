@@ -1,0 +1,238 @@
+// Finding the ETS tables. Each is on a ring of the scheduler that made it.
+#include "erts/stores/tables.h"
+
+#include "model/object.h"
+
+#include <stdio.h>
+
+#define USUAL_SCHEDULER_BYTES 41856
+#define RING_SEARCH_BYTES 384 // the head of the ring is near the end of a scheduler's data
+#define RING_TRIES 8
+#define COUNTER_LINE 64
+#define MOST_COUNTER_LINES 2048
+#define BLOCK_SIZE_MASK ((((uint64_t)1 << 40) - 1) & ~(uint64_t)7)
+#define NAME_ENTRY_BYTES 16
+#define SMALLEST_NAME_TABLE (128 * BH_KIB)
+
+// In words of a DbTableCommon.
+enum {
+	FIXATIONS = 1,
+	NEXT,
+	PREVIOUS,
+	OWNER = 22,
+	NAME = 26,
+	IDENTIFIER,
+	COUNTER_KIND = 29,
+	COUNTERS,
+	STATUS = 35, // and the position of the key
+	IS_COMPRESSED,
+	COMMON_WORDS = 38,
+	TABLE_WORDS = 52
+};
+
+enum {
+	PRIVATE = 1 << 0,
+	PROTECTED = 1 << 1,
+	DELETED = 1 << 3,
+	SET = 1 << 4,
+	BAG = 1 << 5,
+	DUPLICATE_BAG = 1 << 6,
+	ORDERED_SET = 1 << 7,
+	ADAPTING_TREE = 1 << 8,
+	FINE_LOCKED = 1 << 9,
+	OFTEN_READ = 1 << 10,
+	NAMED = 1 << 11,
+};
+
+static bool read_table(struct bh_depot *depot, bh_addr address, uint64_t *words, size_t count)
+{
+	return bh_may_be_address(address) &&
+	       bh_read(depot->memory, address, count * BH_WORD, words) && bh_is_atom(words[NAME]) &&
+	       bh_may_be_address(words[NEXT]) &&
+	       (words[STATUS] & DELETED || bh_is_local_pid(words[OWNER]));
+}
+
+// With decentralized_counters there is a cache line for each group of schedulers. Only the size of
+// their block says how many: it has a head of two words, and a line more for alignment.
+static bool read_counters(struct bh_depot *depot, const uint64_t *words, struct bh_ets *table)
+{
+	table->row_count = words[COUNTERS];
+	table->memory_bytes = words[COUNTERS + 1];
+	if (words[COUNTER_KIND] >> 32) {
+		bh_addr block = bh_peek(depot->memory, words[COUNTERS]);
+		uint64_t size = bh_peek(depot->memory, block - BH_WORD) & BLOCK_SIZE_MASK;
+		uint64_t lines = bh_less(size, 3 * BH_WORD + COUNTER_LINE) / COUNTER_LINE;
+		if (!lines || lines > MOST_COUNTER_LINES)
+			return false;
+		BH_AUTO_FREE char *counters = bh_alloc(lines, COUNTER_LINE);
+		if (!bh_read(depot->memory, words[COUNTERS] + 2 * BH_WORD, lines * COUNTER_LINE,
+			     counters))
+			return false;
+		table->row_count = table->memory_bytes = 0;
+		for (uint64_t i = 0; i < lines; i++) {
+			table->row_count += bh_load(counters, i * COUNTER_LINE, BH_WORD);
+			table->memory_bytes +=
+				bh_load(counters, i * COUNTER_LINE + BH_WORD, BH_WORD);
+		}
+		bh_depot_claim(depot, block, BH_USE_TABLE, (struct bh_owner){BH_OF_VM});
+	}
+	table->memory_bytes = bh_round_up(table->memory_bytes, BH_WORD);
+	return !(table->memory_bytes >> 46) && table->row_count <= table->memory_bytes;
+}
+
+static void describe(struct bh_depot *depot, const uint64_t *words, struct bh_ets *table)
+{
+	uint32_t status = (uint32_t)words[STATUS];
+	uint32_t id[3] = {0};
+	bh_read(depot->memory, words[IDENTIFIER] + depot->vm->release->magic_numbers, sizeof(id),
+		id);
+	snprintf(table->id, sizeof(table->id), "#Ref<0.%u.%u.%u>", id[2], id[1], id[0]);
+	table->name = words[NAME];
+	table->owner = words[OWNER];
+	table->type = status & SET             ? "set"
+		      : status & BAG           ? "bag"
+		      : status & DUPLICATE_BAG ? "duplicate_bag"
+					       : "ordered_set";
+	table->protection = status & PRIVATE     ? "private"
+			    : status & PROTECTED ? "protected"
+						 : "public";
+	table->is_named = status & NAMED;
+	table->is_compressed = (uint32_t)words[IS_COMPRESSED];
+	table->has_read_concurrency = status & OFTEN_READ;
+	table->has_write_concurrency = status & FINE_LOCKED;
+	table->is_fixed = words[FIXATIONS];
+	table->key_position = words[STATUS] >> 32;
+}
+
+// A hash table with one segment has the list of its segments inside itself, right after the
+// pointer to that list. Builds that have more before it have that before a tree's root too.
+static void learn_layout(struct bh_depot *depot, bh_addr address)
+{
+	enum {
+		SHORTEST_SEGMENTS = 42,
+		LONGER_COMMON_WORDS = 40
+	};
+	uint64_t words[TABLE_WORDS];
+	if (!read_table(depot, address, words, TABLE_WORDS))
+		return;
+	for (uint64_t i = SHORTEST_SEGMENTS; i < TABLE_WORDS && !depot->hash_segments; i++) {
+		if (words[i] != address + (i + 1) * BH_WORD)
+			continue;
+		depot->hash_segments = i * BH_WORD;
+		depot->tree_root =
+			(i > SHORTEST_SEGMENTS ? LONGER_COMMON_WORDS : COMMON_WORDS) * BH_WORD;
+	}
+}
+
+static bool list_ring(struct bh_depot *depot, bh_addr first)
+{
+	struct bh_ring_check ring = {0};
+	bh_addr previous = 0;
+	for (bh_addr at = first; !previous || at != first;) {
+		uint64_t words[COMMON_WORDS];
+		struct bh_ets table = {at};
+		if (bh_closes_ring(&ring, at) || !read_table(depot, at, words, COMMON_WORDS) ||
+		    (previous && words[PREVIOUS] != previous))
+			return false;
+		if (!(words[STATUS] & DELETED)) {
+			if (!read_counters(depot, words, &table))
+				return false;
+			describe(depot, words, &table);
+			BH_PUSH(depot->stores.tables, table);
+			if (!depot->hash_segments && words[STATUS] & (SET | BAG | DUPLICATE_BAG))
+				learn_layout(depot, at);
+		}
+		previous = at;
+		at = words[NEXT];
+	}
+	return true;
+}
+
+// 0 if the scheduler has no tables.
+static bh_addr find_ring(struct bh_depot *depot, const struct bh_scheduler *scheduler)
+{
+	bh_addr end = scheduler->address +
+		      (depot->scheduler_bytes ? depot->scheduler_bytes : USUAL_SCHEDULER_BYTES);
+	for (bh_addr at = end - RING_SEARCH_BYTES; at < end; at += BH_WORD) {
+		uint64_t words[COMMON_WORDS];
+		bh_addr first = bh_peek(depot->memory, at);
+		if (read_table(depot, first, words, COMMON_WORDS) &&
+		    bh_peek(depot->memory, words[NEXT] + PREVIOUS * BH_WORD) == first)
+			return first;
+	}
+	return 0;
+}
+
+// The table of names counts towards erlang:memory(ets). It is the array, a power of two in size,
+// in which a table and its name are at the slot that the name's number gives.
+static void find_name_table(struct bh_depot *depot)
+{
+	BH_EACH(glimpse, depot->globals.glimpses) {
+		uint64_t block =
+			bh_peek(depot->memory, glimpse->address - BH_WORD) & BLOCK_SIZE_MASK;
+		if (block < SMALLEST_NAME_TABLE)
+			continue;
+		uint64_t size = (uint64_t)1 << (63 - __builtin_clzll(block));
+		size_t tries = 0;
+		BH_EACH(table, depot->stores.tables) {
+			if (table->is_named && tries++ < RING_TRIES &&
+			    bh_peek(depot->memory, glimpse->address + bh_atom_index(table->name) *
+									      NAME_ENTRY_BYTES %
+									      size) ==
+				    table->address)
+				depot->name_table_bytes = size;
+		}
+	}
+}
+
+bool bh_list_tables(struct bh_depot *depot)
+{
+	depot->stores.tables.count = 0;
+	BH_EACH(scheduler, depot->schedulers) {
+		size_t count = depot->stores.tables.count;
+		bool is_whole = scheduler->kind != BH_NORMAL_SCHEDULER;
+		for (int tries = 0; tries < RING_TRIES && !is_whole; tries++) {
+			bh_addr first = find_ring(depot, scheduler);
+			depot->stores.tables.count = count;
+			is_whole = !first || list_ring(depot, first);
+		}
+		if (!is_whole)
+			bh_depot_problem(depot,
+					 "some ETS tables are missing: their list kept changing "
+					 "while it was read, or is damaged");
+	}
+	if (depot->scene.resident)
+		find_name_table(depot);
+	return depot->hash_segments; // the code server always has such a table
+}
+
+bool bh_table_recount(struct bh_depot *depot, struct bh_ets *table, enum bh_table_form *form)
+{
+	uint64_t words[COMMON_WORDS];
+	struct bh_ets now = {0};
+	if (!read_table(depot, table->address, words, COMMON_WORDS) || words[STATUS] & DELETED ||
+	    words[NAME] != table->name || !read_counters(depot, words, &now))
+		return false;
+	table->row_count = now.row_count;
+	table->memory_bytes = now.memory_bytes;
+	*form = words[STATUS] & ADAPTING_TREE ? BH_TREE_OF_TREES
+		: words[STATUS] & ORDERED_SET ? BH_TREE
+					      : BH_HASH_TABLE;
+	return true;
+}
+
+void bh_table_claim(struct bh_depot *depot, const struct bh_ets *table, struct bh_owner owner)
+{
+	uint64_t words[TABLE_WORDS];
+	bh_depot_claim(depot, table->address, BH_USE_TABLE, owner);
+	if (!depot->vm->claims || !read_table(depot, table->address, words, TABLE_WORDS))
+		return;
+	// Among its other fields are the pointers to its locks, or to its stack.
+	const struct bh_claims *claims = depot->vm->claims;
+	const struct bh_carrier *home = bh_claims_carrier(claims, table->address);
+	for (size_t i = COMMON_WORDS; home && i < TABLE_WORDS; i++) {
+		const struct bh_carrier *carrier = bh_claims_carrier(claims, words[i]);
+		if (carrier && carrier->allocator == home->allocator)
+			bh_depot_claim(depot, words[i], BH_USE_TABLE, owner);
+	}
+}

@@ -1,0 +1,86 @@
+// The timers of send_after and start_timer. Each scheduler has a tree of those that it started. A
+// part has a message for each timer, whose sender stands for its receiver, and a row with its size.
+#include "erts/reader.h"
+#include "erts/stores/part.h"
+
+#define SCHEDULER_SERVICE 24
+#define SERVICE_TREE 120
+#define FLAG_IS_BIF_TIMER (1 << 12)
+#define FLAG_HAS_NAME (1 << 14)
+
+// In words of an ErtsBifTimer.
+enum {
+	FLAGS,
+	RECEIVER = 2,
+	STATE = 9,
+	RIGHT = 15,
+	LEFT,
+	MESSAGE,
+	FRAGMENT,
+	TIMER_WORDS
+};
+
+// In words of a heap fragment.
+enum {
+	OFF_HEAP = 1,
+	CAPACITY = 3,
+	USED
+};
+
+static uint64_t add_fragment(struct bh_bench *bench, bh_addr address)
+{
+	uint64_t head[BH_FRAGMENT_HEADER / BH_WORD];
+	if (!bh_read(&bench->cache.memory, address, sizeof(head), head) ||
+	    head[USED] > head[CAPACITY] || head[CAPACITY] >> 40)
+		return 0;
+	bh_depot_claim(bench->depot, address, BH_USE_TIMER, bench->part.owner);
+	struct bh_span span = {address + sizeof(head), head[USED] * BH_WORD};
+	const uint64_t *words = bh_part_copy(bench, span);
+	if (!words || !bh_part_off_heap(bench, head[OFF_HEAP], span, words))
+		return 0;
+	bh_process_add_area(&bench->part, span.start, head[USED], words);
+	return sizeof(head) + head[CAPACITY] * BH_WORD;
+}
+
+static bool add_timer(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr address,
+		      const uint64_t *words, size_t size)
+{
+	if (!(words[FLAGS] & FLAG_IS_BIF_TIMER))
+		return false;
+	for (size_t side = RIGHT; side <= LEFT; side++) {
+		if (bh_may_be_address(words[side]))
+			BH_PUSH(bench->found, words[side]);
+	}
+	bh_depot_claim(bench->depot, address, BH_USE_TIMER, crawl->errand->owner);
+	if ((uint32_t)words[STATE]) // cancelled, and about to be removed
+		return true;
+	bh_term receiver = words[FLAGS] & FLAG_HAS_NAME
+				   ? words[RECEIVER]
+				   : bh_peek(&bench->cache.memory, words[RECEIVER]);
+	uint64_t message_bytes = words[FRAGMENT] ? add_fragment(bench, words[FRAGMENT]) : 0;
+	if (!(bh_is_atom(receiver) || bh_is_local_pid(receiver)) ||
+	    (words[FRAGMENT] && !message_bytes))
+		return false;
+	BH_PUSH(bench->part.messages, (struct bh_message){words[MESSAGE], receiver});
+	BH_PUSH(bench->part.rows, (struct bh_row){BH_NONE, size + message_bytes});
+	return true;
+}
+
+struct bh_error *bh_read_timers(const struct bh_errand *errand)
+{
+	struct bh_depot *depot = errand->benches->depot;
+	size_t size = TIMER_WORDS * BH_WORD;
+	struct bh_crawl crawl = {errand, size, size, depot->scene.rss_bytes * 4 / size,
+				 .add = add_timer};
+	BH_EACH(scheduler, depot->schedulers) {
+		bh_addr service = bh_peek(depot->memory, scheduler->address + SCHEDULER_SERVICE);
+		bh_addr root = scheduler->kind == BH_NORMAL_SCHEDULER
+				       ? bh_peek(depot->memory, service + SERVICE_TREE)
+				       : 0;
+		if (root)
+			BH_PUSH(crawl.pending, root);
+	}
+	struct bh_error *error = bh_crawl(&crawl);
+	depot->stores.are_timers_estimate = crawl.failures;
+	return error;
+}

@@ -1,0 +1,79 @@
+#include "model/account.h"
+
+const char *bh_line_name(enum bh_line line)
+{
+	static const char *const names[BH_LINES] = {
+		"heap_live",        "heap_garbage",    "heap_unused", "stacks",   "mailboxes",
+		"process_overhead", "ownerless_heap",  "timers",      "binaries", "ets",
+		"persistent_terms", "atoms",           "code",        "vm",       "native",
+		"carrier_free",     "cached_segments", "torn",
+	};
+	return names[line];
+}
+
+void bh_account_add(struct bh_account *account, enum bh_line line, const char *place,
+		    uint64_t bytes)
+{
+	BH_EACH(share, account->shares) {
+		if (share->line == line && !strcmp(share->place, place)) {
+			share->bytes += bytes;
+			return;
+		}
+	}
+	if (bytes)
+		BH_PUSH(account->shares, (struct bh_share){line, place, bytes});
+}
+
+uint64_t bh_account_line(const struct bh_account *account, enum bh_line line)
+{
+	uint64_t bytes = 0;
+	BH_EACH(share, account->shares)
+		bytes += share->line == line ? share->bytes : 0;
+	return bytes;
+}
+
+void bh_account_deinit(struct bh_account *account)
+{
+	free(account->shares.at);
+	free(account->allocators.at);
+	free(account->carriers.at);
+	free(account->pins.at);
+	free(account->tagged.at);
+	free(account->unreached.at);
+	free(account->unheld.at);
+	free(account->resources.at);
+	free(account->zombies.at);
+	bh_strings_deinit(&account->libraries);
+	*account = (struct bh_account){0};
+}
+
+void bh_block_groups_add(bh_block_groups *groups, struct bh_map *index, struct bh_block_group more,
+			 bool by_size)
+{
+	uint64_t key = bh_mix(bh_mix((uintptr_t)more.allocator, more.origin << 20),
+			      (uintptr_t)more.type << 8);
+	uint64_t *number = bh_map_at(
+		index, key + (by_size ? (uint64_t)__builtin_clzll(more.smallest_bytes | 1) : 0));
+	if (!*number || !groups->at) {
+		BH_PUSH(*groups, more);
+		*number = groups->count;
+		return;
+	}
+	struct bh_block_group *group = &groups->at[*number - 1];
+	group->count += more.count;
+	group->bytes += more.bytes;
+	group->smallest_bytes = bh_min(group->smallest_bytes, more.smallest_bytes);
+	group->largest_bytes = bh_max(group->largest_bytes, more.largest_bytes);
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+	const struct bh_block_group *left = a;
+	const struct bh_block_group *right = b;
+	return bh_order(right->bytes, left->bytes);
+}
+
+void bh_block_groups_sort(bh_block_groups *groups)
+{
+	BH_SORT(*groups, compare_groups);
+}

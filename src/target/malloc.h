@@ -1,0 +1,16 @@
+// The heaps of glibc's malloc. With another C library or allocator, nothing here matches.
+#pragma once
+
+#include "target/procfs.h"
+#include "target/window.h"
+
+typedef void bh_chunk_visitor(void *context, struct bh_span chunk, bool is_free);
+
+// The malloc heap that begins at `address` in a mapping, or a span of size 0.
+struct bh_span bh_malloc_heap(struct bh_memory *memory, const struct bh_mapping *mapping,
+			      bh_addr address);
+// Visits its chunks for as long as they make sense. A chunk in a thread's cache counts as used.
+void bh_malloc_walk(struct bh_window *window, const struct bh_mapping *mapping, struct bh_span heap,
+		    bh_chunk_visitor *visit, void *context);
+// The size of a large chunk that has the pages from `address` to itself, or 0.
+uint64_t bh_malloc_mapped_chunk(struct bh_memory *memory, bh_addr address, uint64_t room);
