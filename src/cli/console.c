@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/paste.h"
 
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -86,9 +87,23 @@ _Noreturn void bh_out_of_memory(size_t size)
 	_exit(BH_EXIT_FAILED);
 }
 
-struct bh_error *bh_open_source(struct bh_invocation *call)
+struct bh_error *bh_open_any_source(struct bh_invocation *call)
 {
 	return bh_source_open(call->operands[0], &call->options, &call->source);
+}
+
+struct bh_error *bh_open_source(struct bh_invocation *call)
+{
+	BH_TRY(bh_open_any_source(call));
+	if (!call->source->paste)
+		return NULL;
+	return bh_error_hint(
+		bh_error_create(
+			BH_FAILED,
+			"%s cannot use %s: pasted instrument output has only the sizes of blocks",
+			call->command->name, call->operands[0]),
+		"Give it a running node%s. `beamheap why` reads a paste.",
+		call->command == &bh_snap_command ? "" : ", or a snapshot from `beamheap snap`");
 }
 
 struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary)

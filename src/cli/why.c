@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/paste.h"
 
 static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 {
@@ -17,7 +18,9 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 
 static struct bh_error *run(struct bh_invocation *call)
 {
-	BH_TRY(bh_open_source(call));
+	BH_TRY(bh_open_any_source(call));
+	if (call->source->paste)
+		return bh_answer_paste(call, true);
 	struct bh_verdict verdict;
 	struct bh_error *error = bh_verdict_init(&verdict, call->source, bh_style_of(call));
 	if (!error)
@@ -38,7 +41,8 @@ const struct bh_command bh_why_command = {
 	"Examples:\n"
 	"  beamheap 4121\n"
 	"  beamheap why myapp@prod1 --check\n"
-	"  beamheap why node.snap --json\n",
+	"  beamheap why node.snap --json\n"
+	"  beamheap why allocations.txt      what instrument:allocations() printed\n",
 	1,
 	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_WHY,
 	run,

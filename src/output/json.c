@@ -1,6 +1,7 @@
 #include "output/json.h"
 
 #include "base/utf8.h"
+#include "text/paste.h"
 
 static void write_value(FILE *out, json_t *value)
 {
@@ -79,14 +80,18 @@ json_t *bh_json_row(const struct bh_json *json, const struct bh_column *columns,
 static json_t *source_value(const struct bh_json *json, const struct bh_source *source)
 {
 	const struct bh_facts *facts = &source->facts;
-	return json_pack("{s:s, s:i, s:s, s:o, s:o, s:o, s:b, s:b, s:f, s:f, s:f}", "kind",
-			 source->kind, "otp_release", source->node->release, "erts", facts->erts,
-			 "node", atom_value(json, source->node->name), "os_pid",
-			 bh_json_number(facts->os_pid), "taken_at", bh_json_number(facts->taken_at),
-			 "complete", bh_source_is_complete(source), "consistent",
-			 facts->is_consistent, "pause_ms", (double)facts->pause_ns / BH_MS,
-			 "paused_total_ms", (double)facts->paused_total_ns / BH_MS, "parked_ms",
-			 (double)facts->parked_ns / BH_MS);
+	const struct bh_paste *paste = source->paste;
+	return json_pack(
+		"{s:s, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:f, s:f, s:f}", "kind", source->kind,
+		"otp_release", bh_json_number(paste ? paste->otp_release : source->node->release),
+		"erts", bh_json_text(bh_bytes_of(paste ? paste->erts : facts->erts)), "node",
+		paste ? bh_json_text(bh_bytes_of(paste->node))
+		      : atom_value(json, source->node->name),
+		"os_pid", bh_json_number(facts->os_pid), "taken_at",
+		bh_json_number(facts->taken_at), "complete", bh_source_is_complete(source),
+		"consistent", facts->is_consistent, "pause_ms", (double)facts->pause_ns / BH_MS,
+		"paused_total_ms", (double)facts->paused_total_ns / BH_MS, "parked_ms",
+		(double)facts->parked_ns / BH_MS);
 }
 
 void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source,

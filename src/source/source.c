@@ -4,6 +4,7 @@
 #include "snapshot/snapshot.h"
 #include "source/live.h"
 #include "source/nodes.h"
+#include "source/pasted.h"
 #include "source/stored.h"
 
 #include <errno.h>
@@ -11,21 +12,57 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct bh_error *unreadable_file(const char *path, struct bh_bytes start)
+// What the file is, if its first bytes show that it is of no use. Otherwise NULL.
+static const char *foreign_kind(struct bh_bytes start)
 {
-	const char *what = "is not a beamheap snapshot";
 	if (!start.size)
-		what = "is empty";
-	else if (bh_bytes_begin(start, "=erl_crash_dump"))
-		what = "is a crash dump, which this version cannot read";
-	else if (bh_bytes_begin(start, "\177ELF"))
-		what = "is a core or a program, which this version cannot read";
-	else if (bh_bytes_begin(start, "\x1f\x8b") || bh_bytes_begin(start, "\x28\xb5\x2f\xfd") ||
-		 bh_bytes_begin(start, "\3757zXZ"))
-		what = "is compressed; if it holds a snapshot, decompress it first";
-	return bh_error_hint(
-		bh_error_create(BH_FAILED, "%s %s", path, what),
-		"A source is a pid, the name of a local node, or a file from `beamheap snap`.");
+		return "is empty";
+	if (bh_bytes_begin(start, "=erl_crash_dump"))
+		return "is a crash dump, which this version cannot read";
+	if (bh_bytes_begin(start, "\177ELF"))
+		return "is a core or a program, which this version cannot read";
+	if (bh_bytes_begin(start, "\3757zXZ"))
+		return "is compressed with xz; decompress it first";
+	return NULL;
+}
+
+static struct bh_error *unreadable_file(const char *path, const char *what)
+{
+	return bh_error_hint(bh_error_create(BH_FAILED, "%s %s", path, what),
+			     "A source is a pid, the name of a local node, a file from `beamheap "
+			     "snap`, or what instrument:allocations() printed.");
+}
+
+// A paste has no mark at its start, so it is what remains when all else is ruled out.
+static struct bh_error *open_text(const char *path, int fd, const struct bh_options *options,
+				  struct bh_source **source)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	bool is_compressed = false;
+	struct bh_error *error = bh_pasted_read(fd, &text, &is_compressed);
+	if (error)
+		return bh_error_wrap(error, "%s", path);
+	struct bh_bytes bytes = {bh_text_string(&text), text.count};
+	if (bh_snapshot_recognise(bytes))
+		return is_compressed
+			       ? unreadable_file(path,
+						 "is compressed; decompress the snapshot first")
+			       : bh_error_create(BH_FAILED,
+						 "%s is a pipe, and a snapshot has to be a file",
+						 path);
+	if (foreign_kind(bytes))
+		return unreadable_file(path, foreign_kind(bytes));
+	if (bytes.size > BH_PASTE_MOST_BYTES) {
+		BH_AUTO_FREE char *what = bh_format(
+			"is not a beamheap snapshot, and is over the %s that a paste may be",
+			bh_show_size(BH_PASTE_MOST_BYTES).text);
+		return unreadable_file(path, what);
+	}
+	if ((error = bh_pasted_open(bytes, options, source)))
+		return bh_error_wrap(error, "%s", path);
+	return *source ? NULL
+		       : unreadable_file(path,
+					 "is not a beamheap snapshot, or output of instrument");
 }
 
 static struct bh_error *open_file(const char *path, const struct bh_options *options,
@@ -34,22 +71,22 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
 		return bh_error_system("cannot open %s", path);
-	char start[32];
-	ssize_t got = pread(fd, start, sizeof(start), 0);
+	char first[32];
+	ssize_t got = pread(fd, first, sizeof(first), 0);
+	struct bh_bytes start = {first, got > 0 ? (size_t)got : 0};
 	struct bh_error *error = NULL;
-	if (got < 0 && errno == ESPIPE)
-		error = bh_error_create(BH_FAILED, "%s is a pipe, and a snapshot has to be a file",
-					path);
-	else if (got < 0)
+	if (got < 0 && errno != ESPIPE) {
 		error = bh_error_system("cannot read %s", path);
-	else if (!bh_snapshot_recognise((struct bh_bytes){start, (size_t)got}))
-		error = unreadable_file(path, (struct bh_bytes){start, (size_t)got});
-	if (error) {
-		close(fd);
-		return error;
+	} else if (got >= 0 && foreign_kind(start)) {
+		error = unreadable_file(path, foreign_kind(start));
+	} else if (!bh_snapshot_recognise(start)) {
+		error = open_text(path, fd, options, source);
+	} else {
+		error = bh_stored_open(fd, options, source);
+		return error ? bh_error_wrap(error, "%s", path) : NULL;
 	}
-	error = bh_stored_open(fd, options, source);
-	return error ? bh_error_wrap(error, "%s", path) : NULL;
+	close(fd);
+	return error;
 }
 
 struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
@@ -188,6 +225,9 @@ void bh_source_conclude(struct bh_source *source)
 
 bool bh_source_is_complete(const struct bh_source *source)
 {
+	if (source->paste)
+		return bh_result_is_whole(&source->paste->allocations) &&
+		       bh_result_is_whole(&source->paste->carriers);
 	for (enum bh_gap gap = BH_GAP_PARTIAL; gap < BH_GAP_KINDS; gap++) {
 		if (source->gaps[gap].count)
 			return false;

@@ -1,0 +1,29 @@
+#include "cli/paste.h"
+
+#include "output/report_paste.h"
+
+struct bh_error *bh_answer_paste(struct bh_invocation *call, bool with_findings)
+{
+	struct bh_estimate estimate;
+	bh_estimate_init(&estimate, call->source);
+	if (with_findings)
+		bh_estimate_judge(&estimate);
+	struct bh_report report = bh_begin_report(call);
+	if (call->is_json) {
+		struct bh_json json;
+		bh_json_begin(&json, stdout, call->source, report.style);
+		bh_json_estimate(&json, &estimate, call->limit);
+		if (with_findings)
+			BH_JSON_ROWS(&json, "findings", bh_finding_columns, estimate.findings,
+				     call->limit);
+		bh_json_end(&json);
+	} else {
+		bh_report_estimate(&report, &estimate);
+		if (with_findings)
+			bh_report_estimate_findings(&report, &estimate);
+	}
+	if (call->check && estimate.problem_count)
+		call->status = BH_EXIT_PROBLEM;
+	bh_estimate_deinit(&estimate);
+	return NULL;
+}

@@ -1,0 +1,220 @@
+#include "output/report_paste.h"
+
+#define NAMED(name, type, member)                                                                  \
+	{                                                                                          \
+		name, type, offsetof(ROW, member)                                                  \
+	}
+#define COLUMN(member, type) NAMED(#member, type, member)
+
+#define ROW struct bh_allocation_row
+static const struct bh_column allocation_columns[] = {
+	COLUMN(origin, BH_TEXT),
+	COLUMN(type, BH_TEXT),
+	COLUMN(block_count, BH_NUMBER),
+	COLUMN(meaning, BH_TEXT),
+	{0},
+};
+#undef ROW
+
+#define ROW struct bh_allocator_row
+static const struct bh_column allocator_columns[] = {
+	COLUMN(name, BH_TEXT),
+	COLUMN(carrier_bytes, BH_NUMBER),
+	COLUMN(block_bytes, BH_NUMBER),
+	COLUMN(free_bytes, BH_NUMBER),
+	COLUMN(unscanned_bytes, BH_NUMBER),
+	COLUMN(carrier_count, BH_NUMBER),
+	COLUMN(pooled_count, BH_NUMBER),
+	COLUMN(block_count, BH_NUMBER),
+	COLUMN(meaning, BH_TEXT),
+	{0},
+};
+#undef ROW
+
+static bool may_be_wide(const struct bh_estimate *estimate)
+{
+	return estimate->rows.count && estimate->source->paste->buckets != BH_BUCKETS_DOCUMENTED;
+}
+
+static json_t *with_ranges(json_t *object, const struct bh_estimate *estimate,
+			   struct bh_blocks blocks)
+{
+	struct bh_bounds wide =
+		may_be_wide(estimate) ? blocks.wide : (struct bh_bounds){BH_UNKNOWN, BH_UNKNOWN};
+	json_object_set_new(object, "bytes", bh_json_number(blocks.documented.bytes));
+	json_object_set_new(object, "bytes_max", bh_json_number(blocks.documented.bytes_max));
+	json_object_set_new(object, "wide_bytes", bh_json_number(wide.bytes));
+	json_object_set_new(object, "wide_bytes_max", bh_json_number(wide.bytes_max));
+	return object;
+}
+
+// erlang:memory/0 is exact and a paste is not, so it gives none of these.
+static json_t *vm_value(void)
+{
+	static const char *const keys[] = {"total",  "processes", "processes_used",
+					   "system", "atom",      "atom_used",
+					   "binary", "code",      "ets"};
+	json_t *object = json_object();
+	for (size_t i = 0; i < BH_COUNT(keys); i++)
+		json_object_set_new(object, keys[i], json_null());
+	return object;
+}
+
+void bh_json_estimate(struct bh_json *json, const struct bh_estimate *estimate, size_t limit)
+{
+	json_t *ledger = json_array();
+	BH_EACH(line, estimate->ledger)
+		json_array_append_new(ledger, with_ranges(json_pack("{s:s}", "name", line->name),
+							  estimate, line->blocks));
+	bh_json_value(json, "rss_bytes", json_null());
+	bh_json_value(json, "total_bytes", bh_json_number(estimate->total_bytes));
+	bh_json_value(json, "process_count", bh_json_number(estimate->process_count));
+	bh_json_value(json, "vm", vm_value());
+	bh_json_value(json, "ledger", ledger);
+	bh_json_value(json, "unexplained_bytes", bh_json_number(estimate->unexplained_bytes));
+	bh_json_value(json, "unscanned_bytes", bh_json_number(estimate->unscanned_bytes));
+	BH_JSON_ROWS(json, "allocators", allocator_columns, estimate->allocators, limit);
+	json_t *rows = json_array();
+	for (size_t i = 0; i < bh_limited(estimate->rows.count, limit); i++) {
+		const struct bh_allocation_row *row = &estimate->rows.at[i];
+		json_array_append_new(rows, with_ranges(bh_json_row(json, allocation_columns, row),
+							estimate, row->blocks));
+	}
+	bh_json_value(json, "allocations", rows);
+}
+
+static void print_heading(const struct bh_report *report)
+{
+	const struct bh_paste *paste = report->source->paste;
+	BH_AUTO_TEXT bh_text line = {0};
+	if (paste->node)
+		bh_text_printf(&line, "%s, ", paste->node);
+	if (paste->otp_release != BH_UNKNOWN)
+		bh_text_printf(&line, "OTP %u, ", (unsigned)paste->otp_release);
+	bh_page_line(&report->page, BH_DIM, "%spaste of instrument:%s%s%s%s", bh_text_string(&line),
+		     paste->allocations.seen_count ? "allocations()" : "",
+		     paste->allocations.seen_count && paste->carriers.seen_count ? " and " : "",
+		     paste->carriers.seen_count ? "carriers()" : "",
+		     bh_source_is_complete(report->source) ? "" : "; not whole");
+}
+
+static void print_totals(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	const struct bh_paste *paste = report->source->paste;
+	BH_AUTO_TEXT bh_text text = {0};
+	if (estimate->rows.count)
+		bh_text_printf(&text, "%s tagged %s %s. ",
+			       bh_show_count(estimate->tagged.count).text,
+			       bh_plural(estimate->tagged.count, "block takes", "blocks take"),
+			       bh_show_bounds(estimate->tagged.documented).text);
+	if (estimate->allocators.count)
+		bh_text_printf(&text, "Carriers take %s%s. ",
+			       bh_result_is_whole(&paste->carriers) ? "" : "at least ",
+			       bh_show_size(estimate->carrier_bytes).text);
+	if (!estimate->unscanned_bytes)
+		bh_text_add(&text, "No bytes are reported as unscanned.");
+	else
+		bh_text_printf(&text, "The VM left %s unscanned, to stay responsive%s.",
+			       bh_show_size(estimate->unscanned_bytes).text,
+			       paste->allocations.seen_count
+				       ? "; the blocks there are in no figure below"
+				       : "");
+	if (paste->allocations.seen_count && bh_result_is_whole(&paste->allocations) &&
+	    !estimate->shares[BH_USE_HEAPS].is_tagged)
+		bh_text_add(&text,
+			    " Process heaps are not in the histograms: by default the VM tags "
+			    "only binaries and the memory of NIFs and drivers. A node "
+			    "started with +Muatags true tags everything.");
+	bh_page_prose(&report->page, "", bh_text_string(&text));
+}
+
+static void print_table(const struct bh_report *report, struct bh_table *table)
+{
+	if (!table->cells.count)
+		return;
+	bh_page_line(&report->page, BH_PLAIN, "%s", "");
+	bh_table_print(table, &report->page);
+}
+
+static void print_ledger(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	struct bh_table table = {
+		{"WHERE", ">SIZE", may_be_wide(estimate) ? ">ON OTP 21-26" : NULL}};
+	BH_EACH(line, estimate->ledger) {
+		if (line->blocks.documented.bytes == BH_UNKNOWN)
+			continue;
+		bh_table_cell(&table, line->name);
+		bh_table_cell(&table, bh_show_bounds(line->blocks.documented).text);
+		if (may_be_wide(estimate))
+			bh_table_cell(&table, bh_show_bounds(line->blocks.wide).text);
+	}
+	print_table(report, &table);
+}
+
+static void print_allocations(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	struct bh_table table = {{">SIZE", ">BLOCKS", "ORIGIN", "TYPE", "MEANING"}};
+	size_t shown = bh_limited(estimate->rows.count, report->limit);
+	for (size_t i = 0; i < shown; i++) {
+		const struct bh_allocation_row *row = &estimate->rows.at[i];
+		bool is_blank = row->block_count == BH_UNKNOWN && !row->blocks.count;
+		bh_table_cell(&table, is_blank ? "?" : bh_show_bounds(row->blocks.documented).text);
+		bh_table_cell(&table, bh_show_count(row->block_count).text);
+		bh_table_cell(&table, row->origin);
+		bh_table_cell(&table, row->type);
+		bh_table_cell(&table, row->meaning ? row->meaning : "-");
+	}
+	print_table(report, &table);
+	bh_report_rest(report, shown, estimate->rows.count);
+}
+
+static void print_allocators(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	struct bh_table table = {{"ALLOCATOR", ">CARRIERS", ">SIZE", ">USED", ">FREE", "MEANING"}};
+	size_t shown = bh_limited(estimate->allocators.count, report->limit);
+	for (size_t i = 0; i < shown; i++) {
+		const struct bh_allocator_row *row = &estimate->allocators.at[i];
+		bh_table_cell(&table, row->name);
+		bh_table_cell(&table, bh_show_count(row->carrier_count).text);
+		bh_table_cell(&table, bh_show_size(row->carrier_bytes).text);
+		bh_table_cell(&table, bh_show_size(row->block_bytes).text);
+		bh_table_cell(&table, bh_show_size(row->free_bytes).text);
+		bh_table_cell(&table, row->meaning ? row->meaning : "-");
+	}
+	print_table(report, &table);
+	bh_report_rest(report, shown, estimate->allocators.count);
+}
+
+void bh_report_estimate(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	print_heading(report);
+	print_totals(report, estimate);
+	print_ledger(report, estimate);
+	print_allocations(report, estimate);
+	print_allocators(report, estimate);
+}
+
+void bh_report_estimate_findings(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	const struct bh_page *page = &report->page;
+	bh_page_line(page, BH_PLAIN, "%s", "");
+	if (estimate->problem_count)
+		bh_page_line(page, BH_RED, "%s %s found.",
+			     bh_show_count(estimate->problem_count).text,
+			     bh_plural(estimate->problem_count, "problem", "problems"));
+	else if (estimate->findings.count)
+		bh_page_line(
+			page, BH_BOLD,
+			"One paste cannot show garbage or growth. These are the large holders:");
+	else if (bh_source_is_complete(report->source))
+		bh_page_line(page, BH_GREEN,
+			     "No problems in what the paste shows: nothing takes %s.",
+			     bh_show_size(estimate->threshold_bytes).text);
+	else
+		bh_page_line(page, BH_YELLOW,
+			     "Nothing large in this part. Paste the whole result.");
+	size_t shown = bh_limited(estimate->findings.count, report->limit);
+	for (size_t i = 0; i < shown; i++)
+		bh_report_finding(report, &estimate->findings.at[i]);
+	bh_report_rest(report, shown, estimate->findings.count);
+}

@@ -1,0 +1,153 @@
+#include "source/pasted.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#define READ_STEP (256 * BH_KIB)
+
+static struct bh_error *damaged(void)
+{
+	return bh_error_create(BH_CORRUPT, "it is compressed, and cut off or damaged");
+}
+
+static struct bh_error *expand_zstd(bh_text *text)
+{
+	// Only the pages that are written to cost anything.
+	size_t room = BH_PASTE_MOST_BYTES + 1;
+	char *plain = bh_alloc(room + 1, 1);
+	size_t size = ZSTD_decompress(plain, room, text->at, text->count);
+	bool is_too_large =
+		text->count >= room || ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall;
+	free(text->at);
+	*text = (bh_text){plain, ZSTD_isError(size) ? room : size, room + 1};
+	return ZSTD_isError(size) && !is_too_large ? damaged() : NULL;
+}
+
+struct bh_error *bh_pasted_read(int fd, bh_text *text, bool *is_compressed)
+{
+	// The writer of a pipe may be a person, so it is waited for.
+	fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
+	gzFile file = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "rb");
+	if (!file)
+		return bh_error_system("cannot read it");
+	int got = 0;
+	do {
+		BH_RESERVE(*text, READ_STEP);
+		got = gzread(file, text->at + text->count, READ_STEP);
+		text->count += got > 0 ? (size_t)got : 0;
+	} while (got == READ_STEP && text->count <= BH_PASTE_MOST_BYTES);
+	int status = Z_OK;
+	gzerror(file, &status);
+	struct bh_error *error = NULL;
+	if (status != Z_OK)
+		error = status == Z_ERRNO ? bh_error_system("cannot read it") : damaged();
+	*is_compressed = !gzdirect(file);
+	gzclose(file);
+	if (error || !bh_bytes_begin((struct bh_bytes){text->at, text->count}, "\x28\xb5\x2f\xfd"))
+		return error;
+	*is_compressed = true;
+	return expand_zstd(text);
+}
+
+static char *how_to_print(const struct bh_paste *paste, const char *function)
+{
+	return paste->is_elixir
+		       ? bh_format("IO.inspect(:instrument.%s(), limit: :infinity)", function)
+		       : bh_format("rp(instrument:%s()).", function);
+}
+
+static void warn_of_gaps(struct bh_source *source, const struct bh_pasted_result *result,
+			 const char *function)
+{
+	BH_AUTO_FREE char *whole = how_to_print(source->paste, function);
+	if (result->seen_count > 1)
+		bh_source_warn(source, bh_format("there are %s results of %s(); the last of the "
+						 "fullest is used, from line %s",
+						 bh_show_count(result->seen_count).text, function,
+						 bh_show_count(result->line).text));
+	if (result->is_elided)
+		bh_source_warn(source,
+			       bh_format("the shell elided part of %s() with `...`, so the largest "
+					 "may be missing; to print it whole: %s",
+					 function, whole));
+	if (result->stop_line)
+		bh_source_warn(source,
+			       bh_format("the result of %s() is cut off or damaged at line %s, and "
+					 "the rest is not counted; copy all that this prints: %s",
+					 function, bh_show_count(result->stop_line).text, whole));
+}
+
+static void warn(struct bh_source *source)
+{
+	const struct bh_paste *paste = source->paste;
+	warn_of_gaps(source, &paste->allocations, "allocations");
+	warn_of_gaps(source, &paste->carriers, "carriers");
+	if (paste->has_refusal)
+		bh_source_warn(source, bh_format("one call answered {error,not_enabled}: the "
+						 "allocators that it asked about are off"));
+	if (paste->allocations.histograms.count && paste->buckets != BH_BUCKETS_DOCUMENTED)
+		bh_source_warn(
+			source,
+			bh_format("up to OTP 26 the VM's buckets are about twice as wide as its "
+				  "manual "
+				  "says%s: the lower bounds hold, but take the upper ones from the "
+				  "figures for OTP 21-26",
+				  paste->buckets ? "" : ", and no banner gives the release"));
+}
+
+static struct bh_error *no_processes(void)
+{
+	return bh_error_create(BH_FAILED, "a paste has no processes; a node or a snapshot has");
+}
+
+static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *context)
+{
+	(void)source, (void)visit, (void)context;
+	return no_processes();
+}
+
+static struct bh_error *list(struct bh_source *source, bh_listings *listings)
+{
+	(void)source, (void)listings;
+	return no_processes();
+}
+
+static struct bh_error *load(struct bh_source *source, struct bh_listing listing, bool is_peek,
+			     bh_visit *visit, void *context)
+{
+	(void)listing, (void)is_peek;
+	return sweep(source, visit, context);
+}
+
+static void destroy(struct bh_source *source)
+{
+	bh_paste_destroy(source->paste);
+	free(source);
+}
+
+struct bh_error *bh_pasted_open(struct bh_bytes text, const struct bh_options *options,
+				struct bh_source **source)
+{
+	static const struct bh_source_operations operations = {sweep, list, load, destroy};
+	struct bh_paste *paste = NULL;
+	BH_TRY(bh_paste_create(text, &paste));
+	if (!paste)
+		return NULL;
+	*source = bh_alloc(1, sizeof(**source));
+	**source = (struct bh_source){
+		.operations = &operations,
+		.kind = "paste",
+		.options = *options,
+		.facts = {.os_pid = BH_UNKNOWN,
+			  .rss_bytes = BH_UNKNOWN,
+			  .taken_at = BH_UNKNOWN,
+			  .is_elixir = paste->is_elixir},
+		.paste = paste,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	warn(*source);
+	return NULL;
+}
