@@ -369,6 +369,10 @@ static void try_term(struct parser *parser, const char *start)
 	*scanner = fresh;
 	parser->settled = start + 1;
 	parser->width = parser->word.count = 0;
+	// Most brackets of a large file that is no paste end here.
+	char first = bh_scan_peek(&(struct bh_scanner){start + 1, scanner->end});
+	if (!isdigit((uint8_t)first) && first != 'o' && first != 'e' && first != ':')
+		return;
 	if (bh_scan_take(scanner, "{error,not_enabled}") ||
 	    bh_scan_take(scanner, "{:error,:not_enabled}")) {
 		parser->paste->has_refusal = true;

@@ -47,11 +47,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 #ifndef BH_FUZZ
 static const char *const seeds[] = {
-	"Eshell V15.0\n(a@b)1> {ok,{128,7,#{system => #{heap => {0,900000,1},proc => {1,2000,0},\n"
-	"nif_internal => {0,800000,0}},'a\\'b' => #{driver_tid => {1,0,0},...},<0.1.0> => #{...},"
-	"{m,f,1} => #{message => {900000,...}},#Port<0.1> => #{port => {...}}}}}",
-	"\033[33m{:ok, {128, 0, %{A.B => %{binary: {1_000, 0}}, #PID<0.1.0> => %{\"x y\": {0, "
-	"1}}}}}",
+	("Eshell V15.0\n(a@b)1> {ok,{128,7,#{system => #{heap => {0,900000,1},\n"
+	 "proc => {1,2000,0},nif_internal => {0,800000,0}},<0.1.0> => #{...},"
+	 "'a\\'b' => #{driver_tid => {1,0,0},...},"
+	 "{m,f,1} => #{message => {900000,...}},#Port<0.1> => #{port => {...}}}}}"),
+	("\033[33m{:ok, {128, 0, %{A.B => %{binary: {1_000, 0}},\n"
+	 "#PID<0.1.0> => %{\"x y\": {0, 1}}}}}"),
 	"{ok,{512,[{ets_alloc,true,900000000,0,[{ets_alloc,3,9000000}],{1,0}},{...}|...]}}",
 	"{512,[{eheap_alloc,90000000,5,8000000,2,false,{0,1}}]} {error,not_enabled}",
 };
