@@ -132,6 +132,8 @@ static struct bh_error *count_process(void *context, struct bh_process *process,
 		bh_marks_init(&marks, process);
 		bh_process_row_init(&row, process, &marks, survey->plan->view.style);
 		study(survey, part, &row, &marks);
+		if (survey->plan->also)
+			survey->plan->also(survey->plan->context, &marks, &row, worker);
 		bh_marks_deinit(&marks);
 	} else {
 		bh_process_row_init(&row, process, NULL, survey->plan->view.style);
@@ -201,10 +203,7 @@ void bh_groups_init(bh_group_rows *groups, const struct bh_census *census)
 	struct bh_map numbers = {0};
 	BH_EACH(row, census->rows) {
 		const struct bh_site *origin = row->origin;
-		uint64_t *number = bh_map_at(
-			&numbers, origin ? bh_mix(bh_mix(origin->module, origin->function << 8),
-						  origin->arity)
-					 : 0);
+		uint64_t *number = bh_map_at(&numbers, bh_origin_key(origin));
 		if (!*number || !groups->at) {
 			BH_PUSH(*groups, (struct bh_group_row){
 						 origin, row->behaviour, row->vitals.pid,

@@ -1,6 +1,7 @@
 // One row for each process of a node, and groups of like processes.
 #pragma once
 
+#include "analysis/binaries.h"
 #include "analysis/detail.h"
 #include "graph/fingerprint.h"
 #include "source/source.h"
@@ -19,8 +20,9 @@ struct bh_process_row {
 	uint64_t backlog_bytes;                          // the messages
 	uint64_t own_binary_bytes, backlog_binary_bytes; // binaries that only those two hold
 
-	struct bh_detail *detail; // or NULL
-	uint64_t unclaimed_bytes; // by any finding so far
+	const struct bh_binary_sum *binaries; // if they were joined across the node
+	struct bh_detail *detail;             // or NULL
+	uint64_t unclaimed_bytes;             // by any finding so far
 };
 
 // Measures a process. `marks` is NULL if it has no terms.
@@ -37,6 +39,10 @@ struct bh_census_plan {
 	struct bh_view view;
 	uint64_t detail_bytes; // a process this large gets its detail; BH_UNKNOWN for none
 	bool with_fingerprints;
+	// If set, called for each process that has terms, from any thread.
+	void (*also)(void *context, struct bh_marks *marks, const struct bh_process_row *row,
+		     unsigned worker);
+	void *context;
 };
 
 struct bh_census {
@@ -64,6 +70,11 @@ struct bh_group_row {
 	bh_words members; // indexes of rows, largest first
 };
 typedef BH_VEC(struct bh_group_row) bh_group_rows;
+
+static inline uint64_t bh_origin_key(const struct bh_site *origin)
+{
+	return origin ? bh_mix(bh_mix(origin->module, origin->function << 8), origin->arity) : 0;
+}
 
 void bh_groups_init(bh_group_rows *groups, const struct bh_census *census); // largest first
 void bh_groups_deinit(bh_group_rows *groups);

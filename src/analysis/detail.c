@@ -263,6 +263,16 @@ static void free_holder_row(struct bh_holder_row *row)
 	free(row->sample);
 }
 
+void bh_detail_cut(struct bh_detail *detail, size_t limit)
+{
+	detail->holder_count = detail->holders.count;
+	detail->shape_count = detail->shapes.count;
+	while (detail->holders.count > bh_limited(detail->holder_count, limit))
+		free_holder_row(&detail->holders.at[--detail->holders.count]);
+	while (detail->shapes.count > bh_limited(detail->shape_count, limit))
+		free(detail->shapes.at[--detail->shapes.count].shape);
+}
+
 void bh_detail_deinit(struct bh_detail *detail)
 {
 	BH_EACH(row, detail->holders)

@@ -55,6 +55,7 @@ struct bh_detail {
 struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks,
 				const struct bh_view *view);
 void bh_detail_deinit(struct bh_detail *detail);
+void bh_detail_cut(struct bh_detail *detail, size_t limit); // its holders and its shapes
 
 // The path and the shape of one term. The caller frees both.
 void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path,

@@ -4,26 +4,26 @@
 
 #define LEAST_THRESHOLD (5 * BH_MIB)
 #define THRESHOLD_SHARE 50 // of the total
-#define USE(name) (1U << BH_USE_##name)
+#define USE(name) (1U << BH_PURPOSE_##name)
 
 // Most allocators tag their blocks only if they are told to. A type that every node has shows that
 // its allocator does, and so that what is absent is not there at all.
 static const struct coverage {
 	const char *witness;
 	const char *allocator; // that serves this purpose and little else
-} coverages[BH_USE_KINDS] = {
-	[BH_USE_VM] = {"proc_tab"},
-	[BH_USE_HEAPS] = {"heap", "eheap_alloc"},
-	[BH_USE_MESSAGES] = {"heap"},
-	[BH_USE_PROCESSES] = {"proc"},
-	[BH_USE_MONITORS] = {"proc"},
-	[BH_USE_TIMERS] = {"proc"},
-	[BH_USE_BINARIES] = {"binary", "binary_alloc"},
-	[BH_USE_ETS] = {"db_term", "ets_alloc"},
-	[BH_USE_ATOMS] = {"atom_entry"},
-	[BH_USE_CODE] = {"code"},
-	[BH_USE_PORTS] = {"port"},
-	[BH_USE_NATIVE] = {"port", "driver_alloc"},
+} coverages[BH_PURPOSES] = {
+	[BH_PURPOSE_VM] = {"proc_tab"},
+	[BH_PURPOSE_HEAPS] = {"heap", "eheap_alloc"},
+	[BH_PURPOSE_MESSAGES] = {"heap"},
+	[BH_PURPOSE_PROCESSES] = {"proc"},
+	[BH_PURPOSE_MONITORS] = {"proc"},
+	[BH_PURPOSE_TIMERS] = {"proc"},
+	[BH_PURPOSE_BINARIES] = {"binary", "binary_alloc"},
+	[BH_PURPOSE_ETS] = {"db_term", "ets_alloc"},
+	[BH_PURPOSE_ATOMS] = {"atom_entry"},
+	[BH_PURPOSE_CODE] = {"code"},
+	[BH_PURPOSE_PORTS] = {"port"},
+	[BH_PURPOSE_NATIVE] = {"port", "driver_alloc"},
 };
 
 // `heaps` stands for the four lines after it, which only the heaps' contents can tell apart.
@@ -94,7 +94,7 @@ static void add_known(uint64_t *sum, uint64_t more)
 	*sum = *sum == BH_UNKNOWN || more == BH_UNKNOWN ? BH_UNKNOWN : *sum + more;
 }
 
-static void add_carrier(struct bh_allocator_row *row, const struct bh_carrier *carrier)
+static void add_carrier(struct bh_allocator_row *row, const struct bh_pasted_carrier *carrier)
 {
 	row->carrier_count++;
 	row->carrier_bytes += carrier->bytes;
@@ -115,8 +115,8 @@ static void add_carrier(struct bh_allocator_row *row, const struct bh_carrier *c
 
 static int compare_carriers(const void *a, const void *b)
 {
-	return strcmp(((const struct bh_carrier *)a)->allocator,
-		      ((const struct bh_carrier *)b)->allocator);
+	return strcmp(((const struct bh_pasted_carrier *)a)->allocator,
+		      ((const struct bh_pasted_carrier *)b)->allocator);
 }
 
 static int compare_allocators(const void *a, const void *b)
@@ -129,7 +129,7 @@ static int compare_allocators(const void *a, const void *b)
 
 static void sum_carriers(struct bh_estimate *estimate, const struct bh_pasted_result *result)
 {
-	BH_VEC(struct bh_carrier) sorted = {0};
+	BH_VEC(struct bh_pasted_carrier) sorted = {0};
 	BH_EACH(carrier, result->carriers)
 		BH_PUSH(sorted, *carrier);
 	BH_SORT(sorted, compare_carriers);
@@ -161,7 +161,7 @@ static void settle_share(struct bh_estimate *estimate, enum bh_purpose purpose)
 {
 	const struct bh_paste *paste = estimate->source->paste;
 	const struct coverage *coverage = &coverages[purpose];
-	struct bh_share *share = &estimate->shares[purpose];
+	struct bh_pasted_share *share = &estimate->shares[purpose];
 	share->is_tagged =
 		coverage->witness && bh_blocks_of_type(estimate, coverage->witness).count;
 	if (share->is_tagged && bh_result_is_whole(&paste->allocations))
@@ -174,8 +174,8 @@ static void settle_share(struct bh_estimate *estimate, enum bh_purpose purpose)
 			continue;
 		// Messages come from the allocator of heaps, and are not to be counted twice.
 		uint64_t counted =
-			purpose == BH_USE_HEAPS
-				? estimate->shares[BH_USE_MESSAGES].blocks.documented.bytes
+			purpose == BH_PURPOSE_HEAPS
+				? estimate->shares[BH_PURPOSE_MESSAGES].blocks.documented.bytes
 				: 0;
 		share->allocator = row->name;
 		share->blocks = exactly(row->printed.count,
@@ -189,8 +189,8 @@ static struct bh_blocks measure_line(const struct bh_estimate *estimate, unsigne
 {
 	struct bh_blocks sum = {0};
 	bool is_known = false;
-	for (enum bh_purpose purpose = 0; purpose < BH_USE_KINDS; purpose++) {
-		const struct bh_share *share = &estimate->shares[purpose];
+	for (enum bh_purpose purpose = 0; purpose < BH_PURPOSES; purpose++) {
+		const struct bh_pasted_share *share = &estimate->shares[purpose];
 		if (!(purposes & 1U << purpose))
 			continue;
 		bh_blocks_add(&sum, share->blocks);
@@ -237,7 +237,7 @@ void bh_estimate_init(struct bh_estimate *estimate, const struct bh_source *sour
 	*estimate = (struct bh_estimate){source};
 	rank_histograms(estimate, &source->paste->allocations);
 	sum_carriers(estimate, &source->paste->carriers);
-	for (enum bh_purpose purpose = 0; purpose < BH_USE_KINDS; purpose++)
+	for (enum bh_purpose purpose = 0; purpose < BH_PURPOSES; purpose++)
 		settle_share(estimate, purpose);
 	draw_ledger(estimate);
 	uint64_t process_count = bh_blocks_of_type(estimate, "proc").count;

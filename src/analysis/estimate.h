@@ -35,11 +35,11 @@ struct bh_estimate {
 	BH_VEC(struct bh_allocator_row) allocators;
 	BH_VEC(struct bh_estimate_line) ledger;
 	// The blocks of each purpose: from the histograms, or else from its allocator's carriers.
-	struct bh_share {
+	struct bh_pasted_share {
 		struct bh_blocks blocks;
 		bool is_tagged;        // the histograms cover it
 		const char *allocator; // if it is from carriers
-	} shares[BH_USE_KINDS];
+	} shares[BH_PURPOSES];
 	struct bh_blocks tagged;    // all the rows
 	uint64_t carrier_bytes;     // BH_UNKNOWN without carriers
 	uint64_t unscanned_bytes;   // by allocations() if it is there, or else by carriers()

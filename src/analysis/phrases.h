@@ -15,3 +15,5 @@ void bh_say_activity(bh_text *out, struct bh_node *node, struct bh_style style,
 void bh_say_senders(bh_text *out, const struct bh_mailbox_row *row);
 // One word of a shell command, quoted if it has to be.
 void bh_say_word(bh_text *out, const char *word);
+// "60 MiB: 41,943 blocks of 1.5 KiB"
+void bh_say_blocks(bh_text *out, const struct bh_block_group *group);

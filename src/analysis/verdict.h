@@ -1,19 +1,27 @@
 // Why the node is as large as it is: ranked findings. docs/findings.md gives the rules.
 #pragma once
 
-#include "analysis/census.h"
 #include "analysis/finding.h"
+#include "analysis/growth.h"
 
 struct bh_verdict {
 	struct bh_source *source;
 	struct bh_view view;
 	uint64_t threshold_bytes; // what matters to this node
-	struct bh_census census;
+	struct bh_inventory inventory;
 	bh_group_rows groups;
+
+	const struct bh_sizes *before; // or NULL
+	struct bh_sizes now;           // with that
+	uint64_t elapsed_ns;
+
 	bh_findings findings; // problems first, then by size
 	uint64_t problem_count;
 };
 
+// The first of two readings, for `before`.
+struct bh_error *bh_take_baseline(struct bh_sizes *sizes, struct bh_source *source);
+
 struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
-				 struct bh_style style);
+				 struct bh_style style, const struct bh_sizes *before);
 void bh_verdict_deinit(struct bh_verdict *verdict);

@@ -39,3 +39,15 @@ void bh_sort_words(uint64_t *words, size_t count)
 	if (from != words)
 		memcpy(words, from, count * sizeof(*words));
 }
+
+static int compare_down(const void *a, const void *b, void *offset)
+{
+	return bh_compare_words((const char *)b + *(size_t *)offset,
+				(const char *)a + *(size_t *)offset);
+}
+
+void bh_sort_down(void *elements, size_t count, size_t stride, size_t offset)
+{
+	if (count > 1)
+		qsort_r(elements, count, stride, compare_down, &offset);
+}

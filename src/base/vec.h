@@ -19,11 +19,17 @@
 #define BH_SORT(vec, compare)                                                                      \
 	((vec).count > 1 ? qsort((vec).at, (vec).count, sizeof(*(vec).at), compare) : (void)0)
 
+// By a member that is a uint64_t, largest first.
+#define BH_SORT_DOWN(vec, member)                                                                  \
+	bh_sort_down((vec).at, (vec).count, sizeof(*(vec).at),                                     \
+		     offsetof(__typeof__(*(vec).at), member))
 #define BH_PUSH(vec, ...) (BH_RESERVE(vec, 1), (void)((vec).at[(vec).count++] = (__VA_ARGS__)))
 #define BH_LAST(vec) ((vec).at[(vec).count - 1])
 #define BH_EACH(item, vec)                                                                         \
 	for (__typeof__(*(vec).at) *item = (vec).at; item && item < (vec).at + (vec).count; item++)
 // NOLINTEND(bugprone-sizeof-expression,bugprone-macro-parentheses)
+
+void bh_sort_down(void *elements, size_t count, size_t stride, size_t offset);
 
 typedef BH_VEC(uint64_t) bh_words;
 typedef BH_VEC(uint32_t) bh_ids;

@@ -17,7 +17,7 @@ static void find_swapped(struct bh_capture *capture)
 		resident.count = 0;
 		if (mapping->permissions[1] == 'w')
 			bh_procfs_residency(capture->live.pid, mapping->span, &resident,
-					    &capture->swapped);
+					    &capture->swapped, NULL);
 	}
 	free(resident.at);
 }

@@ -1,5 +1,8 @@
 #include "capture/pages.h"
 
+#include "base/units.h"
+#include "target/residency.h"
+
 // The JIT writes code through one mapping of a memfd and runs it through another. Only the first
 // shows every page as resident.
 static const struct bh_mapping *executable_twin(const bh_mappings *mappings,
@@ -31,6 +34,28 @@ static void append(bh_spans *all, bh_spans *some)
 	some->count = 0;
 }
 
+static uint64_t sum_sizes(const bh_spans *spans)
+{
+	uint64_t bytes = 0;
+	BH_EACH(span, *spans)
+		bytes += span->size;
+	return bytes;
+}
+
+// A page that has only ever been read is the kernel's one page of zeros. It is present, but is not
+// in the resident size. Without privileges it looks like a page that is shared after a fork, which
+// is; so the resident size decides which they mostly are.
+static void drop_zero_pages(struct bh_pages *pages, const bh_spans *common)
+{
+	bool are_zeros = sum_sizes(&pages->resident) >= pages->rss_bytes + sum_sizes(common) / 2;
+	struct bh_residency rest;
+	bh_spans_merge(&pages->resident);
+	bh_residency_init(&rest, &pages->resident, are_zeros ? common : NULL);
+	free(pages->resident.at);
+	free(rest.before.at);
+	pages->resident = rest.runs;
+}
+
 struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span program_data,
 			       bool with_swapped)
 {
@@ -38,6 +63,7 @@ struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span
 	BH_TRY(bh_mappings_init(&pages->mappings, pid));
 	bh_spans resident = {0};
 	bh_spans swapped = {0};
+	bh_spans common = {0};
 	struct bh_error *error = NULL;
 	BH_EACH(mapping, pages->mappings) {
 		const char *may = mapping->permissions;
@@ -46,7 +72,8 @@ struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span
 		bool is_data = bh_span_end(mapping->span) > program_data.start &&
 			       mapping->span.start < bh_span_end(program_data);
 		bool is_wanted = may[1] == 'w' || is_data || (may[2] == 'x' && !*mapping->name);
-		if (!bh_procfs_residency(pid, mapping->span, &resident, &swapped) && is_wanted)
+		if (!bh_procfs_residency(pid, mapping->span, &resident, &swapped, &common) &&
+		    is_wanted)
 			error = bh_error_system("cannot read the page map of pid %d", pid);
 		const struct bh_mapping *twin =
 			is_wanted ? executable_twin(&pages->mappings, mapping) : NULL;
@@ -63,6 +90,9 @@ struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span
 		append(&pages->resident, &resident);
 		append(&pages->swapped, &swapped);
 	}
+	pages->rss_bytes = bh_known(bh_procfs_bytes(pid, "VmRSS:"));
+	drop_zero_pages(pages, &common);
+	free(common.at);
 	free(resident.at);
 	free(swapped.at);
 	BH_SORT(pages->runs, bh_compare_words);

@@ -12,6 +12,7 @@ struct bh_pages {
 	bh_mappings mappings;
 	BH_VEC(struct bh_page_run) runs; // by address
 	bh_spans resident, swapped;      // of every mapping
+	uint64_t rss_bytes;              // as the kernel counts them
 	uint64_t total_bytes;            // of the runs
 };
 

@@ -36,7 +36,7 @@ struct bh_invocation {
 	const char *operands[2];
 	struct bh_options options;
 	bool is_json, wants_help, show_data, group, check;
-	uint64_t limit, depth, jobs, max_size_bytes;
+	uint64_t limit, depth, jobs, max_size_bytes, over_ns;
 	const char *syntax, *sort, *path, *process, *output, *format;
 
 	struct bh_console console;
@@ -52,10 +52,12 @@ struct bh_command {
 	unsigned operand_count;
 	unsigned flag_sets;
 	struct bh_error *(*run)(struct bh_invocation *call);
+	unsigned optional_count; // of the operands, the last
 };
 
 extern const struct bh_command bh_why_command, bh_nodes_command, bh_procs_command, bh_proc_command,
-	bh_snap_command, bh_export_command, bh_calibrate_command;
+	bh_snap_command, bh_export_command, bh_calibrate_command, bh_bins_command, bh_ets_command,
+	bh_memory_command;
 
 // `argv[0]` is not looked at.
 struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **argv);
@@ -71,3 +73,7 @@ struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binar
 struct bh_style bh_style_of(const struct bh_invocation *call);
 // Call when the reading is done: prints the warnings, and says how to print the rest.
 struct bh_report bh_begin_report(struct bh_invocation *call);
+// Reads the open source as planned, and if that succeeds, prints.
+struct bh_error *bh_with_inventory(struct bh_invocation *call, const struct bh_inventory_plan *plan,
+				   void (*print)(struct bh_invocation *call,
+						 struct bh_inventory *inventory));

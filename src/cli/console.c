@@ -138,3 +138,15 @@ struct bh_report bh_begin_report(struct bh_invocation *call)
 	return (struct bh_report){bh_console_page(stdout), call->source, bh_style_of(call),
 				  call->limit};
 }
+
+struct bh_error *bh_with_inventory(struct bh_invocation *call, const struct bh_inventory_plan *plan,
+				   void (*print)(struct bh_invocation *call,
+						 struct bh_inventory *inventory))
+{
+	struct bh_inventory inventory;
+	struct bh_error *error = bh_inventory_init(&inventory, call->source, plan, false);
+	if (!error)
+		print(call, &inventory);
+	bh_inventory_deinit(&inventory);
+	return error;
+}

@@ -27,6 +27,8 @@ struct flag {
 
 static const struct flag flags[] = {
 	{"check", 0, BH_FOR_WHY, SWITCH, AT(check), NULL, "exit with 3 if a problem is found"},
+	{"over", 0, BH_FOR_WHY, TIME, AT(over_ns), "TIME",
+	 "read twice, this far apart, and report growth"},
 	{"group", 0, BH_FOR_PROCS, SWITCH, AT(group), NULL, "one row for each kind of process"},
 	{"sort", 0, BH_FOR_PROCS, TEXT, AT(sort), "KEY",
 	 "memory, live, mailbox, messages, binary or count"},
@@ -137,7 +139,8 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 	if (given > call->command->operand_count && !call->wants_help)
 		return bh_error_create(BH_USAGE, "unexpected argument '%s'",
 				       argv[optind + (int)call->command->operand_count]);
-	if (given < call->command->operand_count && !call->wants_help)
+	if (given < call->command->operand_count - call->command->optional_count &&
+	    !call->wants_help)
 		return bh_error_create(BH_USAGE, "usage: beamheap %s %s", call->command->name,
 				       call->command->usage);
 	for (unsigned i = 0; i < bh_min(given, BH_COUNT(call->operands)); i++)

@@ -8,8 +8,9 @@
 #define MOST_JOBS 256
 
 static const struct bh_command *const commands[] = {
-	&bh_why_command,  &bh_nodes_command,  &bh_procs_command,     &bh_proc_command,
-	&bh_snap_command, &bh_export_command, &bh_calibrate_command,
+	&bh_why_command,    &bh_nodes_command,     &bh_procs_command,  &bh_proc_command,
+	&bh_bins_command,   &bh_ets_command,       &bh_memory_command, &bh_snap_command,
+	&bh_export_command, &bh_calibrate_command,
 };
 
 static void print_overview(void)
@@ -21,7 +22,8 @@ static void print_overview(void)
 	      stdout);
 	for (size_t i = 0; i < BH_COUNT(commands); i++)
 		printf("  %-11s%s\n", commands[i]->name, commands[i]->summary);
-	fputs("\nA SOURCE is an OS pid, the name of a local node, or a snapshot.\n\n"
+	fputs("\nA SOURCE is an OS pid, the name of a local node, a snapshot, or pasted instrument "
+	      "output.\n\n"
 	      "Examples:\n"
 	      "  beamheap                         which VMs run here?\n"
 	      "  beamheap 4121                    why is this one so large?\n"

@@ -1,5 +1,9 @@
 #include "cli/cli.h"
 #include "cli/paste.h"
+#include "output/json_stores.h"
+#include "source/live.h"
+
+#define WAIT_STEP (100 * BH_MS)
 
 static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 {
@@ -11,23 +15,64 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 	struct bh_json json;
 	bh_json_begin(&json, stdout, call->source, report.style);
 	bh_json_value(&json, "rss_bytes", bh_json_number(call->source->facts.rss_bytes));
-	bh_json_value(&json, "process_count", bh_json_number(verdict->census.rows.count));
+	bh_json_value(&json, "process_count", bh_json_number(verdict->inventory.census.rows.count));
+	if (verdict->before) {
+		bh_json_value(&json, "over_ms", json_real((double)verdict->elapsed_ns / BH_MS));
+		bh_json_value(&json, "rss_before_bytes",
+			      bh_json_number(verdict->before->rss_bytes));
+	}
+	if (verdict->inventory.stores)
+		bh_json_ledger(&json, &verdict->inventory);
 	BH_JSON_ROWS(&json, "findings", bh_finding_columns, verdict->findings, call->limit);
 	bh_json_end(&json);
+}
+
+// Leaves the source open again, as it is once the time is up.
+static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_sizes *before)
+{
+	if (!bh_live_source_of(call->source))
+		return bh_error_create(BH_USAGE, "--over needs a running node, and %s is a file",
+				       call->operands[0]);
+	BH_TRY(bh_take_baseline(before, call->source));
+	struct bh_facts earlier = call->source->facts;
+	bh_source_destroy(call->source);
+	call->source = NULL;
+	// The stops of the two readings together stay under a tenth of the time.
+	uint64_t end_ns =
+		bh_max(before->taken_ns + call->over_ns, bh_now_ns() + 10 * earlier.pause_ns);
+	for (uint64_t now = bh_now_ns(); now < end_ns; now = bh_now_ns()) {
+		call->options.observer->progress(call->options.observer, "waiting",
+						 now - before->taken_ns, end_ns - before->taken_ns);
+		bh_sleep(bh_min(end_ns - now, WAIT_STEP));
+	}
+	BH_TRY(bh_open_source(call));
+	struct bh_live_source *live = bh_live_source_of(call->source);
+	if (!live || call->source->facts.os_pid != earlier.os_pid)
+		return bh_error_create(BH_FAILED, "%s restarted between the two readings",
+				       call->operands[0]);
+	live->capture.pauses.longest_ns = earlier.pause_ns;
+	live->capture.pauses.total_ns = earlier.paused_total_ns;
+	live->capture.pauses.longest_park_ns = earlier.parked_ns;
+	return NULL;
 }
 
 static struct bh_error *run(struct bh_invocation *call)
 {
 	BH_TRY(bh_open_any_source(call));
-	if (call->source->paste)
+	if (call->source->paste && !call->over_ns)
 		return bh_answer_paste(call, true);
-	struct bh_verdict verdict;
-	struct bh_error *error = bh_verdict_init(&verdict, call->source, bh_style_of(call));
+	struct bh_sizes before = {0};
+	struct bh_verdict verdict = {0};
+	struct bh_error *error = call->over_ns ? wait_for_growth(call, &before) : NULL;
+	if (!error)
+		error = bh_verdict_init(&verdict, call->source, bh_style_of(call),
+					call->over_ns ? &before : NULL);
 	if (!error)
 		print(call, &verdict);
 	if (call->check && verdict.problem_count)
 		call->status = BH_EXIT_PROBLEM;
 	bh_verdict_deinit(&verdict);
+	bh_sizes_deinit(&before);
 	return error;
 }
 
@@ -35,11 +80,13 @@ const struct bh_command bh_why_command = {
 	"why",
 	"SOURCE",
 	"where the memory is and what to do about it (the default)",
-	"Reads every process and ranks what it finds: backlogs, garbage, copies, piled-up\n"
-	"monitors, large holders and crowds. Each finding ends with a remedy and the command\n"
-	"that digs deeper. The word `why` may be left out.\n\n"
+	"Accounts for all of the resident memory, then ranks what it finds: backlogs, garbage,\n"
+	"pinned and dead binaries, tables, timers, fragmentation, native memory and more. Each\n"
+	"finding ends with a remedy and the command that digs deeper. The word `why` may be left\n"
+	"out.\n\n"
 	"Examples:\n"
 	"  beamheap 4121\n"
+	"  beamheap 4121 --over 10s\n"
 	"  beamheap why myapp@prod1 --check\n"
 	"  beamheap why node.snap --json\n"
 	"  beamheap why allocations.txt      what instrument:allocations() printed\n",

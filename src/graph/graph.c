@@ -149,7 +149,8 @@ void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_sty
 	fold_frames(graph);
 	graph->arguments = add_group_holder(graph, "arguments", arguments_module(process));
 	graph->dictionary = add_group_holder(graph, "dictionary", callback);
-	graph->mailbox = add_group_holder(graph, "mailbox", callback);
+	graph->mailbox = add_group_holder(
+		graph, process->owner.kind == BH_OF_TIMERS ? "timers" : "mailbox", callback);
 	graph->vm = add_group_holder(graph, "vm", BH_NONE);
 	graph->holders.all.at[graph->vm].is_group = false;
 	graph->holders.all.at[graph->mailbox].is_watched = false;
@@ -224,6 +225,26 @@ static void walk_dictionary(struct bh_graph *graph, struct bh_walk *walk)
 		process->dictionary_words * BH_WORD;
 }
 
+// A persistent term is a {Key, Value}.
+static void walk_rows(struct bh_graph *graph, struct bh_walk *walk)
+{
+	struct bh_process *part = graph->process;
+	if (!part->rows.count)
+		return;
+	bool is_term = part->owner.kind == BH_OF_PERSISTENT_TERM;
+	uint32_t row = add_group_holder(graph, is_term ? "entry" : "row", BH_NONE);
+	graph->holders.all.at[row].is_group = false;
+	graph->holders.all.at[row].is_watched = is_term;
+	if (is_term) {
+		uint32_t value = bh_holder_child(&graph->holders, row, "value");
+		graph->holders.all.at[value].is_absolute = true;
+		BH_PUSH(graph->aliases,
+			(struct bh_alias){bh_element(part, part->rows.at->term, 2, 1), value});
+	}
+	BH_EACH(entry, part->rows)
+		bh_walk_root(walk, entry->term, row);
+}
+
 void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *context)
 {
 	struct bh_process *process = graph->process;
@@ -235,6 +256,7 @@ void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *con
 		bh_walk_root(walk, process->arguments.at[i],
 			     numbered_child(graph, graph->arguments, ".", i + 1));
 	walk_dictionary(graph, walk);
+	walk_rows(graph, walk);
 	BH_EACH(root, process->vm_roots)
 		bh_walk_root(walk, *root, graph->vm);
 	for (size_t i = 0; i < process->messages.count; i++)

@@ -118,6 +118,7 @@ void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
 	bh_each_root(process, add_root, &marker);
 	drain(&marker);
 	marker.reach = &marks->mailbox;
+	marks->root_binary_terms = marks->binary_terms.count;
 	BH_EACH(message, process->messages) {
 		add_root(&marker, message->term);
 		drain(&marker);

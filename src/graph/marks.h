@@ -11,6 +11,7 @@ struct bh_marks {
 	uint32_t *live_handles; // for each of the process's binaries
 	bh_words binary_terms;  // live handles, slices and matches, if it has any binaries
 
+	size_t root_binary_terms; // those after these, only messages reach
 	struct bh_reach {
 		uint64_t words;
 		uint64_t binary_bytes; // of binaries that nothing outside the process holds

@@ -3,23 +3,23 @@
 
 // What a block is for, as far as its type tells.
 enum bh_purpose {
-	BH_USE_VM,
-	BH_USE_HEAPS,
-	BH_USE_MESSAGES,
-	BH_USE_PROCESSES,
-	BH_USE_MONITORS,
-	BH_USE_TIMERS,
-	BH_USE_BINARIES,
-	BH_USE_ETS,
-	BH_USE_PERSISTENT_TERMS,
-	BH_USE_ATOMS,
-	BH_USE_CODE,
-	BH_USE_PORTS,
-	BH_USE_NATIVE,
-	BH_USE_KINDS
+	BH_PURPOSE_VM,
+	BH_PURPOSE_HEAPS,
+	BH_PURPOSE_MESSAGES,
+	BH_PURPOSE_PROCESSES,
+	BH_PURPOSE_MONITORS,
+	BH_PURPOSE_TIMERS,
+	BH_PURPOSE_BINARIES,
+	BH_PURPOSE_ETS,
+	BH_PURPOSE_PERSISTENT_TERMS,
+	BH_PURPOSE_ATOMS,
+	BH_PURPOSE_CODE,
+	BH_PURPOSE_PORTS,
+	BH_PURPOSE_NATIVE,
+	BH_PURPOSES
 };
 
 // One line about a type, such as "old_heap", or an allocator, such as "eheap_alloc". NULL if
 // unknown.
 const char *bh_explain_allocation(const char *type);
-enum bh_purpose bh_purpose_of_allocation(const char *type); // BH_USE_VM if unknown
+enum bh_purpose bh_purpose_of_allocation(const char *type); // BH_PURPOSE_VM if unknown

@@ -1,5 +1,6 @@
 #include "output/json.h"
 
+#include "analysis/ledger.h"
 #include "base/utf8.h"
 #include "text/paste.h"
 
@@ -46,6 +47,18 @@ static json_t *column_value(const struct bh_json *json, enum bh_column_type type
 	switch (type) {
 	case BH_NUMBER:
 		return bh_json_number(*(const uint64_t *)field);
+	case BH_SIGNED:
+		return *(const int64_t *)field == BH_NO_CHANGE
+			       ? json_null()
+			       : json_integer(*(const int64_t *)field);
+	case BH_FLAG:
+		return json_boolean(*(const bool *)field);
+	case BH_TRUTH:
+		return *(const enum bh_truth *)field == BH_MAYBE
+			       ? json_null()
+			       : json_boolean(*(const enum bh_truth *)field);
+	case BH_CHARS:
+		return bh_json_text(bh_bytes_of(field));
 	case BH_TEXT:
 		return bh_json_text(bh_bytes_of(*(const char *const *)field));
 	case BH_TEXTS:
@@ -109,15 +122,33 @@ void bh_json_value(struct bh_json *json, const char *key, json_t *value)
 	write_value(json->out, value);
 }
 
-void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns,
-		  const void *rows, size_t count, size_t stride)
+void bh_json_list(struct bh_json *json, const char *key, size_t count, bh_json_maker *make,
+		  void *context)
 {
 	fprintf(json->out, ",\n \"%s\": [", key);
 	for (size_t i = 0; i < count; i++) {
 		fputs(i ? ",\n  " : "\n  ", json->out);
-		write_value(json->out, bh_json_row(json, columns, (const char *)rows + i * stride));
+		write_value(json->out, make(json, context, i));
 	}
 	fputc(']', json->out);
+}
+
+struct rows {
+	const struct bh_column *columns;
+	const char *first;
+	size_t stride;
+};
+
+static json_t *make_row(const struct bh_json *json, void *context, size_t index)
+{
+	const struct rows *rows = context;
+	return bh_json_row(json, rows->columns, rows->first + index * rows->stride);
+}
+
+void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns,
+		  const void *rows, size_t count, size_t stride)
+{
+	bh_json_list(json, key, count, make_row, &(struct rows){columns, rows, stride});
 }
 
 void bh_json_end(struct bh_json *json)

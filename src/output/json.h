@@ -21,6 +21,10 @@ json_t *bh_json_number(uint64_t number);
 json_t *bh_json_row(const struct bh_json *json, const struct bh_column *columns, const void *row);
 void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns,
 		  const void *rows, size_t count, size_t stride);
+// For rows that have more than columns.
+typedef json_t *bh_json_maker(const struct bh_json *json, void *context, size_t index);
+void bh_json_list(struct bh_json *json, const char *key, size_t count, bh_json_maker *make,
+		  void *context);
 void bh_json_end(struct bh_json *json);
 
 #define BH_JSON_ROWS(json, key, columns, vec, limit)                                               \

@@ -1,5 +1,6 @@
 #include "output/page.h"
 
+#include "base/units.h"
 #include "base/utf8.h"
 
 #include <stdarg.h>
@@ -61,6 +62,16 @@ void bh_table_take(struct bh_table *table, bh_text *text)
 {
 	bh_table_cell(table, bh_text_string(text));
 	text->count = 0;
+}
+
+void bh_table_size(struct bh_table *table, uint64_t bytes)
+{
+	bh_table_cell(table, bh_show_size(bytes).text);
+}
+
+void bh_table_count(struct bh_table *table, uint64_t count)
+{
+	bh_table_cell(table, bh_show_count(count).text);
 }
 
 static size_t characters(const char *text)

@@ -37,3 +37,5 @@ struct bh_table {
 void bh_table_cell(struct bh_table *table, const char *text);
 void bh_table_take(struct bh_table *table, bh_text *text);               // empties it
 void bh_table_print(struct bh_table *table, const struct bh_page *page); // and releases it
+void bh_table_size(struct bh_table *table, uint64_t bytes);
+void bh_table_count(struct bh_table *table, uint64_t count);

@@ -29,6 +29,12 @@ void bh_report_heading(const struct bh_report *report)
 	bh_page_line(&report->page, BH_DIM, "%s", bh_text_string(&line));
 }
 
+void bh_report_section(const struct bh_report *report, const char *title)
+{
+	bh_page_line(&report->page, BH_PLAIN, "%s", "");
+	bh_page_line(&report->page, BH_BOLD, "%s", title);
+}
+
 void bh_report_rest(const struct bh_report *report, uint64_t shown, uint64_t total)
 {
 	if (shown < total)
@@ -51,9 +57,9 @@ void bh_report_nodes(const struct bh_page *page, const bh_node_rows *rows)
 		bh_text_printf(&text, "%d", (int)row->os_pid);
 		bh_table_take(&table, &text);
 		bh_table_cell(&table, row->name ? row->name : "-");
-		bh_table_cell(&table, bh_show_count(row->otp_release).text);
-		bh_table_cell(&table, bh_show_size(row->rss_bytes).text);
-		bh_table_cell(&table, bh_show_count(row->process_count).text);
+		bh_table_count(&table, row->otp_release);
+		bh_table_size(&table, row->rss_bytes);
+		bh_table_count(&table, row->process_count);
 		bh_table_cell(&table, row->user);
 		if (row->inner_pid != BH_UNKNOWN)
 			bh_text_printf(&text, "pid %d in its container%s", (int)row->inner_pid,
@@ -98,8 +104,8 @@ void bh_report_processes(const struct bh_report *report, const struct bh_census 
 		size_cell(&table, row->vitals.memory_bytes, bh_least_bytes(&row->vitals));
 		size_cell(&table, row->live_bytes, row->reached_bytes);
 		size_cell(&table, row->mailbox_bytes, row->backlog_bytes);
-		bh_table_cell(&table, bh_show_count(row->message_count).text);
-		bh_table_cell(&table, bh_show_size(row->binary_bytes).text);
+		bh_table_count(&table, row->message_count);
+		bh_table_size(&table, row->binary_bytes);
 		if (row->vitals.name)
 			bh_put_atom(&text, node, report->style, row->vitals.name);
 		else if (row->label)
@@ -128,15 +134,15 @@ void bh_report_groups(const struct bh_report *report, const struct bh_census *ce
 	for (const struct bh_group_row *group = groups->at; shown && group < groups->at + shown;
 	     group++) {
 		BH_AUTO_TEXT bh_text text = {0};
-		bh_table_cell(&table, bh_show_count(group->count).text);
+		bh_table_count(&table, group->count);
 		size_cell(&table, group->memory_bytes, group->least_bytes);
 		size_cell(&table,
 			  group->memory_bytes == BH_UNKNOWN ? BH_UNKNOWN
 							    : group->memory_bytes / group->count,
 			  group->least_bytes / group->count);
-		bh_table_cell(&table, bh_show_size(group->live_bytes).text);
-		bh_table_cell(&table, bh_show_size(group->mailbox_bytes).text);
-		bh_table_cell(&table, bh_show_count(group->message_count).text);
+		bh_table_size(&table, group->live_bytes);
+		bh_table_size(&table, group->mailbox_bytes);
+		bh_table_count(&table, group->message_count);
 		bh_table_cell(&table, bh_show_pid(node, group->largest).text);
 		bh_put_function(&text, node, report->style, group->origin);
 		if (group->behaviour)

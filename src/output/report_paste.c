@@ -120,7 +120,7 @@ static void print_totals(const struct bh_report *report, const struct bh_estimat
 				       ? "; the blocks there are in no figure below"
 				       : "");
 	if (paste->allocations.seen_count && bh_result_is_whole(&paste->allocations) &&
-	    !estimate->shares[BH_USE_HEAPS].is_tagged)
+	    !estimate->shares[BH_PURPOSE_HEAPS].is_tagged)
 		bh_text_add(&text,
 			    " Process heaps are not in the histograms: by default the VM tags "
 			    "only binaries and the memory of NIFs and drivers. A node "
@@ -159,7 +159,7 @@ static void print_allocations(const struct bh_report *report, const struct bh_es
 		const struct bh_allocation_row *row = &estimate->rows.at[i];
 		bool is_blank = row->block_count == BH_UNKNOWN && !row->blocks.count;
 		bh_table_cell(&table, is_blank ? "?" : bh_show_bounds(row->blocks.documented).text);
-		bh_table_cell(&table, bh_show_count(row->block_count).text);
+		bh_table_count(&table, row->block_count);
 		bh_table_cell(&table, row->origin);
 		bh_table_cell(&table, row->type);
 		bh_table_cell(&table, row->meaning ? row->meaning : "-");
@@ -175,10 +175,10 @@ static void print_allocators(const struct bh_report *report, const struct bh_est
 	for (size_t i = 0; i < shown; i++) {
 		const struct bh_allocator_row *row = &estimate->allocators.at[i];
 		bh_table_cell(&table, row->name);
-		bh_table_cell(&table, bh_show_count(row->carrier_count).text);
-		bh_table_cell(&table, bh_show_size(row->carrier_bytes).text);
-		bh_table_cell(&table, bh_show_size(row->block_bytes).text);
-		bh_table_cell(&table, bh_show_size(row->free_bytes).text);
+		bh_table_count(&table, row->carrier_count);
+		bh_table_size(&table, row->carrier_bytes);
+		bh_table_size(&table, row->block_bytes);
+		bh_table_size(&table, row->free_bytes);
 		bh_table_cell(&table, row->meaning ? row->meaning : "-");
 	}
 	print_table(report, &table);

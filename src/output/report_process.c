@@ -1,12 +1,6 @@
 #include "analysis/phrases.h"
 #include "output/reports.h"
 
-static void section(const struct bh_report *report, const char *title)
-{
-	bh_page_line(&report->page, BH_PLAIN, "%s", "");
-	bh_page_line(&report->page, BH_BOLD, "%s", title);
-}
-
 static void add_part(bh_text *line, uint64_t bytes, const char *name, bool *is_first)
 {
 	if (!bytes)
@@ -67,12 +61,12 @@ static void print_stack(const struct bh_report *report, const struct bh_detail *
 	struct bh_table table = {{">RETAINED", ">FRAMES", "FUNCTION"}};
 	BH_EACH(row, detail->stack) {
 		BH_AUTO_TEXT bh_text text = {0};
-		bh_table_cell(&table, bh_show_size(row->retained_bytes).text);
-		bh_table_cell(&table, bh_show_count(row->repeat).text);
+		bh_table_size(&table, row->retained_bytes);
+		bh_table_count(&table, row->repeat);
 		bh_say_site(&text, report->source->node, report->style, row->site);
 		bh_table_take(&table, &text);
 	}
-	section(report, "Stack, innermost first");
+	bh_report_section(report, "Stack, innermost first");
 	bh_table_print(&table, &report->page);
 }
 
@@ -89,15 +83,15 @@ static void add_sample(struct bh_table *table, const char *sample, size_t column
 static void add_holder(struct bh_table *table, const struct bh_holder_row *row, int indent)
 {
 	BH_AUTO_FREE char *path = bh_format("%*s%s", indent, "", row->path);
-	bh_table_cell(table, bh_show_size(row->retained_bytes).text);
-	bh_table_cell(table, bh_show_count(row->count).text);
+	bh_table_size(table, row->retained_bytes);
+	bh_table_count(table, row->count);
 	bh_table_cell(table, path);
 	bh_table_cell(table, row->shape);
 	add_sample(table, row->sample, 2);
 }
 
 // Rows are largest first; here each is followed by those that it contains.
-static void print_holders(const struct bh_report *report, const struct bh_detail *detail)
+void bh_report_holders(const struct bh_report *report, const struct bh_detail *detail)
 {
 	struct bh_table table = {{">RETAINED", ">COUNT", "PATH", "SHAPE"}};
 	size_t count = detail->holders.count;
@@ -134,21 +128,21 @@ static void print_holders(const struct bh_report *report, const struct bh_detail
 	}
 	free(levels.at);
 	bh_map_deinit(&first_child);
-	section(report, "Holders");
+	bh_report_section(report, "Holders");
 	bh_table_print(&table, &report->page);
 	bh_report_rest(report, count, detail->holder_count);
 }
 
-static void print_shapes(const struct bh_report *report, const struct bh_detail *detail)
+void bh_report_shapes(const struct bh_report *report, const struct bh_detail *detail)
 {
 	struct bh_table table = {{">RETAINED", ">SHALLOW", ">COUNT", "SHAPE"}};
 	BH_EACH(row, detail->shapes) {
-		bh_table_cell(&table, bh_show_size(row->retained_bytes).text);
-		bh_table_cell(&table, bh_show_size(row->shallow_bytes).text);
-		bh_table_cell(&table, bh_show_count(row->count).text);
+		bh_table_size(&table, row->retained_bytes);
+		bh_table_size(&table, row->shallow_bytes);
+		bh_table_count(&table, row->count);
 		bh_table_cell(&table, row->shape);
 	}
-	section(report, "Shapes");
+	bh_report_section(report, "Shapes");
 	bh_table_print(&table, &report->page);
 	bh_report_rest(report, detail->shapes.count, detail->shape_count);
 }
@@ -158,8 +152,8 @@ static void print_mailbox(const struct bh_report *report, const struct bh_proces
 	struct bh_table table = {{">RETAINED", ">COUNT", "SHAPE", "FROM"}};
 	BH_EACH(row, process->detail->mailbox) {
 		BH_AUTO_TEXT bh_text text = {0};
-		bh_table_cell(&table, bh_show_size(row->retained_bytes).text);
-		bh_table_cell(&table, bh_show_count(row->count).text);
+		bh_table_size(&table, row->retained_bytes);
+		bh_table_count(&table, row->count);
 		bh_table_cell(&table, row->shape);
 		bh_say_senders(&text, row);
 		bh_table_take(&table, &text);
@@ -169,7 +163,7 @@ static void print_mailbox(const struct bh_report *report, const struct bh_proces
 	BH_AUTO_FREE char *title = bh_format(
 		"Mailbox: %s%s %s", process->message_count == BH_UNKNOWN ? "at least " : "",
 		bh_show_count(count).text, bh_plural(count, "message", "messages"));
-	section(report, title);
+	bh_report_section(report, title);
 	bh_table_print(&table, &report->page);
 	bh_report_rest(report, process->detail->mailbox.count, process->detail->mailbox_count);
 }
@@ -192,9 +186,9 @@ void bh_report_process(const struct bh_report *report, const struct bh_process_r
 	if (detail->mailbox.count && !path)
 		print_mailbox(report, row);
 	if (detail->holders.count)
-		print_holders(report, detail);
+		bh_report_holders(report, detail);
 	else if (path)
 		bh_page_line(&report->page, BH_PLAIN, "Nothing on the heap is held by %s.", path);
 	if (detail->shapes.count)
-		print_shapes(report, detail);
+		bh_report_shapes(report, detail);
 }

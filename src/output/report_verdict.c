@@ -1,26 +1,34 @@
 #include "analysis/phrases.h"
 #include "output/reports.h"
 
-static void print_totals(const struct bh_report *report, const struct bh_verdict *verdict)
+static void print_process_total(const struct bh_report *report, const struct bh_census *census)
 {
-	const struct bh_census *census = &verdict->census;
-	uint64_t live = 0;
-	uint64_t messages = 0;
-	BH_EACH(row, census->rows) {
-		live += row->reached_bytes + bh_known(row->vitals.stack_bytes);
-		messages += row->backlog_bytes;
-	}
-	BH_AUTO_FREE char *line = bh_format(
-		"%s resident. %s %s %s%s, of which %s%s is live data and %s is messages.",
-		bh_show_size(report->source->facts.rss_bytes).text,
-		report->source->facts.is_one_process ? "The"
-						     : bh_show_count(census->rows.count).text,
-		report->source->facts.is_one_process ? "one process that was saved takes"
-						     : "processes take",
-		census->is_exact ? "" : "at least ", bh_show_size(census->memory_bytes).text,
-		bh_source_is_complete(report->source) ? "" : "at least ", bh_show_size(live).text,
-		bh_show_size(messages).text);
-	bh_page_prose(&report->page, "", line);
+	BH_EACH(row, census->rows)
+		bh_page_line(&report->page, BH_PLAIN,
+			     "%s resident. The one process that was saved takes %s%s.",
+			     bh_show_size(report->source->facts.rss_bytes).text,
+			     census->is_exact ? "" : "at least ",
+			     bh_show_size(bh_least_bytes(&row->vitals)).text);
+}
+
+static void print_total(const struct bh_report *report, const struct bh_verdict *verdict)
+{
+	const struct bh_inventory *inventory = &verdict->inventory;
+	BH_AUTO_TEXT bh_text line = {0};
+	bh_text_printf(&line, "%s resident", bh_show_size(inventory->ledger.rss_bytes).text);
+	if (verdict->before)
+		bh_text_printf(&line, ", from %s %s before",
+			       bh_show_size(verdict->before->rss_bytes).text,
+			       bh_show_time(verdict->elapsed_ns).text);
+	bh_text_printf(&line, "; %s processes, %s tables",
+		       bh_show_count(inventory->census.rows.count).text,
+		       bh_show_count(inventory->tables.count).text);
+	if (inventory->account.vm.total != BH_UNKNOWN)
+		bh_text_printf(&line, "; erlang:memory(total) is %s",
+			       bh_show_size(inventory->account.vm.total).text);
+	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
+	bh_report_ledger(report, &inventory->ledger, false);
+	bh_page_line(&report->page, BH_PLAIN, "%s", "");
 }
 
 void bh_report_finding(const struct bh_report *report, const struct bh_finding *finding)
@@ -44,28 +52,28 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 {
 	const struct bh_page *page = &report->page;
 	bh_report_heading(report);
-	print_totals(report, verdict);
+	if (verdict->inventory.stores)
+		print_total(report, verdict);
+	else
+		print_process_total(report, &verdict->inventory.census);
 	if (verdict->problem_count)
 		bh_page_line(page, BH_RED, "%s %s found.",
 			     bh_show_count(verdict->problem_count).text,
 			     bh_plural(verdict->problem_count, "problem", "problems"));
 	else if (verdict->findings.count)
-		bh_page_line(page, BH_BOLD,
-			     "No waste or backlog in the processes. This is what they hold:");
+		bh_page_line(page, BH_GREEN,
+			     "No problems: no waste, backlog%s. The largest holders follow%s.",
+			     verdict->before ? ", growth or near limit" : " or near limit",
+			     verdict->before || strcmp(report->source->kind, "live") != 0
+				     ? ""
+				     : "; --over 10s shows if they grow");
 	else
 		bh_page_line(page, BH_GREEN,
-			     "No problems in the processes: none takes %s, alone or with others "
-			     "like it.",
+			     "No problems: nothing takes %s, alone or with others like it.",
 			     bh_show_size(verdict->threshold_bytes).text);
+
 	size_t shown = bh_limited(verdict->findings.count, report->limit);
 	for (size_t i = 0; i < shown; i++)
 		bh_report_finding(report, &verdict->findings.at[i]);
 	bh_report_rest(report, shown, verdict->findings.count);
-	if (verdict->census.memory_bytes * 2 < bh_known(report->source->facts.rss_bytes)) {
-		bh_page_line(page, BH_PLAIN, "%s", "");
-		bh_page_prose(page, "",
-			      "Most of the resident memory is outside the processes: in binaries, "
-			      "ETS, code, or "
-			      "what the allocators keep. This version does not look there.");
-	}
 }

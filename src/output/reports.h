@@ -20,7 +20,18 @@ void bh_report_process(const struct bh_report *report, const struct bh_process_r
 		       const char *path);
 void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *verdict);
 
+void bh_report_binaries(const struct bh_report *report, struct bh_inventory *inventory);
+void bh_report_tables(const struct bh_report *report, struct bh_inventory *inventory);
+void bh_report_table(const struct bh_report *report, const struct bh_table_row *table);
+void bh_report_memory(const struct bh_report *report, struct bh_inventory *inventory);
+
 // Shared by those.
+void bh_report_section(const struct bh_report *report, const char *title);
+void bh_report_holders(const struct bh_report *report, const struct bh_detail *detail);
+void bh_report_shapes(const struct bh_report *report, const struct bh_detail *detail);
+// `in_full` adds the lines that are empty, and where each lies.
+void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full);
+void bh_report_stock(const struct bh_report *report, struct bh_inventory *inventory);
 void bh_report_heading(const struct bh_report *report); // which node, and what reading it cost
 void bh_report_finding(const struct bh_report *report, const struct bh_finding *finding);
 void bh_report_rest(const struct bh_report *report, uint64_t shown, uint64_t total);

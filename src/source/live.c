@@ -1,6 +1,8 @@
 #include "source/live.h"
 
+#include "capture/freeze.h"
 #include "erts/code.h"
+#include "erts/stores/depot.h"
 #include "model/object.h"
 
 #include <time.h>
@@ -93,11 +95,51 @@ static void destroy(struct bh_source *source)
 	struct bh_live_source *live = bh_live_source_of(source);
 	bh_records_deinit(&live->records);
 	bh_capture_deinit(&live->capture);
+	bh_pages_deinit(&live->pages);
+	bh_unit_deinit(&live->constants);
 	free(live->named.at);
 	free(live);
 }
 
-static const struct bh_source_operations operations = {sweep, list, load, destroy};
+static struct bh_error *check(struct bh_source *source)
+{
+	struct bh_live_source *live = bh_live_source_of(source);
+	bh_live_note_capture(live, false);
+	return live->capture.image ? NULL : bh_capture_explain(&live->capture, NULL);
+}
+
+static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
+{
+	struct bh_live_source *live = bh_live_source_of(source);
+	struct bh_capture *capture = &live->capture;
+	if (source->options.freeze && !capture->image)
+		BH_TRY(bh_capture_freeze(capture));
+	else if (with_blocks)
+		BH_TRY(bh_capture_explain(capture, bh_pages_init(&live->pages, capture->live.pid,
+								 capture->executable.data, false)));
+	const struct bh_pages *pages = capture->image ? &capture->image->pages : &live->pages;
+	if (with_blocks)
+		source->facts.rss_bytes = pages->rss_bytes;
+
+	// They come from the file, since reading them from the node would page them in there.
+	BH_TRY(bh_unit_init(&live->constants, NULL, 0));
+	live->constants.is_shared = true;
+	BH_EACH(range, capture->executable.read_only)
+		BH_PUSH(live->constants.ranges, *range);
+	source->stores = bh_depot_create(
+		capture->vm,
+		&(struct bh_scene){bh_guard_init(&live->guard, capture->memory, &capture->swapped),
+				   &live->constants.memory, capture->executable.data,
+				   with_blocks ? &pages->mappings : &capture->live.mappings,
+				   with_blocks ? &pages->resident : NULL,
+				   bh_known(source->facts.rss_bytes), capture->image,
+				   source->options.jobs, source->options.max_memory_bytes,
+				   source->options.observer});
+	return NULL;
+}
+
+static const struct bh_source_operations operations = {sweep,   list,        load,
+						       destroy, open_stores, check};
 
 struct bh_live_source *bh_live_source_of(struct bh_source *source)
 {

@@ -1,8 +1,10 @@
 // A running node as a source.
 #pragma once
 
+#include "capture/pages.h"
 #include "source/records.h"
 #include "source/source.h"
+#include "target/guard.h"
 
 struct bh_live_source {
 	struct bh_source source;
@@ -10,6 +12,11 @@ struct bh_live_source {
 	struct bh_records records;
 	bh_listings named; // the registered processes among the system's own
 	unsigned copy_count;
+
+	// For the stores:
+	struct bh_pages pages;
+	struct bh_unit constants;
+	struct bh_guard guard;
 };
 
 // Sets `*source` even on failure; the caller destroys it.

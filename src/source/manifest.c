@@ -87,6 +87,30 @@ json_t *bh_mappings_to_json(const bh_mappings *mappings)
 	return list;
 }
 
+void bh_mappings_from_json(const json_t *json, bh_mappings *mappings)
+{
+	for (size_t i = 0; i < json_array_size(json); i++) {
+		json_int_t start = 0;
+		json_int_t size = 0;
+		json_int_t offset = 0;
+		json_int_t inode = 0;
+		const char *permissions = NULL;
+		const char *name = NULL;
+		if (json_unpack(json_array_get(json, i), "{s:I, s:I, s:s, s:I, s:I, s:s}", "start",
+				&start, "size", &size, "permissions", &permissions, "offset",
+				&offset, "inode", &inode, "name", &name) ||
+		    (uint64_t)(start | size) >> 56 ||
+		    (mappings->count && (uint64_t)start < bh_span_end(BH_LAST(*mappings).span)))
+			continue;
+		struct bh_mapping mapping = {{(uint64_t)start, (uint64_t)size},
+					     .offset = (uint64_t)offset,
+					     .inode = (uint64_t)inode,
+					     .name = bh_format("%s", name)};
+		snprintf(mapping.permissions, sizeof(mapping.permissions), "%s", permissions);
+		BH_PUSH(*mappings, mapping);
+	}
+}
+
 json_t *bh_threads_to_json(pid_t pid)
 {
 	json_t *list = json_array();

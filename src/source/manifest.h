@@ -7,6 +7,8 @@ json_t *bh_facts_to_json(const struct bh_facts *facts);
 void bh_facts_from_json(const json_t *json, struct bh_facts *facts);
 
 json_t *bh_mappings_to_json(const bh_mappings *mappings);
+void bh_mappings_from_json(const json_t *json,
+			   bh_mappings *mappings); // leaves out what is malformed
 json_t *bh_threads_to_json(pid_t pid);
 
 json_t *bh_vitals_to_json(const struct bh_vitals *vitals);

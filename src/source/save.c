@@ -201,6 +201,7 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 			       : bh_pages_init(&own, capture->live.pid, capture->executable.data,
 					       capture->options.read_swapped);
 	const struct bh_pages *pages = capture->image ? &capture->image->pages : &own;
+	saver->live->source.facts.rss_bytes = pages->rss_bytes;
 	if (!error)
 		error = save_pages(saver, pages);
 	json_object_set_new(description, "mappings", bh_mappings_to_json(&pages->mappings));

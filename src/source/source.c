@@ -113,9 +113,28 @@ void bh_source_destroy(struct bh_source *source)
 {
 	if (!source)
 		return;
+	if (source->stores)
+		source->stores->operations->destroy(source->stores);
 	free(source->argument);
 	bh_strings_deinit(&source->warnings);
 	source->operations->destroy(source);
+}
+
+struct bh_error *bh_source_open_stores(struct bh_source *source, bool with_blocks)
+{
+	if (!source->facts.is_one_process)
+		return source->operations->open_stores(source, with_blocks);
+	return bh_error_hint(
+		bh_error_create(BH_FAILED, "%s holds one process, and nothing else of its node",
+				source->argument),
+		"Give the running node, or a snapshot that was taken without --process.");
+}
+
+struct bh_error *bh_source_note_stores(struct bh_source *source)
+{
+	BH_EACH(problem, source->stores->problems)
+		bh_source_warn(source, bh_format("%s", *problem));
+	return source->operations->check ? source->operations->check(source) : NULL;
 }
 
 void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals)
@@ -232,5 +251,5 @@ bool bh_source_is_complete(const struct bh_source *source)
 		if (source->gaps[gap].count)
 			return false;
 	}
-	return true;
+	return !source->stores || !source->stores->problems.count;
 }

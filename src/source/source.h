@@ -20,6 +20,11 @@ struct bh_source_operations {
 	struct bh_error *(*load)(struct bh_source *source, struct bh_listing listing, bool is_peek,
 				 bh_visit *visit, void *context);
 	void (*destroy)(struct bh_source *source);
+	// Sets `stores`. With `with_blocks`, all that is read afterwards counts towards their
+	// account.
+	struct bh_error *(*open_stores)(struct bh_source *source, bool with_blocks);
+	// An error if the node has ended, which explains why its stores made no sense.
+	struct bh_error *(*check)(struct bh_source *source);
 };
 
 // About the node and the way that it was read.
@@ -40,7 +45,8 @@ struct bh_source {
 	struct bh_options options;
 	struct bh_node *node;
 	struct bh_facts facts;
-	struct bh_paste *paste; // instead of a node
+	struct bh_stores *stores; // once opened
+	struct bh_paste *paste;   // instead of a node
 
 	pthread_mutex_t lock;
 	struct bh_gap_tally {
@@ -63,6 +69,9 @@ struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing list
 // By pid, registered name or label; or with NULL, the source's only process.
 struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 				struct bh_listing *found);
+
+struct bh_error *bh_source_open_stores(struct bh_source *source, bool with_blocks); // once
+struct bh_error *bh_source_note_stores(struct bh_source *source); // when they have been read
 
 void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals);
 // For processes that were copied, but in whose terms the graph found nonsense.

@@ -1,12 +1,14 @@
 #include "source/stored.h"
 
 #include "base/parallel.h"
+#include "erts/stores/depot.h"
 #include "snapshot/snapshot.h"
 #include "source/manifest.h"
 #include "source/records.h"
 
 #define BATCH_SIZE 256
 #define LARGEST_JSON (64 * BH_MIB)
+#define LARGEST_RESIDENT BH_GIB
 #define CURSOR_SLOTS 2
 
 struct stored {
@@ -18,6 +20,9 @@ struct stored {
 	struct bh_unit shared;
 	struct bh_cursor *cursors; // one for each job
 	bh_words processes;        // indexes of units
+	struct bh_span data;       // the program's
+	bh_mappings mappings;
+	bh_spans resident;
 };
 
 static struct stored *stored_of(struct bh_source *source)
@@ -179,11 +184,51 @@ static void destroy(struct bh_source *source)
 	bh_unit_deinit(&stored->shared);
 	free(stored->shared_bytes);
 	free(stored->processes.at);
+	bh_mappings_deinit(&stored->mappings);
+	free(stored->resident.at);
 	bh_snapshot_deinit(&stored->snapshot);
 	free(stored);
 }
 
-static const struct bh_source_operations operations = {sweep, list, load, destroy};
+static struct bh_error *read_resident(struct stored *stored)
+{
+	BH_EACH(unit, stored->snapshot.units) {
+		size_t count = unit->size / sizeof(struct bh_span);
+		if (unit->kind != BH_UNIT_RESIDENT || !count || unit->size > LARGEST_RESIDENT)
+			continue;
+		BH_RESERVE(stored->resident, count);
+		BH_TRY(bh_snapshot_read(&stored->snapshot, stored->cursors, unit->offset,
+					count * sizeof(struct bh_span), stored->resident.at));
+		stored->resident.count = count;
+		BH_EACH(span, stored->resident) {
+			if ((span->start | span->size) >> 56)
+				return bh_error_create(
+					BH_CORRUPT,
+					"the snapshot's list of resident pages is malformed");
+		}
+		bh_spans_merge(&stored->resident);
+		return NULL;
+	}
+	return bh_error_create(BH_CORRUPT, "the snapshot has no list of resident pages");
+}
+
+static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
+{
+	struct stored *stored = stored_of(source);
+	if (with_blocks)
+		BH_TRY(read_resident(stored));
+	struct bh_memory *memory = &stored->snapshot.memory;
+	source->stores = bh_depot_create(
+		stored->vm,
+		&(struct bh_scene){memory, memory, stored->data, &stored->mappings,
+				   with_blocks ? &stored->resident : NULL,
+				   bh_known(source->facts.rss_bytes), source->facts.is_consistent,
+				   source->options.jobs, source->options.max_memory_bytes,
+				   source->options.observer});
+	return NULL;
+}
+
+static const struct bh_source_operations operations = {sweep, list, load, destroy, open_stores};
 
 static struct bh_error *read_shared(struct stored *stored, const struct bh_unit_entry *unit)
 {
@@ -214,6 +259,11 @@ static struct bh_error *read_node(struct stored *stored, const struct bh_unit_en
 	stored->source.node = &stored->vm->node;
 	bh_records_init(&stored->records, stored->vm,
 			json_incref(json_object_get(json, "records")));
+	const json_t *executable = json_object_get(json, "executable");
+	stored->data = (struct bh_span){
+		(uint64_t)json_integer_value(json_object_get(executable, "data_start")),
+		(uint64_t)json_integer_value(json_object_get(executable, "data_size"))};
+	bh_mappings_from_json(json_object_get(json, "mappings"), &stored->mappings);
 	const json_t *cookies = json_object_get(json, "cookies");
 	for (size_t i = 0; i < bh_min(json_array_size(cookies), 64); i++)
 		BH_PUSH(stored->vm->node.cookies,

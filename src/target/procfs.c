@@ -12,6 +12,8 @@
 #define LARGEST_FILE (256 * BH_MIB)
 #define PAGE_PRESENT ((uint64_t)1 << 63)
 #define PAGE_SWAPPED ((uint64_t)1 << 62)
+#define PAGE_OF_FILE ((uint64_t)1 << 61)
+#define PAGE_EXCLUSIVE ((uint64_t)1 << 56)
 
 bool bh_procfs_load(pid_t pid, const char *name, bh_text *text)
 {
@@ -174,7 +176,8 @@ static void add_page(bh_spans *runs, bh_addr page)
 		BH_PUSH(*runs, (struct bh_span){page, BH_PAGE});
 }
 
-bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_spans *swapped)
+bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_spans *swapped,
+			 bh_spans *common)
 {
 	BH_AUTO_FREE char *path = bh_format("/proc/%d/pagemap", pid);
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -190,6 +193,9 @@ bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_
 		for (size_t i = 0; i < count; i++, at += BH_PAGE) {
 			if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED))
 				add_page(entries[i] & PAGE_PRESENT ? resident : swapped, at);
+			if (common && (entries[i] & (PAGE_PRESENT | PAGE_OF_FILE |
+						     PAGE_EXCLUSIVE)) == PAGE_PRESENT)
+				add_page(common, at);
 		}
 	}
 	close(fd);

@@ -37,7 +37,9 @@ void bh_mappings_deinit(bh_mappings *mappings);
 const struct bh_mapping *bh_mappings_find(const bh_mappings *mappings, bh_addr address);
 
 // Appends the runs of `span` that are in memory, and those in swap. False if the kernel won't say.
-bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_spans *swapped);
+// `common`, if not NULL, gets those of the first that are anonymous and mapped elsewhere too.
+bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_spans *swapped,
+			 bh_spans *common);
 
 // What we could allocate: the least of the machine's and our cgroups' free memory.
 uint64_t bh_procfs_free_bytes(void);

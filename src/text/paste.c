@@ -213,13 +213,13 @@ static void read_origins(struct parser *parser)
 	}
 }
 
-static bool read_pooled(struct bh_scanner *scanner, struct bh_carrier *carrier)
+static bool read_pooled(struct bh_scanner *scanner, struct bh_pasted_carrier *carrier)
 {
 	carrier->is_pooled = bh_scan_take(scanner, "true");
 	return carrier->is_pooled || bh_scan_expect(scanner, "false");
 }
 
-static bool read_old_carrier(struct parser *parser, struct bh_carrier *carrier)
+static bool read_old_carrier(struct parser *parser, struct bh_pasted_carrier *carrier)
 {
 	struct bh_scanner *scanner = &parser->scanner;
 	if (!bh_scan_number(scanner, &carrier->bytes) ||
@@ -236,7 +236,7 @@ static bool read_old_carrier(struct parser *parser, struct bh_carrier *carrier)
 	return true;
 }
 
-static void read_carrier_blocks(struct parser *parser, struct bh_carrier *carrier)
+static void read_carrier_blocks(struct parser *parser, struct bh_pasted_carrier *carrier)
 {
 	struct bh_scanner *scanner = &parser->scanner;
 	uint64_t total_count = 0;
@@ -262,7 +262,7 @@ static void read_carrier_blocks(struct parser *parser, struct bh_carrier *carrie
 	scanner->is_elided |= was_elided;
 }
 
-static bool read_new_carrier(struct parser *parser, struct bh_carrier *carrier)
+static bool read_new_carrier(struct parser *parser, struct bh_pasted_carrier *carrier)
 {
 	struct bh_scanner *scanner = &parser->scanner;
 	if (!read_pooled(scanner, carrier) || !number_field(scanner, &carrier->bytes) ||
@@ -275,7 +275,8 @@ static bool read_new_carrier(struct parser *parser, struct bh_carrier *carrier)
 static void read_carrier(struct parser *parser)
 {
 	struct bh_scanner *scanner = &parser->scanner;
-	struct bh_carrier carrier = {NULL, BH_UNKNOWN, 0, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN};
+	struct bh_pasted_carrier carrier = {NULL,       BH_UNKNOWN, 0,
+					    BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN};
 	if (!bh_scan_open(scanner, "{") || !atom_field(parser))
 		return;
 	// Lists of tagged tuples are common in a shell, and only this tells carriers from them.

@@ -35,7 +35,7 @@ struct bh_histogram {
 	struct bh_blocks blocks;
 };
 
-struct bh_carrier {
+struct bh_pasted_carrier {
 	const char *allocator;
 	uint64_t bytes, unscanned_bytes;
 	uint64_t block_count, block_bytes, free_bytes; // BH_UNKNOWN if elided
@@ -51,7 +51,7 @@ struct bh_pasted_result {
 	uint64_t histogram_start;
 	uint64_t unscanned_bytes;
 	BH_VEC(struct bh_histogram) histograms;
-	BH_VEC(struct bh_carrier) carriers;
+	BH_VEC(struct bh_pasted_carrier) carriers;
 };
 
 struct bh_paste {

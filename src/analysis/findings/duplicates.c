@@ -95,12 +95,13 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 static void judge(struct bh_verdict *verdict, struct claims *claims, const struct family *family)
 {
-	const struct bh_copy_row *copies = verdict->census.copies.at + family->first;
+	const struct bh_copy_row *copies = verdict->inventory.census.copies.at + family->first;
 	struct bh_suspects suspects = {.are_alike = true, .is_exact = true};
 	bh_words free_copies = {0};
 	for (size_t i = 0; i < family->count; i++) {
 		struct bh_process_row *row =
-			&verdict->census.rows.at[bh_map_get(&claims->rows, copies[i].pid) - 1];
+			&verdict->inventory.census.rows
+				 .at[bh_map_get(&claims->rows, copies[i].pid) - 1];
 		if (is_claimed(claims, &copies[i]))
 			continue;
 		suspects.bytes += free_copies.count ? copies[i].print.size_bytes : 0;
@@ -116,7 +117,8 @@ static void judge(struct bh_verdict *verdict, struct claims *claims, const struc
 		BH_EACH(index, free_copies) {
 			const struct bh_copy_row *copy = &copies[*index];
 			struct bh_process_row *row =
-				&verdict->census.rows.at[bh_map_get(&claims->rows, copy->pid) - 1];
+				&verdict->inventory.census.rows
+					 .at[bh_map_get(&claims->rows, copy->pid) - 1];
 			uint64_t *latest = bh_map_at(&claims->latest, copy->pid);
 			BH_PUSH(claims->all,
 				(struct claim){{copy->print.position, copy->print.size_bytes},
@@ -133,7 +135,7 @@ static void judge(struct bh_verdict *verdict, struct claims *claims, const struc
 
 void bh_find_duplicates(struct bh_verdict *verdict)
 {
-	struct bh_census *census = &verdict->census;
+	struct bh_census *census = &verdict->inventory.census;
 	BH_VEC(struct family) families = {0};
 	BH_SORT(census->copies, compare_copies);
 	for (size_t first = 0, end = 0; first < census->copies.count; first = end) {

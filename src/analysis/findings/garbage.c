@@ -29,11 +29,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	uint64_t idle_capacity = 0;
 	uint64_t used = 0;
 	BH_EACH(row, suspects->rows) {
-		enum bh_status status = (*row)->vitals.status;
 		capacity += (*row)->vitals.heap_bytes;
-		idle_capacity += status == BH_WAITING || status == BH_SUSPENDED
-					 ? (*row)->vitals.heap_bytes
-					 : 0;
+		idle_capacity += bh_is_idle(*row) ? (*row)->vitals.heap_bytes : 0;
 		used += used_bytes(*row);
 	}
 	// A process at work will collect by itself.
@@ -60,5 +57,5 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 void bh_find_garbage(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict, weigh, report);
+	bh_judge_groups(verdict, &(struct bh_judge){weigh, report});
 }

@@ -60,5 +60,5 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 void bh_find_mailboxes(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict, weigh, report);
+	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, BH_BACKLOG});
 }

@@ -30,7 +30,7 @@ static void report_set(struct bh_verdict *verdict, const struct bh_suspects *sus
 	}
 	bh_term peer = largest->vitals.ties.usual_peer;
 	uint64_t own = count_of(largest, BH_MONITORING) + count_of(largest, BH_ALIAS);
-	bool repeats = peer || (own > 2 * verdict->census.rows.count &&
+	bool repeats = peer || (own > 2 * verdict->inventory.census.rows.count &&
 				!verdict->source->facts.is_one_process);
 	BH_AUTO_FREE char *predicate =
 		bh_format("%s set %s %s", bh_plural(suspects->rows.count, "has", "have"),
@@ -73,7 +73,8 @@ static void report_received(struct bh_verdict *verdict, const struct bh_suspects
 		links += count_of(*row, BH_LINK);
 		monitors += count_of(*row, BH_MONITORED);
 	}
-	bool repeats = count_of(suspects->largest, BH_MONITORED) > 2 * verdict->census.rows.count &&
+	bool repeats = count_of(suspects->largest, BH_MONITORED) >
+			       2 * verdict->inventory.census.rows.count &&
 		       !verdict->source->facts.is_one_process;
 	BH_AUTO_FREE char *predicate =
 		bh_format("%s %s links, and %s monitors set by others",
@@ -97,7 +98,7 @@ static void claim_far_ends(struct bh_verdict *verdict, size_t first_finding)
 	uint64_t pool = 0;
 	for (size_t i = first_finding; i < verdict->findings.count; i++)
 		pool += verdict->findings.at[i].bytes / 2;
-	BH_EACH(row, verdict->census.rows) {
+	BH_EACH(row, verdict->inventory.census.rows) {
 		uint64_t *share = &row->vitals.ties.shares[BH_MONITORED];
 		uint64_t covered =
 			count_of(row, BH_MONITORED) >= MANY_SET ? bh_min(pool, *share) : 0;
@@ -110,7 +111,7 @@ static void claim_far_ends(struct bh_verdict *verdict, size_t first_finding)
 void bh_find_monitors(struct bh_verdict *verdict)
 {
 	size_t first_finding = verdict->findings.count;
-	bh_judge_groups(verdict, weigh_set, report_set);
+	bh_judge_groups(verdict, &(struct bh_judge){weigh_set, report_set, BH_TIES});
 	claim_far_ends(verdict, first_finding);
-	bh_judge_groups(verdict, weigh_received, report_received);
+	bh_judge_groups(verdict, &(struct bh_judge){weigh_received, report_received, BH_TIES});
 }

@@ -59,7 +59,7 @@ static void cite_row(struct bh_finding *finding, const struct bh_allocation_row 
 static void cite_share(const struct bh_estimate *estimate, struct bh_finding *finding,
 		       enum bh_purpose purpose)
 {
-	const struct bh_share *share = &estimate->shares[purpose];
+	const struct bh_pasted_share *share = &estimate->shares[purpose];
 	size_t shown = 0;
 	BH_EACH(row, estimate->rows) {
 		if (row->purpose == purpose && shown < SHOWN_ROWS &&
@@ -85,13 +85,13 @@ static void say_processes(bh_text *out, const struct bh_estimate *estimate)
 
 static void find_heaps(struct bh_estimate *estimate)
 {
-	struct bh_blocks blocks = estimate->shares[BH_USE_HEAPS].blocks;
+	struct bh_blocks blocks = estimate->shares[BH_PURPOSE_HEAPS].blocks;
 	if (!matters(estimate, blocks))
 		return;
 	struct bh_blocks old = bh_blocks_of_type(estimate, "old_heap");
 	struct bh_blocks young = bh_blocks_of_type(estimate, "heap");
 	bh_text summary = {0};
-	if (old.count && young.count && !estimate->shares[BH_USE_HEAPS].allocator)
+	if (old.count && young.count && !estimate->shares[BH_PURPOSE_HEAPS].allocator)
 		bh_text_printf(&summary, "There are old heaps of %s and heaps of %s",
 			       bh_show_bounds(old.documented).text,
 			       bh_show_bounds(young.documented).text);
@@ -102,7 +102,7 @@ static void find_heaps(struct bh_estimate *estimate)
 	struct bh_finding *finding =
 		add(estimate, "process_heap", false, blocks, bh_text_take(&summary));
 	finding->process_count = estimate->process_count;
-	cite_share(estimate, finding, BH_USE_HEAPS);
+	cite_share(estimate, finding, BH_PURPOSE_HEAPS);
 	if (estimate->process_count != BH_UNKNOWN)
 		BH_PUSH(finding->evidence,
 			bh_format("that is at least %s for each process, on average",
@@ -205,11 +205,11 @@ static void report_native(struct bh_estimate *estimate, const struct bh_allocati
 // Each large origin is a finding, since each is another library. The small ones make one together.
 static void find_native(struct bh_estimate *estimate)
 {
-	const struct bh_share *share = &estimate->shares[BH_USE_NATIVE];
+	const struct bh_pasted_share *share = &estimate->shares[BH_PURPOSE_NATIVE];
 	struct bh_blocks rest = share->allocator ? share->blocks : (struct bh_blocks){0};
 	const struct bh_allocation_row *largest = NULL; // of the rest
 	BH_EACH(row, estimate->rows) {
-		if (row->purpose != BH_USE_NATIVE || share->allocator)
+		if (row->purpose != BH_PURPOSE_NATIVE || share->allocator)
 			continue;
 		if (row->has_named_origin && matters(estimate, row->blocks)) {
 			report_native(estimate, row);
@@ -226,7 +226,7 @@ static void find_native(struct bh_estimate *estimate)
 	if (largest)
 		cite_row(finding, largest);
 	else
-		cite_share(estimate, finding, BH_USE_NATIVE);
+		cite_share(estimate, finding, BH_PURPOSE_NATIVE);
 	advise_native(estimate, finding);
 }
 
@@ -266,33 +266,33 @@ static const struct rule {
 	bool (*is_problem)(const struct bh_estimate *estimate, uint64_t block_count);
 	const char *problem; // the evidence, if it is one
 } rules[] = {
-	{BH_USE_MESSAGES, "mailbox", "Messages", "procs", " --sort mailbox",
+	{BH_PURPOSE_MESSAGES, "mailbox", "Messages", "procs", " --sort mailbox",
 	 "Find the processes with the longest queues. Make their senders wait (call instead of "
 	 "cast), drop work, or spread it over several processes.",
 	 is_backlog, "there are ten or more messages for each process, which is a backlog"},
-	{BH_USE_MONITORS, "monitors", "Links and monitors", "why", "",
+	{BH_PURPOSE_MONITORS, "monitors", "Links and monitors", "why", "",
 	 "Look for a process that monitors on every request and never calls demonitor, or links "
 	 "to others that outlive the work.",
 	 is_pile_of_ties, "there are twenty or more for each process, so they are piling up"},
-	{BH_USE_ATOMS, "atoms", "Atoms", "why", "",
+	{BH_PURPOSE_ATOMS, "atoms", "Atoms", "why", "",
 	 "Atoms are never freed, and the node ends when their table is full. Make none from input: "
 	 "use binary_to_existing_atom/1. Raising +t buys time.",
 	 is_near_atom_limit,
 	 "there are over 80% of the 1,048,576 atoms that a node allows by default"},
-	{BH_USE_ETS, "ets_table", "ETS tables", "ets", "",
+	{BH_PURPOSE_ETS, "ets_table", "ETS tables", "ets", "",
 	 "Rank the tables by ets:info(Table, memory). Expire rows of the largest, store what "
 	 "repeats once, or make it compressed."},
-	{BH_USE_BINARIES, "binaries", "Binaries", "bins", "",
+	{BH_PURPOSE_BINARIES, "binaries", "Binaries", "bins", "",
 	 "A binary stays until its last holder collects. If collecting every process frees much, "
 	 "hibernate those that pass binaries on. If not, look for small slices of large binaries, "
 	 "and store them with binary:copy/1."},
-	{BH_USE_TIMERS, "timers", "Pending timers", "why", "",
+	{BH_PURPOSE_TIMERS, "timers", "Pending timers", "why", "",
 	 "Cancel a timer when what it guards is done, and keep one for each process rather than "
 	 "one for each request."},
-	{BH_USE_PORTS, "ports", "Ports and their queues", "why", "",
+	{BH_PURPOSE_PORTS, "ports", "Ports and their queues", "why", "",
 	 "Close sockets that are finished with, and set send_timeout on those whose peers read "
 	 "slowly."},
-	{BH_USE_PROCESSES, "process_count", "Control blocks of processes", "procs", " --group",
+	{BH_PURPOSE_PROCESSES, "process_count", "Control blocks of processes", "procs", " --group",
 	 "Check that this many processes are meant to live, and that each ends with its connection "
 	 "or request."},
 };
@@ -300,7 +300,7 @@ static const struct rule {
 static void apply(struct bh_estimate *estimate, const struct rule *rule)
 {
 	struct bh_blocks blocks = estimate->shares[rule->purpose].blocks;
-	bool is_of_crowd = rule->purpose == BH_USE_PROCESSES;
+	bool is_of_crowd = rule->purpose == BH_PURPOSE_PROCESSES;
 	if (!matters(estimate, blocks) ||
 	    (is_of_crowd && bh_known(estimate->process_count) < CROWD))
 		return;
@@ -309,7 +309,8 @@ static void apply(struct bh_estimate *estimate, const struct rule *rule)
 	bh_text_printf(&summary, "%s take %s in %s %s", rule->subject,
 		       bh_show_bounds(blocks.documented).text, bh_show_count(blocks.count).text,
 		       bh_plural(blocks.count, "block", "blocks"));
-	if (is_of_crowd || rule->purpose == BH_USE_MESSAGES || rule->purpose == BH_USE_MONITORS)
+	if (is_of_crowd || rule->purpose == BH_PURPOSE_MESSAGES ||
+	    rule->purpose == BH_PURPOSE_MONITORS)
 		say_processes(&summary, estimate);
 	struct bh_finding *finding =
 		add(estimate, rule->kind, is_problem, blocks, bh_text_take(&summary));

@@ -1,7 +1,5 @@
 #include "analysis/findings/rules.h"
 
-#define NEAR_LIMIT_PERCENT 80
-
 static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
 		      const struct bh_process_row *row)
 {
@@ -13,10 +11,10 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
 {
-	uint64_t total = verdict->census.rows.count;
+	uint64_t total = verdict->inventory.census.rows.count;
 	uint64_t limit = verdict->source->node->process_limit;
 	uint64_t count = suspects->rows.count;
-	bool is_near_limit = total * 100 >= limit * NEAR_LIMIT_PERCENT && count * 4 >= total;
+	bool is_near_limit = bh_is_near(total, limit) && count * 4 >= total;
 	BH_AUTO_FREE char *predicate =
 		bh_format("take %s each", bh_show_size(suspects->bytes / count).text);
 	struct bh_finding *finding =
@@ -43,5 +41,5 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 void bh_find_process_counts(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict, weigh, report);
+	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, BH_MEMORY});
 }

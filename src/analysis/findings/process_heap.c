@@ -17,8 +17,9 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 	// room.
 	uint64_t data =
 		row->reached_bytes + row->own_binary_bytes + bh_known(row->vitals.stack_bytes);
-	uint64_t claimed = bh_least_bytes(&row->vitals) + row->own_binary_bytes +
-			   row->backlog_binary_bytes - row->unclaimed_bytes;
+	uint64_t claimed = bh_less(bh_least_bytes(&row->vitals) + row->own_binary_bytes +
+					   row->backlog_binary_bytes,
+				   row->unclaimed_bytes);
 	return !bh_has_terms(&row->vitals) || data * 10 >= row->unclaimed_bytes || !claimed
 		       ? row->unclaimed_bytes
 		       : 0;
@@ -133,6 +134,15 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		cite_holder(verdict, finding, detail);
 		cite_shapes(finding, detail);
 	}
+	if (largest->binaries && largest->binaries->shared_bytes * 10 >= suspects->bytes)
+		BH_PUSH(finding->evidence,
+			bh_format("%s of the binaries are used by other processes too",
+				  bh_show_size(largest->binaries->shared_bytes).text));
+	if (largest->binaries && largest->binaries->spare_bytes * 10 >= suspects->bytes)
+		BH_PUSH(finding->evidence,
+			bh_format("%s of the binaries is room for appending, which binary:copy/1 "
+				  "drops",
+				  bh_show_size(largest->binaries->spare_bytes).text));
 	bh_cite_activity(verdict, finding, largest);
 	const char *reason = bh_gap_reason(largest->vitals.gap);
 	finding->remedy = detail ? bh_format("%s", remedy(detail, is_stack))
@@ -142,5 +152,5 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 void bh_find_process_heaps(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict, weigh, report);
+	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, BH_DATA});
 }

@@ -1,32 +1,69 @@
 #include "analysis/findings/rules.h"
 
-void bh_judge_groups(struct bh_verdict *verdict, bh_weigh *weigh, bh_report *report)
+struct trial {
+	struct bh_suspects suspects;
+	bh_words weights;
+	uint64_t most_bytes;
+};
+
+static void accuse(struct trial *trial, struct bh_process_row *row, uint64_t bytes)
 {
+	struct bh_suspects *suspects = &trial->suspects;
+	BH_PUSH(suspects->rows, row);
+	BH_PUSH(trial->weights, bytes);
+	suspects->bytes += bytes;
+	suspects->is_exact &= row->vitals.memory_bytes != BH_UNKNOWN;
+	suspects->largest = bytes > trial->most_bytes ? row : suspects->largest;
+	trial->most_bytes = bh_max(trial->most_bytes, bytes);
+}
+
+// The members of a group come and go, so it is compared as a whole, if it was there before.
+static uint64_t subject_of(const struct bh_verdict *verdict, const struct bh_suspects *suspects,
+			   enum bh_measure measure)
+{
+	uint64_t group = bh_subject(measure, bh_origin_key(suspects->largest->origin));
+	return suspects->rows.count > 1 && bh_map_get(&verdict->before->values, group)
+		       ? group
+		       : bh_subject(measure, suspects->largest->vitals.pid);
+}
+
+// Returns whether they weigh enough.
+static bool close_trial(struct bh_verdict *verdict, const struct bh_judge *judge,
+			const struct trial *trial)
+{
+	const struct bh_suspects *suspects = &trial->suspects;
+	if (suspects->bytes < verdict->threshold_bytes)
+		return false;
+	judge->report(verdict, suspects);
+	if (verdict->before && judge->measure && suspects->are_alike)
+		bh_cite_growth(verdict, &BH_LAST(verdict->findings),
+			       subject_of(verdict, suspects, judge->measure));
+	for (size_t i = 0; i < trial->weights.count; i++)
+		suspects->rows.at[i]->unclaimed_bytes =
+			bh_less(suspects->rows.at[i]->unclaimed_bytes, trial->weights.at[i]);
+	return true;
+}
+
+void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge)
+{
+	struct trial leftovers = {{.is_exact = true}};
 	BH_EACH(group, verdict->groups) {
-		struct bh_suspects suspects = {.are_alike = true, .is_exact = true};
-		bh_words weights = {0};
-		uint64_t most = 0;
+		struct trial trial = {{.are_alike = true, .is_exact = true}};
 		BH_EACH(member, group->members) {
-			struct bh_process_row *row = &verdict->census.rows.at[*member];
-			uint64_t bytes = weigh(verdict, group, row);
-			if (!bytes)
-				continue;
-			BH_PUSH(suspects.rows, row);
-			BH_PUSH(weights, bytes);
-			suspects.bytes += bytes;
-			suspects.is_exact &= row->vitals.memory_bytes != BH_UNKNOWN;
-			suspects.largest = bytes > most ? row : suspects.largest;
-			most = bh_max(most, bytes);
+			struct bh_process_row *row = &verdict->inventory.census.rows.at[*member];
+			uint64_t bytes = judge->weigh(verdict, group, row);
+			if (bytes)
+				accuse(&trial, row, bytes);
 		}
-		if (suspects.bytes >= verdict->threshold_bytes) {
-			report(verdict, &suspects);
-			for (size_t i = 0; i < weights.count; i++)
-				suspects.rows.at[i]->unclaimed_bytes = bh_less(
-					suspects.rows.at[i]->unclaimed_bytes, weights.at[i]);
-		}
-		free(suspects.rows.at);
-		free(weights.at);
+		bool is_left = !close_trial(verdict, judge, &trial) && judge->with_leftovers;
+		for (size_t i = 0; is_left && i < trial.weights.count; i++)
+			accuse(&leftovers, trial.suspects.rows.at[i], trial.weights.at[i]);
+		free(trial.suspects.rows.at);
+		free(trial.weights.at);
 	}
+	close_trial(verdict, judge, &leftovers);
+	free(leftovers.suspects.rows.at);
+	free(leftovers.weights.at);
 }
 
 struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_suspects *suspects,
@@ -62,17 +99,16 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 
 void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const char *path)
 {
+	bh_point_to(verdict, finding, "proc",
+		    bh_show_pid(verdict->source->node, finding->pid).text);
+	if (!path)
+		return;
 	bh_text command = {0};
-	bh_text_add(&command, "beamheap proc");
-	bh_say_word(&command, verdict->source->argument);
-	bh_say_word(&command, bh_show_pid(verdict->source->node, finding->pid).text);
-	if (path) {
-		bh_text_add(&command, " --path");
-		bh_say_word(&command, path);
-		finding->path = bh_format("%s", path);
-	}
+	bh_text_printf(&command, "%s --path", finding->command);
+	bh_say_word(&command, path);
 	free(finding->command);
 	finding->command = bh_text_take(&command);
+	finding->path = bh_format("%s", path);
 }
 
 void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,

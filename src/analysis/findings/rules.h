@@ -7,8 +7,24 @@
 #define BH_VERY_MANY 1000 // like processes
 
 typedef void bh_rule(struct bh_verdict *verdict);
-bh_rule bh_find_mailboxes, bh_find_monitors, bh_find_duplicates, bh_find_garbage,
-	bh_find_process_heaps, bh_find_process_counts;
+bh_rule bh_find_mailboxes, bh_find_monitors, bh_find_pinned_binaries, bh_find_dead_binaries,
+	bh_find_duplicates, bh_find_garbage, bh_find_process_heaps, bh_find_process_counts;
+// These need the stores.
+bh_rule bh_find_tables, bh_find_persistent_terms, bh_find_atoms, bh_find_timers, bh_find_ports,
+	bh_find_code, bh_find_native, bh_find_ownerless_heaps, bh_find_fragmentation,
+	bh_find_preallocated, bh_find_cached_segments;
+
+bool bh_is_near(uint64_t use, uint64_t limit);
+bool bh_is_much(const struct bh_verdict *verdict, uint64_t bytes); // of the node's size
+// Sets the command. `operand` may be NULL.
+void bh_point_to(struct bh_verdict *verdict, struct bh_finding *finding, const char *command,
+		 const char *operand);
+void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,
+		   const struct bh_table_row *table);
+void bh_cite_libraries(struct bh_verdict *verdict, struct bh_finding *finding);
+int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject); // needs a baseline
+// With a baseline, says how the subject changed, and makes the finding a problem if it grew.
+void bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject);
 
 // The processes to which a rule applies.
 struct bh_suspects {
@@ -23,8 +39,20 @@ struct bh_suspects {
 typedef uint64_t bh_weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
 			  const struct bh_process_row *row);
 typedef void bh_report(struct bh_verdict *verdict, const struct bh_suspects *suspects);
+struct bh_judge {
+	bh_weigh *weigh;
+	bh_report *report;
+	enum bh_measure measure; // by which growth is judged
+	bool with_leftovers;     // the groups that are too small alone are judged together
+};
 // Reports each group whose members weigh enough together, and claims those bytes.
-void bh_judge_groups(struct bh_verdict *verdict, bh_weigh *weigh, bh_report *report);
+void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge);
+
+static inline bool bh_is_idle(const struct bh_process_row *row)
+{
+	return row->vitals.status == BH_WAITING || row->vitals.status == BH_SUSPENDED ||
+	       row->vitals.status == BH_HIBERNATING;
+}
 
 // Adds a finding whose summary begins with who the suspects are. The result lasts until the next.
 struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_suspects *suspects,

@@ -1,0 +1,52 @@
+#include "analysis/findings/rules.h"
+
+#define MANY_ATOMS 200000 // more than the code of a large system has
+#define GENERATED_PERCENT 80
+#define LEAST_NEW_ATOMS 100
+#define DAY_SECONDS 86400
+
+void bh_find_atoms(struct bh_verdict *verdict)
+{
+	const struct bh_atom_row *atoms = &verdict->inventory.stock.atoms;
+	uint64_t bytes = bh_known(verdict->inventory.ledger.rows[BH_ATOMS].bytes);
+	bool is_generated = atoms->pattern_count * 100 >= atoms->sample_count * GENERATED_PERCENT;
+	int64_t added = verdict->before ? bh_growth(verdict, bh_subject(BH_ATOM_COUNT, 0)) : 0;
+	// Loading code makes atoms too, but not to one pattern.
+	double seconds_left = added >= LEAST_NEW_ATOMS && is_generated
+				      ? (double)bh_less(atoms->limit, atoms->count) /
+						(double)added * (double)verdict->elapsed_ns /
+						BH_SECOND
+				      : 2 * DAY_SECONDS;
+	bool is_problem = bh_is_near(atoms->count, atoms->limit) || seconds_left < DAY_SECONDS ||
+			  (is_generated && atoms->count >= MANY_ATOMS);
+	if (!atoms->count || (!is_problem && bytes < verdict->threshold_bytes))
+		return;
+
+	struct bh_finding *finding = bh_findings_add(
+		&verdict->findings, "atoms", is_problem, bytes,
+		bh_format("the node has %s of the %s atoms that it may (%d%%)",
+			  bh_show_count(atoms->count).text, bh_show_count(atoms->limit).text,
+			  (int)(atoms->count * 100 / atoms->limit)));
+	if (atoms->pattern)
+		BH_PUSH(finding->evidence,
+			bh_format("%s of the newest %s are like %s",
+				  bh_show_count(atoms->pattern_count).text,
+				  bh_show_count(atoms->sample_count).text, atoms->pattern));
+	bh_text line = {0};
+	BH_EACH(name, atoms->newest)
+		bh_text_printf(&line, "%s%s", line.count ? ", " : "the newest are ", *name);
+	BH_PUSH(finding->evidence, bh_text_take(&line));
+	if (seconds_left < DAY_SECONDS)
+		BH_PUSH(finding->evidence,
+			bh_format("%s were made in %s; at that rate the limit is %s minutes away",
+				  bh_show_count((uint64_t)added).text,
+				  bh_show_time(verdict->elapsed_ns).text,
+				  bh_show_count((uint64_t)seconds_left / 60).text));
+	finding->remedy = bh_format(
+		"Atoms are never freed, and at the limit the VM ends. Find where these are made "
+		"from data "
+		"(list_to_atom, String.to_atom, a JSON decoder's atom keys, binary_to_term without "
+		"safe) "
+		"and keep binaries, or use binary_to_existing_atom. A larger +t only buys time.");
+	bh_point_to(verdict, finding, "memory", NULL);
+}

@@ -1,0 +1,21 @@
+#include "analysis/findings/rules.h"
+
+void bh_find_cached_segments(struct bh_verdict *verdict)
+{
+	uint64_t bytes = verdict->inventory.ledger.rows[BH_CACHED_SEGMENTS].bytes;
+	const struct bh_account *account = &verdict->inventory.account;
+	if (bh_known(bytes) < verdict->threshold_bytes)
+		return;
+	struct bh_finding *finding =
+		bh_findings_add(&verdict->findings, "cached_segments", false, bytes,
+				bh_format("the VM keeps %s that it has freed, to use again",
+					  bh_show_size(bytes).text));
+	BH_PUSH(finding->evidence, bh_format("%s segments of %s in all; they show that the node "
+					     "was once this much larger",
+					     bh_show_count(account->cached_count).text,
+					     bh_show_size(account->cached_bytes).text));
+	finding->remedy =
+		bh_format("Nothing, unless the node is near a memory limit. +MMmcs 0 turns the "
+			  "cache off, at some cost in speed.");
+	bh_point_to(verdict, finding, "memory", NULL);
+}

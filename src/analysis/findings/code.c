@@ -1,0 +1,33 @@
+#include "analysis/findings/rules.h"
+
+#define MUCH_CODE (256 * BH_MIB) // a large system has half of this
+
+void bh_find_code(struct bh_verdict *verdict)
+{
+	const struct bh_inventory *inventory = &verdict->inventory;
+	uint64_t bytes = bh_known(inventory->ledger.rows[BH_CODE].bytes);
+	if (bytes < bh_max(MUCH_CODE, verdict->threshold_bytes) || !inventory->stock.modules.count)
+		return;
+	const struct bh_module_row *largest = inventory->stock.modules.at;
+	uint64_t count = inventory->stock.modules.count;
+	struct bh_finding *finding =
+		bh_findings_add(&verdict->findings, "code", false, bytes,
+				bh_format("%s modules and their literals take %s",
+					  bh_show_count(count).text, bh_show_size(bytes).text));
+	bh_text line = {0};
+	bh_text_add(&line, "the largest is ");
+	bh_put_atom(&line, verdict->source->node, verdict->view.style, largest->name);
+	bh_text_printf(&line, ", with %s of code and %s of literals",
+		       bh_show_size(largest->code_bytes).text,
+		       bh_show_size(largest->literal_bytes).text);
+	BH_PUSH(finding->evidence, bh_text_take(&line));
+	BH_PUSH(finding->evidence,
+		bh_format("%s modules still have old code",
+			  bh_show_count(inventory->stores->modules.count - count).text));
+	finding->remedy = bh_format("Code stays until it is deleted and purged. If modules are "
+				    "generated at run time (templates, "
+				    "Code.eval with defmodule, mocks), reuse their names or call "
+				    "code:delete/1 and code:purge/1.");
+	bh_point_to(verdict, finding, "memory", NULL);
+	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_CODE));
+}

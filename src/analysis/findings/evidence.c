@@ -1,0 +1,86 @@
+// What rules of every kind share.
+#include "analysis/findings/rules.h"
+
+#define NEAR_LIMIT_PERCENT 80
+#define MUCH_SHARE 5 // of the resident size
+#define LEAST_GROWTH (64 * BH_KIB)
+#define GROWTH_SHARE 500 // of the finding
+#define HOUR_SECONDS 3600
+#define NAMED_LIBRARIES 6
+
+bool bh_is_near(uint64_t use, uint64_t limit)
+{
+	return limit && use * 100 >= limit * NEAR_LIMIT_PERCENT;
+}
+
+bool bh_is_much(const struct bh_verdict *verdict, uint64_t bytes)
+{
+	return bytes >= verdict->inventory.ledger.rss_bytes / MUCH_SHARE;
+}
+
+void bh_point_to(struct bh_verdict *verdict, struct bh_finding *finding, const char *command,
+		 const char *operand)
+{
+	bh_text text = {0};
+	bh_text_printf(&text, "beamheap %s", command);
+	bh_say_word(&text, verdict->source->argument);
+	if (operand)
+		bh_say_word(&text, operand);
+	free(finding->command);
+	finding->command = bh_text_take(&text);
+}
+
+void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,
+		   const struct bh_table_row *table)
+{
+	struct bh_bytes name =
+		bh_plain_atom(verdict->source->node, verdict->view.style, table->ets.name);
+	finding->table = bh_format("%.*s", (int)name.size, name.at);
+	finding->pid = table->ets.owner;
+}
+
+int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject)
+{
+	return (int64_t)(bh_map_get(&verdict->now.values, subject) -
+			 bh_map_get(&verdict->before->values, subject));
+}
+
+void bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject)
+{
+	if (!verdict->before)
+		return;
+	int64_t growth = bh_growth(verdict, subject);
+	struct bh_figure time = bh_show_time(verdict->elapsed_ns);
+	uint64_t rate =
+		growth > 0 ? (uint64_t)((double)growth * BH_SECOND / (double)verdict->elapsed_ns)
+			   : 0;
+	finding->growth_bytes_per_second = rate;
+	if (growth < (int64_t)bh_max(LEAST_GROWTH, finding->bytes / GROWTH_SHARE) ||
+	    rate * HOUR_SECONDS < verdict->threshold_bytes) {
+		BH_PUSH(finding->evidence,
+			bh_format("it %s in %s", growth > 0 ? "hardly grew" : "did not grow",
+				  time.text));
+		return;
+	}
+	finding->severity = "problem";
+	BH_PUSH(finding->evidence,
+		bh_format("it grew by %s in %s: %s a second, or %s an hour",
+			  bh_show_size((uint64_t)growth).text, time.text, bh_show_size(rate).text,
+			  bh_show_size(rate * HOUR_SECONDS).text));
+}
+
+void bh_cite_libraries(struct bh_verdict *verdict, struct bh_finding *finding)
+{
+	const bh_strings *libraries = &verdict->inventory.account.libraries;
+	bh_text line = {0};
+	bh_text_add(&line, libraries->count ? "the NIFs and drivers that are loaded: "
+					    : "no NIF or driver is loaded but the VM's own");
+	for (size_t i = 0; i < bh_min(libraries->count, NAMED_LIBRARIES); i++) {
+		const char *slash = strrchr(libraries->at[i], '/');
+		bh_text_printf(&line, "%s%s", i ? ", " : "", slash ? slash + 1 : libraries->at[i]);
+	}
+	if (libraries->count > NAMED_LIBRARIES)
+		bh_text_printf(&line, " and %s more",
+			       bh_show_count(libraries->count - NAMED_LIBRARIES).text);
+	BH_PUSH(finding->evidence, bh_text_take(&line));
+}

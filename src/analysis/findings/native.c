@@ -1,0 +1,125 @@
+#include "analysis/findings/rules.h"
+
+#define SHOWN_GROUPS 4
+#define NOTABLE_SHARE 20
+
+static void cite_blocks(struct bh_verdict *verdict, struct bh_finding *finding,
+			const struct bh_block_group *group)
+{
+	struct bh_node *node = verdict->source->node;
+	bool is_malloc = !strcmp(group->allocator, "malloc");
+	bool is_binary = !strcmp(group->allocator, "binary_alloc");
+	bool is_nif = group->type && !strcmp(group->type, "nif_internal");
+	if (!is_malloc && !is_binary && strcmp(group->allocator, "driver_alloc") != 0)
+		return;
+	bh_text line = {0};
+	bh_say_blocks(&line, group);
+	bh_text_add(&line, is_malloc   ? " from malloc, which erlang:memory does not count"
+			   : is_binary ? " that are binaries, which no process or store holds"
+			   : is_nif    ? " from enif_alloc"
+				       : " of driver_alloc");
+	if (group->origin && !bh_atom_is(node, group->origin, "system")) {
+		bh_text_add(&line, ", made by ");
+		bh_put_atom(&line, node, verdict->view.style, group->origin);
+	} else if (group->origin && is_nif) {
+		bh_text_add(&line, ", on a NIF's own thread: the VM files that under `system`");
+	}
+	BH_PUSH(finding->evidence, bh_text_take(&line));
+}
+
+static void cite_resources(struct bh_verdict *verdict, struct bh_finding *finding,
+			   const struct bh_resource_row *row)
+{
+	bh_text line = {0};
+	bh_text_printf(&line, "%s: %s resources of the type ", bh_show_size(row->memory_bytes).text,
+		       bh_show_count(row->count).text);
+	bh_put_atom(&line, verdict->source->node, verdict->view.style, row->name);
+	bh_text_add(&line, " of ");
+	bh_put_atom(&line, verdict->source->node, verdict->view.style, row->module);
+	if (row->holders.count && row->holders.at->count >= row->unheld_count) {
+		bh_text_printf(&line, "; %s are held by ",
+			       bh_show_count(row->holders.at->count).text);
+		bh_say_owner(&line, &verdict->inventory, row->holders.at->owner);
+		if (!finding->pid && row->holders.at->owner.kind == BH_OF_PROCESS)
+			finding->pid = row->holders.at->owner.id;
+	} else {
+		bh_text_printf(&line, "; %s are held only by native code",
+			       bh_show_count(row->unheld_count).text);
+	}
+	BH_PUSH(finding->evidence, bh_text_take(&line));
+}
+
+static void find_in_use(struct bh_verdict *verdict)
+{
+	const struct bh_inventory *inventory = &verdict->inventory;
+	const struct bh_account *account = &inventory->account;
+	// A process that was not looked into may hold any of the binaries that seem to have no
+	// holder.
+	uint64_t unheld =
+		bh_source_is_complete(verdict->source) ? inventory->binaries.unheld_bytes : 0;
+	uint64_t bytes = bh_less(bh_known(inventory->ledger.rows[BH_NATIVE].bytes),
+				 account->malloc_free_bytes) +
+			 unheld;
+	if (bytes < verdict->threshold_bytes)
+		return;
+	struct bh_finding *finding = bh_findings_add(
+		&verdict->findings, "native", false, bytes,
+		bh_format("NIFs, drivers and other native code hold %s", bh_show_size(bytes).text));
+	finding->certainty = unheld * 2 > bytes ? "inferred" : "measured";
+	BH_EACH(group, account->unreached) {
+		if (finding->evidence.count < SHOWN_GROUPS &&
+		    group->bytes * NOTABLE_SHARE >= bytes &&
+		    (unheld || strcmp(group->allocator, "binary_alloc") != 0))
+			cite_blocks(verdict, finding, group);
+	}
+	// A small resource often stands for much that its NIF keeps elsewhere.
+	BH_EACH(row, inventory->stock.resources) {
+		if (row->memory_bytes * NOTABLE_SHARE >= bytes || row->count >= BH_VERY_MANY)
+			cite_resources(verdict, finding, row);
+	}
+	BH_EACH(share, account->shares) {
+		if (share->line == BH_NATIVE && share->bytes * NOTABLE_SHARE >= bytes &&
+		    (strstr(share->place, "mapp") || strstr(share->place, "not told")))
+			BH_PUSH(finding->evidence,
+				bh_format("%s: %s", bh_show_size(share->bytes).text, share->place));
+	}
+	bh_cite_libraries(verdict, finding);
+	finding->remedy = bh_format("No collection reaches this. If it grows, a library above is "
+				    "not freeing: look for an "
+				    "enif_alloc, malloc, enif_keep_resource or enif_alloc_binary "
+				    "of that size without its "
+				    "release, and for a newer version. Resources go when the "
+				    "processes that hold them drop "
+				    "them and collect.");
+	bh_point_to(verdict, finding, "memory", NULL);
+	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
+}
+
+// The JIT leaves some megabytes behind in every node.
+static void find_freed(struct bh_verdict *verdict)
+{
+	enum {
+		USUAL_BYTES = 64 << 20
+	};
+	const struct bh_account *account = &verdict->inventory.account;
+	uint64_t bytes = account->malloc_free_bytes;
+	if (bytes < bh_max(verdict->threshold_bytes, USUAL_BYTES))
+		return;
+	struct bh_finding *finding = bh_findings_add(
+		&verdict->findings, "fragmentation", bh_is_much(verdict, bytes), bytes,
+		bh_format("malloc keeps %s that has been freed, around %s that is in use",
+			  bh_show_size(bytes).text, bh_show_size(account->malloc_used_bytes).text));
+	BH_PUSH(finding->evidence, bh_format("it gives back only the top of each of its heaps, and "
+					     "each thread may have a heap of its own"));
+	bh_cite_libraries(verdict, finding);
+	finding->remedy =
+		bh_format("Start the node with MALLOC_ARENA_MAX=2 in its environment, or "
+			  "preload jemalloc. A NIF can call malloc_trim(0) after a burst.");
+	bh_point_to(verdict, finding, "memory", NULL);
+}
+
+void bh_find_native(struct bh_verdict *verdict)
+{
+	find_in_use(verdict);
+	find_freed(verdict);
+}

@@ -1,0 +1,43 @@
+#include "analysis/findings/rules.h"
+
+#define SHOWN_KEYS 3
+
+void bh_find_persistent_terms(struct bh_verdict *verdict)
+{
+	const struct bh_inventory *inventory = &verdict->inventory;
+	uint64_t bytes = 0;
+	uint64_t literal_bytes = 0;
+	BH_EACH(row, inventory->stock.terms)
+		bytes += row->total_bytes;
+	BH_EACH(allocator, inventory->account.allocators)
+		literal_bytes +=
+			strcmp(allocator->name, "literal_alloc") ? 0 : allocator->carrier_bytes;
+	if (bytes < verdict->threshold_bytes)
+		return;
+
+	uint64_t count = inventory->stores->terms.count;
+	uint64_t room = verdict->source->node->literals.size;
+	bool is_near_limit = bh_is_near(literal_bytes, room);
+	struct bh_finding *finding = bh_findings_add(
+		&verdict->findings, "persistent_terms", is_near_limit, bytes,
+		bh_format("%s persistent %s %s", bh_show_count(count).text,
+			  bh_plural(count, "term takes", "terms take"), bh_show_size(bytes).text));
+	for (size_t i = 0; i < bh_min(inventory->stock.terms.count, SHOWN_KEYS); i++) {
+		const struct bh_term_row *row = &inventory->stock.terms.at[i];
+		if (!i || row->total_bytes * 20 >= bytes)
+			BH_PUSH(finding->evidence,
+				bh_format("%s: %s with the key %s, holding %s",
+					  bh_show_size(row->total_bytes).text,
+					  bh_show_count(row->count).text, row->key, row->shape));
+	}
+	BH_PUSH(finding->evidence,
+		bh_format("literals have %s of the %s that is set aside for them",
+			  bh_show_size(literal_bytes).text, bh_show_size(room).text));
+	finding->remedy = bh_format(
+		"%sA persistent term lasts until it is erased, and each change scans every "
+		"process. Erase "
+		"those that are done with, and keep data that is per user or per request in ETS.",
+		is_near_limit ? "When that room is full the VM ends; +MIscs enlarges it. " : "");
+	bh_point_to(verdict, finding, "memory", NULL);
+	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_PERSISTENT_TERMS));
+}

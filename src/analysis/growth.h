@@ -1,0 +1,37 @@
+// The sizes of all that a finding can be about, to be compared with those of a later reading.
+#pragma once
+
+#include "analysis/inventory.h"
+
+enum bh_measure {
+	BH_NO_MEASURE,
+	// Of a process, or of a group of them
+	BH_DATA,
+	BH_BACKLOG,
+	BH_TIES,
+	BH_DEAD,
+	BH_PINNED,
+	BH_MEMORY,
+	// Of the tables with like names
+	BH_TABLES,
+	// Of the node
+	BH_LEDGER_LINE,
+	BH_ATOM_COUNT,
+	BH_PORT_BYTES,
+};
+
+struct bh_sizes {
+	struct bh_map values; // by subject
+	uint64_t taken_ns, rss_bytes;
+};
+
+void bh_sizes_init(struct bh_sizes *sizes, const struct bh_inventory *inventory);
+void bh_sizes_deinit(struct bh_sizes *sizes);
+
+static inline uint64_t bh_subject(enum bh_measure measure, uint64_t id)
+{
+	return bh_mix(id, (uint64_t)measure << 56);
+}
+
+// What tables with like names have in common: `cache_1` and `cache_2` are alike.
+uint64_t bh_table_family(struct bh_node *node, const struct bh_ets *table);

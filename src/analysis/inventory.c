@@ -1,0 +1,309 @@
+#include "analysis/inventory.h"
+
+struct reading {
+	struct bh_inventory *inventory;
+	struct bh_contents **contents;         // by the index of the table
+	atomic_bool *is_faulty;                // likewise
+	uint64_t (*heaps)[BH_LINES + BH_WORD]; // for each job, and a cache line apart
+	bool is_again;
+	atomic_uint_fast64_t done_bytes;
+	uint64_t total_bytes;
+};
+
+static void add_process(void *context, struct bh_marks *marks, const struct bh_process_row *row,
+			unsigned worker)
+{
+	struct reading *reading = context;
+	struct bh_inventory *inventory = reading->inventory;
+	bh_binaries_add(&inventory->binaries, marks, worker);
+	bh_stock_add(&inventory->stock, marks->process);
+	bh_divide_heaps(inventory->stores, marks->process, row, reading->heaps[worker]);
+}
+
+static struct bh_error *add_part(void *context, struct bh_process *part, unsigned worker)
+{
+	struct reading *reading = context;
+	struct bh_inventory *inventory = reading->inventory;
+	struct bh_observer *observer = inventory->source->options.observer;
+	bool is_table = part->owner.kind == BH_OF_TABLE;
+	struct bh_contents *contents = is_table ? reading->contents[part->owner.id] : NULL;
+	if (!reading->is_again)
+		bh_stock_add(&inventory->stock, part);
+	if (is_table)
+		observer->progress(observer, "reading tables",
+				   reading->done_bytes += part->area_words * BH_WORD,
+				   reading->total_bytes);
+	if (!contents && !part->binaries.count)
+		return NULL;
+	struct bh_marks marks;
+	bh_marks_init(&marks, part);
+	if (!reading->is_again)
+		bh_binaries_add(&inventory->binaries, &marks, worker);
+	bool is_sound = !contents || bh_contents_add(contents, &marks);
+	if (is_table && (!is_sound || bh_has_faults(&marks)))
+		reading->is_faulty[part->owner.id] = true;
+	bh_marks_deinit(&marks);
+	return NULL;
+}
+
+static void begin_reading(struct reading *reading, struct bh_inventory *inventory)
+{
+	size_t count = inventory->stores->tables.count;
+	*reading = (struct reading){
+		inventory, bh_alloc(count, sizeof(struct bh_contents *)),
+		bh_alloc(count, sizeof(*reading->is_faulty)),
+		bh_alloc(inventory->source->options.jobs, sizeof(*reading->heaps))};
+}
+
+static void end_reading(struct reading *reading)
+{
+	free(reading->contents);
+	free((void *)reading->is_faulty);
+	free((void *)reading->heaps);
+}
+
+// As `ets:info` gives its name or its id, in either syntax.
+static bool is_table_named(struct bh_node *node, const struct bh_ets *table, const char *name)
+{
+	struct bh_bytes own = bh_atom_text(node, table->name);
+	BH_AUTO_FREE char *as_module = bh_format("Elixir.%s", name);
+	const char *numbers = bh_starts_with(name, "#Ref") ? strchr(name, '<') : NULL;
+	return bh_bytes_are(own, name) || bh_bytes_are(own, as_module) ||
+	       (*name == ':' && bh_bytes_are(own, name + 1)) ||
+	       (numbers && !strcmp(numbers, strchr(table->id, '<')));
+}
+
+static struct bh_error *choose_table(struct bh_inventory *inventory, size_t *chosen)
+{
+	const struct bh_stores *stores = inventory->stores;
+	const char *name = inventory->plan.table;
+	size_t count = 0;
+	for (size_t i = 0; i < stores->tables.count; i++) {
+		if (is_table_named(inventory->source->node, &stores->tables.at[i], name) &&
+		    (!count++ ||
+		     stores->tables.at[i].memory_bytes > stores->tables.at[*chosen].memory_bytes))
+			*chosen = i;
+	}
+	if (count > 1)
+		bh_source_warn(
+			inventory->source,
+			bh_format("%s tables are named %s, and this is the largest; an id, such "
+				  "as '%s', chooses one",
+				  bh_show_count(count).text, name, stores->tables.at[*chosen].id));
+	return count ? NULL
+		     : bh_error_hint(bh_error_create(BH_FAILED, "no table is named %s", name),
+				     "Without a name, `beamheap ets` lists them.");
+}
+
+static void add_owners(bh_owners *owners, enum bh_owner_kind kind, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		BH_PUSH(*owners, (struct bh_owner){kind, i});
+}
+
+static struct bh_error *list_owners(struct reading *reading, bh_owners *owners)
+{
+	struct bh_inventory *inventory = reading->inventory;
+	const struct bh_inventory_plan *plan = &inventory->plan;
+	const struct bh_stores *stores = inventory->stores;
+	size_t chosen = 0;
+	if (plan->table)
+		BH_TRY(choose_table(inventory, &chosen));
+	for (size_t i = 0; i < stores->tables.count; i++) {
+		const struct bh_ets *table = &stores->tables.at[i];
+		if (plan->table && i != chosen)
+			continue;
+		BH_PUSH(*owners, (struct bh_owner){BH_OF_TABLE, i});
+		reading->total_bytes += table->memory_bytes;
+		if (plan->table || table->memory_bytes >= plan->census.detail_bytes)
+			reading->contents[i] = bh_contents_create(table, &plan->census.view);
+	}
+	if (plan->only_tables)
+		return NULL;
+	add_owners(owners, BH_OF_TIMERS, 1);
+	add_owners(owners, BH_OF_PERSISTENT_TERM, stores->terms.count);
+	add_owners(owners, BH_OF_PORT, stores->ports.count);
+	add_owners(owners, BH_OF_CONNECTION, stores->connections.count);
+	add_owners(owners, BH_OF_MODULE, stores->modules.count);
+	return NULL;
+}
+
+static void list_tables(struct reading *reading, const bh_owners *owners)
+{
+	struct bh_inventory *inventory = reading->inventory;
+	BH_EACH(owner, *owners) {
+		if (owner->kind != BH_OF_TABLE)
+			continue;
+		const struct bh_binary_sum *binaries = bh_binaries_of(&inventory->binaries, *owner);
+		struct bh_table_row row = {inventory->stores->tables.at[owner->id], owner->id,
+					   .binary_bytes = binaries->referred_bytes,
+					   .contents = reading->contents[owner->id]};
+		row.ets.is_estimate |= reading->is_faulty[owner->id];
+		row.certainty = row.ets.is_estimate ? "inferred" : "measured";
+		row.total_bytes = row.ets.memory_bytes + row.binary_bytes;
+		row.unclaimed_bytes = row.ets.memory_bytes + binaries->live_bytes;
+		if (row.contents)
+			bh_contents_finish(row.contents);
+		BH_PUSH(inventory->tables, row);
+	}
+	BH_SORT_DOWN(inventory->tables, total_bytes);
+}
+
+static struct bh_error *name_owners(struct bh_inventory *inventory)
+{
+	struct bh_source *source = inventory->source;
+	bh_listings listings = {0};
+	struct bh_map names = {0};
+	struct bh_error *error =
+		inventory->plan.only_tables ? source->operations->list(source, &listings) : NULL;
+	BH_EACH(listing, listings) {
+		if (listing->name)
+			*bh_map_at(&names, listing->pid) = listing->name;
+	}
+	BH_EACH(row, inventory->census.rows) {
+		if (row->vitals.name)
+			*bh_map_at(&names, row->vitals.pid) = row->vitals.name;
+	}
+	BH_EACH(table, inventory->tables)
+		table->owner_name = bh_map_get(&names, table->ets.owner);
+	bh_map_deinit(&names);
+	free(listings.at);
+	return error;
+}
+
+// Alone, a process knows only which binaries nothing else refers to at all.
+static void give_binaries(struct bh_inventory *inventory)
+{
+	BH_EACH(row, inventory->census.rows) {
+		if (!bh_known(row->vitals.binary_bytes) || !bh_has_terms(&row->vitals))
+			continue;
+		row->binaries = bh_binaries_of(&inventory->binaries,
+					       (struct bh_owner){BH_OF_PROCESS, row->vitals.pid});
+		row->own_binary_bytes = row->binaries->live_bytes;
+		row->backlog_binary_bytes = row->binaries->queued_bytes;
+		row->unclaimed_bytes = bh_least_bytes(&row->vitals) + row->own_binary_bytes +
+				       row->backlog_binary_bytes;
+	}
+}
+
+static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
+{
+	struct bh_inventory *inventory = reading->inventory;
+	struct bh_stores *stores = inventory->stores;
+	struct bh_census_plan plan = inventory->plan.census;
+	plan.also = add_process;
+	plan.context = reading;
+	BH_TRY(list_owners(reading, owners));
+	if (!inventory->plan.only_tables)
+		BH_TRY(bh_census_init(&inventory->census, inventory->source, &plan));
+	BH_TRY(stores->operations->sweep(stores, owners, add_part, reading));
+	if (!inventory->plan.only_tables)
+		BH_TRY(stores->operations->account(stores, &inventory->account));
+	return bh_source_note_stores(inventory->source);
+}
+
+static void finish(struct reading *reading)
+{
+	struct bh_inventory *inventory = reading->inventory;
+	for (unsigned job = 1; job < inventory->source->options.jobs; job++) {
+		for (enum bh_line line = 0; line < BH_LINES; line++)
+			reading->heaps[0][line] += reading->heaps[job][line];
+	}
+	give_binaries(inventory);
+	BH_SORT_DOWN(inventory->account.shares, bytes);
+	BH_SORT_DOWN(inventory->account.allocators, carrier_bytes);
+	BH_SORT_DOWN(inventory->account.carriers, free_bytes);
+	BH_SORT_DOWN(inventory->account.pins, free_bytes);
+	bh_stock_finish(&inventory->stock, inventory->source->node, inventory->stores,
+			&inventory->account, &inventory->binaries);
+	bh_ledger_init(&inventory->ledger, &inventory->account, reading->heaps[0]);
+}
+
+struct bh_error *bh_inventory_init(struct bh_inventory *inventory, struct bh_source *source,
+				   const struct bh_inventory_plan *plan, bool may_lack_stores)
+{
+	*inventory = (struct bh_inventory){source, *plan, .taken_ns = bh_now_ns()};
+	if (source->facts.is_one_process && may_lack_stores)
+		return bh_census_init(&inventory->census, source, &plan->census);
+	BH_TRY(bh_source_open_stores(source, !plan->only_tables));
+	inventory->stores = source->stores;
+	const struct bh_view *view = &plan->census.view;
+	bh_binaries_init(&inventory->binaries,
+			 &(struct bh_binary_plan){view->style, plan->with_binary_rows, view->limit},
+			 source->options.jobs);
+	bh_stock_init(&inventory->stock, inventory->stores, view->style);
+
+	struct reading reading;
+	bh_owners owners = {0};
+	begin_reading(&reading, inventory);
+	struct bh_error *error = read_all(&reading, &owners);
+	BH_EACH(binary, inventory->account.unheld)
+		bh_binaries_add_unheld(&inventory->binaries, binary);
+	bh_binaries_join(&inventory->binaries);
+	list_tables(&reading, &owners);
+	if (!error && !plan->only_tables)
+		finish(&reading);
+	end_reading(&reading);
+	free(owners.at);
+	return error ? error : name_owners(inventory);
+}
+
+void bh_inventory_deinit(struct bh_inventory *inventory)
+{
+	BH_EACH(table, inventory->tables)
+		bh_contents_destroy(table->contents);
+	free(inventory->tables.at);
+	bh_census_deinit(&inventory->census);
+	bh_binaries_deinit(&inventory->binaries);
+	bh_stock_deinit(&inventory->stock);
+	bh_account_deinit(&inventory->account);
+	bh_ledger_deinit(&inventory->ledger);
+	bh_map_deinit(&inventory->rows);
+}
+
+void bh_inventory_warn_of_estimates(struct bh_inventory *inventory, bool for_binaries)
+{
+	BH_AUTO_TEXT bh_text names = {0};
+	uint64_t count = 0;
+	BH_EACH(table, inventory->tables) {
+		if (table->ets.is_estimate && (!for_binaries || table->binary_bytes) && !count++)
+			bh_say_owner(&names, inventory,
+				     (struct bh_owner){BH_OF_TABLE, table->index});
+	}
+	if (count > 1)
+		bh_text_printf(&names, " (and %s more)", bh_show_count(count - 1).text);
+	if (count)
+		bh_source_warn(inventory->source,
+			       bh_format("%s changed while it was read, or could not be read "
+					 "whole, so all but its size and "
+					 "its count of rows is an estimate; --freeze reads the "
+					 "node at one instant",
+					 bh_text_string(&names)));
+}
+
+struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_term pid)
+{
+	for (size_t i = 0; i < inventory->census.rows.count && !inventory->has_rows; i++)
+		*bh_map_at(&inventory->rows, inventory->census.rows.at[i].vitals.pid) = i + 1;
+	inventory->has_rows = true;
+	uint64_t number = pid ? bh_map_get(&inventory->rows, pid) : 0;
+	return number ? &inventory->census.rows.at[number - 1] : NULL;
+}
+
+const struct bh_contents *bh_inventory_contents(struct bh_inventory *inventory,
+						struct bh_table_row *table)
+{
+	if (table->contents)
+		return table->contents;
+	struct reading reading;
+	struct bh_owner owner = {BH_OF_TABLE, table->index};
+	begin_reading(&reading, inventory);
+	reading.is_again = true;
+	table->contents = reading.contents[owner.id] =
+		bh_contents_create(&table->ets, &inventory->plan.census.view);
+	bh_error_destroy(inventory->stores->operations->sweep(
+		inventory->stores, &(bh_owners){&owner, 1, 1}, add_part, &reading));
+	bh_contents_finish(table->contents);
+	end_reading(&reading);
+	return table->contents;
+}

@@ -1,0 +1,58 @@
+// One reading of a node: its processes, its stores, the binaries between them, and the ledger.
+#pragma once
+
+#include "analysis/ledger.h"
+#include "analysis/rows.h"
+#include "analysis/stock.h"
+
+struct bh_table_row {
+	struct bh_ets ets;
+	uint64_t index; // among the stores' tables
+	bh_term owner_name;
+	uint64_t binary_bytes;
+	uint64_t total_bytes; // the two together, by which tables are ranked
+	const char *certainty;
+	struct bh_contents *contents; // or NULL
+	uint64_t unclaimed_bytes;     // by any finding so far
+};
+
+struct bh_inventory_plan {
+	struct bh_census_plan census; // a table of `detail_bytes` gets its contents too
+	bool only_tables;             // no processes, other stores or ledger
+	const char *table;            // with that: only this one, and with its contents
+	bool with_binary_rows;
+};
+
+struct bh_inventory {
+	struct bh_source *source;
+	struct bh_inventory_plan plan;
+	struct bh_stores *stores; // NULL if the source has none: then only `census` is filled in
+	uint64_t taken_ns;
+
+	struct bh_census census;
+	BH_VEC(struct bh_table_row) tables; // largest first
+	struct bh_binaries binaries;
+	struct bh_stock stock;
+	struct bh_account account;
+	struct bh_ledger ledger;
+
+	struct bh_map rows; // pid to 1 + its row; made when it is first needed
+	bool has_rows;
+};
+
+// Fails for a source without stores, unless `may_lack_stores`.
+struct bh_error *bh_inventory_init(struct bh_inventory *inventory, struct bh_source *source,
+				   const struct bh_inventory_plan *plan, bool may_lack_stores);
+void bh_inventory_deinit(struct bh_inventory *inventory);
+
+// Of the tables that changed while they were read; perhaps only those that have binaries.
+void bh_inventory_warn_of_estimates(struct bh_inventory *inventory, bool for_binaries);
+
+struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_term pid); // or NULL
+// Reads the table's rows again if need be.
+const struct bh_contents *bh_inventory_contents(struct bh_inventory *inventory,
+						struct bh_table_row *table);
+// "table query_cache", "event_sink <0.104.0>", "#Port<0.7> (tcp_inet)"
+void bh_say_owner(bh_text *out, struct bh_inventory *inventory, struct bh_owner owner);
+// By which a command finds the table: its name, unless another table has that too.
+char *bh_table_handle(const struct bh_inventory *inventory, const struct bh_ets *table);

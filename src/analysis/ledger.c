@@ -1,0 +1,95 @@
+#include "analysis/ledger.h"
+
+// A heap's block has a header and some padding, and a fragment has unused room. Where that is more
+// than this share of all, the blocks are not those that were copied.
+#define MOST_PADDING 8
+
+void bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
+		     const struct bh_process_row *row, uint64_t lines[BH_LINES])
+{
+	// What is in use has just been read, and so is resident.
+	uint64_t queued = process->queued_words * BH_WORD;
+	uint64_t used = bh_less(process->area_words * BH_WORD, queued);
+	uint64_t live = bh_min(row->reached_bytes, used);
+	uint64_t messages =
+		bh_min(bh_less(row->backlog_bytes, row->vitals.queue_bytes), used - live);
+	lines[BH_HEAP_LIVE] += live;
+	lines[BH_MAILBOXES] += messages;
+	lines[row->live_bytes == BH_UNKNOWN || row->mailbox_bytes == BH_UNKNOWN
+		      ? BH_TORN
+		      : BH_HEAP_GARBAGE] += used - live - messages;
+	lines[BH_STACKS] += row->vitals.stack_bytes;
+	for (size_t i = 0; i < BH_COUNT(process->spare); i++)
+		lines[BH_HEAP_UNUSED] +=
+			stores->operations->resident_bytes(stores, process->spare[i]);
+}
+
+static uint64_t take(uint64_t *from, uint64_t wanted)
+{
+	uint64_t taken = bh_min(*from, wanted);
+	*from -= taken;
+	return wanted - taken;
+}
+
+// The heaps were measured one by one, and their blocks later. A heap that a collection has moved
+// since is in a block that nothing claimed, and its figures stand for that one. If the blocks have
+// still less room than was measured, the rest was freed, or was not resident when the pages were
+// listed.
+static void add_heaps(uint64_t lines[BH_LINES], const struct bh_account *account,
+		      const uint64_t measured[BH_LINES])
+{
+	static const enum bh_line freed_first[] = {BH_HEAP_UNUSED, BH_HEAP_GARBAGE, BH_TORN,
+						   BH_HEAP_LIVE,   BH_MAILBOXES,    BH_STACKS};
+	uint64_t heaps[BH_LINES];
+	uint64_t total = 0;
+	for (enum bh_line line = 0; line < BH_LINES; line++)
+		total += heaps[line] = measured[line];
+	uint64_t blocks = account->has_blocks ? bh_account_line(account, BH_WHOLE_HEAPS) : total;
+	uint64_t excess = bh_less(total, blocks);
+	uint64_t moved = bh_min(excess, account->moved_heap_bytes);
+	lines[BH_TORN] -= moved;
+	excess -= moved;
+	for (size_t i = 0; i < BH_COUNT(freed_first); i++)
+		excess = take(&heaps[freed_first[i]], excess);
+	uint64_t padding = bh_less(blocks, total);
+	lines[padding > blocks / MOST_PADDING ? BH_TORN : BH_PROCESS_OVERHEAD] += padding;
+	for (enum bh_line line = 0; line < BH_LINES; line++)
+		lines[line] += heaps[line];
+}
+
+// Only for lines that are all in the account.
+static char *list_places(const struct bh_account *account, enum bh_line line)
+{
+	bh_text text = {0};
+	BH_EACH(share, account->shares) {
+		if (share->line == line && line > BH_PROCESS_OVERHEAD && line != BH_TORN)
+			bh_text_printf(&text, "%s%s %s", text.count ? "; " : "", share->place,
+				       bh_show_size(share->bytes).text);
+	}
+	return text.count ? bh_text_take(&text) : NULL;
+}
+
+void bh_ledger_init(struct bh_ledger *ledger, const struct bh_account *account,
+		    const uint64_t heaps[BH_LINES])
+{
+	uint64_t lines[BH_LINES];
+	for (enum bh_line line = 0; line < BH_LINES; line++)
+		lines[line] = bh_account_line(account, line);
+	add_heaps(lines, account, heaps);
+	*ledger = (struct bh_ledger){account->rss_bytes,
+				     .unexplained_bytes = (int64_t)account->rss_bytes};
+	for (enum bh_line line = 0; line < BH_LINES; line++) {
+		bool is_known = account->has_blocks || line <= BH_STACKS || line == BH_CODE ||
+				line == BH_CACHED_SEGMENTS || line == BH_TORN;
+		ledger->rows[line] = (struct bh_ledger_row){
+			bh_line_name(line), is_known ? lines[line] : BH_UNKNOWN, BH_NO_CHANGE,
+			is_known ? list_places(account, line) : NULL};
+		ledger->unexplained_bytes -= is_known ? (int64_t)lines[line] : 0;
+	}
+}
+
+void bh_ledger_deinit(struct bh_ledger *ledger)
+{
+	for (enum bh_line line = 0; line < BH_LINES; line++)
+		free(ledger->rows[line].places);
+}

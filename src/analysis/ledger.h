@@ -1,0 +1,29 @@
+// The ledger: the resident memory of a node, line by line. docs/ledger.md gives the method.
+#pragma once
+
+#include "analysis/census.h"
+
+struct bh_ledger_row {
+	const char *name;
+	uint64_t bytes;       // unknown if the blocks that it lies in could not be read
+	int64_t growth_bytes; // with a baseline; else BH_NO_CHANGE
+	char *places;         // "eheap_alloc 12 MiB, ...", or NULL
+};
+
+#define BH_NO_CHANGE INT64_MIN
+
+struct bh_ledger {
+	uint64_t rss_bytes;
+	struct bh_ledger_row rows[BH_LINES];
+	int64_t unexplained_bytes;
+};
+
+// Adds the resident bytes of a process's heaps to the first five of `lines`, or to BH_TORN where
+// they cannot be told apart.
+void bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
+		     const struct bh_process_row *row, uint64_t lines[BH_LINES]);
+
+// `heaps` is the sum of those.
+void bh_ledger_init(struct bh_ledger *ledger, const struct bh_account *account,
+		    const uint64_t heaps[BH_LINES]);
+void bh_ledger_deinit(struct bh_ledger *ledger);

@@ -1,0 +1,246 @@
+#include "analysis/stock.h"
+
+#include <xxhash.h>
+
+#define MOST_TIMER_SHAPES 1000
+#define NAMED_HOLDERS 5
+
+void bh_stock_init(struct bh_stock *stock, const struct bh_stores *stores, struct bh_style style)
+{
+	*stock = (struct bh_stock){style, .atoms = {stores->atom_count, stores->atom_limit},
+				   .lock = PTHREAD_MUTEX_INITIALIZER};
+	for (size_t i = 0; i < stores->terms.count; i++)
+		BH_PUSH(stock->term_rows, 0);
+}
+
+void bh_stock_deinit(struct bh_stock *stock)
+{
+	BH_EACH(row, stock->terms) {
+		free(row->key);
+		free(row->shape);
+	}
+	BH_EACH(row, stock->timers) {
+		free(row->shape);
+		bh_map_deinit(&row->receivers);
+	}
+	BH_EACH(row, stock->ports)
+		free(row->port);
+	BH_EACH(row, stock->resources)
+		free(row->holders.at);
+	free(stock->terms.at);
+	free(stock->timers.at);
+	free(stock->ports.at);
+	free(stock->resources.at);
+	free(stock->modules.at);
+	free(stock->atoms.pattern);
+	bh_strings_deinit(&stock->atoms.newest);
+	bh_map_deinit(&stock->term_index);
+	bh_map_deinit(&stock->timer_index);
+	free(stock->term_rows.at);
+	free((void *)stock->term_keys.at);
+	free(stock->uses.at);
+}
+
+static void add_term(struct bh_stock *stock, struct bh_process *part)
+{
+	const struct bh_row *entry = part->rows.at;
+	bh_term key = bh_element(part, entry->term, 2, 0);
+	BH_AUTO_TEXT bh_text text = {0};
+	if (bh_is_atom(key))
+		bh_put_atom(&text, part->node, stock->style, key);
+	else
+		bh_put_nested_shape(&text, part, stock->style, key);
+	uint64_t *number = bh_map_at(&stock->term_index, XXH3_64bits(text.at, text.count));
+	if (!*number || !stock->terms.at) {
+		BH_PUSH(stock->terms, (struct bh_term_row){bh_text_take(&text)});
+		*number = stock->terms.count;
+	}
+	struct bh_term_row *row = &stock->terms.at[*number - 1];
+	stock->term_rows.at[part->owner.id] = (uint32_t)*number;
+	row->count++;
+	row->memory_bytes += entry->stored_bytes;
+	if (entry->stored_bytes > row->largest_bytes) {
+		text.count = 0;
+		bh_put_nested_shape(&text, part, stock->style, bh_element(part, entry->term, 2, 1));
+		free(row->shape);
+		row->shape = bh_text_take(&text);
+		row->largest_bytes = entry->stored_bytes;
+	}
+}
+
+static void add_timer(struct bh_stock *stock, struct bh_process *part,
+		      const struct bh_message *message, uint64_t bytes)
+{
+	uint64_t hash = bh_message_shape(NULL, part, stock->style, message);
+	if (stock->timers.count >= MOST_TIMER_SHAPES && !bh_map_get(&stock->timer_index, hash))
+		hash = 0;
+	uint64_t *number = bh_map_at(&stock->timer_index, hash);
+	if (!*number || !stock->timers.at) {
+		bh_text shape = {0};
+		if (hash)
+			bh_message_shape(&shape, part, stock->style, message);
+		bh_text_add(&shape, hash ? "" : "others");
+		BH_PUSH(stock->timers, (struct bh_timer_row){bh_text_take(&shape)});
+		*number = stock->timers.count;
+	}
+	struct bh_timer_row *row = &stock->timers.at[*number - 1];
+	row->count++;
+	row->memory_bytes += bytes;
+	*bh_map_at(&row->receivers, message->sender) += bytes;
+}
+
+void bh_stock_add(struct bh_stock *stock, struct bh_process *part)
+{
+	bool is_term = part->owner.kind == BH_OF_PERSISTENT_TERM && part->rows.count;
+	bool has_timers = part->owner.kind == BH_OF_TIMERS;
+	if (!is_term && !has_timers && !part->resources.count)
+		return;
+	pthread_mutex_lock(&stock->lock);
+	if (is_term)
+		add_term(stock, part);
+	for (size_t i = 0; has_timers && i < part->messages.count; i++)
+		add_timer(stock, part, &part->messages.at[i], part->rows.at[i].stored_bytes);
+	BH_EACH(address, part->resources)
+		BH_PUSH(stock->uses, (struct bh_resource_use){*address, part->owner});
+	pthread_mutex_unlock(&stock->lock);
+}
+
+static void find_receiver(struct bh_timer_row *row)
+{
+	struct bh_map_entry most = {0};
+	for (size_t i = 0; i < row->receivers.capacity; i++)
+		most = row->receivers.entries[i].value > most.value ? row->receivers.entries[i]
+								    : most;
+	row->receiver_count = row->receivers.count;
+	*(bh_is_atom(most.key) ? &row->name : &row->pid) = most.key;
+}
+
+static void list_ports(struct bh_stock *stock, struct bh_node *node, const struct bh_stores *stores)
+{
+	struct bh_map numbers = {0};
+	BH_EACH(port, stores->ports) {
+		uint64_t *number = bh_map_at(&numbers, port->driver);
+		if (!*number || !stock->ports.at) {
+			BH_PUSH(stock->ports, (struct bh_port_row){port->driver});
+			*number = stock->ports.count;
+		}
+		struct bh_port_row *row = &stock->ports.at[*number - 1];
+		row->count++;
+		row->memory_bytes += port->memory_bytes;
+		row->queue_bytes += port->queue_bytes;
+		if (row->port && port->queue_bytes <= row->longest_queue_bytes)
+			continue;
+		bh_text id = {0};
+		bh_put_identity(&id, node, &(struct bh_object){BH_PORT, port->id});
+		free(row->port);
+		row->port = bh_text_take(&id);
+		row->owner = port->owner;
+		row->longest_queue_bytes = port->queue_bytes;
+	}
+	bh_map_deinit(&numbers);
+}
+
+static void list_modules(struct bh_stock *stock, const struct bh_stores *stores)
+{
+	struct bh_map numbers = {0};
+	BH_EACH(module, stores->modules) {
+		uint64_t *number = bh_map_at(&numbers, module->name);
+		bool is_new = !*number || !stock->modules.at;
+		if (is_new) {
+			BH_PUSH(stock->modules, (struct bh_module_row){module->name});
+			*number = stock->modules.count;
+		}
+		struct bh_module_row *row = &stock->modules.at[*number - 1];
+		row->code_bytes += module->code_bytes;
+		row->literal_bytes += module->literal_bytes;
+		row->memory_bytes = row->code_bytes + row->literal_bytes;
+		row->has_old_code = !is_new;
+	}
+	bh_map_deinit(&numbers);
+}
+
+static int compare_uses(const void *a, const void *b)
+{
+	const struct bh_resource_use *left = a;
+	const struct bh_resource_use *right = b;
+	return left->address != right->address
+		       ? bh_order(left->address, right->address)
+		       : bh_order(bh_owner_key(left->owner), bh_owner_key(right->owner));
+}
+
+static void add_holders(struct bh_stock *stock, struct bh_resource_row *row, bh_addr address,
+			struct bh_map *numbers)
+{
+	size_t end = BH_COUNT_UP_TO(stock->uses, address);
+	size_t at = BH_COUNT_UP_TO(stock->uses, address - 1);
+	row->unheld_count += at == end;
+	for (uint64_t last = 0; at < end; at++) {
+		struct bh_owner owner = stock->uses.at[at].owner;
+		uint64_t key = bh_mix(bh_owner_key(owner), (uint64_t)(row - stock->resources.at));
+		uint64_t *number = bh_map_at(numbers, key);
+		if (!*number || !row->holders.at) {
+			BH_PUSH(row->holders, (struct bh_resource_holder){0, owner});
+			*number = row->holders.count;
+		}
+		row->holders.at[*number - 1].count += key != last;
+		last = key;
+	}
+}
+
+static void list_resources(struct bh_stock *stock, const struct bh_account *account)
+{
+	struct bh_map types = {0};
+	struct bh_map holders = {0};
+	BH_SORT(stock->uses, compare_uses);
+	BH_EACH(resource, account->resources) {
+		uint64_t *number =
+			bh_map_at(&types, bh_mix(resource->module, resource->name << 24));
+		if (!*number || !stock->resources.at) {
+			BH_PUSH(stock->resources,
+				(struct bh_resource_row){resource->module, resource->name});
+			*number = stock->resources.count;
+		}
+		struct bh_resource_row *row = &stock->resources.at[*number - 1];
+		row->count++;
+		row->memory_bytes += resource->size_bytes;
+		add_holders(stock, row, resource->address, &holders);
+	}
+	BH_EACH(row, stock->resources) {
+		BH_SORT_DOWN(row->holders, count);
+		row->holder_count = row->holders.count;
+		row->holders.count = bh_min(row->holders.count, NAMED_HOLDERS);
+	}
+	bh_map_deinit(&types);
+	bh_map_deinit(&holders);
+}
+
+void bh_stock_finish(struct bh_stock *stock, struct bh_node *node, const struct bh_stores *stores,
+		     const struct bh_account *account, const struct bh_binaries *binaries)
+{
+	for (size_t i = 0; i < stock->term_rows.count; i++) {
+		if (stock->term_rows.at[i])
+			stock->terms.at[stock->term_rows.at[i] - 1].binary_bytes +=
+				bh_binaries_of(binaries,
+					       (struct bh_owner){BH_OF_PERSISTENT_TERM, i})
+					->live_bytes;
+	}
+	BH_EACH(row, stock->timers)
+		find_receiver(row);
+	list_ports(stock, node, stores);
+	list_modules(stock, stores);
+	list_resources(stock, account);
+	bh_study_atoms(&stock->atoms, node, stock->style);
+
+	// Sorting moves the rows, and a holder of a binary is named by the key of its row.
+	for (size_t i = 0; i < stock->term_rows.count; i++)
+		BH_PUSH(stock->term_keys, stock->term_rows.at[i]
+						  ? stock->terms.at[stock->term_rows.at[i] - 1].key
+						  : NULL);
+	BH_EACH(row, stock->terms)
+		row->total_bytes = row->memory_bytes + row->binary_bytes;
+	BH_SORT_DOWN(stock->terms, total_bytes);
+	BH_SORT_DOWN(stock->timers, memory_bytes);
+	BH_SORT_DOWN(stock->ports, memory_bytes);
+	BH_SORT_DOWN(stock->resources, memory_bytes);
+	BH_SORT_DOWN(stock->modules, memory_bytes);
+}

@@ -1,0 +1,40 @@
+#include "cli/cli.h"
+#include "output/json_stores.h"
+
+static void print(struct bh_invocation *call, struct bh_inventory *inventory)
+{
+	bh_inventory_warn_of_estimates(inventory, true);
+	bh_binaries_rank(&inventory->binaries);
+	struct bh_report report = bh_begin_report(call);
+	if (!call->is_json) {
+		bh_report_binaries(&report, inventory);
+		return;
+	}
+	struct bh_json json;
+	bh_json_begin(&json, stdout, call->source, report.style);
+	bh_json_binaries(&json, inventory);
+	bh_json_end(&json);
+}
+
+static struct bh_error *run(struct bh_invocation *call)
+{
+	BH_TRY(bh_open_source(call));
+	struct bh_inventory_plan plan = {{{bh_style_of(call), call->limit}, BH_UNKNOWN},
+					 .with_binary_rows = true};
+	return bh_with_inventory(call, &plan, print);
+}
+
+const struct bh_command bh_bins_command = {
+	"bins",
+	"SOURCE",
+	"off-heap binaries, each once, with all that hold it",
+	"USED is how much of a binary its holders can still reach; the rest is pinned by their\n"
+	"slices, or is SPARE room for appending. A dead binary only waits for its holders to\n"
+	"collect. Holders are processes, tables, persistent terms, timers, ports and modules.\n\n"
+	"Examples:\n"
+	"  beamheap bins 4121\n"
+	"  beamheap bins node.snap --limit 0 --json\n",
+	1,
+	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING,
+	run,
+};

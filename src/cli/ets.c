@@ -1,0 +1,45 @@
+#include "cli/cli.h"
+#include "output/json_stores.h"
+
+static void print(struct bh_invocation *call, struct bh_inventory *inventory)
+{
+	bh_inventory_warn_of_estimates(inventory, false);
+	struct bh_report report = bh_begin_report(call);
+	if (call->is_json) {
+		struct bh_json json;
+		bh_json_begin(&json, stdout, call->source, report.style);
+		bh_json_tables(&json, inventory, call->limit);
+		bh_json_end(&json);
+	} else if (inventory->plan.table) {
+		bh_report_table(&report, inventory->tables.at);
+	} else {
+		bh_report_tables(&report, inventory);
+	}
+}
+
+static struct bh_error *run(struct bh_invocation *call)
+{
+	BH_TRY(bh_open_source(call));
+	struct bh_inventory_plan plan = {
+		{{bh_style_of(call), call->limit, (unsigned)call->depth}, BH_UNKNOWN},
+		true,
+		call->operands[1]};
+	return bh_with_inventory(call, &plan, print);
+}
+
+const struct bh_command bh_ets_command = {
+	"ets",
+	"SOURCE [TABLE]",
+	"ETS tables, or what the rows of one are made of",
+	"MEMORY and ROWS are what ets:info says. BINARIES are the off-heap binaries in the rows,\n"
+	"which it leaves out. TABLE is a name or an id; private tables are read like any other.\n"
+	"In a path, row.2 is the second element of each row.\n\n"
+	"Examples:\n"
+	"  beamheap ets 4121\n"
+	"  beamheap ets myapp MyApp.Cache\n"
+	"  beamheap ets node.snap '#Ref<0.1.2.3>' --show-data\n",
+	2,
+	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING,
+	run,
+	1,
+};

@@ -1,0 +1,42 @@
+#include "cli/cli.h"
+#include "cli/paste.h"
+#include "output/json_stores.h"
+
+static void print(struct bh_invocation *call, struct bh_inventory *inventory)
+{
+	struct bh_report report = bh_begin_report(call);
+	if (!call->is_json) {
+		bh_report_memory(&report, inventory);
+		return;
+	}
+	struct bh_json json;
+	bh_json_begin(&json, stdout, call->source, report.style);
+	bh_json_memory(&json, inventory, call->limit);
+	bh_json_end(&json);
+}
+
+static struct bh_error *run(struct bh_invocation *call)
+{
+	BH_TRY(bh_open_any_source(call));
+	if (call->source->paste)
+		return bh_answer_paste(call, false);
+	return bh_with_inventory(
+		call, &(struct bh_inventory_plan){{{bh_style_of(call)}, BH_UNKNOWN}}, print);
+}
+
+const struct bh_command bh_memory_command = {
+	"memory",
+	"SOURCE",
+	"the ledger in full, allocators, carriers and the smaller stores",
+	"Each line of the ledger is measured as the resident bytes of known addresses. Then come\n"
+	"the figures of erlang:memory(), the allocators and their carriers, who pins the "
+	"emptiest,\n"
+	"the blocks that nothing refers to, allocation tags, persistent terms, timers, ports, NIF\n"
+	"resources, modules and atoms.\n\n"
+	"Examples:\n"
+	"  beamheap memory 4121 --limit 5\n"
+	"  beamheap memory allocations.txt\n",
+	1,
+	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING,
+	run,
+};

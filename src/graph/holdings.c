@@ -1,0 +1,170 @@
+#include "graph/holdings.h"
+
+#include <xxhash.h>
+
+struct lister {
+	struct bh_marks *marks;
+	bh_holdings *holdings;
+	struct bh_paths *paths;
+	struct bh_graph graph;
+	struct bh_map holders; // term to 1 + its holder
+	struct bh_map names;   // holder to its path
+};
+
+void bh_paths_deinit(struct bh_paths *paths)
+{
+	bh_map_deinit(&paths->index);
+	bh_arena_deinit(&paths->arena);
+}
+
+static void note_holder(void *context, bh_term term, bh_term dominator, uint32_t holder,
+			uint64_t retained_bytes)
+{
+	(void)dominator;
+	(void)retained_bytes;
+	struct lister *lister = context;
+	if (!bh_is_cons(term) && bh_open(lister->marks->process, term).kind >= BH_HANDLE)
+		*bh_map_at(&lister->holders, term) = holder + 1;
+}
+
+static const char *path_of(struct lister *lister, bh_term term)
+{
+	uint64_t number = bh_map_get(&lister->holders, term);
+	if (!number)
+		return NULL;
+	if (!bh_map_get(&lister->names, number)) {
+		BH_AUTO_TEXT bh_text text = {0};
+		bh_put_path(&text, &lister->graph.holders, (uint32_t)number - 1);
+		const char *path = bh_text_string(&text);
+		uint64_t *kept = bh_map_at(&lister->paths->index, XXH3_64bits(path, text.count));
+		if (!*kept)
+			*kept = (uintptr_t)bh_arena_copy(&lister->paths->arena, path,
+							 text.count + 1);
+		*bh_map_at(&lister->names, number) = *kept;
+	}
+	return bh_map_pointer(&lister->names, number);
+}
+
+// A range that makes no sense, as that of a NIF's resource seen as a binary, stands for all of it.
+static struct bh_holding *add(struct lister *lister, const struct bh_binary *binary, uint64_t from,
+			      uint64_t to)
+{
+	bool is_sound = from <= to && to <= binary->size_bytes;
+	BH_PUSH(*lister->holdings,
+		(struct bh_holding){binary->address, binary->size_bytes, is_sound ? from : 0,
+				    is_sound ? to : binary->size_bytes,
+				    lister->marks->process->owner, .references = binary->references,
+				    .is_live = true});
+	return &BH_LAST(*lister->holdings);
+}
+
+static void add_term(struct lister *lister, const struct bh_object *object, size_t index)
+{
+	struct bh_process *process = lister->marks->process;
+	struct bh_bits bits = {0};
+	bool is_open = bh_open_bits(process, object, &bits);
+	const struct bh_binary *binary =
+		bits.binary ? bh_process_binary(process, bits.binary) : NULL;
+	if (!binary)
+		return;
+	uint64_t start = bits.address - binary->contents;
+	struct bh_holding *holding =
+		add(lister, binary, start + bits.offset / 8,
+		    is_open ? start + (bits.offset + bits.size + 7) / 8 : UINT64_MAX);
+	holding->path = path_of(lister, object->term);
+	holding->is_queued = index >= lister->marks->root_binary_terms;
+	holding->may_grow = bits.may_grow;
+}
+
+// A handle uses all of its bytes only if something other than a slice refers to it.
+static void add_terms(struct lister *lister)
+{
+	struct bh_marks *marks = lister->marks;
+	struct bh_map slices = {0}; // of each handle
+	struct bh_place place;
+	for (int pass = 0; pass < 2; pass++) {
+		for (size_t i = 0; i < marks->binary_terms.count; i++) {
+			struct bh_object object =
+				bh_open(marks->process, marks->binary_terms.at[i]);
+			if (!pass && object.child_count) {
+				++*bh_map_at(&slices, object.children[0]);
+				add_term(lister, &object, i);
+			} else if (pass && !object.child_count &&
+				   bh_locate(marks->process, object.term, &place) &&
+				   bh_marks_referrers(marks, place.index) >
+					   bh_map_get(&slices, object.term)) {
+				add_term(lister, &object, i);
+			}
+		}
+	}
+	bh_map_deinit(&slices);
+}
+
+static int compare_holdings(const void *a, const void *b)
+{
+	const struct bh_holding *left = a;
+	const struct bh_holding *right = b;
+	if (left->binary != right->binary)
+		return bh_order(left->binary, right->binary);
+	return left->is_live != right->is_live ? right->is_live - left->is_live
+					       : bh_order(left->from, right->from);
+}
+
+// Joins stretches that touch, and drops the dead holding of a binary that has a live one.
+static void merge(const struct bh_process *process, bh_holdings *holdings)
+{
+	BH_SORT(*holdings, compare_holdings);
+	size_t kept = 0;
+	BH_EACH(holding, *holdings) {
+		struct bh_holding *last = kept ? &holdings->at[kept - 1] : NULL;
+		if (!last || last->binary != holding->binary) {
+			holding->handles = bh_process_binary(process, holding->binary)->handles;
+			holdings->at[kept++] = *holding;
+		} else if (holding->is_live && holding->from <= last->to &&
+			   holding->path == last->path) {
+			last->to = bh_max(last->to, holding->to);
+			last->is_queued &= holding->is_queued;
+			last->may_grow |= holding->may_grow;
+		} else if (holding->is_live) {
+			holdings->at[kept++] = *holding;
+		}
+	}
+	holdings->count = kept;
+}
+
+void bh_list_holdings(struct bh_marks *marks, struct bh_style style, struct bh_paths *paths,
+		      bh_holdings *holdings)
+{
+	struct bh_process *process = marks->process;
+	struct lister lister = {marks, holdings, paths};
+	bool has_graph = paths && marks->binary_terms.count;
+	holdings->count = 0;
+	if (has_graph) {
+		bh_graph_init(&lister.graph, marks, style);
+		bh_graph_walk(&lister.graph, note_holder, &lister);
+	}
+	add_terms(&lister);
+	BH_EACH(loan, process->loans) {
+		const struct bh_binary *binary = bh_process_binary(process, loan->binary);
+		if (binary)
+			add(&lister, binary, loan->from, loan->to);
+	}
+	// All that a store refers to is in use, whether or not a term was found for it.
+	bool is_store = process->owner.kind != BH_OF_PROCESS;
+	bool is_doubtful =
+		process->vitals.has_hidden_roots || process->vitals.gap || bh_has_faults(marks);
+	for (size_t i = 0; i < process->binaries.count; i++) {
+		if (marks->live_handles[i] || process->loans.count)
+			continue;
+		const struct bh_binary *binary = &process->binaries.at[i];
+		struct bh_holding *holding =
+			add(&lister, binary, 0, is_store ? binary->size_bytes : 0);
+		holding->is_live = is_store;
+		holding->is_doubtful = is_doubtful && !is_store;
+	}
+	merge(process, holdings);
+	if (has_graph)
+		bh_graph_deinit(&lister.graph);
+	bh_map_deinit(&lister.holders);
+	bh_map_deinit(&lister.names);
+}

@@ -1,0 +1,134 @@
+#include "graph/repeats.h"
+
+#include <xxhash.h>
+
+#define READ_BINARY_BYTES (4 * BH_MIB) // past this, binaries are equal only if they are the same
+
+struct tally {
+	uint64_t count, distinct_count, bytes, repeated_bytes;
+	bool is_covered; // it is reported, or lies inside what is
+};
+
+struct finder {
+	struct bh_process *process;
+	uint64_t *hashes; // at the first word of each term that is finished
+	struct bh_map seen;
+	BH_VEC(struct tally) tallies; // for each holder: its terms, then the keys of its maps
+	uint64_t read_bytes;
+};
+
+static uint64_t known_hash(struct finder *finder, bh_term term)
+{
+	struct bh_place place;
+	return bh_is_pointer(term) && bh_locate(finder->process, term, &place)
+		       ? finder->hashes[place.index]
+		       : term;
+}
+
+static uint64_t hash_binary(struct finder *finder, const struct bh_object *object)
+{
+	struct bh_bits bits;
+	if (!bh_open_bits(finder->process, object, &bits))
+		return object->term;
+	uint64_t size = (bits.size + 7) / 8;
+	if (!bits.bytes && (finder->read_bytes += size) > READ_BINARY_BYTES)
+		return bh_mix(bh_mix(bits.address, bits.offset), bits.size);
+	BH_AUTO_FREE uint8_t *bytes = bh_alloc(size, 1);
+	return bh_read_bits(finder->process, &bits, 0, size, bytes)
+		       ? XXH3_64bits_withSeed(bytes, size, bits.size)
+		       : object->term;
+}
+
+static uint64_t hash_term(struct finder *finder, struct bh_object object)
+{
+	if (bh_is_binary(object.kind))
+		return hash_binary(finder, &object);
+	uint64_t hash = object.kind;
+	// The walk tells of a run of cells only once.
+	while (object.kind == BH_CONS) {
+		bh_term tail = object.children[1];
+		hash = bh_mix(hash, known_hash(finder, object.children[0]));
+		if (!bh_is_cons(tail) || known_hash(finder, tail))
+			return bh_mix(hash, known_hash(finder, tail));
+		object = bh_open(finder->process, tail);
+	}
+	for (const uint64_t *word = object.words; word < object.words + object.size_words; word++) {
+		bool is_child =
+			word >= object.children && word < object.children + object.child_count;
+		hash = bh_mix(hash, is_child ? known_hash(finder, *word) : *word);
+	}
+	return hash;
+}
+
+static void observe(void *context, bh_term term, bh_term dominator, uint32_t holder,
+		    uint64_t retained_bytes)
+{
+	struct finder *finder = context;
+	struct bh_place place;
+	struct bh_object above = bh_open(finder->process, dominator);
+	if (!bh_locate(finder->process, term, &place))
+		return;
+	uint64_t hash = hash_term(finder, bh_open(finder->process, term)) | 1;
+	finder->hashes[place.index] = hash;
+	struct bh_object object = bh_open(finder->process, term);
+	if (!dominator || above.kind == BH_HASH_MAP || above.kind == BH_MAP_NODE ||
+	    (bh_is_binary(above.kind) && bh_is_binary(object.kind)))
+		return;
+	size_t index =
+		2 * (size_t)holder + (above.kind == BH_FLAT_MAP && above.children[0] == term);
+	while (finder->tallies.count <= (index | 1))
+		BH_PUSH(finder->tallies, (struct tally){0});
+	struct tally *tally = &finder->tallies.at[index];
+	bool is_copy = (*bh_map_at(&finder->seen, bh_mix(hash, index)))++;
+	tally->count++;
+	tally->distinct_count += !is_copy;
+	tally->bytes += retained_bytes;
+	tally->repeated_bytes += is_copy ? retained_bytes : 0;
+}
+
+static void add_repeat(struct bh_graph *graph, size_t index, const struct tally *tally,
+		       bh_repeats *repeats)
+{
+	bh_text path = {0};
+	bh_text shape = {0};
+	bh_put_path(&path, &graph->holders, (uint32_t)(index / 2));
+	bh_text_add(&path, index % 2 ? "[keys]" : "");
+	bh_text_add(&shape, index % 2 ? "the keys of " : "");
+	bh_put_holder_shape(&shape, &graph->holders, (uint32_t)(index / 2));
+	BH_PUSH(*repeats,
+		(struct bh_repeat){bh_text_take(&path), bh_text_take(&shape), tally->count,
+				   tally->distinct_count, tally->repeated_bytes});
+}
+
+void bh_find_repeats(struct bh_marks *marks, struct bh_style style, bh_repeats *repeats)
+{
+	struct finder finder = {marks->process, bh_alloc(marks->process->area_words, BH_WORD)};
+	struct bh_graph graph;
+	bh_graph_init(&graph, marks, style);
+	bh_graph_walk(&graph, observe, &finder);
+	// A holder comes after its parent, and the keys of a map after the map.
+	for (size_t i = 2; i < finder.tallies.count && !graph.has_ring; i++) {
+		struct tally *tally = &finder.tallies.at[i];
+		size_t outer = i % 2 ? i - 1 : 2 * (size_t)graph.holders.all.at[i / 2].parent;
+		tally->is_covered = finder.tallies.at[outer].is_covered;
+		if (!tally->is_covered && tally->repeated_bytes &&
+		    tally->repeated_bytes * 2 >= tally->bytes) {
+			tally->is_covered = true;
+			add_repeat(&graph, i, tally, repeats);
+		}
+	}
+	bh_graph_deinit(&graph);
+	bh_map_deinit(&finder.seen);
+	free(finder.hashes);
+	free(finder.tallies.at);
+}
+
+void bh_repeats_deinit(bh_repeats *repeats)
+{
+	BH_EACH(repeat, *repeats) {
+		free(repeat->path);
+		free(repeat->shape);
+	}
+	free(repeats->at);
+	*repeats = (bh_repeats){0};
+}

@@ -1,0 +1,136 @@
+#include "output/json_stores.h"
+
+#include "base/utf8.h"
+
+// Adds `kind`, `holder` in words, and `pid` or `table` where they apply.
+static json_t *with_owner(json_t *row, const struct bh_json *json, struct bh_inventory *inventory,
+			  struct bh_owner owner)
+{
+	static const char *const kinds[BH_OWNER_KINDS] = {"process", "table", "persistent_term",
+							  "timers",  "port",  "connection",
+							  "module",  "vm"};
+	BH_AUTO_TEXT bh_text words = {0};
+	bh_say_owner(&words, inventory, owner);
+	json_t *pid = owner.kind == BH_OF_PROCESS
+			      ? json_string(bh_show_pid(json->node, owner.id).text)
+			      : json_null();
+	json_t *table =
+		owner.kind == BH_OF_TABLE
+			? bh_json_text(bh_plain_atom(json->node, json->style,
+						     inventory->stores->tables.at[owner.id].name))
+			: json_null();
+	json_object_update_new(
+		row, json_pack("{s:s, s:o, s:o, s:o}", "kind", kinds[owner.kind], "holder",
+			       bh_json_text((struct bh_bytes){words.at, words.count}), "pid", pid,
+			       "table", table));
+	return row;
+}
+
+void bh_json_ledger(struct bh_json *json, const struct bh_inventory *inventory)
+{
+	const struct bh_ledger *ledger = &inventory->ledger;
+	bh_json_value(json, "vm", bh_json_row(json, bh_vm_columns, &inventory->account.vm));
+	bh_json_rows(json, "ledger", bh_ledger_columns, ledger->rows, BH_LINES,
+		     sizeof(*ledger->rows));
+	bh_json_value(json, "unexplained_bytes", json_integer(ledger->unexplained_bytes));
+}
+
+static json_t *make_pin(const struct bh_json *json, void *context, size_t index)
+{
+	struct bh_inventory *inventory = context;
+	const struct bh_pin *pin = &inventory->account.pins.at[index];
+	return with_owner(bh_json_row(json, bh_pin_columns, pin), json, inventory, pin->owner);
+}
+
+static json_t *make_resource(const struct bh_json *json, void *context, size_t index)
+{
+	struct bh_inventory *inventory = context;
+	const struct bh_resource_row *resource = &inventory->stock.resources.at[index];
+	json_t *row = bh_json_row(json, bh_resource_columns, resource);
+	json_t *holders = json_array();
+	BH_EACH(holder, resource->holders)
+		json_array_append_new(holders, with_owner(json_pack("{s:o}", "count",
+								    bh_json_number(holder->count)),
+							  json, inventory, holder->owner));
+	json_object_set_new(row, "holders", holders);
+	return row;
+}
+
+static json_t *make_library(const struct bh_json *json, void *context, size_t index)
+{
+	(void)json;
+	const bh_strings *libraries = context;
+	return bh_json_text(bh_bytes_of(libraries->at[index]));
+}
+
+void bh_json_memory(struct bh_json *json, struct bh_inventory *inventory, size_t limit)
+{
+	struct bh_account *account = &inventory->account;
+	const struct bh_stock *stock = &inventory->stock;
+	bh_json_value(json, "rss_bytes", bh_json_number(inventory->ledger.rss_bytes));
+	bh_json_ledger(json, inventory);
+	BH_JSON_ROWS(json, "allocators", bh_allocator_columns, account->allocators, 0);
+	BH_JSON_ROWS(json, "carriers", bh_carrier_columns, account->carriers, limit);
+	bh_json_list(json, "pins", bh_limited(account->pins.count, limit), make_pin, inventory);
+	BH_JSON_ROWS(json, "unreached", bh_block_columns, account->unreached, limit);
+	BH_JSON_ROWS(json, "tags", bh_block_columns, account->tagged, limit);
+	bh_json_list(json, "libraries", account->libraries.count, make_library,
+		     &account->libraries);
+	bh_json_value(json, "atoms", bh_json_row(json, bh_atom_columns, &stock->atoms));
+	BH_JSON_ROWS(json, "persistent_terms", bh_term_columns, stock->terms, limit);
+	BH_JSON_ROWS(json, "timers", bh_timer_columns, stock->timers, limit);
+	BH_JSON_ROWS(json, "ports", bh_port_columns, stock->ports, limit);
+	BH_JSON_ROWS(json, "connections", bh_connection_columns, inventory->stores->connections, 0);
+	bh_json_list(json, "resources", bh_limited(stock->resources.count, limit), make_resource,
+		     inventory);
+	BH_JSON_ROWS(json, "modules", bh_module_columns, stock->modules, limit);
+}
+
+static json_t *make_binary(const struct bh_json *json, void *context, size_t index)
+{
+	struct bh_inventory *inventory = context;
+	const struct bh_binary_row *binary = &inventory->binaries.rows.at[index];
+	json_t *row = bh_json_row(json, bh_binary_columns, binary);
+	json_t *holders = json_array();
+	BH_EACH(holder, binary->holders)
+		json_array_append_new(
+			holders, with_owner(bh_json_row(json, bh_binary_holder_columns, holder),
+					    json, inventory, holder->owner));
+	json_object_set_new(row, "holders", holders);
+	return row;
+}
+
+static json_t *make_sum(const struct bh_json *json, void *context, size_t index)
+{
+	struct bh_inventory *inventory = context;
+	const struct bh_binary_sum *sum = &inventory->binaries.sums.at[index];
+	return with_owner(bh_json_row(json, bh_binary_sum_columns, sum), json, inventory,
+			  sum->owner);
+}
+
+void bh_json_binaries(struct bh_json *json, struct bh_inventory *inventory)
+{
+	const struct bh_binaries *binaries = &inventory->binaries;
+	json_t *total = bh_json_row(json, bh_binary_sum_columns, &binaries->total);
+	json_object_set_new(total, "unheld_count", bh_json_number(binaries->unheld_count));
+	json_object_set_new(total, "unheld_bytes", bh_json_number(binaries->unheld_bytes));
+	bh_json_value(json, "total", total);
+	bh_json_list(json, "holders", bh_limited(binaries->sums.count, binaries->plan.limit),
+		     make_sum, inventory);
+	bh_json_list(json, "binaries", binaries->rows.count, make_binary, inventory);
+}
+
+void bh_json_tables(struct bh_json *json, const struct bh_inventory *inventory, size_t limit)
+{
+	bh_json_value(json, "table_count", bh_json_number(inventory->stores->tables.count));
+	BH_JSON_ROWS(json, "tables", bh_table_columns, inventory->tables, limit);
+	if (!inventory->plan.table)
+		return;
+	const struct bh_contents *contents = inventory->tables.at->contents;
+	BH_JSON_ROWS(json, "rows", bh_row_shape_columns, contents->row_shapes, 0);
+	BH_JSON_ROWS(json, "largest_rows", bh_large_row_columns, contents->largest, 0);
+	BH_JSON_ROWS(json, "holders", bh_holder_columns, contents->detail.holders, 0);
+	BH_JSON_ROWS(json, "shapes", bh_shape_columns, contents->detail.shapes, 0);
+	BH_JSON_ROWS(json, "repeats", bh_repeat_columns, contents->repeats, 0);
+	bh_json_value(json, "sampled_row_count", bh_json_number(contents->sampled_count));
+}

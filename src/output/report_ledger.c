@@ -1,0 +1,102 @@
+#include "output/reports.h"
+
+#define BAR_WIDTH 20
+
+static const char *meaning(enum bh_line line)
+{
+	static const char *const meanings[BH_LINES] = {
+		[BH_HEAP_LIVE] = "data that processes can reach",
+		[BH_HEAP_GARBAGE] = "waits for a collection",
+		[BH_HEAP_UNUSED] = "room in heaps",
+		[BH_STACKS] = "frames of calls",
+		[BH_MAILBOXES] = "messages not yet received",
+		[BH_PROCESS_OVERHEAD] = "process table, headers, links",
+		[BH_OWNERLESS_HEAP] = "heap of no listed process",
+		[BH_TIMERS] = "with their messages",
+		[BH_BINARIES] = "off the heaps, each once",
+		[BH_ETS] = "tables, without their binaries",
+		[BH_PERSISTENT_TERMS] = "without their binaries",
+		[BH_ATOMS] = "never freed",
+		[BH_CODE] = "machine code and literals",
+		[BH_VM] = "the program and its own data",
+		[BH_NATIVE] = "NIFs, drivers, malloc",
+		[BH_CARRIER_FREE] = "free between blocks",
+		[BH_CACHED_SEGMENTS] = "freed, and kept for reuse",
+		[BH_TORN] = "changed while read, or unread",
+	};
+	return meanings[line];
+}
+
+static void add_signed(struct bh_table *table, int64_t bytes, const char *plus)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	bh_text_printf(&text, "%s%s",
+		       bytes < 0 ? "-"
+		       : bytes   ? plus
+				 : "",
+		       bh_show_size(bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes).text);
+	bh_table_take(table, &text);
+}
+
+static void add_share(struct bh_table *table, double share)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	bh_text_printf(&text, "%.1f%%", share * 100 + 0.0);
+	bh_table_take(table, &text);
+	for (int i = 0; i < BAR_WIDTH && i + 0.5 <= share * BAR_WIDTH; i++)
+		BH_PUSH(text, '#');
+	bh_table_take(table, &text);
+}
+
+static int compare_lines(const void *a, const void *b, void *ledger)
+{
+	const struct bh_ledger_row *rows = ((const struct bh_ledger *)ledger)->rows;
+	return bh_order(bh_known(rows[*(const enum bh_line *)b].bytes),
+			bh_known(rows[*(const enum bh_line *)a].bytes));
+}
+
+void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full)
+{
+	bool has_growth = ledger->rows[BH_HEAP_LIVE].growth_bytes != BH_NO_CHANGE;
+	struct bh_table table = {{"LINE", ">RESIDENT", ">SHARE", "",
+				  has_growth ? ">CHANGE" : "WHAT IT IS",
+				  has_growth ? "WHAT IT IS" : NULL}};
+	double total = (double)bh_max(ledger->rss_bytes, 1);
+	enum bh_line order[BH_LINES];
+	for (enum bh_line line = 0; line < BH_LINES; line++)
+		order[line] = line;
+	qsort_r(order, BH_LINES, sizeof(*order), compare_lines, (void *)ledger);
+	for (const enum bh_line *line = order; line < order + BH_LINES; line++) {
+		const struct bh_ledger_row *row = &ledger->rows[*line];
+		if (!row->bytes && !in_full)
+			continue;
+		bh_table_cell(&table, row->name);
+		bh_table_size(&table, row->bytes);
+		if (row->bytes == BH_UNKNOWN) {
+			bh_table_cell(&table, "?");
+			bh_table_cell(&table, "");
+		} else {
+			add_share(&table, (double)row->bytes / total);
+		}
+		if (has_growth && row->growth_bytes == BH_NO_CHANGE)
+			bh_table_cell(&table, "?");
+		else if (has_growth)
+			add_signed(&table, row->growth_bytes, "+");
+		bh_table_cell(&table, meaning(*line));
+	}
+	bh_table_cell(&table, "unexplained");
+	add_signed(&table, ledger->unexplained_bytes, "");
+	add_share(&table, (double)ledger->unexplained_bytes / total);
+	if (has_growth)
+		bh_table_cell(&table, "");
+	bh_table_cell(&table, "");
+	bh_table_print(&table, &report->page);
+
+	if (in_full)
+		bh_report_section(report, "Where the lines lie");
+	for (const enum bh_line *line = order; in_full && line < order + BH_LINES; line++) {
+		BH_AUTO_FREE char *lead = bh_format("  %-18s", ledger->rows[*line].name);
+		if (ledger->rows[*line].places && strchr(ledger->rows[*line].places, ';'))
+			bh_page_prose(&report->page, lead, ledger->rows[*line].places);
+	}
+}

@@ -1,0 +1,145 @@
+// The stores other than tables, for `memory`.
+#include "output/reports.h"
+
+static void add_atom(const struct bh_report *report, struct bh_table *table, bh_term atom)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	bh_put_atom(&text, report->source->node, report->style, atom);
+	bh_table_take(table, &text);
+}
+
+static void add_process(struct bh_table *table, struct bh_inventory *inventory, bh_term pid)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	if (pid)
+		bh_say_owner(&text, inventory, (struct bh_owner){BH_OF_PROCESS, pid});
+	bh_table_take(table, &text);
+}
+
+static void print_list(const struct bh_report *report, const char *title, struct bh_table *table,
+		       size_t count)
+{
+	if (!count)
+		return;
+	bh_report_section(report, title);
+	bh_table_print(table, &report->page);
+	bh_report_rest(report, bh_limited(count, report->limit), count);
+}
+
+static void print_terms(const struct bh_report *report, const struct bh_stock *stock)
+{
+	struct bh_table table = {{">MEMORY", ">BINARIES", ">COUNT", "KEY", "LARGEST VALUE"}};
+	for (size_t i = 0; i < bh_limited(stock->terms.count, report->limit); i++) {
+		const struct bh_term_row *row = &stock->terms.at[i];
+		bh_table_size(&table, row->memory_bytes);
+		bh_table_size(&table, row->binary_bytes);
+		bh_table_count(&table, row->count);
+		bh_table_cell(&table, row->key);
+		bh_table_cell(&table, row->shape);
+	}
+	print_list(report, "Persistent terms", &table, stock->terms.count);
+}
+
+static void print_timers(const struct bh_report *report, struct bh_inventory *inventory)
+{
+	const struct bh_stock *stock = &inventory->stock;
+	struct bh_table table = {{">MEMORY", ">COUNT", "MESSAGE", ">RECEIVERS", "MOSTLY FOR"}};
+	for (size_t i = 0; i < bh_limited(stock->timers.count, report->limit); i++) {
+		const struct bh_timer_row *row = &stock->timers.at[i];
+		bh_table_size(&table, row->memory_bytes);
+		bh_table_count(&table, row->count);
+		bh_table_cell(&table, row->shape);
+		bh_table_count(&table, row->receiver_count);
+		if (row->name)
+			add_atom(report, &table, row->name);
+		else
+			add_process(&table, inventory, row->pid);
+	}
+	print_list(report,
+		   inventory->stores->are_timers_estimate ? "Timers (an estimate: they changed)"
+							  : "Timers",
+		   &table, stock->timers.count);
+}
+
+static void print_ports(const struct bh_report *report, struct bh_inventory *inventory)
+{
+	const struct bh_stock *stock = &inventory->stock;
+	struct bh_table table = {
+		{">MEMORY", ">QUEUED", ">COUNT", "DRIVER", "LONGEST QUEUE", "ITS OWNER"}};
+	for (size_t i = 0; i < bh_limited(stock->ports.count, report->limit); i++) {
+		const struct bh_port_row *row = &stock->ports.at[i];
+		bh_table_size(&table, row->memory_bytes);
+		bh_table_size(&table, row->queue_bytes);
+		bh_table_count(&table, row->count);
+		add_atom(report, &table, row->driver);
+		bh_table_cell(&table, row->port);
+		add_process(&table, inventory, row->owner);
+	}
+	print_list(report, "Ports", &table, stock->ports.count);
+
+	const struct bh_stores *stores = inventory->stores;
+	table = (struct bh_table){{">QUEUED", "NODE"}};
+	for (size_t i = 0; i < bh_limited(stores->connections.count, report->limit); i++) {
+		bh_table_size(&table, stores->connections.at[i].queue_bytes);
+		add_atom(report, &table, stores->connections.at[i].node);
+	}
+	print_list(report, "Connections to other nodes", &table, stores->connections.count);
+}
+
+static void print_resources(const struct bh_report *report, struct bh_inventory *inventory)
+{
+	const struct bh_stock *stock = &inventory->stock;
+	struct bh_table table = {{">MEMORY", ">COUNT", ">UNHELD", "NIF", "TYPE", "HELD BY"}};
+	for (size_t i = 0; i < bh_limited(stock->resources.count, report->limit); i++) {
+		const struct bh_resource_row *row = &stock->resources.at[i];
+		BH_AUTO_TEXT bh_text text = {0};
+		bh_table_size(&table, row->memory_bytes);
+		bh_table_count(&table, row->count);
+		bh_table_count(&table, row->unheld_count);
+		add_atom(report, &table, row->module);
+		add_atom(report, &table, row->name);
+		if (row->holders.count)
+			bh_say_owner(&text, inventory, row->holders.at->owner);
+		if (row->holder_count > 1)
+			bh_text_printf(&text, " and %s more",
+				       bh_show_count(row->holder_count - 1).text);
+		bh_table_take(&table, &text);
+	}
+	print_list(report, "NIF resources", &table, stock->resources.count);
+}
+
+static void print_modules(const struct bh_report *report, const struct bh_stock *stock)
+{
+	struct bh_table table = {{">CODE", ">LITERALS", "MODULE", ""}};
+	for (size_t i = 0; i < bh_limited(stock->modules.count, report->limit); i++) {
+		const struct bh_module_row *row = &stock->modules.at[i];
+		bh_table_size(&table, row->code_bytes);
+		bh_table_size(&table, row->literal_bytes);
+		add_atom(report, &table, row->name);
+		bh_table_cell(&table, row->has_old_code ? "with its old code" : "");
+	}
+	print_list(report, "Modules", &table, stock->modules.count);
+}
+
+static void print_atoms(const struct bh_report *report, const struct bh_atom_row *atoms)
+{
+	BH_AUTO_TEXT bh_text line = {0};
+	bh_text_printf(&line, "%s of the %s that the node may have",
+		       bh_show_count(atoms->count).text, bh_show_count(atoms->limit).text);
+	if (atoms->pattern)
+		bh_text_printf(&line, "; %s of the newest %s are like %s",
+			       bh_show_count(atoms->pattern_count).text,
+			       bh_show_count(atoms->sample_count).text, atoms->pattern);
+	bh_report_section(report, "Atoms");
+	bh_page_prose(&report->page, "  ", bh_text_string(&line));
+}
+
+void bh_report_stock(const struct bh_report *report, struct bh_inventory *inventory)
+{
+	print_terms(report, &inventory->stock);
+	print_timers(report, inventory);
+	print_ports(report, inventory);
+	print_resources(report, inventory);
+	print_modules(report, &inventory->stock);
+	print_atoms(report, &inventory->stock.atoms);
+}
