@@ -86,11 +86,8 @@ void bh_say_word(bh_text *out, const char *word)
 
 void bh_say_blocks(bh_text *out, const struct bh_block_group *group)
 {
-	struct bh_figure smallest = bh_show_size(group->smallest_bytes);
-	struct bh_figure largest = bh_show_size(group->largest_bytes);
-	bh_text_printf(out, "%s: %s %s of %s", bh_show_size(group->bytes).text,
+	bh_text_printf(out, "%s: %s %s of %s%s", bh_show_size(group->bytes).text,
 		       bh_show_count(group->count).text, bh_plural(group->count, "block", "blocks"),
-		       smallest.text);
-	if (strcmp(smallest.text, largest.text) != 0)
-		bh_text_printf(out, " to %s", largest.text);
+		       group->smallest_bytes == group->largest_bytes ? "" : "about ",
+		       bh_show_size(group->bytes / group->count).text);
 }

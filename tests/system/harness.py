@@ -52,6 +52,14 @@ def compiled(release):
     return folder
 
 
+@functools.cache
+def build_nif(release, name):
+    [source] = (ROOT / "tests").glob(f"*/{name}.c")
+    [include] = (bin_folder(release).parent / "lib" / "erlang").glob("erts-*/include/erl_nif.h")
+    subprocess.run(["cc", "-O1", "-fPIC", "-shared", "-pthread", f"-I{include.parent}", "-o", compiled(release) / f"{name}.so", source],
+                   check=True)
+
+
 class Node:
     """A VM that evaluates what it is asked. It ends when this is closed, or when we do."""
 
@@ -80,6 +88,8 @@ class Node:
         return self._answer()
 
     def incident(self, name, variant="default", megabytes=10):
+        if (ROOT / "tests" / "incidents" / f"{name}.c").exists():
+            build_nif(self.release, name)
         return self.ask(f"incident:in_process(fun() -> {name}:start({variant}, {megabytes} bsl 20) end)")
 
     def close(self):
@@ -122,6 +132,11 @@ def by(key, rows):
     return {row[key]: row for row in rows}
 
 
+def findings(answer):
+    """Whether a node has cached segments is a matter of chance."""
+    return [finding for finding in answer["findings"] if finding["kind"] != "cached_segments"]
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -147,7 +162,7 @@ class Case(unittest.TestCase):
     def node(self, *arguments, **options):
         return self.enterContext(Node(*arguments, **options))
 
-    def distributed(self, release, *names, cookie="oatmeal"):
+    def distributed(self, release, *names, cookie="oatmeal", flags=()):
         """Nodes that can reach each other, on loopback and through an epmd of their own."""
         port = free_port()
         settings = {"ERL_EPMD_PORT": str(port), "ERL_EPMD_ADDRESS": "127.0.0.1"}
@@ -155,9 +170,22 @@ class Case(unittest.TestCase):
         self.addCleanup(epmd.wait)
         self.addCleanup(epmd.kill)
         wait_for(lambda: subprocess.run(["/usr/bin/epmd", "-names"], env=settings, capture_output=True).returncode == 0)
-        return [self.node(release, ["-name", f"{name}@127.0.0.1", "-setcookie", cookie, "-start_epmd", "false",
+        return [self.node(release, ["-name", f"{name}@127.0.0.1", "-setcookie", cookie, "-start_epmd", "false", *flags,
                                     "-kernel", "inet_dist_use_interface", "{127,0,0,1}"], settings)
                 for name in names]
+
+    def check_ledger(self, answer):
+        lines = {row["name"]: row["bytes"] for row in answer["ledger"]}
+        self.assertEqual(sum(lines.values()) + answer["unexplained_bytes"], answer["rss_bytes"])
+        self.assertLess(abs(answer["unexplained_bytes"]), answer["rss_bytes"] / 50)
+        return lines
+
+    def verdict(self, source, *flags):
+        """The findings, once the ledger has been checked."""
+        answer = query("why", source, *flags)
+        self.check_ledger(answer)
+        self.assertTrue(answer["source"]["complete"], answer["warnings"])
+        return findings(answer)
 
     def fails(self, *arguments, saying, status=1, **options):
         result = run(*arguments, status=status, **options)

@@ -1,16 +1,18 @@
 """Each rule of `why`, and the lists of `procs`."""
 
-from harness import BEAMHEAP, MIB, Case, by, erl_pid, query, run
+from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, build_nif, by, erl_pid, findings, query, run
 
 
-class Findings(Case):
+class Rules(Case):
     def only_finding(self, node, kind, severity):
-        [finding] = query("why", node.pid, "--check", status=3 if severity == "problem" else 0)["findings"]
+        [finding] = findings(query("why", node.pid, "--check", status=3 if severity == "problem" else 0))
         self.assertEqual((finding["kind"], finding["severity"], finding["certainty"]), (kind, severity, "measured"))
         self.assertTrue(finding["remedy"])
         run("-c", finding["command"].replace("beamheap", '"$0"', 1), BEAMHEAP, program="/bin/sh")
         return finding
 
+
+class ProcessFindings(Rules):
     def test_garbage(self):
         node = self.node()
         pid = node.ask("plant:hold(fun() -> length(lists:seq(1, 1500000)) end)")
@@ -18,7 +20,7 @@ class Findings(Case):
         self.assertEqual(finding["pid"], pid)
         self.assertAlmostEqual(finding["bytes"], node.ask(f"plant:truth({erl_pid(pid)})")["memory"], delta=2000)
         node.ask(f"plant:live({erl_pid(pid)})")
-        self.assertEqual(query("why", node.pid)["findings"], [])
+        self.assertEqual(self.verdict(node.pid), [])
 
     def test_process_count(self):
         node = self.node()
@@ -50,7 +52,7 @@ class Findings(Case):
             [plant:live(plant:hold(fun() -> {worker, N, Config, lists:seq(1, N)} end)) || N <- lists:seq(1, 40)],
             [plant:hold(fun() -> Config#{1 := N} end) || N <- [1, 2]],
             8 * erts_debug:flat_size(Config) end)""")
-        finding = query("why", node.pid)["findings"][0]
+        finding = self.verdict(node.pid)[0]
         self.assertEqual((finding["kind"], finding["severity"], finding["bytes"], finding["process_count"]),
                          ("duplicates", "problem", 39 * size, 40))
         self.assertRegex(finding["path"], r"\.3$")
@@ -82,3 +84,90 @@ class Findings(Case):
             self.assertEqual((len(values), values), (20, sorted(values, reverse=True)))
         self.assertEqual(len(query("procs", node.pid, "--limit", 3, "--jobs", 1)["processes"]), 3)
         self.assertIn(plants["named"], by("pid", query("procs", node.pid, "--limit", 0)["processes"]))
+
+
+class StoreFindings(Rules):
+    def test_binaries_that_two_processes_share(self):
+        node = self.node()
+        pids = node.ask("""incident:in_process(fun() -> Parts = [binary:copy(<<N>>, 1 bsl 20) || N <- lists:seq(1, 12)],
+            [plant:hold(fun() -> Parts end), spawn(plant, idle, [Parts])] end)""")
+        finding = self.only_finding(node, "process_heap", "info")
+        self.assertIn(finding["pid"], pids)
+        self.assertAlmostEqual(finding["bytes"], 12 * MIB, delta=20000)
+
+    def test_slices_in_a_table(self):
+        node = self.node()
+        node.ask("stores:owner(fun() -> stores:slices(tokens, 100, 100000, 100) end)")
+        finding = self.only_finding(node, "pinned_binary", "problem")
+        self.assertEqual((finding["table"], finding["path"], finding["bytes"]), ("tokens", "row.2", 100 * 99900))
+
+    def test_one_value_in_every_row(self):
+        node = self.node()
+        node.ask("stores:owner(fun() -> stores:fill(users, [], 2000, fun(N) -> {N, #{id => N, rules => lists:seq(1, 300)}} end) end)")
+        self.assertRegex(" ".join(self.only_finding(node, "ets_table", "problem")["evidence"]), r"is copies: .* at row\.2\.rules, with 1 distinct")
+
+    def test_tables_that_are_never_deleted(self):
+        node = self.node()
+        node.ask("stores:owner(fun() -> [ets:new(scratch, []) || _ <- lists:seq(1, 4000)] end)")
+        finding = self.only_finding(node, "ets_table", "info")
+        self.assertIn("4,000 tables like scratch", finding["summary"])
+        self.assertEqual(finding["bytes"], node.ask("lists:sum([8 * ets:info(T, memory) || T <- ets:all(), ets:info(T, name) =:= scratch])"))
+
+    def test_a_table_that_stays_fixed(self):
+        node = self.node()
+        node.ask("stores:owner(fun() -> stores:fixed(queue, 50000, 49000) end)")
+        self.assertIn("49,000 deleted rows", " ".join(self.only_finding(node, "ets_table", "problem")["evidence"]))
+
+    def test_persistent_terms(self):
+        node = self.node()
+        node.ask("stores:owner(fun() -> [persistent_term:put({tenant, N}, lists:seq(1, 1000)) || N <- lists:seq(1, 500)] end)")
+        finding = self.only_finding(node, "persistent_terms", "info")
+        self.assertIn("500 with the key {tenant,_}", finding["evidence"][0])
+        self.assertAlmostEqual(finding["bytes"], node.ask("maps:get(memory, persistent_term:info())"), delta=40000)
+
+    def test_atoms_near_the_limit(self):
+        node = self.node(flags=["+t", "65536"])
+        node.ask('stores:owner(fun() -> [list_to_atom("user_" ++ integer_to_list(N)) || N <- lists:seq(1, 45000)], ok end)')
+        self.assertRegex(self.only_finding(node, "atoms", "problem")["evidence"][0], r"newest 2,000 are like user_\*")
+
+    def test_a_socket_that_is_not_read(self):
+        node = self.node()
+        owner = node.ask("stores:owner(fun() -> stores:stuck_socket(30 bsl 20) end)")
+        finding = self.only_finding(node, "ports", "problem")
+        queued = node.ask("lists:sum([element(2, erlang:port_info(P, queue_size)) || P <- erlang:ports()])")
+        self.assertEqual(finding["pid"], owner)
+        self.assertAlmostEqual(finding["bytes"], queued, delta=4000)
+
+    def test_resources_and_binaries_that_a_nif_keeps(self):
+        build_nif(NEWEST, "leaky")
+        node = self.node()
+        pid = node.ask("leaky:load(), stores:owner(fun() -> leaky:lose_binary(4 bsl 20), [leaky:resource(40000) || _ <- lists:seq(1, 200)] end)")
+        finding = query("why", node.pid)["findings"][0]
+        self.assertEqual((finding["kind"], finding["pid"]), ("native", pid))
+        self.assertRegex("\n".join(finding["evidence"]), r"(?s)no process or store holds, made by leaky.*200 resources of the type buffer.*leaky.so")
+
+    def test_growth(self):
+        node = self.node()
+        node.incident("ets_runaway", megabytes=40)
+        answer = query("why", node.pid, "--over", "2s", "--check", status=3)
+        cache, blobs = findings(answer)
+        self.assertEqual([(row["table"], row["severity"]) for row in (cache, blobs)], [("query_cache", "problem"), ("thumbnails", "info")])
+        self.assertLess(0.001 * cache["bytes"], cache["growth_bytes_per_second"])
+        self.assertEqual(blobs["growth_bytes_per_second"], 0)
+        self.assertGreater(by("name", answer["ledger"])["ets"]["growth_bytes"], 100000)
+
+    def test_growth_needs_a_running_node(self):
+        self.fails("why", ROOT / "tests" / "data" / "format-1.snap", "--over", "1s", saying="--over needs a running node", status=2)
+
+    def test_a_healthy_node_does_not_grow(self):
+        node = self.node()
+        node.incident("healthy", megabytes=60)
+        self.assertIn("No problems", run(node.pid, "--over", "1s", "--check").stdout)
+
+    def test_allocators_that_are_switched_off(self):
+        node = self.node(flags=["+Mea", "min"])
+        node.incident("ets_runaway", megabytes=20)
+        answer = query("why", node.pid)
+        self.assertEqual([finding["table"] for finding in findings(answer)], ["query_cache", "thumbnails"])
+        self.assertEqual((answer["source"]["complete"], by("name", answer["ledger"])["ets"]["bytes"], answer["vm"]["total"]), (False, None, None))
+        self.assertIn("+Mea min", answer["warnings"][0])

@@ -15,15 +15,19 @@ class RealPrograms(Case):
         broker = self.start(ROOT / "tests" / "incidents" / "rabbitmq-node", "--messages", "40000",
                             "--epmd-port", str(free_port()), "--packages", CACHE / "rabbitmq",
                             env={"PATH": "/usr/bin:/bin"})
-        answer = query("why", broker["os_pid"])
-        finding = max(answer["findings"], key=lambda found: found["bytes"])
-        self.assertEqual(finding, answer["findings"][0])
+        [finding] = [found for found in self.verdict(broker["os_pid"]) if found["kind"] == "process_heap"]
         self.assertRegex(finding["evidence"][1], r"^mostly [\d,]{6} \{msg_status,")
         queue = query("proc", broker["os_pid"], finding["pid"], "--path", finding["path"])
         self.assertRegex(queue["process"]["initial_call"]["module"], "rabbit_(prequeue|amqqueue_process)")
         self.assertEqual(query("procs", broker["os_pid"])["processes"][0]["pid"], finding["pid"])
         self.assertGreater(queue["holders"][0]["retained_bytes"], 25 * MIB)
         self.assertGreater(max(row["count"] for row in queue["shapes"] if row["shape"].startswith("{msg_status,")), 25000)
+
+    def test_idle_rabbitmq_has_no_problem(self):
+        broker = self.start(ROOT / "tests" / "incidents" / "rabbitmq-node", "--messages", "0",
+                            "--epmd-port", str(free_port()), "--packages", CACHE / "rabbitmq",
+                            env={"PATH": "/usr/bin:/bin"})
+        self.verdict(broker["os_pid"], "--check")
 
     def test_elixir_application(self):
         app = self.start("/usr/bin/elixir", ROOT / "tests" / "fixtures" / "shop.exs", env={"PATH": "/usr/bin:/bin", "HOME": str(self.folder), "LANG": "C.UTF-8"})

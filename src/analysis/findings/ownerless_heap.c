@@ -2,6 +2,12 @@
 
 #define SHOWN_GROUPS 2
 
+static bool is_older(struct bh_verdict *verdict, bh_term pid, bh_term other)
+{
+	return strverscmp(bh_show_pid(verdict->source->node, pid).text,
+			  bh_show_pid(verdict->source->node, other).text) < 0;
+}
+
 static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
 {
 	const struct bh_account *account = &verdict->inventory.account;
@@ -10,7 +16,8 @@ static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *f
 	BH_EACH(zombie, account->zombies) {
 		bytes += zombie->heap_bytes;
 		if (!largest || zombie->heap_bytes > largest->heap_bytes ||
-		    (zombie->heap_bytes == largest->heap_bytes && zombie->pid < largest->pid))
+		    (zombie->heap_bytes == largest->heap_bytes &&
+		     is_older(verdict, zombie->pid, largest->pid)))
 			largest = zombie;
 	}
 	if (!largest || bytes * 2 < finding->bytes)
@@ -83,7 +90,9 @@ static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *fin
 void bh_find_ownerless_heaps(struct bh_verdict *verdict)
 {
 	const struct bh_inventory *inventory = &verdict->inventory;
-	uint64_t bytes = bh_known(inventory->ledger.rows[BH_OWNERLESS_HEAP].bytes);
+	uint64_t bytes = inventory->account.delayed_heap_bytes;
+	BH_EACH(group, inventory->account.unreached)
+		bytes += strcmp(group->allocator, "eheap_alloc") ? 0 : group->bytes;
 	if (bytes < verdict->threshold_bytes)
 		return;
 	// What was not read may own it.

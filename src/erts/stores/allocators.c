@@ -115,9 +115,14 @@ static void find_types(struct bh_depot *depot)
 		BH_PUSH(depot->types, bh_text_take(&name));
 }
 
-// A global points to an instance, or to an array with one for each scheduler.
+// A global points to an instance, which may be a global itself, or to an array with one for each
+// scheduler.
 void bh_find_allocators(struct bh_depot *depot)
 {
+	BH_EACH(word, depot->globals.words) {
+		if (bh_span_holds(depot->scene.data, *word, INSTANCE_WORDS * BH_WORD))
+			add_instance(depot, *word);
+	}
 	BH_EACH(glimpse, depot->globals.glimpses) {
 		if (add_instance(depot, glimpse->address))
 			continue;

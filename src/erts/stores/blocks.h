@@ -4,6 +4,8 @@
 #include "erts/stores/depot.h"
 #include "target/window.h"
 
+#define BH_CARRIER_ALIGNMENT (16 * BH_KIB)
+
 void bh_find_allocators(struct bh_depot *depot);
 void bh_list_carriers(struct bh_depot *depot, struct bh_claims *claims, bh_spans *cached);
 int bh_allocator_index(const struct bh_depot *depot, const char *name); // -1 if it is not in use

@@ -3,7 +3,6 @@
 #include "erts/stores/blocks.h"
 
 #define SMALLEST_BLOCK 32
-#define CARRIER_ALIGNMENT (256 * BH_KIB)
 #define OFFSET_SHIFT 40
 #define WALK_TRIES 3
 #define FLAG_TAGGED ((uint64_t)1 << 63)
@@ -14,13 +13,18 @@ enum {
 	FLAGS = 7 // all are set in the block of a single-block carrier
 };
 
+// It is in units of the carriers' alignment, which patch releases lowered from 256 KiB to 16.
+static bool is_distance(uint64_t units, uint64_t bytes)
+{
+	return units == bytes / BH_CARRIER_ALIGNMENT || units == bytes / (256 * BH_KIB);
+}
+
 static bool walk(const struct bh_depot *depot, struct bh_window *window,
 		 const struct bh_carrier *carrier, bh_blocks *blocks)
 {
 	// From OTP 27 a tag has a second word, for the process or port.
 	uint64_t tag_bytes = depot->vm->release->has_bit_sizes ? 2 * BH_WORD : BH_WORD;
 	bh_addr end = bh_span_end(carrier->span);
-	bh_addr base = carrier->span.start / CARRIER_ALIGNMENT;
 	blocks->count = window->span.size = 0;
 	for (bh_addr at = carrier->span.start + carrier->header_bytes;;) {
 		const uint64_t *word = bh_window_at(window, at, BH_WORD);
@@ -28,9 +32,11 @@ static bool walk(const struct bh_depot *depot, struct bh_window *window,
 		bool is_tagged = word && *word & FLAG_TAGGED;
 		struct bh_block block = {{at, header & ~(uint64_t)FLAGS},
 					 .is_free = !carrier->is_single && header & FLAG_FREE};
-		// Taking the distance to the carrier away leaves the size, or else nonsense.
-		if (!carrier->is_single && !block.is_free)
-			block.span.size -= (at / CARRIER_ALIGNMENT - base) << OFFSET_SHIFT;
+		if (!carrier->is_single && !block.is_free) {
+			if (!is_distance(header >> OFFSET_SHIFT, at - carrier->span.start))
+				return false;
+			block.span.size %= (uint64_t)1 << OFFSET_SHIFT;
+		}
 		if (block.span.size < SMALLEST_BLOCK || block.span.size > end - at ||
 		    carrier->is_single != ((header & FLAGS) == FLAGS))
 			return false;

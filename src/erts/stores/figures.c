@@ -6,6 +6,7 @@
 #define STAGED_ENTRY_BYTES (BH_CODE_INDEXES * 32) // for each export, and each fun from OTP 28
 #define FUN_ENTRY_BYTES 80
 #define RANGE_BYTES 16
+#define EMPTY_MODULE_TABLES 1956 // the VM counts only what those have grown by
 
 static uint64_t block_bytes(const struct bh_depot *depot, const struct bh_account *account,
 			    const char *allocator)
@@ -48,8 +49,8 @@ static uint64_t code_table_bytes(struct bh_depot *depot)
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++)
 		ranges += bh_peek(depot->memory, depot->vm->roots.code_ranges +
 							 (i * BH_RANGE_TABLE_WORDS + 2) * BH_WORD);
-	return modules.index_bytes + modules.entry_count * release->module_bytes +
-	       exports.index_bytes +
+	return modules.index_bytes - EMPTY_MODULE_TABLES +
+	       modules.entry_count * release->module_bytes + exports.index_bytes +
 	       exports.most_entries * (release->export_bytes + STAGED_ENTRY_BYTES) +
 	       sum_tables(depot, "fun_table").hash_bytes + funs.index_bytes +
 	       funs.most_entries * (FUN_ENTRY_BYTES + STAGED_ENTRY_BYTES) + ranges * RANGE_BYTES;

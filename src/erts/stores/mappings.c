@@ -3,7 +3,7 @@
 #include "target/malloc.h"
 
 #define LARGEST_GUARD (64 * BH_KIB)
-#define CARRIER_ALIGNMENT (256 * BH_KIB)
+#define PROBE_STEP (256 * BH_KIB)
 
 struct survey {
 	struct bh_depot *depot;
@@ -61,7 +61,7 @@ static bh_addr add_known(struct survey *survey, const struct bh_mapping *mapping
 		span.size = bh_span_end(survey->later.at[count - 1]) - at;
 	else if (!bh_read(memory, at, 1, &byte))
 		span.size = bh_next_resident(&survey->rest, at).size;
-	else if (at % CARRIER_ALIGNMENT == 0)
+	else if (at % BH_CARRIER_ALIGNMENT == 0)
 		span.size = bh_carrier_at(survey->depot, at);
 	span.size = bh_min(span.size, room);
 	add(survey, BH_TORN, "carriers that came or went", span);
@@ -91,7 +91,7 @@ static void add_anonymous(struct survey *survey, const struct bh_mapping *mappin
 		if (at > run.start)
 			continue;
 		at = bh_min(bh_min(bh_span_end(run), bh_span_end(mapping->span)),
-			    bh_round_up(at + 1, CARRIER_ALIGNMENT));
+			    bh_round_up(at + 1, PROBE_STEP));
 		unknown += at - run.start;
 	}
 	if (!strcmp(mapping->name, "[stack]") ||

@@ -42,18 +42,23 @@ static bool add_buckets(struct bh_crawl *crawl, size_t count)
 		uint64_t first = reading->next_bucket;
 		uint64_t number =
 			(first + SEGMENT_BUCKETS - FIRST_SEGMENT_BUCKETS) / SEGMENT_BUCKETS;
-		uint64_t size = number ? SEGMENT_BUCKETS : FIRST_SEGMENT_BUCKETS;
+		// A bucket's place in its segment is its number modulo the size, so each wraps
+		// once. Those past the last in use may never have been touched.
+		uint64_t end = bh_min(bh_min(number * SEGMENT_BUCKETS + FIRST_SEGMENT_BUCKETS,
+					     bh_round_up(first + 1, SEGMENT_BUCKETS)),
+				      reading->bucket_count);
 		bh_addr segment = bh_peek(depot->memory, reading->segments + number * BH_WORD);
 		bh_addr buckets[SEGMENT_BUCKETS];
-		if (!bh_read(depot->memory, segment, size * BH_WORD, buckets)) {
+		if (!bh_read(depot->memory, segment + first % SEGMENT_BUCKETS * BH_WORD,
+			     (end - first) * BH_WORD, buckets)) {
 			crawl->failures++;
 			return false;
 		}
 		bh_depot_claim(depot, segment, BH_USE_TABLE, crawl->errand->owner);
-		reading->next_bucket = bh_min(first + size, reading->bucket_count);
-		for (uint64_t i = first; i < reading->next_bucket; i++) {
-			if (buckets[i % SEGMENT_BUCKETS])
-				BH_PUSH(crawl->pending, buckets[i % SEGMENT_BUCKETS]);
+		reading->next_bucket = end;
+		for (uint64_t i = 0; i < end - first; i++) {
+			if (buckets[i])
+				BH_PUSH(crawl->pending, buckets[i]);
 		}
 	}
 	return reading->next_bucket < reading->bucket_count;
@@ -68,12 +73,12 @@ static void add_trees(struct reading *reading, bh_addr root)
 		uint64_t words[NODE_WORDS];
 		bh_addr address = nodes.at[--nodes.count];
 		if (!bh_read(reading->depot->memory, address, sizeof(words), words) ||
-		    (uint32_t)words[IS_BASE] > 1) {
+		    (uint8_t)words[IS_BASE] > 1) {
 			crawl->failures++;
 			continue;
 		}
 		bh_depot_claim(reading->depot, address, BH_USE_TABLE, crawl->errand->owner);
-		if (!(uint32_t)words[IS_BASE]) {
+		if (!(uint8_t)words[IS_BASE]) {
 			BH_PUSH(nodes, words[ROUTE_LEFT]);
 			BH_PUSH(nodes, words[ROUTE_RIGHT]);
 		} else if (words[BASE_ROOT]) {

@@ -96,6 +96,14 @@ static const struct bh_site *outermost_frame(struct bh_depot *depot, struct bh_s
 	return site;
 }
 
+static const struct bh_site *native_call(struct bh_depot *depot, const struct bh_header *header)
+{
+	uint64_t mfa[3];
+	return bh_read(depot->memory, BH_FIELD(header, current_call), sizeof(mfa), mfa)
+		       ? bh_code_call(depot->vm, mfa)
+		       : NULL;
+}
+
 void bh_list_zombies(struct bh_depot *depot, struct bh_account *account)
 {
 	BH_EACH(scheduler, depot->schedulers) {
@@ -109,8 +117,7 @@ void bh_list_zombies(struct bh_depot *depot, struct bh_account *account)
 		    !bh_header_heaps(&header, depot->memory, &heaps))
 			continue;
 		BH_PUSH(account->zombies,
-			(struct bh_zombie){bh_load(bytes, 0, BH_WORD),
-					   bh_code_site(depot->vm, BH_FIELD(&header, counter)),
+			(struct bh_zombie){bh_load(bytes, 0, BH_WORD), native_call(depot, &header),
 					   outermost_frame(depot, heaps.stack),
 					   bh_known(bh_header_heap_bytes(&header)),
 					   scheduler->kind == BH_DIRTY_IO});

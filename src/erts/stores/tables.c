@@ -11,8 +11,7 @@
 #define COUNTER_LINE 64
 #define MOST_COUNTER_LINES 2048
 #define BLOCK_SIZE_MASK ((((uint64_t)1 << 40) - 1) & ~(uint64_t)7)
-#define NAME_ENTRY_BYTES 16
-#define SMALLEST_NAME_TABLE (128 * BH_KIB)
+#define SMALLEST_NAME_TABLE (64 * BH_KIB)
 
 // In words of a DbTableCommon.
 enum {
@@ -58,7 +57,7 @@ static bool read_counters(struct bh_depot *depot, const uint64_t *words, struct 
 {
 	table->row_count = words[COUNTERS];
 	table->memory_bytes = words[COUNTERS + 1];
-	if (words[COUNTER_KIND] >> 32) {
+	if ((uint8_t)(words[COUNTER_KIND] >> 32)) { // an int or a bool, by the release
 		bh_addr block = bh_peek(depot->memory, words[COUNTERS]);
 		uint64_t size = bh_peek(depot->memory, block - BH_WORD) & BLOCK_SIZE_MASK;
 		uint64_t lines = bh_less(size, 3 * BH_WORD + COUNTER_LINE) / COUNTER_LINE;
@@ -97,7 +96,7 @@ static void describe(struct bh_depot *depot, const uint64_t *words, struct bh_et
 			    : status & PROTECTED ? "protected"
 						 : "public";
 	table->is_named = status & NAMED;
-	table->is_compressed = (uint32_t)words[IS_COMPRESSED];
+	table->is_compressed = (uint8_t)words[IS_COMPRESSED];
 	table->has_read_concurrency = status & OFTEN_READ;
 	table->has_write_concurrency = status & FINE_LOCKED;
 	table->is_fixed = words[FIXATIONS];
@@ -163,8 +162,25 @@ static bh_addr find_ring(struct bh_depot *depot, const struct bh_scheduler *sche
 	return 0;
 }
 
-// The table of names counts towards erlang:memory(ets). It is the array, a power of two in size,
-// in which a table and its name are at the slot that the name's number gives.
+// The slot of a name is given by its number. It holds the name and its table, or from OTP 29 points
+// to a short list of those.
+static bool names_table(struct bh_depot *depot, struct bh_span array, const struct bh_ets *table)
+{
+	const uint64_t pair[] = {table->name, table->address};
+	uint64_t offset = bh_atom_index(table->name) * BH_WORD;
+	uint64_t words[8];
+	const bh_addr places[] = {array.start + 2 * offset % array.size,
+				  bh_peek(depot->memory, array.start + offset % array.size)};
+	for (size_t i = 0; i < BH_COUNT(places); i++) {
+		if (bh_may_be_address(places[i]) &&
+		    bh_read(depot->memory, places[i], sizeof(words), words) &&
+		    memmem(words, sizeof(words), pair, sizeof(pair)))
+			return true;
+	}
+	return false;
+}
+
+// The table of names counts towards erlang:memory(ets). Its size is a power of two.
 static void find_name_table(struct bh_depot *depot)
 {
 	BH_EACH(glimpse, depot->globals.glimpses) {
@@ -176,10 +192,7 @@ static void find_name_table(struct bh_depot *depot)
 		size_t tries = 0;
 		BH_EACH(table, depot->stores.tables) {
 			if (table->is_named && tries++ < RING_TRIES &&
-			    bh_peek(depot->memory, glimpse->address + bh_atom_index(table->name) *
-									      NAME_ENTRY_BYTES %
-									      size) ==
-				    table->address)
+			    names_table(depot, (struct bh_span){glimpse->address, size}, table))
 				depot->name_table_bytes = size;
 		}
 	}
