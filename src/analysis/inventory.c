@@ -1,5 +1,7 @@
 #include "analysis/inventory.h"
 
+#define MOST_COOKIES 1000
+
 struct reading {
 	struct bh_inventory *inventory;
 	struct bh_contents **contents;         // by the index of the table
@@ -186,6 +188,32 @@ static void give_binaries(struct bh_inventory *inventory)
 	}
 }
 
+static struct bh_error *add_cookies(void *context, struct bh_process *part, unsigned worker)
+{
+	(void)context;
+	(void)worker;
+	BH_EACH(row, part->rows) {
+		if (bh_is_atom(bh_element(part, row->term, 2, 1)) &&
+		    part->node->cookies.count < MOST_COOKIES)
+			BH_PUSH(part->node->cookies, bh_element(part, row->term, 2, 1));
+	}
+	return NULL;
+}
+
+// `auth` keeps the cookies of other nodes in a small table, which one thread reads.
+static struct bh_error *hide_cookies(struct bh_inventory *inventory)
+{
+	struct bh_stores *stores = inventory->stores;
+	for (struct bh_owner owner = {BH_OF_TABLE}; owner.id < stores->tables.count; owner.id++) {
+		const struct bh_ets *table = &stores->tables.at[owner.id];
+		if (table->row_count <= MOST_COOKIES && !table->is_named &&
+		    bh_atom_is(inventory->source->node, table->name, "cookies"))
+			BH_TRY(stores->operations->sweep(stores, &(bh_owners){&owner, 1, 1},
+							 add_cookies, NULL));
+	}
+	return NULL;
+}
+
 static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
 {
 	struct bh_inventory *inventory = reading->inventory;
@@ -194,6 +222,7 @@ static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
 	plan.also = add_process;
 	plan.context = reading;
 	BH_TRY(list_owners(reading, owners));
+	BH_TRY(hide_cookies(inventory));
 	if (!inventory->plan.only_tables)
 		BH_TRY(bh_census_init(&inventory->census, inventory->source, &plan));
 	BH_TRY(stores->operations->sweep(stores, owners, add_part, reading));

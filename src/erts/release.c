@@ -35,7 +35,7 @@
 		     .env_shift = 8, .env_mask = 0xff, .handle_binary = 3},                        \
 	BINARIES_TO_26, ENTRIES_25_TO_27, EXTERNALS_TO_27, .has_file_terms = true,                 \
 	.arity_width = 8, .fun_arity_bit = 3 * 64, .export_mfa = 56, .export_bytes = 104,          \
-	.module_bytes = 136, .decoded_fun_words = 5, .decoded_export_words = 5
+	.decoded_fun_words = 5, .decoded_export_words = 5
 #define FUNS_FROM_28 .fun_terms = 2, .fun_env = 2, .env_shift = 16, .env_mask = 0xff
 #define LIKE_28                                                                                    \
 	BINARIES_FROM_27, TABLES_FROM_26, ENTRIES_FROM_28, EXTERNALS_FROM_28,                      \
@@ -71,8 +71,8 @@ static const struct bh_release releases[] = {
 		.decoded_fun_words = 6,
 		.decoded_export_words = 2,
 	},
-	{25, LIKE_25, TABLES_TO_25},
-	{26, LIKE_25, TABLES_FROM_26},
+	{25, LIKE_25, TABLES_TO_25, .module_bytes = 136},
+	{26, LIKE_25, TABLES_FROM_26, .module_bytes = 152},
 	{
 		27,
 		.encoding = {{KINDS_FROM_27, [1] = BH_FUN_LINK},

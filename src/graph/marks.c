@@ -102,9 +102,6 @@ void bh_each_root(const struct bh_process *process, void (*visit)(void *context,
 		BH_EACH(root, *lists[i])
 			visit(context, *root);
 	}
-	// The last that is added is the first that is marked, and areas are found fastest in order.
-	for (size_t i = process->rows.count; i--;)
-		visit(context, process->rows.at[i].term);
 }
 
 void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
@@ -117,6 +114,11 @@ void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
 	struct marker marker = {marks, &marks->roots, .words_left = process->area_words};
 	bh_each_root(process, add_root, &marker);
 	drain(&marker);
+	// One at a time, since each row is an area, and those are found fastest in order.
+	BH_EACH(row, process->rows) {
+		add_root(&marker, row->term);
+		drain(&marker);
+	}
 	marker.reach = &marks->mailbox;
 	marks->root_binary_terms = marks->binary_terms.count;
 	BH_EACH(message, process->messages) {

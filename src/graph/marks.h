@@ -32,7 +32,7 @@ void bh_marks_deinit(struct bh_marks *marks);
 void bh_marks_rank(struct bh_marks *marks);
 uint64_t bh_marks_referrers(const struct bh_marks *marks, uint64_t index);
 
-// Calls `visit` for each root but the messages.
+// Calls `visit` for each root but the messages and the rows.
 void bh_each_root(const struct bh_process *process, void (*visit)(void *context, bh_term root),
 		  void *context);
 

@@ -7,7 +7,7 @@
 #include <xxhash.h>
 
 #define PACKED_BYTES ZSTD_COMPRESSBOUND(BH_FRAME_BYTES)
-#define SHARED_SLOTS 128
+#define SHARED_SLOTS 64
 #define SMALLEST_FRAME 8
 
 static struct bh_error *damaged(const char *how)
@@ -80,6 +80,19 @@ struct bh_error *bh_snapshot_read(const struct bh_snapshot *snapshot, struct bh_
 	return NULL;
 }
 
+// A thread keeps to the cursor that it had last, whose frames are those that it wants.
+static struct bh_shared_cursor *take_cursor(struct bh_snapshot *snapshot)
+{
+	static _Thread_local size_t last;
+	for (size_t tries = 0; tries < BH_SHARED_CURSORS;
+	     tries++, last = (last + 1) % BH_SHARED_CURSORS) {
+		if (!pthread_mutex_trylock(&snapshot->cursors[last].lock))
+			return &snapshot->cursors[last];
+	}
+	pthread_mutex_lock(&snapshot->cursors[last].lock);
+	return &snapshot->cursors[last];
+}
+
 static bool read_memory(struct bh_memory *self, bh_addr address, size_t size, void *out)
 {
 	struct bh_snapshot *snapshot = BH_CONTAINER(self, struct bh_snapshot, memory);
@@ -90,11 +103,11 @@ static bool read_memory(struct bh_memory *self, bh_addr address, size_t size, vo
 			return false;
 		uint64_t within = address + done - stored->span.start;
 		uint64_t part = bh_min(size - done, stored->span.size - within);
-		pthread_mutex_lock(&snapshot->lock);
+		struct bh_shared_cursor *shared = take_cursor(snapshot);
 		struct bh_error *error =
-			bh_snapshot_read(snapshot, &snapshot->cursor, stored->offset + within, part,
+			bh_snapshot_read(snapshot, &shared->cursor, stored->offset + within, part,
 					 (char *)out + done);
-		pthread_mutex_unlock(&snapshot->lock);
+		pthread_mutex_unlock(&shared->lock);
 		if (error) {
 			bh_error_destroy(error);
 			return false;
@@ -126,7 +139,7 @@ static struct bh_error *check_frames(struct bh_snapshot *snapshot,
 				     uint64_t end)
 {
 	uint64_t offset = sizeof(struct bh_file_header);
-	char *packed = snapshot->cursor.packed;
+	char *packed = snapshot->cursors->cursor.packed;
 	for (const struct bh_frame_entry *frame = table; frame < table + count; frame++) {
 		BH_PUSH(snapshot->frame_offsets, offset);
 		if (frame->stored_bytes > PACKED_BYTES || frame->stored_bytes < SMALLEST_FRAME ||
@@ -179,7 +192,8 @@ static struct bh_error *read_directory(struct bh_snapshot *snapshot, uint64_t of
 		return bh_error_create(BH_TOO_LARGE,
 				       "the snapshot's directory is over --max-memory");
 	BH_RESERVE(snapshot->units, count);
-	BH_TRY(bh_snapshot_read(snapshot, &snapshot->cursor, offset, size, snapshot->units.at));
+	BH_TRY(bh_snapshot_read(snapshot, &snapshot->cursors->cursor, offset, size,
+				snapshot->units.at));
 	snapshot->units.count = count;
 	uint64_t end = 0;
 	BH_EACH(unit, snapshot->units) {
@@ -198,9 +212,11 @@ static struct bh_error *read_directory(struct bh_snapshot *snapshot, uint64_t of
 
 struct bh_error *bh_snapshot_init(struct bh_snapshot *snapshot, int fd, uint64_t memory_limit)
 {
-	*snapshot = (struct bh_snapshot){
-		.memory = {.read = read_memory}, .fd = fd, .lock = PTHREAD_MUTEX_INITIALIZER};
-	bh_cursor_init(&snapshot->cursor, SHARED_SLOTS);
+	*snapshot = (struct bh_snapshot){.memory = {.read = read_memory}, .fd = fd};
+	for (size_t i = 0; i < BH_SHARED_CURSORS; i++) {
+		snapshot->cursors[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+		bh_cursor_init(&snapshot->cursors[i].cursor, SHARED_SLOTS);
+	}
 	struct bh_file_footer footer = {0};
 	BH_TRY(check_header(fd));
 	BH_TRY(read_index(snapshot, &footer));
@@ -210,7 +226,8 @@ struct bh_error *bh_snapshot_init(struct bh_snapshot *snapshot, int fd, uint64_t
 void bh_snapshot_deinit(struct bh_snapshot *snapshot)
 {
 	close(snapshot->fd);
-	bh_cursor_deinit(&snapshot->cursor);
+	for (size_t i = 0; i < BH_SHARED_CURSORS; i++)
+		bh_cursor_deinit(&snapshot->cursors[i].cursor);
 	free(snapshot->frame_offsets.at);
 	free(snapshot->units.at);
 	free(snapshot->spans.at);

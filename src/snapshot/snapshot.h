@@ -21,6 +21,8 @@ struct bh_cursor {
 	} * slots;
 };
 
+#define BH_SHARED_CURSORS 4
+
 struct bh_snapshot {
 	struct bh_memory memory; // its BH_UNIT_MEMORY units; any thread may read it
 	int fd;
@@ -31,8 +33,11 @@ struct bh_snapshot {
 		struct bh_span span;
 		uint64_t offset;
 	}) spans;
-	pthread_mutex_t lock;
-	struct bh_cursor cursor;
+	// Threads that find the first in use decompress side by side.
+	struct bh_shared_cursor {
+		pthread_mutex_t lock;
+		struct bh_cursor cursor;
+	} cursors[BH_SHARED_CURSORS];
 };
 
 bool bh_snapshot_recognise(struct bh_bytes start);

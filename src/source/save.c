@@ -3,6 +3,7 @@
 #include "capture/freeze.h"
 #include "capture/secrets.h"
 #include "erts/closure.h"
+#include "erts/stores/depot.h"
 #include "snapshot/writer.h"
 #include "source/manifest.h"
 
@@ -196,6 +197,12 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 	struct bh_capture *capture = saver->capture;
 	struct bh_pages own = {0};
 	BH_TRY(bh_capture_all(capture, 1, save_process, saver));
+	// The VM does not clear what it frees.
+	if (saver->secrets.addresses.count) {
+		BH_TRY(bh_source_open_stores(&saver->live->source, true));
+		bh_depot_freed(saver->live->source.stores, &saver->secrets.footprint);
+		bh_spans_merge(&saver->secrets.footprint);
+	}
 	struct bh_error *error =
 		capture->image ? NULL
 			       : bh_pages_init(&own, capture->live.pid, capture->executable.data,

@@ -16,6 +16,34 @@ void bh_gather(struct bh_memory *memory, const bh_addr *addresses, size_t count,
 	}
 }
 
+// The kernel takes about as long to start on a range as to copy NEAR bytes of it.
+void bh_gather_sorted(struct bh_memory *memory, const bh_addr *addresses, size_t count, size_t size,
+		      void *out)
+{
+	enum {
+		NEAR = 3072,
+		LONGEST_RANGE = 64 << 10,
+		FEWEST = 4
+	};
+	char range[LONGEST_RANGE];
+	size_t done = 0;
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		end = first + 1;
+		while (end < count && addresses[end] - addresses[end - 1] <= NEAR &&
+		       addresses[end] - addresses[first] + size <= sizeof(range))
+			end++;
+		if (end - first < FEWEST ||
+		    !bh_read(memory, addresses[first], addresses[end - 1] - addresses[first] + size,
+			     range))
+			continue;
+		bh_gather(memory, addresses + done, first - done, size, (char *)out + done * size);
+		for (done = first; done < end; done++)
+			memcpy((char *)out + done * size,
+			       range + (addresses[done] - addresses[first]), size);
+	}
+	bh_gather(memory, addresses + done, count - done, size, (char *)out + done * size);
+}
+
 size_t bh_count_up_to(const void *elements, size_t count, size_t stride, bh_addr address)
 {
 	size_t low = 0;

@@ -50,6 +50,10 @@ static inline bh_addr bh_span_end(struct bh_span span)
 void bh_gather(struct bh_memory *memory, const bh_addr *addresses, size_t count, size_t size,
 	       void *out);
 
+// The same for addresses that ascend. Those that lie close together are read as one range.
+void bh_gather_sorted(struct bh_memory *memory, const bh_addr *addresses, size_t count, size_t size,
+		      void *out);
+
 // For sorted arrays whose elements begin with an address: how many begin at or before `address`.
 size_t bh_count_up_to(const void *elements, size_t count, size_t stride, bh_addr address);
 #define BH_COUNT_UP_TO(vec, address)                                                               \

@@ -62,7 +62,7 @@ class Sensitive(Case):
             sources.append(self.folder / name)
             run("snap", node.pid, "-o", sources[-1], *flags)
             stream = b"".join(content for _, _, content in units(sources[-1]))
-            found = [place for place in ("public", "heap", "dictionary", "binary", "message") if f"secret-{place}".encode() in stream]
+            found = [place for place in ("public", "heap", "dictionary", "binary", "message", "dropped") if f"secret-{place}".encode() in stream]
             self.assertEqual(found, ["public"] if name != "one" else [])
         for source in sources:
             answer = query("proc", source, pid, "--show-data")

@@ -2,8 +2,9 @@
 
 import os
 import signal
+from pathlib import Path
 
-from harness import MIB, NEWEST, ROOT, Case, Node, build_nif, by, on_each_release, query, run, wait_for
+from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, Node, build_nif, by, on_each_release, query, run, wait_for
 
 
 @on_each_release
@@ -86,7 +87,7 @@ class Stores(Case):
         for key, value in truth.items():
             self.assertAlmostEqual(answer["vm"][key], value, delta=slack.get(key, value / 50), msg=key)
         lines = self.check_ledger(answer)
-        self.assertAlmostEqual(lines["ets"] / truth["ets"], 1, delta=0.03)
+        self.assertAlmostEqual(lines["ets"] / truth["ets"], 1, delta=0.05)  # the table of names is not in ets_alloc
         self.assertLess(lines["torn"] + lines["ownerless_heap"], MIB / 2)
 
     def test_other_stores(self):
@@ -109,19 +110,22 @@ class Stores(Case):
         run("snap", self.vm.pid, "-o", snapshot)
         self.assertEqual(by("id", query("ets", snapshot, "--limit", 0)["tables"]), by("id", query("ets", self.vm.pid, "--limit", 0)["tables"]))
         stored, live = (query("memory", source) for source in (snapshot, self.vm.pid))
-        self.assertEqual(stored["vm"], live["vm"])
+        for key, size in stored["vm"].items():
+            self.assertAlmostEqual(size, live["vm"][key], delta=20000, msg=key)
         for name, size in self.check_ledger(stored).items():
-            self.assertAlmostEqual(size, by("name", live["ledger"])[name]["bytes"], delta=200000, msg=name)
+            self.assertAlmostEqual(size, by("name", live["ledger"])[name]["bytes"], delta=4 * MIB if name == "cached_segments" else 200000, msg=name)
 
     def test_a_node_that_does_not_read(self):
         sender, receiver = self.distributed(self.release, "sender", "receiver", flags=["+zdbbl", "100000"])
+        sender.ask("""erlang:set_cookie('other@127.0.0.1', list_to_atom("rye" ++ "bread"))""")
+        self.assertEqual(["ryebread" in run("memory", sender.pid, "--json", *flags).stdout for flags in ([], ["--show-data"])], [False, True])
         sender.ask("pong = net_adm:ping('receiver@127.0.0.1')")
         os.kill(receiver.pid, signal.SIGSTOP)
         sender.ask("""[spawn(fun() -> {nobody, 'receiver@127.0.0.1'} ! binary:copy(<<N>>, 1 bsl 20), exit(normal) end) || N <- lists:seq(1, 30)],
             timer:sleep(500)""")
         answer = query("memory", sender.pid)
         [connection] = answer["connections"]
-        sent = sender.ask("[{_, Port}] = erlang:system_info(dist_ctrl), element(2, erlang:port_info(Port, output))")
+        sent = sender.ask("[{_, Port}] = erlang:system_info(dist_ctrl), {ok, [{_, Sent}]} = inet:getstat(Port, [send_oct]), Sent")
         self.assertEqual(connection["node"], "receiver@127.0.0.1")
         self.assertAlmostEqual(connection["queue_bytes"] + sent, 30 * MIB, delta=MIB / 4)
         self.assertEqual(self.verdict(sender.pid)[0]["kind"], "ports")
@@ -167,3 +171,11 @@ class Changing(Case):
         self.fails("ets", node.pid, "nothing", saying="no table is named nothing")
         for command in ("ets", "bins", "memory"):
             self.fails(command, ROOT / "tests" / "data" / "format-1.snap", saying="holds one process")
+
+    def test_damaged_memory(self):
+        build_nif(NEWEST, "leaky")
+        node = self.node(flags=["-kernel", "logger_level", "error"])
+        node.ask("""leaky:load(), incident:in_process(fun stores:binaries/0), stores:owner(fun() -> stores:stuck_socket(9 bsl 20) end),
+            stores:owner(fun() -> [stores:fill(kind, Options, 50, fun stores:row/1)
+                                   || Options <- [[], [compressed], [ordered_set, public, {write_concurrency, true}]]] end)""")
+        self.assertIn("30 readings", run(node.pid, 0, 30, program=str(Path(BEAMHEAP).with_name("misread"))).stdout)

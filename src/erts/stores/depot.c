@@ -89,6 +89,32 @@ static struct bh_error *account(struct bh_stores *stores, struct bh_account *res
 	return bh_account_for_all(depot_of(stores), result);
 }
 
+void bh_depot_freed(struct bh_stores *stores, bh_spans *spans)
+{
+	struct bh_depot *depot = depot_of(stores);
+	int heaps = bh_allocator_index(depot, "eheap_alloc");
+	int binaries = bh_allocator_index(depot, "binary_alloc");
+	int temporary = bh_allocator_index(depot, "temp_alloc");
+	struct bh_window window;
+	bh_blocks blocks = {0};
+	bh_window_init(&window, depot->memory, &depot->residency);
+	BH_EACH(carrier, depot->claims.carriers) {
+		if (carrier->allocator != heaps && carrier->allocator != binaries &&
+		    carrier->allocator != temporary)
+			continue;
+		bh_walk_carrier(depot, &window, carrier, &blocks);
+		BH_EACH(block, blocks) {
+			if (block->is_free)
+				BH_PUSH(*spans, (struct bh_span){block->span.start + BH_WORD,
+								 block->span.size - BH_WORD});
+		}
+	}
+	BH_EACH(segment, depot->cached)
+		BH_PUSH(*spans, *segment);
+	bh_window_deinit(&window);
+	free(blocks.at);
+}
+
 static void destroy(struct bh_stores *stores)
 {
 	struct bh_depot *depot = depot_of(stores);

@@ -26,6 +26,8 @@ struct bh_scene {
 };
 
 struct bh_stores *bh_depot_create(struct bh_vm *vm, const struct bh_scene *scene);
+// Appends where heaps and binaries that have been freed may still lie. Needs the blocks.
+void bh_depot_freed(struct bh_stores *stores, bh_spans *spans);
 
 // The rest is shared by the files of this folder.
 

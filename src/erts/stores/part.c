@@ -7,7 +7,9 @@
 
 #define BUFFER_BYTES BH_MIB
 #define FULL_PART_WORDS (4 * BH_MIB / BH_WORD)
-#define ROUND_OBJECTS ((size_t)1 << 20)
+// The more are read in one round, the closer they lie. Sorting takes 16 bytes for each.
+#define SMALLEST_ROUND ((size_t)1 << 18)
+#define BYTES_PER_ROUND_OBJECT 256
 #define FEW_OBJECTS 64 // are followed at once: waiting for others to join them would gain nothing
 
 void bh_bench_init(struct bh_bench *bench, struct bh_depot *depot, unsigned worker)
@@ -136,7 +138,7 @@ static struct bh_error *run_batch(void *context, size_t index, unsigned worker)
 			break;
 		}
 		char *bytes = bench->buffer + used;
-		bh_gather(bench->depot->memory, addresses, count, crawl->usual_bytes, bytes);
+		bh_gather_sorted(bench->depot->memory, addresses, count, crawl->usual_bytes, bytes);
 		for (size_t i = 0; i < count; i++) {
 			add_object(crawl, bench, addresses[i], bytes + i * crawl->usual_bytes);
 			if (bench->part.area_words + bench->built.count >= FULL_PART_WORDS)
@@ -148,6 +150,7 @@ static struct bh_error *run_batch(void *context, size_t index, unsigned worker)
 		    used + count * crawl->usual_bytes > BUFFER_BYTES)
 			break;
 		addresses = memcpy(few, bench->found.at + found_before, count * sizeof(*few));
+		bh_sort_words(few, count);
 		bench->found.count = found_before;
 	}
 	return bh_part_end(bench, crawl->errand);
@@ -158,13 +161,17 @@ struct bh_error *bh_crawl(struct bh_crawl *crawl)
 	const struct bh_errand *errand = crawl->errand;
 	bh_words *pending = &crawl->pending;
 	struct round round = {crawl, .batch_count = BUFFER_BYTES / crawl->usual_bytes};
+	size_t most =
+		bh_max(SMALLEST_ROUND, bh_min(crawl->total_bytes,
+					      errand->benches->depot->scene.max_memory_bytes * 4) /
+					       BYTES_PER_ROUND_OBJECT);
 	struct bh_error *error = NULL;
 	for (bool has_more = crawl->refill; !error && crawl->count <= crawl->limit;) {
-		if (has_more && pending->count < ROUND_OBJECTS)
-			has_more = crawl->refill(crawl, ROUND_OBJECTS);
+		if (has_more && pending->count < most)
+			has_more = crawl->refill(crawl, most);
 		if (!pending->count)
 			break;
-		round.objects.count = bh_min(pending->count, ROUND_OBJECTS);
+		round.objects.count = bh_min(pending->count, most);
 		pending->count -= round.objects.count;
 		round.objects.at = pending->at + pending->count;
 		bh_sort_words(round.objects.at, round.objects.count);

@@ -25,6 +25,7 @@ struct bh_crawl {
 	const struct bh_errand *errand;
 	size_t least_bytes, usual_bytes; // every object has the first, and most fit in the second
 	uint64_t limit;                  // on their number, which ends a ring
+	uint64_t total_bytes;            // if it is known
 	bh_words pending;
 	// Optional: adds more objects to `pending`, up to about `count`. False when there are none.
 	bool (*refill)(struct bh_crawl *crawl, size_t count);

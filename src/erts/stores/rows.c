@@ -207,7 +207,7 @@ struct bh_error *bh_read_rows(const struct bh_errand *errand)
 			bh_min(bh_round_up(mean_bytes * 9 / 8, BH_WORD), LARGEST_GUESS)),
 		 2 * (table->is_fixed ? most_rows : bh_min(table->row_count, most_rows)) +
 			 SPARE_ROWS,
-		 .add = add_row},
+		 table->memory_bytes, .add = add_row},
 		depot,
 		table,
 		form == BH_HASH_TABLE,

@@ -11,7 +11,7 @@
 #define COUNTER_LINE 64
 #define MOST_COUNTER_LINES 2048
 #define BLOCK_SIZE_MASK ((((uint64_t)1 << 40) - 1) & ~(uint64_t)7)
-#define SMALLEST_NAME_TABLE (64 * BH_KIB)
+#define SMALLEST_NAME_TABLE (128 * BH_KIB)
 
 // In words of a DbTableCommon.
 enum {
@@ -162,19 +162,17 @@ static bh_addr find_ring(struct bh_depot *depot, const struct bh_scheduler *sche
 	return 0;
 }
 
-// The slot of a name is given by its number. It holds the name and its table, or from OTP 29 points
-// to a short list of those.
+// The slot of a name is given by its number. It holds the name and its table, and from OTP 29 two
+// words more.
 static bool names_table(struct bh_depot *depot, struct bh_span array, const struct bh_ets *table)
 {
 	const uint64_t pair[] = {table->name, table->address};
-	uint64_t offset = bh_atom_index(table->name) * BH_WORD;
-	uint64_t words[8];
-	const bh_addr places[] = {array.start + 2 * offset % array.size,
-				  bh_peek(depot->memory, array.start + offset % array.size)};
-	for (size_t i = 0; i < BH_COUNT(places); i++) {
-		if (bh_may_be_address(places[i]) &&
-		    bh_read(depot->memory, places[i], sizeof(words), words) &&
-		    memmem(words, sizeof(words), pair, sizeof(pair)))
+	uint64_t slot[4];
+	for (size_t size = sizeof(pair); size <= sizeof(slot); size *= 2) {
+		if (bh_read(depot->memory,
+			    array.start + bh_atom_index(table->name) * size % array.size, size,
+			    slot) &&
+		    memmem(slot, size, pair, sizeof(pair)))
 			return true;
 	}
 	return false;

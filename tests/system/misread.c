@@ -1,0 +1,86 @@
+// Gives verdicts on a node through a memory that now and then returns a wrong word. The sanitizers
+// are the judge.
+//
+// usage: misread PID FIRST_SEED COUNT
+#include "output/reports.h"
+#include "source/live.h"
+
+struct liar {
+	struct bh_memory memory;
+	struct bh_memory *truth;
+	uint64_t seed, rarity;
+};
+
+// A word is wrong in the same way each time that it is read, as in a damaged file.
+static bool misread(struct bh_memory *self, bh_addr address, size_t size, void *out)
+{
+	const struct liar *liar = BH_CONTAINER(self, struct liar, memory);
+	if (!bh_read(liar->truth, address, size, out))
+		return false;
+	for (size_t at = 0; address % BH_WORD == 0 && at + BH_WORD <= size; at += BH_WORD) {
+		uint64_t chance = bh_mix(address + at, liar->seed << 48);
+		uint64_t word = bh_load(out, at, BH_WORD);
+		if (!word || chance % liar->rarity)
+			continue;
+		const uint64_t lies[] = {
+			0,         address,    word + BH_WORD, word ^ (uint64_t)1 << (chance >> 58),
+			word << 8, UINT64_MAX, chance,         address + at};
+		memcpy((char *)out + at, &lies[(chance >> 40) % BH_COUNT(lies)], BH_WORD);
+	}
+	return true;
+}
+
+static void no_progress(struct bh_observer *self, const char *what, uint64_t done, uint64_t total)
+{
+	(void)self;
+	(void)what;
+	(void)done;
+	(void)total;
+}
+
+static struct bh_error *judge(struct bh_source *source, uint64_t seed)
+{
+	struct bh_report report = {
+		{fopen("/dev/null", "we"), false, 100}, source, {.show_data = true}};
+	struct bh_verdict verdict = {0};
+	struct bh_inventory inventory = {0};
+	struct bh_error *error = NULL;
+	if (seed % 2 && !(error = bh_verdict_init(&verdict, source, report.style, NULL)))
+		bh_report_verdict(&report, &verdict);
+	struct bh_inventory_plan plan = {{{report.style, 0, 16}, 0}, .with_binary_rows = true};
+	if (seed % 2 == 0 && !(error = bh_inventory_init(&inventory, source, &plan, false))) {
+		bh_report_memory(&report, &inventory);
+		bh_report_binaries(&report, &inventory);
+		BH_EACH(table, inventory.tables)
+			bh_report_table(&report, table);
+	}
+	bh_verdict_deinit(&verdict);
+	bh_inventory_deinit(&inventory);
+	fclose(report.page.out);
+	return error;
+}
+
+int main(int argc, char **argv)
+{
+	static const uint64_t rarities[] = {31, 211, 1009, 5003, 20011};
+	uint64_t first = 0;
+	uint64_t count = 0;
+	if (argc != 4 || !bh_parse_count(argv[2], &first) || !bh_parse_count(argv[3], &count))
+		return 2;
+	struct bh_options options = {.max_memory_bytes = BH_GIB,
+				     .jobs = 2,
+				     .observer = &(struct bh_observer){no_progress}};
+	for (uint64_t seed = first; seed < first + count; seed++) {
+		struct bh_source *source = NULL;
+		if (bh_source_open(argv[1], &options, &source))
+			return 1;
+		struct bh_capture *capture = &bh_live_source_of(source)->capture;
+		struct liar liar = {
+			{misread}, capture->memory, seed, rarities[seed % BH_COUNT(rarities)]};
+		capture->memory = source->node->memory = &liar.memory;
+		bh_error_destroy(judge(source, seed));
+		bh_source_destroy(source);
+	}
+	printf("%s readings\n", bh_show_count(count).text);
+	return 0;
+}
