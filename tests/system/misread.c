@@ -2,6 +2,7 @@
 // are the judge.
 //
 // usage: misread PID FIRST_SEED COUNT
+#include "capture/freeze.h"
 #include "output/reports.h"
 #include "source/live.h"
 
@@ -38,6 +39,12 @@ static void no_progress(struct bh_observer *self, const char *what, uint64_t don
 	(void)total;
 }
 
+static void no_notice(struct bh_observer *self, const char *text)
+{
+	(void)self;
+	(void)text;
+}
+
 static struct bh_error *judge(struct bh_source *source, uint64_t seed)
 {
 	struct bh_report report = {
@@ -69,12 +76,16 @@ int main(int argc, char **argv)
 		return 2;
 	struct bh_options options = {.max_memory_bytes = BH_GIB,
 				     .jobs = 2,
-				     .observer = &(struct bh_observer){no_progress}};
+				     .freeze = true,
+				     .observer = &(struct bh_observer){no_progress, no_notice}};
 	for (uint64_t seed = first; seed < first + count; seed++) {
 		struct bh_source *source = NULL;
 		if (bh_source_open(argv[1], &options, &source))
 			return 1;
 		struct bh_capture *capture = &bh_live_source_of(source)->capture;
+		// Each process that makes no sense in a running node would be waited for.
+		if (bh_capture_freeze(capture))
+			return 1;
 		struct liar liar = {
 			{misread}, capture->memory, seed, rarities[seed % BH_COUNT(rarities)]};
 		capture->memory = source->node->memory = &liar.memory;

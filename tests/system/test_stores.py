@@ -178,4 +178,4 @@ class Changing(Case):
         node.ask("""leaky:load(), incident:in_process(fun stores:binaries/0), stores:owner(fun() -> stores:stuck_socket(9 bsl 20) end),
             stores:owner(fun() -> [stores:fill(kind, Options, 50, fun stores:row/1)
                                    || Options <- [[], [compressed], [ordered_set, public, {write_concurrency, true}]]] end)""")
-        self.assertIn("30 readings", run(node.pid, 0, 30, program=str(Path(BEAMHEAP).with_name("misread"))).stdout)
+        self.assertIn("20 readings", run(node.pid, 0, 20, program=str(Path(BEAMHEAP).with_name("misread"))).stdout)

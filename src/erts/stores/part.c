@@ -121,6 +121,14 @@ static void add_object(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr a
 		crawl->failures++;
 }
 
+static bool was_met(struct bh_crawl *crawl, bh_addr address)
+{
+	pthread_mutex_lock(&crawl->lock);
+	bool is_known = (*bh_map_at(&crawl->met, address))++;
+	pthread_mutex_unlock(&crawl->lock);
+	return is_known;
+}
+
 static struct bh_error *run_batch(void *context, size_t index, unsigned worker)
 {
 	const struct round *round = context;
@@ -133,14 +141,16 @@ static struct bh_error *run_batch(void *context, size_t index, unsigned worker)
 	bh_addr few[FEW_OBJECTS];
 	bh_part_begin(bench, crawl->errand->owner);
 	for (size_t used = 0; count;) {
-		if (atomic_fetch_add(&crawl->count, count) > crawl->limit) {
-			crawl->failures++;
-			break;
-		}
+		bool may_repeat =
+			atomic_fetch_add(&crawl->count, count) + count > crawl->expected_count;
 		char *bytes = bench->buffer + used;
 		bh_gather_sorted(bench->depot->memory, addresses, count, crawl->usual_bytes, bytes);
 		for (size_t i = 0; i < count; i++) {
-			add_object(crawl, bench, addresses[i], bytes + i * crawl->usual_bytes);
+			if (may_repeat && was_met(crawl, addresses[i]))
+				crawl->failures++;
+			else
+				add_object(crawl, bench, addresses[i],
+					   bytes + i * crawl->usual_bytes);
 			if (bench->part.area_words + bench->built.count >= FULL_PART_WORDS)
 				BH_TRY(bh_part_end(bench, crawl->errand));
 		}
@@ -160,13 +170,14 @@ struct bh_error *bh_crawl(struct bh_crawl *crawl)
 {
 	const struct bh_errand *errand = crawl->errand;
 	bh_words *pending = &crawl->pending;
+	crawl->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	struct round round = {crawl, .batch_count = BUFFER_BYTES / crawl->usual_bytes};
 	size_t most =
 		bh_max(SMALLEST_ROUND, bh_min(crawl->total_bytes,
 					      errand->benches->depot->scene.max_memory_bytes * 4) /
 					       BYTES_PER_ROUND_OBJECT);
 	struct bh_error *error = NULL;
-	for (bool has_more = crawl->refill; !error && crawl->count <= crawl->limit;) {
+	for (bool has_more = crawl->refill; !error;) {
 		if (has_more && pending->count < most)
 			has_more = crawl->refill(crawl, most);
 		if (!pending->count)
@@ -186,7 +197,7 @@ struct bh_error *bh_crawl(struct bh_crawl *crawl)
 			bench->found.count = 0;
 		}
 	}
-	crawl->failures += pending->count;
+	bh_map_deinit(&crawl->met);
 	free(pending->at);
 	*pending = (bh_words){0};
 	return error;

@@ -24,7 +24,7 @@ bool bh_part_off_heap(struct bh_bench *bench, bh_addr first, struct bh_span span
 struct bh_crawl {
 	const struct bh_errand *errand;
 	size_t least_bytes, usual_bytes; // every object has the first, and most fit in the second
-	uint64_t limit;                  // on their number, which ends a ring
+	uint64_t expected_count;         // past which each is checked for having been met before
 	uint64_t total_bytes;            // if it is known
 	bh_words pending;
 	// Optional: adds more objects to `pending`, up to about `count`. False when there are none.
@@ -34,6 +34,8 @@ struct bh_crawl {
 	bool (*add)(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr address,
 		    const uint64_t *words, size_t size);
 	_Atomic uint64_t count, failures;
+	pthread_mutex_t lock;
+	struct bh_map met;
 };
 
 struct bh_error *bh_crawl(struct bh_crawl *crawl); // and releases `pending`

@@ -11,7 +11,7 @@
 #define SEGMENT_BUCKETS 2048
 #define ACTIVE_BUCKETS_BEFORE 16 // bytes before the pointer to the segments
 #define LARGEST_GUESS 1024
-#define SPARE_ROWS 4096 // on top of twice the count, before a walk is taken for a ring
+#define MOST_TREES 1000000
 #define NARROW_HASH_RELEASE 27
 
 // In words of a node of a tree of trees.
@@ -69,7 +69,9 @@ static void add_trees(struct reading *reading, bh_addr root)
 	struct bh_crawl *crawl = &reading->crawl;
 	bh_words nodes = {0};
 	BH_PUSH(nodes, root);
-	for (uint64_t left = crawl->limit; nodes.count && left; left--) {
+	for (uint64_t left =
+		     bh_min(reading->table->memory_bytes / BH_WORD / NODE_WORDS, MOST_TREES) + 1;
+	     nodes.count && left; left--) {
 		uint64_t words[NODE_WORDS];
 		bh_addr address = nodes.at[--nodes.count];
 		if (!bh_read(reading->depot->memory, address, sizeof(words), words) ||
@@ -200,14 +202,12 @@ struct bh_error *bh_read_rows(const struct bh_errand *errand)
 	size_t link_words = form == BH_HASH_TABLE ? 2 : 3;
 	size_t least_bytes = (link_words + 4) * BH_WORD;
 	uint64_t mean_bytes = table->memory_bytes / bh_max(table->row_count, 1);
-	uint64_t most_rows = bh_min(table->memory_bytes, depot->scene.rss_bytes * 4) / least_bytes;
+	uint64_t most_rows = bh_min(table->memory_bytes, depot->scene.rss_bytes) / least_bytes;
 	struct reading reading = {
 		{errand, least_bytes,
 		 bh_max(least_bytes,
 			bh_min(bh_round_up(mean_bytes * 9 / 8, BH_WORD), LARGEST_GUESS)),
-		 2 * (table->is_fixed ? most_rows : bh_min(table->row_count, most_rows)) +
-			 SPARE_ROWS,
-		 table->memory_bytes, .add = add_row},
+		 bh_min(table->row_count, most_rows), table->memory_bytes, .add = add_row},
 		depot,
 		table,
 		form == BH_HASH_TABLE,

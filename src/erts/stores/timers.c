@@ -70,8 +70,7 @@ struct bh_error *bh_read_timers(const struct bh_errand *errand)
 {
 	struct bh_depot *depot = errand->benches->depot;
 	size_t size = TIMER_WORDS * BH_WORD;
-	struct bh_crawl crawl = {errand, size, size, depot->scene.rss_bytes * 4 / size,
-				 .add = add_timer};
+	struct bh_crawl crawl = {errand, size, size, 0, .add = add_timer};
 	BH_EACH(scheduler, depot->schedulers) {
 		bh_addr service = bh_peek(depot->memory, scheduler->address + SCHEDULER_SERVICE);
 		bh_addr root = scheduler->kind == BH_NORMAL_SCHEDULER
