@@ -2,9 +2,10 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
-from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, Node, build_nif, by, on_each_release, query, run, wait_for
+from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, Node, build_nif, by, erl_pid, on_each_release, query, run, wait_for
 
 
 @on_each_release
@@ -17,6 +18,13 @@ class Stores(Case):
         cls.pids = cls.vm.ask("incident:in_process(fun stores:binaries/0)")
         cls.keeper = cls.vm.ask("""stores:owner(fun stores:abandon_carriers/0), stores:owner(fun() -> stores:stuck_socket(9 bsl 20) end),
             stores:owner(fun() -> [leaky:resource(1000) || _ <- lists:seq(1, 50)] end)""")
+
+    def at_rest(self, measure):
+        """What the VM measures and what beamheap reads, with nothing happening in between."""
+        measurer = self.vm.ask(f"stores:later({measure})")
+        time.sleep(1)
+        answer = query("memory", self.vm.pid)
+        return self.vm.ask(f"stores:result({erl_pid(measurer)})"), answer
 
     def test_tables_are_as_ets_info_says(self):
         truth = by("id", self.vm.ask("stores:tables()"))
@@ -65,12 +73,10 @@ class Stores(Case):
         self.assertLess(answer["total"]["unheld_bytes"] - 500004, 20000)
 
     def test_allocators_are_as_system_info_says(self):
-        self.vm.ask("stores:allocators(), erlang:memory(), timer:sleep(1500)")
-        truth = self.vm.ask("stores:allocators()")
-        answer = query("memory", self.vm.pid)
+        truth, answer = self.at_rest("fun stores:allocators/0")
         allocators = by("name", answer["allocators"])
         self.assertEqual(allocators.keys(), truth.keys())
-        # Asking the VM, and printing its answer, takes blocks in the others.
+        # Asking the VM takes blocks in the others.
         for name in ("ets_alloc", "literal_alloc", "ll_alloc"):
             self.assertEqual({key: allocators[name][key] for key in truth[name]}, truth[name], name)
         for name in ("binary_alloc", "driver_alloc", "fix_alloc", "std_alloc"):
@@ -80,12 +86,10 @@ class Stores(Case):
         self.assertEqual([pin["table"] for pin in answer["pins"] if pin["allocator"] == "ets_alloc"][0], "thinned")
 
     def test_erlang_memory_and_the_ledger(self):
-        self.vm.ask("maps:from_list(erlang:memory())")
-        truth = self.vm.ask("erlang:garbage_collect(), maps:from_list(erlang:memory())")
-        answer = query("memory", self.vm.pid)
+        truth, answer = self.at_rest("fun() -> maps:from_list(erlang:memory()) end")
         slack = {"atom": 0, "atom_used": 0, "code": 500, "ets": 8000, "binary": 40000}
         for key, value in truth.items():
-            self.assertAlmostEqual(answer["vm"][key], value, delta=slack.get(key, value / 50), msg=key)
+            self.assertAlmostEqual(answer["vm"][key], value, delta=slack.get(key, 100000), msg=key)
         lines = self.check_ledger(answer)
         self.assertAlmostEqual(lines["ets"] / truth["ets"], 1, delta=0.05)  # the table of names is not in ets_alloc
         self.assertLess(lines["torn"] + lines["ownerless_heap"], MIB / 2)

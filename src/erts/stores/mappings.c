@@ -3,6 +3,7 @@
 #include "target/malloc.h"
 
 #define LARGEST_GUARD (64 * BH_KIB)
+#define LARGEST_STACK (8 * BH_MIB)
 #define PROBE_STEP (256 * BH_KIB)
 
 struct survey {
@@ -94,6 +95,10 @@ static void add_anonymous(struct survey *survey, const struct bh_mapping *mappin
 			    bh_round_up(at + 1, PROBE_STEP));
 		unknown += at - run.start;
 	}
+	// Beside carriers, more than a stack or a bss can have is something else, and stays
+	// unexplained.
+	if (unknown > LARGEST_STACK && has_carriers(depot, mapping->span))
+		return;
 	if (!strcmp(mapping->name, "[stack]") ||
 	    (below && below->permissions[0] != 'r' && below->span.size <= LARGEST_GUARD))
 		bh_account_add(survey->account, BH_VM, "thread stacks", unknown);
