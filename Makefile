@@ -28,7 +28,7 @@ test:
 	@tests/run
 
 lint:
-	@tools/install-packages $(BUILD_PACKAGES) libcmocka-dev $(LINT_PACKAGES)
+	@tools/install-packages $(BUILD_PACKAGES) erlang-dev libcmocka-dev $(LINT_PACKAGES)
 	@tools/lint
 
 bench:

@@ -56,7 +56,7 @@ def compiled(release):
 def build_nif(release, name):
     [source] = (ROOT / "tests").glob(f"*/{name}.c")
     [include] = (bin_folder(release).parent / "lib" / "erlang").glob("erts-*/include/erl_nif.h")
-    subprocess.run(["cc", "-O1", "-fPIC", "-shared", "-pthread", f"-I{include.parent}", "-o", compiled(release) / f"{name}.so", source],
+    subprocess.run(["cc", "-O1", "-D_GNU_SOURCE", "-fPIC", "-shared", "-pthread", f"-I{include.parent}", "-o", compiled(release) / f"{name}.so", source],
                    check=True)
 
 
