@@ -50,12 +50,8 @@ void bh_binaries_deinit(struct bh_binaries *binaries)
 
 static struct bh_binary_sum *sum_of(struct bh_binary_desk *desk, struct bh_owner owner)
 {
-	uint64_t *number = bh_map_at(&desk->sum_index, bh_owner_key(owner));
-	if (!*number || !desk->sums.at) {
-		BH_PUSH(desk->sums, (struct bh_binary_sum){owner});
-		*number = desk->sums.count;
-	}
-	return &desk->sums.at[*number - 1];
+	return BH_INDEXED(desk->sums, &desk->sum_index, bh_owner_key(owner),
+			  (struct bh_binary_sum){owner});
 }
 
 void bh_binary_sum_add(struct bh_binary_sum *sum, const struct bh_binary_sum *more)
@@ -64,6 +60,7 @@ void bh_binary_sum_add(struct bh_binary_sum *sum, const struct bh_binary_sum *mo
 	sum->referred_bytes += more->referred_bytes;
 	sum->live_bytes += more->live_bytes;
 	sum->queued_bytes += more->queued_bytes;
+	sum->sharer = more->shared_bytes && !sum->shared_bytes ? more->sharer : sum->sharer;
 	sum->shared_bytes += more->shared_bytes;
 	sum->dead_count += more->dead_count;
 	sum->dead_bytes += more->dead_bytes;
@@ -174,7 +171,10 @@ static void settle(const struct bh_binary_plan *plan, struct bh_binary_desk *des
 	for (size_t i = 1; i < count; i++) {
 		if (is_same(holdings[i].owner, holdings[i - 1].owner))
 			continue;
-		own.shared_bytes = holdings[i].is_live ? size : own.shared_bytes;
+		if (holdings[i].is_live && !own.shared_bytes) {
+			own.shared_bytes = size;
+			own.sharer = holdings[i].owner;
+		}
 		bh_binary_sum_add(sum_of(desk, holdings[i].owner),
 				  &(struct bh_binary_sum){.count = 1, .referred_bytes = size});
 	}

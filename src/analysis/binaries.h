@@ -36,7 +36,8 @@ struct bh_binary_sum {
 	struct bh_owner owner;
 	uint64_t count, referred_bytes; // all that it refers to, whoever they go to
 	uint64_t live_bytes, queued_bytes;
-	uint64_t shared_bytes; // of those two, what others use too
+	uint64_t shared_bytes;  // of those two, what others use too
+	struct bh_owner sharer; // one of those
 	uint64_t dead_count, dead_bytes;
 	uint64_t doubtful_bytes;
 	uint64_t spare_bytes;

@@ -26,7 +26,6 @@ static void add_process(struct bh_sizes *sizes, const struct bh_process_row *row
 				    : bh_least_bytes(&row->vitals),
 		[BH_BACKLOG] = row->backlog_bytes + row->backlog_binary_bytes,
 		[BH_TIES] = bh_known(row->vitals.ties.bytes),
-		[BH_DEAD] = row->binaries ? row->binaries->dead_bytes : 0,
 		[BH_PINNED] = row->binaries ? row->binaries->pinned_bytes : 0,
 		[BH_MEMORY] = bh_least_bytes(&row->vitals),
 	};

@@ -9,7 +9,6 @@ enum bh_measure {
 	BH_DATA,
 	BH_BACKLOG,
 	BH_TIES,
-	BH_DEAD,
 	BH_PINNED,
 	BH_MEMORY,
 	// Of the tables with like names

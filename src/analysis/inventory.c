@@ -32,9 +32,10 @@ static struct bh_error *add_part(void *context, struct bh_process *part, unsigne
 	if (!reading->is_again)
 		bh_stock_add(&inventory->stock, part);
 	if (is_table)
-		observer->progress(observer, "reading tables",
-				   reading->done_bytes += part->area_words * BH_WORD,
-				   reading->total_bytes);
+		observer->progress(
+			observer, "reading tables",
+			atomic_fetch_add(&reading->done_bytes, part->area_words * BH_WORD),
+			reading->total_bytes);
 	if (!contents && !part->binaries.count)
 		return NULL;
 	struct bh_marks marks;

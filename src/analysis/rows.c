@@ -6,6 +6,7 @@
 
 #define LARGEST_ROWS 10
 #define KEY_WIDTH 80
+#define KEY_SAMPLES 8
 #define SHOWN_ELEMENTS 12
 #define MOST_KINDS 100000   // in each list
 #define ALWAYS_SAMPLED 4096 // rows
@@ -42,6 +43,8 @@ void bh_contents_destroy(struct bh_contents *contents)
 	bh_map_deinit(&contents->holder_index);
 	bh_map_deinit(&contents->shape_index);
 	bh_map_deinit(&contents->repeat_index);
+	bh_map_deinit(&contents->key_counts);
+	free(contents->commonest_key);
 	free(contents);
 }
 
@@ -103,13 +106,11 @@ static void add_row_shapes(struct bh_contents *contents, struct bh_process *part
 	BH_VEC(struct bh_row_shape) kinds = {0};
 	struct bh_map numbers = {0};
 	BH_EACH(row, part->rows) {
-		uint64_t *number = bh_map_at(&numbers, row_signature(contents, part, row->term));
-		if (!*number || !kinds.at) {
-			BH_PUSH(kinds, (struct bh_row_shape){row_shape(contents, part, row->term)});
-			*number = kinds.count;
-		}
-		kinds.at[*number - 1].count++;
-		kinds.at[*number - 1].memory_bytes += row->stored_bytes;
+		struct bh_row_shape *kind =
+			BH_INDEXED(kinds, &numbers, row_signature(contents, part, row->term),
+				   (struct bh_row_shape){row_shape(contents, part, row->term)});
+		kind->count++;
+		kind->memory_bytes += row->stored_bytes;
 	}
 	pthread_mutex_lock(&contents->lock);
 	BH_EACH(kind, kinds) {
@@ -130,18 +131,48 @@ static void add_row_shapes(struct bh_contents *contents, struct bh_process *part
 	free(kinds.at);
 }
 
+static void put_key(bh_text *out, const struct bh_contents *contents, struct bh_process *part,
+		    bh_term row, struct bh_style style)
+{
+	struct bh_object tuple = bh_open(part, row);
+	if (contents->table->key_position - 1 < tuple.child_count)
+		bh_print_preview(out, part, style,
+				 tuple.children[contents->table->key_position - 1], KEY_WIDTH);
+}
+
+// The rows of one key follow each other in a bag, and so come in parts of their own. A sample of
+// each part says whether it is one of those.
+static void add_commonest(struct bh_contents *contents, struct bh_process *part)
+{
+	BH_AUTO_TEXT bh_text key = {0};
+	uint64_t hash = 0;
+	for (size_t i = 0; i < KEY_SAMPLES; i++) {
+		key.count = 0;
+		put_key(&key, contents, part,
+			part->rows.at[(part->rows.count - 1) * i / (KEY_SAMPLES - 1)].term,
+			(struct bh_style){.show_data = true});
+		if (i && hash != XXH3_64bits(key.at, key.count))
+			return;
+		hash = XXH3_64bits(key.at, key.count);
+	}
+	uint64_t count = *bh_map_at(&contents->key_counts, hash) += part->rows.count;
+	if (count <= contents->commonest_count)
+		return;
+	key.count = 0;
+	put_key(&key, contents, part, part->rows.at->term, contents->view.style);
+	free(contents->commonest_key);
+	contents->commonest_key = bh_text_take(&key);
+	contents->commonest_count = count;
+}
+
 static void add_largest(struct bh_contents *contents, struct bh_process *part)
 {
 	BH_EACH(row, part->rows) {
 		if (contents->largest.count == LARGEST_ROWS &&
 		    row->stored_bytes <= BH_LAST(contents->largest).memory_bytes)
 			continue;
-		struct bh_object tuple = bh_open(part, row->term);
 		bh_text key = {0};
-		if (contents->table->key_position - 1 < tuple.child_count)
-			bh_print_preview(&key, part, contents->view.style,
-					 tuple.children[contents->table->key_position - 1],
-					 KEY_WIDTH);
+		put_key(&key, contents, part, row->term, contents->view.style);
 		BH_PUSH(contents->largest,
 			(struct bh_large_row){row->stored_bytes, bh_text_take(&key),
 					      row_shape(contents, part, row->term)});
@@ -221,6 +252,8 @@ bool bh_contents_add(struct bh_contents *contents, struct bh_marks *marks)
 	contents->row_count += part->rows.count;
 	contents->sampled_count += is_sampled ? part->rows.count : 0;
 	add_largest(contents, part);
+	if (part->rows.count && strstr(contents->table->type, "bag"))
+		add_commonest(contents, part);
 	add_detail(contents, &detail);
 	add_repeats(contents, &repeats);
 	pthread_mutex_unlock(&contents->lock);

@@ -27,10 +27,12 @@ struct bh_contents {
 	// From some of the parts, and within each; the counts and bytes are scaled up to the table.
 	bh_repeats repeats;
 	uint64_t row_count, sampled_count;
+	char *commonest_key; // in a bag, if it has most rows of some part
+	uint64_t commonest_count;
 
 	pthread_mutex_t lock;
 	uint64_t part_count;
-	struct bh_map row_shape_index, holder_index, shape_index, repeat_index;
+	struct bh_map row_shape_index, holder_index, shape_index, repeat_index, key_counts;
 };
 
 struct bh_contents *bh_contents_create(const struct bh_ets *table, const struct bh_view *view);

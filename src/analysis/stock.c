@@ -50,13 +50,10 @@ static void add_term(struct bh_stock *stock, struct bh_process *part)
 		bh_put_atom(&text, part->node, stock->style, key);
 	else
 		bh_put_nested_shape(&text, part, stock->style, key);
-	uint64_t *number = bh_map_at(&stock->term_index, XXH3_64bits(text.at, text.count));
-	if (!*number || !stock->terms.at) {
-		BH_PUSH(stock->terms, (struct bh_term_row){bh_text_take(&text)});
-		*number = stock->terms.count;
-	}
-	struct bh_term_row *row = &stock->terms.at[*number - 1];
-	stock->term_rows.at[part->owner.id] = (uint32_t)*number;
+	struct bh_term_row *row =
+		BH_INDEXED(stock->terms, &stock->term_index, XXH3_64bits(text.at, text.count),
+			   (struct bh_term_row){bh_text_take(&text)});
+	stock->term_rows.at[part->owner.id] = (uint32_t)(row - stock->terms.at) + 1;
 	row->count++;
 	row->memory_bytes += entry->stored_bytes;
 	if (entry->stored_bytes > row->largest_bytes) {
@@ -74,17 +71,15 @@ static void add_timer(struct bh_stock *stock, struct bh_process *part,
 	uint64_t hash = bh_message_shape(NULL, part, stock->style, message);
 	if (stock->timers.count >= MOST_TIMER_SHAPES && !bh_map_get(&stock->timer_index, hash))
 		hash = 0;
-	uint64_t *number = bh_map_at(&stock->timer_index, hash);
-	if (!*number || !stock->timers.at) {
+	struct bh_timer_row *row =
+		BH_INDEXED(stock->timers, &stock->timer_index, hash, (struct bh_timer_row){0});
+	if (!row->count++) {
 		bh_text shape = {0};
 		if (hash)
 			bh_message_shape(&shape, part, stock->style, message);
 		bh_text_add(&shape, hash ? "" : "others");
-		BH_PUSH(stock->timers, (struct bh_timer_row){bh_text_take(&shape)});
-		*number = stock->timers.count;
+		row->shape = bh_text_take(&shape);
 	}
-	struct bh_timer_row *row = &stock->timers.at[*number - 1];
-	row->count++;
 	row->memory_bytes += bytes;
 	*bh_map_at(&row->receivers, message->sender) += bytes;
 }
@@ -119,12 +114,8 @@ static void list_ports(struct bh_stock *stock, struct bh_node *node, const struc
 {
 	struct bh_map numbers = {0};
 	BH_EACH(port, stores->ports) {
-		uint64_t *number = bh_map_at(&numbers, port->driver);
-		if (!*number || !stock->ports.at) {
-			BH_PUSH(stock->ports, (struct bh_port_row){port->driver});
-			*number = stock->ports.count;
-		}
-		struct bh_port_row *row = &stock->ports.at[*number - 1];
+		struct bh_port_row *row = BH_INDEXED(stock->ports, &numbers, port->driver,
+						     (struct bh_port_row){port->driver});
 		row->count++;
 		row->memory_bytes += port->memory_bytes;
 		row->queue_bytes += port->queue_bytes;
@@ -144,17 +135,12 @@ static void list_modules(struct bh_stock *stock, const struct bh_stores *stores)
 {
 	struct bh_map numbers = {0};
 	BH_EACH(module, stores->modules) {
-		uint64_t *number = bh_map_at(&numbers, module->name);
-		bool is_new = !*number || !stock->modules.at;
-		if (is_new) {
-			BH_PUSH(stock->modules, (struct bh_module_row){module->name});
-			*number = stock->modules.count;
-		}
-		struct bh_module_row *row = &stock->modules.at[*number - 1];
+		struct bh_module_row *row = BH_INDEXED(stock->modules, &numbers, module->name,
+						       (struct bh_module_row){module->name});
+		row->has_old_code = row->code_bytes;
 		row->code_bytes += module->code_bytes;
 		row->literal_bytes += module->literal_bytes;
 		row->memory_bytes = row->code_bytes + row->literal_bytes;
-		row->has_old_code = !is_new;
 	}
 	bh_map_deinit(&numbers);
 }
@@ -177,30 +163,27 @@ static void add_holders(struct bh_stock *stock, struct bh_resource_row *row, bh_
 	for (uint64_t last = 0; at < end; at++) {
 		struct bh_owner owner = stock->uses.at[at].owner;
 		uint64_t key = bh_mix(bh_owner_key(owner), (uint64_t)(row - stock->resources.at));
-		uint64_t *number = bh_map_at(numbers, key);
-		if (!*number || !row->holders.at) {
-			BH_PUSH(row->holders, (struct bh_resource_holder){0, owner});
-			*number = row->holders.count;
-		}
-		row->holders.at[*number - 1].count += key != last;
+		BH_INDEXED(row->holders, numbers, key, (struct bh_resource_holder){0, owner})
+			->count += key != last;
 		last = key;
 	}
 }
 
-static void list_resources(struct bh_stock *stock, const struct bh_account *account)
+static void list_resources(struct bh_stock *stock, struct bh_node *node,
+			   const struct bh_account *account)
 {
 	struct bh_map types = {0};
 	struct bh_map holders = {0};
 	BH_SORT(stock->uses, compare_uses);
 	BH_EACH(resource, account->resources) {
-		uint64_t *number =
-			bh_map_at(&types, bh_mix(resource->module, resource->name << 24));
-		if (!*number || !stock->resources.at) {
-			BH_PUSH(stock->resources,
-				(struct bh_resource_row){resource->module, resource->name});
-			*number = stock->resources.count;
-		}
-		struct bh_resource_row *row = &stock->resources.at[*number - 1];
+		struct bh_resource_row *row = BH_INDEXED(
+			stock->resources, &types,
+			bh_mix(resource->module, resource->name << 24 ^ (uintptr_t)resource->type),
+			(struct bh_resource_row){
+				resource->module,
+				resource->type
+					? resource->type
+					: bh_plain_atom(node, stock->style, resource->name).at});
 		row->count++;
 		row->memory_bytes += resource->size_bytes;
 		add_holders(stock, row, resource->address, &holders);
@@ -228,7 +211,7 @@ void bh_stock_finish(struct bh_stock *stock, struct bh_node *node, const struct 
 		find_receiver(row);
 	list_ports(stock, node, stores);
 	list_modules(stock, stores);
-	list_resources(stock, account);
+	list_resources(stock, node, account);
 	bh_study_atoms(&stock->atoms, node, stock->style);
 
 	// Sorting moves the rows, and a holder of a binary is named by the key of its row.

@@ -31,7 +31,8 @@ struct bh_port_row {
 };
 
 struct bh_resource_row {
-	bh_term module, name;
+	bh_term module; // BH_NONE for the VM's own
+	const char *name;
 	uint64_t count, memory_bytes;
 	uint64_t unheld_count; // that no process or store refers to
 	uint64_t holder_count;

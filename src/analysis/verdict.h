@@ -15,6 +15,7 @@ struct bh_verdict {
 	struct bh_sizes now;           // with that
 	uint64_t elapsed_ns;
 
+	unsigned wait_count;  // for second looks
 	bh_findings findings; // problems first, then by size
 	uint64_t problem_count;
 };

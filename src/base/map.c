@@ -1,5 +1,9 @@
 #include "base/map.h"
 
+#include "base/vec.h"
+
+#include <string.h>
+
 void bh_map_grow(struct bh_map *map)
 {
 	struct bh_map old = *map;
@@ -16,4 +20,21 @@ void bh_map_deinit(struct bh_map *map)
 {
 	bh_bulk_destroy(map->entries, map->capacity * sizeof(*map->entries));
 	*map = (struct bh_map){0};
+}
+
+void *bh_indexed(void *vec, size_t stride, struct bh_map *index, uint64_t key, bool *is_new)
+{
+	BH_VEC(char) elements;
+	memcpy(&elements, vec, sizeof(elements));
+	uint64_t *number = bh_map_at(index, key);
+	*is_new = !*number;
+	if (*is_new) {
+		if (elements.count == elements.capacity) {
+			elements.capacity = elements.capacity * 2 + 8;
+			elements.at = bh_resize(elements.at, elements.capacity, stride);
+		}
+		*number = ++elements.count;
+		memcpy(vec, &elements, sizeof(elements));
+	}
+	return elements.at + (*number - 1) * stride;
 }

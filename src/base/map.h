@@ -57,3 +57,17 @@ static inline void *bh_map_pointer(const struct bh_map *map, uint64_t key)
 {
 	return (void *)(uintptr_t)bh_map_get(map, key); // NOLINT(performance-no-int-to-ptr)
 }
+
+// For an array (a BH_VEC) with an index: the element that has this key, which is first appended as
+// the last arguments give it if there is none. The pointer lasts until the next addition.
+#define BH_INDEXED(vec, index, key, ...)                                                           \
+	({                                                                                         \
+		bool is_new_ = false;                                                              \
+		__typeof__(*(vec).at) *element_ =                                                  \
+			bh_indexed(&(vec), sizeof(*element_), index, key, &is_new_);               \
+		if (is_new_)                                                                       \
+			*element_ = (__VA_ARGS__);                                                 \
+		element_;                                                                          \
+	})
+void *bh_indexed(void *vec, size_t stride, struct bh_map *index, uint64_t key, bool *is_new)
+	__attribute__((returns_nonnull));

@@ -21,6 +21,7 @@ enum bh_use {
 	BH_USE_PROCESS,
 	BH_USE_TIMER,
 	BH_USE_BINARY,
+	BH_USE_OBJECT, // of a magic reference
 	BH_USE_TABLE,
 	BH_USE_PERSISTENT_TERM,
 	BH_USE_ATOM,

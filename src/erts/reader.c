@@ -263,6 +263,7 @@ static bool start_vitals(struct bh_reader *reader)
 		.status = bh_header_status(header),
 		.has_hidden_roots = bh_header_has_hidden_roots(header),
 		.heap_bytes = bh_header_heap_bytes(header),
+		.reductions = BH_FIELD(header, reductions),
 	};
 	reader->process->owner = (struct bh_owner){BH_OF_PROCESS, bh_header_pid(header)};
 	bh_reader_claim(reader, header->address, BH_USE_PROCESS);
@@ -308,6 +309,12 @@ static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
 	return NULL;
 }
 
+static void read_resource(struct bh_reader *reader, bh_addr address)
+{
+	bh_reader_claim(reader, address, BH_USE_OBJECT);
+	BH_PUSH(reader->process->resources, address);
+}
+
 // Every term that refers to something off the heap is on a list, linked through its third word.
 struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first)
 {
@@ -324,7 +331,7 @@ struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first)
 			BH_TRY(read_binary(reader, words[encoding->handle_binary]));
 		else if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF &&
 			 reader->depth == BH_READ_ALL)
-			BH_PUSH(reader->process->resources, words[1]);
+			read_resource(reader, words[1]);
 		else if (kind != BH_FUN && kind != BH_FUN_LINK && kind != BH_REF &&
 			 kind != BH_REMOTE_REF && kind != BH_PID && kind != BH_PORT)
 			return bh_reader_fault("the list of off-heap terms is malformed");

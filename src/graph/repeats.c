@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#define READ_BINARY_BYTES (4 * BH_MIB) // past this, binaries are equal only if they are the same
+#define BINARY_END 512 // a longer binary goes by its size and its two ends
 
 struct tally {
 	uint64_t count, distinct_count, bytes, repeated_bytes;
@@ -14,7 +14,6 @@ struct finder {
 	uint64_t *hashes; // at the first word of each term that is finished
 	struct bh_map seen;
 	BH_VEC(struct tally) tallies; // for each holder: its terms, then the keys of its maps
-	uint64_t read_bytes;
 };
 
 static uint64_t known_hash(struct finder *finder, bh_term term)
@@ -31,11 +30,11 @@ static uint64_t hash_binary(struct finder *finder, const struct bh_object *objec
 	if (!bh_open_bits(finder->process, object, &bits))
 		return object->term;
 	uint64_t size = (bits.size + 7) / 8;
-	if (!bits.bytes && (finder->read_bytes += size) > READ_BINARY_BYTES)
-		return bh_mix(bh_mix(bits.address, bits.offset), bits.size);
-	BH_AUTO_FREE uint8_t *bytes = bh_alloc(size, 1);
-	return bh_read_bits(finder->process, &bits, 0, size, bytes)
-		       ? XXH3_64bits_withSeed(bytes, size, bits.size)
+	uint64_t part = bh_min(size, BINARY_END);
+	uint8_t ends[2 * BINARY_END];
+	return bh_read_bits(finder->process, &bits, 0, part, ends) &&
+			       bh_read_bits(finder->process, &bits, size - part, part, ends + part)
+		       ? XXH3_64bits_withSeed(ends, 2 * part, bits.size)
 		       : object->term;
 }
 

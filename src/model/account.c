@@ -52,14 +52,11 @@ void bh_block_groups_add(bh_block_groups *groups, struct bh_map *index, struct b
 {
 	uint64_t key = bh_mix(bh_mix((uintptr_t)more.allocator, more.origin << 20),
 			      (uintptr_t)more.type << 8);
-	uint64_t *number = bh_map_at(
-		index, key + (by_size ? (uint64_t)__builtin_clzll(more.smallest_bytes | 1) : 0));
-	if (!*number || !groups->at) {
-		BH_PUSH(*groups, more);
-		*number = groups->count;
-		return;
-	}
-	struct bh_block_group *group = &groups->at[*number - 1];
+	key += by_size ? (uint64_t)__builtin_clzll(more.smallest_bytes | 1) : 0;
+	struct bh_block_group *group =
+		BH_INDEXED(*groups, index, key,
+			   (struct bh_block_group){more.allocator, more.origin, more.type,
+						   .smallest_bytes = UINT64_MAX});
 	group->count += more.count;
 	group->bytes += more.bytes;
 	group->smallest_bytes = bh_min(group->smallest_bytes, more.smallest_bytes);

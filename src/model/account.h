@@ -73,7 +73,8 @@ typedef BH_VEC(struct bh_block_group) bh_block_groups;
 struct bh_resource {
 	bh_addr address;
 	uint64_t size_bytes;
-	bh_term module, name; // of its type
+	bh_term module, name; // of its type, if it is a NIF's
+	const char *type;     // or else
 };
 
 // A process that has left the process table, and whose heap a dirty scheduler still uses.

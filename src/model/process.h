@@ -113,6 +113,7 @@ struct bh_vitals {
 	uint64_t queue_bytes; // the part of memory_bytes that is messages outside the heaps
 	uint64_t message_count;
 	uint64_t binary_bytes;
+	uint64_t reductions;
 	struct bh_ties ties;
 };
 

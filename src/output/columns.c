@@ -311,7 +311,7 @@ const struct bh_column bh_connection_columns[] = {
 #define ROW struct bh_resource_row
 const struct bh_column bh_resource_columns[] = {
 	COLUMN(module, BH_ATOM_TEXT),
-	COLUMN(name, BH_ATOM_TEXT),
+	COLUMN(name, BH_TEXT),
 	COLUMN(count, BH_NUMBER),
 	COLUMN(memory_bytes, BH_NUMBER),
 	COLUMN(unheld_count, BH_NUMBER),

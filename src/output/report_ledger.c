@@ -41,7 +41,7 @@ static void add_signed(struct bh_table *table, int64_t bytes, const char *plus)
 static void add_share(struct bh_table *table, double share)
 {
 	BH_AUTO_TEXT bh_text text = {0};
-	bh_text_printf(&text, "%.1f%%", share * 100 + 0.0);
+	bh_text_printf(&text, "%.1f%%", share > -0.0005 && share < 0 ? 0 : share * 100);
 	bh_table_take(table, &text);
 	for (int i = 0; i < BAR_WIDTH && i + 0.5 <= share * BAR_WIDTH; i++)
 		BH_PUSH(text, '#');

@@ -96,8 +96,11 @@ static void print_resources(const struct bh_report *report, struct bh_inventory 
 		bh_table_size(&table, row->memory_bytes);
 		bh_table_count(&table, row->count);
 		bh_table_count(&table, row->unheld_count);
-		add_atom(report, &table, row->module);
-		add_atom(report, &table, row->name);
+		if (row->module)
+			add_atom(report, &table, row->module);
+		else
+			bh_table_cell(&table, "the VM");
+		bh_table_cell(&table, row->name);
 		if (row->holders.count)
 			bh_say_owner(&text, inventory, row->holders.at->owner);
 		if (row->holder_count > 1)
@@ -105,7 +108,8 @@ static void print_resources(const struct bh_report *report, struct bh_inventory 
 				       bh_show_count(row->holder_count - 1).text);
 		bh_table_take(&table, &text);
 	}
-	print_list(report, "NIF resources", &table, stock->resources.count);
+	print_list(report, "Resources of NIFs, atomics and counters", &table,
+		   stock->resources.count);
 }
 
 static void print_modules(const struct bh_report *report, const struct bh_stock *stock)

@@ -134,7 +134,7 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 				   with_blocks ? &pages->resident : NULL,
 				   bh_known(source->facts.rss_bytes), capture->image,
 				   source->options.jobs, source->options.max_memory_bytes,
-				   source->options.observer});
+				   source->options.observer, !capture->image});
 	return NULL;
 }
 

@@ -146,6 +146,24 @@ class StoreFindings(Rules):
         self.assertEqual((finding["kind"], finding["pid"]), ("native", pid))
         self.assertRegex("\n".join(finding["evidence"]), r"(?s)no process or store holds, made by leaky.*200 resources of the type buffer.*leaky.so")
 
+    def test_atomics(self):
+        node = self.node()
+        pid = node.ask("stores:owner(fun() -> [atomics:new(10000, []) || _ <- lists:seq(1, 100)] end)")
+        finding = self.only_finding(node, "native", "info")
+        self.assertEqual(finding["pid"], pid)
+        self.assertIn("100 resources of the type erl_bif_atomics", " ".join(finding["evidence"]))
+
+    def test_one_key_with_most_rows(self):
+        node = self.node()
+        node.ask("stores:owner(fun() -> stores:fill(events, [duplicate_bag], 150000, fun(N) -> {if N > 50 -> hot; true -> N end, N} end) end)")
+        self.assertRegex(" ".join(self.only_finding(node, "ets_table", "info")["evidence"]), "rows have one key, hot")
+
+    def test_a_process_between_two_jobs_is_not_idle(self):
+        node = self.node()
+        node.ask("[stores:work(Job) || Job <- [heap, binary]], timer:sleep(300)")
+        for _ in range(3):
+            self.verdict(node.pid, "--check")
+
     def test_growth(self):
         node = self.node()
         node.incident("ets_runaway", megabytes=40)

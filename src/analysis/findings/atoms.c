@@ -27,7 +27,12 @@ void bh_find_atoms(struct bh_verdict *verdict)
 		bh_format("the node has %s of the %s atoms that it may (%d%%)",
 			  bh_show_count(atoms->count).text, bh_show_count(atoms->limit).text,
 			  (int)(atoms->count * 100 / atoms->limit)));
-	if (atoms->pattern)
+	if (atoms->pattern && !strcmp(atoms->pattern, "*"))
+		BH_PUSH(finding->evidence,
+			bh_format("%s of the newest %s are numbers or random words",
+				  bh_show_count(atoms->pattern_count).text,
+				  bh_show_count(atoms->sample_count).text));
+	else if (atoms->pattern)
 		BH_PUSH(finding->evidence,
 			bh_format("%s of the newest %s are like %s",
 				  bh_show_count(atoms->pattern_count).text,

@@ -18,14 +18,14 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		// They were never among its own bytes, from which they are about to be taken.
 		(*row)->unclaimed_bytes += (*row)->binaries->dead_bytes;
 	}
-	// A process at work will collect by itself.
-	bool is_idle = idle_bytes * 2 > sum.dead_bytes;
+	bool do_last =
+		bh_keeps_dead_binaries(verdict, suspects->largest, idle_bytes * 2 > sum.dead_bytes);
 	BH_AUTO_FREE char *predicate = bh_format("%s %s %s that nothing can reach",
 						 bh_plural(suspects->rows.count, "keeps", "keep"),
 						 bh_show_count(sum.dead_count).text,
 						 bh_plural(sum.dead_count, "binary", "binaries"));
 	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, "dead_binaries", is_idle, predicate);
+		bh_add_finding(verdict, suspects, "dead_binaries", do_last, predicate);
 	BH_PUSH(finding->evidence,
 		bh_format("a full collection would free %s, and leave %s of binaries in use",
 			  bh_show_size(sum.dead_bytes).text,
@@ -36,7 +36,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_point_to(verdict, finding, "bins", NULL);
 	finding->remedy = bh_format(
 		"%s",
-		is_idle ? "A process collects only when it fills its heap, and one that just "
+		do_last ? "A process collects only when it fills its heap, and one that just "
 			  "passes "
 			  "binaries on seldom does. Hibernate it when it goes idle (the option "
 			  "hibernate_after), or set fullsweep_after to a low number. "
@@ -47,6 +47,5 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 void bh_find_dead_binaries(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict,
-			&(struct bh_judge){weigh, report, BH_DEAD, .with_leftovers = true});
+	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, .with_leftovers = true});
 }

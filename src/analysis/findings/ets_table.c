@@ -20,9 +20,11 @@ static uint64_t cite_contents(struct bh_finding *finding, const struct bh_table_
 		const struct bh_row_shape *shape = &contents->row_shapes.at[i];
 		if (!i || shape->memory_bytes * NOTABLE_SHARE >= table->ets.memory_bytes)
 			BH_PUSH(finding->evidence,
-				bh_format("%s %s of %s, %s each", bh_show_count(shape->count).text,
-					  bh_plural(shape->count, "row", "rows"), shape->shape,
-					  bh_show_size(shape->memory_bytes / shape->count).text));
+				bh_format(
+					"%s %s of %s, %s each%s", bh_show_count(shape->count).text,
+					bh_plural(shape->count, "row", "rows"), shape->shape,
+					bh_show_size(shape->memory_bytes / shape->count).text,
+					table->ets.deleted_count ? ", deleted ones included" : ""));
 	}
 	// Rows are largest first, so the last that has most of the bytes is the deepest.
 	const struct bh_holder_row *main = NULL;
@@ -45,9 +47,11 @@ static uint64_t cite_contents(struct bh_finding *finding, const struct bh_table_
 		if (repeat->repeated_bytes * NOTABLE_SHARE < table->total_bytes)
 			break;
 		BH_PUSH(finding->evidence,
-			bh_format("about %s is copies: %s at %s, with %s distinct %s in a sample",
-				  bh_show_size(repeat->repeated_bytes).text, repeat->shape,
-				  repeat->path, bh_show_count(repeat->distinct_count).text,
+			bh_format("about %s is copies%s: %s at %s, with %s distinct %s in a sample",
+				  bh_show_size(repeat->repeated_bytes).text,
+				  table->ets.is_compressed ? ", once decompressed" : "",
+				  repeat->shape, repeat->path,
+				  bh_show_count(repeat->distinct_count).text,
 				  bh_plural(repeat->distinct_count, "value", "values")));
 		waste += repeat->distinct_count <= MOST_DISTINCT && !table->ets.is_compressed
 				 ? repeat->repeated_bytes
@@ -76,13 +80,24 @@ static char *summarise(struct bh_verdict *verdict, const struct family *family)
 	return bh_text_take(&summary);
 }
 
-static const char *remedy(const struct family *family, bool is_held, bool has_copies)
+static const char *remedy(struct bh_verdict *verdict, const struct family *family, bool is_held,
+			  bool has_copies)
 {
+	const struct bh_table_row *table = family->largest;
+	if (bh_atom_is(verdict->source->node, table->owner_name, "mnesia_monitor"))
+		return "Mnesia owns this, as a table or as the index of one, so do not change it "
+		       "with `ets`. Delete old records through Mnesia, drop an index that is not "
+		       "used, or make the table disc_only_copies.";
 	if (is_held)
 		return "A table that is fixed frees no deleted rows. Find the process that called "
 		       "ets:safe_fixtable(Table, true), with ets:info(Table, safe_fixed), and have "
 		       "it "
 		       "release the table, in an `after` clause.";
+	if (table->contents->commonest_count * 2 > table->ets.row_count &&
+	    table->ets.row_count > MOST_DISTINCT)
+		return "All the rows of one key are one chain, which every lookup copies and every "
+		       "insertion into a bag walks. Delete them when they are done with, or use an "
+		       "ordered_set whose key has a second part.";
 	if (has_copies)
 		return "ETS copies all of a row, and shares nothing between rows. Keep the "
 		       "repeated value "
@@ -96,7 +111,7 @@ static const char *remedy(const struct family *family, bool is_held, bool has_co
 		       "table.";
 	return "ETS never evicts. If this should not be so large, delete rows when they expire (a "
 	       "timer and ets:select_delete/2), and check that the key holds nothing unique to one "
-	       "request. The option compressed shrinks large rows that are seldom read.";
+	       "request.";
 }
 
 static void report(struct bh_verdict *verdict, const struct family *family)
@@ -123,15 +138,22 @@ static void report(struct bh_verdict *verdict, const struct family *family)
 	if (family->is_estimate) {
 		finding->certainty = "inferred";
 		BH_PUSH(finding->evidence,
-			bh_format(
-				"it changed while it was read: its size and its count of rows are "
-				"exact, and the rest is an estimate"));
+			bh_format("it changed while it was read: its size and count are those at "
+				  "the start, and the rest is an estimate"));
 	}
 	finding->severity = is_held || has_copies ? "problem" : "info";
-	finding->remedy = bh_format("%s", remedy(family, is_held, has_copies));
+	if (contents->commonest_count * 2 > table->ets.row_count &&
+	    table->ets.row_count > MOST_DISTINCT)
+		BH_PUSH(finding->evidence, bh_format("about %s rows have one key, %s",
+						     bh_show_count(contents->commonest_count).text,
+						     contents->commonest_key));
+	bh_cite_sharing(verdict, finding,
+			bh_binaries_of(&verdict->inventory.binaries,
+				       (struct bh_owner){BH_OF_TABLE, table->index}));
+	bool grows = bh_cite_growth(verdict, finding, bh_subject(BH_TABLES, family->key));
+	finding->remedy = bh_format("%s", remedy(verdict, family, is_held, has_copies && !grows));
 	BH_AUTO_FREE char *handle = bh_table_handle(&verdict->inventory, &table->ets);
 	bh_point_to(verdict, finding, "ets", handle);
-	bh_cite_growth(verdict, finding, bh_subject(BH_TABLES, family->key));
 }
 
 void bh_find_tables(struct bh_verdict *verdict)
@@ -140,12 +162,8 @@ void bh_find_tables(struct bh_verdict *verdict)
 	struct bh_map numbers = {0};
 	BH_EACH(table, verdict->inventory.tables) {
 		uint64_t key = bh_table_family(verdict->source->node, &table->ets);
-		uint64_t *number = bh_map_at(&numbers, key);
-		if (!*number || !families.at) {
-			BH_PUSH(families, (struct family){.key = key, .largest = table});
-			*number = families.count;
-		}
-		struct family *family = &families.at[*number - 1];
+		struct family *family = BH_INDEXED(families, &numbers, key,
+						   (struct family){.key = key, .largest = table});
 		family->bytes += table->unclaimed_bytes;
 		family->count++;
 		family->row_count += table->ets.row_count;

@@ -45,10 +45,10 @@ int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject)
 			 bh_map_get(&verdict->before->values, subject));
 }
 
-void bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject)
+bool bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject)
 {
 	if (!verdict->before)
-		return;
+		return false;
 	int64_t growth = bh_growth(verdict, subject);
 	struct bh_figure time = bh_show_time(verdict->elapsed_ns);
 	uint64_t rate =
@@ -60,13 +60,14 @@ void bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint
 		BH_PUSH(finding->evidence,
 			bh_format("it %s in %s", growth > 0 ? "hardly grew" : "did not grow",
 				  time.text));
-		return;
+		return false;
 	}
 	finding->severity = "problem";
 	BH_PUSH(finding->evidence,
 		bh_format("it grew by %s in %s: %s a second, or %s an hour",
 			  bh_show_size((uint64_t)growth).text, time.text, bh_show_size(rate).text,
 			  bh_show_size(rate * HOUR_SECONDS).text));
+	return true;
 }
 
 void bh_cite_libraries(struct bh_verdict *verdict, struct bh_finding *finding)
@@ -82,5 +83,18 @@ void bh_cite_libraries(struct bh_verdict *verdict, struct bh_finding *finding)
 	if (libraries->count > NAMED_LIBRARIES)
 		bh_text_printf(&line, " and %s more",
 			       bh_show_count(libraries->count - NAMED_LIBRARIES).text);
+	BH_PUSH(finding->evidence, bh_text_take(&line));
+}
+
+void bh_cite_sharing(struct bh_verdict *verdict, struct bh_finding *finding,
+		     const struct bh_binary_sum *binaries)
+{
+	if (!binaries || binaries->shared_bytes * 10 < finding->bytes)
+		return;
+	bh_text line = {0};
+	bh_text_printf(&line, "%s of the binaries are shared with others, such as ",
+		       bh_show_size(binaries->shared_bytes).text);
+	bh_say_owner(&line, &verdict->inventory, binaries->sharer);
+	bh_text_add(&line, ", and are freed only when all let go");
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 }

@@ -1,6 +1,7 @@
 #include "analysis/findings/rules.h"
 
 #define SHOWN_PINS 3
+#define MAIN_SHARE 3     // an owner that pins less is not the cause
 #define LEAST_CARRIERS 2 // every allocator has a newest one, which may be nearly empty
 
 // The letter in the flag +M<letter>as.
@@ -23,7 +24,8 @@ static const char *advice(const char *allocator)
 		       "move "
 		       "to fuller carriers.";
 	case 'E':
-		return "Copy the rows that are left into a new table and delete the old one, so "
+		return "If the table is your own, copy the rows that are left into a new table and "
+		       "delete the old one, so "
 		       "that they "
 		       "move to fuller carriers.";
 	case 'H':
@@ -38,8 +40,7 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 {
 	uint64_t owner_count = 0;
 	BH_EACH(pin, verdict->inventory.account.pins) {
-		if (pin->allocator != allocator || owner_count++ >= SHOWN_PINS ||
-		    (owner_count > 1 && pin->free_bytes * 10 < finding->bytes))
+		if (pin->allocator != allocator || owner_count++ >= SHOWN_PINS)
 			continue;
 		bh_text line = {0};
 		bh_text_printf(&line, "%s %s of ", bh_show_count(pin->block_count).text,
@@ -48,10 +49,11 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 		bh_text_printf(&line, " %s %s of them", bh_plural(pin->block_count, "pins", "pin"),
 			       bh_show_count(pin->carrier_count).text);
 		BH_PUSH(finding->evidence, bh_text_take(&line));
-		if (owner_count == 1 && pin->owner.kind == BH_OF_PROCESS)
+		bool is_main = owner_count == 1 && pin->free_bytes * MAIN_SHARE >= finding->bytes;
+		if (is_main && pin->owner.kind == BH_OF_PROCESS)
 			finding->pid = pin->owner.id;
 		BH_EACH(table, verdict->inventory.tables) {
-			if (owner_count == 1 && pin->owner.kind == BH_OF_TABLE &&
+			if (is_main && pin->owner.kind == BH_OF_TABLE &&
 			    table->index == pin->owner.id)
 				bh_name_table(verdict, finding, table);
 		}
@@ -78,11 +80,11 @@ void bh_find_fragmentation(struct bh_verdict *verdict)
 				  bh_show_count(allocator->sparse_count).text));
 		cite_pins(verdict, finding, allocator->name);
 		char letter = flag_letter(allocator->name);
-		finding->remedy =
-			bh_format("Nothing leaks: a carrier goes back only when its last block "
-				  "does. %s The flags "
-				  "+M%cas aobf +M%clmbcs 512 pack blocks into smaller carriers.",
-				  advice(allocator->name), letter, letter);
+		finding->remedy = bh_format(
+			"Nothing leaks: a carrier goes back only when its last block does. %s "
+			"Smaller carriers (+M%clmbcs 512) help where the survivors are few and far "
+			"between.",
+			advice(finding->pid || letter == 'H' ? allocator->name : ""), letter);
 		bh_point_to(verdict, finding, "memory", NULL);
 	}
 }

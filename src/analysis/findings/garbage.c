@@ -34,7 +34,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		used += used_bytes(*row);
 	}
 	// A process at work will collect by itself.
-	bool is_idle = idle_capacity * 2 > capacity;
+	bool is_idle = idle_capacity * 2 > capacity && bh_stays_idle(verdict, suspects->largest);
 	BH_AUTO_FREE char *predicate =
 		bh_format("%s %s of heap for %s of live data",
 			  bh_plural(suspects->rows.count, "keeps", "keep"),

@@ -54,6 +54,11 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		bh_say_senders(&line, row);
 		BH_PUSH(finding->evidence, bh_text_take(&line));
 	}
+	if (largest->binaries && largest->backlog_binary_bytes * 10 >= suspects->bytes)
+		BH_PUSH(finding->evidence,
+			bh_format("its messages keep %s of off-heap binaries",
+				  bh_show_size(largest->backlog_binary_bytes).text));
+	bh_cite_sharing(verdict, finding, largest->binaries);
 	finding->frame = largest->vitals.current;
 	finding->remedy = bh_format("%s", remedy(largest));
 }

@@ -2,6 +2,7 @@
 
 #define SHOWN_GROUPS 4
 #define NOTABLE_SHARE 20
+#define MANY_RESOURCES 100
 
 static void cite_blocks(struct bh_verdict *verdict, struct bh_finding *finding,
 			const struct bh_block_group *group)
@@ -27,16 +28,18 @@ static void cite_blocks(struct bh_verdict *verdict, struct bh_finding *finding,
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 }
 
-static void cite_resources(struct bh_verdict *verdict, struct bh_finding *finding,
+// Returns whether Erlang code holds them.
+static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *finding,
 			   const struct bh_resource_row *row)
 {
 	bh_text line = {0};
-	bh_text_printf(&line, "%s: %s resources of the type ", bh_show_size(row->memory_bytes).text,
-		       bh_show_count(row->count).text);
-	bh_put_atom(&line, verdict->source->node, verdict->view.style, row->name);
-	bh_text_add(&line, " of ");
-	bh_put_atom(&line, verdict->source->node, verdict->view.style, row->module);
-	if (row->holders.count && row->holders.at->count >= row->unheld_count) {
+	bh_text_printf(&line, "%s: %s resources of the type %s%s",
+		       bh_show_size(row->memory_bytes).text, bh_show_count(row->count).text,
+		       row->name, row->module ? " of " : "");
+	if (row->module)
+		bh_put_atom(&line, verdict->source->node, verdict->view.style, row->module);
+	bool are_held = row->holders.count && row->unheld_count * 2 < row->count;
+	if (are_held) {
 		bh_text_printf(&line, "; %s are held by ",
 			       bh_show_count(row->holders.at->count).text);
 		bh_say_owner(&line, &verdict->inventory, row->holders.at->owner);
@@ -47,6 +50,7 @@ static void cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 			       bh_show_count(row->unheld_count).text);
 	}
 	BH_PUSH(finding->evidence, bh_text_take(&line));
+	return are_held;
 }
 
 static void find_in_use(struct bh_verdict *verdict)
@@ -73,9 +77,10 @@ static void find_in_use(struct bh_verdict *verdict)
 			cite_blocks(verdict, finding, group);
 	}
 	// A small resource often stands for much that its NIF keeps elsewhere.
+	bool are_held = false;
 	BH_EACH(row, inventory->stock.resources) {
-		if (row->memory_bytes * NOTABLE_SHARE >= bytes || row->count >= BH_VERY_MANY)
-			cite_resources(verdict, finding, row);
+		if (row->memory_bytes * NOTABLE_SHARE >= bytes || row->count >= MANY_RESOURCES)
+			are_held |= cite_resources(verdict, finding, row);
 	}
 	BH_EACH(share, account->shares) {
 		if (share->line == BH_NATIVE && share->bytes * NOTABLE_SHARE >= bytes &&
@@ -84,13 +89,14 @@ static void find_in_use(struct bh_verdict *verdict)
 				bh_format("%s: %s", bh_show_size(share->bytes).text, share->place));
 	}
 	bh_cite_libraries(verdict, finding);
-	finding->remedy = bh_format("No collection reaches this. If it grows, a library above is "
-				    "not freeing: look for an "
-				    "enif_alloc, malloc, enif_keep_resource or enif_alloc_binary "
-				    "of that size without its "
-				    "release, and for a newer version. Resources go when the "
-				    "processes that hold them drop "
-				    "them and collect.");
+	finding->remedy = bh_format(
+		"%s", are_held ? "A resource, and all that native code keeps for it, lasts while "
+				 "anything refers to it. Have its holder close those that it is "
+				 "done with (files, zlib streams, handles) and drop the references."
+			       : "No collection reaches this. If it grows, a library above is not "
+				 "freeing: look for an enif_alloc, malloc, enif_keep_resource or "
+				 "enif_alloc_binary of that size without its release, and for a "
+				 "newer version.");
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
 }

@@ -134,10 +134,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		cite_holder(verdict, finding, detail);
 		cite_shapes(finding, detail);
 	}
-	if (largest->binaries && largest->binaries->shared_bytes * 10 >= suspects->bytes)
-		BH_PUSH(finding->evidence,
-			bh_format("%s of the binaries are used by other processes too",
-				  bh_show_size(largest->binaries->shared_bytes).text));
+	bh_cite_sharing(verdict, finding, largest->binaries);
 	if (largest->binaries && largest->binaries->spare_bytes * 10 >= suspects->bytes)
 		BH_PUSH(finding->evidence,
 			bh_format("%s of the binaries is room for appending, which binary:copy/1 "

@@ -116,10 +116,15 @@ void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,
 {
 	if (suspects->rows.count > 1)
 		BH_PUSH(finding->evidence,
-			bh_format("the largest is %s, with %s%s",
-				  bh_show_pid(verdict->source->node, finding->pid).text,
-				  bh_show_size(bh_least_bytes(&suspects->largest->vitals)).text,
-				  bh_has_terms(&suspects->largest->vitals) ? ":" : ""));
+			bh_format(
+				"the largest is %s, with %s of memory and binaries%s",
+				bh_show_pid(verdict->source->node, finding->pid).text,
+				bh_show_size(bh_least_bytes(&suspects->largest->vitals) +
+					     (suspects->largest->binaries
+						      ? suspects->largest->binaries->referred_bytes
+						      : 0))
+					.text,
+				bh_has_terms(&suspects->largest->vitals) ? ":" : ""));
 }
 
 void bh_cite_activity(struct bh_verdict *verdict, struct bh_finding *finding,

@@ -21,10 +21,13 @@ void bh_point_to(struct bh_verdict *verdict, struct bh_finding *finding, const c
 		 const char *operand);
 void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,
 		   const struct bh_table_row *table);
+void bh_cite_sharing(struct bh_verdict *verdict, struct bh_finding *finding,
+		     const struct bh_binary_sum *binaries); // which may be NULL
 void bh_cite_libraries(struct bh_verdict *verdict, struct bh_finding *finding);
 int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject); // needs a baseline
 // With a baseline, says how the subject changed, and makes the finding a problem if it grew.
-void bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject);
+// Returns whether it did.
+bool bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject);
 
 // The processes to which a rule applies.
 struct bh_suspects {
@@ -47,6 +50,11 @@ struct bh_judge {
 };
 // Reports each group whose members weigh enough together, and claims those bytes.
 void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge);
+
+// In a running node these take half a second. Elsewhere they go by what the process was doing.
+bool bh_stays_idle(struct bh_verdict *verdict, const struct bh_process_row *row);
+bool bh_keeps_dead_binaries(struct bh_verdict *verdict, const struct bh_process_row *row,
+			    bool is_idle);
 
 static inline bool bh_is_idle(const struct bh_process_row *row)
 {

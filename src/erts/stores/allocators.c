@@ -19,7 +19,6 @@
 #define SEGMENT_INSTANCE_BYTES 1856
 #define FIXED_SEARCH_START 704
 #define FIXED_SEARCH_END 1024
-#define TYPE_SHIFT 7
 
 // In words of an Allctr_t.
 enum {
@@ -286,7 +285,7 @@ static const char *fixed_type(struct bh_depot *depot, bh_addr list, uint64_t *wo
 	    words[RECORD_SIZE] - 8 > 16 * BH_KIB || words[SPARE_COUNT] >> 32 ||
 	    !words[SPARE_COUNT] != !words[SPARE])
 		return NULL;
-	uint64_t number = (uint32_t)words[TYPE] >> TYPE_SHIFT;
+	uint64_t number = (uint32_t)words[TYPE] >> BH_TYPE_SHIFT;
 	return number && number < depot->types.count ? depot->types.at[number] : NULL;
 }
 
@@ -308,8 +307,8 @@ static void add_fixed_lists(struct bh_depot *depot, const struct bh_instance *in
 	uint32_t next_type = (uint32_t)words[TYPE];
 	for (const char *type = NULL;
 	     (type = fixed_type(depot, list, words)) &&
-	     (uint32_t)words[TYPE] >> TYPE_SHIFT == next_type >> TYPE_SHIFT;
-	     list += sizeof(words), next_type += 1 << TYPE_SHIFT) {
+	     (uint32_t)words[TYPE] >> BH_TYPE_SHIFT == next_type >> BH_TYPE_SHIFT;
+	     list += sizeof(words), next_type += 1 << BH_TYPE_SHIFT) {
 		claim_list(depot, words[SPARE]);
 		for (size_t i = 0; i < BH_COUNT(of_processes); i++) {
 			if (strcmp(type, of_processes[i]) != 0)

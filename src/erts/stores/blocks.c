@@ -3,6 +3,9 @@
 
 #include "base/parallel.h"
 
+#define MUCH_SHARE 5 // of the resident size
+#define SPARSE_WAIT (400 * BH_MS)
+
 // What one thread has counted.
 struct tally {
 	struct bh_window window;
@@ -87,12 +90,12 @@ static enum bh_line place_block(const struct count *count, struct tally *tally,
 		tally->delayed_heap_bytes += block->span.size;
 		return BH_OWNERLESS_HEAP;
 	}
-	if (use)
+	if (use && use != BH_USE_OBJECT)
 		return lines[use];
 	// Which allocator a block of a mixed carrier belongs to is not written anywhere.
-	if (carrier->is_mixed)
+	if (carrier->is_mixed && !use)
 		return BH_VM;
-	if (purpose.has_orphans) {
+	if (purpose.has_orphans || use) {
 		BH_PUSH(tally->orphans, (struct bh_orphan){*block, carrier});
 		return BH_SHARES;
 	}
@@ -142,7 +145,8 @@ static struct bh_error *count_carrier(void *context, size_t index, unsigned work
 	lines[is_whole ? BH_CARRIER_FREE : BH_TORN] += row->resident_bytes - counted;
 	row->free_bytes = lines[BH_CARRIER_FREE];
 	row->block_bytes = is_whole || carrier->is_single ? row->block_bytes : carrier->used_bytes;
-	depot->scene.observer->progress(depot->scene.observer, "reading carriers", ++count->done,
+	depot->scene.observer->progress(depot->scene.observer, "reading carriers",
+					atomic_fetch_add(&count->done, 1),
 					depot->claims.carriers.count);
 	return NULL;
 }
@@ -186,13 +190,12 @@ static void list_pins(const struct bh_depot *depot, struct bh_account *account)
 	struct bh_map numbers = {0};
 	BH_EACH(pinning, depot->claims.pinnings) {
 		const struct bh_carrier_row *row = &account->carriers.at[pinning->carrier];
-		uint64_t *number = bh_map_at(
-			&numbers, bh_mix(bh_owner_key(pinning->owner), (uintptr_t)row->allocator));
-		if (!*number || !account->pins.at) {
-			BH_PUSH(account->pins, (struct bh_pin){row->allocator, pinning->owner});
-			*number = account->pins.count;
-		}
-		struct bh_pin *pin = &account->pins.at[*number - 1];
+		if (!depot->claims.carriers.at[pinning->carrier].is_sparse)
+			continue;
+		struct bh_pin *pin =
+			BH_INDEXED(account->pins, &numbers,
+				   bh_mix(bh_owner_key(pinning->owner), (uintptr_t)row->allocator),
+				   (struct bh_pin){row->allocator, pinning->owner});
 		pin->block_count += pinning->block_count;
 		pin->carrier_count++;
 		pin->free_bytes += row->free_bytes * pinning->block_count /
@@ -227,6 +230,32 @@ static void merge_tallies(struct count *count, bh_orphans *orphans)
 	bh_map_deinit(&unreached);
 }
 
+// Carriers that are being emptied or filled are sparse only in passing. If there are enough to make
+// a problem, only those count that are much the same a moment later.
+static void confirm_sparse(struct bh_depot *depot)
+{
+	uint64_t free_bytes = 0;
+	BH_EACH(carrier, depot->claims.carriers)
+		free_bytes += carrier->is_sparse
+				      ? bh_less(bh_resident_bytes(&depot->residency, carrier->span),
+						carrier->used_bytes)
+				      : 0;
+	if (!depot->scene.is_running || free_bytes < depot->scene.rss_bytes / MUCH_SHARE)
+		return;
+	struct bh_claims later = {0};
+	bh_spans cached = {0};
+	bh_sleep(SPARSE_WAIT);
+	bh_list_carriers(depot, &later, &cached);
+	BH_EACH(carrier, depot->claims.carriers) {
+		const struct bh_carrier *now = bh_claims_carrier(&later, carrier->span.start);
+		carrier->is_sparse &= now && now->is_sparse && now->used_bytes &&
+				      now->used_bytes <= 2 * carrier->used_bytes &&
+				      carrier->used_bytes <= 2 * now->used_bytes;
+	}
+	bh_claims_deinit(&later);
+	free(cached.at);
+}
+
 static void count_carriers(struct bh_depot *depot, struct bh_account *account, bh_orphans *orphans)
 {
 	size_t carrier_count = depot->claims.carriers.count;
@@ -243,6 +272,7 @@ static void count_carriers(struct bh_depot *depot, struct bh_account *account, b
 	account->carriers.count = carrier_count;
 	BH_SORT(depot->claims.landmarks, bh_compare_words);
 	bh_error_destroy(bh_parallel(depot->scene.jobs, carrier_count, count_carrier, &count));
+	confirm_sparse(depot);
 	sum_carriers(&count);
 	list_pins(depot, account);
 	merge_tallies(&count, orphans);
@@ -283,6 +313,7 @@ struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *a
 
 	bh_orphans orphans = {0};
 	count_carriers(depot, account, &orphans);
+
 	struct bh_error *error = bh_account_for_orphans(depot, &orphans, account);
 	bh_account_for_mappings(depot, account);
 	bh_compute_figures(depot, &fixed, &atoms, account);

@@ -4,6 +4,7 @@
 #include "erts/stores/depot.h"
 #include "target/window.h"
 
+#define BH_TYPE_SHIFT 7 // below the number of a type of block are those of its class and allocator
 #define BH_CARRIER_ALIGNMENT (16 * BH_KIB)
 
 void bh_find_allocators(struct bh_depot *depot);
@@ -34,7 +35,7 @@ uint64_t bh_carrier_at(const struct bh_depot *depot, bh_addr address);
 struct bh_block_group bh_group_of(const struct bh_depot *depot, const struct bh_carrier *carrier,
 				  const struct bh_block *block);
 
-// A block of a heap or a binary that nothing claimed.
+// A block of a heap or a binary that nothing claimed, or an object that a reference did.
 struct bh_orphan {
 	struct bh_block block;
 	const struct bh_carrier *carrier;

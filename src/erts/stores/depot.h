@@ -23,6 +23,7 @@ struct bh_scene {
 	unsigned jobs;
 	uint64_t max_memory_bytes;
 	struct bh_observer *observer;
+	bool is_running; // so that waiting shows what lasts
 };
 
 struct bh_stores *bh_depot_create(struct bh_vm *vm, const struct bh_scene *scene);

@@ -9,7 +9,9 @@
 
 #define LEAST_DOUBT BH_MIB
 #define DOUBT_SHARE 200 // of the resident size
-#define SECOND_LOOK_DELAY (50 * BH_MS)
+#define MOST_LOOKS 4
+#define LOOK_INTERVAL (70 * BH_MS)
+#define HEAP_GROWTH 3 // a collection's new heap is at most this many times the old
 #define FLAG_MAGIC 1
 #define MAGIC_DATA 16 // bytes from a magic binary's number to its data
 
@@ -31,7 +33,7 @@ static struct bh_error *ignore(void *context, struct bh_process *part, unsigned 
 }
 
 // Nothing here needs to be exact, so no process has to hold still.
-static struct bh_error *claim_processes_again(struct bh_depot *depot)
+static struct bh_error *claim_processes_again(struct bh_depot *depot, uint64_t *collecting_bytes)
 {
 	struct bh_vm *vm = depot->vm;
 	struct bh_cache *cache = &depot->benches->cache;
@@ -51,6 +53,8 @@ static struct bh_error *claim_processes_again(struct bh_depot *depot)
 		if (!bh_read(&cache->memory, addresses.at[i], vm->profile.process_size, bytes) ||
 		    !bh_header_pid(&reader.header))
 			continue;
+		if (bh_header_status(&reader.header) == BH_COLLECTING)
+			*collecting_bytes += bh_known(bh_header_heap_bytes(&reader.header));
 		bh_process_init(&process, &vm->node);
 		bh_error_destroy(bh_read_body(&reader));
 		bh_error_destroy(bh_read_lists(&reader));
@@ -93,7 +97,7 @@ static void drop_vanished(struct bh_depot *depot, bh_orphans *orphans,
 		if (carrier && carrier != walked)
 			bh_walk_carrier(depot, &window, walked = carrier, &blocks);
 		size_t count = carrier ? BH_COUNT_UP_TO(blocks, span.start) : 0;
-		orphan->block.is_free =
+		orphan->block.is_free |=
 			!count || blocks.at[count - 1].is_free ||
 			memcmp(&blocks.at[count - 1].span, &span, sizeof(span)) != 0;
 	}
@@ -101,20 +105,47 @@ static void drop_vanished(struct bh_depot *depot, bh_orphans *orphans,
 	free(blocks.at);
 }
 
-static struct bh_error *look_again(struct bh_depot *depot, bh_orphans *orphans, bool with_tables)
+static bool is_ownerless(const struct bh_depot *depot, const struct bh_orphan *orphan)
 {
-	struct bh_claims latest = {0};
-	struct bh_fixed_sizes fixed;
-	bh_spans cached = {0};
+	return !orphan->block.is_free && !*bh_claims_note(&depot->claims, orphan->carrier,
+							  orphan->block.span.start + BH_WORD);
+}
+
+// The heap that a collection is filling is not in its process's header until that is over.
+static uint64_t drop_new_heaps(const struct bh_depot *depot, bh_orphans *orphans,
+			       uint64_t collecting_bytes)
+{
+	uint64_t left_bytes = 0;
+	BH_EACH(orphan, *orphans) {
+		uint64_t size = orphan->block.span.size;
+		orphan->block.is_free |= size <= HEAP_GROWTH * collecting_bytes &&
+					 size * HEAP_GROWTH * HEAP_GROWTH >= collecting_bytes;
+		left_bytes += is_ownerless(depot, orphan) ? size : 0;
+	}
+	return left_bytes;
+}
+
+// A busy process can be given the same block again and again, so one look is not enough.
+static struct bh_error *look_again(struct bh_depot *depot, bh_orphans *orphans, bool with_tables,
+				   uint64_t doubt)
+{
 	depot->claims.is_second_look = true;
-	BH_TRY(claim_processes_again(depot));
 	BH_TRY(claim_stores_again(depot, with_tables));
-	bh_sleep(SECOND_LOOK_DELAY);
-	bh_claim_freed(depot, &fixed);
-	bh_list_carriers(depot, &latest, &cached);
-	drop_vanished(depot, orphans, &latest);
-	bh_claims_deinit(&latest);
-	free(cached.at);
+	for (int looks = depot->scene.is_running ? MOST_LOOKS : 1; looks; looks--) {
+		struct bh_claims latest = {0};
+		struct bh_fixed_sizes fixed;
+		bh_spans cached = {0};
+		uint64_t collecting_bytes = 0;
+		BH_TRY(claim_processes_again(depot, &collecting_bytes));
+		bh_sleep(depot->scene.is_running ? LOOK_INTERVAL : 0);
+		bh_claim_freed(depot, &fixed);
+		bh_list_carriers(depot, &latest, &cached);
+		drop_vanished(depot, orphans, &latest);
+		bh_claims_deinit(&latest);
+		free(cached.at);
+		if (drop_new_heaps(depot, orphans, collecting_bytes) < doubt)
+			break;
+	}
 	return NULL;
 }
 
@@ -135,6 +166,17 @@ static bool read_resource(struct bh_depot *depot, struct bh_resource *resource)
 	return true;
 }
 
+// Some of the VM's own objects, such as `atomics` and `counters`, have a type of block to
+// themselves.
+static bool read_object(struct bh_depot *depot, struct bh_resource *resource)
+{
+	uint64_t type = bh_peek(&depot->benches->cache.memory,
+				resource->address + depot->vm->release->magic_numbers + BH_WORD) >>
+			32 >> BH_TYPE_SHIFT;
+	resource->type = type && type < depot->types.count ? depot->types.at[type] : NULL;
+	return resource->type;
+}
+
 // Magic binaries, which are the VM's own objects and the resources of NIFs, are held by references
 // and are no orphans. Returns how many bytes of binaries are left.
 static uint64_t take_out_magic(struct bh_depot *depot, bh_orphans *orphans, int binaries,
@@ -147,15 +189,23 @@ static uint64_t take_out_magic(struct bh_depot *depot, bh_orphans *orphans, int 
 		struct bh_span span = orphan->block.span;
 		struct bh_resource resource = {span.start + BH_WORD, span.size};
 		bool is_binary = orphan->carrier->allocator == binaries;
-		if (!is_binary ||
-		    !(bh_peek(&depot->benches->cache.memory, resource.address) & FLAG_MAGIC)) {
+		bool is_object = *bh_claims_note(&depot->claims, orphan->carrier,
+						 resource.address) == BH_USE_OBJECT;
+		if (!is_object &&
+		    !(is_binary &&
+		      bh_peek(&depot->benches->cache.memory, resource.address) & FLAG_MAGIC)) {
 			left_bytes += is_binary ? span.size : 0;
 			orphans->at[kept++] = *orphan;
 			continue;
 		}
-		bool is_resource = read_resource(depot, &resource);
-		bh_account_add(account, is_resource ? BH_NATIVE : BH_BINARIES,
-			       is_resource ? "NIF resources" : depot->allocators.at[binaries],
+		bool is_resource =
+			is_binary ? read_resource(depot, &resource) : read_object(depot, &resource);
+		bh_account_add(account,
+			       is_resource ? BH_NATIVE
+			       : is_binary ? BH_BINARIES
+					   : BH_VM,
+			       is_resource ? "resources"
+					   : depot->allocators.at[orphan->carrier->allocator],
 			       bh_resident_bytes(&depot->residency, span));
 		if (is_resource)
 			BH_PUSH(account->resources, resource);
@@ -171,15 +221,14 @@ static bool settle(struct bh_depot *depot, const struct bh_orphan *orphan, bool 
 	const char *allocator = depot->allocators.at[orphan->carrier->allocator];
 	struct bh_span span = orphan->block.span;
 	uint64_t resident = bh_resident_bytes(&depot->residency, span);
-	bool is_ownerless = !orphan->block.is_free &&
-			    !*bh_claims_note(&depot->claims, orphan->carrier, span.start + BH_WORD);
+	bool is_lost = is_ownerless(depot, orphan);
 	bh_account_add(account,
-		       is_binary      ? BH_BINARIES
-		       : is_ownerless ? BH_OWNERLESS_HEAP
-				      : BH_TORN,
+		       is_binary ? BH_BINARIES
+		       : is_lost ? BH_OWNERLESS_HEAP
+				 : BH_TORN,
 		       allocator, resident);
-	account->moved_heap_bytes += is_binary || is_ownerless ? 0 : resident;
-	if (!is_ownerless)
+	account->moved_heap_bytes += is_binary || is_lost ? 0 : resident;
+	if (!is_lost)
 		return false;
 	bh_block_groups_add(&account->unreached, groups,
 			    bh_group_of(depot, orphan->carrier, &orphan->block), true);
@@ -202,8 +251,10 @@ struct bh_error *bh_account_for_orphans(struct bh_depot *depot, bh_orphans *orph
 	uint64_t bytes = 0;
 	BH_EACH(orphan, *orphans)
 		bytes += orphan->block.span.size;
-	if (bytes >= doubt && !depot->scene.is_one_instant)
-		BH_TRY(look_again(depot, orphans, binary_bytes >= doubt / 2));
+	if (bytes >= doubt)
+		BH_TRY(look_again(depot, orphans,
+				  binary_bytes >= doubt / 2 && !depot->scene.is_one_instant,
+				  doubt));
 
 	struct bh_map groups = {0};
 	uint64_t largest = doubt;

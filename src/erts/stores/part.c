@@ -95,8 +95,10 @@ bool bh_part_off_heap(struct bh_bench *bench, bh_addr first, struct bh_span span
 		if (!kind ||
 		    (kind == BH_HANDLE && !bh_part_binary(bench, words[encoding->handle_binary])))
 			return false;
-		if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF)
+		if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF) {
+			bh_depot_claim(bench->depot, words[1], BH_USE_OBJECT, bench->part.owner);
 			BH_PUSH(bench->part.resources, words[1]);
+		}
 	}
 	return true;
 }
