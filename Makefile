@@ -1,7 +1,7 @@
 BUILD_PACKAGES = build-essential cmake pkg-config libelf-dev libjansson-dev libtommath-dev \
 	libxxhash-dev libzstd-dev zlib1g-dev
 NODE_PACKAGES = erlang-nox python3
-TEST_PACKAGES = $(NODE_PACKAGES) elixir erlang-dev libcmocka-dev time zstd
+TEST_PACKAGES = $(NODE_PACKAGES) elixir erlang-dev gdb libcmocka-dev time zstd
 LINT_PACKAGES = clang-format clang-tidy shellcheck mypy pyflakes3
 JOBS := $(shell nproc)
 

@@ -46,7 +46,7 @@ static struct bh_error *identify(struct bh_capture *capture, pid_t pid)
 
 struct bh_error *bh_capture_explain(struct bh_capture *capture, struct bh_error *error)
 {
-	struct bh_error *ended = bh_live_check(&capture->live);
+	struct bh_error *ended = capture->core ? NULL : bh_live_check(&capture->live);
 	if (!ended)
 		return error;
 	bh_error_destroy(error);
@@ -143,7 +143,7 @@ static struct bh_error *try_profiles(struct bh_capture *capture, const bh_profil
 	bool is_exact = false;
 	for (size_t i = 0; i < profiles->count && !(capture->vm && is_exact); i++) {
 		struct bh_vm *vm = bh_vm_create(&profiles->at[i], &capture->roots, capture->memory);
-		vm->is_moving = true;
+		vm->is_moving = !capture->core;
 		struct bh_error *error = bh_verify(vm, &is_exact);
 		is_exact &= !error;
 		if (!error && (!capture->vm || is_exact)) {

@@ -10,7 +10,7 @@
 #include "capture/pauses.h"
 #include "erts/reader.h"
 #include "target/cache.h"
-#include "target/executable.h"
+#include "target/core.h"
 
 struct bh_options {
 	uint64_t max_pause_ns, max_park_ns;
@@ -20,12 +20,14 @@ struct bh_options {
 	bool read_swapped;
 	bool with_contents;       // of off-heap binaries
 	const char *profile_path; // use this profile and no other
+	const char *exe_path;     // of a core's program, in place of the path that it names
 	struct bh_observer *observer;
 };
 
 struct bh_capture {
 	struct bh_options options;
 	struct bh_live live;
+	struct bh_core *core; // instead of `live`; see dump.h
 	struct bh_executable executable;
 	struct bh_version version;
 	struct bh_roots roots;

@@ -1,7 +1,7 @@
 // The optimistic copy, in three rounds: small idle processes in batches; then, one by one, the
 // large and the ones that moved; last and alone, what is left.
 #include "base/parallel.h"
-#include "capture/capture.h"
+#include "capture/dump.h"
 #include "capture/freeze.h"
 
 #define BATCH_SIZE 128
@@ -188,7 +188,7 @@ static enum outcome persist(struct bh_capture *capture, struct bh_cache *cache,
 	enum outcome outcome = MOVED;
 	uint64_t deadline = bh_now_ns() + 20 * BH_MS;
 	// A sender that is halfway through appending makes a queue look damaged for a moment.
-	for (int tries = 0; tries < (capture->image ? 1 : QUIET_TRIES); tries++) {
+	for (int tries = 0; tries < (capture->image || capture->core ? 1 : QUIET_TRIES); tries++) {
 		outcome = try_quietly(capture, cache, target, sizes_only, taken);
 		if ((outcome != MOVED && outcome != DAMAGED) || (tries && bh_now_ns() > deadline))
 			break;
@@ -255,10 +255,13 @@ static struct bh_error *copy_stubborn(struct sweep *sweep, struct target target,
 			    : persist(capture, &worker->cache, target, false, worker->batch);
 	struct bh_error *error = NULL;
 	bool is_taken = outcome == TAKEN;
+	if (outcome == MOVED && capture->core)
+		is_taken = bh_capture_halted(capture, &worker->cache.memory, target.address,
+					     worker->batch);
 	if (is_taken) {
 		error = deliver(sweep, worker->batch, 0);
 		bh_taken_end(worker->batch);
-	} else if (outcome != ENDED && outcome != TOO_LARGE && !capture->image) {
+	} else if (outcome != ENDED && outcome != TOO_LARGE && !capture->image && !capture->core) {
 		error = bh_capture_busy(capture, &worker->cache, target.address, target.pid,
 					deliver, sweep, &is_taken);
 	}
@@ -268,6 +271,8 @@ static struct bh_error *copy_stubborn(struct sweep *sweep, struct target target,
 	} else if (error || is_taken) {
 		return error;
 	}
+	if (outcome == DAMAGED && capture->core && capture->core->cut_off.count)
+		return deliver_sizes(sweep, target, BH_GAP_CUT_OFF);
 	return deliver_sizes(sweep, target,
 			     outcome == TOO_LARGE ? BH_GAP_TOO_LARGE
 			     : outcome == DAMAGED ? BH_GAP_DAMAGED

@@ -60,6 +60,8 @@ static const struct flag flags[] = {
 	 "also read what is in swap, which brings it back"},
 	{"profile", 0, BH_FOR_READING, TEXT, AT(options.profile_path), "FILE",
 	 "use this layout, from `calibrate --json`"},
+	{"exe", 0, BH_FOR_READING, TEXT, AT(options.exe_path), "FILE",
+	 "the beam.smp that a core is of, if it has moved"},
 	{"jobs", 0, BH_FOR_READING, COUNT, AT(jobs), "N",
 	 "threads to use (one for each core, up to 8)"},
 	{"json", 0, BH_FOR_ALL, SWITCH, AT(is_json), NULL, "print one JSON object"},

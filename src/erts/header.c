@@ -104,6 +104,11 @@ bool bh_header_is_still(const struct bh_header *header)
 				  STATE_DIRTY_SYSTEM_RUNNING));
 }
 
+bool bh_header_is_in_slice(const struct bh_header *header)
+{
+	return state(header) & STATE_RUNNING;
+}
+
 bool bh_header_is_on_dirty_scheduler(const struct bh_header *header)
 {
 	return state(header) & (STATE_DIRTY_RUNNING | STATE_DIRTY_SYSTEM_RUNNING);

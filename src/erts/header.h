@@ -36,6 +36,8 @@ uint64_t bh_header_heap_bytes(const struct bh_header *header); // BH_UNKNOWN if 
 
 // Neither running nor collecting. A dirty NIF only adds to a heap, and so does not count.
 bool bh_header_is_still(const struct bh_header *header);
+// Running on a normal scheduler, so that the header lags behind the thread's registers.
+bool bh_header_is_in_slice(const struct bh_header *header);
 bool bh_header_is_on_dirty_scheduler(const struct bh_header *header);
 bool bh_header_is_active(const struct bh_header *header); // running, or wants to
 // Whether the process was still at both copies and did not run between them.

@@ -332,7 +332,7 @@ struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first)
 	return NULL;
 }
 
-static struct bh_error *read_binaries(struct bh_reader *reader)
+struct bh_error *bh_read_binaries(struct bh_reader *reader)
 {
 	BH_TRY(bh_read_off_heap(reader, BH_FIELD(&reader->header, off_heap)));
 	return bh_read_off_heap(reader, BH_FIELD(&reader->header, writable_binaries));
@@ -341,7 +341,7 @@ static struct bh_error *read_binaries(struct bh_reader *reader)
 struct bh_error *bh_read_lists(struct bh_reader *reader)
 {
 	static struct bh_error *(*const steps[])(struct bh_reader *) = {
-		[BH_BINARY_LIST] = read_binaries,
+		[BH_BINARY_LIST] = bh_read_binaries,
 		[BH_TIE_LIST] = bh_read_ties,
 		[BH_QUEUE_LIST] = bh_read_queues};
 	for (enum bh_list list = BH_BINARY_LIST; list <= BH_QUEUE_LIST; list++) {

@@ -69,6 +69,7 @@ static inline bh_addr bh_message_fragment(bh_addr message, uint64_t attached)
 }
 
 struct bh_error *bh_reader_fault(const char *what);
+struct bh_error *bh_read_binaries(struct bh_reader *reader);
 struct bh_error *bh_read_ties(struct bh_reader *reader);
 struct bh_error *bh_read_queues(struct bh_reader *reader);
 struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first);

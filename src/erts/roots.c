@@ -12,6 +12,7 @@ struct scan {
 	const bh_mappings *mappings;
 	struct bh_roots *roots;
 	bh_addr literals[SAMPLED_MODULES]; // a module that has none may point anywhere
+	bool has_code;                     // a core may have been written without it
 };
 
 // Each looks at the words at `address`, and fills in its roots if they have the shape.
@@ -100,6 +101,7 @@ static bool are_code_ranges(struct scan *scan, bh_addr address, const uint64_t *
 	if (whole_count < BH_CODE_INDEXES - 1)
 		return false;
 	scan->roots->code_ranges = address;
+	scan->has_code = bh_peek(scan->memory, bh_peek(scan->memory, whole[0]));
 	for (uint64_t i = 0; i < SAMPLED_MODULES; i++)
 		scan->literals[i] = bh_code_literals(
 			scan->memory, bh_peek(scan->memory, whole[0] + i * 2 * BH_WORD));
@@ -116,7 +118,7 @@ static bool is_literal_range(struct scan *scan, bh_addr address, const uint64_t 
 	for (size_t i = 0; i < SAMPLED_MODULES; i++)
 		inside += bh_span_holds(span, scan->literals[i], BH_WORD);
 	if (span.start % BH_PAGE || span.size % BH_PAGE || span.size < 8 * BH_MIB ||
-	    span.size > 1024 * BH_GIB || inside < SAMPLED_MODULES / 2 ||
+	    span.size > 1024 * BH_GIB || (scan->has_code && inside < SAMPLED_MODULES / 2) ||
 	    !bh_mappings_find(scan->mappings, span.start) ||
 	    !bh_mappings_find(scan->mappings, bh_span_end(span) - 1))
 		return false;

@@ -12,6 +12,7 @@
 struct audit {
 	struct bh_vm *vm;
 	struct bh_cache cache;
+	bool has_code; // a core may have been written without it
 	unsigned fetches;
 	unsigned checked, failed, placed, with_names;
 	struct bh_error *first_failure;
@@ -37,7 +38,7 @@ static bool is_term_of(const struct bh_reader *reader, bh_term term)
 }
 
 // What the reader does not need to be true, but a wrong offset would make false.
-static const char *find_oddity(struct bh_reader *reader)
+static const char *find_oddity(struct bh_reader *reader, bool has_code)
 {
 	const struct bh_header *header = &reader->header;
 	const struct bh_vitals *vitals = &reader->process->vitals;
@@ -57,7 +58,7 @@ static const char *find_oddity(struct bh_reader *reader)
 	if (!trace || bh_is_local_pid(trace) || !is_term_of(reader, trace) ||
 	    !is_term_of(reader, BH_FIELD(header, exception)))
 		return "the last exception is malformed";
-	if (call &&
+	if (call && has_code &&
 	    (!bh_read(reader->memory, call, sizeof(mfa), mfa) || !bh_code_call(reader->vm, mfa)))
 		return "the current call is no function";
 	if (reader->heaps.old.size && !reader->heaps.minor_collections &&
@@ -90,7 +91,7 @@ static void note_blocks(struct audit *audit, const struct bh_header *header)
 static struct bh_error *examine(struct audit *audit, struct bh_reader *reader)
 {
 	BH_TRY(bh_read_process(reader));
-	const char *oddity = find_oddity(reader);
+	const char *oddity = find_oddity(reader, audit->has_code);
 	if (oddity)
 		return bh_reader_fault(oddity);
 	const struct bh_site *site = bh_code_site(audit->vm, BH_FIELD(&reader->header, counter));
@@ -138,11 +139,23 @@ static struct bh_error *judge(struct audit *audit)
 				       audit->checked, audit->first_failure->message);
 	if (audit->checked < 4)
 		return bh_reader_fault("too few processes held still to be checked");
-	if (!audit->placed)
+	if (!audit->placed && audit->has_code)
 		return bh_reader_fault("no process stands in any function");
 	if (!audit->with_names)
 		return bh_reader_fault("no process has a name");
 	return NULL;
+}
+
+static bool has_code(struct bh_vm *vm)
+{
+	bh_spans ranges = {0};
+	uint64_t word = 0;
+	for (size_t i = 0; i < BH_CODE_INDEXES && !ranges.count; i++)
+		bh_code_ranges(vm, i, &ranges);
+	bool is_left_out =
+		ranges.count && !bh_read(vm->node.memory, ranges.at->start, sizeof(word), &word);
+	free(ranges.at);
+	return !is_left_out;
 }
 
 struct bh_error *bh_verify(struct bh_vm *vm, bool *has_exact_sizes)
@@ -150,7 +163,7 @@ struct bh_error *bh_verify(struct bh_vm *vm, bool *has_exact_sizes)
 	if (vm->roots.process_size != vm->profile.process_size)
 		return bh_error_create(BH_CORRUPT, "a process takes %d bytes, not %u",
 				       (int)vm->roots.process_size, vm->profile.process_size);
-	struct audit audit = {vm, .dictionary_slack = BH_UNKNOWN,
+	struct audit audit = {vm, .has_code = has_code(vm), .dictionary_slack = BH_UNKNOWN,
 			      .specific_data_block = BH_UNKNOWN};
 	bh_cache_init(&audit.cache, vm->node.memory, false);
 	audit.cache.may_read = may_fetch;

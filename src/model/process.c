@@ -83,7 +83,8 @@ const char *bh_status_name(enum bh_status status)
 
 const char *bh_gap_name(enum bh_gap gap)
 {
-	static const char *const names[] = {"whole",     "partial", "sensitive", "busy",
-					    "too_large", "swapped", "damaged"};
+	static const char *const names[] = {"whole",      "partial", "sensitive", "busy",
+					    "too_large",  "swapped", "damaged",   "collecting",
+					    "in_runtime", "cut_off"};
 	return (size_t)gap < BH_COUNT(names) ? names[gap] : NULL;
 }

@@ -2,15 +2,14 @@
 #pragma once
 
 #include "capture/pages.h"
-#include "source/records.h"
-#include "source/source.h"
+#include "source/landmarks.h"
 #include "target/guard.h"
 
 struct bh_live_source {
 	struct bh_source source;
 	struct bh_capture capture;
 	struct bh_records records;
-	bh_listings named; // the registered processes among the system's own
+	struct bh_landmarks landmarks;
 	unsigned copy_count;
 
 	// For the stores:

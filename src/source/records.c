@@ -161,8 +161,9 @@ static json_t *search_folders(struct bh_records *records, bh_term module, const 
 		return NULL;
 	BH_EACH(folder, records->folders) {
 		BH_AUTO_FREE char *path =
-			bh_format("/proc/%d/%s/%s/%s.beam", records->pid,
-				  **folder == '/' ? "root" : "cwd", *folder, name);
+			records->pid ? bh_format("/proc/%d/%s/%s/%s.beam", records->pid,
+						 **folder == '/' ? "root" : "cwd", *folder, name)
+				     : bh_format("%s/%s.beam", *folder, name);
 		BH_AUTO_TEXT bh_text file = {0};
 		json_t *found = load_beam(path, &file)
 					? bh_beam_records((struct bh_bytes){file.at, file.count},

@@ -10,8 +10,8 @@ struct bh_records {
 	pthread_mutex_t lock;
 	json_t *known; // module to record to fields
 
-	// For a live node; without `list_folders` only what is known is used.
-	pid_t pid;
+	// For a live node or a core; without `list_folders` only what is known is used.
+	pid_t pid; // in whose file system the folders are, or 0 for ours
 	void (*list_folders)(void *context, bh_strings *folders);
 	void *context;
 	bh_strings folders;

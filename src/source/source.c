@@ -2,6 +2,7 @@
 
 #include "model/syntax.h"
 #include "snapshot/snapshot.h"
+#include "source/core.h"
 #include "source/live.h"
 #include "source/nodes.h"
 #include "source/pasted.h"
@@ -77,6 +78,9 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 	struct bh_error *error = NULL;
 	if (got < 0 && errno != ESPIPE) {
 		error = bh_error_system("cannot read %s", path);
+	} else if (bh_core_recognise(start)) {
+		error = bh_core_open(fd, options, source);
+		return error ? bh_error_wrap(error, "%s", path) : NULL;
 	} else if (got >= 0 && foreign_kind(start)) {
 		error = unreadable_file(path, foreign_kind(start));
 	} else if (!bh_snapshot_recognise(start)) {
@@ -205,12 +209,18 @@ const char *bh_gap_reason(enum bh_gap gap)
 		[BH_GAP_BUSY] =
 			"it would not hold still; a longer --max-pause or --max-park, or --freeze, "
 			"reads it unless it is stuck in native code",
-		[BH_GAP_TOO_LARGE] = "it does not fit in --max-memory; raise that, or save it with "
-				     "`beamheap snap --process` and read the file elsewhere",
+		[BH_GAP_TOO_LARGE] =
+			"it does not fit in --max-memory; raise that, or if the node is running, "
+			"save it with `beamheap snap --process` and read the file elsewhere",
 		[BH_GAP_SWAPPED] =
 			"part of it is in swap; --read-swapped brings that back into memory",
 		[BH_GAP_DAMAGED] = "some of its memory makes no sense, so figures that depend on "
 				   "that are unknown",
+		[BH_GAP_COLLECTING] = "the core caught it in the middle of a garbage collection, "
+				      "with its terms in two heaps, so only its sizes are known",
+		[BH_GAP_IN_RUNTIME] = "the core caught it inside the VM's C code with its state "
+				      "unsaved, so only its sizes are known",
+		[BH_GAP_CUT_OFF] = "part of it lies beyond the end of the file",
 	};
 	return reasons[gap];
 }
@@ -251,5 +261,5 @@ bool bh_source_is_complete(const struct bh_source *source)
 		if (source->gaps[gap].count)
 			return false;
 	}
-	return !source->stores || !source->stores->problems.count;
+	return !source->has_losses && (!source->stores || !source->stores->problems.count);
 }

@@ -40,7 +40,7 @@ struct bh_facts {
 
 struct bh_source {
 	const struct bh_source_operations *operations;
-	const char *kind; // "live" or "snapshot"
+	const char *kind; // "live", "snapshot" or "core"
 	char *argument;   // that names it on a command line
 	struct bh_options options;
 	struct bh_node *node;
@@ -54,6 +54,7 @@ struct bh_source {
 		uint64_t largest_bytes;
 		bh_term largest;
 	} gaps[BH_GAP_KINDS];
+	bool has_losses; // part of the file is missing, and a warning says which
 	bh_strings warnings;
 };
 

@@ -41,14 +41,10 @@ static void find_segments(struct bh_executable *executable, Elf *elf, bh_addr bi
 	}
 }
 
-struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid)
+// Takes the file.
+static struct bh_error *load(struct bh_executable *executable, int fd, const char *path,
+			     bh_addr entry)
 {
-	*executable = (struct bh_executable){0};
-	// The link itself opens even when the file is deleted or in another mount namespace.
-	BH_AUTO_FREE char *path = bh_format("/proc/%d/exe", pid);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return bh_error_system("cannot open the executable of pid %d", pid);
 	struct stat status;
 	void *bytes = fstat(fd, &status)
 			      ? MAP_FAILED
@@ -67,11 +63,33 @@ struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid)
 	if (elf && gelf_getehdr(elf, &header)) {
 		executable->is_x86_64 =
 			header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
-		find_segments(executable, elf, entry_point(pid) - header.e_entry);
+		find_segments(executable, elf, entry - header.e_entry);
 	}
 	elf_end(elf);
 	close(fd);
 	return NULL;
+}
+
+struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid)
+{
+	*executable = (struct bh_executable){0};
+	// The link itself opens even when the file is deleted or in another mount namespace.
+	BH_AUTO_FREE char *path = bh_format("/proc/%d/exe", pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? bh_error_system("cannot open the executable of pid %d", pid)
+		      : load(executable, fd, path, entry_point(pid));
+}
+
+struct bh_error *bh_executable_open(struct bh_executable *executable, const char *path,
+				    bh_addr entry)
+{
+	*executable = (struct bh_executable){0};
+	// The path may come from a core, and merely opening a device can have effects.
+	struct stat status;
+	if (!stat(path, &status) && !(S_ISREG(status.st_mode) && status.st_size))
+		return bh_error_create(BH_FAILED, "%s is not a program", path);
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return fd < 0 ? bh_error_system("cannot open %s", path) : load(executable, fd, path, entry);
 }
 
 void bh_executable_deinit(struct bh_executable *executable)

@@ -14,5 +14,8 @@ struct bh_executable {
 };
 
 struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid);
+// `entry` is where the target had the program's entry point.
+struct bh_error *bh_executable_open(struct bh_executable *executable, const char *path,
+				    bh_addr entry);
 void bh_executable_deinit(struct bh_executable *executable);
 char *bh_executable_hash(const struct bh_executable *executable); // XXH3-128, in hexadecimal

@@ -168,6 +168,12 @@ const struct bh_mapping *bh_mappings_find(const bh_mappings *mappings, bh_addr a
 		       : NULL;
 }
 
+bool bh_mapping_is_generated(const struct bh_mapping *mapping)
+{
+	return strstr(mapping->name, "memfd:vmem") || strstr(mapping->name, "/shm-id-") ||
+	       (mapping->permissions[2] == 'x' && !*mapping->name);
+}
+
 static void add_page(bh_spans *runs, bh_addr page)
 {
 	if (runs->count && bh_span_end(BH_LAST(*runs)) == page)

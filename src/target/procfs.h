@@ -35,6 +35,7 @@ void bh_procfs_threads(pid_t pid, bh_threads *threads);
 struct bh_error *bh_mappings_init(bh_mappings *mappings, pid_t pid);
 void bh_mappings_deinit(bh_mappings *mappings);
 const struct bh_mapping *bh_mappings_find(const bh_mappings *mappings, bh_addr address);
+bool bh_mapping_is_generated(const struct bh_mapping *mapping); // it holds a JIT's code
 
 // Appends the runs of `span` that are in memory, and those in swap. False if the kernel won't say.
 // `common`, if not NULL, gets those of the first that are anonymous and mapped elsewhere too.

@@ -132,10 +132,7 @@ static void add_mapping(struct survey *survey, const struct bh_mapping *mapping)
 	const struct bh_depot *depot = survey->depot;
 	const struct bh_mapping *program =
 		bh_mappings_find(depot->scene.mappings, depot->scene.data.start);
-	bool is_generated = strstr(mapping->name, "memfd:vmem") ||
-			    strstr(mapping->name, "/shm-id-") ||
-			    (mapping->permissions[2] == 'x' && !*mapping->name);
-	if (is_generated)
+	if (bh_mapping_is_generated(mapping))
 		add(survey, BH_CODE, "machine code, mapped twice", mapping->span);
 	else if (strstr(base_name(mapping), ".so") || bh_starts_with(mapping->name, "[v") ||
 		 (mapping->inode && program && mapping->inode == program->inode))

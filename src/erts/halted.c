@@ -1,0 +1,248 @@
+#include "erts/halted.h"
+
+#include "erts/code.h"
+
+// What the JIT keeps in registers on x86-64, from OTP 24 to 29.
+#define PROCESS_REGISTER BH_R13
+#define HEAP_REGISTER BH_R15
+#define STACK_REGISTER BH_RSP
+#define X_REGISTER BH_RBX // the address of x0
+
+#define SCHEDULER_PROCESS 21 // words into an ErtsSchedulerData, whose first points to its registers
+#define EPILOGUE_BYTES 96
+#define LOAD_BYTES 4
+
+static void patch(char *header, uint32_t offset, uint64_t value)
+{
+	memcpy(header + offset, &value, sizeof(value));
+}
+
+static bool is_in_heap(const struct bh_header *header, bh_addr address)
+{
+	return address % BH_WORD == 0 && address >= BH_FIELD(header, heap) &&
+	       address <= BH_FIELD(header, heap_end);
+}
+
+// Generated code runs on the process's own stack, and C code never does.
+static const struct bh_registers *find_thread(const struct bh_header *header,
+					      const bh_register_sets *threads)
+{
+	BH_EACH(thread, *threads) {
+		if (thread->general[PROCESS_REGISTER] == header->address &&
+		    is_in_heap(header, thread->general[STACK_REGISTER]))
+			return thread;
+	}
+	return NULL;
+}
+
+// In a routine that modules share, the place in a module is the return address on top of the
+// stack, or under a frame pointer. The VM likewise takes it off when a process yields there.
+static void place(struct bh_reader *reader, char *header, bh_addr counter, bh_addr stack)
+{
+	const struct bh_profile *profile = &reader->vm->profile;
+	if (!bh_code_site(reader->vm, counter)) {
+		bh_addr top = stack;
+		if (is_in_heap(&reader->header, bh_peek(reader->memory, top)))
+			top += BH_WORD;
+		counter = bh_peek(reader->memory, top) - 1;
+		if (top < BH_FIELD(&reader->header, heap_end) && counter % 4 == 3 &&
+		    bh_code_site(reader->vm, counter))
+			stack = top + BH_WORD;
+		else
+			counter = 0;
+	}
+	patch(header, profile->stack_top, stack);
+	patch(header, profile->counter, counter);
+	patch(header, profile->current_call, 0);
+}
+
+static void take_registers(struct bh_reader *reader, char *header,
+			   const struct bh_registers *thread)
+{
+	bh_addr stack = thread->general[STACK_REGISTER];
+	bh_addr top = thread->general[HEAP_REGISTER];
+	// On return from C, the header's is the newer for one instruction.
+	if (is_in_heap(&reader->header, top) && top <= stack &&
+	    top > BH_FIELD(&reader->header, heap_top))
+		patch(header, reader->vm->profile.heap_top, top);
+	place(reader, header, thread->counter, stack);
+}
+
+// A signal handler has a stack of its own, and may have interrupted generated code.
+static bool is_in_call(const struct bh_core *core, bh_addr base)
+{
+	const struct bh_mapping *stack = bh_mappings_find(&core->mappings, base);
+	BH_EACH(thread, core->threads) {
+		bh_addr top = thread->general[STACK_REGISTER];
+		if (stack && top >= stack->span.start && top < base)
+			return true;
+	}
+	return false;
+}
+
+// A scheduler's C stack grows down from its registers, so the first word there is where the call
+// into C will return to.
+static bh_addr find_return(struct bh_reader *reader, const struct bh_core *core)
+{
+	const struct bh_header *header = &reader->header;
+	struct bh_memory *memory = reader->vm->node.memory;
+	for (uint32_t at = 0; at < reader->vm->profile.process_size; at += BH_WORD) {
+		bh_addr scheduler = bh_load(header->bytes, at, BH_WORD);
+		if (scheduler % 64 || !scheduler || is_in_heap(header, scheduler) ||
+		    bh_peek(memory, scheduler + SCHEDULER_PROCESS * BH_WORD) != header->address)
+			continue;
+		bh_addr base = bh_peek(memory, scheduler);
+		if (is_in_call(core, base))
+			return bh_peek(memory, base - BH_WORD);
+	}
+	return 0;
+}
+
+// Generated code saves the tops of the stack and the heap only for a C function that may need
+// them, and then loads both afterwards. So the code at the return address shows whether the header
+// is up to date.
+static bool has_saved_tops(struct bh_reader *reader, bh_addr address)
+{
+	const struct bh_profile *profile = &reader->vm->profile;
+	const uint8_t load_stack[LOAD_BYTES] = {0x49, 0x8b, 0x65, (uint8_t)profile->stack_top};
+	const uint8_t load_heap[LOAD_BYTES] = {0x4d, 0x8b, 0x7d, (uint8_t)profile->heap_top};
+	const uint8_t restore_stack[] = {0x48, 0x89, 0xec}; // mov rsp, rbp
+	char code[EPILOGUE_BYTES];
+	if (!bh_read(reader->vm->node.memory, address, sizeof(code), code))
+		return false;
+	const char *load = memmem(code, sizeof(code) - 3 * LOAD_BYTES, load_stack, LOAD_BYTES);
+	return load && !memmem(code, (size_t)(load - code), restore_stack, sizeof(restore_stack)) &&
+	       memmem(load, 3 * LOAD_BYTES, load_heap, LOAD_BYTES);
+}
+
+// False for what a collection has moved, or has left a forwarding marker in.
+static bool is_in_place(struct bh_process *process, bh_term term)
+{
+	if (!bh_is_pointer(term) || bh_is_literal(process->node, term))
+		return true;
+	bh_addr address = bh_address_of(term);
+	const struct bh_area *area = bh_process_area(process, address);
+	if (!area)
+		return false;
+	uint64_t first = area->words[(address - area->start) / BH_WORD];
+	return bh_is_cons(term) ? first & 3 : !(first & 3);
+}
+
+// Nothing records how many x registers are live. Those that held the function's arguments are
+// taken for as long as they point to terms of this process.
+static void take_arguments(struct bh_reader *reader, bh_addr registers)
+{
+	struct bh_process *process = reader->process;
+	const struct bh_site *site = process->vitals.current;
+	for (uint64_t i = 0; i < bh_max(site ? site->arity : 0, 1); i++) {
+		bh_term term = bh_peek(reader->vm->node.memory, registers + i * BH_WORD);
+		if (!(term & 3) || !is_in_place(process, term))
+			break;
+		BH_PUSH(process->arguments, term);
+	}
+}
+
+struct moves {
+	struct bh_reader *reader;
+	bool has_any;
+	bh_addr new_heap;
+};
+
+static void note_moves(struct moves *moves, const bh_term *roots, size_t count)
+{
+	struct bh_process *process = moves->reader->process;
+	for (size_t i = 0; roots && i < count; i++) {
+		if (is_in_place(process, roots[i]))
+			continue;
+		moves->has_any = true;
+		bh_addr address = bh_address_of(roots[i]);
+		if (!bh_process_area(process, address) &&
+		    !bh_span_holds(moves->reader->heaps.old_block, address, 1))
+			moves->new_heap = bh_min(moves->new_heap, address);
+	}
+}
+
+// A collection begins by moving what the roots point to. If none has moved, it has not begun, as
+// when the VM aborts for want of a new heap. Otherwise the first to move begins the new heap, which
+// would seem to have no owner if it were not claimed.
+static bool has_moved_roots(struct bh_reader *reader)
+{
+	struct bh_process *process = reader->process;
+	struct moves moves = {reader, false, UINT64_MAX};
+	bh_process_seal(process);
+	note_moves(&moves, reader->stack, reader->heaps.stack.size / BH_WORD);
+	note_moves(&moves, reader->buckets, reader->bucket_count);
+	note_moves(&moves, process->arguments.at, process->arguments.count);
+	note_moves(&moves, process->vm_roots.at, process->vm_roots.count);
+	if (moves.new_heap != UINT64_MAX)
+		bh_reader_claim(reader, moves.new_heap, BH_USE_UNREAD_HEAP);
+	return moves.has_any;
+}
+
+static bool succeeds(struct bh_error *error)
+{
+	bh_error_destroy(error);
+	return !error;
+}
+
+static bool has_moved_messages(struct bh_process *process)
+{
+	bh_process_seal(process);
+	BH_EACH(message, process->messages) {
+		if (!is_in_place(process, message->term))
+			return true;
+	}
+	return false;
+}
+
+bool bh_read_halted(struct bh_reader *reader, char *header, const struct bh_core *core)
+{
+	struct bh_process *process = reader->process;
+	bool is_collecting = bh_header_status(&reader->header) == BH_COLLECTING;
+	// A dirty collection, or the handling of signals, begins with the whole state saved.
+	bool is_saved = !bh_header_is_in_slice(&reader->header);
+	const struct bh_registers *thread =
+		is_saved ? NULL : find_thread(&reader->header, &core->threads);
+	if (thread) {
+		take_registers(reader, header, thread);
+	} else if (!is_saved) {
+		bh_addr address = find_return(reader, core);
+		if (!has_saved_tops(reader, address))
+			return false;
+		place(reader, header, address - 1, BH_FIELD(&reader->header, stack_top));
+	}
+	if (!succeeds(bh_read_body(reader)))
+		return false;
+	if (!is_saved)
+		process->arguments.count = 0; // those of an earlier slice
+	if ((is_collecting && has_moved_roots(reader)) || !succeeds(bh_read_lists(reader)) ||
+	    (is_collecting && has_moved_messages(process)))
+		return false;
+	bh_read_finish(reader);
+	process->vitals.has_hidden_roots |= !is_saved;
+	if (thread && reader->depth == BH_READ_ALL)
+		take_arguments(reader, thread->general[X_REGISTER]);
+	return true;
+}
+
+void bh_read_halted_sizes(struct bh_reader *reader)
+{
+	struct bh_vitals *vitals = &reader->process->vitals;
+	bool is_collecting = bh_header_status(&reader->header) == BH_COLLECTING;
+	enum bh_gap gap = is_collecting ? BH_GAP_COLLECTING : BH_GAP_IN_RUNTIME;
+	if (!succeeds(bh_read_body(reader)) || !succeeds(bh_read_ties(reader)) ||
+	    !succeeds(bh_read_queues(reader))) {
+		bh_read_vitals(reader, gap);
+		return;
+	}
+	// A collection leaves the list of binaries in two heaps.
+	bool has_binaries = !is_collecting && succeeds(bh_read_binaries(reader));
+	bh_read_finish(reader);
+	vitals->gap = gap;
+	if (!has_binaries)
+		vitals->binary_bytes = BH_UNKNOWN;
+	if (bh_header_is_in_slice(&reader->header))
+		vitals->current = NULL;
+	if (bh_header_is_in_slice(&reader->header) && !is_collecting)
+		vitals->stack_bytes = BH_UNKNOWN;
+}

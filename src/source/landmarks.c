@@ -1,0 +1,177 @@
+#include "source/landmarks.h"
+
+#include "erts/code.h"
+#include "model/object.h"
+
+#define HEADER_BATCH 1024
+#define SYSTEM_PROCESSES 512 // the first pids, among which are code_server and usually auth
+#define MOST_FOLDERS 4096
+#define MOST_SCANNED 200000
+
+struct bh_error *bh_list_processes(struct bh_capture *capture, bh_listings *listings)
+{
+	size_t size = capture->vm->profile.process_size;
+	BH_AUTO_FREE char *headers = bh_resize(NULL, HEADER_BATCH, size);
+	bh_words addresses = {0};
+	struct bh_error *error =
+		bh_roots_list_processes(&capture->roots, capture->memory, &addresses);
+	for (size_t i = 0; i < addresses.count; i++) {
+		if (i % HEADER_BATCH == 0)
+			bh_gather(capture->memory, addresses.at + i,
+				  bh_min(addresses.count - i, HEADER_BATCH), size, headers);
+		struct bh_header header = {capture->vm, addresses.at[i],
+					   headers + i % HEADER_BATCH * size};
+		bool is_sound = false;
+		if (bh_header_pid(&header))
+			BH_PUSH(*listings,
+				(struct bh_listing){
+					bh_header_pid(&header),
+					bh_header_name(&header, capture->memory, &is_sound),
+					header.address});
+	}
+	free(addresses.at);
+	return bh_capture_explain(capture, error);
+}
+
+struct relay {
+	bh_visit *visit;
+	void *context;
+};
+
+static struct bh_error *relay_taken(void *context, struct bh_taken *taken, unsigned worker)
+{
+	struct relay *relay = context;
+	return relay->visit(relay->context, &taken->process, worker);
+}
+
+struct bh_error *bh_peek_process(struct bh_capture *capture, struct bh_listing listing,
+				 bh_visit *visit, void *context)
+{
+	return bh_capture_peek(capture, listing.handle, listing.pid, relay_taken,
+			       &(struct relay){visit, context});
+}
+
+static void peek_at(struct bh_landmarks *landmarks, const char *name, bh_visit *visit,
+		    void *context)
+{
+	BH_EACH(listing, landmarks->named) {
+		if (bh_atom_is(&landmarks->capture->vm->node, listing->name, name))
+			bh_error_destroy(
+				bh_peek_process(landmarks->capture, *listing, visit, context));
+	}
+}
+
+// The state of `auth` is {state, Cookie, TableOfOthers}.
+static struct bh_error *find_cookie(void *context, struct bh_process *process, unsigned worker)
+{
+	(void)context;
+	(void)worker;
+	struct bh_node *node = process->node;
+	BH_EACH(frame, process->frames) {
+		for (uint64_t i = 0; i < frame->slot_count; i++) {
+			bh_term cookie = bh_element(process, frame->slots[i], 3, 1);
+			if (bh_is_atom(cookie) && !bh_atom_is(node, cookie, "nocookie") &&
+			    bh_atom_is(node, bh_element(process, frame->slots[i], 3, 0), "state"))
+				BH_PUSH(node->cookies, cookie);
+		}
+	}
+	return NULL;
+}
+
+// The code path is in code_server's state, in a form that changes with the release. Any string
+// there will do as a guess, since a file is checked before it is believed.
+static struct bh_error *find_folders(void *context, struct bh_process *process, unsigned worker)
+{
+	(void)worker;
+	bh_strings *folders = context;
+	bh_words pending = {0};
+	BH_EACH(frame, process->frames) {
+		for (uint64_t i = 0; i < frame->slot_count; i++)
+			BH_PUSH(pending, frame->slots[i]);
+	}
+	for (size_t at = 0;
+	     at < bh_min(pending.count, MOST_SCANNED) && folders->count < MOST_FOLDERS; at++) {
+		struct bh_object object = bh_open(process, pending.at[at]);
+		bh_text text = {0};
+		if (object.kind == BH_CONS && bh_list_string(process, object.term, 4096, &text))
+			BH_PUSH(*folders, bh_text_take(&text));
+		else if (object.kind == BH_CONS)
+			bh_list_elements(process, object.term, MOST_FOLDERS, &pending);
+		for (uint64_t i = 0; object.kind == BH_TUPLE && i < bh_min(object.child_count, 32);
+		     i++)
+			BH_PUSH(pending, object.children[i]);
+		bh_text_deinit(&text);
+	}
+	free(pending.at);
+	return NULL;
+}
+
+static void list_folders(void *landmarks, bh_strings *folders)
+{
+	peek_at(landmarks, "code_server", find_folders, folders);
+}
+
+// Distribution can be started late, and then `auth` has any pid: the whole table is searched.
+static struct bh_error *list_named(struct bh_landmarks *landmarks)
+{
+	struct bh_capture *capture = landmarks->capture;
+	struct bh_node *node = &capture->vm->node;
+	bool is_distributed = !bh_atom_is(node, node->name, "nonode@nohost");
+	bool has_auth = false;
+	for (uint64_t nth = 0; nth < SYSTEM_PROCESSES; nth++) {
+		char bytes[BH_LARGEST_PROCESS];
+		struct bh_header header = {
+			capture->vm, bh_roots_early_process(&capture->roots, capture->memory, nth),
+			bytes};
+		bool is_sound = false;
+		if (!header.address || !bh_capture_header(capture, header.address, bytes))
+			continue;
+		bh_term name = bh_header_name(&header, capture->memory, &is_sound);
+		has_auth |= bh_atom_is(node, name, "auth");
+		BH_PUSH(landmarks->named,
+			(struct bh_listing){bh_header_pid(&header), name, header.address});
+	}
+	if (has_auth || !is_distributed)
+		return NULL;
+	landmarks->named.count = 0;
+	BH_TRY(bh_list_processes(capture, &landmarks->named));
+	size_t kept = 0;
+	BH_EACH(listing, landmarks->named) {
+		if (listing->name)
+			landmarks->named.at[kept++] = *listing;
+	}
+	landmarks->named.count = kept;
+	return NULL;
+}
+
+static bool runs_elixir(struct bh_vm *vm)
+{
+	bh_words headers = {0};
+	bh_code_headers(vm, &headers);
+	bool has_elixir = false;
+	for (size_t i = 0; i < headers.count && !has_elixir; i++)
+		has_elixir = bh_atom_is(&vm->node, bh_code_module(vm, headers.at[i]), "elixir");
+	free(headers.at);
+	return has_elixir;
+}
+
+struct bh_error *bh_landmarks_init(struct bh_landmarks *landmarks, struct bh_capture *capture,
+				   struct bh_source *source, struct bh_records *records)
+{
+	*landmarks = (struct bh_landmarks){capture};
+	source->node = &capture->vm->node;
+	source->facts.is_elixir = runs_elixir(capture->vm);
+	memcpy(source->facts.erts, capture->version.erts, sizeof(source->facts.erts));
+	bh_records_init(records, capture->vm, json_object());
+	records->pid = capture->live.pid;
+	records->list_folders = list_folders;
+	records->context = landmarks;
+	BH_TRY(list_named(landmarks));
+	peek_at(landmarks, "auth", find_cookie, NULL);
+	return NULL;
+}
+
+void bh_landmarks_deinit(struct bh_landmarks *landmarks)
+{
+	free(landmarks->named.at);
+}

@@ -1,0 +1,68 @@
+// An ELF core of an x86-64 Linux program, from the kernel or from gcore. Every byte is untrusted.
+#pragma once
+
+#include "base/observer.h"
+#include "target/executable.h"
+
+#define BH_CORE_REGISTERS 16
+
+// The general registers, numbered as instructions encode them.
+enum bh_register {
+	BH_RBX = 3,
+	BH_RSP,
+	BH_R13 = 13,
+	BH_R15 = 15,
+};
+
+struct bh_registers {
+	uint64_t general[BH_CORE_REGISTERS];
+	bh_addr counter;
+};
+typedef BH_VEC(struct bh_registers) bh_register_sets;
+
+// The part of a segment that the file holds.
+struct bh_core_run {
+	struct bh_span span;
+	uint64_t offset;
+};
+
+struct bh_core {
+	struct bh_memory memory; // for any number of threads
+	int fd;
+	uint64_t file_bytes, whole_bytes; // the second is larger if the file is cut off
+	uint64_t dumped_bytes;            // of the runs
+	uint64_t written_at;              // Unix time
+	BH_VEC(struct bh_core_run) runs;  // by address
+	bh_spans cut_off;                 // what lay beyond the end of the file; merged
+
+	// A core does not say which mappings were shared, and gives no inodes. Here all are
+	// private, and files are numbered from 1.
+	bh_mappings mappings;
+	bh_register_sets threads;
+	uint64_t pid; // or BH_UNKNOWN
+	char command[17];
+	bh_addr entry;
+	const struct bh_mapping *program;       // the one that holds `entry`, if it is of a file
+	const struct bh_executable *executable; // once adopted
+};
+
+bool bh_core_recognise(struct bh_bytes start); // needs 18 bytes
+
+// Takes the file, even on failure. The caller always calls bh_core_deinit.
+struct bh_error *bh_core_init(struct bh_core *core, int fd);
+void bh_core_deinit(struct bh_core *core);
+
+bool bh_core_holds(const struct bh_core *core, bh_addr address);
+// "the core is cut off after 10 MiB of 200 MiB", or NULL if it is whole. The caller frees it.
+char *bh_core_describe_cut(const struct bh_core *core);
+// Appends the program's initialised data as it was at the end, or as much as is in the core.
+void bh_core_program_data(struct bh_core *core, bh_text *data);
+
+// How a file differs from the program that was dumped, or NULL. The caller frees it.
+char *bh_core_compare(struct bh_core *core, const struct bh_executable *executable);
+// From now on, the parts of the program that were not dumped are read from this, which must last.
+void bh_core_adopt(struct bh_core *core, const struct bh_executable *executable);
+
+// Lists the pages that are not all zeros, which is the nearest that a core has to resident ones.
+struct bh_error *bh_core_list_used(struct bh_core *core, struct bh_observer *observer,
+				   bh_spans *used);
