@@ -28,7 +28,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libelf libtommath libxxhash libzstd zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libarchive libelf libtommath libxxhash libzstd nettle zlib)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)

@@ -71,7 +71,10 @@ static void find_prefix(struct bh_atom_row *atoms, bh_strings *names)
 void bh_study_atoms(struct bh_atom_row *atoms, struct bh_node *node, struct bh_style style)
 {
 	bh_strings names = {0};
-	atoms->sample_count = bh_min(atoms->count, SAMPLED_ATOMS);
+	// A crash dump may end before its atoms do.
+	while (atoms->sample_count < bh_min(atoms->count, SAMPLED_ATOMS) &&
+	       bh_atom_text(node, bh_make_atom(atoms->count - atoms->sample_count - 1)).at)
+		atoms->sample_count++;
 	for (uint64_t i = 1; i <= atoms->sample_count; i++) {
 		struct bh_bytes name = bh_plain_atom(node, style, bh_make_atom(atoms->count - i));
 		BH_PUSH(names, bh_format("%.*s", (int)name.size, name.at));

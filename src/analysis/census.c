@@ -36,8 +36,8 @@ static const struct bh_site *find_origin(const struct bh_process *process)
 static void measure_terms(struct bh_process_row *row, const struct bh_process *process,
 			  const struct bh_marks *marks)
 {
-	row->reached_bytes = (marks->roots.words + process->dictionary_words) * BH_WORD;
-	row->backlog_bytes = marks->mailbox.words * BH_WORD;
+	row->reached_bytes = (marks->roots.words + process->dictionary_words) * bh_word_bytes(process->node);
+	row->backlog_bytes = marks->mailbox.words * bh_word_bytes(process->node);
 	BH_EACH(message, process->messages)
 		row->backlog_bytes += message->overhead_bytes;
 	BH_EACH(message, process->encoded)
@@ -54,7 +54,7 @@ void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
 			 const struct bh_marks *marks, struct bh_style style)
 {
 	const struct bh_vitals *vitals = &process->vitals;
-	bool is_partial = vitals->gap == BH_GAP_PARTIAL;
+	bool is_partial = vitals->gap == BH_GAP_PARTIAL && !vitals->tally.is_given;
 	*row = (struct bh_process_row){
 		.vitals = *vitals,
 		.label = read_label(process, style),
@@ -65,7 +65,7 @@ void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
 		.live_bytes = BH_UNKNOWN,
 		.mailbox_bytes = vitals->message_count ? BH_UNKNOWN : 0,
 		.message_count = is_partial ? BH_UNKNOWN : vitals->message_count,
-		.binary_bytes = is_partial ? BH_UNKNOWN : vitals->binary_bytes,
+		.binary_bytes = vitals->gap == BH_GAP_PARTIAL ? BH_UNKNOWN : vitals->binary_bytes,
 		.link_count = is_partial ? BH_UNKNOWN : vitals->ties.counts[BH_LINK],
 		.monitor_count = is_partial ? BH_UNKNOWN : vitals->ties.counts[BH_MONITORING],
 		.monitored_by_count = is_partial ? BH_UNKNOWN : vitals->ties.counts[BH_MONITORED],
@@ -127,7 +127,7 @@ static struct bh_error *count_process(void *context, struct bh_process *process,
 	struct survey *survey = context;
 	struct bh_census *part = &survey->parts[worker];
 	struct bh_process_row row;
-	if (bh_has_terms(&process->vitals)) {
+	if (bh_has_terms(&process->vitals) && !process->vitals.is_skimmed) {
 		struct bh_marks marks;
 		bh_marks_init(&marks, process);
 		bh_process_row_init(&row, process, &marks, survey->plan->view.style);
@@ -140,14 +140,6 @@ static struct bh_error *count_process(void *context, struct bh_process *process,
 	}
 	BH_PUSH(part->rows, row);
 	return NULL;
-}
-
-static int compare_rows(const void *a, const void *b)
-{
-	const struct bh_vitals *left = a;
-	const struct bh_vitals *right = b;
-	int by_size = bh_order(bh_least_bytes(right), bh_least_bytes(left));
-	return by_size ? by_size : bh_order(left->pid, right->pid);
 }
 
 struct bh_error *bh_census_init(struct bh_census *census, struct bh_source *source,
@@ -165,7 +157,7 @@ struct bh_error *bh_census_init(struct bh_census *census, struct bh_source *sour
 		free(part->rows.at);
 		free(part->copies.at);
 	}
-	BH_SORT(census->rows, compare_rows);
+	BH_SORT(census->rows, bh_compare_sizes);
 	census->is_exact = true;
 	BH_EACH(row, census->rows) {
 		census->memory_bytes += bh_least_bytes(&row->vitals);
@@ -186,7 +178,7 @@ void bh_census_deinit(struct bh_census *census)
 
 static void add_to(uint64_t *sum, uint64_t value)
 {
-	*sum = *sum == BH_UNKNOWN || value == BH_UNKNOWN ? BH_UNKNOWN : *sum + value;
+	*sum = bh_sum(*sum, value);
 }
 
 static int compare_groups(const void *a, const void *b)

@@ -26,7 +26,7 @@ typedef BH_VEC(struct bh_finding) bh_findings;
 // until the next addition.
 struct bh_finding *bh_findings_add(bh_findings *findings, const char *kind, bool is_problem,
 				   uint64_t bytes, char *summary);
-// Problems first, then by size. Returns the number of problems.
+// A failed allocation first, then problems, each by size. Returns the number of problems.
 uint64_t bh_findings_rank(bh_findings *findings);
 void bh_findings_deinit(bh_findings *findings);
 

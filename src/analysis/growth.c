@@ -39,7 +39,7 @@ static void add_process(struct bh_sizes *sizes, const struct bh_process_row *row
 void bh_sizes_init(struct bh_sizes *sizes, const struct bh_inventory *inventory)
 {
 	*sizes = (struct bh_sizes){.taken_ns = inventory->taken_ns,
-				   .rss_bytes = inventory->ledger.rss_bytes};
+				   .rss_bytes = inventory->ledger.total_bytes};
 	BH_EACH(row, inventory->census.rows)
 		add_process(sizes, row);
 	BH_EACH(table, inventory->tables)

@@ -73,7 +73,7 @@ static bool is_table_named(struct bh_node *node, const struct bh_ets *table, con
 	const char *numbers = bh_starts_with(name, "#Ref") ? strchr(name, '<') : NULL;
 	return bh_bytes_are(own, name) || bh_bytes_are(own, as_module) ||
 	       (*name == ':' && bh_bytes_are(own, name + 1)) ||
-	       (numbers && !strcmp(numbers, strchr(table->id, '<')));
+	       (numbers && strstr(table->id, numbers));
 }
 
 static struct bh_error *choose_table(struct bh_inventory *inventory, size_t *chosen)
@@ -145,6 +145,8 @@ static void list_tables(struct reading *reading, const bh_owners *owners)
 		row.certainty = row.ets.is_estimate ? "inferred" : "measured";
 		row.total_bytes = row.ets.memory_bytes + row.binary_bytes;
 		row.unclaimed_bytes = row.ets.memory_bytes + binaries->live_bytes;
+		if (inventory->source->crash)
+			row.binary_bytes = BH_UNKNOWN;
 		if (row.contents)
 			bh_contents_finish(row.contents);
 		BH_PUSH(inventory->tables, row);
@@ -232,6 +234,21 @@ static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
 	return bh_source_note_stores(inventory->source);
 }
 
+static void count_crash(struct bh_inventory *inventory)
+{
+	const struct bh_crash *crash = inventory->source->crash;
+	uint64_t timer_bytes = 0;
+	uint64_t term_bytes = 0;
+	BH_EACH(row, inventory->stock.timers)
+		timer_bytes += row->memory_bytes;
+	BH_EACH(row, inventory->stock.terms)
+		term_bytes += row->memory_bytes;
+	bh_divide_processes(&inventory->gap, crash, &inventory->census, timer_bytes);
+	bh_ledger_init_counted(&inventory->ledger, crash, &inventory->census, &inventory->gap, term_bytes);
+	inventory->binaries.unheld_count = BH_UNKNOWN;
+	inventory->binaries.unheld_bytes = BH_UNKNOWN;
+}
+
 static void finish(struct reading *reading)
 {
 	struct bh_inventory *inventory = reading->inventory;
@@ -246,7 +263,10 @@ static void finish(struct reading *reading)
 	BH_SORT_DOWN(inventory->account.pins, free_bytes);
 	bh_stock_finish(&inventory->stock, inventory->source->node, inventory->stores,
 			&inventory->account, &inventory->binaries);
-	bh_ledger_init(&inventory->ledger, &inventory->account, reading->heaps[0]);
+	if (inventory->source->crash)
+		count_crash(inventory);
+	else
+		bh_ledger_init(&inventory->ledger, &inventory->account, reading->heaps[0]);
 }
 
 struct bh_error *bh_inventory_init(struct bh_inventory *inventory, struct bh_source *source,

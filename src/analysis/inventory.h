@@ -35,6 +35,7 @@ struct bh_inventory {
 	struct bh_stock stock;
 	struct bh_account account;
 	struct bh_ledger ledger;
+	struct bh_process_gap gap; // of a crash dump
 
 	struct bh_map rows; // pid to 1 + its row; made when it is first needed
 	bool has_rows;

@@ -88,6 +88,70 @@ void bh_ledger_init(struct bh_ledger *ledger, const struct bh_account *account,
 	}
 }
 
+static void count_process(uint64_t lines[BH_LINES], const struct bh_process_row *row)
+{
+	const struct bh_vitals *vitals = &row->vitals;
+	uint64_t left = bh_known(vitals->heap_bytes) + vitals->queue_bytes;
+	lines[BH_PROCESS_OVERHEAD] += bh_less(bh_least_bytes(vitals), left);
+	const struct {
+		enum bh_line line;
+		uint64_t bytes;
+	} parts[] = {
+		{BH_MAILBOXES, bh_max(row->backlog_bytes, vitals->queue_bytes)},
+		{BH_STACKS, bh_known(vitals->stack_bytes)},
+		{BH_HEAP_LIVE, row->reached_bytes},
+		{bh_has_terms(vitals) ? BH_HEAP_UNUSED : BH_TORN,
+		 bh_less(vitals->tally.unused_bytes, bh_known(vitals->stack_bytes))},
+		{row->live_bytes == BH_UNKNOWN ? BH_TORN : BH_HEAP_GARBAGE, left},
+	};
+	for (size_t i = 0; i < BH_COUNT(parts); i++)
+		lines[parts[i].line] += parts[i].bytes - take(&left, parts[i].bytes);
+}
+
+// The general allocators, less what other lines have in them.
+static uint64_t count_own_data(const struct bh_crash *crash, uint64_t term_bytes)
+{
+	static const char *const allocators[] = {"ll_alloc", "std_alloc", "sl_alloc", "temp_alloc",
+						 "literal_alloc"};
+	uint64_t blocks = 0;
+	for (size_t i = 0; i < BH_COUNT(allocators); i++)
+		blocks += bh_known(bh_crash_blocks(crash, allocators[i]));
+	uint64_t others = bh_known(crash->process_table_bytes) + bh_known(crash->vm.atom) +
+			  bh_less(bh_known(crash->vm.code), crash->outside_code_bytes) + term_bytes;
+	return blocks ? bh_less(blocks, others) : BH_UNKNOWN;
+}
+
+void bh_ledger_init_counted(struct bh_ledger *ledger, const struct bh_crash *crash,
+			    const struct bh_census *census, const struct bh_process_gap *gap,
+			    uint64_t term_bytes)
+{
+	uint64_t lines[BH_LINES] = {
+		[BH_PROCESS_OVERHEAD] = bh_known(gap->table_bytes) + bh_known(gap->record_bytes),
+		[BH_OWNERLESS_HEAP] = gap->ownerless_bytes,
+		[BH_TIMERS] = gap->timer_bytes,
+		[BH_BINARIES] = crash->vm.binary,
+		[BH_ETS] = crash->vm.ets,
+		[BH_PERSISTENT_TERMS] = term_bytes,
+		[BH_ATOMS] = crash->vm.atom,
+		[BH_CODE] = crash->vm.code,
+		[BH_VM] = count_own_data(crash, term_bytes),
+		[BH_NATIVE] = bh_crash_blocks(crash, "driver_alloc"),
+		[BH_CARRIER_FREE] = BH_UNKNOWN,
+		[BH_CACHED_SEGMENTS] = BH_UNKNOWN,
+	};
+	BH_EACH(row, census->rows)
+		count_process(lines, row);
+	*ledger = (struct bh_ledger){crash->vm.total};
+	uint64_t sum = 0;
+	for (enum bh_line line = 0; line < BH_LINES; line++) {
+		ledger->rows[line] = (struct bh_ledger_row){bh_line_name(line), lines[line], BH_NO_CHANGE};
+		sum += bh_known(lines[line]);
+	}
+	// With allocators that keep no counts, the listed sizes are all that there is.
+	ledger->total_bytes = crash->vm.total == BH_UNKNOWN ? sum : crash->vm.total;
+	ledger->unexplained_bytes = (int64_t)(ledger->total_bytes - sum);
+}
+
 void bh_ledger_deinit(struct bh_ledger *ledger)
 {
 	for (enum bh_line line = 0; line < BH_LINES; line++)

@@ -1,7 +1,7 @@
 // The ledger: the resident memory of a node, line by line. docs/ledger.md gives the method.
 #pragma once
 
-#include "analysis/census.h"
+#include "analysis/gap.h"
 
 struct bh_ledger_row {
 	const char *name;
@@ -13,7 +13,7 @@ struct bh_ledger_row {
 #define BH_NO_CHANGE INT64_MIN
 
 struct bh_ledger {
-	uint64_t rss_bytes;
+	uint64_t total_bytes; // resident; or what a core holds, or what a crash dump counts
 	struct bh_ledger_row rows[BH_LINES];
 	int64_t unexplained_bytes;
 };
@@ -26,4 +26,8 @@ void bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
 // `heaps` is the sum of those.
 void bh_ledger_init(struct bh_ledger *ledger, const struct bh_account *account,
 		    const uint64_t heaps[BH_LINES]);
+// A crash dump has no addresses, so these lines are the VM's counts, resident or not.
+void bh_ledger_init_counted(struct bh_ledger *ledger, const struct bh_crash *crash,
+			    const struct bh_census *census, const struct bh_process_gap *gap,
+			    uint64_t term_bytes);
 void bh_ledger_deinit(struct bh_ledger *ledger);

@@ -117,8 +117,8 @@ static void list_ports(struct bh_stock *stock, struct bh_node *node, const struc
 		struct bh_port_row *row = BH_INDEXED(stock->ports, &numbers, port->driver,
 						     (struct bh_port_row){port->driver});
 		row->count++;
-		row->memory_bytes += port->memory_bytes;
-		row->queue_bytes += port->queue_bytes;
+		row->memory_bytes = bh_sum(row->memory_bytes, port->memory_bytes);
+		row->queue_bytes = bh_sum(row->queue_bytes, port->queue_bytes);
 		if (row->port && port->queue_bytes <= row->longest_queue_bytes)
 			continue;
 		bh_text id = {0};
@@ -139,8 +139,8 @@ static void list_modules(struct bh_stock *stock, const struct bh_stores *stores)
 						       (struct bh_module_row){module->name});
 		row->has_old_code = row->code_bytes;
 		row->code_bytes += module->code_bytes;
-		row->literal_bytes += module->literal_bytes;
-		row->memory_bytes = row->code_bytes + row->literal_bytes;
+		row->literal_bytes = bh_sum(row->literal_bytes, module->literal_bytes);
+		row->memory_bytes = row->code_bytes + bh_known(row->literal_bytes);
 	}
 	bh_map_deinit(&numbers);
 }

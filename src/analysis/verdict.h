@@ -1,6 +1,7 @@
 // Why the node is as large as it is: ranked findings. docs/findings.md gives the rules.
 #pragma once
 
+#include "analysis/death.h"
 #include "analysis/finding.h"
 #include "analysis/growth.h"
 
@@ -14,6 +15,9 @@ struct bh_verdict {
 	const struct bh_sizes *before; // or NULL
 	struct bh_sizes now;           // with that
 	uint64_t elapsed_ns;
+
+	struct bh_death death;         // for a crash dump
+	uint64_t claimed_binary_bytes; // of those that it does not have
 
 	unsigned wait_count;  // for second looks
 	bh_findings findings; // problems first, then by size

@@ -30,6 +30,11 @@ static inline uint64_t bh_known(uint64_t quantity)
 	return quantity == BH_UNKNOWN ? 0 : quantity;
 }
 
+static inline uint64_t bh_sum(uint64_t quantity, uint64_t other)
+{
+	return quantity == BH_UNKNOWN || other == BH_UNKNOWN ? BH_UNKNOWN : quantity + other;
+}
+
 static inline const char *bh_plural(uint64_t count, const char *one, const char *many)
 {
 	return count == 1 ? one : many;

@@ -61,3 +61,11 @@ json_t *bh_json_text(struct bh_bytes text)
 	bh_text_escape(&escaped, text, 0);
 	return json_string(bh_text_string(&escaped));
 }
+
+bool bh_is_utf8(struct bh_bytes text)
+{
+	uint32_t character = 0;
+	for (size_t size = 1; text.size && size; text = (struct bh_bytes){text.at + size, text.size - size})
+		size = bh_decode_utf8(text, &character);
+	return !text.size;
+}

@@ -7,6 +7,7 @@
 
 // The length of the valid UTF-8 character at the start of `text`, or 0.
 size_t bh_decode_utf8(struct bh_bytes text, uint32_t *character);
+bool bh_is_utf8(struct bh_bytes text);
 // False for what a terminal would act on, or what would reorder the text around it.
 bool bh_is_printable(uint32_t character);
 void bh_text_add_utf8(bh_text *text, uint32_t character);

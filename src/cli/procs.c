@@ -74,6 +74,7 @@ static struct bh_error *run(struct bh_invocation *call)
 	size_t sort_offset = 0;
 	BH_TRY(find_key(call, &sort_offset));
 	BH_TRY(bh_open_source(call));
+	call->source->shown_count = call->group || sort_offset ? 0 : call->limit;
 	struct bh_census census;
 	struct bh_census_plan plan = {{bh_style_of(call)}, .detail_bytes = BH_UNKNOWN};
 	struct bh_error *error = bh_census_init(&census, call->source, &plan);

@@ -1,6 +1,7 @@
 #include "erts/vm.h"
 
 #include "erts/leaves.h"
+#include "model/servers.h"
 
 #include <stdatomic.h>
 
@@ -86,27 +87,6 @@ static struct bh_bytes atom_text(struct bh_node *node, bh_term atom)
 	return text ? *text : (struct bh_bytes){0};
 }
 
-// Which slot holds the state follows from the function and the size of its frame. The tests
-// check each line against a planted server on each release.
-static int state_slot(struct bh_node *node, const struct bh_site *site, uint64_t slot_count)
-{
-	static const struct {
-		const char *function;
-		unsigned arity, slot_count;
-		int slot;
-	} frames[] = {
-		{"loop", 7, 6, 3},        {"loop", 7, 7, 4},       {"handle_msg", 6, 6, 2},
-		{"handle_msg", 6, 10, 7}, {"loop", 5, 5, 3},       {"loop_hibernate", 4, 4, 2},
-		{"handle_msg", 3, 3, 1},  {"handle_msg", 3, 8, 7},
-	};
-	for (size_t i = 0; i < BH_COUNT(frames); i++) {
-		if (site->arity == frames[i].arity && slot_count == frames[i].slot_count &&
-		    bh_atom_is(node, site->function, frames[i].function))
-			return frames[i].slot;
-	}
-	return -1;
-}
-
 static const struct bh_node_operations operations = {
 	.atom = atom_text,
 	.fun = bh_erts_fun,
@@ -114,7 +94,7 @@ static const struct bh_node_operations operations = {
 	.bits = bh_erts_bits,
 	.holds_binary = bh_erts_holds_binary,
 	.record_type = bh_erts_record_type,
-	.state_slot = state_slot,
+	.state_slot = bh_server_state_slot,
 };
 
 struct bh_vm *bh_vm_create(const struct bh_profile *profile, const struct bh_roots *roots,

@@ -291,7 +291,7 @@ static inline void push(struct bh_walk *walk, const struct bh_object *object, en
 	*frame = (struct frame){
 		.children = object->children,
 		.term = object->term,
-		.retained_bytes = object->size_words * BH_WORD,
+		.retained_bytes = object->size_words * bh_word_bytes(walk->process->node),
 		.count = (uint32_t)bh_min(object->child_count, UINT32_MAX),
 		.tenant = tenant_id,
 		.dominator = dominator,
@@ -355,7 +355,7 @@ static inline __attribute__((always_inline)) void enter(struct bh_walk *walk, bh
 	bool is_term = role == TERM && box.kind != BH_FUN_LINK;
 	uint32_t id = is_term || walk->frames.count == 1 ? tenant_of(walk, holder, &object)
 							 : inner_tenant(walk, holder);
-	uint64_t bytes = box.words * BH_WORD;
+	uint64_t bytes = box.words * bh_word_bytes(walk->process->node);
 	walk->holders->tenants.at[id].count += is_term;
 	walk->holders->tenants.at[id].shallow_bytes += bytes;
 	if (box.count) {
@@ -451,8 +451,8 @@ static void run(struct bh_walk *walk)
 		    bh_min(place.available, walk->words_left) >= 2) {
 			frame->children = place.words;
 			frame->next = 0;
-			frame->retained_bytes += 2 * BH_WORD;
-			walk->holders->tenants.at[frame->tenant].shallow_bytes += 2 * BH_WORD;
+			frame->retained_bytes += 2 * bh_word_bytes(walk->process->node);
+			walk->holders->tenants.at[frame->tenant].shallow_bytes += 2 * bh_word_bytes(walk->process->node);
 			walk->words_left -= 2;
 			fetch_term(walk, place.words[1]);
 			continue;

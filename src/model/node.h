@@ -87,9 +87,15 @@ struct bh_node {
 	bh_term name;
 	bh_term first_pid; // <0.0.0>
 	unsigned release;  // of OTP
+	bool is_32_bit;    // its terms are built of 64-bit words all the same
 	uint64_t process_limit;
 	bh_words cookies; // atoms that count as data
 };
+
+static inline uint64_t bh_word_bytes(const struct bh_node *node)
+{
+	return BH_WORD >> node->is_32_bit;
+}
 
 static inline struct bh_bytes bh_atom_text(struct bh_node *node, bh_term atom)
 {

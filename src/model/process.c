@@ -85,6 +85,14 @@ const char *bh_gap_name(enum bh_gap gap)
 {
 	static const char *const names[] = {"whole",      "partial", "sensitive", "busy",
 					    "too_large",  "swapped", "damaged",   "collecting",
-					    "in_runtime", "cut_off"};
+					    "in_runtime", "cut_off", "left_out"};
 	return (size_t)gap < BH_COUNT(names) ? names[gap] : NULL;
+}
+
+int bh_compare_sizes(const void *vitals, const void *other)
+{
+	const struct bh_vitals *left = vitals;
+	const struct bh_vitals *right = other;
+	int by_size = bh_order(bh_least_bytes(right), bh_least_bytes(left));
+	return by_size ? by_size : bh_order(left->pid, right->pid);
 }

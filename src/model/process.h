@@ -30,6 +30,7 @@ enum bh_gap {
 	BH_GAP_COLLECTING, // a core was taken in the middle of its collection
 	BH_GAP_IN_RUNTIME, // or while it was in C code, with the top of its stack unsaved
 	BH_GAP_CUT_OFF,    // by the end of the file
+	BH_GAP_LEFT_OUT,   // of a crash dump, by the VM
 	BH_GAP_KINDS,
 };
 
@@ -101,6 +102,15 @@ struct bh_ties {
 	bh_term usual_peer;            // at the other end of most of them, if one is
 };
 
+// What a crash dump's summary adds.
+struct bh_tally {
+	bool is_given;          // the counts hold, whatever became of the terms
+	uint64_t unused_bytes;  // of the heaps, the stack included
+	uint64_t binary_bytes;  // the virtual heaps: once for each handle, dead or live
+	uint64_t handle_bytes;  // the same for the handles that were written
+	bool has_orphan_slices; // whose binaries were not
+};
+
 // What is known of any process, small enough to keep for all of them.
 struct bh_vitals {
 	bh_term pid;
@@ -109,6 +119,7 @@ struct bh_vitals {
 	enum bh_status status;
 	enum bh_gap gap;
 	bool has_hidden_roots; // native code holds terms that we cannot see
+	bool is_skimmed;       // its terms were not asked for
 	const struct bh_site *initial_call, *current;
 	uint64_t memory_bytes; // process_info(Pid, memory)
 	uint64_t heap_bytes;   // capacity of heaps and fragments, the stack included
@@ -118,6 +129,7 @@ struct bh_vitals {
 	uint64_t binary_bytes;
 	uint64_t reductions;
 	struct bh_ties ties;
+	struct bh_tally tally;
 };
 
 struct bh_process {
@@ -161,6 +173,7 @@ const struct bh_area *bh_process_search(struct bh_process *process, bh_addr addr
 struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address);
 
 void bh_vitals_unknown(struct bh_vitals *vitals, enum bh_gap gap); // all sizes but heap_bytes
+int bh_compare_sizes(const void *vitals, const void *other);     // largest first, then by pid
 const char *bh_status_name(enum bh_status status);
 const char *bh_gap_name(enum bh_gap gap);
 

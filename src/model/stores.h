@@ -77,3 +77,13 @@ struct bh_stores {
 	bool is_unread[BH_OWNER_KINDS]; // these lists are empty because they could not be found
 	bh_strings problems;            // what could not be read, and why
 };
+
+static inline void bh_stores_deinit(struct bh_stores *stores)
+{
+	free(stores->tables.at);
+	free(stores->terms.at);
+	free(stores->ports.at);
+	free(stores->connections.at);
+	free(stores->modules.at);
+	bh_strings_deinit(&stores->problems);
+}

@@ -95,7 +95,7 @@ const struct bh_column bh_shape_columns[] = {
 #define ROW struct bh_mailbox_row
 const struct bh_column bh_mailbox_columns[] = {
 	COLUMN(shape, BH_TEXT),    COLUMN(count, BH_NUMBER), COLUMN(retained_bytes, BH_NUMBER),
-	COLUMN(senders, BH_TEXTS), COLUMN(sample, BH_TEXT),  {0},
+	COLUMN(senders, BH_SENDERS), COLUMN(sample, BH_TEXT),  {0},
 };
 #undef ROW
 
@@ -118,6 +118,29 @@ const struct bh_column bh_ledger_columns[] = {
 	COLUMN(bytes, BH_NUMBER),
 	COLUMN(growth_bytes, BH_SIGNED),
 	COLUMN(places, BH_TEXT),
+	{0},
+};
+#undef ROW
+
+#define ROW struct bh_process_gap
+const struct bh_column bh_gap_columns[] = {
+	COLUMN(used_bytes, BH_NUMBER),
+	COLUMN(listed_bytes, BH_NUMBER),
+	COLUMN(table_bytes, BH_NUMBER),
+	COLUMN(timer_bytes, BH_NUMBER),
+	COLUMN(record_bytes, BH_NUMBER),
+	COLUMN(ownerless_bytes, BH_NUMBER),
+	{0},
+};
+#undef ROW
+
+#define ROW struct bh_death
+const struct bh_column bh_death_columns[] = {
+	COLUMN(slogan, BH_TEXT),
+	COLUMN(cause, BH_TEXT),
+	NAMED("about_memory", BH_FLAG, is_about_memory),
+	COLUMN(explanation, BH_TEXT),
+	COLUMN(reason, BH_TEXTS),
 	{0},
 };
 #undef ROW

@@ -58,9 +58,11 @@ static json_t *column_value(const struct bh_json *json, enum bh_column_type type
 			       ? json_null()
 			       : json_boolean(*(const enum bh_truth *)field);
 	case BH_CHARS:
-		return bh_json_text(bh_bytes_of(field));
+		return bh_json_text(bh_bytes_of(*(const char *)field ? field : NULL));
 	case BH_TEXT:
 		return bh_json_text(bh_bytes_of(*(const char *const *)field));
+	case BH_SENDERS:
+		return json->is_of_crash ? json_null() : texts_value(field);
 	case BH_TEXTS:
 		return texts_value(field);
 	case BH_ATOM_TEXT:
@@ -110,7 +112,7 @@ static json_t *source_value(const struct bh_json *json, const struct bh_source *
 void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source,
 		   struct bh_style style)
 {
-	*json = (struct bh_json){out, source ? source->node : NULL, style};
+	*json = (struct bh_json){out, source ? source->node : NULL, style, source && source->crash};
 	fputs("{\"warnings\": ", out);
 	write_value(out, source ? texts_value(&source->warnings) : json_array());
 	bh_json_value(json, "source", source ? source_value(json, source) : json_null());

@@ -11,6 +11,7 @@ struct bh_json {
 	FILE *out;
 	struct bh_node *node;
 	struct bh_style style;
+	bool is_of_crash;
 };
 
 // Opens the object, with `warnings` and `source`. The source may be NULL.

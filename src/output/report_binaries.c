@@ -20,11 +20,11 @@ static void print_total(const struct bh_report *report, const struct bh_binaries
 		{total->spare_bytes, "room for appending"},
 		{total->dead_bytes, "dead: they wait for a collection"},
 		{total->doubtful_bytes, "dead where we can see, but held elsewhere too"},
-		{binaries->unheld_bytes, "held by no process or store: by native code, or lost"},
+		{bh_known(binaries->unheld_bytes), "held by no process or store: by native code, or lost"},
 	};
 	bh_page_line(&report->page, BH_BOLD, "%s off-heap binaries take %s",
-		     bh_show_count(total->count + binaries->unheld_count).text,
-		     bh_show_size(total->referred_bytes + binaries->unheld_bytes).text);
+		     bh_show_count(total->count + bh_known(binaries->unheld_count)).text,
+		     bh_show_size(total->referred_bytes + bh_known(binaries->unheld_bytes)).text);
 	for (size_t i = 0; i < BH_COUNT(parts); i++) {
 		if (parts[i].bytes)
 			bh_page_line(&report->page, BH_PLAIN, "  %9s  %s",
@@ -95,5 +95,5 @@ void bh_report_binaries(const struct bh_report *report, struct bh_inventory *inv
 	bh_report_section(report, "Binaries");
 	bh_table_print(&table, &report->page);
 	bh_report_rest(report, binaries->rows.count,
-		       binaries->total.count + binaries->unheld_count);
+		       binaries->total.count + bh_known(binaries->unheld_count));
 }

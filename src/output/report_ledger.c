@@ -55,20 +55,27 @@ static int compare_lines(const void *a, const void *b, void *ledger)
 			bh_known(rows[*(const enum bh_line *)a].bytes));
 }
 
+void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_ledger *ledger)
+{
+	bh_text_printf(out, "%s %s", bh_show_size(ledger->total_bytes).text,
+		       source->crash ? "counted by the VM"
+		       : source->facts.rss_bytes == BH_UNKNOWN ? "in the core" : "resident");
+}
+
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full)
 {
 	bool has_growth = ledger->rows[BH_HEAP_LIVE].growth_bytes != BH_NO_CHANGE;
-	struct bh_table table = {{"LINE", ">RESIDENT", ">SHARE", "",
+	struct bh_table table = {{"LINE", report->source->facts.rss_bytes == BH_UNKNOWN ? ">SIZE" : ">RESIDENT", ">SHARE", "",
 				  has_growth ? ">CHANGE" : "WHAT IT IS",
 				  has_growth ? "WHAT IT IS" : NULL}};
-	double total = (double)bh_max(ledger->rss_bytes, 1);
+	double total = (double)bh_max(ledger->total_bytes, 1);
 	enum bh_line order[BH_LINES];
 	for (enum bh_line line = 0; line < BH_LINES; line++)
 		order[line] = line;
 	qsort_r(order, BH_LINES, sizeof(*order), compare_lines, (void *)ledger);
 	for (const enum bh_line *line = order; line < order + BH_LINES; line++) {
 		const struct bh_ledger_row *row = &ledger->rows[*line];
-		if (!row->bytes && !in_full)
+		if (!(report->source->crash ? bh_known(row->bytes) : row->bytes) && !in_full)
 			continue;
 		bh_table_cell(&table, row->name);
 		bh_table_size(&table, row->bytes);
@@ -82,7 +89,7 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 			bh_table_cell(&table, "?");
 		else if (has_growth)
 			add_signed(&table, row->growth_bytes, "+");
-		bh_table_cell(&table, meaning(*line));
+		bh_table_cell(&table, report->source->crash && *line == BH_TORN ? "heap that the dump does not show" : meaning(*line));
 	}
 	bh_table_cell(&table, "unexplained");
 	add_signed(&table, ledger->unexplained_bytes, "");
@@ -92,7 +99,7 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 	bh_table_cell(&table, "");
 	bh_table_print(&table, &report->page);
 
-	if (in_full)
+	if (in_full && !report->source->crash)
 		bh_report_section(report, "Where the lines lie");
 	for (const enum bh_line *line = order; in_full && line < order + BH_LINES; line++) {
 		BH_AUTO_FREE char *lead = bh_format("  %-18s", ledger->rows[*line].name);

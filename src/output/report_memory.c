@@ -106,12 +106,16 @@ void bh_report_memory(const struct bh_report *report, struct bh_inventory *inven
 {
 	const struct bh_account *account = &inventory->account;
 	bh_report_heading(report);
-	bh_page_line(&report->page, BH_BOLD, "%s resident",
-		     bh_show_size(inventory->ledger.rss_bytes).text);
+	BH_AUTO_TEXT bh_text total = {0};
+	bh_say_total(&total, report->source, &inventory->ledger);
+	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&total));
 	bh_report_ledger(report, &inventory->ledger, true);
+	if (report->source->crash)
+		bh_report_gap(report, &inventory->gap);
 	print_figures(report, &account->vm);
 	print_allocators(report, account);
-	print_carriers(report, account);
+	if (!report->source->crash)
+		print_carriers(report, account);
 	print_pins(report, inventory);
 	print_blocks(report, "Blocks that no root reaches: the VM's own, native code's, or lost",
 		     &account->unreached, false);

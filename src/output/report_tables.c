@@ -2,7 +2,7 @@
 
 static void say_options(bh_text *out, const struct bh_ets *ets)
 {
-	bh_text_printf(out, "%s %s%s%s%s%s", ets->protection, ets->type,
+	bh_text_printf(out, "%s%s%s%s%s%s%s", ets->protection ? ets->protection : "", ets->protection ? " " : "", ets->type ? ets->type : "table",
 		       ets->is_compressed ? ", compressed" : "",
 		       ets->has_read_concurrency ? ", read_concurrency" : "",
 		       ets->has_write_concurrency ? ", write_concurrency" : "",
@@ -45,7 +45,7 @@ void bh_report_tables(const struct bh_report *report, struct bh_inventory *inven
 	bh_report_heading(report);
 	bh_page_line(&report->page, BH_BOLD, "%s tables take %s, and refer to %s of binaries",
 		     bh_show_count(inventory->tables.count).text, bh_show_size(memory).text,
-		     bh_show_size(inventory->binaries.total.referred_bytes).text);
+		     report->source->crash ? "an unknown amount" : bh_show_size(inventory->binaries.total.referred_bytes).text);
 	bh_table_print(&table, &report->page);
 	bh_report_rest(report, shown, inventory->tables.count);
 	if (has_estimate)
@@ -98,7 +98,7 @@ void bh_report_table(const struct bh_report *report, const struct bh_table_row *
 	BH_AUTO_TEXT bh_text line = {0};
 	bh_report_heading(report);
 	bh_put_atom(&line, report->source->node, report->style, ets->name);
-	bh_text_printf(&line, " %s, a ", ets->id);
+	bh_text_printf(&line, "%s%s, a ", *ets->id ? " " : "", ets->id);
 	say_options(&line, ets);
 	bh_text_add(&line, ", owned by ");
 	say_owner(&line, report, table);
@@ -106,16 +106,16 @@ void bh_report_table(const struct bh_report *report, const struct bh_table_row *
 	bh_page_line(&report->page, BH_PLAIN, "memory    %s in %s %s",
 		     bh_show_size(ets->memory_bytes).text, bh_show_count(ets->row_count).text,
 		     bh_plural(ets->row_count, "row", "rows"));
-	if (table->binary_bytes)
+	if (bh_known(table->binary_bytes))
 		bh_page_line(&report->page, BH_PLAIN,
 			     "binaries  %s more, which ets:info does not show",
 			     bh_show_size(table->binary_bytes).text);
-	if (ets->deleted_count)
+	if (bh_known(ets->deleted_count))
 		bh_page_line(&report->page, BH_PLAIN,
 			     "deleted   %s rows of %s stay while it is fixed, and count below",
 			     bh_show_count(ets->deleted_count).text,
 			     bh_show_size(ets->deleted_bytes).text);
-	if (ets->is_compressed)
+	if (ets->is_compressed && table->contents->row_count)
 		bh_page_prose(&report->page, "note      ",
 			      "Holders, shapes and repeats have the sizes that they would take on "
 			      "a heap.");

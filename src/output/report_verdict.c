@@ -15,7 +15,7 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 {
 	const struct bh_inventory *inventory = &verdict->inventory;
 	BH_AUTO_TEXT bh_text line = {0};
-	bh_text_printf(&line, "%s resident", bh_show_size(inventory->ledger.rss_bytes).text);
+	bh_say_total(&line, report->source, &inventory->ledger);
 	if (verdict->before)
 		bh_text_printf(&line, ", from %s %s before",
 			       bh_show_size(verdict->before->rss_bytes).text,
@@ -23,11 +23,13 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 	bh_text_printf(&line, "; %s processes, %s tables",
 		       bh_show_count(inventory->census.rows.count).text,
 		       bh_show_count(inventory->tables.count).text);
-	if (inventory->account.vm.total != BH_UNKNOWN)
+	if (inventory->account.vm.total != BH_UNKNOWN && !report->source->crash)
 		bh_text_printf(&line, "; erlang:memory(total) is %s",
 			       bh_show_size(inventory->account.vm.total).text);
 	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
 	bh_report_ledger(report, &inventory->ledger, false);
+	if (report->source->crash)
+		bh_report_gap(report, &inventory->gap);
 	bh_page_line(&report->page, BH_PLAIN, "%s", "");
 }
 
@@ -52,6 +54,8 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 {
 	const struct bh_page *page = &report->page;
 	bh_report_heading(report);
+	if (report->source->crash)
+		bh_report_death(report, &verdict->death);
 	if (verdict->inventory.stores)
 		print_total(report, verdict);
 	else

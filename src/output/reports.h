@@ -26,6 +26,10 @@ void bh_report_table(const struct bh_report *report, const struct bh_table_row *
 void bh_report_memory(const struct bh_report *report, struct bh_inventory *inventory);
 
 // Shared by those.
+// "161 MiB resident", or what the total is for a source that has no such figure.
+void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_ledger *ledger);
+void bh_report_death(const struct bh_report *report, const struct bh_death *death);
+void bh_report_gap(const struct bh_report *report, const struct bh_process_gap *gap);
 void bh_report_section(const struct bh_report *report, const char *title);
 void bh_report_holders(const struct bh_report *report, const struct bh_detail *detail);
 void bh_report_shapes(const struct bh_report *report, const struct bh_detail *detail);

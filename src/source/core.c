@@ -83,6 +83,7 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 		BH_TRY(bh_core_list_used(core, source->options.observer, &dump->used));
 	BH_EACH(span, dump->used)
 		total_bytes += span->size;
+	source->facts.total_bytes = total_bytes;
 	source->stores = bh_depot_create(
 		dump->capture.vm,
 		&(struct bh_scene){&core->memory, &core->memory, dump->capture.executable.data,

@@ -1,57 +1,5 @@
 #include "source/pasted.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-#include <zlib.h>
-#include <zstd.h>
-#include <zstd_errors.h>
-
-#define READ_STEP (256 * BH_KIB)
-
-static struct bh_error *damaged(void)
-{
-	return bh_error_create(BH_CORRUPT, "it is compressed, and cut off or damaged");
-}
-
-static struct bh_error *expand_zstd(bh_text *text)
-{
-	// Only the pages that are written to cost anything.
-	size_t room = BH_PASTE_MOST_BYTES + 1;
-	char *plain = bh_alloc(room + 1, 1);
-	size_t size = ZSTD_decompress(plain, room, text->at, text->count);
-	bool is_too_large =
-		text->count >= room || ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall;
-	free(text->at);
-	*text = (bh_text){plain, ZSTD_isError(size) ? room : size, room + 1};
-	return ZSTD_isError(size) && !is_too_large ? damaged() : NULL;
-}
-
-struct bh_error *bh_pasted_read(int fd, bh_text *text, bool *is_compressed)
-{
-	// The writer of a pipe may be a person, so it is waited for.
-	fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
-	gzFile file = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "rb");
-	if (!file)
-		return bh_error_system("cannot read it");
-	int got = 0;
-	do {
-		BH_RESERVE(*text, READ_STEP);
-		got = gzread(file, text->at + text->count, READ_STEP);
-		text->count += got > 0 ? (size_t)got : 0;
-	} while (got == READ_STEP && text->count <= BH_PASTE_MOST_BYTES);
-	int status = Z_OK;
-	gzerror(file, &status);
-	struct bh_error *error = NULL;
-	if (status != Z_OK)
-		error = status == Z_ERRNO ? bh_error_system("cannot read it") : damaged();
-	*is_compressed = !gzdirect(file);
-	gzclose(file);
-	if (error || !bh_bytes_begin((struct bh_bytes){text->at, text->count}, "\x28\xb5\x2f\xfd"))
-		return error;
-	*is_compressed = true;
-	return expand_zstd(text);
-}
-
 static char *how_to_print(const struct bh_paste *paste, const char *function)
 {
 	return paste->is_elixir

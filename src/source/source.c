@@ -1,95 +1,69 @@
 #include "source/source.h"
 
+#include "base/file.h"
 #include "model/syntax.h"
 #include "snapshot/snapshot.h"
 #include "source/core.h"
+#include "source/dumped.h"
+#include "source/input.h"
 #include "source/live.h"
 #include "source/nodes.h"
 #include "source/pasted.h"
 #include "source/stored.h"
+#include "text/dump/dump.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-// What the file is, if its first bytes show that it is of no use. Otherwise NULL.
-static const char *foreign_kind(struct bh_bytes start)
+static struct bh_error *unreadable_file(const char *what)
 {
-	if (!start.size)
-		return "is empty";
-	if (bh_bytes_begin(start, "=erl_crash_dump"))
-		return "is a crash dump, which this version cannot read";
-	if (bh_bytes_begin(start, "\177ELF"))
-		return "is a core or a program, which this version cannot read";
-	if (bh_bytes_begin(start, "\3757zXZ"))
-		return "is compressed with xz; decompress it first";
-	return NULL;
-}
-
-static struct bh_error *unreadable_file(const char *path, const char *what)
-{
-	return bh_error_hint(bh_error_create(BH_FAILED, "%s %s", path, what),
+	return bh_error_hint(bh_error_create(BH_FAILED, "it %s", what),
 			     "A source is a pid, the name of a local node, a file from `beamheap "
-			     "snap`, or what instrument:allocations() printed.");
+			     "snap`, an erl_crash.dump, a core, or what instrument:allocations() printed.");
 }
 
 // A paste has no mark at its start, so it is what remains when all else is ruled out.
-static struct bh_error *open_text(const char *path, int fd, const struct bh_options *options,
+static struct bh_error *open_text(int fd, const struct bh_options *options,
 				  struct bh_source **source)
 {
-	BH_AUTO_TEXT bh_text text = {0};
-	bool is_compressed = false;
-	struct bh_error *error = bh_pasted_read(fd, &text, &is_compressed);
-	if (error)
-		return bh_error_wrap(error, "%s", path);
-	struct bh_bytes bytes = {bh_text_string(&text), text.count};
-	if (bh_snapshot_recognise(bytes))
-		return is_compressed
-			       ? unreadable_file(path,
-						 "is compressed; decompress the snapshot first")
-			       : bh_error_create(BH_FAILED,
-						 "%s is a pipe, and a snapshot has to be a file",
-						 path);
-	if (foreign_kind(bytes))
-		return unreadable_file(path, foreign_kind(bytes));
-	if (bytes.size > BH_PASTE_MOST_BYTES) {
+	struct stat status;
+	if (fstat(fd, &status))
+		return bh_error_system("cannot read it");
+	size_t size = (size_t)status.st_size;
+	if (size > BH_PASTE_MOST_BYTES) {
 		BH_AUTO_FREE char *what = bh_format(
-			"is not a beamheap snapshot, and is over the %s that a paste may be",
+			"is not a beamheap snapshot, a crash dump or a core, and is over the %s that a paste may be",
 			bh_show_size(BH_PASTE_MOST_BYTES).text);
-		return unreadable_file(path, what);
+		return unreadable_file(what);
 	}
-	if ((error = bh_pasted_open(bytes, options, source)))
-		return bh_error_wrap(error, "%s", path);
+	BH_AUTO_FREE char *text = bh_alloc(size + 1, 1);
+	if (!bh_file_read_at(fd, 0, text, size))
+		return bh_error_system("cannot read it");
+	BH_TRY(bh_pasted_open((struct bh_bytes){text, size}, options, source));
 	return *source ? NULL
-		       : unreadable_file(path,
-					 "is not a beamheap snapshot, or output of instrument");
+		       : unreadable_file("is not a beamheap snapshot, a crash dump, a core, or output of instrument");
+}
+
+static uint64_t most_bytes(struct bh_bytes start)
+{
+	return bh_core_recognise(start) || bh_dump_recognise(start) ? UINT64_MAX : BH_PASTE_MOST_BYTES;
 }
 
 static struct bh_error *open_file(const char *path, const struct bh_options *options,
 				  struct bh_source **source)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (fd < 0)
-		return bh_error_system("cannot open %s", path);
-	char first[32];
-	ssize_t got = pread(fd, first, sizeof(first), 0);
-	struct bh_bytes start = {first, got > 0 ? (size_t)got : 0};
-	struct bh_error *error = NULL;
-	if (got < 0 && errno != ESPIPE) {
-		error = bh_error_system("cannot read %s", path);
-	} else if (bh_core_recognise(start)) {
-		error = bh_core_open(fd, options, source);
-		return error ? bh_error_wrap(error, "%s", path) : NULL;
-	} else if (got >= 0 && foreign_kind(start)) {
-		error = unreadable_file(path, foreign_kind(start));
-	} else if (!bh_snapshot_recognise(start)) {
-		error = open_text(path, fd, options, source);
-	} else {
-		error = bh_stored_open(fd, options, source);
-		return error ? bh_error_wrap(error, "%s", path) : NULL;
-	}
-	close(fd);
+	struct bh_input input;
+	BH_TRY(bh_input_open(&input, path, most_bytes));
+	if (bh_core_recognise(input.start))
+		return bh_core_open(input.fd, options, source);
+	if (bh_snapshot_recognise(input.start))
+		return bh_stored_open(input.fd, options, source);
+	struct bh_error *error =
+		!input.start.size                       ? unreadable_file("is empty")
+		: bh_bytes_begin(input.start, "\177ELF") ? unreadable_file("is a program or a library, not a core")
+		: bh_dump_recognise(input.start)        ? bh_dumped_open(input.fd, options, source)
+							: open_text(input.fd, options, source);
+	close(input.fd);
 	return error;
 }
 
@@ -104,10 +78,12 @@ struct bh_error *bh_source_open(const char *argument, const struct bh_options *o
 	pid_t pid = 0;
 	*source = NULL;
 	struct bh_error *error = NULL;
-	if (is_file && !bh_parse_count(argument, &number))
+	if (is_file && !bh_parse_count(argument, &number)) {
 		error = open_file(path, options, source);
-	else if (!(error = bh_nodes_resolve(argument, options, &pid)))
+		error = error ? bh_error_wrap(error, "%s", path) : NULL;
+	} else if (!(error = bh_nodes_resolve(argument, options, &pid))) {
 		error = bh_live_open(pid, options, source);
+	}
 	if (*source)
 		(*source)->argument = bh_format("%s", argument);
 	return error;
@@ -126,6 +102,8 @@ void bh_source_destroy(struct bh_source *source)
 
 struct bh_error *bh_source_open_stores(struct bh_source *source, bool with_blocks)
 {
+	if (source->stores)
+		return NULL;
 	if (!source->facts.is_one_process)
 		return source->operations->open_stores(source, with_blocks);
 	return bh_error_hint(
@@ -221,6 +199,7 @@ const char *bh_gap_reason(enum bh_gap gap)
 		[BH_GAP_IN_RUNTIME] = "the core caught it inside the VM's C code with its state "
 				      "unsaved, so only its sizes are known",
 		[BH_GAP_CUT_OFF] = "part of it lies beyond the end of the file",
+		[BH_GAP_LEFT_OUT] = "the VM writes no terms for a process that is collecting, exiting or sensitive, so only its sizes are known",
 	};
 	return reasons[gap];
 }
@@ -241,7 +220,7 @@ void bh_source_conclude(struct bh_source *source)
 				  bh_show_pid(source->node, tally->largest).text,
 				  others ? others : "",
 				  gap == BH_GAP_PARTIAL || gap == BH_GAP_DAMAGED ? " whole" : "",
-				  bh_gap_reason(gap)));
+				  bh_gap_reason(gap == BH_GAP_PARTIAL && source->crash ? BH_GAP_CUT_OFF : gap)));
 	}
 	if (source->facts.parked_ns)
 		bh_source_warn(

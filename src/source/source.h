@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "model/crash.h"
 #include "model/stores.h"
 
 struct bh_listing {
@@ -31,6 +32,7 @@ struct bh_source_operations {
 struct bh_facts {
 	char erts[32];
 	uint64_t os_pid, rss_bytes;
+	uint64_t total_bytes; // what a source with no resident size has in its place
 	uint64_t taken_at; // Unix time
 	bool is_elixir;
 	bool is_one_process; // the source holds no others
@@ -40,13 +42,15 @@ struct bh_facts {
 
 struct bh_source {
 	const struct bh_source_operations *operations;
-	const char *kind; // "live", "snapshot" or "core"
+	const char *kind; // "live", "snapshot", "core", "dump" or "paste"
 	char *argument;   // that names it on a command line
 	struct bh_options options;
 	struct bh_node *node;
 	struct bh_facts facts;
 	struct bh_stores *stores; // once opened
 	struct bh_paste *paste;   // instead of a node
+	const struct bh_crash *crash; // of a crash dump
+	size_t shown_count; // if set, a sweep may skim all but so many of the largest processes
 
 	pthread_mutex_t lock;
 	struct bh_gap_tally {
@@ -71,7 +75,7 @@ struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing list
 struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 				struct bh_listing *found);
 
-struct bh_error *bh_source_open_stores(struct bh_source *source, bool with_blocks); // once
+struct bh_error *bh_source_open_stores(struct bh_source *source, bool with_blocks); // if not yet
 struct bh_error *bh_source_note_stores(struct bh_source *source); // when they have been read
 
 void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals);

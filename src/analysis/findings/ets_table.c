@@ -122,15 +122,20 @@ static void report(struct bh_verdict *verdict, const struct family *family)
 						     family->bytes, summarise(verdict, family));
 	bh_name_table(verdict, finding, table);
 	bh_text line = {0};
-	bh_text_printf(&line, "%s is a %s %s%s, owned by ",
-		       family->count > 1 ? "the largest" : "it", table->ets.protection,
-		       table->ets.is_compressed ? "compressed " : "", table->ets.type);
+	bh_text_printf(&line, "%s is a ", family->count > 1 ? "the largest" : "it");
+	if (table->ets.protection && table->ets.type)
+		bh_text_printf(&line, "%s %s%s, owned by ", table->ets.protection,
+			       table->ets.is_compressed ? "compressed " : "", table->ets.type);
+	else
+		bh_text_add(&line, "table of ");
 	bh_say_owner(&line, &verdict->inventory,
 		     (struct bh_owner){BH_OF_PROCESS, table->ets.owner});
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	bool has_copies = cite_contents(finding, table, contents) * 2 >= family->bytes;
 	bool is_held = table->ets.deleted_bytes * 2 >= table->ets.memory_bytes;
-	if (table->ets.deleted_count)
+	if (verdict->source->crash)
+		BH_PUSH(finding->evidence, bh_format("a crash dump has neither its rows nor their binaries"));
+	if (bh_known(table->ets.deleted_count))
 		BH_PUSH(finding->evidence,
 			bh_format("it is fixed, so %s deleted rows still take %s",
 				  bh_show_count(table->ets.deleted_count).text,

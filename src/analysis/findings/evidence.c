@@ -10,12 +10,12 @@
 
 bool bh_is_near(uint64_t use, uint64_t limit)
 {
-	return limit && use * 100 >= limit * NEAR_LIMIT_PERCENT;
+	return bh_known(limit) && use * 100 >= limit * NEAR_LIMIT_PERCENT;
 }
 
 bool bh_is_much(const struct bh_verdict *verdict, uint64_t bytes)
 {
-	return bytes >= verdict->inventory.ledger.rss_bytes / MUCH_SHARE;
+	return bytes >= verdict->inventory.ledger.total_bytes / MUCH_SHARE;
 }
 
 void bh_point_to(struct bh_verdict *verdict, struct bh_finding *finding, const char *command,

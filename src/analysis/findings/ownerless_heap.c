@@ -2,6 +2,17 @@
 
 #define SHOWN_GROUPS 2
 
+const char *bh_ownerless_remedy(enum bh_ownerless_cause cause)
+{
+	static const char *const remedies[] = {
+		[BH_ZOMBIES] = "A process that is killed in a dirty NIF keeps its heap, and the scheduler, until the call returns. Clear what the call waits for (a hung mount, a FIFO, a lock). Make such calls from a process that holds little, and do not count on killing to end them.",
+		[BH_DELAYED_FREE] = "A scheduler takes blocks back between processes, so something is keeping one busy: most likely a slow NIF that should be marked dirty. erlang:system_monitor/2 with long_schedule names it.",
+		[BH_COPY_IN_PROGRESS] = "This looks like a copy in progress. Sending, spawning and ets:insert lose the sharing inside a term, so a small one can become huge. Compare erts_debug:size/1 and flat_size/1 of what that process sends, and send a key instead.",
+		[BH_NIF_ENVIRONMENTS] = "Outside processes and timers, terms are kept in the environments of NIFs. Look in the libraries above for an enif_alloc_env without its enif_free_env or enif_clear_env. With +Muatags true, each block names the NIF that made it.",
+	};
+	return remedies[cause];
+}
+
 static bool is_older(struct bh_verdict *verdict, bh_term pid, bh_term other)
 {
 	return strverscmp(bh_show_pid(verdict->source->node, pid).text,
@@ -41,11 +52,7 @@ static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *f
 	finding->process_count = account->zombies.count;
 	finding->frame = largest->current;
 	finding->certainty = "measured";
-	return "A process that is killed in a dirty NIF keeps its heap, and the scheduler, until "
-	       "the call "
-	       "returns. Clear what the call waits for (a hung mount, a FIFO, a lock). Make such "
-	       "calls "
-	       "from a process that holds little, and do not count on killing to end them.";
+	return bh_ownerless_remedy(BH_ZOMBIES);
 }
 
 static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *finding,
@@ -60,11 +67,7 @@ static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *fin
 			bh_format(
 				"%s has been freed, and waits for the scheduler that allocated it",
 				bh_show_size(account->delayed_heap_bytes).text));
-		return "A scheduler takes blocks back between processes, so something is keeping "
-		       "one busy: "
-		       "most likely a slow NIF that should be marked dirty. "
-		       "erlang:system_monitor/2 with "
-		       "long_schedule names it.";
+		return bh_ownerless_remedy(BH_DELAYED_FREE);
 	}
 	if (account->sender && largest_block * 2 >= finding->bytes) {
 		bh_text line = {0};
@@ -73,18 +76,10 @@ static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *fin
 			     (struct bh_owner){BH_OF_PROCESS, account->sender});
 		BH_PUSH(finding->evidence, bh_text_take(&line));
 		finding->pid = account->sender;
-		return "This looks like a copy in progress. Sending, spawning and ets:insert lose "
-		       "the "
-		       "sharing inside a term, so a small one can become huge. Compare "
-		       "erts_debug:size/1 "
-		       "and flat_size/1 of what that process sends, and send a key instead.";
+		return bh_ownerless_remedy(BH_COPY_IN_PROGRESS);
 	}
 	bh_cite_libraries(verdict, finding);
-	return "Outside processes and timers, terms are kept in the environments of NIFs. Look in "
-	       "the "
-	       "libraries above for an enif_alloc_env without its enif_free_env or enif_clear_env. "
-	       "With "
-	       "+Muatags true, each block names the NIF that made it.";
+	return bh_ownerless_remedy(BH_NIF_ENVIRONMENTS);
 }
 
 void bh_find_ownerless_heaps(struct bh_verdict *verdict)

@@ -16,7 +16,7 @@ void bh_find_persistent_terms(struct bh_verdict *verdict)
 		return;
 
 	uint64_t count = inventory->stores->terms.count;
-	uint64_t room = verdict->source->node->literals.size;
+	uint64_t room = verdict->source->crash ? 0 : verdict->source->node->literals.size;
 	bool is_near_limit = bh_is_near(literal_bytes, room);
 	struct bh_finding *finding = bh_findings_add(
 		&verdict->findings, "persistent_terms", is_near_limit, bytes,
@@ -30,6 +30,7 @@ void bh_find_persistent_terms(struct bh_verdict *verdict)
 					  bh_show_size(row->total_bytes).text,
 					  bh_show_count(row->count).text, row->key, row->shape));
 	}
+	if (room)
 	BH_PUSH(finding->evidence,
 		bh_format("literals have %s of the %s that is set aside for them",
 			  bh_show_size(literal_bytes).text, bh_show_size(room).text));

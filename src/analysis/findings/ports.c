@@ -11,7 +11,7 @@ static void report_driver(struct bh_verdict *verdict, const struct bh_port_row *
 {
 	struct bh_inventory *inventory = &verdict->inventory;
 	struct bh_node *node = verdict->source->node;
-	bool is_backlog = row->queue_bytes * 2 >= row->memory_bytes;
+	bool is_backlog = row->queue_bytes * 2 >= bytes;
 	bh_text line = {0};
 	bh_text_printf(&line, "%s %s %s %s %s waiting to be written",
 		       bh_show_count(row->count).text,
@@ -76,8 +76,10 @@ void bh_find_ports(struct bh_verdict *verdict)
 	BH_EACH(row, inventory->stock.ports) {
 		bool is_near_limit = bh_is_near(stores->ports.count, stores->port_limit) &&
 				     row->count * 4 >= stores->ports.count;
-		if (is_near_limit || row->memory_bytes >= verdict->threshold_bytes)
-			report_driver(verdict, row, row->memory_bytes, is_near_limit);
+		// A crash dump gives only the queues.
+		uint64_t bytes = row->memory_bytes == BH_UNKNOWN ? bh_known(row->queue_bytes) : row->memory_bytes;
+		if (is_near_limit || bytes >= verdict->threshold_bytes)
+			report_driver(verdict, row, bytes, is_near_limit);
 	}
 	for (size_t i = 0; i < stores->connections.count; i++) {
 		// One binary can be queued many times.

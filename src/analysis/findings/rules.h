@@ -14,6 +14,17 @@ bh_rule bh_find_tables, bh_find_persistent_terms, bh_find_atoms, bh_find_timers,
 	bh_find_code, bh_find_native, bh_find_ownerless_heaps, bh_find_fragmentation,
 	bh_find_preallocated, bh_find_cached_segments;
 
+// These are for crash dumps.
+bh_rule bh_find_unlisted_heaps, bh_find_unwritten_binaries, bh_find_failed_allocation;
+
+enum bh_ownerless_cause {
+	BH_ZOMBIES,
+	BH_DELAYED_FREE,
+	BH_COPY_IN_PROGRESS,
+	BH_NIF_ENVIRONMENTS,
+};
+const char *bh_ownerless_remedy(enum bh_ownerless_cause cause);
+
 bool bh_is_near(uint64_t use, uint64_t limit);
 bool bh_is_much(const struct bh_verdict *verdict, uint64_t bytes); // of the node's size
 // Sets the command. `operand` may be NULL.

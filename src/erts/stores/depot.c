@@ -130,12 +130,7 @@ static void destroy(struct bh_stores *stores)
 	bh_strings_deinit(&depot->types);
 	free(depot->instances.at);
 	free(depot->cached.at);
-	free(stores->tables.at);
-	free(stores->terms.at);
-	free(stores->ports.at);
-	free(stores->connections.at);
-	free(stores->modules.at);
-	bh_strings_deinit(&stores->problems);
+	bh_stores_deinit(stores);
 	free(depot);
 }
 

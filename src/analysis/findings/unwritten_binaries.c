@@ -1,0 +1,70 @@
+// A dump has only the binaries that the written terms reach. The others show in the totals, and in
+// each process's count of the binaries that it refers to.
+#include "analysis/findings/rules.h"
+
+static uint64_t unwritten_bytes(const struct bh_verdict *verdict)
+{
+	const struct bh_crash *crash = verdict->source->crash;
+	return bh_less(bh_known(crash->vm.binary), crash->binary_bytes);
+}
+
+static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
+		      const struct bh_process_row *row)
+{
+	(void)group;
+	const struct bh_vitals *vitals = &row->vitals;
+	if (vitals->gap || vitals->status == BH_RUNNING)
+		return 0;
+	// A binary counts there once for each handle, so many processes can claim the same bytes.
+	uint64_t excess = bh_less(bh_known(vitals->tally.binary_bytes), vitals->tally.handle_bytes);
+	return bh_min(excess, unwritten_bytes(verdict));
+}
+
+static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
+{
+	uint64_t unwritten = bh_less(unwritten_bytes(verdict), verdict->claimed_binary_bytes);
+	BH_EACH(row, suspects->rows)
+		(*row)->unclaimed_bytes += weigh(verdict, NULL, *row);
+	if (unwritten < verdict->threshold_bytes)
+		return;
+	struct bh_finding *finding = bh_add_finding(
+		verdict, suspects, "dead_binaries", bh_is_idle(suspects->largest),
+		bh_plural(suspects->rows.count, "refers to binaries that its terms do not reach",
+			  "refer to binaries that their terms do not reach"));
+	finding->certainty = "inferred";
+	finding->bytes = bh_min(finding->bytes, unwritten);
+	verdict->claimed_binary_bytes += finding->bytes;
+	const struct bh_vitals *largest = &suspects->largest->vitals;
+	bh_cite_largest(verdict, finding, suspects);
+	BH_PUSH(finding->evidence,
+		bh_format("its virtual binary heaps count %s, and the dump has %s for it",
+			  bh_show_size(largest->tally.binary_bytes).text, bh_show_size(largest->binary_bytes).text));
+	BH_PUSH(finding->evidence,
+		bh_format("the rest waits for a collection, unless a closure or a hibernating state holds it%s",
+			  largest->tally.has_orphan_slices ? ", or the slices that it has, whose binaries this "
+							     "release does not write" : ""));
+	bh_cite_activity(verdict, finding, suspects->largest);
+	finding->frame = largest->current;
+	finding->remedy = bh_format("Hibernate it when it goes idle (the option hibernate_after), or set "
+				    "fullsweep_after to a low number. Copy the slices that it keeps with binary:copy/1.");
+}
+
+void bh_find_unwritten_binaries(struct bh_verdict *verdict)
+{
+	if (verdict->source->has_losses)
+		return;
+	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, .with_leftovers = true});
+	uint64_t bytes = bh_less(unwritten_bytes(verdict), verdict->claimed_binary_bytes);
+	if (bytes < verdict->threshold_bytes)
+		return;
+	struct bh_finding *finding =
+		bh_findings_add(&verdict->findings, "binaries", false, bytes,
+				bh_format("%s of binaries is held by nothing that the dump shows",
+					  bh_show_size(bytes).text));
+	finding->certainty = "inferred";
+	BH_PUSH(finding->evidence,
+		bh_format("a dump leaves out those of table rows, timers, ports, closures, NIFs, and the "
+			  "registers of running processes"));
+	finding->remedy = bh_format("`beamheap bins` names the holders in a running node, a snapshot or a core.");
+	bh_point_to(verdict, finding, "ets", NULL);
+}

@@ -1,0 +1,22 @@
+#include "model/servers.h"
+
+// Which slot holds the state follows from the function and the size of its frame. The tests
+// check each line against a planted server on each release.
+int bh_server_state_slot(struct bh_node *node, const struct bh_site *site, uint64_t slot_count)
+{
+	static const struct {
+		const char *function;
+		unsigned arity, slot_count;
+		int slot;
+	} frames[] = {
+		{"loop", 7, 6, 3},        {"loop", 7, 7, 4},       {"handle_msg", 6, 6, 2},
+		{"handle_msg", 6, 10, 7}, {"loop", 5, 5, 3},       {"loop_hibernate", 4, 4, 2},
+		{"handle_msg", 3, 3, 1},  {"handle_msg", 3, 8, 7},
+	};
+	for (size_t i = 0; i < BH_COUNT(frames); i++) {
+		if (site->arity == frames[i].arity && slot_count == frames[i].slot_count &&
+		    bh_atom_is(node, site->function, frames[i].function))
+			return frames[i].slot;
+	}
+	return -1;
+}

@@ -1,0 +1,256 @@
+#include "source/dumped.h"
+
+#include "base/parallel.h"
+#include "text/dump/heap.h"
+#include "text/dump/stores.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BATCH_BYTES (2 * BH_MIB)
+#define BATCH_PROCESSES 1024
+// Of ours for each byte of a heap's text: the words, the table of addresses, and the graph.
+#define MEMORY_RATIO 2
+
+struct dumped_source {
+	struct bh_source source;
+	struct bh_dump dump;
+	struct bh_bytes file;
+	bool has_counted;
+};
+
+struct sweep {
+	struct dumped_source *dumped;
+	bh_visit *visit;
+	void *context;
+	struct bh_builder **builders; // for each job
+	BH_VEC(struct batch {
+		uint64_t bytes;
+		size_t first;
+		size_t end;
+	}) batches;
+	struct bh_map wanted; // the pids whose terms are, unless all are
+};
+
+static struct dumped_source *dumped_of(struct bh_source *source)
+{
+	return BH_CONTAINER(source, struct dumped_source, source);
+}
+
+static void count_mentions(struct dumped_source *dumped)
+{
+	if (!dumped->has_counted)
+		bh_dump_count_mentions(&dumped->dump);
+	dumped->has_counted = true;
+}
+
+static struct bh_section terms_of(const struct bh_dumped_process *process)
+{
+	struct bh_section all = process->parts[BH_DUMPED_HEAP];
+	for (enum bh_dumped_part part = BH_DUMPED_STACK; part > BH_DUMPED_SUMMARY; part--)
+		all.start = process->parts[part].start ? bh_min(all.start, process->parts[part].start)
+						       : all.start;
+	return all;
+}
+
+static struct bh_process *build(struct bh_source *source, struct bh_builder *builder,
+				struct bh_dumped_process process)
+{
+	struct bh_section text = terms_of(&process);
+	if ((text.end - text.start) * MEMORY_RATIO > source->options.max_memory_bytes)
+		process.vitals.gap = BH_GAP_TOO_LARGE;
+	struct bh_process *built = bh_dump_load(builder, &process);
+	if (text.end - text.start > BATCH_BYTES)
+		bh_dump_release(builder->dump, text);
+	return built;
+}
+
+static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker)
+{
+	struct sweep *sweep = context;
+	struct bh_source *source = &sweep->dumped->source;
+	struct bh_dump *dump = &sweep->dumped->dump;
+	const struct batch *batch = &sweep->batches.at[index];
+	struct bh_section read = {0};
+	if (!sweep->builders[worker])
+		sweep->builders[worker] = bh_builder_create(dump);
+	for (size_t i = batch->first; i < batch->end; i++) {
+		const struct bh_dumped_process *process = &dump->processes.at[i];
+		if (source->shown_count && !bh_map_get(&sweep->wanted, process->vitals.pid)) {
+			struct bh_process bare = {&dump->node, .vitals = process->vitals};
+			bare.vitals.is_skimmed = true;
+			BH_TRY(sweep->visit(sweep->context, &bare, worker));
+			continue;
+		}
+		BH_TRY(sweep->visit(sweep->context, build(source, sweep->builders[worker], *process),
+				    worker));
+		struct bh_section text = terms_of(process);
+		read = (struct bh_section){read.start ? read.start : text.start,
+					   bh_max(read.end, text.end)};
+	}
+	bh_dump_release(dump, read);
+	// What a large process needed is not kept for the small ones.
+	if (batch->bytes > 2 * BATCH_BYTES) {
+		bh_builder_destroy(sweep->builders[worker]);
+		sweep->builders[worker] = NULL;
+	}
+	source->options.observer->progress(source->options.observer, "reading processes", index,
+					   sweep->batches.count);
+	return NULL;
+}
+
+// In the order of a census: by size, and then by pid.
+static void choose_largest(const struct bh_dump *dump, size_t count, struct bh_map *wanted)
+{
+	BH_VEC(const struct bh_vitals *) best = {0};
+	BH_EACH(process, dump->processes) {
+		size_t at = best.count;
+		while (at && bh_compare_sizes(&process->vitals, best.at[at - 1]) < 0)
+			at--;
+		if (at == count)
+			continue;
+		if (best.count < count)
+			BH_PUSH(best, NULL);
+		for (size_t i = best.count - 1; i > at; i--)
+			best.at[i] = best.at[i - 1];
+		best.at[at] = &process->vitals;
+	}
+	BH_EACH(vitals, best)
+		*bh_map_at(wanted, (*vitals)->pid) = true;
+	free((void *)best.at);
+}
+
+static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *context)
+{
+	struct dumped_source *dumped = dumped_of(source);
+	const struct bh_dump *dump = &dumped->dump;
+	unsigned jobs = source->options.jobs;
+	struct sweep sweep = {dumped, visit, context, bh_alloc(jobs, sizeof(struct bh_builder *))};
+	source->shown_count = source->shown_count <= BATCH_PROCESSES ? source->shown_count : 0;
+	if (source->shown_count)
+		choose_largest(dump, source->shown_count, &sweep.wanted);
+	else
+		count_mentions(dumped);
+	for (size_t i = 0; i < dump->processes.count; i++) {
+		if (!sweep.batches.count || BH_LAST(sweep.batches).bytes >= BATCH_BYTES ||
+		    i - BH_LAST(sweep.batches).first >= BATCH_PROCESSES)
+			BH_PUSH(sweep.batches, (struct batch){0, i});
+		struct bh_section text = terms_of(&dump->processes.at[i]);
+		BH_LAST(sweep.batches).bytes += text.end - text.start;
+		BH_LAST(sweep.batches).end = i + 1;
+	}
+	// One heap takes one thread, so the largest begins first.
+	BH_SORT_DOWN(sweep.batches, bytes);
+	struct bh_error *error = bh_parallel(jobs, sweep.batches.count, sweep_batch, &sweep);
+	for (unsigned i = 0; i < jobs; i++)
+		bh_builder_destroy(sweep.builders[i]);
+	free((void *)sweep.builders);
+	free(sweep.batches.at);
+	bh_map_deinit(&sweep.wanted);
+	return error;
+}
+
+static struct bh_error *list(struct bh_source *source, bh_listings *listings)
+{
+	BH_EACH(process, dumped_of(source)->dump.processes)
+		BH_PUSH(*listings, (struct bh_listing){process->vitals.pid, process->vitals.name,
+						       process->vitals.handle});
+	return NULL;
+}
+
+static struct bh_error *load(struct bh_source *source, struct bh_listing listing, bool is_peek,
+			     bh_visit *visit, void *context)
+{
+	struct dumped_source *dumped = dumped_of(source);
+	if (!is_peek)
+		count_mentions(dumped);
+	struct bh_builder *builder = bh_builder_create(&dumped->dump);
+	struct bh_error *error =
+		visit(context, build(source, builder, dumped->dump.processes.at[listing.handle]), 0);
+	bh_builder_destroy(builder);
+	return error;
+}
+
+static void destroy(struct bh_source *source)
+{
+	struct dumped_source *dumped = dumped_of(source);
+	bh_dump_deinit(&dumped->dump);
+	munmap((void *)dumped->file.at, dumped->file.size);
+	free(dumped);
+}
+
+static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
+{
+	if (with_blocks)
+		count_mentions(dumped_of(source));
+	source->stores = bh_dump_open_stores(&dumped_of(source)->dump);
+	return NULL;
+}
+
+static struct bh_error *check(struct bh_source *source)
+{
+	uint64_t count = dumped_of(source)->dump.skipped_count;
+	if (count)
+		bh_source_warn(source, bh_format("%s %s among the terms made no sense, and what they held "
+						 "is '$unreadable'",
+						 bh_show_count(count).text,
+						 bh_plural(count, "line", "lines")));
+	return NULL;
+}
+
+static void warn(struct bh_source *source, const struct bh_dump *dump)
+{
+	source->has_losses = dump->is_cut_off;
+	if (dump->is_cut_off)
+		bh_source_warn(source,
+			       bh_format("the dump is cut off %s, so it lacks all that came after: %s",
+					 dump->has_hit_limit ? "by ERL_CRASH_DUMP_BYTES"
+							     : "before its last line",
+					 bh_dump_lacking(dump)));
+	if (dump->unknown_count)
+		bh_source_warn(source, bh_format("%s unknown %s skipped",
+						 bh_show_count(dump->unknown_count).text,
+						 bh_plural(dump->unknown_count, "section was",
+							   "sections were")));
+}
+
+// A node that crashes again empties the file, and the kernel then takes the pages away.
+static void leave(int signal)
+{
+	static const char message[] =
+		"beamheap: the dump shrank while it was read, or its disk failed; read a copy of it\n";
+	(void)signal;
+	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
+	_exit(EXIT_FAILURE);
+}
+
+struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct bh_source **source)
+{
+	static const struct bh_source_operations operations = {sweep,   list,        load,
+							       destroy, open_stores, check};
+	struct stat status;
+	char *text = fstat(fd, &status) ? MAP_FAILED
+					: mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (text == MAP_FAILED)
+		return bh_error_system("cannot map it");
+	signal(SIGBUS, leave);
+	struct dumped_source *dumped = bh_alloc(1, sizeof(*dumped));
+	struct bh_dump *dump = &dumped->dump;
+	dumped->file = (struct bh_bytes){text, (size_t)status.st_size};
+	dumped->source = (struct bh_source){&operations, "dump", .options = *options,
+					    .node = &dump->node, .crash = &dump->crash,
+					    .lock = PTHREAD_MUTEX_INITIALIZER};
+	*source = &dumped->source;
+	BH_TRY(bh_dump_init(dump, dumped->file, true, options->jobs));
+	dumped->source.facts = (struct bh_facts){.os_pid = BH_UNKNOWN,
+						 .rss_bytes = BH_UNKNOWN,
+.total_bytes = dump->crash.vm.total,
+						 .taken_at = BH_UNKNOWN,
+						 .is_elixir = dump->is_elixir,
+						 .is_consistent = true};
+	memcpy(dumped->source.facts.erts, dump->erts, sizeof(dump->erts));
+	warn(*source, dump);
+	return NULL;
+}

@@ -1,0 +1,21 @@
+// A file as it was before it was compressed or piped.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define BH_INPUT_START (16 * BH_KIB)
+
+struct bh_input {
+	int fd; // can be mapped, and read at any offset
+	bool is_compressed;
+	struct bh_bytes start;
+	char buffer[BH_INPUT_START];
+};
+
+// The most that is worth unpacking of something that starts so.
+typedef uint64_t bh_input_limit(struct bh_bytes start);
+
+// What has to be unpacked goes to a nameless file in $TMPDIR or /var/tmp, up to a little over its
+// limit. A snapshot is left as it is. The caller closes `fd` after a success.
+struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_input_limit *limit);
