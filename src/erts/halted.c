@@ -10,7 +10,8 @@
 
 #define SCHEDULER_PROCESS 21 // words into an ErtsSchedulerData, whose first points to its registers
 #define EPILOGUE_BYTES 96
-#define LOAD_BYTES 4
+#define LOADS_APART 12
+#define MOST_LINKS 8
 
 static void patch(char *header, uint32_t offset, uint64_t value)
 {
@@ -35,28 +36,33 @@ static const struct bh_registers *find_thread(const struct bh_header *header,
 	return NULL;
 }
 
-// In a routine that modules share, the place in a module is the return address on top of the
-// stack, or under a frame pointer. The VM likewise takes it off when a process yields there.
-static void place(struct bh_reader *reader, char *header, bh_addr counter, bh_addr stack)
+// Whether a word on the stack is a frame pointer or a return address. A call that cannot lead to a
+// collection is not aligned, so its return address may look like a term.
+static bool is_link(const struct bh_header *header, const struct bh_core *core, uint64_t word)
+{
+	const struct bh_mapping *mapping = bh_mappings_find(&core->mappings, word);
+	return is_in_heap(header, word) || (mapping && bh_mapping_is_generated(mapping));
+}
+
+// In a routine that modules share, the place in a module is the first return address that leads to
+// one. The VM likewise takes it off the stack when a process yields there.
+static void place(struct bh_reader *reader, char *header, const struct bh_core *core,
+		  bh_addr counter, bh_addr stack)
 {
 	const struct bh_profile *profile = &reader->vm->profile;
-	if (!bh_code_site(reader->vm, counter)) {
-		bh_addr top = stack;
-		if (is_in_heap(&reader->header, bh_peek(reader->memory, top)))
-			top += BH_WORD;
-		counter = bh_peek(reader->memory, top) - 1;
-		if (top < BH_FIELD(&reader->header, heap_end) && counter % 4 == 3 &&
-		    bh_code_site(reader->vm, counter))
-			stack = top + BH_WORD;
-		else
-			counter = 0;
+	bh_addr end = bh_min(BH_FIELD(&reader->header, heap_end), stack + MOST_LINKS * BH_WORD);
+	for (; !bh_code_site(reader->vm, counter) && stack < end; stack += BH_WORD) {
+		uint64_t word = bh_peek(reader->memory, stack);
+		if (!is_link(&reader->header, core, word))
+			break;
+		counter = word - 1;
 	}
 	patch(header, profile->stack_top, stack);
 	patch(header, profile->counter, counter);
 	patch(header, profile->current_call, 0);
 }
 
-static void take_registers(struct bh_reader *reader, char *header,
+static void take_registers(struct bh_reader *reader, char *header, const struct bh_core *core,
 			   const struct bh_registers *thread)
 {
 	bh_addr stack = thread->general[STACK_REGISTER];
@@ -65,7 +71,7 @@ static void take_registers(struct bh_reader *reader, char *header,
 	if (is_in_heap(&reader->header, top) && top <= stack &&
 	    top > BH_FIELD(&reader->header, heap_top))
 		patch(header, reader->vm->profile.heap_top, top);
-	place(reader, header, thread->counter, stack);
+	place(reader, header, core, thread->counter, stack);
 }
 
 // A signal handler has a stack of its own, and may have interrupted generated code.
@@ -98,21 +104,38 @@ static bh_addr find_return(struct bh_reader *reader, const struct bh_core *core)
 	return 0;
 }
 
+// mov REGISTER, [r13 + offset]
+static bool is_load(const uint8_t *code, uint32_t offset)
+{
+	return (code[0] & ~4) == 0x49 && code[1] == 0x8b && (code[2] & 0xc7) == 0x45 &&
+	       code[3] == offset;
+}
+
+// mov rsp, REGISTER
+static bool is_stack_switch(const uint8_t *code)
+{
+	return (code[0] & ~4) == 0x48 && code[1] == 0x89 && (code[2] & 0xc7) == 0xc4;
+}
+
 // Generated code saves the tops of the stack and the heap only for a C function that may need
 // them, and then loads both afterwards. So the code at the return address shows whether the header
 // is up to date.
 static bool has_saved_tops(struct bh_reader *reader, bh_addr address)
 {
 	const struct bh_profile *profile = &reader->vm->profile;
-	const uint8_t load_stack[LOAD_BYTES] = {0x49, 0x8b, 0x65, (uint8_t)profile->stack_top};
-	const uint8_t load_heap[LOAD_BYTES] = {0x4d, 0x8b, 0x7d, (uint8_t)profile->heap_top};
-	const uint8_t restore_stack[] = {0x48, 0x89, 0xec}; // mov rsp, rbp
-	char code[EPILOGUE_BYTES];
+	uint8_t code[EPILOGUE_BYTES + LOADS_APART + BH_WORD];
 	if (!bh_read(reader->vm->node.memory, address, sizeof(code), code))
 		return false;
-	const char *load = memmem(code, sizeof(code) - 3 * LOAD_BYTES, load_stack, LOAD_BYTES);
-	return load && !memmem(code, (size_t)(load - code), restore_stack, sizeof(restore_stack)) &&
-	       memmem(load, 3 * LOAD_BYTES, load_heap, LOAD_BYTES);
+	size_t at = 0;
+	while (!is_load(code + at, profile->stack_top)) {
+		if (is_stack_switch(code + at) || ++at == EPILOGUE_BYTES)
+			return false;
+	}
+	for (size_t end = at + LOADS_APART; at < end; at++) {
+		if (is_load(code + at, profile->heap_top))
+			return true;
+	}
+	return false;
 }
 
 // False for what a collection has moved, or has left a forwarding marker in.
@@ -164,8 +187,9 @@ static void note_moves(struct moves *moves, const bh_term *roots, size_t count)
 
 // A collection begins by moving what the roots point to. If none has moved, it has not begun, as
 // when the VM aborts for want of a new heap. Otherwise the first to move begins the new heap, which
-// would seem to have no owner if it were not claimed.
-static bool has_moved_roots(struct bh_reader *reader)
+// would seem to have no owner if it were not claimed. Outside a collection, a stray root is a slot
+// of a new frame that has not been set yet.
+static bool has_stray_roots(struct bh_reader *reader, bool is_collecting)
 {
 	struct bh_process *process = reader->process;
 	struct moves moves = {reader, false, UINT64_MAX};
@@ -174,7 +198,7 @@ static bool has_moved_roots(struct bh_reader *reader)
 	note_moves(&moves, reader->buckets, reader->bucket_count);
 	note_moves(&moves, process->arguments.at, process->arguments.count);
 	note_moves(&moves, process->vm_roots.at, process->vm_roots.count);
-	if (moves.new_heap != UINT64_MAX)
+	if (is_collecting && moves.new_heap != UINT64_MAX)
 		bh_reader_claim(reader, moves.new_heap, BH_USE_UNREAD_HEAP);
 	return moves.has_any;
 }
@@ -204,19 +228,19 @@ bool bh_read_halted(struct bh_reader *reader, char *header, const struct bh_core
 	const struct bh_registers *thread =
 		is_saved ? NULL : find_thread(&reader->header, &core->threads);
 	if (thread) {
-		take_registers(reader, header, thread);
+		take_registers(reader, header, core, thread);
 	} else if (!is_saved) {
 		bh_addr address = find_return(reader, core);
 		if (!has_saved_tops(reader, address))
 			return false;
-		place(reader, header, address - 1, BH_FIELD(&reader->header, stack_top));
+		place(reader, header, core, address - 1, BH_FIELD(&reader->header, stack_top));
 	}
 	if (!succeeds(bh_read_body(reader)))
 		return false;
 	if (!is_saved)
 		process->arguments.count = 0; // those of an earlier slice
-	if ((is_collecting && has_moved_roots(reader)) || !succeeds(bh_read_lists(reader)) ||
-	    (is_collecting && has_moved_messages(process)))
+	if ((reader->depth == BH_READ_ALL && has_stray_roots(reader, is_collecting)) ||
+	    !succeeds(bh_read_lists(reader)) || (is_collecting && has_moved_messages(process)))
 		return false;
 	bh_read_finish(reader);
 	process->vitals.has_hidden_roots |= !is_saved;
@@ -239,6 +263,7 @@ void bh_read_halted_sizes(struct bh_reader *reader)
 	bool has_binaries = !is_collecting && succeeds(bh_read_binaries(reader));
 	bh_read_finish(reader);
 	vitals->gap = gap;
+	reader->process->arguments.count = reader->process->vm_roots.count = 0;
 	if (!has_binaries)
 		vitals->binary_bytes = BH_UNKNOWN;
 	if (bh_header_is_in_slice(&reader->header))

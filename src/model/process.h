@@ -28,7 +28,7 @@ enum bh_gap {
 	BH_GAP_SWAPPED,
 	BH_GAP_DAMAGED,
 	BH_GAP_COLLECTING, // a core was taken in the middle of its collection
-	BH_GAP_IN_RUNTIME, // or while it was in C code, with the top of its stack unsaved
+	BH_GAP_IN_RUNTIME, // or while it ran, at a point where its stack cannot be made out
 	BH_GAP_CUT_OFF,    // by the end of the file
 	BH_GAP_KINDS,
 };

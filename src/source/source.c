@@ -218,8 +218,8 @@ const char *bh_gap_reason(enum bh_gap gap)
 				   "that are unknown",
 		[BH_GAP_COLLECTING] = "the core caught it in the middle of a garbage collection, "
 				      "with its terms in two heaps, so only its sizes are known",
-		[BH_GAP_IN_RUNTIME] = "the core caught it inside the VM's C code with its state "
-				      "unsaved, so only its sizes are known",
+		[BH_GAP_IN_RUNTIME] = "the core caught it running, at a point where its stack "
+				      "cannot be made out, so only its sizes are known",
 		[BH_GAP_CUT_OFF] = "part of it lies beyond the end of the file",
 	};
 	return reasons[gap];

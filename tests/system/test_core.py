@@ -5,12 +5,11 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 import time
 import unittest
 from pathlib import Path
 
-from harness import DEBIAN_RELEASE, MIB, NEWEST, RELEASES, SCRATCH, Case, Node, by, findings, query, run
+from harness import DEBIAN_RELEASE, MIB, NEWEST, SCRATCH, Case, Node, by, findings, query, run
 
 # gcore writes all that is reserved, which by default is over 2 GiB.
 SMALL = ["+MIscs", "32", "+P", "1024", "+Q", "1024", "+SDcpu", "1", "+SDio", "1"]
@@ -89,6 +88,8 @@ class AtRest(CoreCase):
         self.assertLessEqual({"kind": "core", "otp_release": self.release, "os_pid": self.vm.pid, "complete": True, "consistent": True}.items(),
                              answer["source"].items())
         self.assertEqual(answer["stack"], query("proc", self.vm.pid, self.truth["pid"], "--limit", 0)["stack"])
+        dumped, live = self.both("proc", "application_controller")
+        self.assertEqual(dumped["holders"], live["holders"])  # with the names of records' fields
         dumped, live = (by("pid", answer["processes"]) for answer in self.both("procs"))
         self.assertEqual(dumped.keys(), live.keys())
         self.assertAlmostEqual(sum(row["live_bytes"] for row in dumped.values()) / sum(row["live_bytes"] for row in live.values()), 1, delta=0.02)
@@ -128,9 +129,9 @@ class AtRest(CoreCase):
         self.fails("procs", self.core, "--exe", other, saying="its build id is 5858|its program headers differ")
 
 
-if NEWEST != DEBIAN_RELEASE:
-    for release in RELEASES[:-1] if os.environ.get("BEAMHEAP_EVERY_CORE") else [DEBIAN_RELEASE]:
-        setattr(sys.modules[__name__], f"AtRest{release}", type(f"AtRest{release}", (AtRest,), {"release": release}))
+class AtRestOnDebian(AtRest):
+    """The one build that has a build id."""
+    release = DEBIAN_RELEASE
 
 
 class Busy(CoreCase):
@@ -143,7 +144,7 @@ class Busy(CoreCase):
 
     def start(self, *kinds):
         starts = ", ".join(f"halted:start({kind}, {ROWS}, {number})" for number, kind in enumerate(kinds, 1))
-        return self.vm.ask(f"[begin erlang:send_after(100, Pid, go), Pid end || Pid <- [{starts}]]")
+        return self.vm.ask(f"[begin erlang:send_after(300, Pid, go), Pid end || Pid <- [{starts}]]")
 
     def test_spinning(self):
         pid = self.vm.ask(f"busy:start(spinning, {ROWS * 64})")
@@ -154,7 +155,7 @@ class Busy(CoreCase):
 
     def test_inside_the_vm(self):
         in_bif, comparing = self.start("in_bif", "comparing")
-        time.sleep(0.3)
+        time.sleep(0.5)
         core, answer = self.catch(self.vm, comparing, lambda process: process["unread"] == "in_runtime")
         self.assertGreater(answer["process"]["memory_bytes"], 2 * ROWS * 64)
         self.assertEqual((answer["process"]["current"], answer["process"]["stack_bytes"], answer["source"]["complete"]), (None, None, False))
