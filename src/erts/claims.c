@@ -24,6 +24,7 @@ void bh_claims_deinit(struct bh_claims *claims)
 	free(claims->landmarks.at);
 	free(claims->pinnings.at);
 	bh_map_deinit(&claims->pinning_index);
+	bh_map_deinit(&claims->unplaced);
 	*claims = (struct bh_claims){0};
 }
 
@@ -67,5 +68,14 @@ void bh_claim_around(struct bh_claims *claims, bh_addr address, enum bh_use use)
 		return;
 	pthread_mutex_lock(&claims->lock);
 	BH_PUSH(claims->landmarks, (struct bh_landmark){address, use});
+	pthread_mutex_unlock(&claims->lock);
+}
+
+void bh_claim_unplaced(struct bh_claims *claims, bh_addr process, uint64_t most_bytes)
+{
+	if (!claims)
+		return;
+	pthread_mutex_lock(&claims->lock);
+	*bh_map_at(&claims->unplaced, process) = most_bytes;
 	pthread_mutex_unlock(&claims->lock);
 }

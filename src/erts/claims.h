@@ -61,6 +61,7 @@ struct bh_claims {
 	}) landmarks;
 	BH_VEC(struct bh_pinning) pinnings;
 	struct bh_map pinning_index;
+	struct bh_map unplaced; // process to the most that its new heap can take
 };
 
 void bh_claims_seal(struct bh_claims *claims); // after the last carrier
@@ -70,6 +71,9 @@ struct bh_carrier *bh_claims_carrier(const struct bh_claims *claims, bh_addr add
 // `address` is what the allocator returned. `claims` may be NULL, and any thread may call this.
 void bh_claim(struct bh_claims *claims, bh_addr address, enum bh_use use, struct bh_owner owner);
 void bh_claim_around(struct bh_claims *claims, bh_addr address, enum bh_use use);
+// For a collection that a core caught, whose new heap only a thread's C code knows of. It is taken
+// to be the largest unclaimed heap that fits. A size of 0 withdraws the claim.
+void bh_claim_unplaced(struct bh_claims *claims, bh_addr process, uint64_t most_bytes);
 
 static inline _Atomic uint8_t *bh_claims_note(const struct bh_claims *claims,
 					      const struct bh_carrier *carrier, bh_addr address)

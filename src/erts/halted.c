@@ -12,6 +12,7 @@
 #define EPILOGUE_BYTES 96
 #define LOADS_APART 12
 #define MOST_LINKS 8
+#define MOST_GROWTH 2 // of a heap in one collection
 
 static void patch(char *header, uint32_t offset, uint64_t value)
 {
@@ -165,9 +166,15 @@ static void take_arguments(struct bh_reader *reader, bh_addr registers)
 	}
 }
 
+static void expect_new_heap(struct bh_reader *reader, uint64_t most_bytes)
+{
+	bh_claim_unplaced(reader->vm->claims, reader->header.address, most_bytes);
+}
+
 struct moves {
 	struct bh_reader *reader;
 	bool has_any;
+	bool has_witness; // a root that any collection would have moved, and that is in place
 	bh_addr new_heap;
 };
 
@@ -175,10 +182,13 @@ static void note_moves(struct moves *moves, const bh_term *roots, size_t count)
 {
 	struct bh_process *process = moves->reader->process;
 	for (size_t i = 0; roots && i < count; i++) {
-		if (is_in_place(process, roots[i]))
-			continue;
-		moves->has_any = true;
 		bh_addr address = bh_address_of(roots[i]);
+		if (is_in_place(process, roots[i])) {
+			moves->has_witness |= bh_is_pointer(roots[i]) &&
+					      bh_span_holds(moves->reader->heaps.young, address, 1);
+			continue;
+		}
+		moves->has_any = true;
 		if (!bh_process_area(process, address) &&
 		    !bh_span_holds(moves->reader->heaps.old_block, address, 1))
 			moves->new_heap = bh_min(moves->new_heap, address);
@@ -192,15 +202,19 @@ static void note_moves(struct moves *moves, const bh_term *roots, size_t count)
 static bool has_stray_roots(struct bh_reader *reader, bool is_collecting)
 {
 	struct bh_process *process = reader->process;
-	struct moves moves = {reader, false, UINT64_MAX};
+	struct moves moves = {reader, .new_heap = UINT64_MAX};
 	bh_process_seal(process);
 	note_moves(&moves, reader->stack, reader->heaps.stack.size / BH_WORD);
 	note_moves(&moves, reader->buckets, reader->bucket_count);
 	note_moves(&moves, process->arguments.at, process->arguments.count);
 	note_moves(&moves, process->vm_roots.at, process->vm_roots.count);
-	if (is_collecting && moves.new_heap != UINT64_MAX)
+	if (is_collecting && moves.new_heap != UINT64_MAX) {
 		bh_reader_claim(reader, moves.new_heap, BH_USE_UNREAD_HEAP);
-	return moves.has_any;
+		expect_new_heap(reader, 0);
+	}
+	// Within a slice, all that it moves may be held by x registers, which we cannot see.
+	return moves.has_any ||
+	       (is_collecting && !moves.has_witness && bh_header_is_in_slice(&reader->header));
 }
 
 static bool succeeds(struct bh_error *error)
@@ -227,6 +241,9 @@ bool bh_read_halted(struct bh_reader *reader, char *header, const struct bh_core
 	bool is_saved = !bh_header_is_in_slice(&reader->header);
 	const struct bh_registers *thread =
 		is_saved ? NULL : find_thread(&reader->header, &core->threads);
+	if (is_collecting)
+		expect_new_heap(reader,
+				MOST_GROWTH * bh_known(bh_header_heap_bytes(&reader->header)));
 	if (thread) {
 		take_registers(reader, header, core, thread);
 	} else if (!is_saved) {

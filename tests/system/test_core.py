@@ -19,8 +19,8 @@ HAS_KERNEL_CORES = PATTERN.isalnum() and resource.getrlimit(resource.RLIMIT_CORE
 needs_kernel_cores = unittest.skipUnless(HAS_KERNEL_CORES, "the kernel writes no cores to the working directory")
 
 
-def small_node(release, **environment):
-    return Node(release, SMALL, {"MALLOC_ARENA_MAX": "1", **environment})
+def small_node(release, environment=None, **popen):
+    return Node(release, SMALL, {"MALLOC_ARENA_MAX": "1", **(environment or {})}, **popen)
 
 
 def gcore(pid, folder):
@@ -140,7 +140,8 @@ class Busy(CoreCase):
     def setUp(self):
         super().setUp()
         os.mkfifo(self.folder / "dump")
-        self.vm = self.enterContext(small_node(self.release, ERL_CRASH_DUMP=str(self.folder / "dump"), ERL_CRASH_DUMP_SECONDS="-1"))
+        self.vm = self.enterContext(small_node(self.release, {"ERL_CRASH_DUMP": str(self.folder / "dump"), "ERL_CRASH_DUMP_SECONDS": "-1"},
+                                               stderr=subprocess.DEVNULL))
 
     def start(self, *kinds):
         starts = ", ".join(f"halted:start({kind}, {ROWS}, {number})" for number, kind in enumerate(kinds, 1))
@@ -172,7 +173,7 @@ class Busy(CoreCase):
         self.check_total(answer)
         self.assertRegex(" ".join(answer["warnings"]), "middle of a garbage collection")
         self.assertNotIn("--freeze", str(answer))
-        self.assertEqual([(finding["kind"], finding["pid"]) for finding in findings(answer)], [("process_heap", pid)])
+        self.assertEqual([(finding["kind"], finding["pid"]) for finding in findings(answer)], [("process_heap", pid)], findings(answer))
 
     def test_a_heap_that_could_not_be_allocated(self):
         [pid] = self.start("greedy")

@@ -10,6 +10,7 @@
 #define LEAST_DOUBT BH_MIB
 #define DOUBT_SHARE 200 // of the resident size
 #define SECOND_LOOK_DELAY (50 * BH_MS)
+#define MOST_COLLECTIONS 4096 // room in a map for every scheduler
 #define FLAG_MAGIC 1
 #define MAGIC_DATA 16 // bytes from a magic binary's number to its data
 
@@ -192,6 +193,26 @@ static bool settle(struct bh_depot *depot, const struct bh_orphan *orphan, bool 
 	return true;
 }
 
+static void place_new_heaps(struct bh_depot *depot, bh_orphans *orphans)
+{
+	int heaps = bh_allocator_index(depot, "eheap_alloc");
+	const struct bh_map *unplaced = &depot->claims.unplaced;
+	for (size_t i = 0; i < bh_min(unplaced->capacity, MOST_COLLECTIONS); i++) {
+		if (!unplaced->entries[i].value)
+			continue;
+		struct bh_orphan *best = NULL;
+		BH_EACH(orphan, *orphans) {
+			uint64_t size = orphan->block.span.size;
+			if (orphan->carrier->allocator == heaps && !orphan->block.is_free &&
+			    size <= unplaced->entries[i].value &&
+			    (!best || size > best->block.span.size))
+				best = orphan;
+		}
+		if (best)
+			best->block.is_free = true;
+	}
+}
+
 struct bh_error *bh_account_for_orphans(struct bh_depot *depot, bh_orphans *orphans,
 					struct bh_account *account)
 {
@@ -204,6 +225,7 @@ struct bh_error *bh_account_for_orphans(struct bh_depot *depot, bh_orphans *orph
 		bytes += orphan->block.span.size;
 	if (bytes >= doubt && !depot->scene.is_one_instant)
 		BH_TRY(look_again(depot, orphans, binary_bytes >= doubt / 2));
+	place_new_heaps(depot, orphans);
 
 	struct bh_map groups = {0};
 	uint64_t largest = doubt;
