@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from harness import CACHE, MIB, ROOT, Case, by, free_port, query, run
+from harness import CACHE, MIB, ROOT, Case, by, free_port, query, run, wait_for
 
 
 class RealPrograms(Case):
@@ -15,7 +15,13 @@ class RealPrograms(Case):
         broker = self.start(ROOT / "tests" / "incidents" / "rabbitmq-node", "--messages", "40000",
                             "--epmd-port", str(free_port()), "--packages", CACHE / "rabbitmq",
                             env={"PATH": "/usr/bin:/bin"})
-        [finding] = [found for found in self.verdict(broker["os_pid"]) if found["kind"] == "process_heap"]
+
+        def find_queue():
+            [finding] = [found for found in self.verdict(broker["os_pid"]) if found["kind"] == "process_heap"]
+            return finding if "process_next_msg" not in finding["path"] else None
+
+        # The path changes when the queue hibernates.
+        finding = wait_for(find_queue, 60)
         self.assertRegex(finding["evidence"][1], r"^mostly [\d,]{6} \{msg_status,")
         queue = query("proc", broker["os_pid"], finding["pid"], "--path", finding["path"])
         self.assertRegex(queue["process"]["initial_call"]["module"], "rabbit_(prequeue|amqqueue_process)")

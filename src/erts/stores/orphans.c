@@ -12,6 +12,7 @@
 #define MOST_LOOKS 4
 #define LOOK_INTERVAL (70 * BH_MS)
 #define HEAP_GROWTH 3 // a collection's new heap is at most this many times the old
+#define MOST_COLLECTIONS 4096 // room in a map for every scheduler
 #define FLAG_MAGIC 1
 #define MAGIC_DATA 16 // bytes from a magic binary's number to its data
 
@@ -241,6 +242,26 @@ static bool settle(struct bh_depot *depot, const struct bh_orphan *orphan, bool 
 	return true;
 }
 
+static void place_new_heaps(struct bh_depot *depot, bh_orphans *orphans)
+{
+	int heaps = bh_allocator_index(depot, "eheap_alloc");
+	const struct bh_map *unplaced = &depot->claims.unplaced;
+	for (size_t i = 0; i < bh_min(unplaced->capacity, MOST_COLLECTIONS); i++) {
+		if (!unplaced->entries[i].value)
+			continue;
+		struct bh_orphan *best = NULL;
+		BH_EACH(orphan, *orphans) {
+			uint64_t size = orphan->block.span.size;
+			if (orphan->carrier->allocator == heaps && !orphan->block.is_free &&
+			    size <= unplaced->entries[i].value &&
+			    (!best || size > best->block.span.size))
+				best = orphan;
+		}
+		if (best)
+			best->block.is_free = true;
+	}
+}
+
 struct bh_error *bh_account_for_orphans(struct bh_depot *depot, bh_orphans *orphans,
 					struct bh_account *account)
 {
@@ -255,6 +276,7 @@ struct bh_error *bh_account_for_orphans(struct bh_depot *depot, bh_orphans *orph
 		BH_TRY(look_again(depot, orphans,
 				  binary_bytes >= doubt / 2 && !depot->scene.is_one_instant,
 				  doubt));
+	place_new_heaps(depot, orphans);
 
 	struct bh_map groups = {0};
 	uint64_t largest = doubt;
