@@ -36,7 +36,8 @@ static const struct bh_site *find_origin(const struct bh_process *process)
 static void measure_terms(struct bh_process_row *row, const struct bh_process *process,
 			  const struct bh_marks *marks)
 {
-	row->reached_bytes = (marks->roots.words + process->dictionary_words) * bh_word_bytes(process->node);
+	row->reached_bytes =
+		(marks->roots.words + process->dictionary_words) * bh_word_bytes(process->node);
 	row->backlog_bytes = marks->mailbox.words * bh_word_bytes(process->node);
 	BH_EACH(message, process->messages)
 		row->backlog_bytes += message->overhead_bytes;

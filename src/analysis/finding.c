@@ -19,7 +19,8 @@ static int compare_findings(const void *a, const void *b)
 {
 	const struct bh_finding *left = a;
 	const struct bh_finding *right = b;
-	int by_kind = !strcmp(right->kind, "failed_allocation") - !strcmp(left->kind, "failed_allocation");
+	int by_kind = !strcmp(right->kind, "failed_allocation") -
+		      !strcmp(left->kind, "failed_allocation");
 	int by_severity = by_kind ? by_kind : bh_is_problem(right) - bh_is_problem(left);
 	return by_severity ? by_severity : bh_order(right->bytes, left->bytes);
 }

@@ -244,7 +244,8 @@ static void count_crash(struct bh_inventory *inventory)
 	BH_EACH(row, inventory->stock.terms)
 		term_bytes += row->memory_bytes;
 	bh_divide_processes(&inventory->gap, crash, &inventory->census, timer_bytes);
-	bh_ledger_init_counted(&inventory->ledger, crash, &inventory->census, &inventory->gap, term_bytes);
+	bh_ledger_init_counted(&inventory->ledger, crash, &inventory->census, &inventory->gap,
+			       term_bytes);
 	inventory->binaries.unheld_count = BH_UNKNOWN;
 	inventory->binaries.unheld_bytes = BH_UNKNOWN;
 }

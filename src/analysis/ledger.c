@@ -144,7 +144,8 @@ void bh_ledger_init_counted(struct bh_ledger *ledger, const struct bh_crash *cra
 	*ledger = (struct bh_ledger){crash->vm.total};
 	uint64_t sum = 0;
 	for (enum bh_line line = 0; line < BH_LINES; line++) {
-		ledger->rows[line] = (struct bh_ledger_row){bh_line_name(line), lines[line], BH_NO_CHANGE};
+		ledger->rows[line] =
+			(struct bh_ledger_row){bh_line_name(line), lines[line], BH_NO_CHANGE};
 		sum += bh_known(lines[line]);
 	}
 	// With allocators that keep no counts, the listed sizes are all that there is.

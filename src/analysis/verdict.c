@@ -48,18 +48,28 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 		bh_find_cached_segments,
 	};
 	static bh_rule *const of_crashes[] = {
-		bh_find_tables, bh_find_persistent_terms, bh_find_atoms, bh_find_timers, bh_find_ports, bh_find_code,
-		bh_find_native, bh_find_unlisted_heaps, bh_find_unwritten_binaries, bh_find_preallocated, bh_find_failed_allocation,
+		bh_find_tables,
+		bh_find_persistent_terms,
+		bh_find_atoms,
+		bh_find_timers,
+		bh_find_ports,
+		bh_find_code,
+		bh_find_native,
+		bh_find_unlisted_heaps,
+		bh_find_unwritten_binaries,
+		bh_find_preallocated,
+		bh_find_failed_allocation,
 	};
 	// A core's size is known once its pages have been listed.
 	if (source->facts.rss_bytes == BH_UNKNOWN && !source->crash)
 		BH_TRY(bh_source_open_stores(source, true));
-	uint64_t size_bytes = source->facts.rss_bytes == BH_UNKNOWN ? source->facts.total_bytes : source->facts.rss_bytes;
-	*verdict = (struct bh_verdict){
-		source,
-		{style, DETAIL_ROWS, DETAIL_DEPTH},
-		bh_max(LEAST_THRESHOLD, bh_known(size_bytes) / THRESHOLD_SHARE),
-		.before = before};
+	uint64_t size_bytes = source->facts.rss_bytes == BH_UNKNOWN ? source->facts.total_bytes
+								    : source->facts.rss_bytes;
+	*verdict =
+		(struct bh_verdict){source,
+				    {style, DETAIL_ROWS, DETAIL_DEPTH},
+				    bh_max(LEAST_THRESHOLD, bh_known(size_bytes) / THRESHOLD_SHARE),
+				    .before = before};
 	BH_TRY(bh_inventory_init(
 		&verdict->inventory, source,
 		&(struct bh_inventory_plan){{verdict->view, verdict->threshold_bytes, true}},
@@ -73,7 +83,8 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 		bh_death_init(&verdict->death, source->crash);
 	for (size_t i = 0; source->crash && i < BH_COUNT(of_crashes); i++)
 		of_crashes[i](verdict);
-	for (size_t i = 0; !source->crash && verdict->inventory.stores && i < BH_COUNT(of_stores); i++)
+	for (size_t i = 0; !source->crash && verdict->inventory.stores && i < BH_COUNT(of_stores);
+	     i++)
 		of_stores[i](verdict);
 	verdict->problem_count = bh_findings_rank(&verdict->findings);
 	return NULL;

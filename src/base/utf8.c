@@ -65,7 +65,8 @@ json_t *bh_json_text(struct bh_bytes text)
 bool bh_is_utf8(struct bh_bytes text)
 {
 	uint32_t character = 0;
-	for (size_t size = 1; text.size && size; text = (struct bh_bytes){text.at + size, text.size - size})
+	for (size_t size = 1; text.size && size;
+	     text = (struct bh_bytes){text.at + size, text.size - size})
 		size = bh_decode_utf8(text, &character);
 	return !text.size;
 }

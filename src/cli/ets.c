@@ -5,7 +5,8 @@ static void print(struct bh_invocation *call, struct bh_inventory *inventory)
 {
 	bh_inventory_warn_of_estimates(inventory, false);
 	if (call->source->crash)
-		bh_source_warn(call->source, bh_format("a crash dump has the sizes of tables, but neither their rows nor their binaries"));
+		bh_source_warn(call->source, bh_format("a crash dump has the sizes of tables, but "
+						       "neither their rows nor their binaries"));
 	struct bh_report report = bh_begin_report(call);
 	if (call->is_json) {
 		struct bh_json json;

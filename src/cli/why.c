@@ -17,7 +17,8 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 	bh_json_value(&json, "rss_bytes", bh_json_number(call->source->facts.rss_bytes));
 	bh_json_value(&json, "process_count", bh_json_number(verdict->inventory.census.rows.count));
 	if (call->source->crash)
-		bh_json_value(&json, "crash", bh_json_row(&json, bh_death_columns, &verdict->death));
+		bh_json_value(&json, "crash",
+			      bh_json_row(&json, bh_death_columns, &verdict->death));
 	if (verdict->before) {
 		bh_json_value(&json, "over_ms", json_real((double)verdict->elapsed_ns / BH_MS));
 		bh_json_value(&json, "rss_before_bytes",

@@ -452,7 +452,8 @@ static void run(struct bh_walk *walk)
 			frame->children = place.words;
 			frame->next = 0;
 			frame->retained_bytes += 2 * bh_word_bytes(walk->process->node);
-			walk->holders->tenants.at[frame->tenant].shallow_bytes += 2 * bh_word_bytes(walk->process->node);
+			walk->holders->tenants.at[frame->tenant].shallow_bytes +=
+				2 * bh_word_bytes(walk->process->node);
 			walk->words_left -= 2;
 			fetch_term(walk, place.words[1]);
 			continue;

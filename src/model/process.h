@@ -173,7 +173,7 @@ const struct bh_area *bh_process_search(struct bh_process *process, bh_addr addr
 struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address);
 
 void bh_vitals_unknown(struct bh_vitals *vitals, enum bh_gap gap); // all sizes but heap_bytes
-int bh_compare_sizes(const void *vitals, const void *other);     // largest first, then by pid
+int bh_compare_sizes(const void *vitals, const void *other);       // largest first, then by pid
 const char *bh_status_name(enum bh_status status);
 const char *bh_gap_name(enum bh_gap gap);
 

@@ -94,7 +94,7 @@ const struct bh_column bh_shape_columns[] = {
 
 #define ROW struct bh_mailbox_row
 const struct bh_column bh_mailbox_columns[] = {
-	COLUMN(shape, BH_TEXT),    COLUMN(count, BH_NUMBER), COLUMN(retained_bytes, BH_NUMBER),
+	COLUMN(shape, BH_TEXT),      COLUMN(count, BH_NUMBER), COLUMN(retained_bytes, BH_NUMBER),
 	COLUMN(senders, BH_SENDERS), COLUMN(sample, BH_TEXT),  {0},
 };
 #undef ROW

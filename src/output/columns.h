@@ -26,9 +26,10 @@ struct bh_column {
 
 extern const struct bh_column bh_node_columns[], bh_process_columns[], bh_group_columns[],
 	bh_stack_columns[], bh_holder_columns[], bh_shape_columns[], bh_mailbox_columns[],
-	bh_finding_columns[], bh_ledger_columns[], bh_vm_columns[], bh_gap_columns[], bh_death_columns[], bh_allocator_columns[],
-	bh_carrier_columns[], bh_pin_columns[], bh_block_columns[], bh_binary_columns[],
-	bh_binary_sum_columns[], bh_binary_holder_columns[], bh_table_columns[],
-	bh_row_shape_columns[], bh_large_row_columns[], bh_repeat_columns[], bh_term_columns[],
-	bh_timer_columns[], bh_port_columns[], bh_connection_columns[], bh_resource_columns[],
-	bh_module_columns[], bh_atom_columns[];
+	bh_finding_columns[], bh_ledger_columns[], bh_vm_columns[], bh_gap_columns[],
+	bh_death_columns[], bh_allocator_columns[], bh_carrier_columns[], bh_pin_columns[],
+	bh_block_columns[], bh_binary_columns[], bh_binary_sum_columns[],
+	bh_binary_holder_columns[], bh_table_columns[], bh_row_shape_columns[],
+	bh_large_row_columns[], bh_repeat_columns[], bh_term_columns[], bh_timer_columns[],
+	bh_port_columns[], bh_connection_columns[], bh_resource_columns[], bh_module_columns[],
+	bh_atom_columns[];

@@ -31,7 +31,8 @@ void bh_json_ledger(struct bh_json *json, const struct bh_inventory *inventory)
 	const struct bh_ledger *ledger = &inventory->ledger;
 	bh_json_value(json, "total_bytes", bh_json_number(ledger->total_bytes));
 	if (inventory->source->crash)
-		bh_json_value(json, "process_gap", bh_json_row(json, bh_gap_columns, &inventory->gap));
+		bh_json_value(json, "process_gap",
+			      bh_json_row(json, bh_gap_columns, &inventory->gap));
 	bh_json_value(json, "vm", bh_json_row(json, bh_vm_columns, &inventory->account.vm));
 	bh_json_rows(json, "ledger", bh_ledger_columns, ledger->rows, BH_LINES,
 		     sizeof(*ledger->rows));
@@ -70,7 +71,10 @@ void bh_json_memory(struct bh_json *json, struct bh_inventory *inventory, size_t
 {
 	struct bh_account *account = &inventory->account;
 	const struct bh_stock *stock = &inventory->stock;
-	bh_json_value(json, "rss_bytes", bh_json_number(inventory->source->facts.rss_bytes == BH_UNKNOWN ? BH_UNKNOWN : inventory->ledger.total_bytes));
+	bh_json_value(json, "rss_bytes",
+		      bh_json_number(inventory->source->facts.rss_bytes == BH_UNKNOWN
+					     ? BH_UNKNOWN
+					     : inventory->ledger.total_bytes));
 	bh_json_ledger(json, inventory);
 	BH_JSON_ROWS(json, "allocators", bh_allocator_columns, account->allocators, 0);
 	BH_JSON_ROWS(json, "carriers", bh_carrier_columns, account->carriers, limit);

@@ -20,7 +20,8 @@ static void print_total(const struct bh_report *report, const struct bh_binaries
 		{total->spare_bytes, "room for appending"},
 		{total->dead_bytes, "dead: they wait for a collection"},
 		{total->doubtful_bytes, "dead where we can see, but held elsewhere too"},
-		{bh_known(binaries->unheld_bytes), "held by no process or store: by native code, or lost"},
+		{bh_known(binaries->unheld_bytes),
+		 "held by no process or store: by native code, or lost"},
 	};
 	bh_page_line(&report->page, BH_BOLD, "%s off-heap binaries take %s",
 		     bh_show_count(total->count + bh_known(binaries->unheld_count)).text,

@@ -58,16 +58,18 @@ static int compare_lines(const void *a, const void *b, void *ledger)
 void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_ledger *ledger)
 {
 	bh_text_printf(out, "%s %s", bh_show_size(ledger->total_bytes).text,
-		       source->crash ? "counted by the VM"
-		       : source->facts.rss_bytes == BH_UNKNOWN ? "in the core" : "resident");
+		       source->crash                           ? "counted by the VM"
+		       : source->facts.rss_bytes == BH_UNKNOWN ? "in the core"
+							       : "resident");
 }
 
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full)
 {
 	bool has_growth = ledger->rows[BH_HEAP_LIVE].growth_bytes != BH_NO_CHANGE;
-	struct bh_table table = {{"LINE", report->source->facts.rss_bytes == BH_UNKNOWN ? ">SIZE" : ">RESIDENT", ">SHARE", "",
-				  has_growth ? ">CHANGE" : "WHAT IT IS",
-				  has_growth ? "WHAT IT IS" : NULL}};
+	struct bh_table table = {
+		{"LINE", report->source->facts.rss_bytes == BH_UNKNOWN ? ">SIZE" : ">RESIDENT",
+		 ">SHARE", "", has_growth ? ">CHANGE" : "WHAT IT IS",
+		 has_growth ? "WHAT IT IS" : NULL}};
 	double total = (double)bh_max(ledger->total_bytes, 1);
 	enum bh_line order[BH_LINES];
 	for (enum bh_line line = 0; line < BH_LINES; line++)
@@ -89,7 +91,9 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 			bh_table_cell(&table, "?");
 		else if (has_growth)
 			add_signed(&table, row->growth_bytes, "+");
-		bh_table_cell(&table, report->source->crash && *line == BH_TORN ? "heap that the dump does not show" : meaning(*line));
+		bh_table_cell(&table, report->source->crash && *line == BH_TORN
+					      ? "heap that the dump does not show"
+					      : meaning(*line));
 	}
 	bh_table_cell(&table, "unexplained");
 	add_signed(&table, ledger->unexplained_bytes, "");

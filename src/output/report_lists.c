@@ -12,8 +12,8 @@ void bh_report_heading(const struct bh_report *report)
 		bh_text_printf(&line, "%s, ",
 			       bh_plain_atom(source->node, report->style, source->node->name).at);
 	if (source->crash) {
-		bh_page_line(&report->page, BH_DIM, "%sOTP %u, crash dump of %s", bh_text_string(&line),
-			     source->node->release, source->crash->date);
+		bh_page_line(&report->page, BH_DIM, "%sOTP %u, crash dump of %s",
+			     bh_text_string(&line), source->node->release, source->crash->date);
 		return;
 	}
 	bh_text_printf(&line, "pid %d, OTP %u", (int)facts->os_pid, source->node->release);

@@ -51,10 +51,13 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 		bh_page_line(&report->page, BH_PLAIN, "messages  %s",
 			     bh_show_count(row->message_count).text);
 	if (vitals->has_hidden_roots)
-		bh_page_prose(&report->page, "note      ",
-			      report->source->crash
- ? "A crash dump has no registers, no variables of closures and no state of a hibernating process, so more of its heap may be live."
- : "It is running, or inside native code, and may hold more terms than can be seen from here.");
+		bh_page_prose(
+			&report->page, "note      ",
+			report->source->crash
+				? "A crash dump has no registers, no variables of closures and no "
+				  "state of a hibernating process, so more of its heap may be live."
+				: "It is running, or inside native code, and may hold more terms "
+				  "than can be seen from here.");
 }
 
 static void print_stack(const struct bh_report *report, const struct bh_detail *detail)

@@ -56,8 +56,9 @@ static void print_timers(const struct bh_report *report, struct bh_inventory *in
 			add_process(&table, inventory, row->pid);
 	}
 	print_list(report,
-		   report->source->crash ? "Timers (sized from their printed messages)" : inventory->stores->are_timers_estimate ? "Timers (an estimate: they changed)"
-							  : "Timers",
+		   report->source->crash ? "Timers (sized from their printed messages)"
+		   : inventory->stores->are_timers_estimate ? "Timers (an estimate: they changed)"
+							    : "Timers",
 		   &table, stock->timers.count);
 }
 

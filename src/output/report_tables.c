@@ -2,7 +2,8 @@
 
 static void say_options(bh_text *out, const struct bh_ets *ets)
 {
-	bh_text_printf(out, "%s%s%s%s%s%s%s", ets->protection ? ets->protection : "", ets->protection ? " " : "", ets->type ? ets->type : "table",
+	bh_text_printf(out, "%s%s%s%s%s%s%s", ets->protection ? ets->protection : "",
+		       ets->protection ? " " : "", ets->type ? ets->type : "table",
 		       ets->is_compressed ? ", compressed" : "",
 		       ets->has_read_concurrency ? ", read_concurrency" : "",
 		       ets->has_write_concurrency ? ", write_concurrency" : "",
@@ -45,7 +46,9 @@ void bh_report_tables(const struct bh_report *report, struct bh_inventory *inven
 	bh_report_heading(report);
 	bh_page_line(&report->page, BH_BOLD, "%s tables take %s, and refer to %s of binaries",
 		     bh_show_count(inventory->tables.count).text, bh_show_size(memory).text,
-		     report->source->crash ? "an unknown amount" : bh_show_size(inventory->binaries.total.referred_bytes).text);
+		     report->source->crash
+			     ? "an unknown amount"
+			     : bh_show_size(inventory->binaries.total.referred_bytes).text);
 	bh_table_print(&table, &report->page);
 	bh_report_rest(report, shown, inventory->tables.count);
 	if (has_estimate)

@@ -50,8 +50,9 @@ static struct bh_section terms_of(const struct bh_dumped_process *process)
 {
 	struct bh_section all = process->parts[BH_DUMPED_HEAP];
 	for (enum bh_dumped_part part = BH_DUMPED_STACK; part > BH_DUMPED_SUMMARY; part--)
-		all.start = process->parts[part].start ? bh_min(all.start, process->parts[part].start)
-						       : all.start;
+		all.start = process->parts[part].start
+				    ? bh_min(all.start, process->parts[part].start)
+				    : all.start;
 	return all;
 }
 
@@ -84,8 +85,8 @@ static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker
 			BH_TRY(sweep->visit(sweep->context, &bare, worker));
 			continue;
 		}
-		BH_TRY(sweep->visit(sweep->context, build(source, sweep->builders[worker], *process),
-				    worker));
+		BH_TRY(sweep->visit(sweep->context,
+				    build(source, sweep->builders[worker], *process), worker));
 		struct bh_section text = terms_of(process);
 		read = (struct bh_section){read.start ? read.start : text.start,
 					   bh_max(read.end, text.end)};
@@ -167,8 +168,8 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 	if (!is_peek)
 		count_mentions(dumped);
 	struct bh_builder *builder = bh_builder_create(&dumped->dump);
-	struct bh_error *error =
-		visit(context, build(source, builder, dumped->dump.processes.at[listing.handle]), 0);
+	struct bh_error *error = visit(
+		context, build(source, builder, dumped->dump.processes.at[listing.handle]), 0);
 	bh_builder_destroy(builder);
 	return error;
 }
@@ -193,10 +194,11 @@ static struct bh_error *check(struct bh_source *source)
 {
 	uint64_t count = dumped_of(source)->dump.skipped_count;
 	if (count)
-		bh_source_warn(source, bh_format("%s %s among the terms made no sense, and what they held "
-						 "is '$unreadable'",
-						 bh_show_count(count).text,
-						 bh_plural(count, "line", "lines")));
+		bh_source_warn(source,
+			       bh_format("%s %s among the terms made no sense, and what they held "
+					 "is '$unreadable'",
+					 bh_show_count(count).text,
+					 bh_plural(count, "line", "lines")));
 	return NULL;
 }
 
@@ -204,23 +206,24 @@ static void warn(struct bh_source *source, const struct bh_dump *dump)
 {
 	source->has_losses = dump->is_cut_off;
 	if (dump->is_cut_off)
-		bh_source_warn(source,
-			       bh_format("the dump is cut off %s, so it lacks all that came after: %s",
-					 dump->has_hit_limit ? "by ERL_CRASH_DUMP_BYTES"
-							     : "before its last line",
-					 bh_dump_lacking(dump)));
+		bh_source_warn(
+			source,
+			bh_format("the dump is cut off %s, so it lacks all that came after: %s",
+				  dump->has_hit_limit ? "by ERL_CRASH_DUMP_BYTES"
+						      : "before its last line",
+				  bh_dump_lacking(dump)));
 	if (dump->unknown_count)
-		bh_source_warn(source, bh_format("%s unknown %s skipped",
-						 bh_show_count(dump->unknown_count).text,
-						 bh_plural(dump->unknown_count, "section was",
-							   "sections were")));
+		bh_source_warn(
+			source,
+			bh_format("%s unknown %s skipped", bh_show_count(dump->unknown_count).text,
+				  bh_plural(dump->unknown_count, "section was", "sections were")));
 }
 
 // A node that crashes again empties the file, and the kernel then takes the pages away.
 static void leave(int signal)
 {
-	static const char message[] =
-		"beamheap: the dump shrank while it was read, or its disk failed; read a copy of it\n";
+	static const char message[] = "beamheap: the dump shrank while it was read, or its disk "
+				      "failed; read a copy of it\n";
 	(void)signal;
 	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
 	_exit(EXIT_FAILURE);
@@ -231,22 +234,24 @@ struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct
 	static const struct bh_source_operations operations = {sweep,   list,        load,
 							       destroy, open_stores, check};
 	struct stat status;
-	char *text = fstat(fd, &status) ? MAP_FAILED
-					: mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	char *text = fstat(fd, &status)
+			     ? MAP_FAILED
+			     : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (text == MAP_FAILED)
 		return bh_error_system("cannot map it");
 	signal(SIGBUS, leave);
 	struct dumped_source *dumped = bh_alloc(1, sizeof(*dumped));
 	struct bh_dump *dump = &dumped->dump;
 	dumped->file = (struct bh_bytes){text, (size_t)status.st_size};
-	dumped->source = (struct bh_source){&operations, "dump", .options = *options,
-					    .node = &dump->node, .crash = &dump->crash,
-					    .lock = PTHREAD_MUTEX_INITIALIZER};
+	dumped->source =
+		(struct bh_source){&operations,           "dump",
+				   .options = *options,   .node = &dump->node,
+				   .crash = &dump->crash, .lock = PTHREAD_MUTEX_INITIALIZER};
 	*source = &dumped->source;
 	BH_TRY(bh_dump_init(dump, dumped->file, true, options->jobs));
 	dumped->source.facts = (struct bh_facts){.os_pid = BH_UNKNOWN,
 						 .rss_bytes = BH_UNKNOWN,
-.total_bytes = dump->crash.vm.total,
+						 .total_bytes = dump->crash.vm.total,
 						 .taken_at = BH_UNKNOWN,
 						 .is_elixir = dump->is_elixir,
 						 .is_consistent = true};

@@ -4,4 +4,5 @@
 #include "source/source.h"
 
 // The caller keeps `fd`.
-struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct bh_source **source);
+struct bh_error *bh_dumped_open(int fd, const struct bh_options *options,
+				struct bh_source **source);

@@ -31,7 +31,8 @@ static la_ssize_t next_block(struct archive *archive, void *context, const void 
 {
 	(void)archive;
 	struct stream *stream = context;
-	ssize_t size = stream->ready ? (ssize_t)stream->ready : fill(stream->fd, stream->block, BLOCK_BYTES);
+	ssize_t size = stream->ready ? (ssize_t)stream->ready
+				     : fill(stream->fd, stream->block, BLOCK_BYTES);
 	stream->ready = 0;
 	*block = stream->block;
 	return size;
@@ -43,7 +44,8 @@ static struct bh_error *damaged(void)
 }
 
 // Most of a core is zeros, which become holes.
-static struct bh_error *unpack(struct bh_input *input, struct archive *archive, bh_input_limit *limit)
+static struct bh_error *unpack(struct bh_input *input, struct archive *archive,
+			       bh_input_limit *limit)
 {
 	const char *folder = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
 	BH_TRY(bh_file_scratch(folder, &input->fd));
@@ -108,13 +110,15 @@ struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_inpu
 	stream->fd = input->fd = fd;
 	stream->ready = got > 0 ? (size_t)got : 0;
 	input->is_compressed = false;
-	input->start = (struct bh_bytes){input->buffer, bh_min(stream->ready, sizeof(input->buffer))};
+	input->start =
+		(struct bh_bytes){input->buffer, bh_min(stream->ready, sizeof(input->buffer))};
 	memcpy(input->buffer, stream->block, input->start.size);
 	bool is_snapshot = bh_snapshot_recognise(input->start);
 	struct bh_error *error =
 		got < 0 ? bh_error_system("cannot read it")
 		: is_snapshot && is_pipe
-			? bh_error_create(BH_FAILED, "it is a pipe, and a snapshot has to be a file")
+			? bh_error_create(BH_FAILED,
+					  "it is a pipe, and a snapshot has to be a file")
 		: got && !is_snapshot ? open_stream(input, stream, is_pipe, limit)
 				      : NULL;
 	// A core is dated by its file.

@@ -17,9 +17,10 @@
 
 static struct bh_error *unreadable_file(const char *what)
 {
-	return bh_error_hint(bh_error_create(BH_FAILED, "it %s", what),
-			     "A source is a pid, the name of a local node, a file from `beamheap "
-			     "snap`, an erl_crash.dump, a core, or what instrument:allocations() printed.");
+	return bh_error_hint(
+		bh_error_create(BH_FAILED, "it %s", what),
+		"A source is a pid, the name of a local node, a file from `beamheap "
+		"snap`, an erl_crash.dump, a core, or what instrument:allocations() printed.");
 }
 
 // A paste has no mark at its start, so it is what remains when all else is ruled out.
@@ -31,9 +32,9 @@ static struct bh_error *open_text(int fd, const struct bh_options *options,
 		return bh_error_system("cannot read it");
 	size_t size = (size_t)status.st_size;
 	if (size > BH_PASTE_MOST_BYTES) {
-		BH_AUTO_FREE char *what = bh_format(
-			"is not a beamheap snapshot, a crash dump or a core, and is over the %s that a paste may be",
-			bh_show_size(BH_PASTE_MOST_BYTES).text);
+		BH_AUTO_FREE char *what = bh_format("is not a beamheap snapshot, a crash dump or a "
+						    "core, and is over the %s that a paste may be",
+						    bh_show_size(BH_PASTE_MOST_BYTES).text);
 		return unreadable_file(what);
 	}
 	BH_AUTO_FREE char *text = bh_alloc(size + 1, 1);
@@ -41,12 +42,14 @@ static struct bh_error *open_text(int fd, const struct bh_options *options,
 		return bh_error_system("cannot read it");
 	BH_TRY(bh_pasted_open((struct bh_bytes){text, size}, options, source));
 	return *source ? NULL
-		       : unreadable_file("is not a beamheap snapshot, a crash dump, a core, or output of instrument");
+		       : unreadable_file("is not a beamheap snapshot, a crash dump, a core, or "
+					 "output of instrument");
 }
 
 static uint64_t most_bytes(struct bh_bytes start)
 {
-	return bh_core_recognise(start) || bh_dump_recognise(start) ? UINT64_MAX : BH_PASTE_MOST_BYTES;
+	return bh_core_recognise(start) || bh_dump_recognise(start) ? UINT64_MAX
+								    : BH_PASTE_MOST_BYTES;
 }
 
 static struct bh_error *open_file(const char *path, const struct bh_options *options,
@@ -58,11 +61,12 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 		return bh_core_open(input.fd, options, source);
 	if (bh_snapshot_recognise(input.start))
 		return bh_stored_open(input.fd, options, source);
-	struct bh_error *error =
-		!input.start.size                       ? unreadable_file("is empty")
-		: bh_bytes_begin(input.start, "\177ELF") ? unreadable_file("is a program or a library, not a core")
-		: bh_dump_recognise(input.start)        ? bh_dumped_open(input.fd, options, source)
-							: open_text(input.fd, options, source);
+	struct bh_error *error = !input.start.size ? unreadable_file("is empty")
+				 : bh_bytes_begin(input.start, "\177ELF")
+					 ? unreadable_file("is a program or a library, not a core")
+				 : bh_dump_recognise(input.start)
+					 ? bh_dumped_open(input.fd, options, source)
+					 : open_text(input.fd, options, source);
 	close(input.fd);
 	return error;
 }
@@ -199,7 +203,8 @@ const char *bh_gap_reason(enum bh_gap gap)
 		[BH_GAP_IN_RUNTIME] = "the core caught it running, at a point where its stack "
 				      "cannot be made out, so only its sizes are known",
 		[BH_GAP_CUT_OFF] = "part of it lies beyond the end of the file",
-		[BH_GAP_LEFT_OUT] = "the VM writes no terms for a process that is collecting, exiting or sensitive, so only its sizes are known",
+		[BH_GAP_LEFT_OUT] = "the VM writes no terms for a process that is collecting, "
+				    "exiting or sensitive, so only its sizes are known",
 	};
 	return reasons[gap];
 }
@@ -220,7 +225,9 @@ void bh_source_conclude(struct bh_source *source)
 				  bh_show_pid(source->node, tally->largest).text,
 				  others ? others : "",
 				  gap == BH_GAP_PARTIAL || gap == BH_GAP_DAMAGED ? " whole" : "",
-				  bh_gap_reason(gap == BH_GAP_PARTIAL && source->crash ? BH_GAP_CUT_OFF : gap)));
+				  bh_gap_reason(gap == BH_GAP_PARTIAL && source->crash
+							? BH_GAP_CUT_OFF
+							: gap)));
 	}
 	if (source->facts.parked_ns)
 		bh_source_warn(

@@ -33,7 +33,7 @@ struct bh_facts {
 	char erts[32];
 	uint64_t os_pid, rss_bytes;
 	uint64_t total_bytes; // what a source with no resident size has in its place
-	uint64_t taken_at; // Unix time
+	uint64_t taken_at;    // Unix time
 	bool is_elixir;
 	bool is_one_process; // the source holds no others
 	bool is_consistent;
@@ -47,8 +47,8 @@ struct bh_source {
 	struct bh_options options;
 	struct bh_node *node;
 	struct bh_facts facts;
-	struct bh_stores *stores; // once opened
-	struct bh_paste *paste;   // instead of a node
+	struct bh_stores *stores;     // once opened
+	struct bh_paste *paste;       // instead of a node
 	const struct bh_crash *crash; // of a crash dump
 	size_t shown_count; // if set, a sweep may skim all but so many of the largest processes
 

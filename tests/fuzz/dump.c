@@ -1,9 +1,9 @@
 // Gives the verdict on its input as a crash dump, and then prints the terms of the first processes.
+#include "text/dump/dump.h"
 #include "analysis/verdict.h"
 #include "base/file.h"
 #include "model/print.h"
 #include "source/dumped.h"
-#include "text/dump/dump.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -46,7 +46,8 @@ static void study(struct bh_source *source)
 		const struct bh_vitals *vitals = &census->rows.at[i].vitals;
 		if (bh_has_terms(vitals))
 			bh_error_destroy(bh_source_load(
-				source, (struct bh_listing){vitals->pid, vitals->name, vitals->handle},
+				source,
+				(struct bh_listing){vitals->pid, vitals->name, vitals->handle},
 				look_into, NULL));
 	}
 	bh_verdict_deinit(&verdict);

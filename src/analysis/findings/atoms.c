@@ -9,7 +9,8 @@ void bh_find_atoms(struct bh_verdict *verdict)
 {
 	const struct bh_atom_row *atoms = &verdict->inventory.stock.atoms;
 	uint64_t bytes = bh_known(verdict->inventory.ledger.rows[BH_ATOMS].bytes);
-	bool is_generated = atoms->pattern && atoms->pattern_count * 100 >= atoms->sample_count * GENERATED_PERCENT;
+	bool is_generated = atoms->pattern &&
+			    atoms->pattern_count * 100 >= atoms->sample_count * GENERATED_PERCENT;
 	int64_t added = verdict->before ? bh_growth(verdict, bh_subject(BH_ATOM_COUNT, 0)) : 0;
 	// Loading code makes atoms too, but not to one pattern.
 	double seconds_left = added >= LEAST_NEW_ATOMS && is_generated
@@ -19,7 +20,8 @@ void bh_find_atoms(struct bh_verdict *verdict)
 				      : 2 * DAY_SECONDS;
 	bool is_problem = bh_is_near(atoms->count, atoms->limit) || seconds_left < DAY_SECONDS ||
 			  (is_generated && atoms->count >= MANY_ATOMS);
-	if (!atoms->count || !bh_known(atoms->limit) || (!is_problem && bytes < verdict->threshold_bytes))
+	if (!atoms->count || !bh_known(atoms->limit) ||
+	    (!is_problem && bytes < verdict->threshold_bytes))
 		return;
 
 	struct bh_finding *finding = bh_findings_add(

@@ -134,7 +134,8 @@ static void report(struct bh_verdict *verdict, const struct family *family)
 	bool has_copies = cite_contents(finding, table, contents) * 2 >= family->bytes;
 	bool is_held = table->ets.deleted_bytes * 2 >= table->ets.memory_bytes;
 	if (verdict->source->crash)
-		BH_PUSH(finding->evidence, bh_format("a crash dump has neither its rows nor their binaries"));
+		BH_PUSH(finding->evidence,
+			bh_format("a crash dump has neither its rows nor their binaries"));
 	if (bh_known(table->ets.deleted_count))
 		BH_PUSH(finding->evidence,
 			bh_format("it is fixed, so %s deleted rows still take %s",

@@ -14,7 +14,8 @@ static const struct bh_scheduler_state *find_asker(struct bh_verdict *verdict)
 		if (!row)
 			continue;
 		int score = 1 + 2 * (is_heap && row->vitals.status == BH_COLLECTING);
-		score += scheduler->is_dirty ? 2 * !crash->caller : 4 * (scheduler->number == crash->caller);
+		score += scheduler->is_dirty ? 2 * !crash->caller
+					     : 4 * (scheduler->number == crash->caller);
 		best = score > best_score ? scheduler : best;
 		best_score = score > best_score ? score : best_score;
 	}
@@ -41,9 +42,11 @@ static void cite_asker(struct bh_verdict *verdict, struct bh_finding *finding,
 	finding->pid = row->vitals.pid;
 	finding->frame = row->vitals.current;
 	if (!finding->frame && scheduler)
-		finding->frame = scheduler->current || !scheduler->callers.count ? scheduler->current
-										 : scheduler->callers.at[0];
-	bh_text_printf(&line, "it had %s already, and was %s", bh_show_size(bh_least_bytes(&row->vitals)).text,
+		finding->frame = scheduler->current || !scheduler->callers.count
+					 ? scheduler->current
+					 : scheduler->callers.at[0];
+	bh_text_printf(&line, "it had %s already, and was %s",
+		       bh_show_size(bh_least_bytes(&row->vitals)).text,
 		       row->vitals.status == BH_COLLECTING ? "collecting" : "running");
 	if (finding->frame) {
 		bh_text_add(&line, " in ");
@@ -57,13 +60,14 @@ static void cite_asker(struct bh_verdict *verdict, struct bh_finding *finding,
 	}
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	if (bh_known(row->vitals.message_count))
-		BH_PUSH(finding->evidence, bh_format("its mailbox had %s messages",
-						     bh_show_count(row->vitals.message_count).text));
+		BH_PUSH(finding->evidence,
+			bh_format("its mailbox had %s messages",
+				  bh_show_count(row->vitals.message_count).text));
 	else if (row->vitals.status == BH_COLLECTING &&
 		 row->vitals.tally.unused_bytes * 10 > row->vitals.heap_bytes * 9)
-		BH_PUSH(finding->evidence,
-			bh_format("its heap is nearly all stack or unused, which suggests a recursion "
-				  "without end"));
+		BH_PUSH(finding->evidence, bh_format("its heap is nearly all stack or unused, "
+						     "which suggests a recursion "
+						     "without end"));
 	bh_point_at(verdict, finding, NULL);
 }
 
@@ -82,12 +86,15 @@ static const struct bh_finding *find_hoard(const struct bh_verdict *verdict, bh_
 static const char *own_remedy(const char *type)
 {
 	if (strstr(type, "binary"))
-		return "Bound the size of what this code builds or reads at once, and work in pieces.";
+		return "Bound the size of what this code builds or reads at once, and work in "
+		       "pieces.";
 	if (strstr(type, "message") || strstr(type, "frag"))
-		return "A copy loses the sharing inside a term, so a small one can become huge. Check "
+		return "A copy loses the sharing inside a term, so a small one can become huge. "
+		       "Check "
 		       "erts_debug:flat_size/1 of what it sends or stores, and pass a key instead.";
 	if (strstr(type, "heap"))
-		return "A collection needs room for a second copy of the heap. Bound what this process "
+		return "A collection needs room for a second copy of the heap. Bound what this "
+		       "process "
 		       "keeps or has queued; with max_heap_size the VM kills it, and not the node.";
 	return "Bound the input of this code, or give the node more memory.";
 }
@@ -99,18 +106,21 @@ void bh_find_failed_allocation(struct bh_verdict *verdict)
 	if (death->request_bytes == BH_UNKNOWN)
 		return;
 	const struct bh_scheduler_state *scheduler = find_asker(verdict);
-	struct bh_process_row *row = scheduler ? bh_inventory_process(&verdict->inventory, scheduler->pid)
-					       : guess_asker(verdict);
+	struct bh_process_row *row =
+		scheduler ? bh_inventory_process(&verdict->inventory, scheduler->pid)
+			  : guess_asker(verdict);
 	uint64_t own = death->request_bytes + (row ? bh_least_bytes(&row->vitals) : 0);
 	const struct bh_finding *hoard = find_hoard(verdict, row ? row->vitals.pid : BH_NONE);
-	BH_AUTO_FREE char *other = hoard && hoard->bytes > own
-					   ? bh_format("%s, where %s", bh_show_size(hoard->bytes).text, hoard->summary)
-					   : NULL;
+	BH_AUTO_FREE char *other =
+		hoard && hoard->bytes > own
+			? bh_format("%s, where %s", bh_show_size(hoard->bytes).text, hoard->summary)
+			: NULL;
 	bh_text summary = {0};
 	if (row)
 		bh_say_process(&summary, verdict->source->node, verdict->view.style, row);
-	bh_text_printf(&summary, "%s asked %s for %s of %s, and the VM ended", row ? "" : "something",
-		       death->allocator, bh_show_size(death->request_bytes).text, death->type);
+	bh_text_printf(&summary, "%s asked %s for %s of %s, and the VM ended",
+		       row ? "" : "something", death->allocator,
+		       bh_show_size(death->request_bytes).text, death->type);
 	struct bh_finding *finding = bh_findings_add(&verdict->findings, "failed_allocation", true,
 						     death->request_bytes, bh_text_take(&summary));
 	uint64_t active = 0;
@@ -131,10 +141,12 @@ void bh_find_failed_allocation(struct bh_verdict *verdict)
 			bh_format("this is the cause: the rest of the node had %s",
 				  bh_show_size(bh_less(total, own - death->request_bytes)).text));
 	else
-		BH_PUSH(finding->evidence,
-			bh_format("the request is small beside the node's %s, so it is only the last straw",
-				  bh_show_size(total).text));
-	finding->remedy = bh_format("%s", is_cause ? own_remedy(death->type)
-						   : "Start with the largest lines of the ledger, and the findings "
-						     "below. If they are as they should be, the node needs more memory.");
+		BH_PUSH(finding->evidence, bh_format("the request is small beside the node's %s, "
+						     "so it is only the last straw",
+						     bh_show_size(total).text));
+	finding->remedy = bh_format(
+		"%s",
+		is_cause ? own_remedy(death->type)
+			 : "Start with the largest lines of the ledger, and the findings "
+			   "below. If they are as they should be, the node needs more memory.");
 }

@@ -59,8 +59,9 @@ static void find_in_use(struct bh_verdict *verdict)
 	const struct bh_account *account = &inventory->account;
 	// A process that was not looked into may hold any of the binaries that seem to have no
 	// holder.
-	uint64_t unheld =
-		bh_source_is_complete(verdict->source) ? bh_known(inventory->binaries.unheld_bytes) : 0;
+	uint64_t unheld = bh_source_is_complete(verdict->source)
+				  ? bh_known(inventory->binaries.unheld_bytes)
+				  : 0;
 	uint64_t bytes = bh_less(bh_known(inventory->ledger.rows[BH_NATIVE].bytes),
 				 account->malloc_free_bytes) +
 			 unheld;

@@ -31,9 +31,9 @@ void bh_find_persistent_terms(struct bh_verdict *verdict)
 					  bh_show_count(row->count).text, row->key, row->shape));
 	}
 	if (room)
-	BH_PUSH(finding->evidence,
-		bh_format("literals have %s of the %s that is set aside for them",
-			  bh_show_size(literal_bytes).text, bh_show_size(room).text));
+		BH_PUSH(finding->evidence,
+			bh_format("literals have %s of the %s that is set aside for them",
+				  bh_show_size(literal_bytes).text, bh_show_size(room).text));
 	finding->remedy = bh_format(
 		"%sA persistent term lasts until it is erased, and each change scans every "
 		"process. Erase "

@@ -77,7 +77,8 @@ void bh_find_ports(struct bh_verdict *verdict)
 		bool is_near_limit = bh_is_near(stores->ports.count, stores->port_limit) &&
 				     row->count * 4 >= stores->ports.count;
 		// A crash dump gives only the queues.
-		uint64_t bytes = row->memory_bytes == BH_UNKNOWN ? bh_known(row->queue_bytes) : row->memory_bytes;
+		uint64_t bytes = row->memory_bytes == BH_UNKNOWN ? bh_known(row->queue_bytes)
+								 : row->memory_bytes;
 		if (is_near_limit || bytes >= verdict->threshold_bytes)
 			report_driver(verdict, row, bytes, is_near_limit);
 	}

@@ -25,7 +25,8 @@ void bh_find_preallocated(struct bh_verdict *verdict)
 		 stores->ports.count},
 	};
 	for (const struct table *table = tables; table < tables + BH_COUNT(tables); table++) {
-		if (!bh_known(table->limit) || table->bytes < verdict->threshold_bytes || table->limit <= table->usual_limit ||
+		if (!bh_known(table->limit) || table->bytes < verdict->threshold_bytes ||
+		    table->limit <= table->usual_limit ||
 		    table->limit < table->count * UNUSED_RATIO)
 			continue;
 		struct bh_finding *finding = bh_findings_add(

@@ -29,13 +29,15 @@ static bool cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
 	if (!oldest)
 		return false;
 	bh_text line = {0};
-	bh_text_printf(&line, "%s %s ended, but dirty %s schedulers still run %s native calls, such as ",
+	bh_text_printf(&line,
+		       "%s %s ended, but dirty %s schedulers still run %s native calls, such as ",
 		       bh_show_count(count).text, bh_plural(count, "process has", "processes have"),
 		       oldest->is_for_io ? "I/O" : "CPU", bh_plural(count, "its", "their"));
 	say_running(&line, verdict, finding, oldest);
 	if (oldest->callers.count) {
 		bh_text_add(&line, ", from ");
-		bh_say_site(&line, verdict->source->node, verdict->view.style, BH_LAST(oldest->callers));
+		bh_say_site(&line, verdict->source->node, verdict->view.style,
+			    BH_LAST(oldest->callers));
 	}
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	finding->process_count = count;
@@ -43,7 +45,8 @@ static bool cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
 }
 
 // The busy scheduler whose own instance has at least half of the bytes, in blocks of one kind.
-static const struct bh_scheduler_state *find_busy(const struct bh_crash *crash, uint64_t bytes, bool is_single)
+static const struct bh_scheduler_state *find_busy(const struct bh_crash *crash, uint64_t bytes,
+						  bool is_single)
 {
 	const struct bh_heap_instance *best = NULL;
 	uint64_t most = 0;
@@ -66,10 +69,12 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 {
 	if (cite_zombies(verdict, finding))
 		return BH_ZOMBIES;
-	const struct bh_scheduler_state *busy = find_busy(verdict->source->crash, finding->bytes, is_single);
+	const struct bh_scheduler_state *busy =
+		find_busy(verdict->source->crash, finding->bytes, is_single);
 	if (busy && (is_single || busy->has_blocks_to_free)) {
 		bh_text line = {0};
-		bh_text_printf(&line, "scheduler %d, which allocated %s, was running ", (int)busy->number,
+		bh_text_printf(&line, "scheduler %d, which allocated %s, was running ",
+			       (int)busy->number,
 			       is_single ? "it" : "them and had blocks waiting to be taken back");
 		say_running(&line, verdict, finding, busy);
 		BH_PUSH(finding->evidence, bh_text_take(&line));
@@ -77,8 +82,8 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 			bh_cite_libraries(verdict, finding);
 		return is_single ? BH_COPY_IN_PROGRESS : BH_DELAYED_FREE;
 	}
-	BH_PUSH(finding->evidence,
-		bh_format("no scheduler's state accounts for it, which leaves the environments of NIFs"));
+	BH_PUSH(finding->evidence, bh_format("no scheduler's state accounts for it, which leaves "
+					     "the environments of NIFs"));
 	bh_cite_libraries(verdict, finding);
 	return BH_NIF_ENVIRONMENTS;
 }
@@ -90,7 +95,8 @@ static bool cite_place(struct bh_verdict *verdict, struct bh_finding *finding)
 	uint64_t single = 0;
 	BH_EACH(instance, verdict->source->crash->heap_instances) {
 		single += instance->single_bytes;
-		largest = !largest || instance->block_bytes > largest->block_bytes ? instance : largest;
+		largest = !largest || instance->block_bytes > largest->block_bytes ? instance
+										   : largest;
 	}
 	BH_EACH(row, verdict->inventory.census.rows)
 		single = bh_less(single, bh_known(row->vitals.heap_bytes) >= SINGLE_BLOCK_BYTES
@@ -99,11 +105,14 @@ static bool cite_place(struct bh_verdict *verdict, struct bh_finding *finding)
 	bool is_single = single * 2 >= finding->bytes;
 	if (largest)
 		BH_PUSH(finding->evidence,
-			bh_format("it is mostly in %s-block carriers; eheap_alloc[%d] has most, %s in %s "
+			bh_format("it is mostly in %s-block carriers; eheap_alloc[%d] has most, %s "
+				  "in %s "
 				  "blocks, of which %s is in %s with a carrier each",
 				  is_single ? "single" : "multi", (int)largest->number,
-				  bh_show_size(largest->block_bytes).text, bh_show_count(largest->block_count).text,
-				  bh_show_size(largest->single_bytes).text, bh_show_count(largest->single_count).text));
+				  bh_show_size(largest->block_bytes).text,
+				  bh_show_count(largest->block_count).text,
+				  bh_show_size(largest->single_bytes).text,
+				  bh_show_count(largest->single_count).text));
 	return is_single;
 }
 
@@ -118,18 +127,22 @@ void bh_find_unlisted_heaps(struct bh_verdict *verdict)
 	BH_EACH(row, verdict->inventory.census.rows)
 		collector = !collector && row->vitals.status == BH_COLLECTING ? row : collector;
 	bool is_collection = collector && bytes <= 2 * bh_least_bytes(&collector->vitals);
-	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, "ownerless_heap", !is_collection, bytes,
-		bh_format("%s of heap belongs to no listed process or timer", bh_show_size(bytes).text));
+	struct bh_finding *finding =
+		bh_findings_add(&verdict->findings, "ownerless_heap", !is_collection, bytes,
+				bh_format("%s of heap belongs to no listed process or timer",
+					  bh_show_size(bytes).text));
 	finding->certainty = "inferred";
 	bool is_single = cite_place(verdict, finding);
 	bh_point_to(verdict, finding, "memory", NULL);
 	if (!is_collection) {
-		finding->remedy = bh_format("%s", bh_ownerless_remedy(cite_cause(verdict, finding, is_single)));
+		finding->remedy = bh_format(
+			"%s", bh_ownerless_remedy(cite_cause(verdict, finding, is_single)));
 		return;
 	}
 	finding->pid = collector->vitals.pid;
-	BH_PUSH(finding->evidence, bh_format("%s was collecting, and this is the size of a new heap for it",
-					     bh_show_pid(verdict->source->node, finding->pid).text));
-	finding->remedy = bh_format("It lasts only as long as the collection. Bound what that process keeps.");
+	BH_PUSH(finding->evidence,
+		bh_format("%s was collecting, and this is the size of a new heap for it",
+			  bh_show_pid(verdict->source->node, finding->pid).text));
+	finding->remedy = bh_format(
+		"It lasts only as long as the collection. Bound what that process keeps.");
 }

@@ -38,15 +38,21 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_cite_largest(verdict, finding, suspects);
 	BH_PUSH(finding->evidence,
 		bh_format("its virtual binary heaps count %s, and the dump has %s for it",
-			  bh_show_size(largest->tally.binary_bytes).text, bh_show_size(largest->binary_bytes).text));
+			  bh_show_size(largest->tally.binary_bytes).text,
+			  bh_show_size(largest->binary_bytes).text));
 	BH_PUSH(finding->evidence,
-		bh_format("the rest waits for a collection, unless a closure or a hibernating state holds it%s",
-			  largest->tally.has_orphan_slices ? ", or the slices that it has, whose binaries this "
-							     "release does not write" : ""));
+		bh_format("the rest waits for a collection, unless a closure or a hibernating "
+			  "state holds it%s",
+			  largest->tally.has_orphan_slices
+				  ? ", or the slices that it has, whose binaries this "
+				    "release does not write"
+				  : ""));
 	bh_cite_activity(verdict, finding, suspects->largest);
 	finding->frame = largest->current;
-	finding->remedy = bh_format("Hibernate it when it goes idle (the option hibernate_after), or set "
-				    "fullsweep_after to a low number. Copy the slices that it keeps with binary:copy/1.");
+	finding->remedy =
+		bh_format("Hibernate it when it goes idle (the option hibernate_after), or set "
+			  "fullsweep_after to a low number. Copy the slices that it keeps with "
+			  "binary:copy/1.");
 }
 
 void bh_find_unwritten_binaries(struct bh_verdict *verdict)
@@ -62,9 +68,10 @@ void bh_find_unwritten_binaries(struct bh_verdict *verdict)
 				bh_format("%s of binaries is held by nothing that the dump shows",
 					  bh_show_size(bytes).text));
 	finding->certainty = "inferred";
-	BH_PUSH(finding->evidence,
-		bh_format("a dump leaves out those of table rows, timers, ports, closures, NIFs, and the "
-			  "registers of running processes"));
-	finding->remedy = bh_format("`beamheap bins` names the holders in a running node, a snapshot or a core.");
+	BH_PUSH(finding->evidence, bh_format("a dump leaves out those of table rows, timers, "
+					     "ports, closures, NIFs, and the "
+					     "registers of running processes"));
+	finding->remedy = bh_format(
+		"`beamheap bins` names the holders in a running node, a snapshot or a core.");
 	bh_point_to(verdict, finding, "ets", NULL);
 }

@@ -11,7 +11,7 @@
 #define DOUBT_SHARE 200 // of the resident size
 #define MOST_LOOKS 4
 #define LOOK_INTERVAL (70 * BH_MS)
-#define HEAP_GROWTH 3 // a collection's new heap is at most this many times the old
+#define HEAP_GROWTH 3         // a collection's new heap is at most this many times the old
 #define MOST_COLLECTIONS 4096 // room in a map for every scheduler
 #define FLAG_MAGIC 1
 #define MAGIC_DATA 16 // bytes from a magic binary's number to its data

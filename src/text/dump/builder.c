@@ -94,7 +94,7 @@ static size_t add_raw(struct bh_builder *builder, enum bh_kind kind, size_t head
 	return at;
 }
 
-bh_term bh_build_float(struct bh_builder *builder, struct bh_cursor text)
+bh_term bh_build_float(struct bh_builder *builder, struct bh_reel text)
 {
 	char digits[64] = {0};
 	memcpy(digits, text.at, bh_min(bh_left(text), sizeof(digits) - 1));
@@ -113,7 +113,7 @@ bh_term bh_build_digits(struct bh_builder *builder, bool is_negative, struct bh_
 	return bh_boxed_at(builder, at);
 }
 
-bh_term bh_build_integer(struct bh_builder *builder, struct bh_cursor text, int radix)
+bh_term bh_build_integer(struct bh_builder *builder, struct bh_reel text, int radix)
 {
 	mp_int number;
 	if (bh_left(text) > LONGEST_INTEGER || mp_init(&number) != MP_OKAY)
@@ -123,8 +123,8 @@ bh_term bh_build_integer(struct bh_builder *builder, struct bh_cursor text, int 
 	BH_AUTO_FREE char *bytes = bh_alloc(bh_left(text) + 1, 1);
 	size_t size = 0;
 	bool is_read = mp_read_radix(&number, digits, radix) == MP_OKAY &&
-		       mp_pack(bytes, bh_left(text) + 1, &size, MP_LSB_FIRST, 1, MP_NATIVE_ENDIAN, 0,
-			       &number) == MP_OKAY;
+		       mp_pack(bytes, bh_left(text) + 1, &size, MP_LSB_FIRST, 1, MP_NATIVE_ENDIAN,
+			       0, &number) == MP_OKAY;
 	mp_clear(&number);
 	return is_read ? bh_build_digits(builder, is_negative, (struct bh_bytes){bytes, size})
 		       : bh_build_unreadable(builder);
@@ -158,7 +158,8 @@ bh_term bh_build_fun(struct bh_builder *builder, const struct bh_fun *fun)
 	size_t at =
 		bh_add_box(builder, fun->is_external ? BH_EXPORT : BH_FUN, head + fun->env_count);
 	builder->words.at[at] |= fun->env_count << dump->node.encoding.env_shift;
-	builder->words.at[at + 1] = (uintptr_t)bh_intern_fun(&dump->symbols, &builder->cache, key, fun);
+	builder->words.at[at + 1] =
+		(uintptr_t)bh_intern_fun(&dump->symbols, &builder->cache, key, fun);
 	for (size_t i = 0; i < fun->env_count; i++)
 		builder->words.at[at + head + i] = bh_build_unreadable(builder);
 	return bh_boxed_at(builder, at);
@@ -184,7 +185,7 @@ bh_term bh_build_identity(struct bh_builder *builder, enum bh_kind kind,
 }
 
 bh_term bh_build_printed_identity(struct bh_builder *builder, enum bh_kind kind,
-				  struct bh_cursor *text)
+				  struct bh_reel *text)
 {
 	uint64_t numbers[5] = {0};
 	unsigned count = 0;
@@ -231,19 +232,20 @@ bh_term bh_build_container(struct bh_builder *builder, enum bh_kind kind, size_t
 }
 
 // The VM may end one run of base64 with padding, and go on with another.
-bool bh_dump_decode(const struct bh_dump *dump, struct bh_cursor data, bh_text *out)
+bool bh_dump_decode(const struct bh_dump *dump, struct bh_reel data, bh_text *out)
 {
 	BH_RESERVE(*out, bh_left(data) + 1);
 	while (data.at < data.end) {
-		struct bh_cursor run = bh_take_until(&data, '=');
+		struct bh_reel run = bh_take_until(&data, '=');
 		uint8_t *room = (uint8_t *)out->at + out->count;
 		size_t size = 0;
 		struct base64_decode_ctx base64;
 		struct base16_decode_ctx base16;
 		base64_decode_init(&base64);
 		base16_decode_init(&base16);
-		if (!(dump->is_base64 ? base64_decode_update(&base64, &size, room, bh_left(run), run.at)
-				      : base16_decode_update(&base16, &size, room, bh_left(run), run.at)))
+		if (!(dump->is_base64
+			      ? base64_decode_update(&base64, &size, room, bh_left(run), run.at)
+			      : base16_decode_update(&base16, &size, room, bh_left(run), run.at)))
 			return false;
 		out->count += size;
 	}

@@ -34,7 +34,7 @@ struct bh_builder {
 	struct bh_built { // the objects of a heap, and where each was in the VM
 		bh_addr address;
 		bh_term term;
-	} *table;
+	} * table;
 	size_t table_size, table_room;
 	bh_words links; // the indexes of words that still hold an address in the VM
 	struct bh_symbol_cache cache;
@@ -64,8 +64,8 @@ uint64_t bh_box_header(enum bh_kind kind, uint64_t arity);
 void bh_set_encoding(struct bh_encoding *encoding, unsigned release);
 
 bh_term bh_build_unreadable(struct bh_builder *builder);
-bh_term bh_build_float(struct bh_builder *builder, struct bh_cursor text);
-bh_term bh_build_integer(struct bh_builder *builder, struct bh_cursor text, int radix);
+bh_term bh_build_float(struct bh_builder *builder, struct bh_reel text);
+bh_term bh_build_integer(struct bh_builder *builder, struct bh_reel text, int radix);
 bh_term bh_build_digits(struct bh_builder *builder, bool is_negative, struct bh_bytes lowest_first);
 bh_term bh_build_bytes(struct bh_builder *builder, struct bh_bytes bytes);
 bh_term bh_build_string(struct bh_builder *builder, struct bh_bytes bytes);
@@ -75,10 +75,10 @@ bh_term bh_build_identity(struct bh_builder *builder, enum bh_kind kind,
 			  const struct bh_identity *identity);
 // From "<node.number.serial>" or "<node.number>".
 bh_term bh_build_printed_identity(struct bh_builder *builder, enum bh_kind kind,
-				  struct bh_cursor *text);
+				  struct bh_reel *text);
 // Of the values from `first` on, which it removes: BH_TUPLE; BH_CONS, the last being the tail; or
 // BH_FLAT_MAP, of keys and values in turn.
 bh_term bh_build_container(struct bh_builder *builder, enum bh_kind kind, size_t first);
 
 // Appends what base64 or hex stands for.
-bool bh_dump_decode(const struct bh_dump *dump, struct bh_cursor data, bh_text *out);
+bool bh_dump_decode(const struct bh_dump *dump, struct bh_reel data, bh_text *out);

@@ -10,10 +10,10 @@
 // A byte order mark, a prompt or empty lines may come first. NULL if the line is not there.
 static const char *find_line(struct bh_bytes text, const char *prefix)
 {
-	struct bh_cursor rest = {text.at, text.at + bh_min(text.size, LONGEST_PREAMBLE)};
+	struct bh_reel rest = {text.at, text.at + bh_min(text.size, LONGEST_PREAMBLE)};
 	bh_eat(&rest, "\xef\xbb\xbf");
 	while (rest.at < rest.end) {
-		struct bh_cursor line = bh_take_line(&rest);
+		struct bh_reel line = bh_take_line(&rest);
 		if (bh_bytes_begin(bh_rest(line), prefix))
 			return line.at;
 	}
@@ -76,14 +76,15 @@ struct bh_error *bh_dump_init(struct bh_dump *dump, struct bh_bytes text, bool i
 		return bh_error_create(BH_FAILED,
 				       "it is a crash dump in the format of OTP R8 or older, which "
 				       "has no sections; beamheap reads those of R10 and later");
-	struct bh_cursor version = {start + strlen(FIRST_LINE), dump->text.end};
+	struct bh_reel version = {start + strlen(FIRST_LINE), dump->text.end};
 	uint64_t major = bh_take_digits(&version);
 	dump->is_base64 = major || (bh_eat(&version, ".") && bh_take_digits(&version) >= 5);
 	bh_symbols_init(&dump->symbols);
 	BH_TRY(bh_dump_index(dump));
 	BH_TRY(bh_dump_read_head(dump));
-	dump->crash.has_all_summaries = !dump->is_cut_off || has_section(dump, BH_SECTION_OWN_NODE) ||
- has_section(dump, BH_SECTION_MODULE);
+	dump->crash.has_all_summaries = !dump->is_cut_off ||
+					has_section(dump, BH_SECTION_OWN_NODE) ||
+					has_section(dump, BH_SECTION_MODULE);
 	bh_dump_init_node(dump);
 	bh_dump_read_summaries(dump);
 	bh_dump_load_literals(dump);

@@ -65,7 +65,7 @@ struct bh_named_section {
 struct bh_dump {
 	struct bh_node node;
 	struct bh_memory memory; // the literals and the binaries
-	struct bh_cursor text;
+	struct bh_reel text;
 	bool is_mapped; // from a file, so that pages may be dropped
 	unsigned jobs;
 	struct bh_symbols symbols;
@@ -86,8 +86,8 @@ struct bh_dump {
 	_Atomic uint32_t creation; // of this node, once a reference has shown it
 
 	bh_words literal_words;
-	struct bh_map literal_index; // address in the VM to term
-	atomic_uint_fast64_t skipped_count; // of lines among terms that make no sense
+	struct bh_map literal_index;    // address in the VM to term
+	_Atomic uint64_t skipped_count; // of lines among terms that make no sense
 };
 
 // Whether the text has the first line of a dump, of any age, near its start.
@@ -109,15 +109,15 @@ void bh_dump_init_node(struct bh_dump *dump);
 
 void bh_dump_release(const struct bh_dump *dump, struct bh_section range); // its pages
 
-static inline struct bh_cursor bh_dump_text(const struct bh_dump *dump, struct bh_section section)
+static inline struct bh_reel bh_dump_text(const struct bh_dump *dump, struct bh_section section)
 {
-	return (struct bh_cursor){dump->text.at + section.start, dump->text.at + section.end};
+	return (struct bh_reel){dump->text.at + section.start, dump->text.at + section.end};
 }
 
-static inline struct bh_cursor bh_section_name(const struct bh_dump *dump,
-					       const struct bh_named_section *section)
+static inline struct bh_reel bh_section_name(const struct bh_dump *dump,
+					     const struct bh_named_section *section)
 {
-	struct bh_cursor rest = {dump->text.at + section->name, dump->text.end};
+	struct bh_reel rest = {dump->text.at + section->name, dump->text.end};
 	return bh_take_line(&rest);
 }
 
@@ -133,11 +133,11 @@ static inline bh_term bh_dumped_port(uint64_t number)
 }
 
 // From "<0.12.0>"; BH_NONE for anything else.
-static inline bh_term bh_take_local_pid(struct bh_cursor *cursor)
+static inline bh_term bh_take_local_pid(struct bh_reel *reel)
 {
-	if (!bh_eat(cursor, "<0."))
+	if (!bh_eat(reel, "<0."))
 		return BH_NONE;
-	uint64_t number = bh_take_digits(cursor);
-	uint64_t serial = bh_eat(cursor, ".") ? bh_take_digits(cursor) : 0;
-	return bh_eat(cursor, ">") ? bh_dumped_pid(number, serial) : BH_NONE;
+	uint64_t number = bh_take_digits(reel);
+	uint64_t serial = bh_eat(reel, ".") ? bh_take_digits(reel) : 0;
+	return bh_eat(reel, ">") ? bh_dumped_pid(number, serial) : BH_NONE;
 }

@@ -50,8 +50,9 @@ static bh_term build_identity(struct decoder *decoder, enum bh_kind kind,
 	struct bh_dump *dump = decoder->builder->dump;
 	const char *at = token->text.at + token->text.size;
 	unsigned size = (unsigned)(decoder->input.at - at);
-	struct bh_identity id = {take_atom(decoder, &(struct bh_bytes){token->text.at, token->text.size}),
-				 .count = kind == BH_REF ? (unsigned)token->length : 2};
+	struct bh_identity id = {
+		take_atom(decoder, &(struct bh_bytes){token->text.at, token->text.size}),
+		.count = kind == BH_REF ? (unsigned)token->length : 2};
 	if (!id.node || id.count > BH_COUNT(id.numbers))
 		return BH_NONE;
 	unsigned width = size % 4 ? 1 : 4; // of the creation
@@ -105,14 +106,15 @@ static bh_term build_leaf(struct decoder *decoder, const struct bh_etf_token *to
 		return bh_make_small((int32_t)bh_etf_number(text.at, 4));
 	case BH_ETF_SMALL_BIG:
 	case BH_ETF_BIG:
-		return bh_build_digits(builder, text.at[0], (struct bh_bytes){text.at + 1, text.size - 1});
+		return bh_build_digits(builder, text.at[0],
+				       (struct bh_bytes){text.at + 1, text.size - 1});
 	case BH_ETF_FLOAT: {
 		size_t at = bh_add_box(builder, BH_FLOAT, 2);
 		builder->words.at[at + 1] = bh_etf_number(text.at, BH_WORD);
 		return bh_boxed_at(builder, at);
 	}
 	case BH_ETF_OLD_FLOAT:
-		return bh_build_float(builder, (struct bh_cursor){text.at, text.at + text.size});
+		return bh_build_float(builder, (struct bh_reel){text.at, text.at + text.size});
 	case BH_ETF_NIL:
 		return BH_NIL_TERM;
 	case BH_ETF_STRING:

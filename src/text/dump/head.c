@@ -10,10 +10,10 @@ struct field {
 	uint64_t *value;
 };
 
-static void read_fields(struct bh_cursor body, const struct field *fields, size_t count)
+static void read_fields(struct bh_reel body, const struct field *fields, size_t count)
 {
 	while (body.at < body.end) {
-		struct bh_cursor line = bh_take_line(&body);
+		struct bh_reel line = bh_take_line(&body);
 		for (size_t i = 0; i < count; i++) {
 			if (bh_eat(&line, fields[i].key))
 				*fields[i].value = bh_take_quantity(&line);
@@ -23,10 +23,10 @@ static void read_fields(struct bh_cursor body, const struct field *fields, size_
 
 // "Erlang/OTP 27 [erts-15.2]", "Erlang R14B04 (erts-5.8.5)", or up to R12 just the emulator's
 // version, 5.4 being R10.
-static void read_version(struct bh_dump *dump, struct bh_cursor line)
+static void read_version(struct bh_dump *dump, struct bh_reel line)
 {
-	struct bh_cursor erts = line;
-	struct bh_cursor release = line;
+	struct bh_reel erts = line;
+	struct bh_reel release = line;
 	if (bh_skip_past(&erts, "erts-") || bh_skip_past(&erts, "version ")) {
 		for (size_t i = 0; i + 1 < sizeof(dump->erts) && i < bh_left(erts) &&
 				   strchr("0123456789.", erts.at[i]);
@@ -41,11 +41,11 @@ static void read_version(struct bh_dump *dump, struct bh_cursor line)
 }
 
 // The slogan may have newlines in it, or lack the one at its end.
-static struct bh_error *read_opening(struct bh_dump *dump, struct bh_cursor body)
+static struct bh_error *read_opening(struct bh_dump *dump, struct bh_reel body)
 {
 	static const char version[] = "System version: ";
 	struct bh_crash *crash = &dump->crash;
-	struct bh_cursor slogan = body;
+	struct bh_reel slogan = body;
 	if (!bh_skip_past(&slogan, "Slogan: ") || !bh_contains(slogan, version))
 		return bh_error_create(BH_CORRUPT,
 				       "it is a crash dump that ends before it names its VM");
@@ -61,8 +61,8 @@ static struct bh_error *read_opening(struct bh_dump *dump, struct bh_cursor body
 		    (struct field[]){{"Atoms: ", &crash->atom_count},
 				     {"Calling Thread: scheduler:", &crash->caller}},
 		    2);
-	struct bh_cursor taints =
-		bh_skip_past(&body, "Taints: ") ? bh_take_line(&body) : (struct bh_cursor){0};
+	struct bh_reel taints =
+		bh_skip_past(&body, "Taints: ") ? bh_take_line(&body) : (struct bh_reel){0};
 	while (taints.at < taints.end && crash->libraries.count < MOST_ROWS)
 		BH_PUSH(crash->libraries, bh_copy_of(bh_take_until(&taints, ',')));
 	return NULL;
@@ -70,12 +70,12 @@ static struct bh_error *read_opening(struct bh_dump *dump, struct bh_cursor body
 
 static void read_scheduler(struct bh_dump *dump, const struct bh_named_section *section)
 {
-	struct bh_cursor name = bh_section_name(dump, section);
+	struct bh_reel name = bh_section_name(dump, section);
 	const char *tag_end = name.at - strlen("scheduler:");
 	struct bh_scheduler_state scheduler = {bh_take_digits(&name), tag_end[-1] == '_',
-					 tag_end[-1] == '_' && tag_end[-2] == 'o'};
-	for (struct bh_cursor body = bh_dump_text(dump, section->body); body.at < body.end;) {
-		struct bh_cursor line = bh_take_line(&body);
+					       tag_end[-1] == '_' && tag_end[-2] == 'o'};
+	for (struct bh_reel body = bh_dump_text(dump, section->body); body.at < body.end;) {
+		struct bh_reel line = bh_take_line(&body);
 		const struct bh_site *site = NULL;
 		if (bh_eat(&line, "Scheduler Sleep Info Aux Work: "))
 			scheduler.has_blocks_to_free = bh_contains(line, "DD");
@@ -93,7 +93,7 @@ static void read_scheduler(struct bh_dump *dump, const struct bh_named_section *
 	BH_PUSH(dump->crash.schedulers, scheduler);
 }
 
-static struct bh_allocator *allocator_named(struct bh_dump *dump, struct bh_cursor name)
+static struct bh_allocator *allocator_named(struct bh_dump *dump, struct bh_reel name)
 {
 	const char *kept =
 		bh_symbol_text(&dump->symbols, bh_intern_atom(&dump->symbols, NULL, bh_rest(name)))
@@ -112,7 +112,7 @@ static struct bh_allocator *allocator_named(struct bh_dump *dump, struct bh_curs
 }
 
 // From OTP 23 a carrier may hold the blocks of another allocator, which a line then names.
-static void read_blocks(struct bh_dump *dump, struct bh_cursor type, struct bh_cursor line,
+static void read_blocks(struct bh_dump *dump, struct bh_reel type, struct bh_reel line,
 			bool is_single, struct bh_heap_instance *heaps)
 {
 	if (bh_eat(&line, "["))
@@ -133,11 +133,11 @@ static void read_blocks(struct bh_dump *dump, struct bh_cursor type, struct bh_c
 
 static void read_allocator(struct bh_dump *dump, const struct bh_named_section *section)
 {
-	struct bh_cursor name = bh_section_name(dump, section);
-	struct bh_cursor type = bh_take_until(&name, '[');
+	struct bh_reel name = bh_section_name(dump, section);
+	struct bh_reel type = bh_take_until(&name, '[');
 	struct bh_heap_instance heaps = {bh_take_digits(&name)};
-	for (struct bh_cursor body = bh_dump_text(dump, section->body); body.at < body.end;) {
-		struct bh_cursor line = bh_take_line(&body);
+	for (struct bh_reel body = bh_dump_text(dump, section->body); body.at < body.end;) {
+		struct bh_reel line = bh_take_line(&body);
 		bool is_single = bh_eat(&line, "sbcs ");
 		bool is_pool = bh_eat(&line, "mbcs_pool ");
 		struct bh_allocator *row = NULL;
@@ -147,7 +147,8 @@ static void read_allocator(struct bh_dump *dump, const struct bh_named_section *
 			read_blocks(dump, type, line, is_single, &heaps);
 		} else if (bh_eat(&line, "carriers") && (row = allocator_named(dump, type))) {
 			bool is_size = bh_eat(&line, " size");
-			uint64_t value = bh_eat(&line, ": ") ? bh_known(bh_take_quantity(&line)) : 0;
+			uint64_t value =
+				bh_eat(&line, ": ") ? bh_known(bh_take_quantity(&line)) : 0;
 			*(is_size ? &row->carrier_bytes : &row->carrier_count) += value;
 			row->single_block_count += is_single && !is_size ? value : 0;
 			row->instance_count += is_single && !is_size;
@@ -161,7 +162,7 @@ static void read_figures(struct bh_dump *dump, const struct bh_named_section *se
 {
 	struct bh_crash *crash = &dump->crash;
 	struct bh_vm_figures *vm = &crash->vm;
-	struct bh_cursor body = bh_dump_text(dump, section->body);
+	struct bh_reel body = bh_dump_text(dump, section->body);
 	const struct field memory[] = {
 		{"total: ", &vm->total},   {"processes: ", &vm->processes},
 		{"system: ", &vm->system}, {"processes_used: ", &vm->processes_used},
@@ -181,7 +182,7 @@ static void read_figures(struct bh_dump *dump, const struct bh_named_section *se
 		read_fields(body, atoms, BH_COUNT(atoms));
 }
 
-static void place(struct bh_dump *dump, uint64_t index, struct bh_cursor printed)
+static void place(struct bh_dump *dump, uint64_t index, struct bh_reel printed)
 {
 	BH_AUTO_TEXT bh_text name = {0};
 	bh_take_printed_name(&printed, &name);
@@ -191,15 +192,16 @@ static void place(struct bh_dump *dump, uint64_t index, struct bh_cursor printed
 // The atoms are listed newest first, and a remote pid begins with the index of its node's name.
 static void place_atoms(struct bh_dump *dump, const struct bh_named_section *section)
 {
-	struct bh_cursor body = bh_dump_text(dump, section->body);
-	struct bh_cursor name = bh_section_name(dump, section);
+	struct bh_reel body = bh_dump_text(dump, section->body);
+	struct bh_reel name = bh_section_name(dump, section);
 	uint64_t count = bh_known(dump->crash.atom_count);
 	uint64_t index = bh_take_digits(&name);
-	if (section->kind == BH_SECTION_OTHER_NODE && index < count && bh_skip_past(&body, "Name: "))
+	if (section->kind == BH_SECTION_OTHER_NODE && index < count &&
+	    bh_skip_past(&body, "Name: "))
 		place(dump, index, bh_take_line(&body));
 	for (uint64_t i = 1; section->kind == BH_SECTION_ATOMS && body.at < body.end &&
 			     i <= bh_min(count, NEWEST_ATOMS);) {
-		struct bh_cursor line = bh_take_line(&body);
+		struct bh_reel line = bh_take_line(&body);
 		if (bh_left(line))
 			place(dump, count - i++, line);
 	}
@@ -211,8 +213,9 @@ struct bh_error *bh_dump_read_head(struct bh_dump *dump)
 	memset(&crash->vm, 0xff, sizeof(crash->vm));
 	crash->caller = crash->atom_count = crash->atom_limit = BH_UNKNOWN;
 	crash->process_table_bytes = crash->port_table_bytes = BH_UNKNOWN;
-	BH_TRY(read_opening(dump, bh_dump_text(dump, dump->sections.count ? dump->sections.at->body
-									  : (struct bh_section){0})));
+	BH_TRY(read_opening(dump,
+			    bh_dump_text(dump, dump->sections.count ? dump->sections.at->body
+								    : (struct bh_section){0})));
 	BH_EACH(section, dump->sections)
 		read_figures(dump, section);
 	BH_EACH(section, dump->sections) {
@@ -224,7 +227,7 @@ struct bh_error *bh_dump_read_head(struct bh_dump *dump)
 		crash->timer_count += section->kind == BH_SECTION_TIMER;
 		if (section->kind == BH_SECTION_TIMER)
 			continue;
-		struct bh_cursor name = bh_section_name(dump, section);
+		struct bh_reel name = bh_section_name(dump, section);
 		if (section->kind == BH_SECTION_SCHEDULER && crash->schedulers.count < MOST_ROWS)
 			read_scheduler(dump, section);
 		else if (section->kind == BH_SECTION_ALLOCATOR)

@@ -8,15 +8,16 @@ struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dump
 void bh_dump_load_literals(struct bh_dump *dump);
 
 // Builds the objects of a heap or of the literals, and links them.
-void bh_build_objects(struct bh_builder *builder, struct bh_cursor text);
+void bh_build_objects(struct bh_builder *builder, struct bh_reel text);
 // A root, once that is done. A pointer to nowhere is '$unreadable'; bad syntax is BH_NONE.
-bh_term bh_take_root(struct bh_builder *builder, struct bh_cursor *text);
+bh_term bh_take_root(struct bh_builder *builder, struct bh_reel *text);
 // From "<length>:<data>" to the builder's `bytes`.
-bool bh_take_data(struct bh_builder *builder, struct bh_cursor *text);
+bool bh_take_data(struct bh_builder *builder, struct bh_reel *text);
 
 // Bytes of the binary that was at `address`. From OTP 27 each view is a slice.
 bh_term bh_build_view(struct bh_builder *builder, bh_addr address, uint64_t offset, uint64_t size,
 		      bool is_handle);
 // Both give '$unreadable' for what they cannot make sense of. `cached` may be NULL.
-bh_term bh_build_external(struct bh_builder *builder, struct bh_bytes bytes, const bh_words *cached);
-bh_term bh_build_printed(struct bh_builder *builder, struct bh_cursor text);
+bh_term bh_build_external(struct bh_builder *builder, struct bh_bytes bytes,
+			  const bh_words *cached);
+bh_term bh_build_printed(struct bh_builder *builder, struct bh_reel text);

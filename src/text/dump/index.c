@@ -9,9 +9,9 @@
 typedef char vector __attribute__((vector_size(16)));
 
 struct header {
-	uint64_t at;        // of its `=`
-	uint64_t id;        // a pid, or a binary's address
-	uint64_t size;      // of a binary
+	uint64_t at;         // of its `=`
+	uint64_t id;         // a pid, or a binary's address
+	uint64_t size;       // of a binary
 	uint16_t name, body; // from `at`
 	uint8_t data;        // of a binary, from its body
 	uint8_t kind;
@@ -28,7 +28,10 @@ static const struct tag {
 	size_t size;
 	int kind;
 } tags[] = {
-#define TAG(text, kind) {text, sizeof(text) - 1, kind}
+#define TAG(text, kind)                                                                            \
+	{                                                                                          \
+		text, sizeof(text) - 1, kind                                                       \
+	}
 	TAG("=binary:", BH_SECTION_BINARY),
 	TAG("=proc:", BH_DUMPED_SUMMARY),
 	TAG("=proc_stack:", BH_DUMPED_STACK),
@@ -76,8 +79,8 @@ void bh_dump_release(const struct bh_dump *dump, struct bh_section range)
 
 static struct header read_header(const struct bh_dump *dump, const char *at)
 {
-	struct bh_cursor rest = {at, at + bh_min((size_t)(dump->text.end - at), UINT16_MAX)};
-	struct bh_cursor line = bh_take_line(&rest);
+	struct bh_reel rest = {at, at + bh_min((size_t)(dump->text.end - at), UINT16_MAX)};
+	struct bh_reel line = bh_take_line(&rest);
 	struct header header = {(uint64_t)(at - dump->text.at), .body = (uint16_t)(rest.at - at),
 				.kind = BH_SECTION_UNKNOWN};
 	for (const struct tag *tag = tags; tag < tags + BH_COUNT(tags); tag++) {
@@ -93,7 +96,7 @@ static struct header read_header(const struct bh_dump *dump, const char *at)
 	if (header.kind < BH_DUMPED_PARTS) {
 		header.id = bh_take_local_pid(&line);
 	} else if (header.kind == BH_SECTION_BINARY) {
-		struct bh_cursor length = {rest.at, rest.at + bh_min(bh_left(rest), 12)};
+		struct bh_reel length = {rest.at, rest.at + bh_min(bh_left(rest), 12)};
 		header.id = bh_take_hex(&line);
 		header.size = bh_take_hex(&length);
 		header.data = bh_eat(&length, ":") ? (uint8_t)(length.at - rest.at) : 0;
@@ -109,7 +112,7 @@ static struct bh_error *scan_chunk(void *context, size_t index, unsigned worker)
 	headers found = {0};
 	struct bh_section range = {index * CHUNK_BYTES,
 				   bh_min((index + 1) * CHUNK_BYTES, bh_left(dump->text) - 1)};
-	struct bh_cursor text = bh_dump_text(dump, range);
+	struct bh_reel text = bh_dump_text(dump, range);
 	for (; bh_left(text) >= sizeof(vector); text.at += sizeof(vector)) {
 		vector first, second;
 		uint64_t halves[2];
@@ -138,7 +141,7 @@ static bool is_inside_atom(const struct bh_dump *dump, uint64_t body, uint64_t a
 	for (uint64_t i = bh_max(body, bh_less(at, BH_LONGEST_ATOM + 5)); i < at; i++) {
 		if (text[i] != 'A' || !strchr(":,|l\n", text[i - 1]))
 			continue;
-		struct bh_cursor atom = {text + i + 1, text + at};
+		struct bh_reel atom = {text + i + 1, text + at};
 		uint64_t size = bh_take_hex(&atom);
 		// The start of a line may be an object's address.
 		if (bh_eat(&atom, ":") && size <= BH_LONGEST_ATOM && size > bh_left(atom))
@@ -149,8 +152,8 @@ static bool is_inside_atom(const struct bh_dump *dump, uint64_t body, uint64_t a
 
 struct filing {
 	struct bh_dump *dump;
-	struct header open;    // the section whose end is not known yet
-	size_t process;        // whose terms come next
+	struct header open; // the section whose end is not known yet
+	size_t process;     // whose terms come next
 	bool has_begun_terms;
 	struct bh_map numbers; // pid to 1 + index; made only if terms are out of order
 };
@@ -230,7 +233,8 @@ static void close_last(struct filing *filing, uint64_t end)
 {
 	struct bh_dump *dump = filing->dump;
 	uint64_t body = bh_min(filing->open.at + filing->open.body, end);
-	const char *last = memrchr(dump->text.at + body, '\n', bh_less(end - dump->has_hit_limit, body));
+	const char *last =
+		memrchr(dump->text.at + body, '\n', bh_less(end - dump->has_hit_limit, body));
 	dump->is_cut_off = true;
 	dump->cut_at = body;
 	if (dump->text.at[body - 1] != '\n')
@@ -247,8 +251,8 @@ static void file_sections(struct bh_dump *dump, const headers *chunks, size_t co
 	bool has_ended = false;
 	for (size_t i = 0; i < count && !has_ended; i++) {
 		BH_EACH(header, chunks[i]) {
-			dump->has_hit_limit = header->kind == BH_SECTION_ABORT &&
-					      end - header->at < BH_KIB;
+			dump->has_hit_limit =
+				header->kind == BH_SECTION_ABORT && end - header->at < BH_KIB;
 			if (!dump->has_hit_limit && is_false(&filing, header))
 				continue;
 			// Another dump may have been appended to this one.
@@ -283,8 +287,8 @@ struct bh_error *bh_dump_index(struct bh_dump *dump)
 
 static void count_in(struct bh_dump *dump, struct bh_section section)
 {
-	for (struct bh_cursor text = bh_dump_text(dump, section); text.at < text.end;) {
-		struct bh_cursor before = bh_take_until(&text, 'Y');
+	for (struct bh_reel text = bh_dump_text(dump, section); text.at < text.end;) {
+		struct bh_reel before = bh_take_until(&text, 'Y');
 		if (!bh_left(before) || before.end[-1] != ':' ||
 		    !(bh_eat(&text, "c") || bh_eat(&text, "s")))
 			continue;

@@ -17,7 +17,8 @@ static struct bh_bytes atom_text(struct bh_node *node, bh_term atom)
 static bool open_fun(struct bh_node *node, const struct bh_object *object, struct bh_fun *fun)
 {
 	(void)node;
-	*fun = *(const struct bh_fun *)(uintptr_t)object->words[1]; // NOLINT(performance-no-int-to-ptr)
+	*fun = *(const struct bh_fun *)(uintptr_t)
+			object->words[1]; // NOLINT(performance-no-int-to-ptr)
 	fun->env = object->children;
 	return true;
 }
@@ -28,7 +29,8 @@ static bool open_identity(struct bh_node *node, const struct bh_object *object,
 	*identity = (struct bh_identity){node->name, dump_of(node)->creation, true, 2};
 	if (!object->words) {
 		bool is_pid = object->kind == BH_PID;
-		identity->numbers[0] = is_pid ? (uint32_t)object->term >> 4 : (uint32_t)(object->term >> 4);
+		identity->numbers[0] =
+			is_pid ? (uint32_t)object->term >> 4 : (uint32_t)(object->term >> 4);
 		identity->numbers[1] = (uint32_t)(object->term >> (is_pid ? 32 : 36));
 		return true;
 	}

@@ -25,7 +25,7 @@ static bh_term resolve(struct bh_builder *builder, bh_addr address)
 }
 
 // Anything but a pointer.
-static inline bh_term take_immediate(struct bh_builder *builder, char tag, struct bh_cursor *text)
+static inline bh_term take_immediate(struct bh_builder *builder, char tag, struct bh_reel *text)
 {
 	if (tag == 'I') {
 		bool is_negative = bh_eat(text, "-");
@@ -46,19 +46,20 @@ static inline bh_term take_immediate(struct bh_builder *builder, char tag, struc
 	return tag == 'N' ? BH_NIL_TERM : BH_NONE;
 }
 
-bh_term bh_take_root(struct bh_builder *builder, struct bh_cursor *text)
+bh_term bh_take_root(struct bh_builder *builder, struct bh_reel *text)
 {
 	char tag = bh_next_char(text);
-	return tag == 'H' ? resolve(builder, bh_take_hex(text)) : take_immediate(builder, tag, text);
+	return tag == 'H' ? resolve(builder, bh_take_hex(text))
+			  : take_immediate(builder, tag, text);
 }
 
 // Fills words from `at` on. From the first element that makes no sense, they are unreadable.
-static bool take_elements(struct bh_builder *builder, struct bh_cursor *text, size_t at,
-			  size_t count)
+static bool take_elements(struct bh_builder *builder, struct bh_reel *text, size_t at, size_t count)
 {
 	bool is_sound = true;
 	for (size_t i = 0; i < count; i++) {
-		is_sound = is_sound && (!i || bh_eat(text, ",") || bh_eat(text, "|") || bh_eat(text, ":"));
+		is_sound = is_sound &&
+			   (!i || bh_eat(text, ",") || bh_eat(text, "|") || bh_eat(text, ":"));
 		char tag = is_sound ? bh_next_char(text) : '\0';
 		bh_term term = tag == 'H' ? bh_take_hex(text) : take_immediate(builder, tag, text);
 		if (tag == 'H')
@@ -71,13 +72,13 @@ static bool take_elements(struct bh_builder *builder, struct bh_cursor *text, si
 }
 
 // "<count>:", which is no more than the characters that its elements need.
-static bool take_count(struct bh_cursor *text, uint64_t *count)
+static bool take_count(struct bh_reel *text, uint64_t *count)
 {
 	*count = bh_take_hex(text);
 	return bh_eat(text, ":") && *count <= (bh_left(*text) + 1) / 2;
 }
 
-static bh_term take_map(struct bh_builder *builder, struct bh_cursor *text)
+static bh_term take_map(struct bh_builder *builder, struct bh_reel *text)
 {
 	char form = bh_next_char(text);
 	uint64_t size = form == 'h' ? bh_take_hex(text) : 0;
@@ -91,17 +92,19 @@ static bh_term take_map(struct bh_builder *builder, struct bh_cursor *text)
 	if (form != 'n')
 		builder->words.at[at + 1] = form == 'f' ? count : size;
 	if (form != 'f')
-		builder->words.at[at] |= (form == 'n' ? 1 : 3) << 6 | (((uint64_t)1 << count) - 1) << 16;
-	return take_elements(builder, text, at + head, children) ? bh_boxed_at(builder, at) : BH_NONE;
+		builder->words.at[at] |= (form == 'n' ? 1 : 3) << 6 | (((uint64_t)1 << count) - 1)
+									      << 16;
+	return take_elements(builder, text, at + head, children) ? bh_boxed_at(builder, at)
+								 : BH_NONE;
 }
 
-bool bh_take_data(struct bh_builder *builder, struct bh_cursor *text)
+bool bh_take_data(struct bh_builder *builder, struct bh_reel *text)
 {
 	uint64_t size = bh_take_hex(text);
-	struct bh_cursor data = *text;
+	struct bh_reel data = *text;
 	if (!bh_eat(&data, ":"))
 		return false;
-	struct bh_cursor rest = data;
+	struct bh_reel rest = data;
 	data = bh_take_line(&rest);
 	data = bh_take_until(&data, ':');
 	text->at = data.end;
@@ -163,7 +166,7 @@ bh_term bh_build_view(struct bh_builder *builder, bh_addr address, uint64_t offs
 	return bh_boxed_at(builder, add_slice(builder, offset, size, builder->handles.at[index]));
 }
 
-static bh_term take_binary(struct bh_builder *builder, struct bh_cursor *text)
+static bh_term take_binary(struct bh_builder *builder, struct bh_reel *text)
 {
 	char form = bh_next_char(text);
 	if (form == 'h')
@@ -184,10 +187,10 @@ static bh_term take_binary(struct bh_builder *builder, struct bh_cursor *text)
 	return bh_boxed_at(builder, at);
 }
 
-static bh_term take_number(struct bh_builder *builder, char tag, struct bh_cursor *text)
+static bh_term take_number(struct bh_builder *builder, char tag, struct bh_reel *text)
 {
-	struct bh_cursor rest = *text;
-	struct bh_cursor digits = bh_take_line(&rest);
+	struct bh_reel rest = *text;
+	struct bh_reel digits = bh_take_line(&rest);
 	if (tag == 'F') {
 		bh_take_until(&digits, ':');
 		return bh_build_float(builder, digits);
@@ -199,10 +202,11 @@ static bh_term take_number(struct bh_builder *builder, char tag, struct bh_curso
 	bh_take_until(&digits, '#');
 	bh_text_append(&builder->bytes, digits.at, bh_left(digits));
 	const char *joined = bh_text_string(&builder->bytes);
-	return bh_build_integer(builder, (struct bh_cursor){joined, joined + builder->bytes.count}, 16);
+	return bh_build_integer(builder, (struct bh_reel){joined, joined + builder->bytes.count},
+				16);
 }
 
-static bh_term take_object(struct bh_builder *builder, struct bh_cursor *text)
+static bh_term take_object(struct bh_builder *builder, struct bh_reel *text)
 {
 	char tag = bh_next_char(text);
 	uint64_t count = 0;
@@ -228,10 +232,10 @@ static bh_term take_object(struct bh_builder *builder, struct bh_cursor *text)
 		return take_number(builder, tag, text);
 	case 'E':
 		return bh_take_data(builder, text)
-			       ? bh_build_external(builder,
-						   (struct bh_bytes){builder->bytes.at,
-								     builder->bytes.count},
-						   NULL)
+			       ? bh_build_external(
+					 builder,
+					 (struct bh_bytes){builder->bytes.at, builder->bytes.count},
+					 NULL)
 			       : BH_NONE;
 	case 'R': // what keeps the code of a fun loaded
 		return BH_NIL_TERM;
@@ -251,10 +255,11 @@ static void make_table(struct bh_builder *builder, size_t size)
 	builder->table_size = size;
 }
 
-void bh_build_objects(struct bh_builder *builder, struct bh_cursor text)
+void bh_build_objects(struct bh_builder *builder, struct bh_reel text)
 {
 	BH_VEC(struct bh_built) objects = {0};
-	// A count promises elements; a heap has no more words than characters, and a few for each box.
+	// A count promises elements; a heap has no more words than characters, and a few for each
+	// box.
 	size_t most_words = bh_left(text) * 2 + BH_KIB;
 	while (text.at < text.end && builder->words.count <= most_words) {
 		const char *start = text.at;

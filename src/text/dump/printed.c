@@ -9,27 +9,28 @@ struct container {
 };
 
 // <<"text">>, <<1,2,3>> or <<100 bytes>>
-static bh_term take_binary(struct bh_builder *builder, struct bh_cursor *text)
+static bh_term take_binary(struct bh_builder *builder, struct bh_reel *text)
 {
 	static const char zeros[BH_LONGEST_HEAP_BINARY];
 	builder->bytes.count = 0;
 	if (bh_bytes_begin(bh_rest(*text), "\""))
 		bh_take_printed_name(text, &builder->bytes);
 	uint64_t size = builder->bytes.count;
-	for (struct bh_cursor rest = bh_take_until(text, '>'); rest.at < rest.end; size++) {
-		struct bh_cursor part = bh_take_until(&rest, ',');
+	for (struct bh_reel rest = bh_take_until(text, '>'); rest.at < rest.end; size++) {
+		struct bh_reel part = bh_take_until(&rest, ',');
 		uint64_t number = bh_take_digits(&part);
 		size += bh_eat(&part, " bytes") ? number - 1 : 0;
 	}
 	if (!bh_eat(text, ">"))
 		return BH_NONE;
-	return size <= BH_LONGEST_HEAP_BINARY ? bh_build_bytes(builder, (struct bh_bytes){zeros, size})
-					   : bh_build_view(builder, 0, 0, size, true);
+	return size <= BH_LONGEST_HEAP_BINARY
+		       ? bh_build_bytes(builder, (struct bh_bytes){zeros, size})
+		       : bh_build_view(builder, 0, 0, size, true);
 }
 
-static bh_term take_number(struct bh_builder *builder, struct bh_cursor *text)
+static bh_term take_number(struct bh_builder *builder, struct bh_reel *text)
 {
-	struct bh_cursor whole = *text;
+	struct bh_reel whole = *text;
 	bool is_negative = bh_eat(text, "-");
 	uint64_t value = bh_take_quantity(text);
 	bool is_float = bh_eat(text, ".");
@@ -43,7 +44,7 @@ static bh_term take_number(struct bh_builder *builder, struct bh_cursor *text)
 }
 
 // BH_NONE if there is none.
-static bh_term take_leaf(struct bh_builder *builder, struct bh_cursor *text)
+static bh_term take_leaf(struct bh_builder *builder, struct bh_reel *text)
 {
 	const char *start = text->at;
 	if (bh_at_digit(*text) || *start == '-')
@@ -74,7 +75,7 @@ static bh_term take_leaf(struct bh_builder *builder, struct bh_cursor *text)
 				: BH_NONE;
 }
 
-bh_term bh_build_printed(struct bh_builder *builder, struct bh_cursor text)
+bh_term bh_build_printed(struct bh_builder *builder, struct bh_reel text)
 {
 	BH_VEC(struct container) open = {0};
 	bh_words *values = &builder->values;
@@ -98,7 +99,8 @@ bh_term bh_build_printed(struct bh_builder *builder, struct bh_cursor text)
 				BH_PUSH(*values, BH_NIL_TERM);
 			term = bh_build_container(builder, done.kind, done.first);
 		} else {
-			is_sound = term = take_leaf(builder, &text);
+			term = take_leaf(builder, &text);
+			is_sound = term;
 		}
 		if (term)
 			BH_PUSH(*values, term);

@@ -7,14 +7,14 @@
 // If this little of the used heap is out of reach, what the dump left out cannot matter.
 #define NEGLIGIBLE_SHARE 50
 
-static bh_term take_root_line(struct bh_builder *builder, struct bh_cursor *text)
+static bh_term take_root_line(struct bh_builder *builder, struct bh_reel *text)
 {
 	bh_term term = bh_take_root(builder, text);
 	bh_take_until(text, '\n');
 	return term ? term : bh_build_unreadable(builder);
 }
 
-static bool skip_empty_lines(struct bh_cursor *text)
+static bool skip_empty_lines(struct bh_reel *text)
 {
 	while (bh_eat(text, "\n") || bh_eat(text, "\r"))
 		continue;
@@ -26,7 +26,7 @@ static void read_stack(struct bh_builder *builder, const struct bh_dumped_proces
 {
 	struct bh_dump *dump = builder->dump;
 	struct bh_process *process = &builder->process;
-	struct bh_cursor text = bh_dump_text(dump, dumped->parts[BH_DUMPED_STACK]);
+	struct bh_reel text = bh_dump_text(dump, dumped->parts[BH_DUMPED_STACK]);
 	const struct bh_site *waiting = NULL;
 	uint64_t words = 0;
 	BH_PUSH(process->frames, (struct bh_frame){dumped->vitals.current});
@@ -35,8 +35,8 @@ static void read_stack(struct bh_builder *builder, const struct bh_dumped_proces
 	for (; skip_empty_lines(&text); words++) {
 		bh_take_until(&text, ':');
 		if (bh_eat(&text, "SReturn addr ")) {
-			const struct bh_site *site =
-				bh_intern_location(&dump->symbols, &builder->cache, bh_take_line(&text));
+			const struct bh_site *site = bh_intern_location(
+				&dump->symbols, &builder->cache, bh_take_line(&text));
 			if (dump->node.release > LAST_WITH_CP)
 				BH_PUSH(process->frames, (struct bh_frame){site});
 			else if (words)
@@ -63,7 +63,7 @@ static void read_stack(struct bh_builder *builder, const struct bh_dumped_proces
 }
 
 // From another node: "D<count>:", that many atoms, and the term in the external format.
-static bh_term take_encoded(struct bh_builder *builder, struct bh_cursor *text)
+static bh_term take_encoded(struct bh_builder *builder, struct bh_reel *text)
 {
 	bh_words atoms = {0};
 	uint64_t count = bh_take_hex(text);
@@ -73,17 +73,17 @@ static bh_term take_encoded(struct bh_builder *builder, struct bh_cursor *text)
 		is_sound = bh_is_atom(BH_LAST(atoms));
 	}
 	bh_term term = is_sound && bh_eat(text, "E") && bh_take_data(builder, text)
-			       ? bh_build_external(builder,
-						   (struct bh_bytes){builder->bytes.at,
-								     builder->bytes.count},
-						   &atoms)
+			       ? bh_build_external(
+					 builder,
+					 (struct bh_bytes){builder->bytes.at, builder->bytes.count},
+					 &atoms)
 			       : bh_build_unreadable(builder);
 	free(atoms.at);
 	return term;
 }
 
 // A message is followed by its trace token.
-static void read_messages(struct bh_builder *builder, struct bh_cursor text)
+static void read_messages(struct bh_builder *builder, struct bh_reel text)
 {
 	while (skip_empty_lines(&text)) {
 		bh_term term = bh_eat(&text, "D") ? take_encoded(builder, &text)
@@ -133,7 +133,7 @@ struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dump
 	read_stack(builder, dumped);
 	read_messages(builder, bh_dump_text(dump, dumped->parts[BH_DUMPED_MESSAGES]));
 	bh_words entries = {0};
-	for (struct bh_cursor text = bh_dump_text(dump, dumped->parts[BH_DUMPED_DICTIONARY]);
+	for (struct bh_reel text = bh_dump_text(dump, dumped->parts[BH_DUMPED_DICTIONARY]);
 	     skip_empty_lines(&text);)
 		BH_PUSH(entries, take_root_line(builder, &text));
 	bh_builder_finish(builder);

@@ -17,7 +17,7 @@ static struct dumped_stores *dumped_of(struct bh_stores *stores)
 	return BH_CONTAINER(stores, struct dumped_stores, stores);
 }
 
-static const char *word_of(struct bh_dump *dump, struct bh_cursor line)
+static const char *word_of(struct bh_dump *dump, struct bh_reel line)
 {
 	return bh_symbol_text(&dump->symbols, bh_take_printed_atom(&dump->symbols, NULL, &line)).at;
 }
@@ -25,17 +25,19 @@ static const char *word_of(struct bh_dump *dump, struct bh_cursor line)
 static void read_table(struct dumped_stores *dumped, const struct bh_named_section *section)
 {
 	struct bh_dump *dump = dumped->dump;
-	struct bh_cursor owner = bh_section_name(dump, section);
+	struct bh_reel owner = bh_section_name(dump, section);
 	struct bh_ets table = {.name = dump->unreadable,
 			       .owner = bh_take_local_pid(&owner),
 			       .key_position = BH_UNKNOWN,
 			       .deleted_count = BH_UNKNOWN,
 			       .memory_bytes = BH_UNKNOWN};
-	for (struct bh_cursor body = bh_dump_text(dump, section->body); body.at < body.end;) {
-		struct bh_cursor line = bh_take_line(&body);
+	for (struct bh_reel body = bh_dump_text(dump, section->body); body.at < body.end;) {
+		struct bh_reel line = bh_take_line(&body);
 		if (bh_eat(&line, "Table: ")) {
 			table.is_named = !bh_at_digit(line) && !bh_contains(line, "#Ref<");
-			for (size_t i = 0; !table.is_named && i < bh_min(bh_left(line), sizeof(table.id) - 1); i++)
+			for (size_t i = 0;
+			     !table.is_named && i < bh_min(bh_left(line), sizeof(table.id) - 1);
+			     i++)
 				table.id[i] = line.at[i];
 		} else if (bh_eat(&line, "Name: ")) {
 			table.name = bh_take_printed_atom(&dump->symbols, NULL, &line);
@@ -61,12 +63,13 @@ static void read_table(struct dumped_stores *dumped, const struct bh_named_secti
 static void read_port(struct dumped_stores *dumped, const struct bh_named_section *section)
 {
 	struct bh_dump *dump = dumped->dump;
-	struct bh_cursor name = bh_section_name(dump, section);
+	struct bh_reel name = bh_section_name(dump, section);
 	bh_take_until(&name, '.');
-	struct bh_port port = {0, bh_dumped_port(bh_take_digits(&name)), BH_NONE, dump->unreadable,
+	struct bh_port port = {0,          bh_dumped_port(bh_take_digits(&name)),
+			       BH_NONE,    dump->unreadable,
 			       BH_UNKNOWN, BH_UNKNOWN};
-	for (struct bh_cursor body = bh_dump_text(dump, section->body); body.at < body.end;) {
-		struct bh_cursor line = bh_take_line(&body);
+	for (struct bh_reel body = bh_dump_text(dump, section->body); body.at < body.end;) {
+		struct bh_reel line = bh_take_line(&body);
 		const char *driver = bh_eat(&line, "Port is UNIX fd")          ? "fd"
 				     : bh_eat(&line, "Port controls external") ? "spawn"
 				     : bh_eat(&line, "Port controls forker")   ? "forker"
@@ -86,10 +89,10 @@ static void read_port(struct dumped_stores *dumped, const struct bh_named_sectio
 static void read_module(struct dumped_stores *dumped, const struct bh_named_section *section)
 {
 	struct bh_dump *dump = dumped->dump;
-	struct bh_cursor name = bh_section_name(dump, section);
+	struct bh_reel name = bh_section_name(dump, section);
 	bh_term module = bh_take_printed_atom(&dump->symbols, NULL, &name);
-	for (struct bh_cursor body = bh_dump_text(dump, section->body); body.at < body.end;) {
-		struct bh_cursor line = bh_take_line(&body);
+	for (struct bh_reel body = bh_dump_text(dump, section->body); body.at < body.end;) {
+		struct bh_reel line = bh_take_line(&body);
 		if (bh_eat(&line, "Current size: ") || bh_eat(&line, "Old size: "))
 			BH_PUSH(dumped->stores.modules,
 				(struct bh_module){0, module, bh_known(bh_take_quantity(&line)),
@@ -98,7 +101,7 @@ static void read_module(struct dumped_stores *dumped, const struct bh_named_sect
 }
 
 // An entry with a pid of another node as its key or value is left out.
-static void read_terms(struct dumped_stores *dumped, struct bh_cursor body)
+static void read_terms(struct dumped_stores *dumped, struct bh_reel body)
 {
 	struct bh_builder *builder = bh_builder_create(dumped->dump);
 	while (body.at < body.end) {
@@ -140,9 +143,12 @@ static uint64_t measure_literal(struct bh_builder *builder, const bh_term *roots
 		if (!place || place >= BH_ABSENT_BINARIES)
 			continue;
 		const struct bh_dumped_binary *written =
-			&dump->binaries.at[BH_COUNT_UP_TO(dump->binaries, place - BH_WRITTEN_BINARIES) - 1];
+			&dump->binaries
+				 .at[BH_COUNT_UP_TO(dump->binaries, place - BH_WRITTEN_BINARIES) -
+				     1];
 		BH_INDEXED(part->binaries, &part->binary_index, place,
-			   (struct bh_binary){place, place, written->size_bytes, place, written->mentions})
+			   (struct bh_binary){place, place, written->size_bytes, place,
+					      written->mentions})
 			->handles++;
 	}
 	return total;
@@ -164,16 +170,18 @@ static void build_term(struct dumped_stores *dumped, struct bh_builder *builder,
 static void build_timer(struct bh_builder *builder, const struct bh_named_section *section)
 {
 	struct bh_dump *dump = builder->dump;
-	struct bh_cursor name = bh_section_name(dump, section);
-	struct bh_cursor body = bh_dump_text(dump, section->body);
+	struct bh_reel name = bh_section_name(dump, section);
+	struct bh_reel body = bh_dump_text(dump, section->body);
 	bh_term receiver = bh_take_local_pid(&name);
-	receiver = receiver ? receiver : bh_take_printed_atom(&dump->symbols, &builder->cache, &name);
+	receiver =
+		receiver ? receiver : bh_take_printed_atom(&dump->symbols, &builder->cache, &name);
 	size_t before = builder->words.count;
 	bh_term message = bh_skip_past(&body, "Message: ") ? bh_build_printed(builder, body)
 							   : dump->unreadable;
 	uint64_t words = builder->words.count - before + BH_TIMER_RECORD_BYTES / BH_WORD;
 	BH_PUSH(builder->process.messages, (struct bh_message){message, receiver});
-	BH_PUSH(builder->process.rows, (struct bh_row){message, words * bh_word_bytes(&dump->node)});
+	BH_PUSH(builder->process.rows,
+		(struct bh_row){message, words * bh_word_bytes(&dump->node)});
 }
 
 static struct bh_error *hand_over(struct bh_builder *builder, struct bh_owner owner,
@@ -262,7 +270,8 @@ struct bh_stores *bh_dump_open_stores(struct bh_dump *dump)
 		.atom_limit = crash->atom_limit,
 		.port_limit = BH_UNKNOWN,
 		.process_table_bytes = bh_known(crash->process_table_bytes),
-		.default_process_limit = dump->node.release >= FIRST_WITH_LARGE_TABLE ? 1 << 20 : 1 << 18,
+		.default_process_limit =
+			dump->node.release >= FIRST_WITH_LARGE_TABLE ? 1 << 20 : 1 << 18,
 		.are_timers_estimate = true};
 	BH_EACH(section, dump->sections) {
 		if (section->kind == BH_SECTION_TABLE)

@@ -18,7 +18,7 @@ struct reading {
 };
 
 // "[<0.1.0>, #Port<0.2>, {to,<0.3.0>,#Ref<...>}, {from,{name,node},#Ref<...>}]"
-static void read_ties(struct bh_ties *ties, struct bh_cursor list)
+static void read_ties(struct bh_ties *ties, struct bh_reel list)
 {
 	bh_term candidate = BH_NONE;
 	uint64_t lead = 0; // a majority vote
@@ -39,7 +39,7 @@ static void read_ties(struct bh_ties *ties, struct bh_cursor list)
 	ties->usual_peer = lead * 2 > count ? candidate : BH_NONE;
 }
 
-static enum bh_status status_of(struct bh_cursor state)
+static enum bh_status status_of(struct bh_reel state)
 {
 	return bh_eat(&state, "Waiting")     ? BH_WAITING
 	       : bh_eat(&state, "Running")   ? BH_RUNNING
@@ -49,7 +49,7 @@ static enum bh_status status_of(struct bh_cursor state)
 					     : BH_RUNNABLE;
 }
 
-static uint64_t *quantity_of(struct bh_cursor *line, struct bh_vitals *vitals,
+static uint64_t *quantity_of(struct bh_reel *line, struct bh_vitals *vitals,
 			     struct summary *summary)
 {
 	return bh_eat(line, "Memory: ")                 ? &vitals->memory_bytes
@@ -67,7 +67,7 @@ static uint64_t *quantity_of(struct bh_cursor *line, struct bh_vitals *vitals,
 
 static void read_line(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
 		      struct bh_dumped_process *process, struct summary *summary,
-		      struct bh_cursor line)
+		      struct bh_reel line)
 {
 	struct bh_vitals *vitals = &process->vitals;
 	uint64_t *quantity = quantity_of(&line, vitals, summary);
@@ -113,7 +113,7 @@ static void read_summary(struct bh_dump *dump, struct bh_symbol_cache *cache,
 	vitals->handle = (uint64_t)(process - dump->processes.at);
 	vitals->memory_bytes = vitals->message_count = BH_UNKNOWN;
 	vitals->stack_bytes = vitals->binary_bytes = BH_UNKNOWN;
-	for (struct bh_cursor body = bh_dump_text(dump, process->parts[BH_DUMPED_SUMMARY]);
+	for (struct bh_reel body = bh_dump_text(dump, process->parts[BH_DUMPED_SUMMARY]);
 	     body.at < body.end;)
 		read_line(&dump->symbols, cache, process, &summary, bh_take_line(&body));
 

@@ -121,45 +121,45 @@ const struct bh_site *bh_keep_site(struct bh_symbols *symbols, struct bh_symbol_
 					       : keep(symbols, slot, key, site, sizeof(*site));
 }
 
-static void take_escape(struct bh_cursor *cursor, bh_text *name)
+static void take_escape(struct bh_reel *reel, bh_text *name)
 {
 	static const char letters[] = "btnvfre";
 	static const char meanings[] = "\b\t\n\v\f\r\033";
 	unsigned value = 0;
 	int digits = 0;
-	for (; digits < 3 && bh_at_digit(*cursor); digits++)
-		value = value * 8 + (unsigned)(bh_next_char(cursor) - '0');
-	char next = digits ? (char)value : bh_next_char(cursor);
+	for (; digits < 3 && bh_at_digit(*reel); digits++)
+		value = value * 8 + (unsigned)(bh_next_char(reel) - '0');
+	char next = digits ? (char)value : bh_next_char(reel);
 	const char *letter = !digits && next ? strchr(letters, next) : NULL;
 	BH_PUSH(*name, letter ? meanings[letter - letters] : next);
 }
 
-void bh_take_printed_name(struct bh_cursor *cursor, bh_text *name)
+void bh_take_printed_name(struct bh_reel *reel, bh_text *name)
 {
-	char quote = bh_eat(cursor, "'") ? '\'' : bh_eat(cursor, "\"") ? '"' : '\0';
-	while (!quote && cursor->at < cursor->end && !strchr(" ,:/|=<>(){}[]#\r\n", *cursor->at))
-		BH_PUSH(*name, *cursor->at++);
-	while (quote && cursor->at < cursor->end) {
-		char next = bh_next_char(cursor);
+	char quote = bh_eat(reel, "'") ? '\'' : bh_eat(reel, "\"") ? '"' : '\0';
+	while (!quote && reel->at < reel->end && !strchr(" ,:/|=<>(){}[]#\r\n", *reel->at))
+		BH_PUSH(*name, *reel->at++);
+	while (quote && reel->at < reel->end) {
+		char next = bh_next_char(reel);
 		if (next == quote)
 			break;
 		if (next == '\\')
-			take_escape(cursor, name);
+			take_escape(reel, name);
 		else
 			BH_PUSH(*name, next);
 	}
 }
 
 bh_term bh_take_printed_atom(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
-			     struct bh_cursor *cursor)
+			     struct bh_reel *reel)
 {
 	BH_AUTO_TEXT bh_text name = {0};
-	bh_take_printed_name(cursor, &name);
+	bh_take_printed_name(reel, &name);
 	return bh_intern_atom(symbols, cache, (struct bh_bytes){bh_text_string(&name), name.count});
 }
 
 const struct bh_site *bh_intern_site(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
-				     struct bh_cursor text)
+				     struct bh_reel text)
 {
 	uint64_t key = XXH3_64bits_withSeed(text.at, bh_left(text), SITE_SEED);
 	struct bh_map_entry *slot = slot_of(cache, key, &(struct bh_map_entry){0});
@@ -178,7 +178,7 @@ const struct bh_site *bh_intern_site(struct bh_symbols *symbols, struct bh_symbo
 }
 
 const struct bh_site *bh_intern_location(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
-					 struct bh_cursor line)
+					 struct bh_reel line)
 {
 	bh_take_until(&line, '(');
 	return bh_intern_site(symbols, cache, line);

@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "model/node.h"
-#include "text/dump/cursor.h"
+#include "text/dump/reel.h"
 
 #include <pthread.h>
 
@@ -37,13 +37,13 @@ const struct bh_fun *bh_intern_fun(struct bh_symbols *symbols, struct bh_symbol_
 				   uint64_t key, const struct bh_fun *fun);
 
 // These take what the VM printed: an atom, quoted or bare, and "module:function/arity".
-void bh_take_printed_name(struct bh_cursor *cursor, bh_text *name);
+void bh_take_printed_name(struct bh_reel *reel, bh_text *name);
 bh_term bh_take_printed_atom(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
-			     struct bh_cursor *cursor);
+			     struct bh_reel *reel);
 const struct bh_site *bh_intern_site(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
-				     struct bh_cursor text); // NULL if it is none
+				     struct bh_reel text); // NULL if it is none
 // From "0x... (module:function/arity + offset)".
 const struct bh_site *bh_intern_location(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
-					 struct bh_cursor line);
+					 struct bh_reel line);
 const struct bh_site *bh_keep_site(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
 				   const struct bh_site *site);

@@ -1,0 +1,198 @@
+"""Crash dumps that real VMs write."""
+
+import gzip
+import lzma
+import random
+import re
+import subprocess
+
+from harness import MIB, NEWEST, RELEASES, Case, bin_folder, by, findings, is_installed, on_each_release, query, run
+
+# For releases that the fixtures do not compile on. One process holds `Terms`, and has two messages.
+PLANT = """
+    Large = binary:copy(<<"0123456789">>, 1000),
+    Terms = [0, -1, 1 bsl 59, -(1 bsl 200), 0.1, 1.0e22, 'a b', list_to_atom("x\\n=proc:<0.7777.0>\\nState: Waiting,|"),
+             list_to_atom("\\n=end\\n"), {}, #{}, <<>>, <<"small">>, Large, binary:part(Large, 7, 300), [a | b], "text",
+             #{a => {1}}, maps:from_list([{N, [N]} || N <- lists:seq(1, 99)]), self(), make_ref(), fun lists:sum/1],
+    ok = file:write_file("terms", term_to_binary(Terms)),
+    Me = self(),
+    Pid = spawn(fun() -> put(terms, Terms), put(rows, [{row, N} || N <- lists:seq(1, 5000)]), Me ! ready, timer:sleep(infinity) end),
+    receive ready -> register(holder, Pid) end,
+    Pid ! {job, 1}, Pid ! {job, 2},
+    ets:new(cache, [named_table]), ets:insert(cache, [{N} || N <- lists:seq(1, 99)]),
+    erlang:send_after(999999, holder, {retry, "ab", <<1, 2>>, #{k => 1.5}}),
+    timer:sleep(50),
+    io:format("~w ~w ~w", [length(processes()), element(2, process_info(Pid, memory)), 8 * ets:info(cache, memory)]),
+    erlang:halt("planted")"""
+
+
+class DumpCase(Case):
+    def crash(self, release, expression, *flags, limits=(), **settings):
+        """The dump, and what the node printed."""
+        result = subprocess.run([*limits, bin_folder(release) / "erl", "+S", "2:2", *flags, "-noshell", "-eval", expression],
+                                cwd=self.folder, env={"PATH": "/usr/bin:/bin", "HOME": str(self.folder), **settings},
+                                stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=120)
+        return self.folder / "erl_crash.dump", result.stdout
+
+    def doomed(self, release, flags=()):
+        return self.node(release, flags, {"ERL_CRASH_DUMP": str(self.folder / "dump"), "ERL_CRASH_DUMP_SECONDS": "-1"})
+
+    def end(self, node, expression='erlang:halt("asked for")'):
+        node.process.stdin.write(expression + "\n")
+        node.process.stdin.flush()
+        node.process.wait(120)
+        return self.folder / "dump"
+
+    def why(self, dump):
+        answer = query("why", dump)
+        self.assertEqual(sum(row["bytes"] or 0 for row in answer["ledger"]) + answer["unexplained_bytes"], answer["vm"]["total"])
+        return answer
+
+
+class Formats(DumpCase):
+    def test_terms_and_figures(self):
+        judge = self.node()
+        for release in [old for old in (20, 22, 23) if is_installed(old)] + RELEASES:
+            with self.subTest(release):
+                dump, printed = self.crash(release, PLANT)
+                count, memory, table = map(int, printed.split()[:3])
+                answer = query("proc", dump, "holder")
+                self.assertEqual((answer["source"]["kind"], answer["source"]["otp_release"], answer["warnings"]), ("dump", release, []))
+                self.assertAlmostEqual(answer["process"]["memory_bytes"], memory, delta=200)
+                self.assertEqual(answer["stack"][0]["function"], "sleep")
+                self.assertEqual([(row["shape"], row["count"], row["senders"]) for row in answer["mailbox"]], [("{job,_}", 2, None)])
+                self.assertEqual(by("shape", answer["shapes"])["{row,_}"]["shallow_bytes"], 5000 * 24)
+                self.assertEqual(query("procs", dump)["process_count"], count)
+                cache = by("name", query("ets", dump, "--limit", 0)["tables"])["cache"]
+                self.assertEqual((cache["row_count"], cache["memory_bytes"], cache["binary_bytes"]), (99, table, None))
+                self.assertEqual(by("shape", query("memory", dump)["timers"])["{retry,_,_,_}"]["name"], "holder")
+                run("export", dump, "--process", "holder", "--format", "etf", "-o", self.folder / "out")
+                self.assertEqual(judge.ask(
+                    f'(fun() -> [#{{dictionary := D}}, Terms] = [binary_to_term(element(2, file:read_file("{self.folder}/" ++ F)))'
+                    ' || F <- ["out", "terms"]], Terms -- proplists:get_value(terms, D) end)()'), [])
+
+    def test_as_users_keep_it(self):
+        dump, _ = self.crash(NEWEST, 'erlang:halt("plain")')
+        text, expected = dump.read_bytes(), query("procs", dump)
+        packed = subprocess.run(["zstd"], input=text, capture_output=True, check=True).stdout
+        for name, content in {"crlf": text.replace(b"\n", b"\r\n"), "prompt": b"\n$ cat erl_crash.dump\n" + text + b"$ \n",
+                              "mark": b"\xef\xbb\xbf" + text, "gzip": gzip.compress(text, 1), "zstd": packed,
+                              "xz": lzma.compress(text, preset=0)}.items():
+            with self.subTest(name):
+                (self.folder / name).write_bytes(content)
+                self.assertEqual(query("procs", self.folder / name), expected)
+        with subprocess.Popen(["cat", self.folder / "gzip"], stdout=subprocess.PIPE) as cat:
+            self.assertEqual(query("procs", "-", stdin=cat.stdout), expected)
+        dump.write_bytes(text.replace(b"\n=memory\n", b"\n=novel:1\nx: 1\n=memory\n"))
+        self.assertEqual(query("procs", dump), {**expected, "warnings": ["1 unknown section was skipped"]})
+        dump.write_bytes(b"<Erlang crash dump>\nMon Jan  1 2001\n")
+        self.fails(dump, saying="OTP R8")
+
+    def test_cut_off_anywhere(self):
+        dump, _ = self.crash(NEWEST, PLANT)
+        text = dump.read_bytes()
+        marks = [text.index(mark) + 30 for mark in (b"=proc:", b"=proc_heap:", b"=literals", b"=binary:", b"=atoms")]
+        for size in marks + random.Random(1).sample(range(400, len(text) - 9), 10):
+            with self.subTest(size):
+                dump.write_bytes(text[:size])
+                answer = query("why", dump)
+                self.assertEqual((answer["source"]["complete"], answer["crash"]["slogan"]), (False, "planted"))
+                self.assertIn("cut off", answer["warnings"][0])
+        dump, _ = self.crash(NEWEST, PLANT, ERL_CRASH_DUMP_BYTES=str(marks[1] + 20000))
+        self.assertIn("ERL_CRASH_DUMP_BYTES", query("why", dump)["warnings"][0])
+
+    def test_the_cookie_is_hidden(self):
+        [node] = self.distributed(NEWEST, "doomed", cookie="oatmeal7", flags=[
+            "-env", "ERL_CRASH_DUMP", str(self.folder / "dump"), "-env", "ERL_CRASH_DUMP_SECONDS", "-1"])
+        dump = self.end(node)
+        self.assertNotIn("oatmeal7", run("proc", dump, "auth").stdout + run("memory", dump, "--json").stdout)
+        self.assertIn("oatmeal7", run("proc", dump, "auth", "--show-data").stdout)
+
+
+@on_each_release
+class Incidents(DumpCase):
+    def test_agrees_with_the_running_node(self):
+        node = self.doomed(self.release)
+        deep, flood = node.incident("deep_handler"), node.incident("mailbox_flood")
+        live = query("proc", node.pid, deep["pid"])
+        dump = self.end(node)
+        dumped = query("proc", dump, deep["pid"])
+        for key in ("memory_bytes", "live_bytes", "stack_bytes"):
+            self.assertAlmostEqual(dumped["process"][key] / live["process"][key], 1, delta=0.02, msg=key)
+        self.assertEqual(*([(row["shape"], row["count"]) for row in answer["shapes"] if "%" in row["shape"]] for answer in (dumped, live)))
+        self.assertEqual(*([(row["function"], row["repeat"]) for row in answer["stack"]] for answer in (dumped, live)))
+        answer = self.why(dump)
+        self.assertLess(abs(answer["unexplained_bytes"]), answer["total_bytes"] / 50)
+        self.assertEqual([(finding["kind"], finding["pid"]) for finding in answer["findings"]],
+                         [("mailbox", flood["pid"]), ("process_heap", deep["pid"])])
+
+
+class Deaths(DumpCase):
+    def test_failed_allocation(self):
+        dump, pid = self.crash(NEWEST, 'io:format("~w ", [self()]), timer:sleep(50), binary:copy(<<0>>, 1 bsl 46)')
+        answer = self.why(dump)
+        finding = answer["findings"][0]
+        self.assertEqual((answer["crash"]["cause"], finding["kind"], finding["pid"]), ("allocation", "failed_allocation", pid.split()[0]))
+        self.assertAlmostEqual(finding["bytes"], 1 << 46, delta=100)
+        self.assertIn("this is the cause", finding["evidence"][-1])
+
+    def test_last_straw(self):
+        node = self.doomed(NEWEST)
+        node.incident("ets_runaway", megabytes=40)
+        dump = self.end(node)
+        dump.write_bytes(dump.read_bytes().replace(b"asked for", b'eheap_alloc: Cannot allocate 4000 bytes of memory (of type "heap").', 1))
+        self.assertRegex(self.why(dump)["findings"][0]["evidence"][-1], "last straw.*table query_cache")
+
+    def test_full_atom_table(self):
+        dump, _ = self.crash(NEWEST, '[list_to_atom("user_" ++ integer_to_list(N)) || N <- lists:seq(1, 50000)]', "+t", "32768")
+        answer = self.why(dump)
+        self.assertEqual((answer["crash"]["cause"], answer["findings"][0]["kind"]), ("atom_table", "atoms"))
+        self.assertIn("like user_*", answer["findings"][0]["evidence"][0])
+
+    def test_nothing_to_do_with_memory(self):
+        dump, _ = self.crash(NEWEST, "error({bad_config, [{port, eaddrinuse}, {path, a_rather_long_atom_to_fill_the_line}]})")
+        answer = self.why(dump)
+        self.assertEqual((answer["crash"]["cause"], answer["crash"]["about_memory"], answer["findings"]), ("boot", False, []))
+        self.assertTrue(re.search(r"^ +\{bad_config,\[\{port,eaddrinuse\}", run(dump).stdout, re.MULTILINE))
+
+    def test_binaries(self):
+        for name, kind in (("dead_binaries", "dead_binaries"), ("pinned_binary", "pinned_binary")):
+            with self.subTest(name):
+                node = self.doomed(NEWEST)
+                truth = node.incident(name, megabytes=20)
+                finding = self.why(self.end(node))["findings"][0]
+                self.assertEqual((finding["kind"], finding["pid"]), (kind, truth["pid"]))
+                self.assertAlmostEqual(finding["bytes"], 20 * MIB, delta=MIB)
+
+
+class ProcessGap(DumpCase):
+    def explain(self, variant, flags=()):
+        node = self.doomed(NEWEST, flags)
+        truth = node.incident("process_gap", variant, 20)
+        answer = self.why(self.end(node, f"process_gap:dump({variant})"))
+        gap = answer["process_gap"]
+        self.assertEqual(sum(gap.values()), 2 * gap["used_bytes"])
+        finding = findings(answer)[0]
+        self.assertAlmostEqual(finding["bytes"] / truth["hidden_bytes"], 1, delta=0.1)
+        return truth, finding
+
+    def test_timers(self):
+        for variant in ("timers", "timer_swarm"):
+            truth, finding = self.explain(variant)
+            self.assertEqual((finding["kind"], finding["pid"]), ("timers", truth["pid"]))
+
+    def test_ownerless_heaps(self):
+        for variant, remedy in (("zombie", "killed in a dirty NIF"), ("nif_env", "enif_alloc_env"), ("delayed_free", "slow NIF")):
+            with self.subTest(variant):
+                truth, finding = self.explain(variant)
+                self.assertEqual((finding["kind"], finding["certainty"], finding["pid"]), ("ownerless_heap", "inferred", truth.get("pid")))
+                self.assertIn(remedy, finding["remedy"])
+
+    def test_process_table(self):
+        self.assertEqual(self.explain("proc_table", ["+P", "8000000"])[1]["kind"], "preallocated")
+
+    # The VM waits a minute for the sender before it writes the dump.
+    def test_flat_send(self):
+        truth, finding = self.explain("flat_send")
+        self.assertEqual((finding["kind"], finding["pid"]), ("ownerless_heap", truth["pid"]))
+        self.assertIn("copy in progress", finding["remedy"])
