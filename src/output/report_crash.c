@@ -18,8 +18,7 @@ void bh_report_gap(const struct bh_report *report, const struct bh_process_gap *
 	if (gap->ownerless_bytes == BH_UNKNOWN)
 		return;
 	BH_AUTO_FREE char *line = bh_format(
-		"processes_used, %s, is %s of listed processes, %s of process table, about %s of "
-		"timers, "
+		"processes_used, %s, is %s of listed processes, %s of process table, %s of timers, "
 		"%s of other fixed-size records and %s of ownerless heap.",
 		bh_show_size(gap->used_bytes).text, bh_show_size(gap->listed_bytes).text,
 		bh_show_size(gap->table_bytes).text, bh_show_size(gap->timer_bytes).text,

@@ -113,7 +113,7 @@ class Formats(DumpCase):
 class Incidents(DumpCase):
     def test_agrees_with_the_running_node(self):
         node = self.doomed(self.release)
-        deep, flood = node.incident("deep_handler"), node.incident("mailbox_flood")
+        deep, flood = node.incident("deep_handler"), node.incident("mailbox_flood", "on_heap")
         live = query("proc", node.pid, deep["pid"])
         dump = self.end(node)
         dumped = query("proc", dump, deep["pid"])

@@ -49,8 +49,9 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	for (size_t i = 0; detail && i < bh_min(detail->mailbox.count, SHOWN_SHAPES); i++) {
 		const struct bh_mailbox_row *row = &detail->mailbox.at[i];
 		bh_text line = {0};
-		bh_text_printf(&line, "%s: %s %s from ", bh_show_size(row->retained_bytes).text,
-			       bh_show_count(row->count).text, row->shape);
+		bh_text_printf(&line, "%s: %s %s%s", bh_show_size(row->retained_bytes).text,
+			       bh_show_count(row->count).text, row->shape,
+			       row->senders.count ? " from " : "");
 		bh_say_senders(&line, row);
 		BH_PUSH(finding->evidence, bh_text_take(&line));
 	}

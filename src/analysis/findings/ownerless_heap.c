@@ -23,6 +23,8 @@ const char *bh_ownerless_remedy(enum bh_ownerless_cause cause)
 			"Look in the libraries above for an enif_alloc_env without its "
 			"enif_free_env or enif_clear_env. With +Muatags true, each block names the "
 			"NIF that made it.",
+		[BH_NO_CLUE] = "A crash dump has no more to tell. In a running node, a snapshot or "
+			       "a core, `beamheap memory` looks at each block.",
 	};
 	return remedies[cause];
 }

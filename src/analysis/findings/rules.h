@@ -22,6 +22,7 @@ enum bh_ownerless_cause {
 	BH_DELAYED_FREE,
 	BH_COPY_IN_PROGRESS,
 	BH_NIF_ENVIRONMENTS,
+	BH_NO_CLUE,
 };
 const char *bh_ownerless_remedy(enum bh_ownerless_cause cause);
 

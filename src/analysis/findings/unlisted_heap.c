@@ -3,6 +3,7 @@
 #include "analysis/findings/rules.h"
 
 #define SINGLE_BLOCK_BYTES (512 * BH_KIB) // by default, a block this large has its own carrier
+#define LARGE_SHARE 4                     // of the listed processes
 
 static void say_running(bh_text *line, struct bh_verdict *verdict, struct bh_finding *finding,
 			const struct bh_scheduler_state *scheduler)
@@ -71,7 +72,8 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 		return BH_ZOMBIES;
 	const struct bh_scheduler_state *busy =
 		find_busy(verdict->source->crash, finding->bytes, is_single);
-	if (busy && (is_single || busy->has_blocks_to_free)) {
+	if (busy && (is_single || busy->has_blocks_to_free) &&
+	    finding->bytes * LARGE_SHARE >= verdict->inventory.gap.listed_bytes) {
 		bh_text line = {0};
 		bh_text_printf(&line, "scheduler %d, which allocated %s, was running ",
 			       (int)busy->number,
@@ -81,6 +83,12 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 		if (!is_single)
 			bh_cite_libraries(verdict, finding);
 		return is_single ? BH_COPY_IN_PROGRESS : BH_DELAYED_FREE;
+	}
+	if (!verdict->source->crash->libraries.count ||
+	    finding->bytes * LARGE_SHARE < verdict->inventory.gap.listed_bytes) {
+		BH_PUSH(finding->evidence, bh_format("nothing else in the dump accounts for it"));
+		finding->severity = bh_is_much(verdict, finding->bytes) ? "problem" : "info";
+		return BH_NO_CLUE;
 	}
 	BH_PUSH(finding->evidence, bh_format("no scheduler's state accounts for it, which leaves "
 					     "the environments of NIFs"));

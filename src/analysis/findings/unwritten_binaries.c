@@ -13,7 +13,7 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 {
 	(void)group;
 	const struct bh_vitals *vitals = &row->vitals;
-	if (vitals->gap || vitals->status == BH_RUNNING)
+	if (vitals->gap || vitals->status == BH_RUNNING || vitals->status == BH_HIBERNATING)
 		return 0;
 	// A binary counts there once for each handle, so many processes can claim the same bytes.
 	uint64_t excess = bh_less(bh_known(vitals->tally.binary_bytes), vitals->tally.handle_bytes);
@@ -28,7 +28,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	if (unwritten < verdict->threshold_bytes)
 		return;
 	struct bh_finding *finding = bh_add_finding(
-		verdict, suspects, "dead_binaries", bh_is_idle(suspects->largest),
+		verdict, suspects, "dead_binaries",
+		bh_is_idle(suspects->largest) && !suspects->largest->vitals.has_hidden_roots,
 		bh_plural(suspects->rows.count, "refers to binaries that its terms do not reach",
 			  "refer to binaries that their terms do not reach"));
 	finding->certainty = "inferred";
@@ -41,8 +42,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 			  bh_show_size(largest->tally.binary_bytes).text,
 			  bh_show_size(largest->binary_bytes).text));
 	BH_PUSH(finding->evidence,
-		bh_format("the rest waits for a collection, unless a closure or a hibernating "
-			  "state holds it%s",
+		bh_format("the rest waits for a collection, unless a closure holds it%s",
 			  largest->tally.has_orphan_slices
 				  ? ", or the slices that it has, whose binaries this "
 				    "release does not write"

@@ -44,7 +44,10 @@ void bh_builder_destroy(struct bh_builder *builder)
 	free(builder->slots.at);
 	free(builder->handles.at);
 	free(builder->bytes.at);
-	free(builder->table);
+	free(builder->objects.at);
+	free(builder->table.at);
+	free(builder->roots.at);
+	free(builder->late_links.at);
 	free(builder->links.at);
 	free(builder);
 }
@@ -53,12 +56,21 @@ void bh_builder_begin(struct bh_builder *builder)
 {
 	bh_process_deinit(&builder->process);
 	builder->words.count = builder->values.count = builder->slots.count = 0;
-	builder->handles.count = builder->links.count = builder->table_size = 0;
+	builder->handles.count = builder->links.count = builder->objects.count =
+		builder->table.count = 0;
+	builder->roots.count = builder->late_links.count = 0;
 	builder->lacks_terms = false;
 }
 
 void bh_builder_finish(struct bh_builder *builder)
 {
+	// The graph of a large heap needs the room.
+	if (builder->objects.count > BH_MIB) {
+		free(builder->objects.at);
+		free(builder->table.at);
+		memset(&builder->objects, 0, sizeof(builder->objects));
+		builder->table = (bh_ids){0};
+	}
 	bh_process_add_area(&builder->process, builder->base, builder->words.count,
 			    builder->words.at);
 }

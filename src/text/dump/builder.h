@@ -31,12 +31,16 @@ struct bh_builder {
 	bh_text bytes;    // just decoded
 	bool lacks_terms; // a closure's variables, or something unreadable
 
-	struct bh_built { // the objects of a heap, and where each was in the VM
+	BH_VEC(struct bh_built { // where each was in the VM
 		bh_addr address;
 		bh_term term;
-	} * table;
-	size_t table_size, table_room;
-	bh_words links; // the indexes of words that still hold an address in the VM
+	}) objects;
+	// Words that still hold an address in the VM: a stack of those whose object may come next,
+	// and the others.
+	bh_ids links, late_links;
+	bh_ids roots;        // the objects that no link expected
+	bh_ids table;        // by address: 1 + the index of an object
+	bool is_table_whole; // it has more than the roots
 	struct bh_symbol_cache cache;
 };
 

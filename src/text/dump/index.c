@@ -120,8 +120,10 @@ static struct bh_error *scan_chunk(void *context, size_t index, unsigned worker)
 		memcpy(&second, text.at + 1, sizeof(second));
 		vector hits = (first == '\n') & (second == '=');
 		memcpy(halves, &hits, sizeof(halves));
-		for (size_t i = 0; (halves[0] | halves[1]) && i < sizeof(vector); i++) {
-			if (text.at[i] == '\n' && text.at[i + 1] == '=')
+		if (!(halves[0] | halves[1]))
+			continue;
+		for (size_t i = 0; i < sizeof(vector); i++) {
+			if (hits[i])
 				BH_PUSH(found, read_header(dump, text.at + i + 1));
 		}
 	}
@@ -288,6 +290,11 @@ struct bh_error *bh_dump_index(struct bh_dump *dump)
 static void count_in(struct bh_dump *dump, struct bh_section section)
 {
 	for (struct bh_reel text = bh_dump_text(dump, section); text.at < text.end;) {
+		uint64_t done = (uint64_t)(text.at - dump->text.at);
+		if (done - section.start > CHUNK_BYTES) {
+			bh_dump_release(dump, (struct bh_section){section.start, done});
+			section.start = done;
+		}
 		struct bh_reel before = bh_take_until(&text, 'Y');
 		if (!bh_left(before) || before.end[-1] != ':' ||
 		    !(bh_eat(&text, "c") || bh_eat(&text, "s")))

@@ -1,28 +1,13 @@
 // The lines of =proc_heap and =literals: "<address>:<object>", in any order.
 #include "text/dump/heap.h"
+#include "text/dump/links.h"
 
 #define FIRST_WITH_BIT_SLICES 27 // the release
 #define LARGEST_BINARY ((uint64_t)1 << 44)
 #define MOST_BRANCHES 16
+#define MOST_WORDS ((uint64_t)1 << 31) // of a heap, and of a tuple
+#define RELEASE_STEP (8 << 20)
 #define UNCOUNTED (UINT32_MAX / 2) // references
-
-// Open addressing, by the address itself: objects that lay together are looked up together.
-static struct bh_built *slot_of(const struct bh_builder *builder, bh_addr address)
-{
-	size_t mask = builder->table_size - 1;
-	size_t at = (bh_mix(0, address >> 9) + (address >> 4 & 31)) & mask;
-	while (builder->table[at].term && builder->table[at].address != address)
-		at = (at + 33) & mask;
-	return &builder->table[at];
-}
-
-static bh_term resolve(struct bh_builder *builder, bh_addr address)
-{
-	bh_term term = builder->table_size ? slot_of(builder, address)->term : BH_NONE;
-	term = term ? term : bh_map_get(&builder->dump->literal_index, address);
-	// What a complete heap lacks is a literal, which takes none of its room.
-	return term ? term : builder->dump->unreadable;
-}
 
 // Anything but a pointer.
 static inline bh_term take_immediate(struct bh_builder *builder, char tag, struct bh_reel *text)
@@ -49,7 +34,7 @@ static inline bh_term take_immediate(struct bh_builder *builder, char tag, struc
 bh_term bh_take_root(struct bh_builder *builder, struct bh_reel *text)
 {
 	char tag = bh_next_char(text);
-	return tag == 'H' ? resolve(builder, bh_take_hex(text))
+	return tag == 'H' ? bh_resolve(builder, bh_take_hex(text))
 			  : take_immediate(builder, tag, text);
 }
 
@@ -63,7 +48,7 @@ static bool take_elements(struct bh_builder *builder, struct bh_reel *text, size
 		char tag = is_sound ? bh_next_char(text) : '\0';
 		bh_term term = tag == 'H' ? bh_take_hex(text) : take_immediate(builder, tag, text);
 		if (tag == 'H')
-			BH_PUSH(builder->links, at + i);
+			BH_PUSH(builder->links, (uint32_t)(at + i));
 		else
 			is_sound = term;
 		builder->words.at[at + i] = is_sound ? term : bh_build_unreadable(builder);
@@ -75,7 +60,7 @@ static bool take_elements(struct bh_builder *builder, struct bh_reel *text, size
 static bool take_count(struct bh_reel *text, uint64_t *count)
 {
 	*count = bh_take_hex(text);
-	return bh_eat(text, ":") && *count <= (bh_left(*text) + 1) / 2;
+	return bh_eat(text, ":") && *count <= bh_min((bh_left(*text) + 1) / 2, MOST_WORDS / 2);
 }
 
 static bh_term take_map(struct bh_builder *builder, struct bh_reel *text)
@@ -182,7 +167,7 @@ static bh_term take_binary(struct bh_builder *builder, struct bh_reel *text)
 	if (form == 'c' || bh_map_get(&builder->dump->binary_index, address))
 		return bh_build_view(builder, address, offset, size, form == 'c');
 	size_t at = add_slice(builder, offset, size, address);
-	BH_PUSH(builder->links, at + BH_SLICE_WHOLE);
+	BH_PUSH(builder->links, (uint32_t)(at + BH_SLICE_WHOLE));
 	builder->process.vitals.tally.has_orphan_slices |= offset + size > BH_LONGEST_HEAP_BINARY;
 	return bh_boxed_at(builder, at);
 }
@@ -206,6 +191,19 @@ static bh_term take_number(struct bh_builder *builder, char tag, struct bh_reel 
 				16);
 }
 
+// The elements of a tuple are written last first, but a list's head comes before its tail.
+static bh_term take_cell(struct bh_builder *builder, struct bh_reel *text)
+{
+	size_t at = bh_add_words(builder, 2);
+	size_t first = builder->links.count;
+	bool is_sound = take_elements(builder, text, at, 2);
+	if (builder->links.count == first + 2) {
+		builder->links.at[first] = (uint32_t)at + 1;
+		builder->links.at[first + 1] = (uint32_t)at;
+	}
+	return is_sound ? bh_make_cons(builder->base + at * BH_WORD) : BH_NONE;
+}
+
 static bh_term take_object(struct bh_builder *builder, struct bh_reel *text)
 {
 	char tag = bh_next_char(text);
@@ -213,9 +211,7 @@ static bh_term take_object(struct bh_builder *builder, struct bh_reel *text)
 	size_t at = builder->words.count;
 	switch (tag) {
 	case 'l':
-		return take_elements(builder, text, bh_add_words(builder, 2), 2)
-			       ? bh_make_cons(builder->base + at * BH_WORD)
-			       : BH_NONE;
+		return take_cell(builder, text);
 	case 't':
 		if (!take_count(text, &count))
 			return BH_NONE;
@@ -244,46 +240,35 @@ static bh_term take_object(struct bh_builder *builder, struct bh_reel *text)
 	}
 }
 
-static void make_table(struct bh_builder *builder, size_t size)
-{
-	if (size > builder->table_room) {
-		free(builder->table);
-		builder->table = bh_alloc(builder->table_room = size, sizeof(*builder->table));
-	} else {
-		memset(builder->table, 0, size * sizeof(*builder->table));
-	}
-	builder->table_size = size;
-}
-
 void bh_build_objects(struct bh_builder *builder, struct bh_reel text)
 {
-	BH_VEC(struct bh_built) objects = {0};
-	// A count promises elements; a heap has no more words than characters, and a few for each
-	// box.
-	size_t most_words = bh_left(text) * 2 + BH_KIB;
-	while (text.at < text.end && builder->words.count <= most_words) {
-		const char *start = text.at;
+	const struct bh_dump *dump = builder->dump;
+	// A count can promise more than there is. No real heap has two words for each character.
+	size_t most_words = bh_min(bh_left(text) * 2 + BH_KIB, MOST_WORDS);
+	const char *released = text.at;
+	while (text.at < text.end && builder->words.count <= most_words &&
+	       builder->objects.count < MOST_WORDS) {
+		if (bh_eat(&text, "\n") || bh_eat(&text, "\r"))
+			continue;
 		bh_addr address = bh_take_hex(&text);
+		size_t link = bh_expect(builder, address);
 		bh_term term = bh_eat(&text, ":") ? take_object(builder, &text) : BH_NONE;
-		if (term)
-			BH_PUSH(objects, (struct bh_built){address, term});
-		bool is_empty = text.at == start && (*start == '\n' || *start == '\r');
-		if (!term && !is_empty) {
+		bh_place_object(builder, (struct bh_built){address, term ? term : dump->unreadable},
+				link);
+		if (!term) {
 			builder->lacks_terms = true;
 			builder->dump->skipped_count++;
 		}
 		if (!bh_eat(&text, "\n"))
 			bh_take_until(&text, '\n');
+		if (text.at - released > RELEASE_STEP) {
+			bh_dump_release(dump, (struct bh_section){released - dump->text.at,
+								  text.at - dump->text.at});
+			released = text.at;
+		}
 	}
-	size_t size = 64;
-	while (size * 3 < objects.count * 4)
-		size *= 2;
-	make_table(builder, size);
-	BH_EACH(object, objects)
-		*slot_of(builder, object->address) = *object;
-	free(objects.at);
-	BH_EACH(link, builder->links)
-		builder->words.at[*link] = resolve(builder, builder->words.at[*link]);
+	builder->lacks_terms |= text.at < text.end;
+	bh_link_rest(builder);
 }
 
 void bh_dump_load_literals(struct bh_dump *dump)
@@ -291,11 +276,8 @@ void bh_dump_load_literals(struct bh_dump *dump)
 	struct bh_builder *builder = bh_builder_create(dump);
 	builder->base = BH_BUILT_LITERALS;
 	bh_build_objects(builder, bh_dump_text(dump, dump->literals));
-	for (size_t i = 0; i < builder->table_size; i++) {
-		if (builder->table[i].term)
-			*bh_map_at(&dump->literal_index, builder->table[i].address) =
-				builder->table[i].term;
-	}
+	BH_EACH(object, builder->objects)
+		*bh_map_at(&dump->literal_index, object->address) = object->term;
 	dump->literal_words = builder->words;
 	dump->node.literals = (struct bh_span){BH_BUILT_LITERALS, builder->words.count * BH_WORD};
 	builder->words = (bh_words){0};

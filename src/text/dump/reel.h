@@ -63,18 +63,38 @@ static inline bool bh_contains(struct bh_reel reel, const char *text)
 	return bh_skip_past(&reel, text);
 }
 
-// Upper case only, as the VM writes it. 0 if there are no digits.
+// The value of the hex digits that eight characters begin with, and how many those are.
+static inline uint64_t bh_hex_run(const char *at, unsigned *count)
+{
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t all = bh_load(at, 0, 8);
+	uint64_t low = all & 0x7f * ones;
+	uint64_t digits = (low + (0x80 - '0') * ones) & ~(low + (0x7f - '9') * ones);
+	uint64_t letters = (low + (0x80 - 'A') * ones) & ~(low + (0x7f - 'F') * ones);
+	uint64_t others = (~(digits | letters) | all) & 0x80 * ones;
+	*count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+	uint64_t value = __builtin_bswap64(((all & 15 * ones) + (all >> 6 & ones) * 9) & 15 * ones);
+	value = (value | value >> 4) & 0x00ff00ff00ff00ff;
+	value = (value | value >> 8) & 0x0000ffff0000ffff;
+	return ((value | value >> 16) & 0xffffffff) >> 4 * (8 - *count);
+}
+
+// Up to 16 digits, in upper case as the VM writes them. 0 if there are none.
 static inline uint64_t bh_take_hex(struct bh_reel *reel)
 {
-	uint64_t value = 0;
-	for (; reel->at < reel->end; reel->at++) {
-		unsigned digit = (unsigned)(*reel->at - '0');
-		unsigned letter = (unsigned)(*reel->at - 'A');
-		if (digit > 9 && letter > 5)
-			break;
-		value = value << 4 | (digit > 9 ? letter + 10 : digit);
+	char padded[16];
+	const char *at = reel->at;
+	if (bh_left(*reel) < sizeof(padded)) {
+		for (size_t i = 0; i < sizeof(padded); i++)
+			padded[i] = i < bh_left(*reel) ? at[i] : '\0';
+		at = padded;
 	}
-	return value;
+	unsigned count = 0;
+	unsigned more = 0;
+	uint64_t value = bh_hex_run(at, &count);
+	uint64_t rest = count == 8 ? bh_hex_run(at + 8, &more) : 0;
+	reel->at += count + more;
+	return value << 4 * more | rest;
 }
 
 static inline bool bh_at_digit(struct bh_reel reel)

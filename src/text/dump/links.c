@@ -1,0 +1,58 @@
+#include "text/dump/links.h"
+
+#define AHEAD 16 // objects whose slots are prefetched
+
+static size_t first_slot(const struct bh_builder *builder, bh_addr address)
+{
+	return bh_mix(0, address) & (builder->table.count - 1);
+}
+
+static uint32_t *slot_of(const struct bh_builder *builder, bh_addr address)
+{
+	const bh_ids *table = &builder->table;
+	size_t at = first_slot(builder, address);
+	while (table->at[at] && builder->objects.at[table->at[at] - 1].address != address)
+		at = (at + 1) & (table->count - 1);
+	return &table->at[at];
+}
+
+static void fill_table(struct bh_builder *builder, bool is_whole)
+{
+	size_t count = is_whole ? builder->objects.count : builder->roots.count;
+	size_t size = 16;
+	while (size < count * 2)
+		size *= 2;
+	builder->table.count = 0;
+	BH_RESERVE(builder->table, size);
+	memset(builder->table.at, 0, size * sizeof(*builder->table.at));
+	builder->table.count = size;
+	builder->is_table_whole = is_whole;
+	const struct bh_built *objects = builder->objects.at;
+	for (size_t i = 0; i < count; i++) {
+		if (is_whole && i + AHEAD < count)
+			__builtin_prefetch(builder->table.at +
+					   first_slot(builder, objects[i + AHEAD].address));
+		uint32_t index = is_whole ? (uint32_t)i : builder->roots.at[i];
+		*slot_of(builder, objects[index].address) = index + 1;
+	}
+}
+
+bh_term bh_resolve(struct bh_builder *builder, bh_addr address)
+{
+	bh_term literal = bh_map_get(&builder->dump->literal_index, address);
+	if (literal || !builder->table.count)
+		return literal ? literal : builder->dump->unreadable;
+	if (!builder->is_table_whole && !*slot_of(builder, address))
+		fill_table(builder, true);
+	uint32_t number = *slot_of(builder, address);
+	return number ? builder->objects.at[number - 1].term : builder->dump->unreadable;
+}
+
+void bh_link_rest(struct bh_builder *builder)
+{
+	BH_EACH(link, builder->links)
+		BH_PUSH(builder->late_links, *link);
+	fill_table(builder, false);
+	BH_EACH(link, builder->late_links)
+		builder->words.at[*link] = bh_resolve(builder, builder->words.at[*link]);
+}
