@@ -3,6 +3,7 @@
 #include "model/print.h"
 
 #define LABEL_WIDTH 80
+#define ROWS_AT_A_TIME 4096
 #define SMALLEST_COPY (4 * BH_KIB)
 #define COPY_SHARE 50                        // a term counts from this fraction of a process's data
 #define LARGEST_FINGERPRINTED (256 * BH_MIB) // few nodes have room for many copies of more
@@ -55,7 +56,7 @@ void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
 			 const struct bh_marks *marks, struct bh_style style)
 {
 	const struct bh_vitals *vitals = &process->vitals;
-	bool is_partial = vitals->gap == BH_GAP_PARTIAL && !vitals->tally.is_given;
+	bool is_partial = vitals->gap == BH_GAP_PARTIAL && !vitals->tally;
 	*row = (struct bh_process_row){
 		.vitals = *vitals,
 		.label = read_label(process, style),
@@ -151,8 +152,13 @@ struct bh_error *bh_census_init(struct bh_census *census, struct bh_source *sour
 	struct bh_error *error = bh_source_sweep(source, count_process, &survey);
 	*census = parts[0];
 	for (struct bh_census *part = parts + 1; part < parts + source->options.jobs; part++) {
-		BH_EACH(row, part->rows)
-			BH_PUSH(census->rows, *row);
+		// The room is given back on the way, so that the rows are never there twice.
+		while (part->rows.count) {
+			BH_PUSH(census->rows, part->rows.at[--part->rows.count]);
+			if (part->rows.count % ROWS_AT_A_TIME == 1)
+				part->rows.at = bh_resize(part->rows.at, part->rows.count,
+							  sizeof(*part->rows.at));
+		}
 		BH_EACH(copy, part->copies)
 			BH_PUSH(census->copies, *copy);
 		free(part->rows.at);

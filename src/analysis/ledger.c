@@ -101,7 +101,7 @@ static void count_process(uint64_t lines[BH_LINES], const struct bh_process_row 
 		{BH_STACKS, bh_known(vitals->stack_bytes)},
 		{BH_HEAP_LIVE, row->reached_bytes},
 		{bh_has_terms(vitals) ? BH_HEAP_UNUSED : BH_TORN,
-		 bh_less(vitals->tally.unused_bytes, bh_known(vitals->stack_bytes))},
+		 bh_less(vitals->tally->unused_bytes, bh_known(vitals->stack_bytes))},
 		{row->live_bytes == BH_UNKNOWN ? BH_TORN : BH_HEAP_GARBAGE, left},
 	};
 	for (size_t i = 0; i < BH_COUNT(parts); i++)

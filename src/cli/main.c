@@ -22,7 +22,8 @@ static void print_overview(void)
 	      stdout);
 	for (size_t i = 0; i < BH_COUNT(commands); i++)
 		printf("  %-11s%s\n", commands[i]->name, commands[i]->summary);
-	fputs("\nA SOURCE is an OS pid, the name of a local node, a snapshot, or pasted instrument "
+	fputs("\nA SOURCE is an OS pid, the name of a local node, a snapshot, a crash dump, a "
+	      "core,\nor pasted instrument "
 	      "output.\n\n"
 	      "Examples:\n"
 	      "  beamheap                         which VMs run here?\n"

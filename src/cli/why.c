@@ -92,6 +92,7 @@ const struct bh_command bh_why_command = {
 	"  beamheap 4121 --over 10s\n"
 	"  beamheap why myapp@prod1 --check\n"
 	"  beamheap why node.snap --json\n"
+	"  beamheap why erl_crash.dump       or a core\n"
 	"  beamheap why allocations.txt      what instrument:allocations() printed\n",
 	1,
 	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_WHY,

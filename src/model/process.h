@@ -102,9 +102,8 @@ struct bh_ties {
 	bh_term usual_peer;            // at the other end of most of them, if one is
 };
 
-// What a crash dump's summary adds.
+// What a crash dump's summary adds. With one, the counts hold whatever became of the terms.
 struct bh_tally {
-	bool is_given;          // the counts hold, whatever became of the terms
 	uint64_t unused_bytes;  // of the heaps, the stack included
 	uint64_t binary_bytes;  // the virtual heaps: once for each handle, dead or live
 	uint64_t handle_bytes;  // the same for the handles that were written
@@ -129,7 +128,7 @@ struct bh_vitals {
 	uint64_t binary_bytes;
 	uint64_t reductions;
 	struct bh_ties ties;
-	struct bh_tally tally;
+	const struct bh_tally *tally; // or NULL
 };
 
 struct bh_process {

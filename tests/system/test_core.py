@@ -46,6 +46,7 @@ def set_filter(node, bits):
 class CoreCase(Case):
     def check_total(self, answer):
         total = sum(row["bytes"] for row in answer["ledger"]) + answer["unexplained_bytes"]
+        self.assertEqual((answer["rss_bytes"], answer["total_bytes"]), (None, total))
         self.assertLess(abs(answer["unexplained_bytes"]), total / 50)
         return {row["name"]: row["bytes"] for row in answer["ledger"]}
 
@@ -107,6 +108,12 @@ class AtRest(CoreCase):
         self.assertAlmostEqual(lines["native"], by("name", live["ledger"])["native"]["bytes"], delta=2 * MIB)
         answer = query("why", self.core)
         self.assertEqual((answer["rss_bytes"], answer["warnings"], findings(answer)[0]["pid"]), (None, [], self.truth["pid"]))
+
+    def test_as_systemd_stores_it(self):
+        if self.release != NEWEST:
+            self.skipTest("one release is enough")
+        subprocess.run(["zstd", "-q", "-1", self.core, "-o", self.folder / "core.zst"], check=True)
+        self.assertEqual(query("procs", self.folder / "core.zst"), query("procs", self.core))
 
     def test_export(self):
         for name, source in (("dumped", self.core), ("live", self.vm.pid)):

@@ -227,7 +227,7 @@ class Written(Pastes):
                 ("1> instrument:allocations().\n{error,not_enabled}", "not_enabled"), ("{:error, :not_enabled}", "not_enabled"),
                 ("1> instrument:allocations().\n** exception error: undefined function", "no result"),
                 ("{ok,{1,[{a,b}]}}", "not a beamheap snapshot"), ("{" * MIB, "not a beamheap snapshot"),
-                ("{ok,{128,0," + "#{a => " * 100000, "not a beamheap snapshot"), (b"\xfd7zXZ\0", "compressed with xz"),
+                ("{ok,{128,0," + "#{a => " * 100000, "not a beamheap snapshot"), (b"\xfd7zXZ\0", "is compressed, and cut off"),
                 (allocations(system={"heap": histogram(b16=1 << 50)}), "more than any node"),
                 (allocations(system={"heap": histogram(b0="9" * 99)}), "more than any node"),
                 (gzip.compress(b" " * 65 * MIB, 1), "over the 64.0 MiB")]:

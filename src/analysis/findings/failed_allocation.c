@@ -64,7 +64,7 @@ static void cite_asker(struct bh_verdict *verdict, struct bh_finding *finding,
 			bh_format("its mailbox had %s messages",
 				  bh_show_count(row->vitals.message_count).text));
 	else if (row->vitals.status == BH_COLLECTING &&
-		 row->vitals.tally.unused_bytes * 10 > row->vitals.heap_bytes * 9)
+		 row->vitals.tally->unused_bytes * 10 > row->vitals.heap_bytes * 9)
 		BH_PUSH(finding->evidence, bh_format("its heap is nearly all stack or unused, "
 						     "which suggests a recursion "
 						     "without end"));

@@ -4,29 +4,31 @@
 
 const char *bh_ownerless_remedy(enum bh_ownerless_cause cause)
 {
-	static const char *const remedies[] = {
-		[BH_ZOMBIES] = "A process that is killed in a dirty NIF keeps its heap, and the "
-			       "scheduler, until the call returns. Clear what the call waits for "
-			       "(a hung mount, a FIFO, a lock). Make such calls from a process "
-			       "that holds little, and do not count on killing to end them.",
-		[BH_DELAYED_FREE] =
-			"A scheduler takes blocks back between processes, so something is keeping "
-			"one busy: most likely a slow NIF that should be marked dirty. "
-			"erlang:system_monitor/2 with long_schedule names it.",
-		[BH_COPY_IN_PROGRESS] =
-			"This looks like a copy in progress. Sending, spawning and ets:insert lose "
-			"the sharing inside a term, so a small one can become huge. Compare "
-			"erts_debug:size/1 and flat_size/1 of what that process sends, and send a "
-			"key instead.",
-		[BH_NIF_ENVIRONMENTS] =
-			"Outside processes and timers, terms are kept in the environments of NIFs. "
-			"Look in the libraries above for an enif_alloc_env without its "
-			"enif_free_env or enif_clear_env. With +Muatags true, each block names the "
-			"NIF that made it.",
-		[BH_NO_CLUE] = "A crash dump has no more to tell. In a running node, a snapshot or "
-			       "a core, `beamheap memory` looks at each block.",
-	};
-	return remedies[cause];
+	switch (cause) {
+	case BH_ZOMBIES:
+		return "A process that is killed in a dirty NIF keeps its heap, and the scheduler, "
+		       "until the call returns. Clear what the call waits for (a hung mount, a "
+		       "FIFO, a lock). Make such calls from a process that holds little, and do "
+		       "not "
+		       "count on killing to end them.";
+	case BH_DELAYED_FREE:
+		return "A scheduler takes blocks back between processes, so something is keeping "
+		       "one busy: most likely a slow NIF that should be marked dirty. "
+		       "erlang:system_monitor/2 with long_schedule names it.";
+	case BH_COPY_IN_PROGRESS:
+		return "This looks like a copy in progress. Sending, spawning and ets:insert lose "
+		       "the sharing inside a term, so a small one can become huge. Compare "
+		       "erts_debug:size/1 and flat_size/1 of what that process sends, and send a "
+		       "key instead.";
+	case BH_NIF_ENVIRONMENTS:
+		return "Outside processes and timers, terms are kept in the environments of NIFs. "
+		       "Look in the libraries above for an enif_alloc_env without its "
+		       "enif_free_env or enif_clear_env. With +Muatags true, each block names the "
+		       "NIF that made it.";
+	default:
+		return "A crash dump has no more to tell. In a running node, a snapshot or a core, "
+		       "`beamheap memory` looks at each block.";
+	}
 }
 
 static bool is_older(struct bh_verdict *verdict, bh_term pid, bh_term other)

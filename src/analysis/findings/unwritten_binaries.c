@@ -16,7 +16,8 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 	if (vitals->gap || vitals->status == BH_RUNNING || vitals->status == BH_HIBERNATING)
 		return 0;
 	// A binary counts there once for each handle, so many processes can claim the same bytes.
-	uint64_t excess = bh_less(bh_known(vitals->tally.binary_bytes), vitals->tally.handle_bytes);
+	uint64_t excess =
+		bh_less(bh_known(vitals->tally->binary_bytes), vitals->tally->handle_bytes);
 	return bh_min(excess, unwritten_bytes(verdict));
 }
 
@@ -39,11 +40,11 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_cite_largest(verdict, finding, suspects);
 	BH_PUSH(finding->evidence,
 		bh_format("its virtual binary heaps count %s, and the dump has %s for it",
-			  bh_show_size(largest->tally.binary_bytes).text,
+			  bh_show_size(largest->tally->binary_bytes).text,
 			  bh_show_size(largest->binary_bytes).text));
 	BH_PUSH(finding->evidence,
 		bh_format("the rest waits for a collection, unless a closure holds it%s",
-			  largest->tally.has_orphan_slices
+			  largest->tally->has_orphan_slices
 				  ? ", or the slices that it has, whose binaries this "
 				    "release does not write"
 				  : ""));

@@ -22,6 +22,7 @@ enum bh_dumped_part {
 
 struct bh_dumped_process {
 	struct bh_vitals vitals;
+	struct bh_tally tally;
 	struct bh_section parts[BH_DUMPED_PARTS];
 	const struct bh_site *caller; // up to OTP 22, of a function that has no frame yet
 	uint64_t used_words;          // of its heaps, garbage included

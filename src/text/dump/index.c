@@ -193,7 +193,7 @@ static void close_section(struct filing *filing, uint64_t end)
 	const struct header *header = &filing->open;
 	struct bh_section body = {bh_min(header->at + header->body, end), end};
 	if (header->kind == BH_DUMPED_SUMMARY && header->id && !filing->has_begun_terms) {
-		BH_PUSH(dump->processes, (struct bh_dumped_process){{header->id}, {body}});
+		BH_PUSH(dump->processes, (struct bh_dumped_process){{header->id}, .parts = {body}});
 	} else if (header->kind > BH_DUMPED_SUMMARY && header->kind < BH_DUMPED_PARTS) {
 		filing->has_begun_terms = true;
 		struct bh_dumped_process *process = find_process(filing, header->id);

@@ -114,7 +114,7 @@ static size_t refer_to(struct bh_builder *builder, bh_addr address, uint64_t lea
 		BH_PUSH(builder->handles, BH_NONE);
 	if (!written)
 		binary->size_bytes = bh_max(binary->size_bytes, least_bytes);
-	process->vitals.tally.handle_bytes += binary->size_bytes;
+	builder->tally.handle_bytes += binary->size_bytes;
 	return (size_t)(binary - process->binaries.at);
 }
 
@@ -168,7 +168,7 @@ static bh_term take_binary(struct bh_builder *builder, struct bh_reel *text)
 		return bh_build_view(builder, address, offset, size, form == 'c');
 	size_t at = add_slice(builder, offset, size, address);
 	BH_PUSH(builder->links, (uint32_t)(at + BH_SLICE_WHOLE));
-	builder->process.vitals.tally.has_orphan_slices |= offset + size > BH_LONGEST_HEAP_BINARY;
+	builder->tally.has_orphan_slices |= offset + size > BH_LONGEST_HEAP_BINARY;
 	return bh_boxed_at(builder, at);
 }
 

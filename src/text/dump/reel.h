@@ -80,8 +80,11 @@ static inline uint64_t bh_hex_run(const char *at, unsigned *count)
 }
 
 // Up to 16 digits, in upper case as the VM writes them. 0 if there are none.
-static inline uint64_t bh_take_hex(struct bh_reel *reel)
+static inline __attribute__((always_inline)) uint64_t bh_take_hex(struct bh_reel *reel)
 {
+	// Most lengths are one digit.
+	if (bh_left(*reel) > 1 && reel->at[1] == ':' && (unsigned)(reel->at[0] - '0') <= 9)
+		return (uint64_t)(*reel->at++ - '0');
 	char padded[16];
 	const char *at = reel->at;
 	if (bh_left(*reel) < sizeof(padded)) {

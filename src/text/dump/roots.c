@@ -126,6 +126,7 @@ struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dump
 	struct bh_process *process = &builder->process;
 	bh_builder_begin(builder);
 	process->vitals = dumped->vitals;
+	builder->tally = (struct bh_tally){dumped->tally.unused_bytes, dumped->tally.binary_bytes};
 	process->owner.id = dumped->vitals.pid;
 	if (!bh_has_terms(&dumped->vitals))
 		return process;
@@ -142,6 +143,7 @@ struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dump
 			BH_PUSH(process->dictionary, *entry);
 	}
 	free(entries.at);
+	builder->dump->processes.at[dumped->vitals.handle].tally = builder->tally;
 	find_initial_call(builder);
 	judge_roots(builder, dumped);
 	process->vitals.binary_bytes = 0;

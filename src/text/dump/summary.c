@@ -123,8 +123,9 @@ static void read_summary(struct bh_dump *dump, struct bh_symbol_cache *cache,
 	process->used_words =
 		bh_less(words, bh_known(summary.young_unused) + bh_known(summary.old_unused));
 	vitals->heap_bytes = summary.young == BH_UNKNOWN ? BH_UNKNOWN : words * word;
-	vitals->tally = (struct bh_tally){
-		true, (words - process->used_words) * word,
+	vitals->tally = &process->tally;
+	process->tally = (struct bh_tally){
+		(words - process->used_words) * word,
 		summary.young_binaries == BH_UNKNOWN
 			? BH_UNKNOWN
 			: (summary.young_binaries + bh_known(summary.old_binaries)) * word};
