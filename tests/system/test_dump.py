@@ -76,7 +76,8 @@ class Formats(DumpCase):
         text, expected = dump.read_bytes(), query("procs", dump)
         packed = subprocess.run(["zstd"], input=text, capture_output=True, check=True).stdout
         for name, content in {"crlf": text.replace(b"\n", b"\r\n"), "prompt": b"\n$ cat erl_crash.dump\n" + text + b"$ \n",
-                              "mark": b"\xef\xbb\xbf" + text, "gzip": gzip.compress(text, 1), "zstd": packed,
+                              "mark": b"\xef\xbb\xbf" + text, "spaces": text.replace(b"\n", b"  \n"),
+                              "gzip": gzip.compress(text, 1), "zstd": packed,
                               "xz": lzma.compress(text, preset=0)}.items():
             with self.subTest(name):
                 (self.folder / name).write_bytes(content)
@@ -101,10 +102,13 @@ class Formats(DumpCase):
         dump, _ = self.crash(NEWEST, PLANT, ERL_CRASH_DUMP_BYTES=str(marks[1] + 20000))
         self.assertIn("ERL_CRASH_DUMP_BYTES", query("why", dump)["warnings"][0])
 
-    def test_the_cookie_is_hidden(self):
-        [node] = self.distributed(NEWEST, "doomed", cookie="oatmeal7", flags=[
+    def test_a_distributed_node(self):
+        node, peer = self.distributed(NEWEST, "doomed", "peer", cookie="oatmeal7", flags=[
             "-env", "ERL_CRASH_DUMP", str(self.folder / "dump"), "-env", "ERL_CRASH_DUMP_SECONDS", "-1"])
+        pid = node.ask("register(deaf, P = spawn_opt(timer, sleep, [infinity], [{message_queue_data, off_heap}])), P")
+        peer.ask("[{deaf, 'doomed@127.0.0.1'} ! {hello, N, self()} || N <- [1, 2, 3]], rpc:call('doomed@127.0.0.1', erlang, node, [])")
         dump = self.end(node)
+        self.assertEqual([(row["shape"], row["count"]) for row in query("proc", dump, pid)["mailbox"]], [("{hello,_,_}", 3)])
         self.assertNotIn("oatmeal7", run("proc", dump, "auth").stdout + run("memory", dump, "--json").stdout)
         self.assertIn("oatmeal7", run("proc", dump, "auth", "--show-data").stdout)
 
@@ -156,10 +160,10 @@ class Deaths(DumpCase):
         self.assertTrue(re.search(r"^ +\{bad_config,\[\{port,eaddrinuse\}", run(dump).stdout, re.MULTILINE))
 
     def test_binaries(self):
-        for name, kind in (("dead_binaries", "dead_binaries"), ("pinned_binary", "pinned_binary")):
-            with self.subTest(name):
-                node = self.doomed(NEWEST)
-                truth = node.incident(name, megabytes=20)
+        for release, kind in ((NEWEST, "dead_binaries"), (NEWEST, "pinned_binary"), (RELEASES[0], "pinned_binary")):
+            with self.subTest(release=release, kind=kind):
+                node = self.doomed(release)
+                truth = node.incident(kind, megabytes=20)
                 finding = self.why(self.end(node))["findings"][0]
                 self.assertEqual((finding["kind"], finding["pid"]), (kind, truth["pid"]))
                 self.assertAlmostEqual(finding["bytes"], 20 * MIB, delta=MIB)

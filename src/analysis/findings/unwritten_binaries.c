@@ -28,32 +28,34 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		(*row)->unclaimed_bytes += weigh(verdict, NULL, *row);
 	if (unwritten < verdict->threshold_bytes)
 		return;
+	const struct bh_vitals *largest = &suspects->largest->vitals;
+	// Up to OTP 26, a binary that only slices refer to is not written.
+	bool is_pinned = largest->tally->has_orphan_slices;
+	BH_AUTO_FREE char *predicate = bh_format(
+		"%s to binaries that %s", bh_plural(suspects->rows.count, "refers", "refer"),
+		is_pinned ? "only slices use, or nothing" : "no written term reaches");
 	struct bh_finding *finding = bh_add_finding(
-		verdict, suspects, "dead_binaries",
-		bh_is_idle(suspects->largest) && !suspects->largest->vitals.has_hidden_roots,
-		bh_plural(suspects->rows.count, "refers to binaries that its terms do not reach",
-			  "refer to binaries that their terms do not reach"));
+		verdict, suspects, is_pinned ? "pinned_binary" : "dead_binaries",
+		bh_is_idle(suspects->largest) && !largest->has_hidden_roots, predicate);
 	finding->certainty = "inferred";
 	finding->bytes = bh_min(finding->bytes, unwritten);
 	verdict->claimed_binary_bytes += finding->bytes;
-	const struct bh_vitals *largest = &suspects->largest->vitals;
 	bh_cite_largest(verdict, finding, suspects);
 	BH_PUSH(finding->evidence,
 		bh_format("its virtual binary heaps count %s, and the dump has %s for it",
 			  bh_show_size(largest->tally->binary_bytes).text,
 			  bh_show_size(largest->binary_bytes).text));
 	BH_PUSH(finding->evidence,
-		bh_format("the rest waits for a collection, unless a closure holds it%s",
-			  largest->tally->has_orphan_slices
-				  ? ", or the slices that it has, whose binaries this "
-				    "release does not write"
-				  : ""));
+		bh_format("%s",
+			  is_pinned
+				  ? "it has slices of binaries that were not written"
+				  : "the rest waits for a collection, unless a closure holds it"));
 	bh_cite_activity(verdict, finding, suspects->largest);
 	finding->frame = largest->current;
 	finding->remedy =
-		bh_format("Hibernate it when it goes idle (the option hibernate_after), or set "
-			  "fullsweep_after to a low number. Copy the slices that it keeps with "
-			  "binary:copy/1.");
+		bh_format("%sHibernate it when it goes idle (the option hibernate_after), or set "
+			  "fullsweep_after to a low number.",
+			  is_pinned ? "Copy the slices that it keeps with binary:copy/1. " : "");
 }
 
 void bh_find_unwritten_binaries(struct bh_verdict *verdict)

@@ -17,8 +17,8 @@ static struct bh_bytes atom_text(struct bh_node *node, bh_term atom)
 static bool open_fun(struct bh_node *node, const struct bh_object *object, struct bh_fun *fun)
 {
 	(void)node;
-	*fun = *(const struct bh_fun *)(uintptr_t)
-			object->words[1]; // NOLINT(performance-no-int-to-ptr)
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): the builder put it there
+	*fun = *(const struct bh_fun *)(uintptr_t)object->words[1];
 	fun->env = object->children;
 	return true;
 }
@@ -30,7 +30,7 @@ static bool open_identity(struct bh_node *node, const struct bh_object *object,
 	if (!object->words) {
 		bool is_pid = object->kind == BH_PID;
 		identity->numbers[0] =
-			is_pid ? (uint32_t)object->term >> 4 : (uint32_t)(object->term >> 4);
+			(uint32_t)(object->term >> 4) & (is_pid ? 0xfffffff : UINT32_MAX);
 		identity->numbers[1] = (uint32_t)(object->term >> (is_pid ? 32 : 36));
 		return true;
 	}

@@ -44,7 +44,7 @@ static inline struct bh_reel bh_take_until(struct bh_reel *reel, char stop)
 static inline struct bh_reel bh_take_line(struct bh_reel *reel)
 {
 	struct bh_reel line = bh_take_until(reel, '\n');
-	while (line.end > line.at && line.end[-1] == '\r')
+	while (line.end > line.at && (line.end[-1] == '\r' || line.end[-1] == ' '))
 		line.end--;
 	return line;
 }
