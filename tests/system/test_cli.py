@@ -95,7 +95,7 @@ class BadTargets(Case):
 
     def test_files_that_are_no_snapshots(self):
         for content, message in [(b"", "is empty"), (b"hello\n", "not a beamheap snapshot"),
-                                 (b"=erl_crash_dump:0.5\n", "is a crash dump that ends"), (b"\x1f\x8b\x08", "is compressed")]:
+                                 (b"=erl_crash_dump:0.5\n", "is a crash dump that ends"), (b"\x1f\x8b\x08" + bytes(8), "is compressed")]:
             (self.folder / "file").write_bytes(content)
             self.fails("procs", self.folder / "file", saying=message)
         self.fails("procs", self.folder, saying="Is a directory")
