@@ -86,7 +86,10 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 	}
 	if (!verdict->source->crash->libraries.count ||
 	    finding->bytes * LARGE_SHARE < verdict->inventory.gap.listed_bytes) {
-		BH_PUSH(finding->evidence, bh_format("nothing else in the dump accounts for it"));
+		BH_PUSH(finding->evidence,
+			bh_format("nothing else in the dump accounts for it; it may be unused room "
+				  "in the heap fragments of listed processes, which a dump does "
+				  "not count"));
 		finding->severity = bh_is_much(verdict, finding->bytes) ? "problem" : "info";
 		return BH_NO_CLUE;
 	}
