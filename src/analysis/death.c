@@ -147,7 +147,7 @@ void bh_death_init(struct bh_death *death, const struct bh_crash *crash)
 	death->is_about_memory = kind->is_about_memory;
 	death->explanation =
 		bh_format("%s%s", kind->explanation,
-			  kind->is_about_memory ? "" : " It did not run out of memory.");
+			  kind->is_about_memory ? "" : " It was not for want of memory in the VM.");
 	if (kind->has_reason)
 		read_reason(death, slogan);
 }

@@ -127,7 +127,9 @@ void bh_find_failed_allocation(struct bh_verdict *verdict)
 	BH_EACH(each, verdict->inventory.census.rows)
 		active += each->vitals.status == BH_RUNNING || each->vitals.status == BH_COLLECTING;
 	bool is_named = scheduler && scheduler->number == verdict->source->crash->caller;
-	finding->certainty = row && !is_named && active > 1 ? "inferred" : "measured";
+	// A thread that is no scheduler may have asked, while some process ran.
+	bool is_sole = row && active == 1 && (row->vitals.status == BH_COLLECTING || !scheduler);
+	finding->certainty = !row || is_named || is_sole ? "measured" : "inferred";
 	bh_point_to(verdict, finding, "procs", NULL);
 	if (row)
 		cite_asker(verdict, finding, row, scheduler);
