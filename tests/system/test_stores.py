@@ -111,9 +111,17 @@ class Stores(Case):
 
     def test_a_snapshot_gives_the_same(self):
         snapshot = self.folder / "node.snap"
-        run("snap", self.vm.pid, "-o", snapshot)
+
+        def save_at_rest():
+            """A node goes on freeing blocks for a while after its last work."""
+            before = query("memory", self.vm.pid)
+            run("snap", self.vm.pid, "-o", snapshot)
+            after = query("memory", self.vm.pid)
+            return abs(after["vm"]["total"] - before["vm"]["total"]) < 5000 and after
+
+        live = wait_for(save_at_rest, 60)
         self.assertEqual(by("id", query("ets", snapshot, "--limit", 0)["tables"]), by("id", query("ets", self.vm.pid, "--limit", 0)["tables"]))
-        stored, live = (query("memory", source) for source in (snapshot, self.vm.pid))
+        stored = query("memory", snapshot)
         for key, size in stored["vm"].items():
             self.assertAlmostEqual(size, live["vm"][key], delta=20000, msg=key)
         for name, size in self.check_ledger(stored).items():
