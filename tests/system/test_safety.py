@@ -25,8 +25,13 @@ def stopped_threads(pid):
 
 @on_each_release
 class Busy(Case):
-    def read(self, *arguments):
-        answer = query("proc", *arguments, program=PLAIN_BEAMHEAP if self.release % 2 == 0 else None)
+    def read(self, *arguments, prepare=lambda: None):
+        # Now and then the budgets run out first, and the process is rightly reported as busy.
+        for _ in range(3):
+            prepare()
+            answer = query("proc", *arguments, program=PLAIN_BEAMHEAP if self.release % 2 == 0 else None)
+            if answer["process"]["unread"] != "busy":
+                break
         self.assertTrue(answer["source"]["complete"], answer["warnings"])
         return answer
 
@@ -35,11 +40,11 @@ class Busy(Case):
         for kind in ("churning", "spinning", "collecting", "recursing", "recursing_with_garbage"):
             with self.subTest(kind):
                 pid = node.ask(f"busy:start({kind}, {SIZE})")
-                run("snap", node.pid, "--process", pid, "-o", self.folder / "snap")
                 frozen = self.read(node.pid, pid, "--freeze")
                 self.assertEqual((row_count(frozen), frozen["source"]["consistent"]), (ROWS, True))
-                for source in (node.pid, self.folder / "snap"):
-                    answer = self.read(source, pid)
+                snapshot = self.folder / "snap"
+                for answer in (self.read(node.pid, pid),
+                               self.read(snapshot, pid, prepare=lambda: run("snap", node.pid, "--process", pid, "-o", snapshot))):
                     self.assertEqual(by("shape", answer["shapes"])["{row,_,_}"], by("shape", frozen["shapes"])["{row,_,_}"])
                     self.assertAlmostEqual(answer["process"]["live_bytes"], frozen["process"]["live_bytes"], delta=20000)
                 node.ask(f'exit(list_to_pid("{pid}"), kill)')
