@@ -1,7 +1,7 @@
-BUILD_PACKAGES = build-essential cmake pkg-config libarchive-dev libelf-dev libjansson-dev libtommath-dev \
-	libxxhash-dev libzstd-dev nettle-dev zlib1g-dev
+BUILD_PACKAGES = build-essential cmake pkg-config libarchive-dev libdw-dev libelf-dev libiberty-dev \
+	libjansson-dev libtommath-dev libxxhash-dev libzstd-dev nettle-dev zlib1g-dev
 NODE_PACKAGES = erlang-nox python3
-TEST_PACKAGES = $(NODE_PACKAGES) elixir erlang-dev gdb libcmocka-dev time zstd
+TEST_PACKAGES = $(NODE_PACKAGES) elixir erlang-dev erlang-jiffy gdb libcmocka-dev time zstd
 LINT_PACKAGES = clang-format clang-tidy shellcheck mypy pyflakes3
 JOBS := $(shell nproc)
 

@@ -3,6 +3,8 @@
 
 #include "model/node.h"
 
+#define BH_TRACE_NATIVE " --leaks --type native,binary --for 60s" // flags of `trace`
+
 struct bh_finding {
 	const char *kind;
 	const char *severity;  // "problem" or "info"

@@ -32,14 +32,28 @@ static struct bh_error *not_a_vm(pid_t pid)
 			     "`beamheap nodes` lists the VMs on this machine.");
 }
 
+static struct bh_error *read_version(pid_t pid, struct bh_executable *executable,
+				     struct bh_version *version)
+{
+	BH_TRY(bh_executable_init(executable, pid));
+	if (!bh_version_find(executable->initial_data, version))
+		return not_a_vm(pid);
+	return bh_version_check(version, executable->is_x86_64);
+}
+
+struct bh_error *bh_capture_version(pid_t pid, struct bh_version *version)
+{
+	struct bh_executable executable;
+	struct bh_error *error = read_version(pid, &executable, version);
+	bh_executable_deinit(&executable);
+	return error;
+}
+
 static struct bh_error *identify(struct bh_capture *capture, pid_t pid)
 {
 	if (!capture->live.mappings.count) // a kernel thread
 		return not_a_vm(pid);
-	BH_TRY(bh_executable_init(&capture->executable, pid));
-	if (!bh_version_find(capture->executable.initial_data, &capture->version))
-		return not_a_vm(pid);
-	BH_TRY(bh_version_check(&capture->version, capture->executable.is_x86_64));
+	BH_TRY(read_version(pid, &capture->executable, &capture->version));
 	return bh_roots_find(bh_release_find(capture->version.release), capture->memory,
 			     capture->executable.data, &capture->live.mappings, &capture->roots);
 }
@@ -58,12 +72,14 @@ struct bh_error *bh_capture_init(struct bh_capture *capture, pid_t pid,
 {
 	*capture = (struct bh_capture){
 		.options = *options,
-		.memory = &capture->live.memory,
+		.live = {.pid = pid},
+		.memory = options->stand_in ? options->stand_in : &capture->live.memory,
 		.allowance = {.limit = options->max_memory_bytes},
 		.pauses = {options->max_pause_ns, options->max_park_ns, .hold = {.target = pid}},
 		.started_ns = bh_now_ns(),
 	};
-	BH_TRY(bh_live_init(&capture->live, pid));
+	BH_TRY(options->stand_in ? bh_mappings_init(&capture->live.mappings, pid)
+				 : bh_live_init(&capture->live, pid));
 	bh_procfs_volunteer_for_oom();
 	find_swapped(capture);
 	struct bh_error *error = identify(capture, pid);
@@ -179,7 +195,10 @@ struct bh_error *bh_capture_choose_profile(struct bh_capture *capture)
 
 bool bh_capture_header(struct bh_capture *capture, bh_addr address, char *bytes)
 {
-	return bh_read(capture->memory, address, capture->vm->profile.process_size, bytes);
+	bool is_read = bh_read(capture->memory, address, capture->vm->profile.process_size, bytes);
+	if (is_read && address && address == capture->held.address && !*capture->held.is_released)
+		bh_header_set_still(capture->vm, bytes, capture->held.counter);
+	return is_read;
 }
 
 void bh_taken_begin(struct bh_taken *taken, struct bh_capture *capture, bh_addr address,

@@ -18,10 +18,18 @@ struct bh_options {
 	unsigned jobs;
 	bool freeze;
 	bool read_swapped;
-	bool with_contents;       // of off-heap binaries
-	const char *profile_path; // use this profile and no other
-	const char *exe_path;     // of a core's program, in place of the path that it names
+	bool with_contents;         // of off-heap binaries
+	const char *profile_path;   // use this profile and no other
+	const char *exe_path;       // of a core's program, in place of the path that it names
+	struct bh_memory *stand_in; // reads a live target in place of the kernel, or NULL
 	struct bh_observer *observer;
+};
+
+// A process that a probe holds inside an allocator.
+struct bh_held {
+	bh_addr address;
+	bh_addr counter; // where it stands, if it is in its time slice
+	const _Atomic uint32_t *is_released;
 };
 
 struct bh_capture {
@@ -39,8 +47,11 @@ struct bh_capture {
 	struct bh_allowance allowance;
 	struct bh_pauses pauses;
 	uint64_t started_ns;
+	struct bh_held held;
 };
 
+// From the executable alone. An error unless it is a VM that we can read.
+struct bh_error *bh_capture_version(pid_t pid, struct bh_version *version);
 // Identifies the VM and finds its roots. `vm` is not yet set.
 struct bh_error *bh_capture_init(struct bh_capture *capture, pid_t pid,
 				 const struct bh_options *options);

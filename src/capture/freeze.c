@@ -172,7 +172,7 @@ static struct bh_error *open_store(struct bh_capture *capture, uint64_t bytes, i
 struct bh_error *bh_capture_freeze(struct bh_capture *capture)
 {
 	struct bh_image *image = bh_alloc(1, sizeof(*image));
-	*image = (struct bh_image){{.read = image_read}, &capture->live.memory, .fd = -1};
+	*image = (struct bh_image){{.read = image_read}, capture->memory, .fd = -1};
 	capture->image = image;
 	uint64_t bytes = bh_known(bh_procfs_bytes(capture->live.pid, "VmRSS:"));
 	BH_TRY(open_store(capture, bytes, &image->fd));

@@ -21,6 +21,7 @@ enum bh_flag_set {
 	BH_FOR_PROC = 1 << 5,
 	BH_FOR_WRITING = 1 << 6,
 	BH_FOR_EXPORT = 1 << 7,
+	BH_FOR_TRACE = 1 << 8,
 };
 
 struct bh_console {
@@ -31,13 +32,21 @@ struct bh_console {
 	atomic_uint_fast64_t next_ns;
 };
 
+struct bh_trace_flags {
+	uint64_t min_bytes, hold_ns;
+	bool leaks, ignores_seccomp;
+	const char *types, *snapshot, *nif_folder;
+};
+
 struct bh_invocation {
 	const struct bh_command *command;
 	const char *operands[2];
 	struct bh_options options;
 	bool is_json, wants_help, show_data, group, check;
-	uint64_t limit, depth, jobs, max_size_bytes, over_ns;
+	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns;
 	const char *syntax, *sort, *path, *process, *output, *format;
+	char *const *command_line; // what follows --, for a command that runs one
+	struct bh_trace_flags trace;
 
 	struct bh_console console;
 	struct bh_source *source; // once opened
@@ -57,7 +66,7 @@ struct bh_command {
 
 extern const struct bh_command bh_why_command, bh_nodes_command, bh_procs_command, bh_proc_command,
 	bh_snap_command, bh_export_command, bh_calibrate_command, bh_bins_command, bh_ets_command,
-	bh_memory_command;
+	bh_memory_command, bh_trace_command;
 
 // `argv[0]` is not looked at.
 struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **argv);
@@ -67,6 +76,10 @@ void bh_console_init(struct bh_console *console);
 void bh_console_clear(struct bh_console *console); // removes the progress bar
 void bh_console_error(struct bh_console *console, const struct bh_error *error);
 struct bh_page bh_console_page(FILE *stream);
+
+// For commands that run until they are told to stop, and then have something to finish.
+void bh_catch_signals(void);
+int bh_caught_signal(void); // the last one, or 0
 
 struct bh_error *bh_open_source(struct bh_invocation *call);
 struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary);

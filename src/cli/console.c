@@ -115,7 +115,7 @@ struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binar
 	if (!strcmp(call->output, "-") && (call->is_json || (is_binary && isatty(STDOUT_FILENO))))
 		return bh_error_create(BH_USAGE, "-o - cannot write to %s",
 				       call->is_json ? "where --json does" : "a terminal");
-	if (!stat(call->operands[0], &input) && !stat(call->output, &output) &&
+	if (call->operands[0] && !stat(call->operands[0], &input) && !stat(call->output, &output) &&
 	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
 		return bh_error_create(BH_USAGE, "-o %s would replace the source", call->output);
 	return NULL;

@@ -37,9 +37,24 @@ static const struct flag flags[] = {
 	 "how many steps of each path to follow (16)"},
 	{"format", 0, BH_FOR_EXPORT, CHOICE, AT(format), "terms|etf",
 	 "for file:consult/1, or binary_to_term/1"},
+	{"min-size", 0, BH_FOR_TRACE, SIZE, AT(trace.min_bytes), "SIZE",
+	 "print allocations from this size (10M; none with --leaks)"},
+	{"type", 0, BH_FOR_TRACE, TEXT, AT(trace.types), "TYPES",
+	 "binary, heap, ets, native or other; with commas (all)"},
+	{"leaks", 0, BH_FOR_TRACE, SWITCH, AT(trace.leaks), NULL,
+	 "sample what is allocated and not freed"},
+	{"for", 0, BH_FOR_TRACE, TIME, AT(duration_ns), "TIME", "end after this long"},
+	{"snap-on-failure", 0, BH_FOR_TRACE, TEXT, AT(trace.snapshot), "FILE",
+	 "hold the thread whose allocation fails, and save the node"},
+	{"hold", 0, BH_FOR_TRACE, TIME, AT(trace.hold_ns), "TIME",
+	 "the longest that thread is held (30s; at most 60s)"},
+	{"via-nif", 0, BH_FOR_TRACE, TEXT, AT(trace.nif_folder), "DIR",
+	 "no ptrace: write the probe there, for a remote shell to load"},
+	{"ignore-seccomp", 0, BH_FOR_TRACE, SWITCH, AT(trace.ignores_seccomp), NULL,
+	 "attach although a filter might forbid memfd_create"},
 	{"process", 0, BH_FOR_WRITING, TEXT, AT(process), "PROCESS",
 	 "a pid, a registered name or a label"},
-	{"output", 'o', BH_FOR_WRITING, TEXT, AT(output), "FILE",
+	{"output", 'o', BH_FOR_WRITING | BH_FOR_TRACE, TEXT, AT(output), "FILE",
 	 "where to write; - is standard output"},
 	{"max-size", 0, BH_FOR_EXPORT, SIZE, AT(max_size_bytes), "SIZE",
 	 "refuse terms that are larger once sharing is lost"},
@@ -128,6 +143,12 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 	for (size_t i = 0; i < BH_COUNT(flags); i++)
 		options[i] = (struct option){flags[i].name, flags[i].type != SWITCH, NULL,
 					     FIRST_FLAG + (int)i};
+	for (int i = 1; i < argc && call->command == &bh_trace_command; i++) {
+		if (!strcmp(argv[i], "--")) {
+			call->command_line = i + 1 < argc ? argv + i + 1 : NULL;
+			argc = i;
+		}
+	}
 	opterr = 0;
 	for (int code = 0; (code = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
 		const struct flag *flag = find_flag(code);

@@ -8,16 +8,17 @@
 #define MOST_JOBS 256
 
 static const struct bh_command *const commands[] = {
-	&bh_why_command,    &bh_nodes_command,     &bh_procs_command,  &bh_proc_command,
-	&bh_bins_command,   &bh_ets_command,       &bh_memory_command, &bh_snap_command,
-	&bh_export_command, &bh_calibrate_command,
+	&bh_why_command,    &bh_nodes_command, &bh_procs_command,     &bh_proc_command,
+	&bh_bins_command,   &bh_ets_command,   &bh_memory_command,    &bh_snap_command,
+	&bh_export_command, &bh_trace_command, &bh_calibrate_command,
 };
 
 static void print_overview(void)
 {
 	fputs("beamheap says what is in the memory of an Erlang or Elixir node, and what holds "
 	      "it.\n"
-	      "It reads a stock VM from outside: no cookie, no restart, no change to the node.\n\n"
+	      "It reads a stock VM from outside: no cookie, no restart, no change to the node.\n"
+	      "Only `trace` loads code into it.\n\n"
 	      "Usage: beamheap [COMMAND] [SOURCE] [FLAGS]\n\nCommands:\n",
 	      stdout);
 	for (size_t i = 0; i < BH_COUNT(commands); i++)
@@ -102,6 +103,7 @@ int main(int argc, char **argv)
 		.depth = 16,
 		.jobs = bh_min(bh_processor_count(), DEFAULT_JOBS),
 		.max_size_bytes = BH_UNKNOWN,
+		.trace = {BH_UNKNOWN},
 	};
 	bh_console_init(&call.console);
 	struct bh_error *error = run(&call, argc, argv);

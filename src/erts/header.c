@@ -2,7 +2,6 @@
 
 #define LARGEST_HEAP ((uint64_t)1 << 44)
 #define REGISTRATION_PROCESS 2 // words
-#define REGISTRATION_NAME 4
 
 enum {
 	STATE_FREE = 1 << 10,
@@ -102,6 +101,19 @@ bool bh_header_is_still(const struct bh_header *header)
 {
 	return !(state(header) & (STATE_RUNNING | STATE_SYSTEM_RUNNING | STATE_COLLECTING |
 				  STATE_DIRTY_SYSTEM_RUNNING));
+}
+
+void bh_header_set_still(const struct bh_vm *vm, char *bytes, bh_addr counter)
+{
+	uint32_t bits = state(&(struct bh_header){vm, 0, bytes});
+	if (bits & STATE_RUNNING && counter) {
+		bits |= STATE_DIRTY_RUNNING;
+		memset(bytes + vm->profile.arity, 0, vm->release->arity_width);
+		memcpy(bytes + vm->profile.counter, &counter, sizeof(counter));
+	}
+	bits &= ~(uint32_t)(STATE_RUNNING | STATE_SYSTEM_RUNNING | STATE_COLLECTING |
+			    STATE_DIRTY_SYSTEM_RUNNING);
+	memcpy(bytes + vm->profile.state, &bits, sizeof(bits));
 }
 
 bool bh_header_is_in_slice(const struct bh_header *header)
@@ -215,12 +227,12 @@ bool bh_header_heaps(const struct bh_header *header, struct bh_memory *memory,
 bh_term bh_header_name(const struct bh_header *header, struct bh_memory *memory, bool *is_sound)
 {
 	bh_addr address = BH_FIELD(header, registration);
-	uint64_t words[REGISTRATION_NAME + 1];
+	uint64_t words[BH_REGISTRATION_NAME + 1];
 	*is_sound = true;
 	if (!address || bh_header_status(header) == BH_EXITING)
 		return BH_NONE;
 	*is_sound = bh_read(memory, address, sizeof(words), words) &&
 		    words[REGISTRATION_PROCESS] == header->address &&
-		    bh_is_atom(words[REGISTRATION_NAME]);
-	return *is_sound ? words[REGISTRATION_NAME] : BH_NONE;
+		    bh_is_atom(words[BH_REGISTRATION_NAME]);
+	return *is_sound ? words[BH_REGISTRATION_NAME] : BH_NONE;
 }

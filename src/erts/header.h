@@ -43,6 +43,11 @@ bool bh_header_is_active(const struct bh_header *header); // running, or wants t
 // Whether the process was still at both copies and did not run between them.
 bool bh_header_stayed_still(const struct bh_header *before, const struct bh_header *after);
 
+// For a process whose thread stands in an allocator, with the stack pointer saved: makes the copy
+// that of one that is still. Of a process in its time slice, the registers are then hidden roots,
+// and `counter` replaces its own.
+void bh_header_set_still(const struct bh_vm *vm, char *bytes, bh_addr counter);
+
 // False if the bounds are out of order. `memory` is read only after a collection was put off.
 bool bh_header_heaps(const struct bh_header *header, struct bh_memory *memory,
 		     struct bh_heaps *heaps);

@@ -13,6 +13,14 @@
 #define BH_ORDINARY_REF 0xffffffffU // where a magic reference has the low half of an address
 #define BH_SLICE_FLAGS 3            // in the address that a slice holds, from OTP 27
 
+#define BH_TYPE_SHIFT 7 // below the number of a type of block are those of its class and allocator
+
+// In words of a registration, a Port and a driver.
+#define BH_REGISTRATION_NAME 4
+#define BH_PORT_OWNER 29
+#define BH_PORT_DRIVER 60
+#define BH_DRIVER_NAME 2
+
 struct bh_release {
 	unsigned number;
 	struct bh_encoding encoding;

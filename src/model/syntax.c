@@ -129,22 +129,43 @@ struct bh_figure bh_show_pid(struct bh_node *node, bh_term local_pid)
 	return figure;
 }
 
+void bh_put_function_text(bh_text *out, struct bh_bytes module, struct bh_bytes function,
+			  unsigned arity, bool is_elixir)
+{
+	bh_put_atom_text(out, module, is_elixir);
+	BH_PUSH(*out, is_elixir ? '.' : ':');
+	// The compiler's names for funs and comprehensions read better bare.
+	if (is_made_of(function, "-", WORD "-/$^?!"))
+		bh_text_append(out, function.at, function.size);
+	else
+		bh_put_field(out, function, is_elixir);
+	bh_text_printf(out, "/%u", arity);
+}
+
 void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
 		     const struct bh_site *site)
 {
-	if (!site) {
-		BH_PUSH(*out, '?');
-		return;
-	}
-	bh_put_atom(out, node, style, site->module);
-	BH_PUSH(*out, style.is_elixir ? '.' : ':');
-	// The compiler's names for funs and comprehensions read better bare.
-	struct bh_bytes name = bh_plain_atom(node, style, site->function);
-	if (is_made_of(name, "-", WORD "-/$^?!"))
-		bh_text_append(out, name.at, name.size);
+	if (site)
+		bh_put_function_text(out, bh_plain_atom(node, style, site->module),
+				     bh_plain_atom(node, style, site->function), site->arity,
+				     style.is_elixir);
 	else
-		bh_put_field(out, name, style.is_elixir);
-	bh_text_printf(out, "/%u", site->arity);
+		BH_PUSH(*out, '?');
+}
+
+json_t *bh_atom_to_json(struct bh_node *node, struct bh_style style, bh_term atom)
+{
+	return atom ? bh_json_text(bh_plain_atom(node, style, atom)) : json_null();
+}
+
+json_t *bh_site_to_json(struct bh_node *node, struct bh_style style, const struct bh_site *site)
+{
+	const struct bh_site known = site ? *site : (struct bh_site){0};
+	return json_pack(
+		"{s:o, s:o, s:o, s:o, s:o}", "module", bh_atom_to_json(node, style, known.module),
+		"function", bh_atom_to_json(node, style, known.function), "arity",
+		site ? json_integer(known.arity) : json_null(), "file", bh_json_text(known.file),
+		"line", known.line ? json_integer(known.line) : json_null());
 }
 
 void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const struct bh_fun *fun)

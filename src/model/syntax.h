@@ -3,6 +3,8 @@
 
 #include "model/object.h"
 
+#include <jansson.h>
+
 struct bh_style {
 	bool is_elixir;
 	bool show_data;
@@ -24,5 +26,10 @@ struct bh_figure bh_show_pid(struct bh_node *node, bh_term local_pid);
 
 void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
 		     const struct bh_site *site); // "mod:fun/2", or "?" for NULL
+void bh_put_function_text(bh_text *out, struct bh_bytes module, struct bh_bytes function,
+			  unsigned arity, bool is_elixir);
+json_t *bh_atom_to_json(struct bh_node *node, struct bh_style style, bh_term atom); // null for none
+// A FRAME. For NULL, one whose keys are all null.
+json_t *bh_site_to_json(struct bh_node *node, struct bh_style style, const struct bh_site *site);
 void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style,
 		const struct bh_fun *fun);

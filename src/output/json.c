@@ -19,27 +19,12 @@ json_t *bh_json_number(uint64_t number)
 	return number == BH_UNKNOWN ? json_null() : json_integer((json_int_t)number);
 }
 
-static json_t *atom_value(const struct bh_json *json, bh_term atom)
-{
-	return atom ? bh_json_text(bh_plain_atom(json->node, json->style, atom)) : json_null();
-}
-
 static json_t *texts_value(const bh_strings *texts)
 {
 	json_t *list = json_array();
 	BH_EACH(text, *texts)
 		json_array_append_new(list, bh_json_text(bh_bytes_of(*text)));
 	return list;
-}
-
-static json_t *frame_value(const struct bh_json *json, const struct bh_site *site)
-{
-	const struct bh_site known = site ? *site : (struct bh_site){0};
-	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "module", atom_value(json, known.module),
-			 "function", atom_value(json, known.function), "arity",
-			 bh_json_number(site ? known.arity : BH_UNKNOWN), "file",
-			 bh_json_text(known.file), "line",
-			 bh_json_number(known.line ? known.line : BH_UNKNOWN));
 }
 
 static json_t *column_value(const struct bh_json *json, enum bh_column_type type, const void *field)
@@ -66,14 +51,16 @@ static json_t *column_value(const struct bh_json *json, enum bh_column_type type
 	case BH_TEXTS:
 		return texts_value(field);
 	case BH_ATOM_TEXT:
-		return atom_value(json, *(const bh_term *)field);
+		return bh_atom_to_json(json->node, json->style, *(const bh_term *)field);
 	case BH_PID_TEXT:
 		return *(const bh_term *)field
 			       ? json_string(bh_show_pid(json->node, *(const bh_term *)field).text)
 			       : json_null();
 	default: {
 		const struct bh_site *site = *(const struct bh_site *const *)field;
-		return site || type == BH_FRAME_INLINE ? frame_value(json, site) : json_null();
+		return site || type == BH_FRAME_INLINE
+			       ? bh_site_to_json(json->node, json->style, site)
+			       : json_null();
 	}
 	}
 }
@@ -101,7 +88,7 @@ static json_t *source_value(const struct bh_json *json, const struct bh_source *
 		"otp_release", bh_json_number(paste ? paste->otp_release : source->node->release),
 		"erts", bh_json_text(bh_bytes_of(paste ? paste->erts : facts->erts)), "node",
 		paste ? bh_json_text(bh_bytes_of(paste->node))
-		      : atom_value(json, source->node->name),
+		      : bh_atom_to_json(json->node, json->style, source->node->name),
 		"os_pid", bh_json_number(facts->os_pid), "taken_at",
 		bh_json_number(facts->taken_at), "complete", bh_source_is_complete(source),
 		"consistent", facts->is_consistent, "pause_ms", (double)facts->pause_ns / BH_MS,

@@ -132,3 +132,9 @@ struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_inpu
 		close(input->fd);
 	return error;
 }
+
+bool bh_trace_recognise(struct bh_bytes start)
+{
+	static const char mark[] = "\"format\":\"" BH_TRACE_FORMAT "\"";
+	return memmem(start.at, start.size, mark, sizeof(mark) - 1);
+}

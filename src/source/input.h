@@ -6,6 +6,8 @@
 
 #define BH_INPUT_START (16 * BH_KIB)
 
+#define BH_TRACE_FORMAT "beamheap-trace"
+
 struct bh_input {
 	int fd; // can be mapped, and read at any offset
 	bool is_compressed;
@@ -19,3 +21,5 @@ typedef uint64_t bh_input_limit(struct bh_bytes start);
 // What has to be unpacked goes to a nameless file in $TMPDIR or /var/tmp, up to a little over its
 // limit. A snapshot is left as it is. The caller closes `fd` after a success.
 struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_input_limit *limit);
+
+bool bh_trace_recognise(struct bh_bytes start);

@@ -92,11 +92,7 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	if (with_blocks)
 		source->facts.rss_bytes = pages->rss_bytes;
 
-	// They come from the file, since reading them from the node would page them in there.
-	BH_TRY(bh_unit_init(&live->constants, NULL, 0));
-	live->constants.is_shared = true;
-	BH_EACH(range, capture->executable.read_only)
-		BH_PUSH(live->constants.ranges, *range);
+	bh_executable_constants(&capture->executable, &live->constants);
 	source->stores = bh_depot_create(
 		capture->vm,
 		&(struct bh_scene){bh_guard_init(&live->guard, capture->memory, &capture->swapped),

@@ -61,28 +61,39 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 		return bh_core_open(input.fd, options, source);
 	if (bh_snapshot_recognise(input.start))
 		return bh_stored_open(input.fd, options, source);
-	struct bh_error *error = !input.start.size ? unreadable_file("is empty")
-				 : bh_bytes_begin(input.start, "\177ELF")
-					 ? unreadable_file("is a program or a library, not a core")
-				 : bh_dump_recognise(input.start)
-					 ? bh_dumped_open(input.fd, options, source)
-					 : open_text(input.fd, options, source);
+	struct bh_error *error =
+		!input.start.size ? unreadable_file("is empty")
+		: bh_bytes_begin(input.start, "\177ELF")
+			? unreadable_file("is a program or a library, not a core")
+		: bh_dump_recognise(input.start) ? bh_dumped_open(input.fd, options, source)
+		: bh_trace_recognise(input.start)
+			? bh_error_hint(
+				  bh_error_create(
+					  BH_FAILED,
+					  "it is a trace, which holds allocations and not a node"),
+				  "`beamheap trace FILE` prints it.")
+			: open_text(input.fd, options, source);
 	close(input.fd);
 	return error;
+}
+
+const char *bh_source_path(const char *argument)
+{
+	const char *path = strcmp(argument, "-") ? argument : "/dev/stdin";
+	struct stat status;
+	// A folder that happens to bear the node's name does not hide the node.
+	bool is_file = strchr(path, '/') || (!stat(path, &status) && !S_ISDIR(status.st_mode));
+	return is_file && !bh_parse_count(argument, &(uint64_t){0}) ? path : NULL;
 }
 
 struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
 				struct bh_source **source)
 {
-	const char *path = strcmp(argument, "-") ? argument : "/dev/stdin";
-	uint64_t number = 0;
-	struct stat status;
-	// A folder that happens to bear the node's name does not hide the node.
-	bool is_file = strchr(path, '/') || (!stat(path, &status) && !S_ISDIR(status.st_mode));
+	const char *path = bh_source_path(argument);
 	pid_t pid = 0;
 	*source = NULL;
 	struct bh_error *error = NULL;
-	if (is_file && !bh_parse_count(argument, &number)) {
+	if (path) {
 		error = open_file(path, options, source);
 		error = error ? bh_error_wrap(error, "%s", path) : NULL;
 	} else if (!(error = bh_nodes_resolve(argument, options, &pid))) {

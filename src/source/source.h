@@ -62,6 +62,7 @@ struct bh_source {
 	bh_strings warnings;
 };
 
+const char *bh_source_path(const char *argument); // NULL if it stands for a running node
 // A pid, a file, or the name of a local node. Files are told apart by their contents.
 struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
 				struct bh_source **source);

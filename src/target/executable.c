@@ -100,6 +100,14 @@ void bh_executable_deinit(struct bh_executable *executable)
 	*executable = (struct bh_executable){0};
 }
 
+void bh_executable_constants(const struct bh_executable *executable, struct bh_unit *unit)
+{
+	bh_error_destroy(bh_unit_init(unit, NULL, 0));
+	unit->is_shared = true;
+	BH_EACH(range, executable->read_only)
+		BH_PUSH(unit->ranges, *range);
+}
+
 char *bh_executable_hash(const struct bh_executable *executable)
 {
 	XXH3_state_t *state = XXH3_createState();

@@ -18,4 +18,6 @@ struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid)
 struct bh_error *bh_executable_open(struct bh_executable *executable, const char *path,
 				    bh_addr entry);
 void bh_executable_deinit(struct bh_executable *executable);
+// Its constants, from the file: reading them from the target would page them in there.
+void bh_executable_constants(const struct bh_executable *executable, struct bh_unit *unit);
 char *bh_executable_hash(const struct bh_executable *executable); // XXH3-128, in hexadecimal

@@ -109,6 +109,13 @@ struct bh_error *bh_live_denied(pid_t pid, const char *action)
 		   : bh_error_hint(error, "Run beamheap %s.", privilege);
 }
 
+// Permission is checked before the address is, so any address tells.
+bool bh_live_is_denied(pid_t pid)
+{
+	struct bh_live live = {.pid = pid};
+	return !live_read(&live.memory, BH_PAGE, 1, &(char){0}) && errno == EPERM;
+}
+
 struct bh_error *bh_live_init(struct bh_live *live, pid_t pid)
 {
 	*live = (struct bh_live){.memory = {.read = live_read, .gather = live_gather}, .pid = pid};
@@ -116,9 +123,7 @@ struct bh_error *bh_live_init(struct bh_live *live, pid_t pid)
 		return bh_error_hint(
 			bh_error_create(BH_FAILED, "no running program has pid %d", pid),
 			"`beamheap nodes` lists the VMs on this machine.");
-	// Permission is checked before the address is, so any address tells.
-	char byte = 0;
-	if (!live_read(&live->memory, BH_PAGE, 1, &byte) && errno == EPERM)
+	if (bh_live_is_denied(pid))
 		return bh_live_denied(pid, "read");
 	return bh_mappings_init(&live->mappings, pid);
 }

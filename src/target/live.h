@@ -11,6 +11,7 @@ struct bh_live {
 
 // Proves with a real read that we are allowed to; if not, the error says what would allow it.
 struct bh_error *bh_live_init(struct bh_live *live, pid_t pid);
+bool bh_live_is_denied(pid_t pid);
 void bh_live_deinit(struct bh_live *live);
 
 // An error if the target has ended, which explains any read that failed.

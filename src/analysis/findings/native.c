@@ -98,7 +98,12 @@ static void find_in_use(struct bh_verdict *verdict)
 				 "freeing: look for an enif_alloc, malloc, enif_keep_resource or "
 				 "enif_alloc_binary of that size without its release, and for a "
 				 "newer version.");
-	bh_point_to(verdict, finding, "memory", NULL);
+	bool is_live = !strcmp(verdict->source->kind, "live");
+	bh_text command = {0};
+	bh_text_add(&command, "beamheap trace");
+	bh_say_word(&command, is_live ? verdict->source->argument : "PID");
+	bh_text_add(&command, BH_TRACE_NATIVE);
+	finding->command = bh_text_take(&command);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
 }
 

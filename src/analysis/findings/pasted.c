@@ -179,7 +179,7 @@ static void advise_native(const struct bh_estimate *estimate, struct bh_finding 
 		"resources that processes or tables keep alive. Until then only a restart is sure "
 		"to "
 		"return it.");
-	finding->command = command_for(estimate, "why", " --over 60s");
+	finding->command = command_for(estimate, "trace", BH_TRACE_NATIVE);
 }
 
 static void report_native(struct bh_estimate *estimate, const struct bh_allocation_row *row)

@@ -8,7 +8,6 @@
 
 #define MOST_ALLOCATORS 32
 #define MOST_INSTANCES 2100
-#define MOST_TYPES 1024
 #define LIST_TRIES 4
 #define SINGLE_HEADER_BYTES 32
 #define USED_BEFORE_END 72 // of the shortest header that a carrier has
@@ -103,17 +102,6 @@ static bool add_instance(struct bh_depot *depot, bh_addr address)
 	return true;
 }
 
-static void find_types(struct bh_depot *depot)
-{
-	const struct bh_globals *globals = &depot->globals;
-	bh_text name = {0};
-	for (size_t at = bh_find_constant(globals, 0, "invalid_type");
-	     at < globals->words.count && depot->types.count < MOST_TYPES &&
-	     bh_read_constant(globals, globals->words.at[at], &name);
-	     at++)
-		BH_PUSH(depot->types, bh_text_take(&name));
-}
-
 // A global points to an instance, which may be a global itself, or to an array with one for each
 // scheduler.
 void bh_find_allocators(struct bh_depot *depot)
@@ -135,7 +123,7 @@ void bh_find_allocators(struct bh_depot *depot)
 	BH_EACH(instance, depot->instances)
 		shortest = bh_min(shortest, instance->header_bytes);
 	depot->carrier_used = shortest - USED_BEFORE_END;
-	find_types(depot);
+	bh_find_block_types(&depot->globals, &depot->types);
 }
 
 static const struct bh_instance *read_carrier(const struct bh_depot *depot, bh_addr address,

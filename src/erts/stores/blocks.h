@@ -4,7 +4,6 @@
 #include "erts/stores/depot.h"
 #include "target/window.h"
 
-#define BH_TYPE_SHIFT 7 // below the number of a type of block are those of its class and allocator
 #define BH_CARRIER_ALIGNMENT (16 * BH_KIB)
 
 void bh_find_allocators(struct bh_depot *depot);

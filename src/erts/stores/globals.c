@@ -2,6 +2,7 @@
 
 #define LARGEST_DATA (64 * BH_MIB)
 #define LONGEST_CONSTANT 64
+#define MOST_TYPES 1024
 #define HASH_BYTES 104
 #define INDEX_BYTES 24 // besides its hash table
 
@@ -92,4 +93,14 @@ void bh_find_hash_tables(const struct bh_globals *globals, const char *name, bh_
 		table.index_bytes = table.hash_bytes + INDEX_BYTES + table.index_size * BH_WORD;
 		BH_PUSH(*tables, table);
 	}
+}
+
+void bh_find_block_types(const struct bh_globals *globals, bh_strings *types)
+{
+	bh_text name = {0};
+	for (size_t at = bh_find_constant(globals, 0, "invalid_type");
+	     at < globals->words.count && types->count < MOST_TYPES &&
+	     bh_read_constant(globals, globals->words.at[at], &name);
+	     at++)
+		BH_PUSH(*types, bh_text_take(&name));
 }

@@ -37,6 +37,7 @@ bool bh_read_constant(const struct bh_globals *globals, bh_addr address, bh_text
 size_t bh_find_constant(const struct bh_globals *globals, size_t from, const char *string);
 void bh_find_hash_tables(const struct bh_globals *globals, const char *name,
 			 bh_hash_tables *tables);
+void bh_find_block_types(const struct bh_globals *globals, bh_strings *types); // by number
 
 static inline bool bh_may_be_address(uint64_t word)
 {

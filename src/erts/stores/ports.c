@@ -5,18 +5,17 @@
 #define PORT_BYTES 560
 #define SLOT_BATCH ((size_t)1 << 16)
 #define MOST_PIECES ((uint64_t)1 << 26)
-#define DRIVER_NAME 16
 
 // In words of a Port.
 enum {
-	OWNER = 29,
+	OWNER = BH_PORT_OWNER,
 	QUEUE_SIZE = 35,
 	PIECES_START,
 	PIECES_END,
 	PIECES_HEAD,
 	PIECES_TAIL,
 	BINARIES_HEAD = 52,
-	DRIVER = 60,
+	DRIVER = BH_PORT_DRIVER,
 	PORT_WORDS
 };
 
@@ -52,8 +51,8 @@ bool bh_list_ports(struct bh_depot *depot)
 		bh_addr address = slots[i % SLOT_BATCH];
 		if (!address || !read_port(depot, address, words))
 			continue;
-		bh_term driver =
-			bh_peek(&depot->benches->cache.memory, words[DRIVER] + DRIVER_NAME);
+		bh_term driver = bh_peek(&depot->benches->cache.memory,
+					 words[DRIVER] + BH_DRIVER_NAME * BH_WORD);
 		bh_depot_claim(depot, address, BH_USE_VM,
 			       (struct bh_owner){BH_OF_PORT, depot->stores.ports.count});
 		BH_PUSH(depot->stores.ports,

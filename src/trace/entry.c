@@ -1,0 +1,209 @@
+#include "trace/entry.h"
+
+#include "base/file.h"
+#include "base/units.h"
+#include "target/inject.h"
+#include "target/native.h"
+#include "trace/image.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#define STEP_WAIT (3 * BH_SECOND)
+#define MEMORY_FILE_FLAGS (MFD_CLOEXEC | MFD_ALLOW_SEALING)
+
+// One that is sealed may be mapped already: an earlier attempt got this far.
+static bool fill(int fd)
+{
+	struct bh_bytes library = bh_probe_library();
+	return fd >= 0 && (fcntl(fd, F_GET_SEALS) > 0 ||
+			   (bh_file_write(fd, library.at, library.size) &&
+			    !fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW)));
+}
+
+// A filter may answer a call with a kill. The JIT makes a memory file of its own where it can,
+// which shows that this one call is allowed; the VM makes the probe's other calls anyway.
+static struct bh_error *check_seccomp(const struct bh_live *live)
+{
+	bool is_safe = bh_procfs_status(live->pid, "Seccomp:", 0, 10) != SECCOMP_MODE_FILTER;
+	BH_EACH(mapping, live->mappings)
+		is_safe |= bh_starts_with(mapping->name, "/memfd:");
+	return is_safe ? NULL
+		       : bh_error_hint(
+				 bh_error_create(BH_FAILED,
+						 "pid %d runs under a seccomp filter, which might "
+						 "end it for the probe's call of memfd_create",
+						 live->pid),
+				 "If the filter allows that call, as Docker's and Kubernetes' do, "
+				 "add --ignore-seccomp.");
+}
+
+static struct bh_error *blocked(pid_t pid, const char *what)
+{
+	return bh_error_hint(
+		bh_error_create(BH_FAILED,
+				"pid %d did not %s: a security policy or a limit forbids it. The "
+				"node is unharmed",
+				pid, what),
+		"With --via-nif DIR the node loads the probe from a file, as it does any NIF.");
+}
+
+static struct bh_error *inject(struct bh_injector *injector, struct bh_link *link,
+			       bh_addr system_call, bh_addr load)
+{
+	pid_t pid = injector->live.pid;
+	struct bh_bytes library = bh_probe_library();
+	BH_AUTO_FREE char *name = bh_format("beamheap-probe-%016" PRIx64,
+					    (uint64_t)XXH3_64bits(library.at, library.size));
+	int number = 0;
+	int fd = bh_open_memory_file(pid, name, &number);
+	if (fd < 0)
+		BH_TRY(bh_inject_call(injector, system_call, SYS_memfd_create, name,
+				      MEMORY_FILE_FLAGS));
+	for (uint64_t end = bh_now_ns() + STEP_WAIT; fd < 0 && bh_now_ns() < end; bh_sleep(BH_MS))
+		fd = bh_open_memory_file(pid, name, &number);
+	bool is_filled = fill(fd);
+	close(fd);
+	BH_TRY(bh_live_check(&injector->live));
+	if (!is_filled)
+		return blocked(pid, "make a memory file");
+	// The file stays open, because the loader knows a library by this path from now on.
+	BH_AUTO_FREE char *path = bh_format("/proc/self/fd/%d", number);
+	BH_TRY(bh_inject_call(injector, load, 0, path, RTLD_NOW));
+	for (uint64_t end = bh_now_ns() + STEP_WAIT; !link->channel && bh_now_ns() < end;
+	     bh_sleep(BH_MS))
+		BH_TRY(bh_link_init(link, pid, false));
+	BH_TRY(bh_live_check(&injector->live));
+	return link->channel ? NULL : blocked(pid, "start the probe");
+}
+
+struct bh_error *bh_enter_by_injection(struct bh_link *link, pid_t pid, bool ignores_seccomp)
+{
+	struct bh_native symbols;
+	bh_native_init(&symbols, pid);
+	bh_addr system_call = bh_native_find(&symbols, "syscall");
+	bh_addr load = bh_native_find(&symbols, "dlopen");
+	bh_native_deinit(&symbols);
+	struct bh_injector injector;
+	struct bh_error *error = bh_injector_init(&injector, pid);
+	if (!error && !ignores_seccomp)
+		error = check_seccomp(&injector.live);
+	if (!error && !(system_call && load))
+		error = bh_error_create(
+			BH_FAILED,
+			"pid %d has no dlopen; a VM that is linked statically cannot be traced",
+			pid);
+	if (!error)
+		error = inject(&injector, link, system_call, load);
+	bh_injector_deinit(&injector);
+	return error;
+}
+
+// They hold no secret, and the node may be another user's.
+static struct bh_error *write_public(const char *stem, const char *ending, struct bh_bytes bytes)
+{
+	BH_AUTO_FREE char *path = bh_format("%s%s", stem, ending);
+	struct bh_output output;
+	struct bh_error *error = bh_output_init(&output, path);
+	if (!error && fchmod(output.fd, 0644))
+		error = bh_error_system("cannot write %s", path);
+	if (!error)
+		error = bh_output_write(&output, bytes.at, bytes.size);
+	if (!error)
+		error = bh_output_commit(&output);
+	bh_output_deinit(&output);
+	return error;
+}
+
+struct bh_error *bh_write_nif(const char *folder, char **stem)
+{
+	BH_AUTO_FREE char *whole = realpath(folder, NULL);
+	if (!whole)
+		return bh_error_system("cannot use the folder %s", folder);
+	*stem = bh_format("%s/" BH_PROBE_MODULE, whole);
+	BH_AUTO_TEXT bh_text module = {0};
+	bh_probe_module(&module);
+	BH_TRY(write_public(*stem, ".beam", (struct bh_bytes){module.at, module.count}));
+	return write_public(*stem, ".so", bh_probe_library());
+}
+
+static void make_environment(const struct bh_launch *launch, bh_strings *variables)
+{
+	const char *others = getenv("LD_PRELOAD");
+	BH_PUSH(*variables, bh_format("LD_PRELOAD=/proc/%d/fd/%d%s%s", getpid(), launch->library,
+				      others ? ":" : "", others ? others : ""));
+	BH_PUSH(*variables,
+		bh_format(BH_LAUNCH_VARIABLE "=/proc/%d/fd/%d", getpid(), launch->pipe[1]));
+	for (char **variable = environ; *variable; variable++) {
+		if (!bh_starts_with(*variable, "LD_PRELOAD=") &&
+		    !bh_starts_with(*variable, BH_LAUNCH_VARIABLE "="))
+			BH_PUSH(*variables, bh_format("%s", *variable));
+	}
+	BH_PUSH(*variables, NULL);
+}
+
+struct bh_error *bh_launch_init(struct bh_launch *launch, char *const *command)
+{
+	*launch = (struct bh_launch){.library = memfd_create("beamheap-probe", MEMORY_FILE_FLAGS),
+				     .pipe = {-1, -1}};
+	if (!fill(launch->library) || pipe2(launch->pipe, O_CLOEXEC | O_NONBLOCK))
+		return bh_error_system("cannot prepare the probe");
+	bh_strings variables = {0};
+	make_environment(launch, &variables);
+	// Signals that we ignore would stay ignored.
+	posix_spawnattr_t settings;
+	sigset_t ignored;
+	sigemptyset(&ignored);
+	sigaddset(&ignored, SIGPIPE);
+	sigaddset(&ignored, SIGXFSZ);
+	posix_spawnattr_init(&settings);
+	posix_spawnattr_setsigdefault(&settings, &ignored);
+	posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSIGDEF);
+	int failure =
+		posix_spawnp(&launch->pid, command[0], NULL, &settings, command, variables.at);
+	posix_spawnattr_destroy(&settings);
+	bh_strings_deinit(&variables);
+	errno = failure;
+	return failure ? bh_error_system("cannot run %s", command[0]) : NULL;
+}
+
+void bh_launch_deinit(struct bh_launch *launch)
+{
+	close(launch->library);
+	close(launch->pipe[0]);
+	close(launch->pipe[1]);
+}
+
+// The number stays taken, or a VM would write to whatever we opened next.
+void bh_launch_stop_listening(struct bh_launch *launch)
+{
+	int folder = open("/", O_PATH | O_CLOEXEC);
+	dup3(folder, launch->pipe[1], O_CLOEXEC);
+	close(folder);
+}
+
+pid_t bh_launch_next(struct bh_launch *launch, uint64_t limit_ns)
+{
+	pid_t pid = 0;
+	poll(&(struct pollfd){launch->pipe[0], POLLIN}, 1, (int)(limit_ns / BH_MS));
+	return read(launch->pipe[0], &pid, sizeof(pid)) == sizeof(pid) ? pid : 0;
+}
+
+bool bh_launch_is_running(struct bh_launch *launch)
+{
+	if (launch->pid && waitpid(launch->pid, &launch->status, WNOHANG))
+		launch->pid = 0;
+	return launch->pid;
+}
