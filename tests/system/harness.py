@@ -56,8 +56,8 @@ def compiled(release):
 def build_nif(release, name):
     [source] = (ROOT / "tests").glob(f"*/{name}.c")
     [include] = (bin_folder(release).parent / "lib" / "erlang").glob("erts-*/include/erl_nif.h")
-    subprocess.run(["cc", "-O1", "-D_GNU_SOURCE", "-fPIC", "-shared", "-pthread", f"-I{include.parent}", "-o", compiled(release) / f"{name}.so", source],
-                   check=True)
+    subprocess.run(["cc", "-O1", "-g", "-D_GNU_SOURCE", "-fPIC", "-shared", "-pthread", f"-I{include.parent}", "-o", compiled(release) / f"{name}.so",
+                    source, "-Wl,--as-needed", "-lstdc++"], check=True)
 
 
 class Node:
