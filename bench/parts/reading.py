@@ -1,0 +1,162 @@
+"""Reading nodes and dumps, beside the VM's own ways; and what it costs a node."""
+
+import os
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from harness import MIB, PLAIN_BEAMHEAP, SCRATCH, Node, by, erl_pid, run
+from measuring import RELEASE, RUNS, Reading, measure, report, typical
+
+LATENESS = "[busy:lateness(T) || T <- Tickers]"
+
+
+def speed() -> list[bool]:
+    with Node(RELEASE) as node:
+        pid = node.ask("P = load:indexed_rows(1 bsl 30)")
+        node.ask("load:collection_seconds(P)")  # drops the garbage of building it
+        collection = median(node.ask("load:collection_seconds(P)") for _ in range(RUNS))
+        reading = typical("proc", node.pid, pid)
+    live = reading.answer["process"]["live_bytes"]
+    return [report(f"{live // MIB} MiB live: proc {reading.seconds:.2f} s, full collection {collection:.2f} s: "
+                   f"{reading.seconds / collection:.1f} times (target 10, goal 3)", reading.seconds <= 10 * collection),
+            report(f"peak memory {reading.peak_bytes // MIB} MiB: {reading.peak_bytes / live:.2f} times the live bytes "
+                   "(target 2)", reading.peak_bytes <= 2 * live)]
+
+
+def cliffs() -> list[bool]:
+    results = []
+    for name, plant, count in [("list cells", "load:list({})", 50_000_000), ("frames", "load:stack({})", 1_000_000),
+                               ("messages on the heap", "load:mailbox({}, on_heap)", 5_000_000),
+                               ("messages off the heap", "load:mailbox({}, off_heap)", 5_000_000)]:
+        readings = []
+        for size in (count // 5, count):
+            with Node(RELEASE) as node:
+                readings.append(typical("proc", node.pid, node.ask(plant.format(size))))
+        small, large = readings
+        results.append(report(f"{count:,} {name}: {large.seconds:.2f} s in {large.peak_bytes // MIB} MiB, "
+                              f"{large.seconds / small.seconds:.1f} times as long as a fifth of them (at most 7.5)",
+                              large.answer["source"]["complete"] and large.seconds <= 7.5 * small.seconds))
+    return results
+
+
+def cores() -> list[bool]:
+    with Node(RELEASE, ["+P", "400000"]) as node:
+        node.ask("[load:indexed_rows(32 bsl 20) || _ <- lists:seq(1, 16)]")
+        one, two = (typical("why", node.pid, "--jobs", jobs).seconds for jobs in (1, 2))
+    return [report(f"16 heaps of 32 MiB: why {one:.2f} s on one thread, {two:.2f} s on two (at least 1.4 times as fast)",
+                   one >= 1.4 * two)]
+
+
+def footprint(reading: Reading, rss_bytes: int) -> bool:
+    return report(f"peak memory {reading.peak_bytes // MIB} MiB: {reading.peak_bytes / rss_bytes:.2f} of the node's "
+                  f"{rss_bytes // MIB} MiB (under 0.25)", reading.peak_bytes < rss_bytes / 4)
+
+
+def verdict() -> list[bool]:
+    with Node(RELEASE, ["+P", "400000"]) as node:
+        node.incident("many_procs", megabytes=100)
+        sweep = median(node.ask("load:sweep_seconds()") for _ in range(RUNS))
+        reading = typical("why", node.pid)
+    return [report(f"200,000 processes: why {reading.seconds:.2f} s, the node's own process_info sweep {sweep:.2f} s: "
+                   f"{reading.seconds / sweep:.1f} times (target 3)", reading.seconds <= 3 * sweep),
+            footprint(reading, reading.answer["rss_bytes"])]
+
+
+def tables() -> list[bool]:
+    results = []
+    for kind in ("set", "ordered_set"):
+        with Node(RELEASE) as node:
+            node.ask(f"load:table({kind}, 2000000000)")
+            scan = median(node.ask("load:scan_seconds(large)") for _ in range(RUNS))
+            readings = {"ets TABLE": typical("ets", node.pid, "large"), "why": typical("why", node.pid)}
+        [table] = readings["ets TABLE"].answer["tables"]
+        for name, reading in readings.items():
+            rate = table["memory_bytes"] / reading.seconds / 1e6
+            results.append(report(f"2 GB {kind}, {table['row_count']:,} rows: {name} {reading.seconds:.2f} s, {rate:.0f} MB/s "
+                                  f"(target 300); {reading.seconds / scan:.1f} times the node's own ets:select_count",
+                                  rate >= 300 and table["certainty"] == "measured"))
+        results.append(footprint(readings["why"], readings["why"].answer["rss_bytes"]))
+    return results
+
+
+def write_dump(size: int) -> tuple[Path, str]:
+    dump = SCRATCH / f"{size}.dump"
+    with Node(RELEASE, ["+P", "400000"], {"ERL_CRASH_DUMP": str(dump), "ERL_CRASH_DUMP_SECONDS": "-1"}) as node:
+        pid = node.ask(f"load:crowd({size})")
+        print('erlang:halt("benchmark")', file=node.process.stdin, flush=True)
+        node.process.wait()
+    return dump, pid
+
+
+def seconds(*arguments: object, program: str = PLAIN_BEAMHEAP) -> float:
+    start = time.monotonic()
+    run(*arguments, program=program)
+    return time.monotonic() - start
+
+
+def dumps() -> list[bool]:
+    dump = Path(os.environ.get("BEAMHEAP_DUMP") or write_dump(10**9)[0])
+    size = dump.stat().st_size
+    counting = median(seconds("-l", dump, program="wc") for _ in range(RUNS))
+    procs, why = typical("procs", dump), typical("why", dump)
+    small, pid = write_dump(3 * 10**7)
+    with Node(RELEASE) as node:
+        viewing = node.ask(f'load:viewer_seconds("{small}", "{pid}")')
+    opening = typical("proc", small, pid).seconds
+    return [*(report(f"{size // MIB} MiB dump: {name} {reading.seconds:.2f} s, wc -l {counting:.2f} s: "
+                     f"{reading.seconds / counting:.1f} times (target {target})", reading.seconds <= target * counting)
+              for name, reading, target in (("procs", procs, 2), ("why", why, 12))),
+            report(f"peak memory {why.peak_bytes // MIB} MiB: {why.peak_bytes / size:.2f} of the file (target 0.5)",
+                   why.peak_bytes <= size / 2),
+            report(f"{small.stat().st_size // MIB} MiB dump, largest process: proc {opening:.2f} s, crashdump_viewer "
+                   f"{viewing:.2f} s: {viewing / opening:.0f} times as fast (target 50)", viewing >= 50 * opening)]
+
+
+def rows(answer: Any) -> tuple[int, int]:
+    shape = by("shape", answer["shapes"]).get("{row,_,_}", {"count": 0, "retained_bytes": 0})
+    return shape["count"], shape["retained_bytes"]
+
+
+def is_like(answer: Any, frozen: Any, kind: str) -> bool:
+    if kind != "growing":
+        return rows(answer) == rows(frozen) != (0, 0)
+    # The two are of different times, so each is held against the number in its own newest row.
+    for copy in (answer, frozen):
+        numbers = [int(row["sample"].split(",")[1]) for row in copy["holders"] if (row["sample"] or "").startswith("[{row,")]
+        count, retained = rows(copy)
+        if count not in (max(numbers, default=-1), 500 * MIB // 64 * 4 // 5) or retained != 48 * count:
+            return False
+    return True
+
+
+def harm() -> list[bool]:
+    results = []
+    for kind in ("churning", "spinning", "collecting", "growing", "recursing", "recursing_with_garbage"):
+        with Node(RELEASE) as node:
+            pid = node.ask(f"Tickers = [busy:start_ticker(N) || N <- [1, 2]], busy:start({kind}, 500 bsl 20)")
+            node.ask(f"{LATENESS}, timer:sleep(3000)")
+            undisturbed = node.ask(LATENESS)
+            reading = measure("proc", node.pid, pid, "--show-data")
+            snap = measure("snap", node.pid, "--process", pid, "-o", SCRATCH / "busy.snap")
+            lateness = node.ask(LATENESS)
+            frozen = measure("proc", node.pid, pid, "--show-data", "--freeze").answer
+            node.ask(f"exit({erl_pid(pid)}, kill)")
+        stored = measure("proc", SCRATCH / "busy.snap", pid, "--show-data").answer
+        are_sound = is_like(reading.answer, frozen, kind) and is_like(stored, frozen, kind)
+        sources = [reading.answer["source"], snap.answer["source"]]
+        results.append(report(
+            f"{kind}: tickers {lateness[0]:.0f} and {lateness[1]:.0f} ms late (under 150; "
+            f"{undisturbed[0]:.0f} and {undisturbed[1]:.0f} ms when not read), "
+            f"pause {max(source['pause_ms'] for source in sources):.0f} ms, "
+            f"parked {max(source['parked_ms'] for source in sources):.0f} ms, proc {reading.seconds:.1f} s, "
+            f"snap {snap.seconds:.1f} s in {snap.peak_bytes // MIB} MiB (under 320), "
+            f"copies {'match' if are_sound else 'DIFFER FROM'} a frozen one",
+            # A ticker that the node itself makes too late cannot tell.
+            all(late < 150 or alone >= 150 for late, alone in zip(lateness, undisturbed)) and min(lateness) < 150
+            and are_sound and snap.peak_bytes < 320 * MIB))
+    return results
+
+
+PARTS = [speed, cliffs, cores, verdict, tables, dumps, harm]
