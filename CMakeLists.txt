@@ -36,7 +36,8 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libarchive libdw libelf libtommath libxxhash libzstd nettle zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libarchive libdw libelf libprotobuf-c libtommath libxxhash
+                  libzstd ncursesw nettle sqlite3 zlib)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -49,6 +50,8 @@ set(probe_path ${CMAKE_BINARY_DIR}/probe/libprobe.so)
 set_source_files_properties(src/trace/image.c PROPERTIES OBJECT_DEPENDS ${probe_path}
                             COMPILE_DEFINITIONS BH_PROBE_PATH="${probe_path}")
 add_dependencies(core probe)
+include(cmake/page.cmake)
+include(cmake/pprof.cmake)
 
 add_executable(beamheap ${program_sources})
 target_link_libraries(beamheap PRIVATE core)

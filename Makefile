@@ -1,7 +1,8 @@
 BUILD_PACKAGES = build-essential cmake pkg-config libarchive-dev libdw-dev libelf-dev libiberty-dev \
-	libjansson-dev libtommath-dev libxxhash-dev libzstd-dev nettle-dev zlib1g-dev
+	libjansson-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libtommath-dev libxxhash-dev \
+	libzstd-dev nettle-dev protobuf-c-compiler zlib1g-dev
 NODE_PACKAGES = erlang-nox python3
-TEST_PACKAGES = $(NODE_PACKAGES) elixir erlang-dev erlang-jiffy gdb libcmocka-dev time zstd
+TEST_PACKAGES = $(NODE_PACKAGES) chromium elixir erlang-dev erlang-jiffy gdb libcmocka-dev sqlite3 time tmux zstd
 LINT_PACKAGES = clang-format clang-tidy shellcheck mypy pyflakes3
 JOBS := $(shell nproc)
 
@@ -32,7 +33,7 @@ lint:
 	@tools/lint
 
 bench:
-	@tools/install-packages $(BUILD_PACKAGES) $(NODE_PACKAGES) time
+	@tools/install-packages $(BUILD_PACKAGES) $(NODE_PACKAGES) chromium heaptrack time
 	@$(MAKE) --no-print-directory all >/dev/null
 	@bench/run
 

@@ -22,6 +22,11 @@ enum bh_flag_set {
 	BH_FOR_WRITING = 1 << 6,
 	BH_FOR_EXPORT = 1 << 7,
 	BH_FOR_TRACE = 1 << 8,
+	BH_FOR_SNAP = 1 << 9,
+	BH_FOR_WATCH = 1 << 10,
+	BH_FOR_TOP = 1 << 11,
+	BH_FOR_SQL = 1 << 12,
+	BH_FOR_REPORT = 1 << 13,
 };
 
 struct bh_console {
@@ -40,11 +45,11 @@ struct bh_trace_flags {
 
 struct bh_invocation {
 	const struct bh_command *command;
-	const char *operands[2];
+	const char *operands[8];
 	struct bh_options options;
-	bool is_json, wants_help, show_data, group, check;
-	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns;
-	const char *syntax, *sort, *path, *process, *output, *format;
+	bool is_json, wants_help, show_data, group, check, redact, is_csv;
+	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns, every_ns;
+	const char *syntax, *sort, *path, *process, *output, *format, *node_name;
 	char *const *command_line; // what follows --, for a command that runs one
 	struct bh_trace_flags trace;
 
@@ -66,7 +71,8 @@ struct bh_command {
 
 extern const struct bh_command bh_why_command, bh_nodes_command, bh_procs_command, bh_proc_command,
 	bh_snap_command, bh_export_command, bh_calibrate_command, bh_bins_command, bh_ets_command,
-	bh_memory_command, bh_trace_command;
+	bh_memory_command, bh_trace_command, bh_watch_command, bh_top_command, bh_diff_command,
+	bh_redact_command, bh_sql_command, bh_report_command;
 
 // `argv[0]` is not looked at.
 struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **argv);

@@ -37,6 +37,7 @@ struct bh_facts {
 	bool is_elixir;
 	bool is_one_process; // the source holds no others
 	bool is_consistent;
+	bool is_redacted; // it has the sizes and shapes of terms, and none of their data
 	uint64_t pause_ns, paused_total_ns, parked_ns;
 };
 

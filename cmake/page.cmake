@@ -1,0 +1,1 @@
+# Bundles the report's page, for `core` to embed.

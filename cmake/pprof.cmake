@@ -1,0 +1,1 @@
+# Generates the encoder of pprof's messages, as part of `core`.
