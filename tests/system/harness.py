@@ -60,6 +60,19 @@ def build_nif(release, name):
                     source, "-Wl,--as-needed", "-lstdc++"], check=True)
 
 
+def unpacked(*packages):
+    """The files of Debian packages, for those that would start a service if they were installed."""
+    root = CACHE / "+".join(packages)
+    if not root.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as staging:
+            subprocess.run(["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", *packages], cwd=staging, check=True)
+            for package in Path(staging).glob("*.deb"):
+                subprocess.run(["dpkg", "-x", package, "tree"], cwd=staging, check=True)
+            Path(staging, "tree").rename(root)
+    return root
+
+
 class Node:
     """A VM that evaluates what it is asked. It ends when this is closed, or when we do."""
 
