@@ -18,6 +18,8 @@ struct bh_options {
 	unsigned jobs;
 	bool freeze;
 	bool read_swapped;
+	bool passes_over_busy;      // a process that does not rest gives its sizes, at once
+	bool keeps_oom_score;       // for a reader that is small, and has to outlive the node
 	bool with_contents;         // of off-heap binaries
 	const char *profile_path;   // use this profile and no other
 	const char *exe_path;       // of a core's program, in place of the path that it names

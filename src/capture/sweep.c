@@ -261,7 +261,8 @@ static struct bh_error *copy_stubborn(struct sweep *sweep, struct target target,
 	if (is_taken) {
 		error = deliver(sweep, worker->batch, 0);
 		bh_taken_end(worker->batch);
-	} else if (outcome != ENDED && outcome != TOO_LARGE && !capture->image && !capture->core) {
+	} else if (outcome != ENDED && outcome != TOO_LARGE && !capture->image && !capture->core &&
+		   !capture->options.passes_over_busy) {
 		error = bh_capture_busy(capture, &worker->cache, target.address, target.pid,
 					deliver, sweep, &is_taken);
 	}

@@ -49,7 +49,7 @@ struct bh_invocation {
 	struct bh_options options;
 	bool is_json, wants_help, show_data, group, check, redact, is_csv;
 	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns, every_ns;
-	const char *syntax, *sort, *path, *process, *output, *format, *node_name;
+	const char *syntax, *sort, *path, *process, *output, *format, *node_name, *tables;
 	char *const *command_line; // what follows --, for a command that runs one
 	struct bh_trace_flags trace;
 

@@ -40,6 +40,8 @@ static const struct flag flags[] = {
 	 "what to write"},
 	{"node-name", 0, BH_FOR_EXPORT, TEXT, AT(node_name), "NAME",
 	 "for the node column (the node's own name)"},
+	{"tables", 0, BH_FOR_EXPORT, TEXT, AT(tables), "NAMES",
+	 "write only these tables, with commas (all)"},
 	{"csv", 0, BH_FOR_SQL, SWITCH, AT(is_csv), NULL, "print comma-separated values"},
 	{"redact", 0, BH_FOR_SNAP | BH_FOR_WATCH, SWITCH, AT(redact), NULL,
 	 "save sizes and shapes, and none of the data"},
