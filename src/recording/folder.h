@@ -1,0 +1,32 @@
+// The files in a recorder's folder. docs/recording-format.md describes them, and must change with
+// this. Files of any other name are not ours, and are neither read nor removed.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define BH_RECORDING_VERSION 1
+#define BH_LARGEST_RING (64 * BH_MIB)
+#define BH_LOCK_NAME "watch.lock"
+
+enum bh_file_kind {
+	BH_SEGMENT, // of the ring
+	BH_PROCESS_SNAPSHOT,
+	BH_NODE_SNAPSHOT,
+};
+
+struct bh_folder_file {
+	uint64_t number; // a segment's place in the ring; for a snapshot, the Unix time in ms
+	enum bh_file_kind kind;
+	uint64_t size_bytes;
+};
+typedef BH_VEC(struct bh_folder_file) bh_folder_files;
+
+// Replaces `files`, by ascending number.
+struct bh_error *bh_folder_list(const char *folder, bh_folder_files *files);
+char *bh_folder_path(const char *folder, enum bh_file_kind kind, uint64_t number);
+
+// A line of a segment is a JSON object whose first key is the checksum of all after that.
+void bh_line_seal(bh_text *out, const char *object);
+bool bh_line_is_sound(struct bh_bytes line); // without its line end
