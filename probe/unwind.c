@@ -11,6 +11,7 @@
 enum {
 	RBP = 6,
 	RSP = 7,
+	R12 = 12,
 	R13 = 13,
 	RETURN_ADDRESS = 16
 };
@@ -18,9 +19,9 @@ enum {
 // How to leave a frame. The caller's stack pointer is `base` + `offset`.
 struct rule {
 	int32_t offset;
-	uint8_t base;    // RSP or RBP; anything else cannot be followed
-	int8_t rbp, r13; // words from there to where they are saved; 0 if they are not
-	bool is_last;
+	uint8_t base : 7; // RSP or RBP; anything else cannot be followed
+	bool is_last : 1;
+	int8_t rbp, r12, r13; // words from there to where they are saved; 0 if they are not
 };
 _Static_assert(sizeof(struct rule) == WORD, "a rule is cached as one word");
 
@@ -116,12 +117,13 @@ struct machine {
 // 0 puts the register back as it was. A place that cannot be told spoils the rule.
 static void save(struct rule *rule, int64_t number, int64_t words)
 {
-	if (number == RBP)
-		rule->rbp = (int8_t)words;
-	if (number == R13)
-		rule->r13 = (int8_t)words;
-	if (number == RBP || number == R13 ? words != (int8_t)words
-					   : number == RETURN_ADDRESS && words && words != -1)
+	int8_t *place = number == RBP   ? &rule->rbp
+			: number == R12 ? &rule->r12
+			: number == R13 ? &rule->r13
+					: NULL;
+	if (place)
+		*place = (int8_t)words;
+	if (place ? words != *place : number == RETURN_ADDRESS && words && words != -1)
 		rule->is_last = true;
 }
 
@@ -225,6 +227,8 @@ enum step unwind(struct peeker *peeker, struct registers *frame)
 	if (rule.is_last || (rule.base != RSP && rule.base != RBP) || sp <= frame->sp)
 		return STUCK;
 	// In the order in which they lie, so that one read serves them all.
+	if (rule.r12)
+		frame->r12 = peek(peeker, sp + (uint64_t)rule.r12 * WORD);
 	if (rule.r13)
 		frame->r13 = peek(peeker, sp + (uint64_t)rule.r13 * WORD);
 	if (rule.rbp)

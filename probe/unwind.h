@@ -4,9 +4,10 @@
 
 #include "peek.h"
 
-// The JIT keeps the Erlang stack pointer in rbp during some calls, and the process in r13.
+// The JIT keeps the Erlang stack pointer in rbp during some calls (in r12 on OTP 24), and the
+// process in r13.
 struct registers {
-	uint64_t pc, sp, rbp, r13;
+	uint64_t pc, sp, rbp, r12, r13;
 };
 
 enum step {

@@ -40,6 +40,7 @@ enum sequel {
 	UNCLEAR,
 	RESUMES_FROM_HEADER,
 	RESUMES_FROM_RBP,
+	RESUMES_FROM_R12,
 	SWITCHES_PROCESS, // the call was to the scheduler
 };
 
@@ -48,26 +49,33 @@ static enum sequel read_sequel(struct peeker *peeker, uint64_t pc, uint32_t stac
 {
 	for (uint64_t at = pc; at < pc + SCANNED_CODE; at++) {
 		uint32_t bytes = (uint32_t)peek(peeker, at);
-		if (bytes == (0x658b49 | stack_top << 24)) // mov rsp, [r13 + stack_top]
+		// mov ANY, [r13 + stack_top]
+		if ((bytes & 0xffc7fffb) == (0x458b49 | stack_top << 24))
 			return RESUMES_FROM_HEADER;
 		if ((bytes & 0xffffff) == 0xec8948) // mov rsp, rbp
 			return RESUMES_FROM_RBP;
+		if ((bytes & 0xffffff) == 0xe4894c) // mov rsp, r12
+			return RESUMES_FROM_R12;
 		if ((bytes & 0xffffff) == 0xc58949) // mov r13, rax
 			return SWITCHES_PROCESS;
 	}
 	return UNCLEAR;
 }
 
-// A word that is not a term is a return address, or under +JPperf a frame pointer.
+// A word that is not a term is a return address, or under +JPperf a frame pointer. The top one may
+// be that of a call to a shared stub, which is not aligned and so looks like a term.
 static void walk_erlang(struct peeker *peeker, struct extent stack, struct bh_sighting *sighting)
 {
 	uint64_t at = 0;
+	bool is_top = true;
 	for (size_t count = 0; at < stack.size && at < SCANNED_STACK && count < BH_ERLANG_FRAMES;
 	     at += WORD) {
 		uint64_t word = peek(peeker, stack.start + at);
-		if (word && word % 4 == 0 && word - stack.start > stack.size &&
-		    (!count || word != sighting->erlang[count - 1]))
+		if (!word || word - stack.start <= stack.size)
+			continue;
+		if ((is_top || word % 4 == 0) && (!count || word != sighting->erlang[count - 1]))
 			sighting->erlang[count++] = word;
+		is_top = false;
 	}
 	sighting->flags |= at < stack.size ? BH_IS_CUT : 0;
 }
@@ -114,8 +122,8 @@ static void witness_process(struct peeker *peeker, const struct bh_probe_layout 
 			     : jit->r13 != process
 				     ? SWITCHES_PROCESS
 				     : read_sequel(peeker, jit->pc, layout->stack_top);
-	if (sequel == RESUMES_FROM_RBP)
-		top = jit->rbp;
+	if (sequel == RESUMES_FROM_RBP || sequel == RESUMES_FROM_R12)
+		top = sequel == RESUMES_FROM_RBP ? jit->rbp : jit->r12;
 	else if (sequel != UNCLEAR)
 		sighting->flags |= BH_IS_SAVED;
 	sighting->flags |= sequel == SWITCHES_PROCESS ? BH_IS_PAUSED : 0;
@@ -161,9 +169,10 @@ __attribute__((noinline)) void witness(struct bh_sighting *sighting)
 	if (!peeker_init(&peeker))
 		return;
 	struct registers frame;
-	__asm__ volatile("mov %%rsp, %1; mov %%rbp, %2; mov %%r13, %3;"
+	__asm__ volatile("mov %%rsp, %1; mov %%rbp, %2; mov %%r12, %3; mov %%r13, %4;"
 			 "lea 0(%%rip), %%rax; mov %%rax, %0"
-			 : "=m"(frame.pc), "=m"(frame.sp), "=m"(frame.rbp), "=m"(frame.r13)
+			 : "=m"(frame.pc), "=m"(frame.sp), "=m"(frame.rbp), "=m"(frame.r12),
+			   "=m"(frame.r13)
 			 :
 			 : "rax");
 	bool is_in_jit = walk_native(&peeker, &frame, sighting->native);

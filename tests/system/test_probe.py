@@ -64,9 +64,11 @@ class Leaving(Probing):
 
     def test_a_slow_reader_costs_only_events(self):
         node = self.node()
+        allocate = "[size(binary:copy(<<1>>, 70000)) || _ <- lists:seq(1, 2000)], ok"
+        node.ask(allocate)  # loads the modules that it needs
         trace = self.trace(node.pid, "--min-size", "64K", "--type", "binary")
         trace.process.send_signal(signal.SIGSTOP)
-        node.ask("[size(binary:copy(<<1>>, 70000)) || _ <- lists:seq(1, 2000)], ok")
+        node.ask(allocate)
         trace.process.send_signal(signal.SIGCONT)
         end = trace.stop()
         self.assertEqual(len(trace.all("allocation")) + end["dropped_count"], 2000)

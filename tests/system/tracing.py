@@ -76,7 +76,7 @@ def footprint(pid):
     names = [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir() if path.is_symlink() and path.exists()]
     return {"threads": len(os.listdir(f"/proc/{pid}/task")),
             "files": sum("beamheap" in name for name in names),
-            "mappings": Path(f"/proc/{pid}/maps").read_text().count("beamheap-"),
+            "mappings": Path(f"/proc/{pid}/maps").read_text().count("memfd:beamheap-"),
             "channel_bytes": sum(path.stat().st_blocks * 512 for path in Path(f"/proc/{pid}/fd").iterdir()
                                  if path.exists() and "beamheap-channel" in os.readlink(path))}
 
