@@ -30,8 +30,38 @@ static void compare_ledgers(struct bh_verdict *verdict)
 	}
 }
 
-struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
-				 struct bh_style style, const struct bh_sizes *before)
+struct bh_view bh_verdict_view(struct bh_style style)
+{
+	return (struct bh_view){style, DETAIL_ROWS, DETAIL_DEPTH};
+}
+
+static struct bh_error *read_node(struct bh_verdict *verdict, struct bh_source *source,
+				  const struct bh_verdict_plan *plan, bool with_fingerprints)
+{
+	*verdict = (struct bh_verdict){source, plan->inventory.census.view};
+	// A core's size is known once its pages have been listed.
+	if (source->facts.rss_bytes == BH_UNKNOWN && !source->crash &&
+	    !source->facts.is_one_process)
+		BH_TRY(bh_source_open_stores(source, true));
+	uint64_t size_bytes = source->facts.rss_bytes == BH_UNKNOWN ? source->facts.total_bytes
+								    : source->facts.rss_bytes;
+	verdict->threshold_bytes = bh_max(LEAST_THRESHOLD, bh_known(size_bytes) / THRESHOLD_SHARE);
+	struct bh_inventory_plan wanted = plan->inventory;
+	wanted.census.detail_bytes = verdict->threshold_bytes / plan->detail_share;
+	wanted.census.with_fingerprints = with_fingerprints;
+	if (!plan->only_processes)
+		return bh_inventory_init(&verdict->inventory, source, &wanted, true);
+	verdict->inventory = (struct bh_inventory){source, wanted};
+	return bh_census_init(&verdict->inventory.census, source, &wanted.census);
+}
+
+struct bh_error *bh_verdict_read(struct bh_verdict *verdict, struct bh_source *source,
+				 const struct bh_verdict_plan *plan)
+{
+	return read_node(verdict, source, plan, false);
+}
+
+static void judge(struct bh_verdict *verdict, const struct bh_sizes *before)
 {
 	// A byte counts in one finding only, and the more specific rule gets it.
 	static bh_rule *const of_processes[] = {
@@ -60,20 +90,8 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 		bh_find_preallocated,
 		bh_find_failed_allocation,
 	};
-	// A core's size is known once its pages have been listed.
-	if (source->facts.rss_bytes == BH_UNKNOWN && !source->crash)
-		BH_TRY(bh_source_open_stores(source, true));
-	uint64_t size_bytes = source->facts.rss_bytes == BH_UNKNOWN ? source->facts.total_bytes
-								    : source->facts.rss_bytes;
-	*verdict =
-		(struct bh_verdict){source,
-				    {style, DETAIL_ROWS, DETAIL_DEPTH},
-				    bh_max(LEAST_THRESHOLD, bh_known(size_bytes) / THRESHOLD_SHARE),
-				    .before = before};
-	BH_TRY(bh_inventory_init(
-		&verdict->inventory, source,
-		&(struct bh_inventory_plan){{verdict->view, verdict->threshold_bytes, true}},
-		true));
+	const struct bh_source *source = verdict->source;
+	verdict->before = before;
 	if (before)
 		compare_ledgers(verdict);
 	bh_groups_init(&verdict->groups, &verdict->inventory.census);
@@ -87,7 +105,22 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 	     i++)
 		of_stores[i](verdict);
 	verdict->problem_count = bh_findings_rank(&verdict->findings);
+}
+
+struct bh_error *bh_verdict_init_planned(struct bh_verdict *verdict, struct bh_source *source,
+					 const struct bh_verdict_plan *plan,
+					 const struct bh_sizes *before)
+{
+	BH_TRY(read_node(verdict, source, plan, true));
+	judge(verdict, before);
 	return NULL;
+}
+
+struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
+				 struct bh_style style, const struct bh_sizes *before)
+{
+	return bh_verdict_init_planned(
+		verdict, source, &(struct bh_verdict_plan){{{bh_verdict_view(style)}}, 1}, before);
 }
 
 void bh_verdict_deinit(struct bh_verdict *verdict)

@@ -27,6 +27,21 @@ struct bh_verdict {
 // The first of two readings, for `before`.
 struct bh_error *bh_take_baseline(struct bh_sizes *sizes, struct bh_source *source);
 
+// How much of the inventory a verdict keeps.
+struct bh_verdict_plan {
+	struct bh_inventory_plan inventory; // its detail_bytes and with_fingerprints are ignored
+	// A process or a table gets its detail from this fraction of the threshold.
+	uint64_t detail_share;
+	bool only_processes; // as if the source had no stores
+};
+
+struct bh_view bh_verdict_view(struct bh_style style); // the one that `why` has
+// Reads the node, and applies no rule.
+struct bh_error *bh_verdict_read(struct bh_verdict *verdict, struct bh_source *source,
+				 const struct bh_verdict_plan *plan);
+struct bh_error *bh_verdict_init_planned(struct bh_verdict *verdict, struct bh_source *source,
+					 const struct bh_verdict_plan *plan,
+					 const struct bh_sizes *before);
 struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
 				 struct bh_style style, const struct bh_sizes *before);
 void bh_verdict_deinit(struct bh_verdict *verdict);

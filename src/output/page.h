@@ -26,7 +26,7 @@ void bh_page_line(const struct bh_page *page, enum bh_ink ink, const char *forma
 // Wrapped, with `lead` before the first line and as many spaces before the others.
 void bh_page_prose(const struct bh_page *page, const char *lead, const char *text);
 
-#define BH_MOST_COLUMNS 12
+#define BH_MOST_COLUMNS 64
 
 struct bh_table {
 	// One heading for each column, ending with NULL; a leading '>' aligns it to the right.

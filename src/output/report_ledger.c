@@ -2,7 +2,7 @@
 
 #define BAR_WIDTH 20
 
-static const char *meaning(enum bh_line line)
+const char *bh_line_meaning(const struct bh_source *source, enum bh_line line)
 {
 	static const char *const meanings[BH_LINES] = {
 		[BH_HEAP_LIVE] = "data that processes can reach",
@@ -24,7 +24,8 @@ static const char *meaning(enum bh_line line)
 		[BH_CACHED_SEGMENTS] = "freed, and kept for reuse",
 		[BH_TORN] = "changed while read, or unread",
 	};
-	return meanings[line];
+	return source->crash && line == BH_TORN ? "heap that the dump does not show"
+						: meanings[line];
 }
 
 static void add_signed(struct bh_table *table, int64_t bytes, const char *plus)
@@ -91,9 +92,7 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 			bh_table_cell(&table, "?");
 		else if (has_growth)
 			add_signed(&table, row->growth_bytes, "+");
-		bh_table_cell(&table, report->source->crash && *line == BH_TORN
-					      ? "heap that the dump does not show"
-					      : meaning(*line));
+		bh_table_cell(&table, bh_line_meaning(report->source, *line));
 	}
 	bh_table_cell(&table, "unexplained");
 	add_signed(&table, ledger->unexplained_bytes, "");

@@ -28,6 +28,7 @@ void bh_report_memory(const struct bh_report *report, struct bh_inventory *inven
 // Shared by those.
 // "161 MiB resident", or what the total is for a source that has no such figure.
 void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_ledger *ledger);
+const char *bh_line_meaning(const struct bh_source *source, enum bh_line line);
 void bh_report_death(const struct bh_report *report, const struct bh_death *death);
 void bh_report_gap(const struct bh_report *report, const struct bh_process_gap *gap);
 void bh_report_section(const struct bh_report *report, const char *title);
