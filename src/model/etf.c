@@ -132,3 +132,25 @@ void bh_etf_put_atom(bh_text *out, struct bh_bytes utf8)
 	bh_etf_put_number(out, utf8.size, is_small ? 1 : 2);
 	bh_text_append(out, utf8.at, utf8.size);
 }
+
+void bh_etf_put_digits(bh_text *out, bool is_negative, const uint8_t *digits, size_t count)
+{
+	while (count > 1 && !digits[count - 1])
+		count--;
+	bh_etf_put_number(out, count < 256 ? BH_ETF_SMALL_BIG : BH_ETF_BIG, 1);
+	bh_etf_put_number(out, count, count < 256 ? 1 : 4);
+	bh_etf_put_number(out, is_negative, 1);
+	bh_text_append(out, digits, count);
+}
+
+void bh_etf_put_integer(bh_text *out, int64_t value)
+{
+	uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+	if (value != (int32_t)value) {
+		bh_etf_put_digits(out, value < 0, (const uint8_t *)&magnitude, sizeof(magnitude));
+		return;
+	}
+	bool is_byte = value == (uint8_t)value;
+	bh_etf_put_number(out, is_byte ? BH_ETF_BYTE : BH_ETF_INTEGER, 1);
+	bh_etf_put_number(out, (uint64_t)value, is_byte ? 1 : 4);
+}

@@ -58,4 +58,7 @@ void bh_etf_atom_text(const struct bh_etf_token *token, bh_text *utf8);
 
 void bh_etf_put_number(bh_text *out, uint64_t value, unsigned width); // big-endian
 void bh_etf_put_atom(bh_text *out, struct bh_bytes utf8);
+void bh_etf_put_integer(bh_text *out, int64_t value);
+// A bignum, from bytes that come lowest first.
+void bh_etf_put_digits(bh_text *out, bool is_negative, const uint8_t *digits, size_t count);
 uint64_t bh_etf_number(const char *bytes, unsigned width);

@@ -7,6 +7,8 @@
 #include "base/units.h"
 #include "model/term.h"
 
+#include <jansson.h>
+
 // A place in the code.
 struct bh_site {
 	bh_term module, function; // atoms
@@ -42,7 +44,8 @@ struct bh_bits {
 	const uint8_t *bytes;  // on a heap; or else
 	bh_addr address;       // off it, inside
 	bh_addr binary;
-	bool may_grow; // the binary has room for appending
+	bool may_grow;  // the binary has room for appending
+	uint64_t class; // in a redacted node, in place of the bytes
 };
 
 struct bh_record_type {
@@ -76,6 +79,14 @@ struct bh_record_names {
 	// Appends nothing unless the name and the number of fields match.
 	void (*find)(struct bh_record_names *self, bh_term module, struct bh_bytes name,
 		     size_t field_count, bh_strings *fields);
+	// All of them, as an object of lists that lasts as long as the node; or NULL.
+	json_t *(*list)(struct bh_record_names *self, bh_term module);
+};
+
+// What most of the newest atoms look like.
+struct bh_atom_pattern {
+	const char *text; // or NULL
+	uint64_t count, sample_count;
 };
 
 struct bh_node {
@@ -89,8 +100,19 @@ struct bh_node {
 	unsigned release;  // of OTP
 	bool is_32_bit;    // its terms are built of 64-bit words all the same
 	uint64_t process_limit;
-	bh_words cookies; // atoms that count as data
+	bh_words cookies;                           // atoms that count as data
+	bool is_redacted;                           // see redacted.h
+	const struct bh_atom_pattern *atom_pattern; // if set, only the newest few atoms are there
 };
+
+static inline bool bh_is_cookie(const struct bh_node *node, bh_term atom)
+{
+	BH_EACH(cookie, node->cookies) {
+		if (*cookie == atom)
+			return true;
+	}
+	return false;
+}
 
 static inline uint64_t bh_word_bytes(const struct bh_node *node)
 {

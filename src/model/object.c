@@ -28,7 +28,8 @@ static const uint64_t *fetch(struct bh_process *process, bh_term term)
 		return known;
 	struct bh_node *node = process->node;
 	bh_addr address = bh_address_of(term);
-	struct bh_memory *memory = bh_is_literal(node, address) ? node->memory : process->uncopied;
+	struct bh_memory *literals = process->literal_cache ? process->literal_cache : node->memory;
+	struct bh_memory *memory = bh_is_literal(node, address) ? literals : process->uncopied;
 	uint64_t head[BH_MEASURE_WORDS] = {0};
 	struct bh_box box = {0};
 	// A snapshot may hold this object and not a word more.
@@ -220,6 +221,8 @@ bool bh_open_bits(struct bh_process *process, const struct bh_object *object, st
 static bool read_bytes(struct bh_process *process, const struct bh_bits *bits, uint64_t from,
 		       size_t size, uint8_t *out)
 {
+	if (process->node->is_redacted)
+		return false;
 	if (bits->bytes) {
 		memcpy(out, bits->bytes + from, size);
 		return true;

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 
+// Redacted snapshots store these numbers.
 enum bh_owner_kind {
 	BH_OF_PROCESS,
 	BH_OF_TABLE,

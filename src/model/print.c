@@ -1,5 +1,7 @@
 #include "model/print.h"
 
+#include "model/redacted.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -9,6 +11,7 @@
 #define FLUSH_BYTES BH_MIB
 #define LONGEST_DECIMAL_WORDS 64 // converting is quadratic, so longer numbers go in hexadecimal
 #define LONGEST_STRING ((size_t)1 << 20)
+#define HIDDEN_STRING "\"...\""
 
 struct job {
 	enum {
@@ -210,7 +213,7 @@ static void put_list(struct printer *printer, const struct bh_object *cell)
 		put(printer, printer->style.is_elixir ? "~c" : "");
 		bh_put_quoted(printer->out, (struct bh_bytes){string.at, string.count}, '"');
 	} else {
-		put(printer, "\"...\"");
+		put(printer, HIDDEN_STRING);
 	}
 }
 
@@ -324,9 +327,29 @@ static void put_identity(struct printer *printer, const struct bh_object *object
 	put(printer, printer->width ? "" : "\"}");
 }
 
+// Without show_data a value looks as it does in any node.
+static bool put_redacted(struct printer *printer, const struct bh_object *object)
+{
+	struct bh_redacted value;
+	if ((!printer->style.show_data && object->kind != BH_CONS) ||
+	    !bh_open_redacted(printer->process, object, &value))
+		return false;
+	if (!printer->style.show_data)
+		put(printer, HIDDEN_STRING);
+	else if (printer->width)
+		bh_text_printf(printer->out, "#Redacted<%s,%" PRIu64 ",%08x>", value.kind,
+			       value.size_bytes, (uint32_t)value.class);
+	else
+		bh_text_printf(printer->out, "{'" BH_REDACTED_TAG "',%s,%" PRIu64 ",%" PRIu64 "}",
+			       value.kind, value.size_bytes, value.class);
+	return true;
+}
+
 static void put_term(struct printer *printer, bh_term term)
 {
 	struct bh_object object = bh_open(printer->process, term);
+	if (put_redacted(printer, &object))
+		return;
 	switch (object.kind) {
 	case BH_SMALL:
 	case BH_BIG:

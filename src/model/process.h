@@ -137,6 +137,7 @@ struct bh_process {
 	struct bh_vitals vitals;
 	BH_VEC(struct bh_area) areas; // by address, once sealed
 	uint64_t area_words;
+	uint64_t left_out_words;  // that were in use too, and that a redacted source does not hold
 	struct bh_area recent[2]; // where the last lookups ended
 	size_t last_found;
 	struct bh_span foreign;  // where no area lies: the literals, unless this is one of them
@@ -156,6 +157,7 @@ struct bh_process {
 	struct bh_map binary_index; // address to 1 + index
 	// If set, terms outside the areas are read here: the heaps were not copied.
 	struct bh_memory *uncopied;
+	struct bh_memory *literal_cache; // if set, in place of the node's memory
 
 	// Literals that have been opened. A process is used by one thread at a time.
 	struct bh_map fetched;

@@ -12,10 +12,8 @@
 
 struct bh_bytes bh_plain_atom(struct bh_node *node, struct bh_style style, bh_term atom)
 {
-	BH_EACH(cookie, node->cookies) {
-		if (*cookie == atom && !style.show_data)
-			return bh_bytes_of("$cookie");
-	}
+	if (!style.show_data && bh_is_cookie(node, atom))
+		return bh_bytes_of("$cookie");
 	struct bh_bytes text = bh_atom_text(node, atom);
 	return text.at ? text : bh_bytes_of("$unreadable");
 }

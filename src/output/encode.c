@@ -1,6 +1,7 @@
 #include "output/encode.h"
 
 #include "model/etf.h"
+#include "model/redacted.h"
 
 #define FLUSH_BYTES BH_MIB
 #define CHUNK_BYTES (64 * BH_KIB)
@@ -65,29 +66,6 @@ static void put_atom(struct encoder *encoder, bh_term atom)
 	bh_etf_put_atom(encoder->out, text.at ? text : bh_bytes_of("$unreadable"));
 }
 
-// Little-endian, without leading zeros.
-static void put_digits(bh_text *out, bool is_negative, const uint8_t *digits, size_t count)
-{
-	while (count > 1 && !digits[count - 1])
-		count--;
-	bh_etf_put_number(out, count < 256 ? BH_ETF_SMALL_BIG : BH_ETF_BIG, 1);
-	bh_etf_put_number(out, count, count < 256 ? 1 : 4);
-	bh_etf_put_number(out, is_negative, 1);
-	bh_text_append(out, digits, count);
-}
-
-static void put_integer(bh_text *out, int64_t value)
-{
-	uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
-	if (value != (int32_t)value) {
-		put_digits(out, value < 0, (const uint8_t *)&magnitude, sizeof(magnitude));
-		return;
-	}
-	bool is_byte = value == (uint8_t)value;
-	bh_etf_put_number(out, is_byte ? BH_ETF_BYTE : BH_ETF_INTEGER, 1);
-	bh_etf_put_number(out, (uint64_t)value, is_byte ? 1 : 4);
-}
-
 static bool put_list(struct encoder *encoder, bh_term list)
 {
 	uint64_t length = 0;
@@ -146,7 +124,7 @@ static bool put_fun(struct encoder *encoder, const struct bh_object *object)
 	if (fun.is_external) {
 		put_atom(encoder, fun.module);
 		put_atom(encoder, fun.name);
-		put_integer(encoder->out, fun.arity);
+		bh_etf_put_integer(encoder->out, fun.arity);
 		return true;
 	}
 	BH_PUSH(encoder->jobs, (struct job){END_OF_FUN, .left = encoder->out->count});
@@ -157,8 +135,8 @@ static bool put_fun(struct encoder *encoder, const struct bh_object *object)
 	put(encoder, fun.index, 4);
 	put(encoder, fun.env_count, 4);
 	put_atom(encoder, fun.module);
-	put_integer(encoder->out, (int32_t)fun.old_index);
-	put_integer(encoder->out, (int32_t)fun.old_unique);
+	bh_etf_put_integer(encoder->out, (int32_t)fun.old_index);
+	bh_etf_put_integer(encoder->out, (int32_t)fun.old_unique);
 	later_all(encoder, fun.env, fun.env_count);
 	later(encoder, bh_open(encoder->process, fun.creator).kind == BH_PID
 			       ? fun.creator
@@ -220,14 +198,19 @@ static bool put_bits(struct encoder *encoder, const struct bh_object *object)
 
 static bool put_object(struct encoder *encoder, const struct bh_object *object)
 {
+	struct bh_redacted value;
+	if (bh_open_redacted(encoder->process, object, &value)) {
+		bh_etf_put_redacted(encoder->out, &value);
+		return true;
+	}
 	switch (object->kind) {
 	case BH_SMALL:
-		put_integer(encoder->out, bh_small_value(object->term));
+		bh_etf_put_integer(encoder->out, bh_small_value(object->term));
 		return true;
 	case BH_BIG:
-		put_digits(encoder->out, bh_big_is_negative(object),
-			   (const uint8_t *)(object->words + 1),
-			   (object->size_words - 1) * BH_WORD);
+		bh_etf_put_digits(encoder->out, bh_big_is_negative(object),
+				  (const uint8_t *)(object->words + 1),
+				  (object->size_words - 1) * BH_WORD);
 		return true;
 	case BH_FLOAT:
 		put(encoder, BH_ETF_FLOAT, 1);

@@ -176,9 +176,9 @@ static json_t *search_folders(struct bh_records *records, bh_term module, const 
 	return NULL;
 }
 
-static const json_t *module_records(struct bh_records *records, bh_term module)
+static json_t *module_records(struct bh_records *records, bh_term module)
 {
-	const char *name = bh_atom_text(&records->vm->node, module).at;
+	const char *name = bh_atom_text(records->node, module).at;
 	if (name && records->list_folders && !json_object_get(records->known, name)) {
 		json_t *found = search_folders(records, module, name);
 		json_object_set_new(records->known, name, found ? found : json_object());
@@ -186,11 +186,13 @@ static const json_t *module_records(struct bh_records *records, bh_term module)
 	return name ? json_object_get(records->known, name) : NULL;
 }
 
-void bh_records_learn(struct bh_records *records, bh_term module)
+static json_t *list_records(struct bh_record_names *self, bh_term module)
 {
+	struct bh_records *records = BH_CONTAINER(self, struct bh_records, names);
 	pthread_mutex_lock(&records->lock);
-	module_records(records, module);
+	json_t *found = module_records(records, module);
 	pthread_mutex_unlock(&records->lock);
+	return found;
 }
 
 static void find_fields(struct bh_record_names *self, bh_term module, struct bh_bytes name,
@@ -206,10 +208,17 @@ static void find_fields(struct bh_record_names *self, bh_term module, struct bh_
 	pthread_mutex_unlock(&records->lock);
 }
 
+void bh_records_init_known(struct bh_records *records, struct bh_node *node, json_t *known)
+{
+	*records = (struct bh_records){
+		{find_fields, list_records}, node, PTHREAD_MUTEX_INITIALIZER, known};
+	node->record_names = &records->names;
+}
+
 void bh_records_init(struct bh_records *records, struct bh_vm *vm, json_t *known)
 {
-	*records = (struct bh_records){{find_fields}, vm, PTHREAD_MUTEX_INITIALIZER, known};
-	vm->node.record_names = &records->names;
+	bh_records_init_known(records, &vm->node, known);
+	records->vm = vm;
 }
 
 void bh_records_deinit(struct bh_records *records)

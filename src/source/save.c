@@ -222,7 +222,7 @@ static void describe(struct saver *saver, json_t *description)
 	struct bh_capture *capture = saver->capture;
 	struct bh_records *records = &saver->live->records;
 	for (size_t i = 0; i < saver->modules.capacity; i++)
-		bh_records_learn(records, saver->modules.entries[i].key);
+		records->names.list(&records->names, saver->modules.entries[i].key);
 	json_t *cookies = json_array();
 	BH_EACH(cookie, capture->vm->node.cookies)
 		json_array_append_new(cookies, json_integer((json_int_t)*cookie));
