@@ -36,7 +36,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libarchive libdw libelf libprotobuf-c libtommath libxxhash
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libarchive libdw libedit libelf libprotobuf-c libtommath libxxhash
                   libzstd ncursesw nettle sqlite3 zlib)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)

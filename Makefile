@@ -1,8 +1,10 @@
-BUILD_PACKAGES = build-essential cmake pkg-config libarchive-dev libdw-dev libelf-dev libiberty-dev \
-	libjansson-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libtommath-dev libxxhash-dev \
-	libzstd-dev nettle-dev protobuf-c-compiler zlib1g-dev
+# Node.js from elsewhere has npm inside, and conflicts with Debian's.
+NPM_PACKAGES := $(if $(shell command -v npm),,nodejs npm)
+BUILD_PACKAGES = build-essential cmake pkg-config libarchive-dev libdw-dev libedit-dev libelf-dev \
+	libiberty-dev libjansson-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libtommath-dev \
+	libxxhash-dev libzstd-dev nettle-dev protobuf-c-compiler zlib1g-dev $(NPM_PACKAGES)
 NODE_PACKAGES = erlang-nox python3
-TEST_PACKAGES = $(NODE_PACKAGES) chromium elixir erlang-dev erlang-jiffy gdb libcmocka-dev sqlite3 time tmux zstd
+TEST_PACKAGES = $(NODE_PACKAGES) chromium elixir erlang-dev erlang-jiffy fonts-dejavu-core gdb libcmocka-dev sqlite3 time tmux zstd
 LINT_PACKAGES = clang-format clang-tidy shellcheck mypy pyflakes3
 JOBS := $(shell nproc)
 
@@ -38,4 +40,4 @@ bench:
 	@bench/run
 
 clean:
-	rm -rf build build-*
+	rm -rf build build-* web/dist

@@ -13,27 +13,28 @@ static uint64_t mix_value(uint64_t hash, const json_t *value)
 
 static uint64_t mix_stack(uint64_t hash, const json_t *stack, size_t frames)
 {
-	for (size_t i = 0; i < frames; i++)
+	for (size_t i = 0; i < bh_min(frames, json_array_size(stack)); i++)
 		hash = mix_value(hash, json_array_get(stack, i));
 	return hash;
 }
 
-static uint64_t site_key(const json_t *event)
+static uint64_t site_key(const json_t *event, size_t frames)
 {
 	uint64_t key = mix_value(mix_value(0, json_object_get(event, "type")),
 				 json_object_get(event, "driver"));
-	key = mix_stack(key, json_object_get(event, "stack"), SITE_FRAMES);
-	key = mix_stack(key, json_object_get(event, "native_stack"), SITE_FRAMES);
+	key = mix_stack(key, json_object_get(event, "stack"), frames);
+	key = mix_stack(key, json_object_get(event, "native_stack"), frames);
 	// A caller's own frames come after those of `gen` and `file`.
 	return mix_stack(key, json_object_get(json_object_get(event, "caller"), "stack"),
-			 2 * SITE_FRAMES);
+			 2 * frames);
 }
 
 void bh_sites_add(struct bh_sites *sites, json_t *allocation)
 {
 	uint64_t size = (uint64_t)json_integer_value(json_object_get(allocation, "size_bytes"));
-	struct bh_call_site *site = BH_INDEXED(sites->rows, &sites->index, site_key(allocation),
-					       (struct bh_call_site){0});
+	uint64_t key = site_key(allocation, sites->by_whole_stack ? UINT32_MAX : SITE_FRAMES);
+	struct bh_call_site *site =
+		BH_INDEXED(sites->rows, &sites->index, key, (struct bh_call_site){0});
 	site->count++;
 	site->total_bytes += size;
 	if (site->largest && size <= site->largest_bytes)

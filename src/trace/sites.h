@@ -14,6 +14,7 @@ struct bh_call_site {
 struct bh_sites {
 	BH_VEC(struct bh_call_site) rows;
 	struct bh_map index;
+	bool by_whole_stack; // rather than by its innermost frames
 };
 
 void bh_sites_add(struct bh_sites *sites, json_t *allocation);

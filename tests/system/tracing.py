@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -17,6 +18,9 @@ class Trace:
     def __init__(self, *arguments, program=None, wrapper=(), waits=True):
         self.process = subprocess.Popen([*wrapper, *command("trace", "--json", "--limit", 0, *arguments, program=program)], env=environment(),
                                         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
+        # An event that never comes then fails the test, rather than hanging it.
+        self.watchdog = threading.Timer(90, self.process.kill)
+        self.watchdog.start()
         self.events = []
         self.errors = ""
         if waits:
@@ -48,6 +52,7 @@ class Trace:
         return self
 
     def __exit__(self, *_):
+        self.watchdog.cancel()
         self.process.kill()
         self.process.communicate()
 
