@@ -2,6 +2,13 @@
 
 #define LARGEST_HEAP ((uint64_t)1 << 44)
 #define REGISTRATION_PROCESS 2 // words
+#define LONGEST_QUEUE ((uint64_t)1 << 36)
+// In bytes from a field of the profile.
+#define YOUNG_BINARIES 8        // from off_heap
+#define OLD_BINARIES 24         // from specific_data
+#define STATE_AFTER_BINARIES 48 // the same; if it is elsewhere, so may they be
+#define INNER_LENGTH 24         // from inner_queue, where the middle one does not begin there
+#define OUTER_LENGTH 16         // from outer_queue, or from the queue in a buffer
 
 enum {
 	STATE_FREE = 1 << 10,
@@ -97,6 +104,58 @@ uint64_t bh_header_heap_bytes(const struct bh_header *header)
 	return total;
 }
 
+static uint64_t word(const struct bh_header *header, uint64_t offset)
+{
+	return offset <= header->vm->profile.process_size - BH_WORD
+		       ? bh_load(header->bytes, offset, BH_WORD)
+		       : BH_UNKNOWN;
+}
+
+uint64_t bh_header_binary_bytes(const struct bh_header *header)
+{
+	const struct bh_profile *at = &header->vm->profile;
+	uint64_t young = word(header, at->off_heap + YOUNG_BINARIES);
+	uint64_t old = word(header, at->specific_data + OLD_BINARIES);
+	return at->state != at->specific_data + STATE_AFTER_BINARIES || (young | old) > LARGEST_HEAP
+		       ? BH_UNKNOWN
+		       : (young + old) * BH_WORD;
+}
+
+static uint64_t buffered_count(bh_addr address, struct bh_memory *memory)
+{
+	char buffers[BH_QUEUE_BUFFERS][BH_BUFFER_STRIDE];
+	if (!bh_read(memory, address, sizeof(buffers), buffers))
+		return BH_UNKNOWN;
+	uint64_t count = 0;
+	for (size_t i = 0; i < BH_QUEUE_BUFFERS; i++)
+		count += bh_min(bh_load(buffers[i], BH_BUFFER_QUEUE + OUTER_LENGTH, BH_WORD),
+				LONGEST_QUEUE);
+	return count;
+}
+
+// Up to OTP 26 one count, after the receive markers, serves the inner and the middle queue. Later
+// each has its own, and that of the middle one comes before the markers.
+uint64_t bh_header_message_count(const struct bh_header *header, struct bh_memory *memory)
+{
+	const struct bh_profile *at = &header->vm->profile;
+	bool is_joint = at->middle_queue == at->inner_queue + INNER_LENGTH;
+	bh_addr buffers = BH_FIELD(header, queue_buffers);
+	const uint64_t counts[] = {
+		word(header,
+		     is_joint ? at->receive_markers + BH_WORD : at->receive_markers - BH_WORD),
+		is_joint ? 0 : word(header, at->inner_queue + INNER_LENGTH),
+		word(header, at->outer_queue + OUTER_LENGTH),
+		buffers ? buffered_count(buffers, memory) : 0,
+	};
+	uint64_t total = 0;
+	for (size_t i = 0; i < BH_COUNT(counts); i++) {
+		if (counts[i] >= LONGEST_QUEUE)
+			return BH_UNKNOWN;
+		total += counts[i];
+	}
+	return total;
+}
+
 bool bh_header_is_still(const struct bh_header *header)
 {
 	return !(state(header) & (STATE_RUNNING | STATE_SYSTEM_RUNNING | STATE_COLLECTING |
@@ -163,6 +222,15 @@ bool bh_header_stayed_still(const struct bh_header *before, const struct bh_head
 	return bh_header_is_still(before) && bh_header_is_still(after) &&
 	       !((state(before) ^ state(after)) & (STATE_DIRTY_RUNNING | STATE_FREE)) &&
 	       BH_FIELD(before, heap_top) <= BH_FIELD(after, heap_top);
+}
+
+bool bh_header_kept_stack(const struct bh_header *before, const struct bh_header *after)
+{
+	return !bh_header_is_in_slice(before) && !bh_header_is_in_slice(after) &&
+	       bh_header_pid(before) == bh_header_pid(after) &&
+	       BH_FIELD(before, reductions) == BH_FIELD(after, reductions) &&
+	       BH_FIELD(before, stack_top) == BH_FIELD(after, stack_top) &&
+	       BH_FIELD(before, heap_end) == BH_FIELD(after, heap_end);
 }
 
 static bool ascend(const bh_addr *bounds, size_t count)

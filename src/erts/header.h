@@ -33,6 +33,16 @@ bool bh_header_has_hidden_roots(const struct bh_header *header);
 bool bh_header_has_queue_buffers(const struct bh_header *header);
 bool bh_header_keeps_messages_off_heap(const struct bh_header *header);
 uint64_t bh_header_heap_bytes(const struct bh_header *header); // BH_UNKNOWN if it makes no sense
+// The VM's own counters, each BH_UNKNOWN if it makes no sense. The first counts an off-heap binary
+// once for each handle, live or dead. From OTP 27 the second lacks messages that stand before a
+// signal, such as a link, which the process has yet to handle.
+uint64_t bh_header_binary_bytes(const struct bh_header *header);
+uint64_t bh_header_message_count(const struct bh_header *header, struct bh_memory *memory);
+
+// Senders to a contended process append to one of these, each with a queue in it.
+#define BH_QUEUE_BUFFERS 64
+#define BH_BUFFER_STRIDE 128
+#define BH_BUFFER_QUEUE 56
 
 // Neither running nor collecting. A dirty NIF only adds to a heap, and so does not count.
 bool bh_header_is_still(const struct bh_header *header);
@@ -42,6 +52,8 @@ bool bh_header_is_on_dirty_scheduler(const struct bh_header *header);
 bool bh_header_is_active(const struct bh_header *header); // running, or wants to
 // Whether the process was still at both copies and did not run between them.
 bool bh_header_stayed_still(const struct bh_header *before, const struct bh_header *after);
+// The same for its return addresses alone, which a collection leaves in place until it ends.
+bool bh_header_kept_stack(const struct bh_header *before, const struct bh_header *after);
 
 // For a process whose thread stands in an allocator, with the stack pointer saved: makes the copy
 // that of one that is still. Of a process in its time slice, the registers are then hidden roots,

@@ -11,10 +11,9 @@
 #define SAVED_CALLS_SLOT 1
 #define NATIVE_CALL_SLOT 5
 #define NATIVE_CALL_COUNT 104 // an int, and in the next word the arguments
-#define BUFFER_STRIDE 128
-#define BUFFER_QUEUE 56
 #define LONGEST_BUCKET 1024
 #define PEEKED_STACK (64 * BH_KIB)
+#define GLANCED_BUCKETS 256
 #define MOST_MUTABLE 4096
 
 struct bh_error *bh_reader_fault(const char *what)
@@ -165,7 +164,7 @@ static struct bh_error *read_arguments(struct bh_reader *reader)
 	return NULL;
 }
 
-static struct bh_error *read_dictionary(struct bh_reader *reader)
+static struct bh_error *read_dictionary(struct bh_reader *reader, uint64_t most_buckets)
 {
 	enum {
 		MASK,
@@ -182,7 +181,7 @@ static struct bh_error *read_dictionary(struct bh_reader *reader)
 	reader->other_bytes += sizeof(head) + head[CAPACITY] * BH_WORD;
 	bh_reader_claim(reader, address, BH_USE_PROCESS);
 	bh_reader_note(reader, address + sizeof(head), head[CAPACITY] * BH_WORD);
-	if (reader->depth == BH_READ_SIZES)
+	if (reader->depth == BH_READ_SIZES || head[USED] > most_buckets)
 		return NULL;
 	reader->bucket_count = head[USED];
 	return keep(reader, (struct bh_span){address + sizeof(head), head[USED] * BH_WORD},
@@ -235,15 +234,17 @@ static struct bh_error *read_vm_roots(struct bh_reader *reader)
 static struct bh_error *read_buffer_heads(struct bh_reader *reader)
 {
 	bh_addr address = BH_FIELD(&reader->header, queue_buffers);
-	char buffers[BH_QUEUE_BUFFERS][BUFFER_STRIDE];
+	char buffers[BH_QUEUE_BUFFERS][BH_BUFFER_STRIDE];
 	if (!address)
 		return NULL;
 	if (address % BH_WORD || !bh_read(reader->memory, address, sizeof(buffers), buffers))
 		return bh_reader_fault("the buffers for incoming signals are unreadable");
 	for (size_t i = 0; i < BH_QUEUE_BUFFERS; i++) {
-		memcpy(reader->buffers[i], buffers[i] + BUFFER_QUEUE, sizeof(reader->buffers[i]));
+		memcpy(reader->buffers[i], buffers[i] + BH_BUFFER_QUEUE,
+		       sizeof(reader->buffers[i]));
 		if (!reader->buffers[i][0]) {
-			if (reader->buffers[i][1] != address + i * BUFFER_STRIDE + BUFFER_QUEUE)
+			if (reader->buffers[i][1] !=
+			    address + i * BH_BUFFER_STRIDE + BH_BUFFER_QUEUE)
 				return bh_reader_fault(
 					"a buffer for incoming signals is malformed");
 			reader->buffers[i][1] = 0;
@@ -278,7 +279,7 @@ struct bh_error *bh_read_body(struct bh_reader *reader)
 	reader->other_bytes = reader->vm->profile.process_size;
 	BH_TRY(read_heaps(reader));
 	BH_TRY(read_arguments(reader));
-	BH_TRY(read_dictionary(reader));
+	BH_TRY(read_dictionary(reader, UINT64_MAX));
 	BH_TRY(read_specific_data(reader));
 	return read_vm_roots(reader);
 }
@@ -473,6 +474,27 @@ void bh_read_vitals(struct bh_reader *reader, enum bh_gap gap)
 	bh_vitals_unknown(vitals, gap);
 	claim_heaps(reader);
 	vitals->initial_call = spawned_as(reader);
+}
+
+void bh_read_glance(struct bh_reader *reader, uint64_t top_bytes)
+{
+	const struct bh_header *header = &reader->header;
+	struct bh_heaps *heaps = &reader->heaps;
+	bh_read_vitals(reader, BH_GAP_BUSY);
+	if (bh_header_is_sensitive(header))
+		return;
+	reader->process->uncopied = reader->memory;
+	bh_process_seal(reader->process);
+	bh_error_destroy(read_dictionary(reader, GLANCED_BUCKETS));
+	list_dictionary(reader);
+	reader->process->vitals.initial_call = initial_call(reader);
+	reader->process->vitals.current = current_call(reader);
+	// Only these two bounds hold throughout a collection.
+	bh_addr top = BH_FIELD(header, stack_top);
+	heaps->stack_block = (struct bh_span){top, bh_less(BH_FIELD(header, heap_end), top)};
+	heaps->stack = (struct bh_span){top, bh_min(heaps->stack_block.size, top_bytes)};
+	if (keep(reader, heaps->stack, &reader->stack) && reader->stack)
+		split_frames(reader);
 }
 
 static void add_if_mutable(struct bh_reader *reader, bh_term term, bh_spans *spans)

@@ -20,8 +20,6 @@ enum bh_list {
 	BH_QUEUE_LIST
 };
 
-#define BH_QUEUE_BUFFERS 64
-
 struct bh_reader {
 	struct bh_vm *vm;
 	struct bh_header header;
@@ -53,6 +51,9 @@ struct bh_error *bh_read_process(struct bh_reader *reader); // the three in a ro
 
 // What the header alone says, for a process that cannot be read.
 void bh_read_vitals(struct bh_reader *reader, enum bh_gap gap);
+// That, the current and the initial call, and the frames in `top_bytes` at the top of the stack.
+// Its cost is bounded, whatever the process holds. The depth must be BH_READ_PEEK.
+void bh_read_glance(struct bh_reader *reader, uint64_t top_bytes);
 
 // Ranges of a running process that change in place although they lie in its finished heaps:
 // dictionary entries, matches and binaries being appended to, and records that the stack holds.

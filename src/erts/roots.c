@@ -1,3 +1,4 @@
+#include "base/sort.h"
 #include "erts/code.h"
 
 #define LARGEST_DATA (64 * BH_MIB)
@@ -228,7 +229,7 @@ struct bh_error *bh_roots_list_processes(const struct bh_roots *roots, struct bh
 		at += count;
 	}
 	// A slot that is being filled points to a placeholder, which several may share.
-	BH_SORT(*addresses, bh_compare_words);
+	bh_sort_words(addresses->at, addresses->count);
 	size_t kept = 0;
 	BH_EACH(address, *addresses) {
 		if (!kept || *address != addresses->at[kept - 1])

@@ -105,6 +105,21 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
+bool bh_live_gauge(struct bh_live_source *live, bh_allocator_gauges *allocators)
+{
+	struct bh_live *target = &live->capture.live;
+	bh_mappings_deinit(&target->mappings);
+	struct bh_error *error = bh_mappings_init(&target->mappings, target->pid);
+	if (!error)
+		error = bh_source_open_stores(&live->source, false);
+	allocators->count = 0;
+	bh_error_destroy(error);
+	if (error)
+		return false;
+	bh_gauge_allocators(live->source.stores, allocators);
+	return bh_gauge_tables(live->source.stores);
+}
+
 static const struct bh_source_operations operations = {sweep,   list,        load,
 						       destroy, open_stores, check};
 

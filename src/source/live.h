@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/pages.h"
+#include "erts/gauges.h"
 #include "source/landmarks.h"
 #include "target/guard.h"
 
@@ -22,5 +23,8 @@ struct bh_live_source {
 struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options,
 			      struct bh_source **source);
 struct bh_live_source *bh_live_source_of(struct bh_source *source); // NULL for any other
+// Lists the node's tables again, in `source.stores`, and sums up its allocators. False if some
+// tables may be missing. The stores must not have been opened with their blocks.
+bool bh_live_gauge(struct bh_live_source *live, bh_allocator_gauges *allocators);
 // Brings the source's facts up to date after a capture, of the node or of one process.
 void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant);

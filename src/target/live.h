@@ -6,7 +6,7 @@
 struct bh_live {
 	struct bh_memory memory;
 	pid_t pid;
-	bh_mappings mappings; // as they were at the start
+	bh_mappings mappings; // as they were when last read
 };
 
 // Proves with a real read that we are allowed to; if not, the error says what would allow it.

@@ -1,0 +1,38 @@
+#include "erts/gauges.h"
+
+#include "erts/stores/blocks.h"
+
+#define SIZE_MASK ((((uint64_t)1 << 46) - 1) & ~(uint64_t)7) // of the word before a block
+
+void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges)
+{
+	struct bh_depot *depot = BH_CONTAINER(stores, struct bh_depot, stores);
+	if (!depot->carrier_used)
+		bh_find_allocators(depot);
+	struct bh_claims claims = {0};
+	bh_spans cached = {0};
+	bh_list_carriers(depot, &claims, &cached);
+	gauges->count = 0;
+	BH_EACH(name, depot->allocators)
+		BH_PUSH(*gauges, (struct bh_allocator_gauge){*name});
+	BH_EACH(carrier, claims.carriers) {
+		struct bh_allocator_gauge *gauge = &gauges->at[carrier->allocator];
+		bh_addr block = carrier->span.start + carrier->header_bytes;
+		gauge->carrier_bytes += carrier->span.size;
+		gauge->block_bytes += carrier->is_single
+					      ? bh_min(bh_peek(depot->memory, block) & SIZE_MASK,
+						       carrier->span.size)
+					      : carrier->used_bytes;
+	}
+	bh_claims_deinit(&claims);
+	free(cached.at);
+}
+
+bool bh_gauge_tables(struct bh_stores *stores)
+{
+	if (stores->is_unread[BH_OF_TABLE])
+		return false;
+	bh_strings_deinit(&stores->problems);
+	return bh_list_tables(BH_CONTAINER(stores, struct bh_depot, stores)) &&
+	       !stores->problems.count;
+}
