@@ -1,0 +1,145 @@
+#include "analysis/excerpt.h"
+
+#include "analysis/findings/rules.h"
+
+#define LARGEST_PROCESSES 3000
+#define NOTABLE_PROCESSES 1500 // besides those
+#define LARGEST_TABLES 1000
+#define VIEW_ROWS 200
+#define VIEW_DEPTH 48
+#define DETAIL_SHARE 20  // of the verdict's threshold
+#define SECOND_LOOKS 100 // at processes that are smaller than that, and as many at tables
+#define FEWEST_ROWS 12
+
+static uint64_t given_bytes(const struct bh_binary_sum *sum)
+{
+	return sum->live_bytes + sum->queued_bytes + sum->dead_bytes + sum->doubtful_bytes;
+}
+
+// A snapshot of one process has no binaries to join.
+static uint64_t held_bytes(const struct bh_process_row *row)
+{
+	return row->binaries ? given_bytes(row->binaries)
+			     : row->own_binary_bytes + row->backlog_binary_bytes;
+}
+
+// The larger the owner, the more of its detail is kept.
+static size_t rows_at_rank(size_t rank, size_t limit)
+{
+	if (limit == 0 || limit > VIEW_ROWS)
+		return bh_room(VIEW_ROWS, limit);
+	return rank < 8 ? VIEW_ROWS : rank < 50 ? 40 : rank < 300 ? FEWEST_ROWS : 0;
+}
+
+static void rank_processes(struct bh_excerpt *excerpt, uint64_t *group_bytes)
+{
+	struct bh_verdict *verdict = &excerpt->verdict;
+	BH_EACH(group, verdict->groups) {
+		uint64_t id = (uint64_t)(group - verdict->groups.at);
+		BH_EACH(member, group->members) {
+			struct bh_process_row *row = &verdict->inventory.census.rows.at[*member];
+			uint64_t bytes = bh_least_bytes(&row->vitals) + held_bytes(row);
+			BH_PUSH(excerpt->processes, (struct bh_chosen_process){bytes, row, id});
+			group_bytes[id] += bytes;
+			excerpt->memory_bytes[BH_OF_PROCESS] += bh_least_bytes(&row->vitals);
+			excerpt->binary_bytes[BH_OF_PROCESS] += held_bytes(row);
+		}
+	}
+	BH_SORT_DOWN(excerpt->processes, total_bytes);
+}
+
+static void choose_processes(struct bh_excerpt *excerpt)
+{
+	struct bh_verdict *verdict = &excerpt->verdict;
+	BH_AUTO_FREE uint64_t *group_bytes = bh_alloc(verdict->groups.count, sizeof(*group_bytes));
+	BH_AUTO_FREE bool *is_listed = bh_alloc(verdict->groups.count, sizeof(*is_listed));
+	struct bh_map accused = {0};
+	BH_EACH(finding, verdict->findings)
+		*bh_map_at(&accused, finding->pid) = 1;
+	rank_processes(excerpt, group_bytes);
+
+	size_t largest = bh_room(LARGEST_PROCESSES, excerpt->limit);
+	size_t kept = 0;
+	size_t looks = 0;
+	BH_EACH(entry, excerpt->processes) {
+		struct bh_process_row *row = entry->row;
+		bool is_accused = bh_map_get(&accused, row->vitals.pid);
+		bool leads_group = !is_listed[entry->group];
+		bool is_notable = leads_group || row->vitals.name || row->vitals.message_count;
+		if (kept >= largest && !is_accused &&
+		    !(is_notable && kept - largest < NOTABLE_PROCESSES))
+			continue;
+		// Another look at a busy process could cost the node a pause.
+		if (!row->detail && (is_accused || leads_group || row->vitals.name) &&
+		    (bh_is_idle(row) || strcmp(verdict->source->kind, "live") != 0) &&
+		    looks++ < SECOND_LOOKS) {
+			bh_detail_of(verdict, row);
+			entry->detail_rows = FEWEST_ROWS;
+		}
+		entry->detail_rows = bh_max(entry->detail_rows,
+					    rows_at_rank(is_accused ? 0 : kept, excerpt->limit));
+		if (leads_group)
+			BH_PUSH(excerpt->groups,
+				(struct bh_chosen_group){&verdict->groups.at[entry->group],
+							 entry->group, group_bytes[entry->group]});
+		is_listed[entry->group] = true;
+		excerpt->processes.at[kept++] = *entry;
+	}
+	excerpt->processes.count = kept;
+	BH_SORT_DOWN(excerpt->groups, total_bytes);
+	bh_map_deinit(&accused);
+}
+
+static void choose_tables(struct bh_excerpt *excerpt)
+{
+	struct bh_inventory *inventory = &excerpt->verdict.inventory;
+	BH_EACH(row, inventory->tables) {
+		size_t rank = excerpt->tables.count;
+		excerpt->memory_bytes[BH_OF_TABLE] += row->ets.memory_bytes;
+		if (rank >= bh_room(LARGEST_TABLES, excerpt->limit))
+			continue;
+		if (rank < SECOND_LOOKS && row->ets.row_count && !inventory->source->crash)
+			bh_inventory_contents(inventory, row);
+		uint64_t binary_bytes = given_bytes(bh_binaries_of(
+			&inventory->binaries, (struct bh_owner){BH_OF_TABLE, row->index}));
+		BH_PUSH(excerpt->tables,
+			(struct bh_chosen_table){row, row->ets.memory_bytes + binary_bytes,
+						 rows_at_rank(2 * rank, excerpt->limit)});
+	}
+}
+
+static void sum_stores(struct bh_excerpt *excerpt)
+{
+	const struct bh_inventory *inventory = &excerpt->verdict.inventory;
+	BH_EACH(row, inventory->stock.terms)
+		excerpt->memory_bytes[BH_OF_PERSISTENT_TERM] += row->memory_bytes;
+	BH_EACH(row, inventory->stock.timers)
+		excerpt->memory_bytes[BH_OF_TIMERS] += row->memory_bytes;
+	BH_EACH(row, inventory->stock.ports)
+		excerpt->memory_bytes[BH_OF_PORT] += bh_known(row->memory_bytes);
+	BH_EACH(sum, inventory->binaries.sums) {
+		if (sum->owner.kind != BH_OF_PROCESS)
+			excerpt->binary_bytes[sum->owner.kind] += given_bytes(sum);
+	}
+}
+
+struct bh_error *bh_excerpt_init(struct bh_excerpt *excerpt, struct bh_source *source,
+				 struct bh_style style, size_t limit)
+{
+	*excerpt = (struct bh_excerpt){.limit = limit};
+	struct bh_view view = {style, limit ? bh_room(VIEW_ROWS, limit) : 0, VIEW_DEPTH};
+	struct bh_verdict_plan plan = {{{view}, .with_binary_rows = true}, DETAIL_SHARE};
+	BH_TRY(bh_verdict_init_planned(&excerpt->verdict, source, &plan, NULL));
+	choose_processes(excerpt);
+	choose_tables(excerpt);
+	sum_stores(excerpt);
+	return NULL;
+}
+
+void bh_excerpt_deinit(struct bh_excerpt *excerpt)
+{
+	free(excerpt->processes.at);
+	free(excerpt->groups.at);
+	free(excerpt->tables.at);
+	bh_verdict_deinit(&excerpt->verdict);
+}

@@ -1,0 +1,52 @@
+#include "output/html/html.h"
+
+#define PLACEHOLDER "@BEAMHEAP_DATA@"
+
+__asm__(".pushsection .rodata\n"
+	"page_template: .incbin \"" BH_PAGE_PATH "\"\n"
+	".byte 0\n"
+	".popsection");
+extern const char page_template[];
+
+void bh_html_init(struct bh_html *html, bool shows_data)
+{
+	*html = (struct bh_html){0};
+	if (!(html->out = open_memstream(&html->json, &html->json_size)))
+		bh_out_of_memory(0);
+	fprintf(html->out, "{\"version\": \"%s\", \"shows_data\": %s", BH_VERSION,
+		shows_data ? "true" : "false");
+}
+
+void bh_html_deinit(struct bh_html *html)
+{
+	fclose(html->out);
+	free(html->json);
+}
+
+void bh_html_part(struct bh_html *html, const char *key, struct bh_json *json,
+		  const struct bh_source *source, struct bh_style style)
+{
+	fprintf(html->out, ",\n\"%s\": ", key);
+	bh_json_begin(json, html->out, source, style);
+}
+
+struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output)
+{
+	fputc('}', html->out);
+	if (fflush(html->out) || ferror(html->out))
+		bh_out_of_memory(html->json_size);
+	const char *place = strstr(page_template, PLACEHOLDER);
+	if (!place)
+		return bh_error_create(BH_FAILED, "this build's page has no place for its data");
+	BH_AUTO_TEXT bh_text page = {0};
+	bh_text_append(&page, page_template, (size_t)(place - page_template));
+	// Nothing but a "<" can end the script element, and JSON has those only inside strings.
+	for (const char *at = html->json; *at;) {
+		const char *end = strchrnul(at, '<');
+		bh_text_append(&page, at, (size_t)(end - at));
+		bh_text_add(&page, *end ? "\\u003c" : "");
+		at = *end ? end + 1 : end;
+	}
+	bh_text_add(&page, place + strlen(PLACEHOLDER));
+	return bh_output_write(output, page.at, page.count);
+}

@@ -1,0 +1,25 @@
+// The report: the page that web/ builds, with what it shows inside it as JSON. The keys are no
+// contract, since a file always carries the page that reads them; web/src/data.ts describes them.
+#pragma once
+
+#include "analysis/excerpt.h"
+#include "base/file.h"
+#include "output/json.h"
+
+struct bh_html {
+	FILE *out;
+	char *json;
+	size_t json_size;
+};
+
+void bh_html_init(struct bh_html *html, bool shows_data);
+void bh_html_deinit(struct bh_html *html);
+// Opens the object of one source, which bh_json_end closes.
+void bh_html_part(struct bh_html *html, const char *key, struct bh_json *json,
+		  const struct bh_source *source, struct bh_style style);
+struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output); // once
+
+// Reorders and cuts the excerpt's binaries, so it is the last use of that.
+void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt);
+struct bh_error *bh_html_trace(struct bh_html *html, const char *path, size_t limit,
+			       bool *is_whole);

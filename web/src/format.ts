@@ -1,0 +1,68 @@
+// Figures and names, written as the command line writes them.
+import type { Frame, Quantity } from "./data";
+
+const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+const ELIXIR = "Elixir.";
+
+export function size(bytes: Quantity): string {
+  if (bytes === null) return "?";
+  if (bytes < 0) return `−${size(-bytes)}`;
+  let value = bytes;
+  let unit = 0;
+  for (; value >= 1023.5; unit++) value /= 1024;
+  return `${value.toFixed(unit && value < 99.95 ? 1 : 0)}\u00a0${UNITS[unit] ?? ""}`;
+}
+
+export function change(bytes: Quantity): string {
+  return bytes !== null && bytes > 0 ? `+${size(bytes)}` : size(bytes);
+}
+
+const COUNTS = new Intl.NumberFormat("en-US");
+
+export function count(number: Quantity): string {
+  return number === null ? "?" : COUNTS.format(number);
+}
+
+export function plural(number: Quantity, one: string, many = `${one}s`): string {
+  return `${count(number)} ${number === 1 ? one : many}`;
+}
+
+export function share(part: Quantity, whole: number): string {
+  return part === null || !whole ? "?" : `${((part / whole) * 100).toFixed(1).replace("-0.0", "0.0")}%`;
+}
+
+export function duration(ms: Quantity): string {
+  if (ms === null) return "?";
+  if (ms < 1000) return `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
+  if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 7_200_000 ? `${(ms / 60_000).toFixed(1)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+export function date(seconds: number): string {
+  const time = new Date(seconds * 1000);
+  return Number.isNaN(time.getTime()) ? "?" : `${time.toISOString().slice(0, 19).replace("T", " ")} UTC`;
+}
+
+export function atom(text: string | null): string {
+  return text === null ? "?" : text.startsWith(ELIXIR) ? text.slice(ELIXIR.length) : text;
+}
+
+/** Each module is written in its own language. */
+export function functionName(frame: Frame | null): string {
+  if (!frame?.module || frame.function === null) return "?";
+  return `${atom(frame.module)}${frame.module.startsWith(ELIXIR) ? "." : ":"}${frame.function}/${frame.arity ?? "?"}`;
+}
+
+/** "cache.erl:44", or nothing. */
+export function place(frame: Pick<Frame, "file" | "line"> | null): string {
+  return frame?.line ? `${frame.file?.split("/").pop() ?? "line"}:${frame.line}` : "";
+}
+
+export function sum<Row>(rows: Row[], value: (row: Row) => number): number {
+  return rows.reduce((total, row) => total + value(row), 0);
+}
+
+/** One word of a shell command. */
+export function shellWord(word: string): string {
+  return /^[\w./:@=+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

@@ -1,0 +1,87 @@
+// Reads the data, and shows the view that the address names.
+import { address, currentView, parameter } from "./address";
+import type { Report } from "./data";
+import { el, fill, printable } from "./dom";
+import { tabsOf } from "./routes";
+import { footer, header, subjectOf } from "./shell";
+
+/** The parameters that say what a view is about. While they stay, so do the scroll position and the focus. */
+const SUBJECTS = ["pid", "n", "group"];
+
+function start(report: Report): void {
+  const tabs = tabsOf(report).map((tab) => ({
+    ...tab,
+    link: el("a", { href: address([...tab.views.keys()][0] ?? "") }, tab.title),
+  }));
+  const main = el("main", "");
+  const currentTab = () => tabs.find((tab) => tab.views.has(currentView())) ?? tabs[0];
+  let shown: string | undefined;
+
+  function show(): void {
+    const tab = currentTab();
+    if (!tab) return;
+    const view = tab.views.get(currentView()) ?? [...tab.views.values()][0];
+    const subject = [currentView(), ...SUBJECTS.map(parameter)].join(" ");
+    const scrolled = scrollY;
+    for (const { link } of tabs) link.ariaCurrent = link === tab.link ? "page" : null;
+    fill(main, view?.());
+    document.title = printable(
+      `${main.querySelector("h1")?.textContent ?? ""} · ${subjectOf(report)} · beamheap`,
+    );
+    scrollTo(0, subject === shown ? scrolled : 0);
+    // What had the focus is gone, and a keyboard would have to begin again at the top.
+    const graph = subject === shown ? main.querySelector<HTMLElement>(".cell") : null;
+    if (shown !== undefined) (graph ?? main.querySelector("h1"))?.focus({ preventScroll: !graph });
+    shown = subject;
+  }
+
+  function setTheme(isDark: boolean): void {
+    document.documentElement.dataset.theme = isDark ? "dark" : "light";
+    dispatchEvent(new Event("themechange"));
+  }
+
+  addEventListener("hashchange", show);
+  addEventListener("keydown", (event) => {
+    if (event.target instanceof HTMLInputElement || event.metaKey || (event.ctrlKey && !event.altKey)) return;
+    const step = { "[": tabs.length - 1, "]": 1 }[event.key];
+    const search = event.key === "/" ? main.querySelector("input") : null;
+    if (step) tabs[(tabs.findIndex((tab) => tab === currentTab()) + step) % tabs.length]?.link.click();
+    if (search) event.preventDefault();
+    search?.focus();
+  });
+  const preference = matchMedia("(prefers-color-scheme: dark)");
+  preference.onchange = () => {
+    setTheme(preference.matches);
+  };
+  setTheme(preference.matches);
+  const toggleTheme = () => {
+    setTheme(document.documentElement.dataset.theme !== "dark");
+  };
+  fill(
+    document.body,
+    header(
+      report,
+      tabs.map((tab) => tab.link),
+      toggleTheme,
+    ),
+    main,
+    footer(report),
+  );
+  show();
+}
+
+function readReport(): Report | undefined {
+  try {
+    return JSON.parse(document.getElementById("data")?.textContent ?? "") as Report;
+  } catch {
+    return undefined;
+  }
+}
+
+const report = readReport();
+if (report) start(report);
+else
+  fill(
+    document.body,
+    el("p", "fallback", "This beamheap report is cut off or damaged. Ask for the file again."),
+  );

@@ -1,0 +1,109 @@
+// Sizes over time.
+import uPlot from "uplot";
+import type { Quantity } from "../data";
+import { el, printable } from "../dom";
+import { size } from "../format";
+
+export interface ChartPlan {
+  label: string;
+  /** In seconds. */
+  times: number[];
+  writeTime: (seconds: number, isTick: boolean) => string;
+  series: { name: string; values: Quantity[] }[];
+  isBars?: boolean;
+  /** Moments to draw a line at. */
+  marks?: { time: number; text: string }[];
+}
+
+const HEIGHT = 220;
+const PALETTE_SIZE = 8;
+const POWERS_OF_TWO = Array.from({ length: 54 }, (_, power) => 2 ** power);
+
+/** The canvas knows nothing of style sheets, so it asks for each colour as it draws. */
+function colour(name: string): string {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+function axis(values: (ticks: number[]) => string[]): uPlot.Axis {
+  return {
+    stroke: () => colour("quiet"),
+    grid: { stroke: () => colour("line"), width: 1 },
+    ticks: { show: false },
+    font: `12px ${getComputedStyle(document.body).fontFamily}`,
+    values: (_, ticks) => values(ticks),
+  };
+}
+
+function drawMarks(plot: uPlot, marks: NonNullable<ChartPlan["marks"]>): void {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.fillStyle = colour("problem");
+  ctx.textBaseline = "top";
+  marks.forEach(({ time, text }, index) => {
+    const x = plot.valToPos(time, "x", true);
+    if (x < bbox.left || x > bbox.left + bbox.width) return;
+    const isLate = x > bbox.left + bbox.width / 2;
+    ctx.textAlign = isLate ? "right" : "left";
+    ctx.fillRect(x, bbox.top, devicePixelRatio, bbox.height);
+    ctx.fillText(
+      printable(text),
+      x + (isLate ? -5 : 5) * devicePixelRatio,
+      bbox.top + (index % 4) * 15 * devicePixelRatio,
+    );
+  });
+  ctx.restore();
+}
+
+function options(plan: ChartPlan, width: number): uPlot.Options {
+  const series = plan.series.map(({ name }, index): uPlot.Series => {
+    const stroke = () => colour(`series-${index % PALETTE_SIZE}`);
+    const form = plan.isBars
+      ? { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ align: 1 }) }
+      : { width: 1.75 };
+    const value = (_: uPlot, bytes: Quantity, __: number, at: number | null) =>
+      at === null ? "" : size(bytes);
+    return { label: printable(name), stroke, points: { show: plan.times.length < 2 }, value, ...form };
+  });
+  const time = (_: uPlot, seconds: number | null) => (seconds === null ? "" : plan.writeTime(seconds, false));
+  return {
+    width,
+    height: HEIGHT,
+    padding: [10, 28, 0, 0],
+    scales: { x: { time: false }, y: { range: (_, __, most) => [0, most * 1.05 || 1] } },
+    axes: [
+      { ...axis((ticks) => ticks.map((tick) => plan.writeTime(tick, true))), space: 90, size: 30 },
+      { ...axis((ticks) => ticks.map(size)), incrs: POWERS_OF_TWO, size: 68 },
+    ],
+    series: [{ label: "Time", value: time }, ...series],
+    cursor: { y: false, points: { show: !plan.isBars && undefined } },
+    hooks: {
+      draw: [
+        (plot) => {
+          drawMarks(plot, plan.marks ?? []);
+        },
+      ],
+    },
+  };
+}
+
+export function chart(plan: ChartPlan): HTMLElement {
+  const frame = el("div", { class: "chart", role: "group", "aria-label": plan.label });
+  const data: uPlot.AlignedData = [plan.times, ...plan.series.map((series) => series.values)];
+  let plot: uPlot | undefined;
+  const redraw = () => plot?.redraw();
+  // It has a width only once it is in the page, and loses it when it is taken out.
+  const observer = new ResizeObserver(() => {
+    requestAnimationFrame(() => {
+      const width = frame.clientWidth;
+      if (!frame.isConnected) {
+        plot?.destroy();
+        observer.disconnect();
+        removeEventListener("themechange", redraw);
+      } else if (plot) plot.setSize({ width, height: HEIGHT });
+      else plot = new uPlot(options(plan, width), data, frame);
+    });
+  });
+  observer.observe(frame);
+  addEventListener("themechange", redraw);
+  return frame;
+}

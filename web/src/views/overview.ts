@@ -1,0 +1,128 @@
+// The verdict and the ledger.
+import { address } from "../address";
+import { isWhole, type NodeData, type WholeNode } from "../data";
+import { type Content, el } from "../dom";
+import { count, share, size } from "../format";
+import {
+  code,
+  figures,
+  heading,
+  type Hue,
+  note,
+  section,
+  stackedBar,
+  swatch,
+  warnings,
+} from "../parts/blocks";
+import { findingCard, verdictTitle } from "../parts/findings";
+import { icicle } from "../parts/icicle";
+import { nodeBranch } from "../tree";
+
+const LINE_HUES: Record<string, Hue> = {
+  heap_live: "heap",
+  stacks: "heap",
+  heap_garbage: "spare",
+  heap_unused: "spare",
+  carrier_free: "spare",
+  cached_segments: "spare",
+  mailboxes: "mailbox",
+  binaries: "binary",
+  ets: "ets",
+  timers: "store",
+  persistent_terms: "store",
+  atoms: "store",
+  native: "native",
+  ownerless_heap: "native",
+  torn: "rest",
+};
+
+function totalName(node: WholeNode): string {
+  return node.crash ? "Counted by the VM" : node.rss_bytes === null ? "In the core" : "Resident";
+}
+
+function ledger(node: WholeNode): HTMLElement {
+  const lines = node.ledger
+    .filter((line) => line.bytes !== 0)
+    .sort((a, b) => (b.bytes ?? -1) - (a.bytes ?? -1))
+    .map((line) => ({ ...line, hue: LINE_HUES[line.name] ?? "vm", meaning: node.meanings[line.name] }));
+  lines.push({ name: "unexplained", bytes: node.unexplained_bytes, places: null, hue: "rest", meaning: "" });
+  const rows = lines.map((line) =>
+    el(
+      "tr",
+      { title: line.places ?? "" },
+      el("th", { scope: "row" }, swatch(line.hue), code(line.name)),
+      el("td", "number", size(line.bytes)),
+      el("td", "number quiet", share(line.bytes, node.total_bytes)),
+      el("td", "quiet minor", line.meaning),
+    ),
+  );
+  const total = el(
+    "tr",
+    "",
+    el("th", { scope: "row" }, totalName(node)),
+    el("td", "number", size(node.total_bytes)),
+    el("td", ""),
+    el("td", "minor"),
+  );
+  return section(
+    "Ledger",
+    stackedBar(lines.map((line) => ({ ...line, bytes: line.bytes ?? 0 }))),
+    el("table", { class: "ledger", "aria-label": "Ledger" }, el("tbody", "", rows), el("tfoot", "", total)),
+    lines.some((line) => line.bytes === null) && note("This source cannot give the lines marked ?."),
+  );
+}
+
+function death({ explanation, slogan, reason }: NonNullable<NodeData["crash"]>): HTMLElement {
+  return section(
+    "Why it died",
+    el("p", "", explanation),
+    el("pre", "", reason.length ? reason.join("\n") : slogan),
+  );
+}
+
+function totals(node: WholeNode): HTMLElement {
+  return figures(
+    [totalName(node), size(node.total_bytes)],
+    !node.crash && ["erlang:memory(total)", size(node.vm.total ?? null)],
+    ["Processes", count(node.counts.processes)],
+    ["Tables", count(node.counts.tables)],
+  );
+}
+
+export function overview(node: NodeData): Content {
+  const isHealthy = node.findings.every((finding) => finding.severity !== "problem");
+  const calm = node.findings.length
+    ? "No waste, backlog or near limit. The largest holders follow."
+    : `Nothing takes ${size(node.threshold_bytes)}, alone or with others like it.`;
+  const preview = icicle({
+    root: nodeBranch(node),
+    focus: [],
+    levels: 6,
+    addressOf: (route) => address("retained", { at: route.join(".") }),
+  });
+  return [
+    el(
+      "div",
+      "masthead",
+      heading(
+        verdictTitle(node.findings),
+        isHealthy && calm,
+        !isWhole(node) && " This source has only one process.",
+      ),
+      isWhole(node) && totals(node),
+    ),
+    warnings(node.warnings),
+    el(
+      "div",
+      "verdict",
+      el(
+        "div",
+        "stack",
+        node.crash && death(node.crash),
+        node.findings.map((finding) => findingCard(finding, node)),
+        section("Who holds it", preview),
+      ),
+      isWhole(node) && ledger(node),
+    ),
+  ];
+}

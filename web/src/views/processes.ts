@@ -1,0 +1,107 @@
+// Processes, one by one or in groups of like ones.
+import { address, parameter } from "../address";
+import type { NodeData } from "../data";
+import { type Content, el } from "../dom";
+import { count, functionName, plural, size } from "../format";
+import { groupAddress, processAddress, processName } from "../links";
+import { choices, code, heading, link, quiet } from "../parts/blocks";
+import { bars, list, minor, numbers, sizes, texts } from "../parts/list";
+
+const FIRST_ROWS = 50;
+
+function forms(node: NodeData, chosen: string): HTMLElement {
+  return choices("Form of the list", [
+    {
+      text: plural(node.counts.processes, "process", "processes"),
+      href: address("processes"),
+      isChosen: chosen === "processes",
+    },
+    { text: plural(node.counts.groups, "group"), href: address("groups"), isChosen: chosen === "groups" },
+  ]);
+}
+
+export function processes(node: NodeData): Content {
+  const group = node.groups.find(({ id }) => String(id) === parameter("group"));
+  const origins = new Map(node.groups.map(({ id, initial_call }) => [id, functionName(initial_call)]));
+  const table = list(
+    {
+      name: "processes",
+      rows: group ? node.processes.filter((row) => row.group === group.id) : node.processes,
+      count: group?.count ?? node.counts.processes,
+      kept: "the largest, then those that have a name or messages or lead a group. All totals include the rest",
+      firstRows: FIRST_ROWS,
+      isSearchable: true,
+    },
+    [
+      texts("Process", processName, (row) => link(processAddress(row.pid), processName(row))),
+      bars("With binaries", (row) => row.total_bytes, "heap"),
+      minor(sizes("Memory", (row) => row.memory_bytes)),
+      minor(sizes("Live", (row) => row.live_bytes)),
+      minor(sizes("Mailbox", (row) => row.mailbox_bytes)),
+      numbers("Messages", (row) => row.message_count),
+      !group &&
+        minor(
+          texts(
+            "Group",
+            (row) => origins.get(row.group) ?? null,
+            (row) => code(origins.get(row.group) ?? null),
+          ),
+        ),
+      minor(
+        texts(
+          "Doing",
+          (row) => `${row.status} ${functionName(row.current)}`,
+          (row) => [
+            row.status !== "waiting" && quiet(row.status, " "),
+            row.current && code(functionName(row.current)),
+          ],
+        ),
+      ),
+    ],
+  );
+  const title = group
+    ? heading(
+        ["Processes of ", code(functionName(group.initial_call))],
+        `${count(group.count)}, with ${size(group.total_bytes)} in all.`,
+      )
+    : heading(
+        "Processes",
+        "Memory is what process_info says. A binary that several hold is added to one of them.",
+      );
+  return [el("div", "masthead", title, forms(node, group ? "" : "processes")), el("div", "card", table)];
+}
+
+export function groups(node: NodeData): Content {
+  const table = list(
+    {
+      name: "groups",
+      rows: node.groups,
+      count: node.counts.groups,
+      firstRows: FIRST_ROWS,
+      isSearchable: true,
+    },
+    [
+      texts(
+        "Initial call",
+        (row) => functionName(row.initial_call),
+        (row) => link(groupAddress(row.id), functionName(row.initial_call)),
+      ),
+      bars("With binaries", (row) => row.total_bytes, "heap"),
+      numbers("Count", (row) => row.count),
+      minor(sizes("Memory", (row) => row.memory_bytes)),
+      minor(sizes("Live", (row) => row.live_bytes)),
+      minor(sizes("Mailbox", (row) => row.mailbox_bytes)),
+      minor(numbers("Messages", (row) => row.message_count)),
+      minor(texts("Behaviour", (row) => row.behaviour)),
+    ],
+  );
+  return [
+    el(
+      "div",
+      "masthead",
+      heading("Processes", "Like processes began in the same function."),
+      forms(node, "groups"),
+    ),
+    el("div", "card", table),
+  ];
+}

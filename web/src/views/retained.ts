@@ -1,0 +1,66 @@
+// The icicle of the whole node.
+import { address, parameter } from "../address";
+import type { NodeData } from "../data";
+import { type Content, el } from "../dom";
+import { share } from "../format";
+import { code, heading, legend, link, section, swatch } from "../parts/blocks";
+import { follow, icicle, parseRoute, type Route } from "../parts/icicle";
+import { bars, list, minor, numbers, texts } from "../parts/list";
+import { nodeBranch } from "../tree";
+
+const LEVELS = 9;
+
+export function retained(node: NodeData): Content {
+  const root = nodeBranch(node);
+  const focus = parseRoute(parameter("at"));
+  const branch = follow(root, focus).at(-1) ?? root;
+  const addressOf = (route: Route) => address("retained", { at: route.join(".") });
+  const parts = list(
+    {
+      name: "parts",
+      rows: branch.parts.map((part, index) => ({ ...part, href: addressOf([...focus, index]) })),
+    },
+    [
+      bars("Size", (part) => part.bytes, "vm"),
+      minor(
+        numbers(
+          "Share",
+          (part) => part.bytes,
+          (bytes) => share(bytes, branch.bytes),
+        ),
+      ),
+      texts(
+        "Part",
+        (part) => part.name,
+        (part) => [swatch(part.hue), link(part.href, code(part.name))],
+      ),
+      texts(
+        "What",
+        (part) => part.aside ?? null,
+        (part) => code(part.aside ?? null),
+      ),
+    ],
+  );
+  return [
+    heading(
+      "Retained memory",
+      "What would be freed with each owner and each path. Every binary counts once. Heaps count in full, resident " +
+        "or not, and the VM's own memory is only in the ledger. Click to zoom.",
+    ),
+    el(
+      "div",
+      "card",
+      icicle({ root, focus, addressOf, levels: LEVELS }),
+      legend([
+        ["heap", "processes"],
+        ["mailbox", "messages"],
+        ["binary", "binaries"],
+        ["ets", "tables"],
+        ["store", "other stores"],
+        ["spare", "not in use"],
+        ["rest", "not broken down"],
+      ]),
+    ),
+    branch.parts.length > 0 && section("Its parts", parts),
+  ];
+}

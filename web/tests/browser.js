@@ -1,0 +1,75 @@
+// Opens a report in headless Chromium, as someone would who was sent the file.
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+/** @typedef {import("playwright-core").Page} Page */
+
+export const WIDE = { width: 1360, height: 860 };
+export const NARROW = { width: 390, height: 800 };
+
+function findChromium() {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const found = folders.map((folder) => join(folder, "chromium")).find((path) => existsSync(path));
+  assert(found, "chromium is not on the PATH");
+  return found;
+}
+
+/**
+ * Any request, dialog, console message or exception is a failure.
+ * @param {string} file
+ * @param {(page: Page, open: () => Promise<void>) => Promise<void>} use
+ */
+export async function withReport(file, use) {
+  const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] });
+  const url = pathToFileURL(file).href;
+  /** @type {string[]} */
+  const faults = [];
+  try {
+    const page = await browser.newPage({ viewport: WIDE });
+    page.on("request", (request) => request.url().split("#")[0] === url || faults.push(request.url()));
+    page.on("console", (message) => faults.push(message.text()));
+    page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
+    page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`));
+    await use(page, async () => {
+      await page.goto(url);
+    });
+  } finally {
+    await browser.close();
+    assert.deepEqual(faults, []);
+  }
+}
+
+/**
+ * Goes to an address, and waits until its view and its charts are drawn.
+ * @param {Page} page
+ * @param {string} address
+ */
+export async function go(page, address) {
+  await page.evaluate(
+    (hash) =>
+      new Promise((resolve) => {
+        addEventListener("hashchange", resolve, { once: true });
+        if (location.hash === hash) resolve(null);
+        location.hash = hash;
+      }).then(() => null),
+    address,
+  );
+  await page.waitForFunction(() => !document.querySelector(".chart:empty"));
+}
+
+/**
+ * Fails on anything that axe-core finds in the current view.
+ * @param {Page} page
+ */
+export async function checkAccess(page) {
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
+  /** @type {import("axe-core").AxeResults} */
+  const { violations, passes } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
+  const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0]?.html ?? ""} ${nodes[0]?.failureSummary ?? ""}`);
+  assert.deepEqual(found, [], page.url());
+  assert(passes.length > 10, "axe-core checked next to nothing");
+}
