@@ -34,3 +34,13 @@ static inline uint64_t bh_subject(enum bh_measure measure, uint64_t id)
 
 // What tables with like names have in common: `cache_1` and `cache_2` are alike.
 uint64_t bh_table_family(struct bh_node *node, const struct bh_ets *table);
+
+static inline uint64_t bh_gain(int64_t growth)
+{
+	return growth > 0 ? (uint64_t)growth : 0;
+}
+
+static inline uint64_t bh_magnitude(int64_t growth)
+{
+	return growth == BH_NO_CHANGE ? 0 : (uint64_t)llabs(growth);
+}

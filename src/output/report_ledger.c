@@ -1,3 +1,4 @@
+#include "analysis/phrases.h"
 #include "output/reports.h"
 
 #define BAR_WIDTH 20
@@ -26,17 +27,6 @@ const char *bh_line_meaning(const struct bh_source *source, enum bh_line line)
 	};
 	return source->crash && line == BH_TORN ? "heap that the dump does not show"
 						: meanings[line];
-}
-
-static void add_signed(struct bh_table *table, int64_t bytes, const char *plus)
-{
-	BH_AUTO_TEXT bh_text text = {0};
-	bh_text_printf(&text, "%s%s",
-		       bytes < 0 ? "-"
-		       : bytes   ? plus
-				 : "",
-		       bh_show_size(bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes).text);
-	bh_table_take(table, &text);
 }
 
 static void add_share(struct bh_table *table, double share)
@@ -88,14 +78,14 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 		} else {
 			add_share(&table, (double)row->bytes / total);
 		}
-		if (has_growth && row->growth_bytes == BH_NO_CHANGE)
-			bh_table_cell(&table, "?");
-		else if (has_growth)
-			add_signed(&table, row->growth_bytes, "+");
+		if (has_growth)
+			bh_table_cell(&table, bh_show_change(row->growth_bytes).text);
 		bh_table_cell(&table, bh_line_meaning(report->source, *line));
 	}
 	bh_table_cell(&table, "unexplained");
-	add_signed(&table, ledger->unexplained_bytes, "");
+	bh_table_cell(
+		&table,
+		&bh_show_change(ledger->unexplained_bytes).text[ledger->unexplained_bytes > 0]);
 	add_share(&table, (double)ledger->unexplained_bytes / total);
 	if (has_growth)
 		bh_table_cell(&table, "");

@@ -7,13 +7,15 @@ void bh_report_heading(const struct bh_report *report)
 {
 	const struct bh_source *source = report->source;
 	const struct bh_facts *facts = &source->facts;
+	const char *redacted = facts->is_redacted ? "redacted " : "";
 	BH_AUTO_TEXT bh_text line = {0};
 	if (!bh_atom_is(source->node, source->node->name, "nonode@nohost"))
 		bh_text_printf(&line, "%s, ",
 			       bh_plain_atom(source->node, report->style, source->node->name).at);
 	if (source->crash) {
-		bh_page_line(&report->page, BH_DIM, "%sOTP %u, crash dump of %s",
-			     bh_text_string(&line), source->node->release, source->crash->date);
+		bh_page_line(&report->page, BH_DIM, "%sOTP %u, %scrash dump of %s",
+			     bh_text_string(&line), source->node->release, redacted,
+			     source->crash->date);
 		return;
 	}
 	bh_text_printf(&line, "pid %d, OTP %u", (int)facts->os_pid, source->node->release);
@@ -22,7 +24,7 @@ void bh_report_heading(const struct bh_report *report)
 	time_t taken_at = (time_t)facts->taken_at;
 	if (strcmp(source->kind, "live") != 0 && gmtime_r(&taken_at, &parts) &&
 	    strftime(date, sizeof(date), "%Y-%m-%d %H:%M:%S", &parts))
-		bh_text_printf(&line, ", %s of %s UTC", source->kind, date);
+		bh_text_printf(&line, ", %s%s of %s UTC", redacted, source->kind, date);
 	if (!facts->pause_ns)
 		bh_text_add(&line, "; read without a pause");
 	else if (facts->pause_ns == facts->paused_total_ns)

@@ -1,7 +1,7 @@
 // The text of each command.
 #pragma once
 
-#include "analysis/verdict.h"
+#include "analysis/diff.h"
 #include "output/page.h"
 #include "source/nodes.h"
 
@@ -19,6 +19,7 @@ void bh_report_groups(const struct bh_report *report, const struct bh_census *ce
 void bh_report_process(const struct bh_report *report, const struct bh_process_row *row,
 		       const char *path);
 void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *verdict);
+void bh_report_diff(const struct bh_report *report, const struct bh_diff *diff); // of the new side
 
 void bh_report_binaries(const struct bh_report *report, struct bh_inventory *inventory);
 void bh_report_tables(const struct bh_report *report, struct bh_inventory *inventory);

@@ -5,12 +5,17 @@
 #define LEAST_NEW_ATOMS 100
 #define DAY_SECONDS 86400
 
+bool bh_are_generated(const struct bh_atom_row *atoms)
+{
+	return atoms->pattern &&
+	       atoms->pattern_count * 100 >= atoms->sample_count * GENERATED_PERCENT;
+}
+
 void bh_find_atoms(struct bh_verdict *verdict)
 {
 	const struct bh_atom_row *atoms = &verdict->inventory.stock.atoms;
 	uint64_t bytes = bh_known(verdict->inventory.ledger.rows[BH_ATOMS].bytes);
-	bool is_generated = atoms->pattern &&
-			    atoms->pattern_count * 100 >= atoms->sample_count * GENERATED_PERCENT;
+	bool is_generated = bh_are_generated(atoms);
 	int64_t added = verdict->before ? bh_growth(verdict, bh_subject(BH_ATOM_COUNT, 0)) : 0;
 	// Loading code makes atoms too, but not to one pattern.
 	double seconds_left = added >= LEAST_NEW_ATOMS && is_generated
@@ -50,11 +55,6 @@ void bh_find_atoms(struct bh_verdict *verdict)
 				  bh_show_count((uint64_t)added).text,
 				  bh_show_time(verdict->elapsed_ns).text,
 				  bh_show_count((uint64_t)seconds_left / 60).text));
-	finding->remedy = bh_format(
-		"Atoms are never freed, and at the limit the VM ends. Find where these are made "
-		"from data "
-		"(list_to_atom, String.to_atom, a JSON decoder's atom keys, binary_to_term without "
-		"safe) "
-		"and keep binaries, or use binary_to_existing_atom. A larger +t only buys time.");
+	finding->remedy = bh_format("%s", bh_usual_remedy("atoms"));
 	bh_point_to(verdict, finding, "memory", NULL);
 }

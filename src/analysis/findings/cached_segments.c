@@ -14,8 +14,6 @@ void bh_find_cached_segments(struct bh_verdict *verdict)
 					     "was once this much larger",
 					     bh_show_count(account->cached_count).text,
 					     bh_show_size(account->cached_bytes).text));
-	finding->remedy =
-		bh_format("Nothing, unless the node is near a memory limit. +MMmcs 0 turns the "
-			  "cache off, at some cost in speed.");
+	finding->remedy = bh_format("%s", bh_usual_remedy("cached_segments"));
 	bh_point_to(verdict, finding, "memory", NULL);
 }

@@ -24,10 +24,7 @@ void bh_find_code(struct bh_verdict *verdict)
 	BH_PUSH(finding->evidence,
 		bh_format("%s modules still have old code",
 			  bh_show_count(inventory->stores->modules.count - count).text));
-	finding->remedy = bh_format("Code stays until it is deleted and purged. If modules are "
-				    "generated at run time (templates, "
-				    "Code.eval with defmodule, mocks), reuse their names or call "
-				    "code:delete/1 and code:purge/1.");
+	finding->remedy = bh_format("%s", bh_usual_remedy("code"));
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_CODE));
 }

@@ -36,11 +36,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_point_to(verdict, finding, "bins", NULL);
 	finding->remedy = bh_format(
 		"%s",
-		do_last ? "A process collects only when it fills its heap, and one that just "
-			  "passes "
-			  "binaries on seldom does. Hibernate it when it goes idle (the option "
-			  "hibernate_after), or set fullsweep_after to a low number. "
-			  "erlang:garbage_collect(Pid) frees them now."
+		do_last ? bh_usual_remedy("dead_binaries")
 			: "It will collect as it works. If they keep piling up they have reached "
 			  "its old heap: set fullsweep_after to a low number for it.");
 }

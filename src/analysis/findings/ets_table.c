@@ -109,9 +109,7 @@ static const char *remedy(struct bh_verdict *verdict, const struct family *famil
 		       "forgotten. "
 		       "Call ets:delete/1 on those that are done with, or keep the rows in one "
 		       "table.";
-	return "ETS never evicts. If this should not be so large, delete rows when they expire (a "
-	       "timer and ets:select_delete/2), and check that the key holds nothing unique to one "
-	       "request.";
+	return bh_usual_remedy("ets_table");
 }
 
 static void report(struct bh_verdict *verdict, const struct family *family)

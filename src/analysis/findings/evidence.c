@@ -2,8 +2,7 @@
 #include "analysis/findings/rules.h"
 
 #define NEAR_LIMIT_PERCENT 80
-#define MUCH_SHARE 5 // of the resident size
-#define LEAST_GROWTH (64 * BH_KIB)
+#define MUCH_SHARE 5     // of the resident size
 #define GROWTH_SHARE 500 // of the finding
 #define HOUR_SECONDS 3600
 #define NAMED_LIBRARIES 6
@@ -45,28 +44,41 @@ int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject)
 			 bh_map_get(&verdict->before->values, subject));
 }
 
+static uint64_t per_second(uint64_t growth, uint64_t elapsed_ns)
+{
+	return (uint64_t)((double)growth * BH_SECOND / (double)elapsed_ns);
+}
+
+bool bh_grows_fast(uint64_t growth, uint64_t bytes, uint64_t elapsed_ns, uint64_t threshold_bytes)
+{
+	return growth >= bh_max(BH_LEAST_GROWTH, bytes / GROWTH_SHARE) &&
+	       per_second(growth, elapsed_ns) * HOUR_SECONDS >= threshold_bytes;
+}
+
+void bh_cite_rate(struct bh_finding *finding, uint64_t growth, uint64_t elapsed_ns)
+{
+	finding->growth_bytes_per_second = per_second(growth, elapsed_ns);
+	BH_PUSH(finding->evidence,
+		bh_format("it grew by %s in %s: %s a second, or %s an hour",
+			  bh_show_size(growth).text, bh_show_span(elapsed_ns).text,
+			  bh_show_size(finding->growth_bytes_per_second).text,
+			  bh_show_size(per_second(growth * HOUR_SECONDS, elapsed_ns)).text));
+}
+
 bool bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject)
 {
 	if (!verdict->before)
 		return false;
-	int64_t growth = bh_growth(verdict, subject);
-	struct bh_figure time = bh_show_time(verdict->elapsed_ns);
-	uint64_t rate =
-		growth > 0 ? (uint64_t)((double)growth * BH_SECOND / (double)verdict->elapsed_ns)
-			   : 0;
-	finding->growth_bytes_per_second = rate;
-	if (growth < (int64_t)bh_max(LEAST_GROWTH, finding->bytes / GROWTH_SHARE) ||
-	    rate * HOUR_SECONDS < verdict->threshold_bytes) {
+	uint64_t growth = bh_gain(bh_growth(verdict, subject));
+	if (!bh_grows_fast(growth, finding->bytes, verdict->elapsed_ns, verdict->threshold_bytes)) {
+		finding->growth_bytes_per_second = per_second(growth, verdict->elapsed_ns);
 		BH_PUSH(finding->evidence,
-			bh_format("it %s in %s", growth > 0 ? "hardly grew" : "did not grow",
-				  time.text));
+			bh_format("it %s in %s", growth ? "hardly grew" : "did not grow",
+				  bh_show_span(verdict->elapsed_ns).text));
 		return false;
 	}
 	finding->severity = "problem";
-	BH_PUSH(finding->evidence,
-		bh_format("it grew by %s in %s: %s a second, or %s an hour",
-			  bh_show_size((uint64_t)growth).text, time.text, bh_show_size(rate).text,
-			  bh_show_size(rate * HOUR_SECONDS).text));
+	bh_cite_rate(finding, growth, verdict->elapsed_ns);
 	return true;
 }
 

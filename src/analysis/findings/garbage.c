@@ -45,11 +45,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_cite_activity(verdict, finding, suspects->largest);
 	finding->frame = suspects->largest->vitals.current;
 	finding->remedy =
-		bh_format("%s", is_idle ? "An idle process never collects. Hibernate it after "
-					  "large work (the option hibernate_after), "
-					  "or do that work in a process that ends. "
-					  "erlang:garbage_collect(Pid) frees it now, unless "
-					  "min_heap_size is what keeps it large."
+		bh_format("%s", is_idle ? bh_usual_remedy("garbage")
 					: "It will collect as it works. If the heap stays this "
 					  "large, lower fullsweep_after or "
 					  "min_heap_size for it.");

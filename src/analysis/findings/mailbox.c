@@ -14,7 +14,7 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 		       : 0;
 }
 
-static const char *remedy(const struct bh_process_row *row)
+const char *bh_mailbox_remedy(const struct bh_process_row *row)
 {
 	if (row->detail && row->detail->is_in_call)
 		return "It cannot take messages while it waits. Find out why that call is slow, "
@@ -28,9 +28,7 @@ static const char *remedy(const struct bh_process_row *row)
 		return "It is suspended: by a debugger, or by sending to a busy port or node. "
 		       "Clear that, "
 		       "and slow the senders down.";
-	return "Messages come faster than it handles them. Make the senders wait (call instead of "
-	       "cast), "
-	       "drop work, or spread it over several processes.";
+	return bh_usual_remedy("mailbox");
 }
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
@@ -61,7 +59,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 				  bh_show_size(largest->backlog_binary_bytes).text));
 	bh_cite_sharing(verdict, finding, largest->binaries);
 	finding->frame = largest->vitals.current;
-	finding->remedy = bh_format("%s", remedy(largest));
+	finding->remedy = bh_format("%s", bh_mailbox_remedy(largest));
 }
 
 void bh_find_mailboxes(struct bh_verdict *verdict)

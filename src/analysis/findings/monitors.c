@@ -49,9 +49,7 @@ static void report_set(struct bh_verdict *verdict, const struct bh_suspects *sus
 		"%s", aliases > monitors ? "An alias lasts until it is given up. Call unalias/1 "
 					   "when the reply has come or "
 					   "timed out, or create it with the option reply."
-					 : "A monitor lasts until its target ends. Call "
-					   "demonitor(Ref, [flush]) when the "
-					   "request is over, or keep one monitor for each target.");
+					 : bh_usual_remedy("monitors"));
 }
 
 static uint64_t weigh_received(const struct bh_verdict *verdict, const struct bh_group_row *group,

@@ -53,18 +53,30 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 	return are_held;
 }
 
+uint64_t bh_native_bytes(const struct bh_inventory *inventory, bool with_unheld)
+{
+	return bh_less(bh_known(inventory->ledger.rows[BH_NATIVE].bytes),
+		       inventory->account.malloc_free_bytes) +
+	       (with_unheld ? bh_known(inventory->binaries.unheld_bytes) : 0);
+}
+
+void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding)
+{
+	bool is_live = !strcmp(verdict->source->kind, "live");
+	bh_text command = {0};
+	bh_text_add(&command, "beamheap trace");
+	bh_say_word(&command, is_live ? verdict->source->argument : "PID");
+	bh_text_add(&command, BH_TRACE_NATIVE);
+	free(finding->command);
+	finding->command = bh_text_take(&command);
+}
+
 static void find_in_use(struct bh_verdict *verdict)
 {
 	const struct bh_inventory *inventory = &verdict->inventory;
 	const struct bh_account *account = &inventory->account;
-	// A process that was not looked into may hold any of the binaries that seem to have no
-	// holder.
-	uint64_t unheld = bh_source_is_complete(verdict->source)
-				  ? bh_known(inventory->binaries.unheld_bytes)
-				  : 0;
-	uint64_t bytes = bh_less(bh_known(inventory->ledger.rows[BH_NATIVE].bytes),
-				 account->malloc_free_bytes) +
-			 unheld;
+	uint64_t bytes = bh_native_bytes(inventory, bh_source_is_complete(verdict->source));
+	uint64_t unheld = bytes - bh_native_bytes(inventory, false);
 	if (bytes < verdict->threshold_bytes)
 		return;
 	struct bh_finding *finding = bh_findings_add(
@@ -94,16 +106,8 @@ static void find_in_use(struct bh_verdict *verdict)
 		"%s", are_held ? "A resource, and all that native code keeps for it, lasts while "
 				 "anything refers to it. Have its holder close those that it is "
 				 "done with (files, zlib streams, handles) and drop the references."
-			       : "No collection reaches this. If it grows, a library above is not "
-				 "freeing: look for an enif_alloc, malloc, enif_keep_resource or "
-				 "enif_alloc_binary of that size without its release, and for a "
-				 "newer version.");
-	bool is_live = !strcmp(verdict->source->kind, "live");
-	bh_text command = {0};
-	bh_text_add(&command, "beamheap trace");
-	bh_say_word(&command, is_live ? verdict->source->argument : "PID");
-	bh_text_add(&command, BH_TRACE_NATIVE);
-	finding->command = bh_text_take(&command);
+			       : bh_usual_remedy("native"));
+	bh_point_to_trace(verdict, finding);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
 }
 

@@ -35,10 +35,9 @@ void bh_find_persistent_terms(struct bh_verdict *verdict)
 			bh_format("literals have %s of the %s that is set aside for them",
 				  bh_show_size(literal_bytes).text, bh_show_size(room).text));
 	finding->remedy = bh_format(
-		"%sA persistent term lasts until it is erased, and each change scans every "
-		"process. Erase "
-		"those that are done with, and keep data that is per user or per request in ETS.",
-		is_near_limit ? "When that room is full the VM ends; +MIscs enlarges it. " : "");
+		"%s%s",
+		is_near_limit ? "When that room is full the VM ends; +MIscs enlarges it. " : "",
+		bh_usual_remedy("persistent_terms"));
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_PERSISTENT_TERMS));
 }

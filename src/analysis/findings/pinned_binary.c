@@ -1,10 +1,5 @@
 #include "analysis/findings/rules.h"
 
-static const char remedy[] =
-	"A slice keeps all of the binary that it was cut from, and no collection frees that. Copy "
-	"the slice with binary:copy/1 before it is kept. Parsers often have an option for it, such "
-	"as `strings: :copy` in Jason or copy_strings in jiffy.";
-
 static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
 		      const struct bh_process_row *row)
 {
@@ -48,7 +43,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	}
 	bh_cite_activity(verdict, finding, suspects->largest);
 	bh_point_to(verdict, finding, "bins", NULL);
-	finding->remedy = bh_format("%s", remedy);
+	bh_set_remedy(finding, bh_usual_remedy("pinned_binary"));
 }
 
 static void report_store(struct bh_verdict *verdict, const struct bh_binary_sum *sum)
@@ -71,7 +66,7 @@ static void report_store(struct bh_verdict *verdict, const struct bh_binary_sum 
 		table->unclaimed_bytes = bh_less(table->unclaimed_bytes, sum->pinned_bytes);
 	}
 	bh_point_to(verdict, finding, "bins", NULL);
-	finding->remedy = bh_format("%s", remedy);
+	bh_set_remedy(finding, bh_usual_remedy("pinned_binary"));
 }
 
 void bh_find_pinned_binaries(struct bh_verdict *verdict)

@@ -34,12 +34,7 @@ static void report_driver(struct bh_verdict *verdict, const struct bh_port_row *
 	BH_PUSH(finding->evidence, bh_format("the node has %s of the %s ports that it may",
 					     bh_show_count(inventory->stores->ports.count).text,
 					     bh_show_count(inventory->stores->port_limit).text));
-	finding->remedy = bh_format(
-		"%s",
-		is_backlog
-			? backlog_remedy
-			: "A port lasts until it is closed or its owner ends. Close sockets and "
-			  "files on every path out, errors too. At the limit (+Q), opening fails.");
+	finding->remedy = bh_format("%s", is_backlog ? backlog_remedy : bh_usual_remedy("ports"));
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_PORT_BYTES, row->driver));
 }

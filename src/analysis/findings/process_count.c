@@ -33,10 +33,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		bh_format("%s", is_near_limit ? "At the limit, spawning fails. See that these "
 						"processes end when their work does, "
 						"or raise the limit with +P."
-					      : "If there should not be so many, see that they end "
-						"when their work does. If there "
-						"should, hibernating idle ones (the option "
-						"hibernate_after) shrinks each to its live data.");
+					      : bh_usual_remedy("process_count"));
 }
 
 void bh_find_process_counts(struct bh_verdict *verdict)

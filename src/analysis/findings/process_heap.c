@@ -85,7 +85,7 @@ static bool cite_stack(struct bh_verdict *verdict, struct bh_finding *finding,
 	return true;
 }
 
-static const char *remedy(const struct bh_detail *detail, bool is_stack)
+const char *bh_heap_remedy(const struct bh_detail *detail, bool is_stack)
 {
 	if (is_stack)
 		return "The recursion is not a tail call, or does not end. Make it one (a try or "
@@ -100,9 +100,7 @@ static const char *remedy(const struct bh_detail *detail, bool is_stack)
 		return "A variable keeps this alive. If it should not be this large, bound it or "
 		       "work through it "
 		       "in pieces; max_heap_size stops a runaway.";
-	return "If this should not be so large, bound it or expire old entries. Data that has to "
-	       "stay is "
-	       "cheaper in ETS, where collections do not copy it.";
+	return bh_usual_remedy("process_heap");
 }
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
@@ -142,7 +140,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 				  bh_show_size(largest->binaries->spare_bytes).text));
 	bh_cite_activity(verdict, finding, largest);
 	const char *reason = bh_gap_reason(largest->vitals.gap);
-	finding->remedy = detail ? bh_format("%s", remedy(detail, is_stack))
+	finding->remedy = detail ? bh_format("%s", bh_heap_remedy(detail, is_stack))
 				 : bh_format("What it holds is unknown: %s.",
 					     reason ? reason : "it has ended since");
 }

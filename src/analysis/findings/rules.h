@@ -5,6 +5,7 @@
 #include "analysis/verdict.h"
 
 #define BH_VERY_MANY 1000 // like processes
+#define BH_LEAST_GROWTH (64 * BH_KIB)
 
 typedef void bh_rule(struct bh_verdict *verdict);
 bh_rule bh_find_mailboxes, bh_find_monitors, bh_find_pinned_binaries, bh_find_dead_binaries,
@@ -25,17 +26,30 @@ enum bh_ownerless_cause {
 	BH_NO_CLUE,
 };
 const char *bh_ownerless_remedy(enum bh_ownerless_cause cause);
+const char *bh_mailbox_remedy(const struct bh_process_row *row);
+const char *bh_heap_remedy(const struct bh_detail *detail, bool is_stack);
+const char *bh_usual_remedy(const char *kind);
+void bh_set_remedy(struct bh_finding *finding, const char *remedy);
+
+bool bh_are_generated(const struct bh_atom_row *atoms); // most of the newest share a pattern
+// What native code has in use. A process that was not looked into may hold any of the binaries that
+// seem to have no holder, so those count only `with_unheld`.
+uint64_t bh_native_bytes(const struct bh_inventory *inventory, bool with_unheld);
 
 bool bh_is_near(uint64_t use, uint64_t limit);
 bool bh_is_much(const struct bh_verdict *verdict, uint64_t bytes); // of the node's size
 // Sets the command. `operand` may be NULL.
 void bh_point_to(struct bh_verdict *verdict, struct bh_finding *finding, const char *command,
 		 const char *operand);
+void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding);
 void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,
 		   const struct bh_table_row *table);
 void bh_cite_sharing(struct bh_verdict *verdict, struct bh_finding *finding,
 		     const struct bh_binary_sum *binaries); // which may be NULL
 void bh_cite_libraries(struct bh_verdict *verdict, struct bh_finding *finding);
+// Whether something of `bytes` grew by enough, and at a rate that passes the threshold in an hour.
+bool bh_grows_fast(uint64_t growth, uint64_t bytes, uint64_t elapsed_ns, uint64_t threshold_bytes);
+void bh_cite_rate(struct bh_finding *finding, uint64_t growth, uint64_t elapsed_ns);
 int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject); // needs a baseline
 // With a baseline, says how the subject changed, and makes the finding a problem if it grew.
 // Returns whether it did.

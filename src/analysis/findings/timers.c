@@ -67,8 +67,7 @@ void bh_find_timers(struct bh_verdict *verdict)
 			? "A timer has its own copy of its message until it fires, and no process "
 			  "is charged for that. Send a key, and keep the data in the receiver or "
 			  "in ETS."
-			: "A timer lasts until it fires. Call erlang:cancel_timer/1 when the work "
-			  "that it guards is done, or keep one timer for the earliest deadline.");
+			: bh_usual_remedy("timers"));
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_TIMERS));
 }

@@ -74,7 +74,6 @@ void bh_find_unwritten_binaries(struct bh_verdict *verdict)
 	BH_PUSH(finding->evidence, bh_format("a dump leaves out those of table rows, timers, "
 					     "ports, closures, NIFs, and the "
 					     "registers of running processes"));
-	finding->remedy = bh_format(
-		"`beamheap bins` names the holders in a running node, a snapshot or a core.");
+	finding->remedy = bh_format("%s", bh_usual_remedy("binaries"));
 	bh_point_to(verdict, finding, "ets", NULL);
 }

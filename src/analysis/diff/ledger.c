@@ -1,0 +1,99 @@
+// Resident bytes, a core's pages and a crash dump's counts are three measures. Sides that differ
+// in that are compared only by the figures which both have.
+#include "analysis/diff/steps.h"
+
+#define TORN_SHARE 10
+
+static const char *basis_of(const struct bh_source *source)
+{
+	return source->crash                           ? "allocated"
+	       : source->facts.rss_bytes == BH_UNKNOWN ? "dumped"
+						       : "resident";
+}
+
+// As a crash dump has it, from any source.
+static uint64_t allocated_bytes(const struct bh_inventory *inventory, enum bh_line line)
+{
+	switch (line) {
+	case BH_BINARIES:
+		return inventory->account.vm.binary;
+	case BH_ETS:
+		return inventory->account.vm.ets;
+	case BH_ATOMS:
+		return inventory->account.vm.atom;
+	case BH_CODE:
+		return inventory->account.vm.code;
+	case BH_HEAP_LIVE:
+	case BH_STACKS:
+	case BH_MAILBOXES:
+	case BH_TORN:
+		return inventory->ledger.rows[line].bytes;
+	default:
+		return BH_UNKNOWN;
+	}
+}
+
+// A core leaves out mapped files and pages of zeros.
+static bool is_whole_in_core(enum bh_line line)
+{
+	return line != BH_HEAP_UNUSED && line != BH_PROCESS_OVERHEAD && line != BH_BINARIES &&
+	       (line < BH_CODE || line == BH_TORN);
+}
+
+static uint64_t line_bytes(const struct bh_diff *diff, enum bh_side side, enum bh_line line,
+			   bool is_mixed)
+{
+	const struct bh_inventory *inventory = &diff->sides[side]->inventory;
+	bool is_listed =
+		line == BH_TIMERS || line == BH_PERSISTENT_TERMS || line == BH_OWNERLESS_HEAP;
+	if (inventory->source->has_losses && (is_listed || !inventory->source->crash))
+		return BH_UNKNOWN;
+	return is_mixed && (bh_has_one_dump(diff) || !is_whole_in_core(line))
+		       ? allocated_bytes(inventory, line)
+		       : inventory->ledger.rows[line].bytes;
+}
+
+// A heap that only one side could read moves from `torn` to the other lines without growing.
+static void doubt_heaps(struct bh_diff *diff)
+{
+	int64_t torn = diff->ledger.at[BH_TORN].growth_bytes;
+	if (bh_magnitude(torn) < diff->least_bytes)
+		return;
+	for (struct bh_change *line = diff->ledger.at; line <= diff->ledger.at + BH_MAILBOXES;
+	     line++) {
+		line->certainty = "inferred";
+		if (line->growth_bytes == BH_NO_CHANGE || line->weight < diff->least_bytes ||
+		    (line->growth_bytes > 0) == (torn > 0) ||
+		    bh_magnitude(torn) * TORN_SHARE < line->weight)
+			continue;
+		line->bytes[torn < 0 ? BH_OLD : BH_NEW] = BH_UNKNOWN;
+		bh_change_settle(line);
+	}
+}
+
+void bh_diff_ledger(struct bh_diff *diff)
+{
+	const char *basis = basis_of(bh_side_source(diff, BH_NEW));
+	bool is_mixed = strcmp(basis, basis_of(bh_side_source(diff, BH_OLD))) != 0;
+	struct bh_comparison lines = {0};
+	diff->basis = is_mixed ? "allocated" : basis;
+	for (enum bh_side side = 0; side < BH_SIDES; side++) {
+		const struct bh_inventory *inventory = &diff->sides[side]->inventory;
+		diff->total.bytes[side] =
+			is_mixed ? inventory->account.vm.total : inventory->ledger.total_bytes;
+		if (inventory->source->has_losses && !inventory->source->crash)
+			diff->total.bytes[side] = BH_UNKNOWN;
+		diff->total.counts[side] = inventory->census.rows.count;
+		for (enum bh_line line = 0; line < BH_LINES; line++)
+			bh_compare(&lines, side, line, bh_line_name(line),
+				   line_bytes(diff, side, line, is_mixed), BH_UNKNOWN);
+	}
+	bh_comparison_close(&lines, (bool[]){true, true});
+	diff->ledger = lines.rows;
+	doubt_heaps(diff);
+	// A dump sizes messages without their headers, and timers from their printed form.
+	if (bh_has_one_dump(diff))
+		diff->ledger.at[BH_MAILBOXES].certainty = "inferred";
+	else if (bh_side_source(diff, BH_NEW)->crash)
+		diff->ledger.at[BH_TIMERS].certainty = "inferred";
+}
