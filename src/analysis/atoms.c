@@ -91,5 +91,13 @@ void bh_study_atoms(struct bh_atom_row *atoms, struct bh_node *node, struct bh_s
 		atoms->pattern = NULL;
 		atoms->pattern_count = 0;
 	}
+	// A redacted snapshot has too few atoms to tell from, and has the answer instead.
+	const struct bh_atom_pattern *stored = node->atom_pattern;
+	if (stored) {
+		free(atoms->pattern);
+		atoms->pattern = stored->text ? bh_format("%s", stored->text) : NULL;
+		atoms->pattern_count = stored->count;
+		atoms->sample_count = stored->sample_count;
+	}
 	bh_strings_deinit(&names);
 }

@@ -144,6 +144,7 @@ void bh_death_init(struct bh_death *death, const struct bh_crash *crash)
 		kind++;
 	kind = kind < kinds + BH_COUNT(kinds) ? kind : &other;
 	death->cause = kind->cause;
+	death->phrase = kind->phrase;
 	death->is_about_memory = kind->is_about_memory;
 	death->explanation =
 		bh_format("%s%s", kind->explanation,

@@ -5,7 +5,8 @@
 
 struct bh_death {
 	const char *slogan;
-	const char *cause; // docs/dumps.md lists them
+	const char *cause;  // docs/dumps.md lists them
+	const char *phrase; // by which the cause was known, or NULL
 	char *explanation;
 	bool is_about_memory;
 	bh_strings reason; // the term in the slogan, a line for each part, indented

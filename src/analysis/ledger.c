@@ -9,7 +9,7 @@ void bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
 {
 	// What is in use has just been read, and so is resident.
 	uint64_t queued = process->queued_words * BH_WORD;
-	uint64_t used = bh_less(process->area_words * BH_WORD, queued);
+	uint64_t used = bh_less((process->area_words + process->left_out_words) * BH_WORD, queued);
 	uint64_t live = bh_min(row->reached_bytes, used);
 	uint64_t messages =
 		bh_min(bh_less(row->backlog_bytes, row->vitals.queue_bytes), used - live);

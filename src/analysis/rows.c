@@ -6,6 +6,7 @@
 
 #define LARGEST_ROWS 10
 #define KEY_WIDTH 80
+#define COMPARED_WIDTH 4096 // of keys, to tell them apart
 #define KEY_SAMPLES 8
 #define SHOWN_ELEMENTS 12
 #define MOST_KINDS 100000   // in each list
@@ -132,12 +133,12 @@ static void add_row_shapes(struct bh_contents *contents, struct bh_process *part
 }
 
 static void put_key(bh_text *out, const struct bh_contents *contents, struct bh_process *part,
-		    bh_term row, struct bh_style style)
+		    bh_term row, struct bh_style style, size_t width)
 {
 	struct bh_object tuple = bh_open(part, row);
 	if (contents->table->key_position - 1 < tuple.child_count)
 		bh_print_preview(out, part, style,
-				 tuple.children[contents->table->key_position - 1], KEY_WIDTH);
+				 tuple.children[contents->table->key_position - 1], width);
 }
 
 // The rows of one key follow each other in a bag, and so come in parts of their own. A sample of
@@ -150,7 +151,7 @@ static void add_commonest(struct bh_contents *contents, struct bh_process *part)
 		key.count = 0;
 		put_key(&key, contents, part,
 			part->rows.at[(part->rows.count - 1) * i / (KEY_SAMPLES - 1)].term,
-			(struct bh_style){.show_data = true});
+			(struct bh_style){.show_data = true}, COMPARED_WIDTH);
 		if (i && hash != XXH3_64bits(key.at, key.count))
 			return;
 		hash = XXH3_64bits(key.at, key.count);
@@ -159,7 +160,7 @@ static void add_commonest(struct bh_contents *contents, struct bh_process *part)
 	if (count <= contents->commonest_count)
 		return;
 	key.count = 0;
-	put_key(&key, contents, part, part->rows.at->term, contents->view.style);
+	put_key(&key, contents, part, part->rows.at->term, contents->view.style, KEY_WIDTH);
 	free(contents->commonest_key);
 	contents->commonest_key = bh_text_take(&key);
 	contents->commonest_count = count;
@@ -172,7 +173,7 @@ static void add_largest(struct bh_contents *contents, struct bh_process *part)
 		    row->stored_bytes <= BH_LAST(contents->largest).memory_bytes)
 			continue;
 		bh_text key = {0};
-		put_key(&key, contents, part, row->term, contents->view.style);
+		put_key(&key, contents, part, row->term, contents->view.style, KEY_WIDTH);
 		BH_PUSH(contents->largest,
 			(struct bh_large_row){row->stored_bytes, bh_text_take(&key),
 					      row_shape(contents, part, row->term)});
