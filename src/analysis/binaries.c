@@ -7,7 +7,7 @@
 
 struct bh_binary_desk {
 	bh_holdings own, shared;
-	struct bh_paths paths;
+	struct bh_pool paths;
 	bh_binary_rows rows;
 	uint64_t least_row_bytes; // a smaller binary is not among the largest
 	BH_VEC(struct bh_binary_sum) sums;
@@ -34,7 +34,7 @@ void bh_binaries_deinit(struct bh_binaries *binaries)
 	for (unsigned i = 0; i < binaries->jobs; i++) {
 		struct bh_binary_desk *desk = &binaries->desks[i];
 		cut_rows(&desk->rows, 0);
-		bh_paths_deinit(&desk->paths);
+		bh_pool_deinit(&desk->paths);
 		bh_map_deinit(&desk->sum_index);
 		free(desk->own.at);
 		free(desk->shared.at);
@@ -141,6 +141,8 @@ static void keep_row(const struct bh_binary_plan *plan, struct bh_binary_desk *d
 	if (!plan->with_rows || row.size_bytes < desk->least_row_bytes)
 		return;
 	uint64_t end = 0;
+	// Most have one holder, and there may be millions of them.
+	row.holders.at = bh_alloc(row.holders.capacity = 1, sizeof(*row.holders.at));
 	for (const struct bh_holding *holding = holdings; holding < holdings + count; holding++) {
 		if (holding == holdings || !is_same(holding->owner, holding[-1].owner) ||
 		    holding->path != holding[-1].path) {

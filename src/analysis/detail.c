@@ -111,6 +111,18 @@ static void list_shapes(struct bh_detail *detail, const struct bh_graph *graph, 
 	free(list.at);
 }
 
+void bh_put_sender(bh_text *out, struct bh_process *process, struct bh_style style, bh_term sender)
+{
+	struct bh_object object = bh_open(process, sender);
+	struct bh_bytes name = bh_plain_atom(process->node, style, sender);
+	if (object.kind == BH_PID || object.kind == BH_PORT)
+		bh_put_identity(out, process->node, &object);
+	else if (object.kind == BH_ATOM)
+		bh_text_append(out, name.at, name.size);
+	else
+		bh_text_add(out, "undefined");
+}
+
 static void list_senders(struct bh_mailbox_row *row, struct bh_graph *graph,
 			 const struct bh_map *senders, size_t limit)
 {
@@ -122,16 +134,8 @@ static void list_senders(struct bh_mailbox_row *row, struct bh_graph *graph,
 	}
 	row->sender_count = keep_first(&list, limit);
 	BH_EACH(entry, list) {
-		struct bh_object sender = bh_open(graph->process, entry->index);
-		struct bh_bytes name =
-			bh_plain_atom(graph->process->node, graph->holders.style, sender.term);
 		bh_text text = {0};
-		if (sender.kind == BH_PID || sender.kind == BH_PORT)
-			bh_put_identity(&text, graph->process->node, &sender);
-		else if (sender.kind == BH_ATOM)
-			bh_text_append(&text, name.at, name.size);
-		else
-			bh_text_add(&text, "undefined");
+		bh_put_sender(&text, graph->process, graph->holders.style, entry->index);
 		BH_PUSH(row->senders, bh_text_take(&text));
 	}
 	free(list.at);
@@ -206,6 +210,14 @@ static void find_callee(struct bh_detail *detail, struct bh_process *process)
 	}
 }
 
+struct bh_error *bh_check_for_ring(const struct bh_graph *graph)
+{
+	return graph->has_ring
+		       ? bh_error_create(BH_CORRUPT,
+					 "the terms of the process are damaged: they form a ring")
+		       : NULL;
+}
+
 // A path may have been copied from output in the other syntax.
 static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
 			      const struct bh_view *view, struct bh_detail *detail)
@@ -214,10 +226,7 @@ static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
 	for (int tries = 0; tries < 2; tries++, style.is_elixir = !style.is_elixir) {
 		bh_graph_init(graph, marks, style);
 		bh_graph_walk(graph, NULL, NULL);
-		if (graph->has_ring)
-			return bh_error_create(
-				BH_CORRUPT,
-				"the terms of the process are damaged: they form a ring");
+		BH_TRY(bh_check_for_ring(graph));
 		if (!view->path || bh_holders_focus(&graph->holders, view->path))
 			break;
 		if (tries)

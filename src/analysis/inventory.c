@@ -1,6 +1,6 @@
 #include "analysis/inventory.h"
 
-#define MOST_COOKIES 1000
+#include "source/cookies.h"
 
 struct reading {
 	struct bh_inventory *inventory;
@@ -20,6 +20,8 @@ static void add_process(void *context, struct bh_marks *marks, const struct bh_p
 	bh_binaries_add(&inventory->binaries, marks, worker);
 	bh_stock_add(&inventory->stock, marks->process);
 	bh_divide_heaps(inventory->stores, marks->process, row, reading->heaps[worker]);
+	if (inventory->plan.census.also)
+		inventory->plan.census.also(inventory->plan.census.context, marks, row, worker);
 }
 
 static struct bh_error *add_part(void *context, struct bh_process *part, unsigned worker)
@@ -36,12 +38,15 @@ static struct bh_error *add_part(void *context, struct bh_process *part, unsigne
 			observer, "reading tables",
 			atomic_fetch_add(&reading->done_bytes, part->area_words * BH_WORD),
 			reading->total_bytes);
-	if (!contents && !part->binaries.count)
+	bool is_watched = is_table && inventory->plan.also_rows && !reading->is_again;
+	if (!contents && !is_watched && !part->binaries.count)
 		return NULL;
 	struct bh_marks marks;
 	bh_marks_init(&marks, part);
 	if (!reading->is_again)
 		bh_binaries_add(&inventory->binaries, &marks, worker);
+	if (is_watched)
+		inventory->plan.also_rows(inventory->plan.census.context, &marks);
 	bool is_sound = !contents || bh_contents_add(contents, &marks);
 	if (is_table && (!is_sound || bh_has_faults(&marks)))
 		reading->is_faulty[part->owner.id] = true;
@@ -191,32 +196,6 @@ static void give_binaries(struct bh_inventory *inventory)
 	}
 }
 
-static struct bh_error *add_cookies(void *context, struct bh_process *part, unsigned worker)
-{
-	(void)context;
-	(void)worker;
-	BH_EACH(row, part->rows) {
-		if (bh_is_atom(bh_element(part, row->term, 2, 1)) &&
-		    part->node->cookies.count < MOST_COOKIES)
-			BH_PUSH(part->node->cookies, bh_element(part, row->term, 2, 1));
-	}
-	return NULL;
-}
-
-// `auth` keeps the cookies of other nodes in a small table, which one thread reads.
-static struct bh_error *hide_cookies(struct bh_inventory *inventory)
-{
-	struct bh_stores *stores = inventory->stores;
-	for (struct bh_owner owner = {BH_OF_TABLE}; owner.id < stores->tables.count; owner.id++) {
-		const struct bh_ets *table = &stores->tables.at[owner.id];
-		if (table->row_count <= MOST_COOKIES && !table->is_named &&
-		    bh_atom_is(inventory->source->node, table->name, "cookies"))
-			BH_TRY(stores->operations->sweep(stores, &(bh_owners){&owner, 1, 1},
-							 add_cookies, NULL));
-	}
-	return NULL;
-}
-
 static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
 {
 	struct bh_inventory *inventory = reading->inventory;
@@ -225,7 +204,7 @@ static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
 	plan.also = add_process;
 	plan.context = reading;
 	BH_TRY(list_owners(reading, owners));
-	BH_TRY(hide_cookies(inventory));
+	BH_TRY(bh_source_find_cookies(inventory->source));
 	if (!inventory->plan.only_tables)
 		BH_TRY(bh_census_init(&inventory->census, inventory->source, &plan));
 	BH_TRY(stores->operations->sweep(stores, owners, add_part, reading));
@@ -280,7 +259,8 @@ struct bh_error *bh_inventory_init(struct bh_inventory *inventory, struct bh_sou
 	inventory->stores = source->stores;
 	const struct bh_view *view = &plan->census.view;
 	bh_binaries_init(&inventory->binaries,
-			 &(struct bh_binary_plan){view->style, plan->with_binary_rows, view->limit},
+			 &(struct bh_binary_plan){view->style, plan->with_binary_rows,
+						  plan->with_every_binary ? 0 : view->limit},
 			 source->options.jobs);
 	bh_stock_init(&inventory->stock, inventory->stores, view->style);
 
@@ -332,6 +312,17 @@ void bh_inventory_warn_of_estimates(struct bh_inventory *inventory, bool for_bin
 					 bh_text_string(&names)));
 }
 
+void bh_inventory_warn_of_unwritten(struct bh_inventory *inventory)
+{
+	const struct bh_crash *crash = inventory->source->crash;
+	if (crash)
+		bh_source_warn(
+			inventory->source,
+			bh_format("the VM counted %s of binaries; a crash dump has only those that "
+				  "processes and persistent terms reach, and no other holders",
+				  bh_show_size(crash->vm.binary).text));
+}
+
 struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_term pid)
 {
 	for (size_t i = 0; i < inventory->census.rows.count && !inventory->has_rows; i++)
@@ -341,20 +332,28 @@ struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_t
 	return number ? &inventory->census.rows.at[number - 1] : NULL;
 }
 
-const struct bh_contents *bh_inventory_contents(struct bh_inventory *inventory,
-						struct bh_table_row *table)
+struct bh_error *bh_inventory_read_table(struct bh_inventory *inventory,
+					 const struct bh_table_row *table,
+					 const struct bh_view *view, struct bh_contents **contents)
 {
-	if (table->contents)
-		return table->contents;
 	struct reading reading;
 	struct bh_owner owner = {BH_OF_TABLE, table->index};
 	begin_reading(&reading, inventory);
 	reading.is_again = true;
-	table->contents = reading.contents[owner.id] =
-		bh_contents_create(&table->ets, &inventory->plan.census.view);
-	bh_error_destroy(inventory->stores->operations->sweep(
-		inventory->stores, &(bh_owners){&owner, 1, 1}, add_part, &reading));
-	bh_contents_finish(table->contents);
+	reading.total_bytes = table->ets.memory_bytes;
+	*contents = reading.contents[owner.id] = bh_contents_create(&table->ets, view);
+	struct bh_error *error = inventory->stores->operations->sweep(
+		inventory->stores, &(bh_owners){&owner, 1, 1}, add_part, &reading);
+	bh_contents_finish(*contents);
 	end_reading(&reading);
+	return error;
+}
+
+const struct bh_contents *bh_inventory_contents(struct bh_inventory *inventory,
+						struct bh_table_row *table)
+{
+	if (!table->contents)
+		bh_error_destroy(bh_inventory_read_table(
+			inventory, table, &inventory->plan.census.view, &table->contents));
 	return table->contents;
 }

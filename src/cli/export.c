@@ -2,6 +2,71 @@
 
 #include "base/utf8.h"
 #include "cli/cli.h"
+#include "output/pprof/profiles.h"
+#include "query/sheets.h"
+#include "source/core.h"
+#include "source/input.h"
+#include "text/dump/dump.h"
+
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define UNNAMED_NODE "nonode@nohost"
+
+struct written {
+	uint64_t size_bytes;
+	const char *use; // "for file:consult/1"
+	const bh_strings *warnings;
+	const bh_sheets *sheets; // or NULL
+};
+
+static bool is_format(const struct bh_invocation *call, const char *format)
+{
+	return !strcmp(call->format, format);
+}
+
+// Also for a pipe or a device that has a name, such as /dev/stdout.
+static bool is_to_standard_output(const struct bh_invocation *call)
+{
+	struct stat named;
+	struct stat standard;
+	return !strcmp(call->output, "-") ||
+	       (!stat(call->output, &named) && !fstat(STDOUT_FILENO, &standard) &&
+		named.st_dev == standard.st_dev && named.st_ino == standard.st_ino);
+}
+
+static json_t *make_sheet(const struct bh_json *json, void *sheets, size_t index)
+{
+	(void)json;
+	const struct bh_sheet *sheet = &((const bh_sheets *)sheets)->at[index];
+	return json_pack("{s:s, s:o}", "name", sheet->relation->name, "row_count",
+			 bh_json_number(sheet->row_count));
+}
+
+static void print(struct bh_invocation *call, const struct written *written)
+{
+	bh_console_clear(&call->console);
+	BH_EACH(warning, *written->warnings)
+		bh_page_line(&call->console.page, BH_PLAIN, "beamheap: warning: %s", *warning);
+	if (call->is_json) {
+		struct bh_json json;
+		if (call->source)
+			bh_json_begin(&json, stdout, call->source, bh_style_of(call));
+		else
+			bh_json_begin_sourceless(&json, stdout, written->warnings);
+		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
+		bh_json_value(&json, "file_bytes", bh_json_number(written->size_bytes));
+		if (written->sheets)
+			bh_json_list(&json, "tables", written->sheets->count, make_sheet,
+				     (void *)written->sheets);
+		bh_json_end(&json);
+	} else if (!is_to_standard_output(call)) {
+		struct bh_page page = bh_console_page(stdout);
+		bh_page_line(&page, BH_PLAIN, "Wrote %s to %s, %s.",
+			     bh_show_size(written->size_bytes).text, call->output, written->use);
+	}
+}
 
 static struct bh_error *export_process(void *context, struct bh_process *process, unsigned worker)
 {
@@ -13,69 +78,219 @@ static struct bh_error *export_process(void *context, struct bh_process *process
 			       bh_gap_reason(process->vitals.gap));
 }
 
-static void print(struct bh_invocation *call, const struct bh_export *export)
+static struct bh_error *write_terms(struct bh_invocation *call, struct bh_output *output)
 {
-	if (export->unreadable_count)
+	call->options.with_contents = true;
+	BH_TRY(bh_open_source(call));
+	struct bh_source *source = call->source;
+	if (!call->process && !source->facts.is_one_process)
+		return bh_error_create(BH_USAGE,
+				       "--format %s writes one process: name it with --process",
+				       call->format);
+	struct bh_listing listing;
+	struct bh_export export = {output, is_format(call, "etf"), call->max_size_bytes};
+	BH_TRY(bh_source_find(source, call->process, &listing));
+	BH_TRY(bh_output_init(output, call->output));
+	BH_TRY(bh_source_load(source, listing, export_process, &export));
+	BH_TRY(bh_output_commit(output));
+	if (export.unreadable_count)
 		bh_source_warn(
-			call->source,
+			source,
 			bh_format("%s terms could not be read, and were written as '$unreadable'",
-				  bh_show_count(export->unreadable_count).text));
-	struct bh_report report = bh_begin_report(call);
-	if (call->is_json) {
-		struct bh_json json;
-		bh_json_begin(&json, stdout, call->source, report.style);
-		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
-		bh_json_value(&json, "file_bytes", bh_json_number(export->output->size_bytes));
-		bh_json_end(&json);
-	} else if (!export->output->is_stream) {
-		bh_page_line(&report.page, BH_PLAIN, "Wrote %s to %s, for %s.",
-			     bh_show_size(export->output->size_bytes).text, call->output,
-			     export->is_etf ? "binary_to_term/1" : "file:consult/1");
-	}
+				  bh_show_count(export.unreadable_count).text));
+	bh_source_conclude(source);
+	print(call, &(struct written){output->size_bytes,
+				      export.is_etf ? "for binary_to_term/1" : "for file:consult/1",
+				      &source->warnings});
+	return NULL;
 }
 
-static struct bh_error *write_file(struct bh_invocation *call, struct bh_listing listing,
-				   struct bh_output *output)
+static struct bh_error *finish_profile(struct bh_invocation *call, struct bh_pprof *profile,
+				       const bh_strings *warnings, struct bh_output *output)
 {
-	struct bh_export export = {output, !strcmp(call->format, "etf"), call->max_size_bytes};
-	BH_TRY(bh_output_init(output, call->output));
-	BH_TRY(bh_source_load(call->source, listing, export_process, &export));
+	BH_EACH(warning, *warnings)
+		bh_pprof_comment(profile, *warning);
+	BH_TRY(bh_pprof_write(profile, output));
 	BH_TRY(bh_output_commit(output));
-	print(call, &export);
+	print(call, &(struct written){output->size_bytes, "for pprof, Pyroscope or speedscope",
+				      warnings});
 	return NULL;
+}
+
+static struct bh_error *write_trace_profile(struct bh_invocation *call, const char *path,
+					    struct bh_output *output)
+{
+	if (call->process)
+		return bh_error_create(BH_USAGE, "--process needs a node, and %s is a trace", path);
+	BH_TRY(bh_output_init(output, call->output));
+	struct bh_pprof profile;
+	bh_strings warnings = {0};
+	struct bh_error *error = bh_profile_trace(&profile, path, call->syntax, &warnings);
+	error = error ? bh_error_wrap(error, "%s", path)
+		      : finish_profile(call, &profile, &warnings, output);
+	bh_pprof_deinit(&profile);
+	bh_strings_deinit(&warnings);
+	return error;
+}
+
+static uint64_t all_of_it(struct bh_bytes start)
+{
+	return bh_trace_recognise(start) || bh_dump_recognise(start) || bh_core_recognise(start)
+		       ? UINT64_MAX
+		       : 0;
+}
+
+static uint64_t only_the_start(struct bh_bytes start)
+{
+	(void)start;
+	return 0;
+}
+
+// A pipe can be read once. If it is standard input, what it held takes its place; any other is
+// taken for a node. A file that cannot be read is left for the source to complain of.
+static struct bh_error *look_for_trace(const char *argument, const char *path, bool *is_trace)
+{
+	struct stat status;
+	if (!path || stat(path, &status))
+		return NULL;
+	bool is_piped = !S_ISREG(status.st_mode);
+	if (is_piped && strcmp(argument, "-") != 0)
+		return NULL;
+	struct bh_input input;
+	struct bh_error *error = bh_input_open(&input, path, is_piped ? all_of_it : only_the_start);
+	if (error)
+		return bh_error_wrap(error, "%s", path);
+	*is_trace = bh_trace_recognise(input.start);
+	if (is_piped)
+		dup2(input.fd, STDIN_FILENO);
+	close(input.fd);
+	return NULL;
+}
+
+static struct bh_error *write_profile(struct bh_invocation *call, struct bh_output *output)
+{
+	const char *path = bh_source_path(call->operands[0]);
+	bool is_trace = false;
+	BH_TRY(look_for_trace(call->operands[0], path, &is_trace));
+	if (is_trace)
+		return write_trace_profile(call, path, output);
+	BH_TRY(bh_open_source(call));
+	struct bh_listing only;
+	if (call->process)
+		BH_TRY(bh_source_find(call->source, call->process, &only));
+	BH_TRY(bh_output_init(output, call->output));
+	struct bh_retention retention;
+	struct bh_pprof profile = {0};
+	struct bh_error *error = bh_retention_init(&retention, call->source, bh_style_of(call),
+						   call->process ? &only : NULL);
+	if (!error) {
+		bh_source_conclude(call->source);
+		bh_profile_retention(&profile, &retention);
+		error = finish_profile(call, &profile, &call->source->warnings, output);
+	}
+	bh_pprof_deinit(&profile);
+	bh_retention_deinit(&retention);
+	return error;
+}
+
+static struct bh_error *create_ndjson_writer(struct bh_invocation *call,
+					     struct bh_sheet_writer **writer)
+{
+	struct bh_source *source = call->source;
+	const char *own = bh_describe_source(source, bh_style_of(call)).node;
+	const char *node = call->node_name ? call->node_name : own ? own : UNNAMED_NODE;
+	if (!call->node_name && !strcmp(node, UNNAMED_NODE))
+		bh_source_warn(source,
+			       bh_format("the node is written as " UNNAMED_NODE ", like any "
+					 "other without a name; --node-name gives it one"));
+	uint64_t taken_at = source->facts.taken_at;
+	if (taken_at == BH_UNKNOWN) {
+		struct stat status;
+		const char *path = bh_source_path(source->argument);
+		taken_at = (uint64_t)(path && !stat(path, &status) ? status.st_mtime : time(NULL));
+		bh_source_warn(source,
+			       bh_format("the source gives no time with a zone, so `time` is "
+					 "when its file was last written"));
+	}
+	return bh_ndjson_writer_create(call->output, node, taken_at, writer);
+}
+
+static struct bh_error *write_tables(struct bh_invocation *call)
+{
+	call->options.with_contents = call->show_data;
+	BH_TRY(bh_open_source(call));
+	// The rows of different nodes have to match, whatever each runs.
+	call->syntax = call->syntax ? call->syntax : "erlang";
+	struct bh_catalog catalog = {call->source, bh_style_of(call),
+				     .lock = PTHREAD_MUTEX_INITIALIZER};
+	if (call->process)
+		BH_TRY(bh_source_find(call->source, call->process, &catalog.only));
+	bh_sheets sheets;
+	struct bh_sheet_writer *writer = NULL;
+	struct bh_error *error = bh_sheets_init(&sheets, &catalog, call->tables);
+	if (!error)
+		error = is_format(call, "sqlite") ? bh_sqlite_writer_create(call->output, &writer)
+						  : create_ndjson_writer(call, &writer);
+	if (!error)
+		error = bh_write_sheets(&sheets, &catalog, writer);
+	if (!error) {
+		BH_AUTO_FREE char *use = bh_format(
+			"%s %zu %s", is_format(call, "sqlite") ? "for sqlite3, with" : "in",
+			sheets.count,
+			is_format(call, "sqlite") ? bh_plural(sheets.count, "table", "tables")
+						  : bh_plural(sheets.count, "file", "files"));
+		print(call,
+		      &(struct written){writer->size_bytes, use, &call->source->warnings, &sheets});
+	}
+	if (writer)
+		writer->destroy(writer, &sheets);
+	bh_sheets_deinit(&sheets);
+	bh_catalog_deinit(&catalog);
+	return error;
 }
 
 static struct bh_error *run(struct bh_invocation *call)
 {
 	if (!call->format)
-		return bh_error_create(BH_USAGE, "export needs --format terms or --format etf");
-	BH_TRY(bh_check_output(call, !strcmp(call->format, "etf")));
-	call->options.with_contents = true;
-	BH_TRY(bh_open_source(call));
-	struct bh_listing listing;
-	if (!call->process && !call->source->facts.is_one_process)
 		return bh_error_create(BH_USAGE,
-				       "--format %s writes one process: name it with --process",
-				       call->format);
-	BH_TRY(bh_source_find(call->source, call->process, &listing));
-	struct bh_output output;
-	struct bh_error *error = write_file(call, listing, &output);
+				       "export needs --format terms, etf, pprof, sqlite or ndjson");
+	bool is_ndjson = is_format(call, "ndjson");
+	bool has_tables = is_ndjson || is_format(call, "sqlite");
+	if (call->tables && !has_tables)
+		return bh_error_create(BH_USAGE, "--tables is for --format sqlite or ndjson");
+	if (call->node_name && (!is_ndjson || !*call->node_name))
+		return bh_error_create(BH_USAGE, "--node-name takes a name, for --format ndjson");
+	if (is_ndjson && (!call->output || !strcmp(call->output, "-")))
+		return bh_error_create(
+			BH_USAGE, "--format ndjson writes a file for each table: give -o FOLDER");
+	BH_TRY(bh_check_output(call, !is_format(call, "terms")));
+	if (has_tables)
+		return write_tables(call);
+	struct bh_output output = {0};
+	struct bh_error *error = is_format(call, "pprof") ? write_profile(call, &output)
+							  : write_terms(call, &output);
 	bh_output_deinit(&output);
 	return error;
 }
 
 const struct bh_command bh_export_command = {
 	"export",
-	"SOURCE --format terms|etf --process PROCESS -o FILE",
-	"writes a process's stack, dictionary and mailbox as Erlang terms",
-	"Writes one map, data included:\n"
-	"  #{pid, name, stack => [#{module, function, arity, line, slots}], arguments,\n"
-	"    dictionary => [{Key, Value}], messages}\n"
-	"The node does no work for it, however large the process is.\n\n"
+	"SOURCE --format FORMAT [--process PROCESS] -o PATH",
+	"writes Erlang terms, a pprof profile, a SQLite database or JSON lines",
+	"  terms, etf  one process as one map, data included, for file:consult/1 or\n"
+	"              binary_to_term/1: its stack, arguments, dictionary and messages\n"
+	"  pprof       retained memory by path; or the stacks of a file from `beamheap trace -o`\n"
+	"  sqlite      the tables of `beamheap sql`; with --process, that one's, and its terms\n"
+	"  ndjson      the same, as a folder with a file for each, whose rows have node and time\n"
+	"The last two have data only with --show-data, and pprof has none. Rows are never cut by\n"
+	"--limit.\n\n"
 	"Examples:\n"
 	"  beamheap export 4121 --process '<0.105.0>' --format etf -o handler.etf\n"
-	"  beamheap export handler.snap --format terms -o handler.terms\n",
+	"  beamheap export 4121 --format pprof -o heap.pb.gz\n"
+	"  beamheap export leaks.trace --format pprof -o leaks.pb.gz\n"
+	"  beamheap export node.snap --format sqlite -o node.db\n"
+	"  beamheap export myapp --format ndjson --tables ledger,groups -o rows\n",
 	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_WRITING | BH_FOR_EXPORT,
+	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_WRITING | BH_FOR_EXPORT,
 	run,
 };

@@ -1,21 +1,13 @@
 #include "graph/holdings.h"
 
-#include <xxhash.h>
-
 struct lister {
 	struct bh_marks *marks;
 	bh_holdings *holdings;
-	struct bh_paths *paths;
+	struct bh_pool *paths;
 	struct bh_graph graph;
 	struct bh_map holders; // term to 1 + its holder
 	struct bh_map names;   // holder to its path
 };
-
-void bh_paths_deinit(struct bh_paths *paths)
-{
-	bh_map_deinit(&paths->index);
-	bh_arena_deinit(&paths->arena);
-}
 
 static void note_holder(void *context, bh_term term, bh_term dominator, uint32_t holder,
 			uint64_t retained_bytes)
@@ -35,12 +27,8 @@ static const char *path_of(struct lister *lister, bh_term term)
 	if (!bh_map_get(&lister->names, number)) {
 		BH_AUTO_TEXT bh_text text = {0};
 		bh_put_path(&text, &lister->graph.holders, (uint32_t)number - 1);
-		const char *path = bh_text_string(&text);
-		uint64_t *kept = bh_map_at(&lister->paths->index, XXH3_64bits(path, text.count));
-		if (!*kept)
-			*kept = (uintptr_t)bh_arena_copy(&lister->paths->arena, path,
-							 text.count + 1);
-		*bh_map_at(&lister->names, number) = *kept;
+		*bh_map_at(&lister->names, number) =
+			(uintptr_t)bh_pool_keep(lister->paths, bh_text_string(&text));
 	}
 	return bh_map_pointer(&lister->names, number);
 }
@@ -132,7 +120,7 @@ static void merge(const struct bh_process *process, bh_holdings *holdings)
 	holdings->count = kept;
 }
 
-void bh_list_holdings(struct bh_marks *marks, struct bh_style style, struct bh_paths *paths,
+void bh_list_holdings(struct bh_marks *marks, struct bh_style style, struct bh_pool *paths,
 		      bh_holdings *holdings)
 {
 	struct bh_process *process = marks->process;

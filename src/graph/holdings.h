@@ -1,6 +1,7 @@
 // Which bytes of its off-heap binaries a process or a part still uses.
 #pragma once
 
+#include "base/pool.h"
 #include "graph/graph.h"
 
 // One stretch of one binary. A binary that only dead terms refer to has one, of no bytes.
@@ -19,14 +20,7 @@ struct bh_holding {
 };
 typedef BH_VEC(struct bh_holding) bh_holdings;
 
-// Keeps one copy of each path.
-struct bh_paths {
-	struct bh_map index;
-	struct bh_arena arena;
-};
-
 // Replaces `holdings`, in which those of one binary follow each other, by `from`. With `paths`,
 // which takes a second pass over the terms, each has its path.
-void bh_list_holdings(struct bh_marks *marks, struct bh_style style, struct bh_paths *paths,
+void bh_list_holdings(struct bh_marks *marks, struct bh_style style, struct bh_pool *paths,
 		      bh_holdings *holdings);
-void bh_paths_deinit(struct bh_paths *paths);

@@ -12,14 +12,17 @@ struct bh_json {
 	struct bh_node *node;
 	struct bh_style style;
 	bool is_of_crash;
+	struct bh_inventory *inventory; // for the columns of an owner
 };
 
 // Opens the object, with `warnings` and `source`. The source may be NULL.
 void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source,
 		   struct bh_style style);
+void bh_json_begin_sourceless(struct bh_json *json, FILE *out, const bh_strings *warnings);
 void bh_json_value(struct bh_json *json, const char *key, json_t *value); // takes it
 json_t *bh_json_number(uint64_t number);
 json_t *bh_json_row(const struct bh_json *json, const struct bh_column *columns, const void *row);
+json_t *bh_json_source(const struct bh_json *json, const struct bh_source *source);
 void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns,
 		  const void *rows, size_t count, size_t stride);
 // For rows that have more than columns.

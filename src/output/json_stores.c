@@ -2,27 +2,13 @@
 
 #include "base/utf8.h"
 
-// Adds `kind`, `holder` in words, and `pid` or `table` where they apply.
+// Adds `kind`, `holder` in words, and `pid` or the table where they apply.
 static json_t *with_owner(json_t *row, const struct bh_json *json, struct bh_inventory *inventory,
 			  struct bh_owner owner)
 {
-	static const char *const kinds[BH_OWNER_KINDS] = {"process", "table", "persistent_term",
-							  "timers",  "port",  "connection",
-							  "module",  "vm"};
-	BH_AUTO_TEXT bh_text words = {0};
-	bh_say_owner(&words, inventory, owner);
-	json_t *pid = owner.kind == BH_OF_PROCESS
-			      ? json_string(bh_show_pid(json->node, owner.id).text)
-			      : json_null();
-	json_t *table =
-		owner.kind == BH_OF_TABLE
-			? bh_json_text(bh_plain_atom(json->node, json->style,
-						     inventory->stores->tables.at[owner.id].name))
-			: json_null();
-	json_object_update_new(
-		row, json_pack("{s:s, s:o, s:o, s:o}", "kind", kinds[owner.kind], "holder",
-			       bh_json_text((struct bh_bytes){words.at, words.count}), "pid", pid,
-			       "table", table));
+	struct bh_json informed = *json;
+	informed.inventory = inventory;
+	json_object_update_new(row, bh_json_row(&informed, bh_owner_columns, &owner));
 	return row;
 }
 

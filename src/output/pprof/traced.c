@@ -1,0 +1,163 @@
+#include "output/pprof/profiles.h"
+#include "output/report_trace.h"
+#include "trace/events.h"
+
+// In the order of the file, where a viewer that ignores the default takes the last.
+enum measure {
+	ALLOCATED_COUNT,
+	ALLOCATED_BYTES,
+	PEAK_BYTES,
+	LIVE_COUNT,
+	LIVE_BYTES,
+	MEASURES
+};
+
+struct profiler {
+	struct bh_pprof *profile;
+	struct bh_trace_report naming;
+	bh_strings *warnings;
+	bool has_stream, has_leaks;
+	uint64_t dropped_count;
+	bh_words stack;
+};
+
+// The events come from a file, so any key may be missing.
+static const char *string_of(const json_t *event, const char *key)
+{
+	return json_string_value(json_object_get(event, key));
+}
+
+static uint64_t number_of(const json_t *event, const char *key)
+{
+	json_int_t number = json_integer_value(json_object_get(event, key));
+	return number > 0 ? (uint64_t)number : 0;
+}
+
+static void bh_put_traced_function(const struct bh_trace_report *report, bh_text *out,
+				   const json_t *frame)
+{
+	struct bh_bytes module = bh_bytes_of(string_of(frame, "module"));
+	const char *function = string_of(frame, "function");
+	const char *library = string_of(frame, "library");
+	if (library)
+		bh_text_printf(out, "%s in %s", function ? function : "?", library);
+	else if (module.at && function)
+		bh_put_function_text(out, module, bh_bytes_of(function),
+				     (unsigned)number_of(frame, "arity"),
+				     report->syntax ? !strcmp(report->syntax, "elixir")
+						    : bh_bytes_begin(module, "Elixir."));
+	else
+		BH_PUSH(*out, '?');
+}
+
+static void add_frames(struct profiler *profiler, const json_t *frames)
+{
+	for (size_t i = 0; i < json_array_size(frames); i++) {
+		const json_t *frame = json_array_get(frames, i);
+		BH_AUTO_TEXT bh_text name = {0};
+		bh_put_traced_function(&profiler->naming, &name, frame);
+		BH_PUSH(profiler->stack,
+			bh_pprof_location(profiler->profile, bh_text_string(&name),
+					  string_of(frame, "file"), number_of(frame, "line")));
+	}
+}
+
+// Where there is no Erlang code, the port's driver or the thread stands at the root.
+static int64_t *sample_of(struct profiler *profiler, const json_t *event)
+{
+	const char *driver = string_of(event, "driver");
+	const char *thread = string_of(event, "thread");
+	profiler->stack.count = 0;
+	add_frames(profiler, json_object_get(event, "native_stack"));
+	size_t native_count = profiler->stack.count;
+	add_frames(profiler, json_object_get(event, "stack"));
+	add_frames(profiler, json_object_get(json_object_get(event, "caller"), "stack"));
+	if (profiler->stack.count == native_count) {
+		BH_AUTO_FREE char *name = bh_format("%s %s", driver ? "port" : "thread",
+						    driver   ? driver
+						    : thread ? thread
+							     : "?");
+		BH_PUSH(profiler->stack, bh_pprof_location(profiler->profile, name, NULL, 0));
+	}
+	return bh_pprof_sample(
+		profiler->profile, &profiler->stack,
+		(struct bh_pprof_label[]){{"type", string_of(event, "type")}, {"thread", thread}});
+}
+
+static struct bh_error *add_to(int64_t *value, uint64_t more)
+{
+	return __builtin_add_overflow(*value, more, value)
+		       ? bh_error_create(BH_CORRUPT,
+					 "its sizes add up to more than any machine has")
+		       : NULL;
+}
+
+static void note_end(struct profiler *profiler, const json_t *event)
+{
+	const json_t *warnings = json_object_get(event, "warnings");
+	profiler->profile->duration_ns += number_of(event, "time_ms") * BH_MS;
+	profiler->dropped_count += number_of(event, "dropped_count");
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		const char *warning = json_string_value(json_array_get(warnings, i));
+		if (warning)
+			BH_PUSH(*profiler->warnings, bh_format("%s", warning));
+	}
+}
+
+static struct bh_error *take_event(void *context, json_t *event)
+{
+	struct profiler *profiler = context;
+	const char *kind = string_of(event, "event");
+	if (!strcmp(kind, "allocation")) {
+		int64_t *values = sample_of(profiler, event);
+		profiler->has_stream = true;
+		values[ALLOCATED_COUNT]++;
+		return add_to(&values[ALLOCATED_BYTES], number_of(event, "size_bytes"));
+	}
+	if (!strcmp(kind, "leak")) {
+		int64_t *values = sample_of(profiler, event);
+		BH_TRY(add_to(&values[LIVE_COUNT], number_of(event, "block_count")));
+		return add_to(&values[LIVE_BYTES], number_of(event, "live_bytes"));
+	}
+	if (!strcmp(kind, "peak"))
+		return add_to(&sample_of(profiler, event)[PEAK_BYTES],
+			      number_of(event, "live_bytes"));
+	if (!strcmp(kind, "start") && !profiler->profile->taken_at)
+		profiler->profile->taken_at = number_of(event, "started_at");
+	if (!strcmp(kind, "end"))
+		note_end(profiler, event);
+	profiler->has_stream |= json_is_integer(json_object_get(event, "min_size_bytes"));
+	profiler->has_leaks |= !strcmp(kind, "sampled");
+	return NULL;
+}
+
+struct bh_error *bh_profile_trace(struct bh_pprof *profile, const char *path, const char *syntax,
+				  bh_strings *warnings)
+{
+	static const struct bh_pprof_measure measures[MEASURES] = {{"alloc_objects", "count"},
+								   {"alloc_space", "bytes"},
+								   {"peak_space", "bytes"},
+								   {"inuse_objects", "count"},
+								   {"inuse_space", "bytes"}};
+	*profile = (struct bh_pprof){measures};
+	struct profiler profiler = {profile, {.syntax = syntax}, warnings};
+	bool is_whole = false;
+	struct bh_error *error = bh_trace_read(path, take_event, &profiler, &is_whole);
+	free(profiler.stack.at);
+	BH_TRY(error);
+	if (!profiler.has_stream && !profiler.has_leaks)
+		return bh_error_create(BH_FAILED, "it has no allocations, and is cut off before "
+						  "the summary that has its leaks");
+	if (!is_whole)
+		BH_PUSH(*warnings, bh_format("the trace is cut off before its end"));
+	if (profiler.dropped_count)
+		BH_PUSH(*warnings,
+			bh_format("%s allocations were dropped, and are not in the profile",
+				  bh_show_count(profiler.dropped_count).text));
+	// A measure that was not traced is left out, rather than given as zero.
+	size_t end = profiler.has_leaks ? MEASURES : PEAK_BYTES;
+	profile->first_measure = profiler.has_stream ? ALLOCATED_COUNT : PEAK_BYTES;
+	profile->measure_count = end - profile->first_measure;
+	profile->default_measure = measures[end - 1].name;
+	return NULL;
+}

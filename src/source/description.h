@@ -1,0 +1,15 @@
+// What every answer says of its source, as one row.
+#pragma once
+
+#include "model/syntax.h"
+#include "source/source.h"
+
+// Its texts are the source's.
+struct bh_description {
+	const char *kind, *erts, *node;
+	uint64_t otp_release;
+	bool is_complete;
+	struct bh_facts facts;
+};
+
+struct bh_description bh_describe_source(const struct bh_source *source, struct bh_style style);
