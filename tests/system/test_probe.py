@@ -10,8 +10,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import (BEAMHEAP, CACHE, DEBIAN_RELEASE, NEWEST, PLAIN_BEAMHEAP, RELEASES, ROOT, Case, bin_folder, build_nif, compiled, free_port, run,
-                     wait_for)
+from harness import (BEAMHEAP, CACHE, DEBIAN_RELEASE, MIB, NEWEST, PLAIN_BEAMHEAP, RELEASES, ROOT, Case, bin_folder, build_nif, compiled, free_port,
+                     query, run, wait_for)
 from tracing import Trace, footprint, pointers_into_probe, soak
 
 CONFINE = ROOT / "build-sanitized" / "confine"
@@ -218,8 +218,10 @@ class Soak(Probing):
             [ROOT / "tests" / "incidents" / "rabbitmq-node", "--messages", "0", "--traffic", "--epmd-port", str(free_port()), "--packages", CACHE / "rabbitmq",
              f"--erl-args=-pa {compiled(DEBIAN_RELEASE)} -s hoard churn"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env={"PATH": "/usr/bin:/bin"}))
         pid = json.loads(broker.stdout.readline().removeprefix("READY"))["os_pid"]
+        resident = query("why", pid)["rss_bytes"]
         first, last = soak(pid, int(os.environ.get("BEAMHEAP_SOAK", 30)))
         self.assertEqual(first, last)
+        self.assertLess(query("why", pid)["rss_bytes"], resident + 16 * MIB)
         trace = self.trace(pid, "--min-size", "1M")
         trace.until("allocation", lambda event: event["name"] == "reloader" and event["size_bytes"] >= 2 << 20)
         broker.stdin.close()

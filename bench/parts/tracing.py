@@ -1,0 +1,74 @@
+"""What the probe costs a node, beside heaptrack."""
+
+import subprocess
+import time
+from pathlib import Path
+from statistics import median
+
+from harness import PLAIN_BEAMHEAP, SCRATCH, Node, wait_for
+from measuring import RELEASE, report
+from tracing import Trace
+
+PAIRS = 61
+WORKLOADS = ("messages", "ets", "compiler")
+MODES = [("nothing", [], None), ("--min-size 30M", ["--min-size", "30M"], 2), ("--leaks", ["--leaks"], 5)]
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    # The kernel's name for the CPU clock of a whole process, as clock_getcpuclockid makes it.
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+
+
+def cost(node: Node, workload: str, *tracers: int) -> float:
+    before = cpu_seconds([node.pid, *tracers])
+    node.ask(f"work:run({workload})")
+    return cpu_seconds([node.pid, *tracers]) - before
+
+
+def traced_cost(node: Node, workload: str, flags: list[str]) -> float:
+    if not flags:
+        return cost(node, workload)
+    with Trace(node.pid, *flags, program=PLAIN_BEAMHEAP) as trace:
+        cost(node, workload)  # the probe's tables and the tracer's names fill once
+        seconds = cost(node, workload, trace.process.pid)
+        trace.stop()
+    return seconds
+
+
+def added_percent(node: Node, workload: str, flags: list[str]) -> float:
+    ratios = []
+    for pair in range(PAIRS):
+        # Which of the two goes first alternates.
+        order = [flags, []] if pair % 2 else [[], flags]
+        first, second = (traced_cost(node, workload, each) for each in order)
+        ratios.append(first / second if pair % 2 else second / first)
+    return 100 * (median(ratios) - 1)
+
+
+def heaptrack_percent(workload: str) -> float:
+    """It hooks malloc alone, so it sees the VM's blocks only with the VM's allocators turned off."""
+    with Node(RELEASE, ["+S", "1:1", "+Mea", "min"]) as node:
+        alone = median(cost(node, workload) for _ in range(7))
+        with subprocess.Popen(["heaptrack", "-o", SCRATCH / "heaptrack", "-p", str(node.pid)], stdout=subprocess.PIPE,
+                              stderr=subprocess.DEVNULL, text=True, env={"PATH": "/usr/bin:/bin"}) as tracker:
+            wait_for(lambda: "injection finished" in tracker.stdout.readline() if tracker.stdout else False)
+            assert "heaptrack" in Path(f"/proc/{node.pid}/maps").read_text()
+            tracked = median(cost(node, workload) for _ in range(3))
+            node.process.kill()
+            tracker.communicate()
+    return 100 * (tracked / alone - 1)
+
+
+def overhead() -> list[bool]:
+    results = []
+    for workload in WORKLOADS:
+        with Node(RELEASE, ["+S", "1:1"]) as node:
+            cost(node, workload)
+            added = [(name, added_percent(node, workload, flags), target) for name, flags, target in MODES]
+        figures = ", ".join(f"{name} {percent:+.1f}%" + (f" (target {target})" if target else "") for name, percent, target in added)
+        results.append(report(f"{workload}, added CPU: {figures}; heaptrack {heaptrack_percent(workload):+.0f}%",
+                              all(percent <= target for _, percent, target in added if target)))
+    return results
+
+
+PARTS = [overhead]
