@@ -61,6 +61,12 @@ static int open_unnamed(const char *folder, char **temporary)
 	return mkostemp(*temporary, O_CLOEXEC);
 }
 
+const char *bh_scratch_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+	return folder && *folder ? folder : "/var/tmp";
+}
+
 struct bh_error *bh_file_scratch(const char *folder, int *fd)
 {
 	BH_AUTO_FREE char *temporary = NULL;
@@ -97,8 +103,7 @@ struct bh_error *bh_output_init(struct bh_output *output, const char *path)
 		.is_stream = is_standard || (exists && !S_ISREG(status.st_mode)),
 	};
 	if (output->is_stream) {
-		const char *folder = getenv("TMPDIR");
-		output->folder = bh_format("%s", folder ? folder : "/tmp");
+		output->folder = bh_format("%s", bh_scratch_folder());
 		output->fd = is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
 					 : open(path, O_WRONLY | O_CLOEXEC);
 	} else {
@@ -123,9 +128,10 @@ struct bh_error *bh_output_commit(struct bh_output *output)
 {
 	if (output->is_stream)
 		return NULL;
-	if (fsync(output->fd))
+	if (!output->is_fleeting && fsync(output->fd))
 		return bh_error_system("cannot write %s", output->path);
-	posix_fadvise(output->fd, 0, 0, POSIX_FADV_DONTNEED);
+	if (!output->is_fleeting)
+		posix_fadvise(output->fd, 0, 0, POSIX_FADV_DONTNEED);
 	if (!output->temporary) {
 		// linkat cannot replace a file, so the name is reached in two steps.
 		BH_AUTO_FREE char *self = bh_format("/proc/self/fd/%d", output->fd);

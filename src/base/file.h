@@ -10,6 +10,7 @@ bool bh_file_load(const char *path, size_t limit, bh_text *text);
 bool bh_file_read_at(int fd, uint64_t offset, void *bytes, size_t size);
 bool bh_file_write(int fd, const void *bytes, size_t size);
 
+const char *bh_scratch_folder(void); // $TMPDIR, or /var/tmp
 // A file with no name in `folder`, mode 0600. It vanishes when closed, however we end.
 struct bh_error *bh_file_scratch(const char *folder, int *fd);
 
@@ -21,8 +22,9 @@ void bh_file_shed(int fd, uint64_t *done, uint64_t end);
 struct bh_output {
 	int fd;
 	char *path, *folder;
-	char *temporary; // set where the file system has no nameless files
-	bool is_stream;  // a pipe or a device, written directly
+	char *temporary;  // set where the file system has no nameless files
+	bool is_stream;   // a pipe or a device, written directly
+	bool is_fleeting; // replaced so often that it need not reach the disk
 	uint64_t size_bytes, shed_bytes;
 };
 

@@ -4,12 +4,7 @@
 static void print(struct bh_invocation *call, struct bh_inventory *inventory)
 {
 	bh_inventory_warn_of_estimates(inventory, true);
-	if (call->source->crash)
-		bh_source_warn(
-			call->source,
-			bh_format("the VM counted %s of binaries; a crash dump has only those that "
-				  "processes and persistent terms reach, and no other holders",
-				  bh_show_size(call->source->crash->vm.binary).text));
+	bh_inventory_warn_of_unwritten(inventory);
 	bh_binaries_rank(&inventory->binaries);
 	struct bh_report report = bh_begin_report(call);
 	if (!call->is_json) {

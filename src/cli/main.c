@@ -25,14 +25,16 @@ static void print_overview(void)
 	      stdout);
 	for (size_t i = 0; i < BH_COUNT(commands); i++)
 		printf("  %-11s%s\n", commands[i]->name, commands[i]->summary);
-	fputs("\nA SOURCE is an OS pid, the name of a local node, a snapshot, a crash dump, a "
-	      "core,\nor pasted instrument "
-	      "output.\n\n"
+	fputs("\nA SOURCE is an OS pid, the name of a local node, a snapshot, a folder from "
+	      "`watch`,\n"
+	      "a crash dump, a core, or pasted instrument output.\n\n"
 	      "Examples:\n"
-	      "  beamheap                         which VMs run here?\n"
-	      "  beamheap 4121                    why is this one so large?\n"
-	      "  beamheap proc 4121 '<0.105.0>'   what is in that process?\n"
-	      "  beamheap snap 4121 -o node.snap  save it, to read elsewhere\n\n"
+	      "  beamheap                           which VMs run here?\n"
+	      "  beamheap 4121                      why is this one so large?\n"
+	      "  beamheap proc 4121 '<0.105.0>'     what is in that process?\n"
+	      "  beamheap snap 4121 -o node.snap    save it, to read elsewhere\n"
+	      "  beamheap report 4121 -o node.html  a page to explore and send\n"
+	      "  beamheap watch 4121 --out rec      catch the next spike\n\n"
 	      "`beamheap COMMAND --help` gives the flags of a command.\n"
 	      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 --check found a problem.\n",
 	      stdout);

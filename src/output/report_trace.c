@@ -60,6 +60,18 @@ static void put_function(const struct bh_trace_report *report, bh_text *out, con
 		BH_PUSH(*out, '?');
 }
 
+void bh_put_traced_function(const struct bh_trace_report *report, bh_text *out, const json_t *frame)
+{
+	if (!text_of(frame, "library").at)
+		put_function(report, out, frame);
+	else if (text_of(frame, "function").at)
+		bh_text_printf(out, "%s in %s", string_of(frame, "function"),
+			       string_of(frame, "library"));
+	else
+		bh_text_printf(out, "%s + 0x%" PRIx64, string_of(frame, "library"),
+			       number_of(frame, "offset"));
+}
+
 static void put_line(bh_text *out, const json_t *frame)
 {
 	if (text_of(frame, "file").at && number_of(frame, "line") != BH_UNKNOWN)
@@ -73,14 +85,7 @@ static void print_stack(const struct bh_trace_report *report, const json_t *stac
 	for (size_t i = 0; i < json_array_size(stack); i++) {
 		const json_t *frame = json_array_get(stack, i);
 		BH_AUTO_TEXT bh_text line = {0};
-		if (!text_of(frame, "library").at)
-			put_function(report, &line, frame);
-		else if (text_of(frame, "function").at)
-			bh_text_printf(&line, "%s in %s", string_of(frame, "function"),
-				       string_of(frame, "library"));
-		else
-			bh_text_printf(&line, "%s + 0x%" PRIx64, string_of(frame, "library"),
-				       number_of(frame, "offset"));
+		bh_put_traced_function(report, &line, frame);
 		put_line(&line, frame);
 		bh_page_line(&report->page, BH_PLAIN, "%s%s", indent, bh_text_string(&line));
 	}

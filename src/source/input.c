@@ -47,8 +47,7 @@ static struct bh_error *damaged(void)
 static struct bh_error *unpack(struct bh_input *input, struct archive *archive,
 			       bh_input_limit *limit)
 {
-	const char *folder = getenv("TMPDIR");
-	folder = folder && *folder ? folder : "/var/tmp";
+	const char *folder = bh_scratch_folder();
 	BH_TRY(bh_file_scratch(folder, &input->fd));
 	BH_AUTO_FREE char *block = bh_alloc(BLOCK_BYTES, 1);
 	uint64_t most_bytes = 0;

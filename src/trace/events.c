@@ -16,10 +16,14 @@ static uint64_t most_bytes(struct bh_bytes start)
 static bool read_line(FILE *file, bh_text *line)
 {
 	int byte = 0;
-	for (line->count = 0; (byte = getc_unlocked(file)) != EOF && byte != '\n';) {
+	for (line->count = 0;
+	     (byte = getc_unlocked(file)) != EOF && byte != '\n' && byte != '\r';) {
 		if (line->count < LONGEST_LINE)
 			BH_PUSH(*line, (char)byte);
 	}
+	int next = byte == '\r' ? getc_unlocked(file) : '\n';
+	if (next != '\n')
+		ungetc(next, file);
 	return byte != EOF || line->count;
 }
 

@@ -203,7 +203,7 @@ class Files(Tracing):
         trace.stop()
         self.assertEqual(path.stat().st_mode & 0o777, 0o600)
         text = path.read_bytes()
-        for name, variant in {"same": text, "crlf": text.replace(b"\n", b"\r\n"), "gzip": gzip.compress(text),
+        for name, variant in {"same": text, "crlf": text.replace(b"\n", b"\r\n"), "cr": text.replace(b"\n", b"\r"), "gzip": gzip.compress(text),
                               "pasted": b"\xef\xbb\xbf$ cat a.trace\n\n" + text.replace(b"\n", b"\n\nREADY\n") + b"$ "}.items():
             (self.folder / name).write_bytes(variant)
             self.assertEqual([json.loads(line) for line in run("trace", self.folder / name, "--json", "--limit", 0).stdout.splitlines()], trace.events)
