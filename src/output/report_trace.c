@@ -60,7 +60,7 @@ static void put_function(const struct bh_trace_report *report, bh_text *out, con
 		BH_PUSH(*out, '?');
 }
 
-void bh_put_traced_function(const struct bh_trace_report *report, bh_text *out, const json_t *frame)
+void bh_put_traced_frame(const struct bh_trace_report *report, bh_text *out, const json_t *frame)
 {
 	if (!text_of(frame, "library").at)
 		put_function(report, out, frame);
@@ -85,7 +85,7 @@ static void print_stack(const struct bh_trace_report *report, const json_t *stac
 	for (size_t i = 0; i < json_array_size(stack); i++) {
 		const json_t *frame = json_array_get(stack, i);
 		BH_AUTO_TEXT bh_text line = {0};
-		bh_put_traced_function(report, &line, frame);
+		bh_put_traced_frame(report, &line, frame);
 		put_line(&line, frame);
 		bh_page_line(&report->page, BH_PLAIN, "%s%s", indent, bh_text_string(&line));
 	}
