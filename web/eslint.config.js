@@ -9,6 +9,7 @@ export default defineConfig(
   {
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
+      "no-undef": "off", // tsc checks that, in JavaScript too
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
       "max-lines-per-function": ["error", 80],
       // What a node holds must stay text.

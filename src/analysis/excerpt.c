@@ -16,11 +16,14 @@ static uint64_t given_bytes(const struct bh_binary_sum *sum)
 	return sum->live_bytes + sum->queued_bytes + sum->dead_bytes + sum->doubtful_bytes;
 }
 
-// A snapshot of one process has no binaries to join.
-static uint64_t held_bytes(const struct bh_process_row *row)
+static struct bh_chosen_process measure(struct bh_process_row *row, uint64_t group)
 {
-	return row->binaries ? given_bytes(row->binaries)
-			     : row->own_binary_bytes + row->backlog_binary_bytes;
+	// A snapshot of one process has no binaries to join.
+	struct bh_binary_sum alone = {.live_bytes = row->own_binary_bytes,
+				      .queued_bytes = row->backlog_binary_bytes};
+	const struct bh_binary_sum *sum = row->binaries ? row->binaries : &alone;
+	return (struct bh_chosen_process){bh_least_bytes(&row->vitals) + given_bytes(sum),
+					  sum->live_bytes + sum->queued_bytes, row, group};
 }
 
 // The larger the owner, the more of its detail is kept.
@@ -38,11 +41,12 @@ static void rank_processes(struct bh_excerpt *excerpt, uint64_t *group_bytes)
 		uint64_t id = (uint64_t)(group - verdict->groups.at);
 		BH_EACH(member, group->members) {
 			struct bh_process_row *row = &verdict->inventory.census.rows.at[*member];
-			uint64_t bytes = bh_least_bytes(&row->vitals) + held_bytes(row);
-			BH_PUSH(excerpt->processes, (struct bh_chosen_process){bytes, row, id});
+			BH_PUSH(excerpt->processes, measure(row, id));
+			uint64_t bytes = BH_LAST(excerpt->processes).total_bytes;
 			group_bytes[id] += bytes;
 			excerpt->memory_bytes[BH_OF_PROCESS] += bh_least_bytes(&row->vitals);
-			excerpt->binary_bytes[BH_OF_PROCESS] += held_bytes(row);
+			excerpt->binary_bytes[BH_OF_PROCESS] +=
+				bytes - bh_least_bytes(&row->vitals);
 		}
 	}
 	BH_SORT_DOWN(excerpt->processes, total_bytes);

@@ -5,7 +5,8 @@
 #include "analysis/verdict.h"
 
 struct bh_chosen_process {
-	uint64_t total_bytes; // its memory, and the binaries that go to it
+	uint64_t total_bytes;       // its memory, and the binaries that go to it
+	uint64_t used_binary_bytes; // those of them that it can reach
 	struct bh_process_row *row;
 	uint64_t group;     // an index into the verdict's
 	size_t detail_rows; // in each list of its detail; 0 if that is left out

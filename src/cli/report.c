@@ -1,44 +1,18 @@
 #include "base/utf8.h"
 #include "cli/cli.h"
+#include "cli/traces.h"
 #include "output/html/html.h"
-#include "source/input.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define MOST_NODES 2
 
 struct work {
 	struct bh_invocation *call;
-	const char *nodes[MOST_NODES], *trace;
+	const char *nodes[BH_SIDES], *trace;
 	size_t node_count;
-	struct bh_excerpt excerpts[MOST_NODES];
+	struct bh_excerpt excerpts[BH_SIDES];
+	struct bh_source *old; // with two nodes
+	struct bh_diff diff;
 	struct bh_html html;
 	struct bh_output output;
 };
-
-static uint64_t only_the_start(struct bh_bytes start)
-{
-	(void)start;
-	return 0;
-}
-
-// A pipe can be read only once, and so is not looked into. Whatever is wrong with a file shows when
-// it is opened as a node.
-static bool is_trace(const char *argument)
-{
-	const char *path = bh_source_path(argument);
-	struct stat status;
-	struct bh_input input;
-	if (!path || stat(path, &status) || !S_ISREG(status.st_mode))
-		return false;
-	struct bh_error *error = bh_input_open(&input, path, only_the_start);
-	bool is_open = !error;
-	bh_error_destroy(error);
-	if (is_open)
-		close(input.fd);
-	return is_open && bh_trace_recognise(input.start);
-}
 
 static struct bh_error *sort_operands(struct work *work)
 {
@@ -50,8 +24,9 @@ static struct bh_error *sort_operands(struct work *work)
 							       .is_json = call->is_json,
 							       .output = call->output},
 				       true));
-		bool is_of_trace = is_trace(operand);
-		if (is_of_trace ? work->trace != NULL : work->node_count == MOST_NODES)
+		bool is_of_trace = false;
+		BH_TRY(bh_look_for_trace(operand, &is_of_trace));
+		if (is_of_trace ? work->trace != NULL : work->node_count == BH_SIDES)
 			return bh_error_create(BH_USAGE,
 					       "a report takes up to two sources and one trace, so "
 					       "%s is one too many",
@@ -72,16 +47,49 @@ static struct bh_error *add_trace(struct work *work)
 	return NULL;
 }
 
+static struct bh_error *read_node(struct bh_invocation *call, struct bh_source *source,
+				  struct bh_excerpt *excerpt)
+{
+	BH_TRY(bh_excerpt_init(excerpt, source, bh_style_of(call), call->limit));
+	bh_inventory_warn_of_estimates(&excerpt->verdict.inventory, false);
+	return NULL;
+}
+
+// The last source is the one that is explored, and stays open as the call's.
+static struct bh_error *open_nodes(struct work *work)
+{
+	struct bh_invocation *call = work->call;
+	for (size_t i = 0; i < work->node_count; i++) {
+		work->old = call->source;
+		call->source = NULL;
+		call->operands[0] = work->nodes[i];
+		BH_TRY(bh_open_source(call));
+	}
+	return work->old ? bh_diff_check((struct bh_source *[]){work->old, call->source}) : NULL;
+}
+
 static struct bh_error *add_nodes(struct work *work)
 {
 	struct bh_invocation *call = work->call;
-	call->operands[0] = work->nodes[work->node_count - 1];
-	BH_TRY(bh_open_source(call));
-	BH_TRY(bh_excerpt_init(work->excerpts, call->source, bh_style_of(call), call->limit));
-	if (work->excerpts->verdict.inventory.stores)
-		bh_inventory_warn_of_estimates(&work->excerpts->verdict.inventory, false);
+	struct bh_excerpt *old = &work->excerpts[BH_OLD];
+	struct bh_excerpt *new = &work->excerpts[BH_NEW];
+	BH_TRY(open_nodes(work));
+	if (work->old) {
+		BH_TRY(read_node(call, work->old, old));
+		bh_source_conclude(work->old);
+		BH_EACH(warning, work->old->warnings)
+			bh_source_warn(call->source, bh_format("in the old source, %s", *warning));
+		// Should both be one running node, its stops stay under a tenth of the time.
+		if (!strcmp(work->old->kind, "live"))
+			bh_sleep(10 * work->old->facts.pause_ns);
+	}
+	BH_TRY(read_node(call, call->source, new));
+	if (work->old)
+		BH_TRY(bh_diff_init(&work->diff, &old->verdict, &new->verdict));
 	bh_begin_report(call);
-	bh_html_node(&work->html, work->excerpts);
+	if (work->old)
+		bh_html_growth(&work->html, &work->diff, call->limit);
+	bh_html_node(&work->html, new);
 	return NULL;
 }
 
@@ -122,8 +130,10 @@ static struct bh_error *run(struct bh_invocation *call)
 	struct work work = {call};
 	bh_html_init(&work.html, call->show_data);
 	struct bh_error *error = write_report(&work);
-	for (size_t i = 0; i < MOST_NODES; i++)
+	bh_diff_deinit(&work.diff);
+	for (size_t i = 0; i < BH_SIDES; i++)
 		bh_excerpt_deinit(&work.excerpts[i]);
+	bh_source_destroy(work.old);
 	bh_output_deinit(&work.output);
 	bh_html_deinit(&work.html);
 	return error;

@@ -82,7 +82,7 @@ export interface Process {
   /** Of that, the terms and messages that were reached. */
   term_bytes: number;
   /** The binaries that go to it and that those use. */
-  own_binary_bytes: number;
+  used_binary_bytes: number;
   detail?: Detail;
 }
 
@@ -202,7 +202,7 @@ export interface NodeData {
   warnings: string[];
   source: Source;
   argument: string;
-  is_elixir: boolean;
+  is_redacted: boolean;
   threshold_bytes: number;
   crash?: { slogan: string; explanation: string; reason: string[]; date: string };
   findings: Finding[];
@@ -222,6 +222,7 @@ export interface WholeNode extends NodeData {
   ledger: { name: string; bytes: Quantity; places: string | null }[];
   meanings: Record<string, string>;
   vm: Record<string, Quantity>;
+  process_gap?: Record<`${"used" | "listed" | "table" | "timer" | "record" | "ownerless"}_bytes`, Quantity>;
   allocators: Allocator[];
   carriers: Carrier[];
   pins: (Owner & { allocator: string; block_count: number; carrier_count: number; free_bytes: number })[];
@@ -282,9 +283,89 @@ export interface TraceData {
   failures: TraceList;
 }
 
+export interface Change {
+  old_bytes: Quantity;
+  new_bytes: Quantity;
+  growth_bytes: Quantity;
+  presence: "both" | "new" | "gone" | null;
+  certainty: string | null;
+}
+
+export interface Held {
+  owner: string | null;
+  pid: string | null;
+  table: string | null;
+}
+
+type Changed = "groups" | "processes" | "tables" | "stores" | "paths" | "shapes";
+
+export interface GrowthData {
+  old_argument: string;
+  old_taken_at: Quantity;
+  same_run: boolean | null;
+  over_ms: Quantity;
+  basis: string | null;
+  old_bytes: Quantity;
+  new_bytes: Quantity;
+  growth_bytes: Quantity;
+  warnings: string[];
+  findings: Finding[];
+  counts: Record<Changed, number>;
+  ledger: (Change & { name: string })[];
+  groups: (Change & { name: string | null; pid: string | null; old_count: Quantity; new_count: Quantity })[];
+  processes: (Change & {
+    name: string | null;
+    pid: string | null;
+    old_pid: string | null;
+    group: string | null;
+  })[];
+  tables: (Change & { name: string; old_row_count: Quantity; new_row_count: Quantity })[];
+  stores: (Change & { name: string | null; kind: string })[];
+  paths: (Change & Held & { path: string })[];
+  shapes: (Change & Held & { shape: string })[];
+}
+
+/** A process, a table or an allocator in a recording. */
+export interface Track {
+  name: string | null;
+  first_bytes: number;
+
+  peak_bytes: number;
+  peak_ms: number;
+  /** For each of `sample_times`; null where it was too small to be recorded. Only the first few have this. */
+  values?: Quantity[];
+}
+
+export interface ProcessTrack extends Track {
+  pid: string;
+  message_count: Quantity;
+  stack: Frame[];
+}
+
+export interface RecordingData {
+  warnings: string[];
+  source: Source;
+  lines: string[];
+  findings: Finding[];
+  run_count: number;
+  sample_count: number;
+
+  limit_bytes: Quantity;
+  /** Unix times in milliseconds. Some samples have only the resident size. */
+  rss_times: number[];
+  rss_values: Quantity[];
+  sample_times: number[];
+  events: Excerpt<{ kind: string; time_ms: number; summary: string | null }>;
+  allocators: Excerpt<Track>;
+  processes: Excerpt<ProcessTrack>;
+  tables: Excerpt<Track>;
+}
+
 export interface Report {
   version: string;
   shows_data: boolean;
   node?: NodeData;
   trace?: TraceData;
+  growth?: GrowthData;
+  recording?: RecordingData;
 }

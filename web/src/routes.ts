@@ -3,6 +3,7 @@ import { isWhole, type Report } from "./data";
 import type { Content } from "./dom";
 import { binaries, binary } from "./views/binaries";
 import { carriers } from "./views/carriers";
+import { growth } from "./views/growth";
 import { overview } from "./views/overview";
 import { process } from "./views/process";
 import { groups, processes } from "./views/processes";
@@ -10,6 +11,7 @@ import { retained } from "./views/retained";
 import { stores } from "./views/stores";
 import { table } from "./views/table";
 import { tables } from "./views/tables";
+import { timeline } from "./views/timeline";
 import { stack, trace } from "./views/trace";
 
 export interface Tab {
@@ -31,6 +33,8 @@ export function tabsOf(report: Report): Tab[] {
   const { node } = report;
   const whole = node && isWhole(node) ? node : undefined;
   return [
+    tab("Timeline", report.recording, { timeline: (data) => timeline(data, node) }),
+    tab("Growth", report.growth, { growth: (data) => growth(data, node) }),
     tab("Verdict", node, { verdict: overview }),
     tab("Retained", node, { retained }),
     tab("Processes", node, { processes, groups, process }),

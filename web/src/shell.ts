@@ -6,9 +6,10 @@ import { date, duration } from "./format";
 
 const KINDS: Record<string, string> = { live: "running node", dump: "crash dump" };
 
-function sourceOf({ node, trace }: Report): Source {
+function sourceOf({ node, recording, trace }: Report): Source {
   const start = trace?.events.start;
   return (
+    recording?.source ??
     node?.source ?? {
       kind: "trace",
       node: textOf(start, "node"),
@@ -21,15 +22,16 @@ function sourceOf({ node, trace }: Report): Source {
 }
 
 export function subjectOf(report: Report): string {
-  const { node, os_pid, kind } = sourceOf(report);
-  return node && node !== "nonode@nohost" ? node : os_pid ? `pid ${os_pid}` : (KINDS[kind] ?? kind);
+  const { node, os_pid } = sourceOf(report);
+  const file = (report.node ?? report.trace)?.argument.split("/").pop();
+  return node && node !== "nonode@nohost" ? node : os_pid ? `pid ${os_pid}` : (file ?? "");
 }
 
 export function header(report: Report, tabs: HTMLElement[], toggleTheme: () => void): HTMLElement {
   const { kind, otp_release, taken_at, pause_ms } = sourceOf(report);
   const facts = [
     otp_release && `OTP ${otp_release}`,
-    KINDS[kind] ?? kind,
+    `${report.node?.is_redacted && !report.recording ? "redacted " : ""}${KINDS[kind] ?? kind}`,
     report.node?.crash?.date ?? (taken_at && date(taken_at)),
     pause_ms && `paused for ${duration(pause_ms)} at most`,
   ];

@@ -51,19 +51,23 @@ function pathBranches(detail: Detail, bytes: number, hue: Hue): Branch[] {
 
 export function processBranch(process: Process): Branch {
   const { detail } = process;
-  const dataBytes = Math.min(process.term_bytes, process.least_bytes) + process.own_binary_bytes;
+  const dataBytes = Math.min(process.term_bytes, process.least_bytes) + process.used_binary_bytes;
   const paths = detail ? pathBranches(detail, dataBytes, "heap") : [];
   const isCut = !detail || !paths.length || detail.holders.count > detail.holders.rows.length;
   const unlisted = !paths.length
     ? "data, not broken down"
     : isCut
       ? "paths left out, and shared data"
-      : "shared data";
+      : "shared terms and binaries";
   const isKnown = process.live_bytes !== null && process.mailbox_bytes !== null;
-  const spareBytes = process.least_bytes + process.own_binary_bytes - dataBytes;
+  const spareBytes = process.least_bytes + process.used_binary_bytes - dataBytes;
   const others = [
     leaf(isKnown ? "garbage, room and overhead" : "not looked into", spareBytes, isKnown ? "spare" : "rest"),
-    leaf("binaries that it does not reach", process.total_bytes - spareBytes - dataBytes, "spare"),
+    leaf(
+      isKnown ? "binaries that it no longer uses" : "binaries that it may use",
+      process.total_bytes - spareBytes - dataBytes,
+      isKnown ? "spare" : "binary",
+    ),
   ];
   return {
     name: processName(process),

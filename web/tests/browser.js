@@ -7,6 +7,7 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 /** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("playwright-core").Browser} Browser */
 
 export const WIDE = { width: 1360, height: 860 };
 export const NARROW = { width: 390, height: 800 };
@@ -18,47 +19,58 @@ function findChromium() {
   return found;
 }
 
+/** @param {(browser: Browser) => Promise<void>} use */
+export async function withBrowser(use) {
+  const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] });
+  try {
+    await use(browser);
+  } finally {
+    await browser.close();
+  }
+}
+
 /**
  * Any request, dialog, console message or exception is a failure.
+ * @param {Browser} browser
  * @param {string} file
- * @param {(page: Page, open: () => Promise<void>) => Promise<void>} use
+ * @param {(page: Page) => Promise<void>} use
  */
-export async function withReport(file, use) {
-  const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] });
+export async function withReport(browser, file, use) {
   const url = pathToFileURL(file).href;
   /** @type {string[]} */
   const faults = [];
+  const page = await browser.newPage({ viewport: WIDE });
+  page.on("request", (request) => request.url().split("#")[0] === url || faults.push(request.url()));
+  page.on("console", (message) => faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
+  page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`));
   try {
-    const page = await browser.newPage({ viewport: WIDE });
-    page.on("request", (request) => request.url().split("#")[0] === url || faults.push(request.url()));
-    page.on("console", (message) => faults.push(message.text()));
-    page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
-    page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`));
-    await use(page, async () => {
-      await page.goto(url);
-    });
+    await page.goto(url);
+    await use(page);
   } finally {
-    await browser.close();
+    await page.close();
     assert.deepEqual(faults, []);
   }
 }
 
 /**
- * Goes to an address, and waits until its view and its charts are drawn.
+ * Does something that changes the address, and waits until the new view and its charts are drawn.
+ * @param {Page} page
+ * @param {() => Promise<unknown>} act
+ */
+export async function follow(page, act) {
+  const before = await page.$("h1");
+  await act();
+  await page.waitForFunction((old) => !old?.isConnected && !document.querySelector(".chart:empty"), before);
+}
+
+/**
  * @param {Page} page
  * @param {string} address
  */
 export async function go(page, address) {
-  await page.evaluate(
-    (hash) =>
-      new Promise((resolve) => {
-        addEventListener("hashchange", resolve, { once: true });
-        if (location.hash === hash) resolve(null);
-        location.hash = hash;
-      }).then(() => null),
-    address,
-  );
-  await page.waitForFunction(() => !document.querySelector(".chart:empty"));
+  if (new URL(page.url()).hash !== address)
+    await follow(page, () => page.evaluate((hash) => (location.hash = hash), address));
 }
 
 /**
@@ -69,7 +81,9 @@ export async function checkAccess(page) {
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
   /** @type {import("axe-core").AxeResults} */
   const { violations, passes } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
-  const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0]?.html ?? ""} ${nodes[0]?.failureSummary ?? ""}`);
+  const found = violations.map(
+    ({ id, nodes }) => `${id}: ${nodes[0]?.html ?? ""} ${nodes[0]?.failureSummary ?? ""}`,
+  );
   assert.deepEqual(found, [], page.url());
   assert(passes.length > 10, "axe-core checked next to nothing");
 }

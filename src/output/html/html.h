@@ -2,6 +2,7 @@
 // contract, since a file always carries the page that reads them; web/src/data.ts describes them.
 #pragma once
 
+#include "analysis/diff.h"
 #include "analysis/excerpt.h"
 #include "base/file.h"
 #include "output/json.h"
@@ -21,5 +22,17 @@ struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output); 
 
 // Reorders and cuts the excerpt's binaries, so it is the last use of that.
 void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt);
+void bh_html_growth(struct bh_html *html, const struct bh_diff *diff, size_t limit);
 struct bh_error *bh_html_trace(struct bh_html *html, const char *path, size_t limit,
 			       bool *is_whole);
+
+static inline void bh_html_set(json_t *object, const char *key, uint64_t number)
+{
+	json_object_set_new(object, key, bh_json_number(number));
+}
+
+// Takes the rows that were kept of a list of `count`.
+static inline json_t *bh_html_excerpt(json_t *rows, uint64_t count)
+{
+	return json_pack("{s:o, s:o}", "rows", rows, "count", bh_json_number(count));
+}

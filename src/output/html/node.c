@@ -9,11 +9,6 @@
 #define FEWEST_FRAMES 40
 #define MOST_SHAPES 40
 
-static void set_number(json_t *object, const char *key, uint64_t number)
-{
-	json_object_set_new(object, key, bh_json_number(number));
-}
-
 static json_t *rows_value(const struct bh_json *json, const struct bh_column *columns,
 			  const void *rows, size_t count, size_t stride)
 {
@@ -24,12 +19,10 @@ static json_t *rows_value(const struct bh_json *json, const struct bh_column *co
 	return list;
 }
 
-// The first rows of a list, and how long the whole of it was.
 #define EXCERPT(json, columns, vec, most, total)                                                   \
-	json_pack(                                                                                 \
-		"{s:o, s:o}", "rows",                                                              \
+	bh_html_excerpt(                                                                           \
 		rows_value(json, columns, (vec).at, bh_min((vec).count, most), sizeof(*(vec).at)), \
-		"count", bh_json_number(total))
+		total)
 
 // Each gets `above`: the index of the row that contains it, or null at a root. It is -1 if that row
 // was cut off, which can happen to one of the same size.
@@ -73,11 +66,11 @@ static json_t *make_process(const struct bh_json *json, void *context, size_t in
 	const struct bh_chosen_process *chosen = &excerpt->processes.at[index];
 	const struct bh_process_row *row = chosen->row;
 	json_t *value = bh_json_row(json, bh_process_columns, row);
-	set_number(value, "group", chosen->group);
-	set_number(value, "total_bytes", chosen->total_bytes);
-	set_number(value, "least_bytes", bh_least_bytes(&row->vitals));
-	set_number(value, "term_bytes", row->reached_bytes + row->backlog_bytes);
-	set_number(value, "own_binary_bytes", row->own_binary_bytes + row->backlog_binary_bytes);
+	bh_html_set(value, "group", chosen->group);
+	bh_html_set(value, "total_bytes", chosen->total_bytes);
+	bh_html_set(value, "least_bytes", bh_least_bytes(&row->vitals));
+	bh_html_set(value, "term_bytes", row->reached_bytes + row->backlog_bytes);
+	bh_html_set(value, "used_binary_bytes", chosen->used_binary_bytes);
 	if (row->detail && chosen->detail_rows)
 		json_object_set_new(
 			value, "detail",
@@ -89,8 +82,8 @@ static json_t *make_group(const struct bh_json *json, void *context, size_t inde
 {
 	const struct bh_chosen_group *chosen = &((struct bh_excerpt *)context)->groups.at[index];
 	json_t *value = bh_json_row(json, bh_group_columns, chosen->row);
-	set_number(value, "id", chosen->id);
-	set_number(value, "total_bytes", chosen->total_bytes);
+	bh_html_set(value, "id", chosen->id);
+	bh_html_set(value, "total_bytes", chosen->total_bytes);
 	return value;
 }
 
@@ -101,7 +94,7 @@ static json_t *make_table(const struct bh_json *json, void *context, size_t inde
 	const struct bh_contents *contents = chosen->row->contents;
 	size_t most = chosen->detail_rows;
 	json_t *value = bh_json_row(json, bh_table_columns, chosen->row);
-	set_number(value, "total_bytes", chosen->total_bytes);
+	bh_html_set(value, "total_bytes", chosen->total_bytes);
 	if (!contents || !most || json->is_of_crash)
 		return value;
 	json_t *detail = detail_value(json, &contents->detail, most, excerpt->limit);
@@ -124,16 +117,16 @@ static json_t *totals_value(const struct bh_excerpt *excerpt)
 	const uint64_t *memory = excerpt->memory_bytes;
 	const uint64_t *binaries = excerpt->binary_bytes;
 	json_t *totals = json_object();
-	set_number(totals, "processes", memory[BH_OF_PROCESS] + binaries[BH_OF_PROCESS]);
-	set_number(totals, "tables", memory[BH_OF_TABLE] + binaries[BH_OF_TABLE]);
-	set_number(totals, "persistent_terms",
-		   memory[BH_OF_PERSISTENT_TERM] + binaries[BH_OF_PERSISTENT_TERM]);
-	set_number(totals, "timers", memory[BH_OF_TIMERS] + binaries[BH_OF_TIMERS]);
-	set_number(totals, "ports",
-		   memory[BH_OF_PORT] + binaries[BH_OF_PORT] + binaries[BH_OF_CONNECTION]);
-	set_number(totals, "other_binaries",
-		   binaries[BH_OF_MODULE] + binaries[BH_OF_VM] +
-			   bh_known(excerpt->verdict.inventory.binaries.unheld_bytes));
+	bh_html_set(totals, "processes", memory[BH_OF_PROCESS] + binaries[BH_OF_PROCESS]);
+	bh_html_set(totals, "tables", memory[BH_OF_TABLE] + binaries[BH_OF_TABLE]);
+	bh_html_set(totals, "persistent_terms",
+		    memory[BH_OF_PERSISTENT_TERM] + binaries[BH_OF_PERSISTENT_TERM]);
+	bh_html_set(totals, "timers", memory[BH_OF_TIMERS] + binaries[BH_OF_TIMERS]);
+	bh_html_set(totals, "ports",
+		    memory[BH_OF_PORT] + binaries[BH_OF_PORT] + binaries[BH_OF_CONNECTION]);
+	bh_html_set(totals, "other_binaries",
+		    binaries[BH_OF_MODULE] + binaries[BH_OF_VM] +
+			    bh_known(excerpt->verdict.inventory.binaries.unheld_bytes));
 	return totals;
 }
 
@@ -142,19 +135,19 @@ static json_t *counts_value(const struct bh_verdict *verdict)
 {
 	const struct bh_inventory *inventory = &verdict->inventory;
 	json_t *counts = json_object();
-	set_number(counts, "processes", inventory->census.rows.count);
-	set_number(counts, "groups", verdict->groups.count);
-	set_number(counts, "tables", inventory->tables.count);
-	set_number(counts, "holders", inventory->binaries.sums.count);
-	set_number(counts, "carriers", inventory->account.carriers.count);
-	set_number(counts, "pins", inventory->account.pins.count);
-	set_number(counts, "unreached", inventory->account.unreached.count);
-	set_number(counts, "tags", inventory->account.tagged.count);
-	set_number(counts, "persistent_terms", inventory->stock.terms.count);
-	set_number(counts, "timers", inventory->stock.timers.count);
-	set_number(counts, "ports", inventory->stock.ports.count);
-	set_number(counts, "resources", inventory->stock.resources.count);
-	set_number(counts, "modules", inventory->stock.modules.count);
+	bh_html_set(counts, "processes", inventory->census.rows.count);
+	bh_html_set(counts, "groups", verdict->groups.count);
+	bh_html_set(counts, "tables", inventory->tables.count);
+	bh_html_set(counts, "holders", inventory->binaries.sums.count);
+	bh_html_set(counts, "carriers", inventory->account.carriers.count);
+	bh_html_set(counts, "pins", inventory->account.pins.count);
+	bh_html_set(counts, "unreached", inventory->account.unreached.count);
+	bh_html_set(counts, "tags", inventory->account.tagged.count);
+	bh_html_set(counts, "persistent_terms", inventory->stock.terms.count);
+	bh_html_set(counts, "timers", inventory->stock.timers.count);
+	bh_html_set(counts, "ports", inventory->stock.ports.count);
+	bh_html_set(counts, "resources", inventory->stock.resources.count);
+	bh_html_set(counts, "modules", inventory->stock.modules.count);
 	return counts;
 }
 
@@ -189,7 +182,7 @@ void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt)
 	struct bh_json json;
 	bh_html_part(html, "node", &json, source, verdict->view.style);
 	bh_json_value(&json, "argument", bh_json_text(bh_bytes_of(source->argument)));
-	bh_json_value(&json, "is_elixir", json_boolean(verdict->view.style.is_elixir));
+	bh_json_value(&json, "is_redacted", json_boolean(source->facts.is_redacted));
 	bh_json_value(&json, "threshold_bytes", bh_json_number(verdict->threshold_bytes));
 	if (source->crash) {
 		json_t *crash = bh_json_row(&json, bh_death_columns, &verdict->death);

@@ -8,6 +8,8 @@ export interface ChartPlan {
   label: string;
   /** In seconds. */
   times: number[];
+  /** If it is more than the times cover. */
+  span?: [number, number];
   writeTime: (seconds: number, isTick: boolean) => string;
   series: { name: string; values: Quantity[] }[];
   isBars?: boolean;
@@ -54,28 +56,56 @@ function drawMarks(plot: uPlot, marks: NonNullable<ChartPlan["marks"]>): void {
   ctx.restore();
 }
 
+function isAll(plot: uPlot, from: number, to: number): boolean {
+  const times = plot.data[0];
+  return from <= (times[0] ?? from) && to >= (times[times.length - 1] ?? to);
+}
+
+/** A value between two gaps makes no line. */
+function loneValues(values: Quantity[]): number[] {
+  return values.flatMap((value, at) =>
+    value !== null && (values[at - 1] ?? values[at + 1] ?? null) === null ? [at] : [],
+  );
+}
+
 function options(plan: ChartPlan, width: number): uPlot.Options {
-  const series = plan.series.map(({ name }, index): uPlot.Series => {
+  const series = plan.series.map(({ name, values }, index): uPlot.Series => {
     const stroke = () => colour(`series-${index % PALETTE_SIZE}`);
     const form = plan.isBars
       ? { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ align: 1 }) }
       : { width: 1.75 };
     const value = (_: uPlot, bytes: Quantity, __: number, at: number | null) =>
       at === null ? "" : size(bytes);
-    return { label: printable(name), stroke, points: { show: plan.times.length < 2 }, value, ...form };
+    return {
+      label: printable(name),
+      stroke,
+      points: { show: false, filter: loneValues(values), fill: stroke },
+      value,
+      ...form,
+    };
   });
   const time = (_: uPlot, seconds: number | null) => (seconds === null ? "" : plan.writeTime(seconds, false));
   return {
     width,
     height: HEIGHT,
     padding: [10, 28, 0, 0],
-    scales: { x: { time: false }, y: { range: (_, __, most) => [0, most * 1.05 || 1] } },
+    scales: {
+      x: {
+        time: false,
+        range: (plot, from, to) => (plan.span && isAll(plot, from, to) ? plan.span : [from, to]),
+      },
+      y: { range: (_, __, most) => [0, most * 1.05 || 1] },
+    },
     axes: [
       { ...axis((ticks) => ticks.map((tick) => plan.writeTime(tick, true))), space: 90, size: 30 },
       { ...axis((ticks) => ticks.map(size)), incrs: POWERS_OF_TWO, size: 68 },
     ],
     series: [{ label: "Time", value: time }, ...series],
-    cursor: { y: false, points: { show: !plan.isBars && undefined } },
+    cursor: {
+      y: false,
+      sync: { key: "time", scales: ["x", null] },
+      points: { show: !plan.isBars && undefined },
+    },
     hooks: {
       draw: [
         (plot) => {

@@ -4,7 +4,7 @@ import { type Finding, isWhole, type NodeData } from "../data";
 import { type Content, el } from "../dom";
 import { plural, size } from "../format";
 import { namedTableAddress, processAddress, withPidLinks } from "../links";
-import { command, link, quiet } from "./blocks";
+import { code, command, link, quiet } from "./blocks";
 
 const VIEWS: Record<string, [view: string, text: string]> = {
   pinned_binary: ["binaries", "See the binaries"],
@@ -53,7 +53,12 @@ export function findingCard(finding: Finding, node: NodeData | undefined): HTMLE
         "",
         finding.evidence.map((line) => el("li", "", linked(line))),
       ),
-    el("p", "remedy", el("strong", "", "Fix "), finding.remedy),
+    el(
+      "p",
+      "remedy",
+      el("strong", "", "Fix "),
+      finding.remedy.split("`").map((piece, index) => (index % 2 ? code(piece) : piece)),
+    ),
     el("p", "actions", node && nextSteps(finding, node), finding.command && command(finding.command)),
   );
 }

@@ -102,7 +102,7 @@ function drawCell(plan: IciclePlan, node: Placed): HTMLElement {
   // The cell in focus leads back out.
   const href = route && plan.addressOf(node.depth ? route : route.slice(0, -1));
   const cell = href
-    ? el("a", { ...attributes, href, "aria-label": label, tabindex: node.depth ? "-1" : "0" }, text)
+    ? el("a", { ...attributes, href, tabindex: node.depth ? "-1" : "0" }, text)
     : el("div", attributes, text);
   cell.style.left = percent(node.x0);
   cell.style.width = percent(node.x1 - node.x0);
@@ -129,7 +129,7 @@ function crumbs(plan: IciclePlan, trail: Branch[]): Content {
       depth + 1 < trail.length ? link(plan.addressOf(plan.focus.slice(0, depth)), branch.name) : branch.name,
     ),
   );
-  return trail.length > 1 && el("nav", { "aria-label": "Zoom" }, el("ol", "crumbs", steps));
+  return el("nav", { "aria-label": "Zoom" }, el("ol", "crumbs", steps));
 }
 
 export function icicle(plan: IciclePlan): HTMLElement {
@@ -145,8 +145,9 @@ export function icicle(plan: IciclePlan): HTMLElement {
   const cells = new Map(nodes.map((node) => [node, drawCell(plan, node)]));
 
   const readout = el("p", "readout");
+  const more = trail.flatMap((branch) => branch.more ?? []).at(-1);
   const tell = (branch: Branch) => {
-    fill(readout, describe(branch, plan.root), branch.more && link(branch.more.href, branch.more.text));
+    fill(readout, describe(branch, plan.root));
   };
   for (const [node, cell] of cells) {
     cell.onpointerenter = cell.onfocus = () => {
@@ -171,5 +172,13 @@ export function icicle(plan: IciclePlan): HTMLElement {
     tell(focus);
   };
   tell(focus);
-  return el("div", "", crumbs(plan, trail), chart, readout);
+  const zoom =
+    trail.length > 1 &&
+    el(
+      "div",
+      "zoom actions",
+      crumbs(plan, trail),
+      more && more !== plan.root.more && link(more.href, more.text),
+    );
+  return el("div", "", zoom, chart, readout);
 }

@@ -80,7 +80,7 @@ function maps(node: WholeNode): HTMLElement {
   const omitted = node.counts.carriers - node.carriers.length;
   return el(
     "div",
-    "card",
+    "card carriers",
     legend([
       ["heap", "blocks in use"],
       ["binary", "free, and resident"],

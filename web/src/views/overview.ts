@@ -40,6 +40,15 @@ function totalName(node: WholeNode): string {
   return node.crash ? "Counted by the VM" : node.rss_bytes === null ? "In the core" : "Resident";
 }
 
+function processGap({ process_gap: gap }: WholeNode): Content {
+  if (!gap || gap.ownerless_bytes === null) return null;
+  return note(
+    `processes_used, ${size(gap.used_bytes)}, is ${size(gap.listed_bytes)} of listed processes, `,
+    `${size(gap.table_bytes)} of process table, ${size(gap.timer_bytes)} of timers, `,
+    `${size(gap.record_bytes)} of other records and ${size(gap.ownerless_bytes)} of ownerless heap.`,
+  );
+}
+
 function ledger(node: WholeNode): HTMLElement {
   const lines = node.ledger
     .filter((line) => line.bytes !== 0)
@@ -69,6 +78,7 @@ function ledger(node: WholeNode): HTMLElement {
     stackedBar(lines.map((line) => ({ ...line, bytes: line.bytes ?? 0 }))),
     el("table", { class: "ledger", "aria-label": "Ledger" }, el("tbody", "", rows), el("tfoot", "", total)),
     lines.some((line) => line.bytes === null) && note("This source cannot give the lines marked ?."),
+    processGap(node),
   );
 }
 
@@ -90,10 +100,11 @@ function totals(node: WholeNode): HTMLElement {
 }
 
 export function overview(node: NodeData): Content {
-  const isHealthy = node.findings.every((finding) => finding.severity !== "problem");
   const calm = node.findings.length
     ? "No waste, backlog or near limit. The largest holders follow."
     : `Nothing takes ${size(node.threshold_bytes)}, alone or with others like it.`;
+  const cards = node.findings.map((finding) => findingCard(finding, node));
+  const problemCount = node.findings.filter((finding) => finding.severity === "problem").length;
   const preview = icicle({
     root: nodeBranch(node),
     focus: [],
@@ -106,7 +117,7 @@ export function overview(node: NodeData): Content {
       "masthead",
       heading(
         verdictTitle(node.findings),
-        isHealthy && calm,
+        !problemCount && calm,
         !isWhole(node) && " This source has only one process.",
       ),
       isWhole(node) && totals(node),
@@ -119,8 +130,9 @@ export function overview(node: NodeData): Content {
         "div",
         "stack",
         node.crash && death(node.crash),
-        node.findings.map((finding) => findingCard(finding, node)),
+        cards.slice(0, problemCount),
         section("Who holds it", preview),
+        cards.slice(problemCount),
       ),
       isWhole(node) && ledger(node),
     ),

@@ -18,6 +18,7 @@ export function retained(node: NodeData): Content {
   const parts = list(
     {
       name: "parts",
+      firstRows: 12,
       rows: branch.parts.map((part, index) => ({ ...part, href: addressOf([...focus, index]) })),
     },
     [
@@ -34,11 +35,7 @@ export function retained(node: NodeData): Content {
         (part) => part.name,
         (part) => [swatch(part.hue), link(part.href, code(part.name))],
       ),
-      texts(
-        "What",
-        (part) => part.aside ?? null,
-        (part) => code(part.aside ?? null),
-      ),
+      minor(texts("What", (part) => part.aside ?? null)),
     ],
   );
   return [

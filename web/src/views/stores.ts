@@ -1,6 +1,6 @@
 // The smaller stores, and native memory.
 import type { Blocks, WholeNode } from "../data";
-import type { Content } from "../dom";
+import { type Content, el } from "../dom";
 import { atom, count, size } from "../format";
 import { ownerLink, withPidLinks } from "../links";
 import { code, columns, figures, heading, note, section } from "../parts/blocks";
@@ -105,6 +105,6 @@ export function stores(node: WholeNode): Content {
         `${count(atoms.pattern_count)} of the ${count(atoms.sample_count)} newest atoms look like `,
         code(atoms.pattern),
       ),
-    columns(termStores(node), nativeStores(node)),
+    columns(el("div", "stack", termStores(node)), el("div", "stack", nativeStores(node))),
   ];
 }

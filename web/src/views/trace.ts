@@ -118,16 +118,17 @@ function graphs(data: TraceData): Content {
   }));
   const orders = [
     { text: "Callers first", href: amended({ order: null, at: null }), isChosen: !isInverted },
-    { text: "Allocators first", href: amended({ order: "inverted", at: null }), isChosen: isInverted },
+    { text: "Innermost first", href: amended({ order: "inverted", at: null }), isChosen: isInverted },
   ];
   return [
     el("div", "toolbar", choices("Graph", kinds), choices("Order", orders)),
-    section("By stack", stacks(data[graph.key], graph)),
+
     section(
       "Flame graph",
       flame,
       graph.key !== "sites" && note("These sizes are estimates from a sample of the blocks."),
     ),
+    section("By stack", stacks(data[graph.key], graph)),
   ];
 }
 

@@ -1,0 +1,170 @@
+// What grew between two sources. Its links lead into the newer one.
+import type { Change, GrowthData, Held, NodeData, Quantity } from "../data";
+import { type Content, el } from "../dom";
+import { change, count, date, duration, size } from "../format";
+import { namedTableAddress, processAddress } from "../links";
+import { code, columns, figures, heading, link, note, quiet, section, warnings } from "../parts/blocks";
+import { findingCard } from "../parts/findings";
+import { bars, type Column, list, minor, numbers, texts } from "../parts/list";
+
+function changes<Row extends Change>(
+  title: string,
+  rows: Row[],
+  total: number,
+  subject: Column<Row>[],
+): Content {
+  const side = (name: string, value: (row: Row) => Quantity, absence: Change["presence"]): Column<Row> => ({
+    ...numbers(name, value),
+    show: (row) => (row.presence === absence ? quiet("none") : size(value(row))),
+    isMinor: true,
+  });
+  const growth = bars<Row>("Change", (row) => row.growth_bytes, "native", change);
+  const table = list(
+    {
+      name: title.toLowerCase(),
+      rows,
+      count: total,
+      kept: "the largest changes",
+      firstRows: 10,
+      isSearchable: total > 20,
+    },
+    [
+      { ...growth, show: (row, all) => [row.certainty === "inferred" && "~", growth.show(row, all)] },
+      side("Before", (row) => row.old_bytes, "new"),
+      side("After", (row) => row.new_bytes, "gone"),
+      ...subject,
+    ],
+  );
+  return rows.length > 0 && section(title, table);
+}
+
+function processLink(pid: string | null, text: string): Content {
+  return pid === null ? text : link(processAddress(pid), text);
+}
+
+function ownerColumn<Row extends Held & { path?: string }>(node: NodeData | undefined): Column<Row> {
+  return texts(
+    "Of",
+    (row) => row.owner,
+    ({ owner, table, pid, path }) => {
+      if (node && table !== null) return link(namedTableAddress(node, table, path), owner);
+      return pid === null ? owner : link(processAddress(pid, path), owner);
+    },
+  );
+}
+
+function counted<Row>(title: string, sides: (row: Row) => [Quantity, Quantity]): Column<Row> {
+  return minor({
+    ...numbers(title, (row) => sides(row)[1]),
+    show: (row) => quiet(sides(row).map(count).join(" → ")),
+  });
+}
+
+function ledger(data: GrowthData): Content {
+  const lines = data.ledger.filter((line) => line.growth_bytes !== 0);
+  lines.sort((a, b) => Math.abs(b.growth_bytes ?? 0) - Math.abs(a.growth_bytes ?? 0));
+  return changes("Ledger lines", lines, lines.length, [
+    texts(
+      "Line",
+      (row) => row.name,
+      (row) => code(row.name),
+    ),
+  ]);
+}
+
+function lists(data: GrowthData, node: NodeData | undefined): Content {
+  const { counts } = data;
+  const processName = (row: GrowthData["processes"][number]) =>
+    [row.name, row.pid ?? row.old_pid].filter(Boolean).join(" ");
+
+  return [
+    columns(
+      changes("Processes", data.processes, counts.processes, [
+        texts("Process", processName, (row) => processLink(row.pid, processName(row))),
+      ]),
+      changes("Groups", data.groups, counts.groups, [
+        texts(
+          "Initial call",
+          (row) => row.name,
+          (row) => processLink(row.pid, row.name ?? "?"),
+        ),
+        counted("Count", (row) => [row.old_count, row.new_count]),
+      ]),
+      changes("Tables", data.tables, counts.tables, [
+        texts(
+          "Table",
+          (row) => row.name,
+          (row) =>
+            node && row.presence !== "gone" ? link(namedTableAddress(node, row.name), row.name) : row.name,
+        ),
+        counted("Rows", (row) => [row.old_row_count, row.new_row_count]),
+      ]),
+    ),
+    changes("Paths", data.paths, counts.paths, [
+      texts(
+        "Path",
+        (row) => row.path,
+        (row) => code(row.path),
+      ),
+      ownerColumn(node),
+    ]),
+    changes("Shapes", data.shapes, counts.shapes, [
+      texts(
+        "Shape",
+        (row) => row.shape,
+        (row) => code(row.shape),
+      ),
+      ownerColumn(node),
+    ]),
+    changes("Stores", data.stores, counts.stores, [
+      texts("Kind", (row) => row.kind),
+      texts(
+        "Name",
+        (row) => row.name,
+        (row) => code(row.name),
+      ),
+    ]),
+  ];
+}
+
+export function growth(data: GrowthData, node: NodeData | undefined): Content {
+  const grown = data.growth_bytes;
+  const title =
+    grown === null ? "What changed" : `It ${grown < 0 ? "shrank" : "grew"} by ${size(Math.abs(grown))}`;
+  const takenAt = data.old_taken_at;
+  return [
+    el(
+      "div",
+      "masthead",
+      heading(
+        title,
+        "Since ",
+        code(data.old_argument),
+        takenAt !== null && `, of ${date(takenAt)}`,
+        data.same_run === true
+          ? "."
+          : ". Processes are matched by name and group, since this may be another run.",
+      ),
+      figures(
+        [`Before${data.basis ? `, ${data.basis}` : ""}`, size(data.old_bytes)],
+        ["After", size(data.new_bytes)],
+        ["Time between", duration(data.over_ms)],
+      ),
+    ),
+    warnings(data.warnings),
+    el(
+      "div",
+      "verdict",
+      el(
+        "div",
+        "stack",
+        data.findings.length
+          ? data.findings.map((finding) => findingCard(finding, node))
+          : section("No findings", "Nothing grew by enough to matter."),
+      ),
+      ledger(data),
+    ),
+    lists(data, node),
+    note("~ marks an estimate. The other views are of the newer source."),
+  ];
+}

@@ -1,0 +1,179 @@
+// A recording: its story, and the sizes over time.
+import type { Excerpt, NodeData, ProcessTrack, RecordingData, Track } from "../data";
+import { type Content, el } from "../dom";
+import { atom, count, date, duration, functionName, place, plural, size } from "../format";
+import { namedTableAddress, processAddress, withPidLinks } from "../links";
+import {
+  code,
+  columns,
+  figures,
+  heading,
+  type Hue,
+  link,
+  note,
+  quiet,
+  section,
+  warnings,
+} from "../parts/blocks";
+import { chart, type ChartPlan } from "../parts/chart";
+import { findingCard, verdictTitle } from "../parts/findings";
+import { bars, type Column, list, minor, numbers, sizes, texts } from "../parts/list";
+
+const MOST_MARKS = 12;
+const DAY_MS = 86_400_000;
+
+function clock(ms: number): string {
+  return date(ms / 1000).slice(11, 19);
+}
+
+/** A time with no more of it than tells the moments of this recording apart. */
+function timeWriter(spanMs: number): ChartPlan["writeTime"] {
+  return (seconds, isTick) => {
+    const tenths = `.${Math.floor((Math.round(seconds * 1000) % 1000) / 100)}`;
+    const day = spanMs > DAY_MS ? date(seconds).slice(5, 11) : "";
+    return day + clock(seconds * 1000) + (isTick && tenths === ".0" ? "" : tenths);
+  };
+}
+
+function plot(data: RecordingData, label: string, times: number[], series: ChartPlan["series"]): HTMLElement {
+  const [first = 0, last = 0] = [data.rss_times[0], data.rss_times.at(-1)];
+  const events = data.events.rows
+    .filter(({ kind }) => kind === "trigger" || kind === "end")
+    .slice(-MOST_MARKS);
+  return chart({
+    label,
+    times: times.map((ms) => ms / 1000),
+    span: [first / 1000, Math.max(last, first + 1000, ...events.map((event) => event.time_ms)) / 1000],
+    writeTime: timeWriter(last - first),
+    series,
+    marks: events.map((event) => ({ time: event.time_ms / 1000, text: event.kind })),
+  });
+}
+
+function trackChart<Row extends Track>(
+  data: RecordingData,
+  label: string,
+  tracks: Excerpt<Row>,
+  name: (row: Row) => string,
+): Content {
+  const series = tracks.rows.flatMap((row) => (row.values ? { name: name(row), values: row.values } : []));
+  return series.length > 0 && plot(data, label, data.sample_times, series);
+}
+
+function trackColumns<Row extends Track>(hue: Hue): Column<Row>[] {
+  return [
+    bars("Peak", (row) => row.peak_bytes, hue),
+    minor(
+      numbers(
+        "At",
+        (row) => row.peak_ms,
+        (ms) => clock(ms ?? 0),
+      ),
+    ),
+    minor(sizes("First seen with", (row) => row.first_bytes)),
+  ];
+}
+
+function processes(data: RecordingData, node: NodeData | undefined): HTMLElement {
+  const name = (row: ProcessTrack) => (row.name === null ? row.pid : `${atom(row.name)} ${row.pid}`);
+  const isSaved = (row: ProcessTrack) => node?.processes.some(({ pid }) => pid === row.pid);
+  const stack = (row: ProcessTrack) =>
+    row.stack.slice(0, 3).map((frame) => el("div", "", code(functionName(frame)), " ", quiet(place(frame))));
+  return section(
+    "Processes: heaps and binaries",
+    trackChart(data, "The largest processes over time", data.processes, name),
+    list({ name: "recorded processes", ...data.processes, firstRows: 6, isSearchable: false }, [
+      texts("Process", name, (row) => (isSaved(row) ? link(processAddress(row.pid), name(row)) : name(row))),
+      ...trackColumns<ProcessTrack>("heap"),
+      minor(numbers("Most messages", (row) => row.message_count)),
+      texts("Stack at its peak", (row) => row.stack.map(functionName).join(" "), stack),
+    ]),
+    note("Only the largest and the growing are recorded, so a line has gaps where its process was neither."),
+  );
+}
+
+function tables(data: RecordingData, node: NodeData | undefined): HTMLElement {
+  const name = (row: Track) => atom(row.name);
+  const show = (row: Track) =>
+    row.name !== null && node?.tables.length ? link(namedTableAddress(node, row.name), name(row)) : name(row);
+  return section(
+    "Tables",
+    trackChart(data, "The largest tables over time", data.tables, name),
+    list({ name: "recorded tables", ...data.tables, firstRows: 4, isSearchable: false }, [
+      texts("Table", name, show),
+      ...trackColumns("ets"),
+    ]),
+  );
+}
+
+export function timeline(data: RecordingData, snapshot: NodeData | undefined): Content {
+  // In another run of the node, the same pids are other processes.
+  const node = snapshot?.source.os_pid === data.source.os_pid ? snapshot : undefined;
+  const linked = node ? withPidLinks : (text: string) => text;
+  const [first = 0, last = 0] = [data.rss_times[0], data.rss_times.at(-1)];
+  const events = list({ name: "events", ...data.events, kept: "the last", firstRows: 10 }, [
+    numbers(
+      "Time",
+      (row) => row.time_ms,
+      (ms) => date((ms ?? 0) / 1000).slice(5, 19),
+    ),
+    minor(texts("Kind", (row) => row.kind)),
+    texts(
+      "What happened",
+      (row) => row.summary,
+      (row) => linked(row.summary ?? ""),
+    ),
+  ]);
+  const thinned = `To keep the file small, it has ${count(data.rss_times.length)} of ${count(data.sample_count)} samples: those where the size changed, and others at even steps.`;
+  return [
+    el(
+      "div",
+      "masthead",
+      heading(
+        verdictTitle(data.findings),
+        `Recorded from ${date(first / 1000)}`,
+        data.run_count > 1 && `, in one of the folder's ${plural(data.run_count, "run")}`,
+        ".",
+      ),
+      figures(
+        ["Recorded", duration(last - first)],
+        ["At first", size(data.rss_values[0] ?? null)],
+        ["Peak", size(Math.max(...data.rss_values.map((bytes) => bytes ?? 0)))],
+        ["Limit", size(data.limit_bytes)],
+      ),
+    ),
+    warnings(data.warnings),
+    columns(
+      el(
+        "div",
+        "stack",
+        section(
+          "What happened",
+          el(
+            "ul",
+            "story",
+            data.lines.map((line) => el("li", "", linked(line))),
+          ),
+        ),
+        data.findings.map((finding) => findingCard(finding, node)),
+      ),
+      section(
+        "Resident size",
+        plot(data, "Resident size over time", data.rss_times, [
+          { name: "resident", values: data.rss_values },
+        ]),
+        note("Times are UTC. Drag to zoom, and double-click to zoom out."),
+        data.sample_count > data.rss_times.length && el("p", "note pruned", thinned),
+      ),
+    ),
+    processes(data, node),
+    columns(
+      tables(data, node),
+      section(
+        "Carriers by allocator",
+        trackChart(data, "Allocators over time", data.allocators, (row) => row.name ?? "?"),
+      ),
+    ),
+    data.events.count > 0 && section("Events", events),
+  ];
+}
