@@ -3,6 +3,7 @@
 
 #include "output/json.h"
 #include "output/reports.h"
+#include "watch/alarm.h"
 
 enum bh_exit {
 	BH_EXIT_DONE,
@@ -27,6 +28,7 @@ enum bh_flag_set {
 	BH_FOR_TOP = 1 << 11,
 	BH_FOR_SQL = 1 << 12,
 	BH_FOR_REPORT = 1 << 13,
+	BH_FOR_DIFF = 1 << 14,
 };
 
 struct bh_console {
@@ -43,6 +45,14 @@ struct bh_trace_flags {
 	const char *types, *snapshot, *nif_folder;
 };
 
+// A number that is not given is BH_UNKNOWN.
+struct bh_watch_flags {
+	struct bh_thresholds thresholds;
+	uint64_t quota_bytes;
+	bool follows;
+	const char *command, *metrics;
+};
+
 struct bh_invocation {
 	const struct bh_command *command;
 	const char *operands[8];
@@ -52,6 +62,7 @@ struct bh_invocation {
 	const char *syntax, *sort, *path, *process, *output, *format, *node_name, *tables;
 	char *const *command_line; // what follows --, for a command that runs one
 	struct bh_trace_flags trace;
+	struct bh_watch_flags watch;
 
 	struct bh_console console;
 	struct bh_source *source; // once opened

@@ -10,6 +10,7 @@ enum type {
 	CHOICE,
 	COUNT,
 	SIZE,
+	RATE,
 	TIME
 };
 
@@ -26,13 +27,15 @@ struct flag {
 #define AT(member) offsetof(struct bh_invocation, member)
 
 static const struct flag flags[] = {
-	{"check", 0, BH_FOR_WHY, SWITCH, AT(check), NULL, "exit with 3 if a problem is found"},
+	{"check", 0, BH_FOR_WHY | BH_FOR_DIFF, SWITCH, AT(check), NULL,
+	 "exit with 3 if a problem is found"},
 	{"over", 0, BH_FOR_WHY, TIME, AT(over_ns), "TIME",
 	 "read twice, this far apart, and report growth"},
 	{"group", 0, BH_FOR_PROCS | BH_FOR_TOP, SWITCH, AT(group), NULL,
 	 "one row for each kind of process"},
-	{"sort", 0, BH_FOR_PROCS | BH_FOR_TOP, TEXT, AT(sort), "KEY",
+	{"sort", 0, BH_FOR_PROCS, TEXT, AT(sort), "KEY",
 	 "memory, live, mailbox, messages, binary or count"},
+	{"sort", 0, BH_FOR_TOP, TEXT, AT(sort), "KEY", "the column to sort by; see above"},
 	{"path", 0, BH_FOR_PROC, TEXT, AT(path), "PATH", "look only at what is held there"},
 	{"depth", 0, BH_FOR_PROC, COUNT, AT(depth), "N",
 	 "how many steps of each path to follow (16)"},
@@ -43,6 +46,27 @@ static const struct flag flags[] = {
 	{"tables", 0, BH_FOR_EXPORT, TEXT, AT(tables), "NAMES",
 	 "write only these tables, with commas (all)"},
 	{"csv", 0, BH_FOR_SQL, SWITCH, AT(is_csv), NULL, "print comma-separated values"},
+	{"out", 'o', BH_FOR_WATCH, TEXT, AT(output), "DIR", "the folder to record in"},
+	{"follow", 0, BH_FOR_WATCH, SWITCH, AT(watch.follows), NULL,
+	 "when the node ends, wait for its successor"},
+	{"growth", 0, BH_FOR_WATCH, RATE, AT(watch.thresholds.growth_bytes_per_second), "SIZE/s",
+	 "trigger on this rate (a new high by 5%, and 16M, in 5s)"},
+	{"process-size", 0, BH_FOR_WATCH, SIZE, AT(watch.thresholds.process_bytes), "SIZE",
+	 "on a heap this large (a quarter of the node, and 128M)"},
+	{"queue", 0, BH_FOR_WATCH, COUNT, AT(watch.thresholds.message_count), "N",
+	 "on a mailbox this long (100000)"},
+	{"total-size", 0, BH_FOR_WATCH, SIZE, AT(watch.thresholds.total_bytes), "SIZE",
+	 "on this resident size (twice the first, and 256M more)"},
+	{"near-limit", 0, BH_FOR_WATCH, COUNT, AT(watch.thresholds.limit_percent), "PERCENT",
+	 "when the node has this much of what it can get (80)"},
+	{"cool-down", 0, BH_FOR_WATCH, TIME, AT(watch.thresholds.cool_down_ns), "TIME",
+	 "after a trigger, only a graver one fires (5m)"},
+	{"quota", 0, BH_FOR_WATCH, SIZE, AT(watch.quota_bytes), "SIZE",
+	 "for the folder; the oldest files go first (2G)"},
+	{"run", 0, BH_FOR_WATCH, TEXT, AT(watch.command), "COMMAND",
+	 "run on a trigger, with its facts in BEAMHEAP_* variables"},
+	{"metrics", 0, BH_FOR_WATCH, TEXT, AT(watch.metrics), "FILE",
+	 "keep Prometheus metrics there, for the node exporter"},
 	{"redact", 0, BH_FOR_SNAP | BH_FOR_WATCH, SWITCH, AT(redact), NULL,
 	 "save sizes and shapes, and none of the data"},
 	{"every", 0, BH_FOR_TOP | BH_FOR_WATCH, TIME, AT(every_ns), "TIME",
@@ -113,17 +137,22 @@ static bool is_choice(const char *choices, const char *text)
 	return !strchr(text, '|') && strstr(all, one);
 }
 
+static bool parse_rate(const char *text, uint64_t *bytes_per_second)
+{
+	size_t length = strcspn(text, "/");
+	BH_AUTO_FREE char *size = bh_format("%.*s", (int)length, text);
+	return (!text[length] || !strcmp(text + length, "/s")) &&
+	       bh_parse_size(size, bytes_per_second);
+}
+
 static struct bh_error *set_flag(struct bh_invocation *call, const struct flag *flag,
 				 const char *text)
 {
 	static const char *const examples[] = {[COUNT] = "a whole number",
 					       [SIZE] = "a size, such as 512M or 2G",
+					       [RATE] = "a size a second, such as 20M/s",
 					       [TIME] = "a time, such as 100ms or 2s"};
 	void *field = (char *)call + flag->offset;
-	// The common flags are accepted everywhere, so that a script can pass them to any command.
-	if (!(flag->set & (call->command->flag_sets | BH_FOR_SHOWING | BH_FOR_READING)))
-		return bh_error_create(BH_USAGE, "--%s is not a flag of %s", flag->name,
-				       call->command->name);
 	bool is_valid = true;
 	if (flag->type == SWITCH)
 		*(bool *)field = true;
@@ -132,6 +161,7 @@ static struct bh_error *set_flag(struct bh_invocation *call, const struct flag *
 	else
 		is_valid = (flag->type == COUNT  ? bh_parse_count
 			    : flag->type == SIZE ? bh_parse_size
+			    : flag->type == RATE ? parse_rate
 						 : bh_parse_time)(text, field);
 	if (is_valid && (flag->type != CHOICE || is_choice(flag->value, text)))
 		return NULL;
@@ -139,21 +169,47 @@ static struct bh_error *set_flag(struct bh_invocation *call, const struct flag *
 			       flag->type == CHOICE ? flag->value : examples[flag->type], text);
 }
 
-static const struct flag *find_flag(int code)
+// The common flags are accepted everywhere, so that a script can pass them to any command.
+static bool is_accepted(const struct bh_command *command, const struct flag *flag)
+{
+	return flag->set & (command->flag_sets | BH_FOR_SHOWING | BH_FOR_READING);
+}
+
+static const struct flag *find_flag(const struct bh_command *command, int code)
 {
 	for (size_t i = 0; i < BH_COUNT(flags); i++) {
-		if (code == FIRST_FLAG + (int)i || code == flags[i].letter)
+		if ((code == FIRST_FLAG + (int)i || code == flags[i].letter) &&
+		    is_accepted(command, &flags[i]))
 			return &flags[i];
 	}
 	return NULL;
 }
 
+static struct bh_error *refuse_flag(const struct bh_command *command, int code, const char *word)
+{
+	if (code == ':')
+		return bh_error_create(BH_USAGE, "%s needs a value", word);
+	struct bh_bytes name = {word + strspn(word, "-"), strcspn(word + strspn(word, "-"), "=")};
+	for (size_t i = BH_COUNT(flags); i--;) {
+		if (code == flags[i].letter || bh_bytes_are(name, flags[i].name))
+			return bh_error_create(BH_USAGE, "--%s is not a flag of %s", flags[i].name,
+					       command->name);
+	}
+	return bh_error_create(BH_USAGE, "unknown flag %s", word);
+}
+
 struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **argv)
 {
+	// Only its own, so that a flag of another command makes no abbreviation ambiguous.
 	struct option options[BH_COUNT(flags) + 1] = {0};
-	for (size_t i = 0; i < BH_COUNT(flags); i++)
-		options[i] = (struct option){flags[i].name, flags[i].type != SWITCH, NULL,
-					     FIRST_FLAG + (int)i};
+	for (size_t i = 0, count = 0; i < BH_COUNT(flags); i++) {
+		if (is_accepted(call->command, &flags[i]))
+			options[count++] = (struct option){flags[i].name, flags[i].type != SWITCH,
+							   NULL, FIRST_FLAG + (int)i};
+	}
+	call->watch = (struct bh_watch_flags){
+		{BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN},
+		BH_UNKNOWN};
 	for (int i = 1; i < argc && call->command == &bh_trace_command; i++) {
 		if (!strcmp(argv[i], "--")) {
 			call->command_line = i + 1 < argc ? argv + i + 1 : NULL;
@@ -162,11 +218,9 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 	}
 	opterr = 0;
 	for (int code = 0; (code = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
-		const struct flag *flag = find_flag(code);
+		const struct flag *flag = find_flag(call->command, code);
 		if (!flag)
-			return bh_error_create(BH_USAGE,
-					       code == ':' ? "%s needs a value" : "unknown flag %s",
-					       argv[optind - 1]);
+			return refuse_flag(call->command, code, argv[optind - 1]);
 		BH_TRY(set_flag(call, flag, optarg));
 	}
 	unsigned given = (unsigned)(argc - optind);

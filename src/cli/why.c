@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "cli/paste.h"
 #include "output/json_stores.h"
+#include "output/report_story.h"
 #include "source/live.h"
 
 #define WAIT_STEP (100 * BH_MS)
@@ -59,8 +60,42 @@ static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_si
 	return NULL;
 }
 
+static void print_story(struct bh_invocation *call, struct bh_story *story)
+{
+	call->source = &story->source;
+	struct bh_report report = bh_begin_report(call);
+	call->source = NULL;
+	if (!call->is_json) {
+		bh_report_story(&report, story);
+		return;
+	}
+	struct bh_json json;
+	bh_json_begin(&json, stdout, &story->source, report.style);
+	bh_json_story(&json, story, call->limit);
+	bh_json_end(&json);
+}
+
+static struct bh_error *tell_story(struct bh_invocation *call)
+{
+	if (call->over_ns)
+		return bh_error_create(BH_USAGE, "--over needs a running node, and %s is a folder",
+				       call->operands[0]);
+	struct bh_style style = {call->syntax && !strcmp(call->syntax, "elixir"), call->show_data};
+	struct bh_story story;
+	struct bh_error *error = bh_story_init(&story, call->operands[0], &call->options, style,
+					       !call->syntax && !call->is_json);
+	if (!error)
+		print_story(call, &story);
+	if (call->check && story.problem_count)
+		call->status = BH_EXIT_PROBLEM;
+	bh_story_deinit(&story);
+	return error;
+}
+
 static struct bh_error *run(struct bh_invocation *call)
 {
+	if (bh_source_is_recording(call->operands[0]))
+		return tell_story(call);
 	BH_TRY(bh_open_any_source(call));
 	if (call->source->paste && !call->over_ns)
 		return bh_answer_paste(call, true);
@@ -92,6 +127,7 @@ const struct bh_command bh_why_command = {
 	"  beamheap 4121 --over 10s\n"
 	"  beamheap why myapp@prod1 --check\n"
 	"  beamheap why node.snap --json\n"
+	"  beamheap why recording            a folder from `watch`: what grew, and when\n"
 	"  beamheap why erl_crash.dump       or a core\n"
 	"  beamheap why allocations.txt      what instrument:allocations() printed\n",
 	1,

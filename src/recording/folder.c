@@ -9,7 +9,7 @@
 
 #define SEGMENT_PREFIX "samples-"
 #define TIME_FORMAT "%Y%m%dT%H%M%S."
-#define SEAL_FORMAT "{\"sum\":\"%016" PRIx64 "\","
+#define SEAL_FORMAT BH_LINE_OPENING "%016" PRIx64 "\","
 #define SEAL_BYTES 26
 
 static char *file_name(enum bh_file_kind kind, uint64_t number)

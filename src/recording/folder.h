@@ -9,6 +9,7 @@
 #define BH_RECORDING_VERSION 1
 #define BH_LARGEST_RING (64 * BH_MIB)
 #define BH_LOCK_NAME "watch.lock"
+#define BH_LINE_OPENING "{\"sum\":\""
 
 enum bh_file_kind {
 	BH_SEGMENT, // of the ring

@@ -132,7 +132,7 @@ static void parse_sample(struct parser *parser, const json_t *line, uint64_t tim
 		number(line, "room_bytes"),
 		number(line, "process_count"),
 		number(line, "heap_bytes"),
-		number(line, "unlisted_bytes"),
+		number(line, "unlisted_heap_bytes"),
 		number(line, "unlisted_message_count"),
 		number(line, "unlisted_table_bytes"),
 	};

@@ -5,6 +5,8 @@
 #include "model/syntax.h"
 
 #define BH_SAMPLED_FRAMES 8
+#define BH_LEAST_MESSAGE_BYTES 88 // what the VM charges, besides the term
+#define BH_BINARY_ALLOCATOR "binary_alloc"
 
 struct bh_sampled_stack {
 	size_t count; // for a process that was running, only where its last time slice ended
@@ -38,9 +40,9 @@ struct bh_sample {
 	uint64_t limit_bytes,
 		room_bytes; // the cgroup or machine that has least room, and that room
 	uint64_t process_count, heap_bytes; // of all processes
-	// No process that is missing from the list had more heap and binaries, or more messages,
-	// and no table more memory.
-	uint64_t unlisted_bytes, unlisted_message_count, unlisted_table_bytes;
+	// No process that is missing from the list had more heap or more messages at its last
+	// reading, and no table more memory.
+	uint64_t unlisted_heap_bytes, unlisted_message_count, unlisted_table_bytes;
 	BH_VEC(struct bh_sampled_allocator) allocators;
 	BH_VEC(struct bh_sampled_process) processes; // the largest, the longest queues, the growing
 	BH_VEC(struct bh_sampled_table) tables;      // the largest and the growing
@@ -60,7 +62,13 @@ static inline void bh_sample_deinit(struct bh_sample *sample)
 	*sample = (struct bh_sample){0};
 }
 
-static inline uint64_t bh_sampled_bytes(const struct bh_sampled_process *process)
+static inline bool bh_sample_is_full(const struct bh_sample *sample)
 {
-	return bh_known(process->heap_bytes) + bh_known(process->binary_bytes);
+	return sample->process_count != BH_UNKNOWN;
+}
+
+// The least that a process with such a heap and queue takes.
+static inline uint64_t bh_own_bytes(uint64_t heap_bytes, uint64_t message_count)
+{
+	return bh_known(heap_bytes) + bh_known(message_count) * BH_LEAST_MESSAGE_BYTES;
 }

@@ -126,3 +126,35 @@ struct bh_error *bh_nodes_resolve(const char *argument, const struct bh_options 
 		"`beamheap nodes` lists the VMs on this machine, and `beamheap --help` the "
 		"commands.");
 }
+
+static bool is_awaited(pid_t pid, const struct bh_awaited *awaited,
+		       const struct bh_options *options)
+{
+	if (!awaited->name) {
+		BH_AUTO_TEXT bh_text line = {0};
+		return bh_procfs_load(pid, "cmdline", &line) &&
+		       line.count == awaited->command_line.count &&
+		       !memcmp(line.at, awaited->command_line.at, line.count);
+	}
+	struct bh_node_row row = {.os_pid = (uint64_t)pid};
+	look_inside(&row, options);
+	bool is_it = is_called(row.name, awaited->name);
+	free(row.name);
+	free(row.problem);
+	return is_it;
+}
+
+pid_t bh_nodes_await(const struct bh_awaited *awaited, const struct bh_options *options)
+{
+	bh_ids pids = {0};
+	pid_t found = 0;
+	bh_procfs_pids(&pids);
+	for (size_t i = 0; i < pids.count && !found; i++) {
+		pid_t pid = (pid_t)pids.at[i];
+		if (bh_known(bh_procfs_started_ticks(pid)) >= awaited->since_ticks && is_vm(pid) &&
+		    is_awaited(pid, awaited, options))
+			found = pid;
+	}
+	free(pids.at);
+	return found;
+}

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "model/syntax.h"
+#include "recording/folder.h"
 #include "snapshot/snapshot.h"
 #include "source/core.h"
 #include "source/dumped.h"
@@ -9,6 +10,7 @@
 #include "source/live.h"
 #include "source/nodes.h"
 #include "source/pasted.h"
+#include "source/recorded.h"
 #include "source/stored.h"
 #include "text/dump/dump.h"
 
@@ -17,10 +19,10 @@
 
 static struct bh_error *unreadable_file(const char *what)
 {
-	return bh_error_hint(
-		bh_error_create(BH_FAILED, "it %s", what),
-		"A source is a pid, the name of a local node, a file from `beamheap "
-		"snap`, an erl_crash.dump, a core, or what instrument:allocations() printed.");
+	return bh_error_hint(bh_error_create(BH_FAILED, "it %s", what),
+			     "A source is a pid, the name of a local node, a file from `beamheap "
+			     "snap`, a folder from `beamheap watch`, an erl_crash.dump, a core, or "
+			     "what instrument:allocations() printed.");
 }
 
 // A paste has no mark at its start, so it is what remains when all else is ruled out.
@@ -66,6 +68,9 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 		: bh_bytes_begin(input.start, "\177ELF")
 			? unreadable_file("is a program or a library, not a core")
 		: bh_dump_recognise(input.start) ? bh_dumped_open(input.fd, options, source)
+		: bh_bytes_begin(input.start, BH_LINE_OPENING)
+			? bh_error_hint(bh_error_create(BH_FAILED, "it is one file of a recording"),
+					"Give the folder that `beamheap watch` wrote.")
 		: bh_trace_recognise(input.start)
 			? bh_error_hint(
 				  bh_error_create(
@@ -77,21 +82,45 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 	return error;
 }
 
+static bool has_recording(const char *folder)
+{
+	bh_folder_files files = {0};
+	bh_error_destroy(bh_folder_list(folder, &files));
+	free(files.at);
+	return files.count;
+}
+
 const char *bh_source_path(const char *argument)
 {
 	const char *path = strcmp(argument, "-") ? argument : "/dev/stdin";
 	struct stat status;
-	// A folder that happens to bear the node's name does not hide the node.
-	bool is_file = strchr(path, '/') || (!stat(path, &status) && !S_ISDIR(status.st_mode));
+	// A folder that happens to bear the node's name does not hide the node, unless it is ours.
+	bool is_file = strchr(path, '/') ||
+		       (!stat(path, &status) && (!S_ISDIR(status.st_mode) || has_recording(path)));
 	return is_file && !bh_parse_count(argument, &(uint64_t){0}) ? path : NULL;
+}
+
+bool bh_source_is_recording(const char *argument)
+{
+	const char *path = bh_source_path(argument);
+	struct stat status;
+	return path && !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
 struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
 				struct bh_source **source)
 {
+	BH_AUTO_FREE char *chosen = NULL;
+	BH_AUTO_FREE char *note = NULL;
+	*source = NULL;
+	if (bh_source_is_recording(argument)) {
+		struct bh_error *error = bh_recorded_choose(argument, &chosen, &note);
+		if (error)
+			return bh_error_wrap(error, "%s", argument);
+		argument = chosen;
+	}
 	const char *path = bh_source_path(argument);
 	pid_t pid = 0;
-	*source = NULL;
 	struct bh_error *error = NULL;
 	if (path) {
 		error = open_file(path, options, source);
@@ -101,6 +130,8 @@ struct bh_error *bh_source_open(const char *argument, const struct bh_options *o
 	}
 	if (*source)
 		(*source)->argument = bh_format("%s", argument);
+	if (*source && note)
+		bh_source_warn(*source, bh_format("%s", note));
 	return error;
 }
 

@@ -7,9 +7,12 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LARGEST_FILE (256 * BH_MIB)
+#define START_TIME_FIELD 22
+#define NO_LIMIT ((uint64_t)1 << 60) // and above, in cgroup v1
 #define PAGE_PRESENT ((uint64_t)1 << 63)
 #define PAGE_SWAPPED ((uint64_t)1 << 62)
 #define PAGE_OF_FILE ((uint64_t)1 << 61)
@@ -55,6 +58,30 @@ uint64_t bh_procfs_bytes(pid_t pid, const char *key)
 {
 	uint64_t kib = bh_procfs_status(pid, key, 0, 10);
 	return kib == BH_UNKNOWN ? kib : kib * BH_KIB;
+}
+
+// The second field is the name, in parentheses, and may hold anything.
+uint64_t bh_procfs_stat(pid_t pid, int field)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	const char *at =
+		bh_procfs_load(pid, "stat", &text) ? strrchr(bh_text_string(&text), ')') : NULL;
+	for (int i = 2; at && i < field; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : BH_UNKNOWN;
+}
+
+uint64_t bh_procfs_started_ticks(pid_t pid)
+{
+	return bh_procfs_stat(pid, START_TIME_FIELD);
+}
+
+uint64_t bh_procfs_now_ticks(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	uint64_t tick_ns = BH_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	return ((uint64_t)now.tv_sec * BH_SECOND + (uint64_t)now.tv_nsec) / tick_ns;
 }
 
 char *bh_procfs_user(pid_t pid)
@@ -212,48 +239,75 @@ struct cgroup_files {
 	const char *key, *root, *limit, *usage, *reclaimable;
 };
 
-static uint64_t cgroup_number(const struct cgroup_files *files, const char *group, const char *name,
-			      const char *key)
+static uint64_t cgroup_number(const char *folder, const char *name, const char *key)
 {
-	BH_AUTO_FREE char *path = bh_format("%s%s/%s", files->root, group, name);
+	BH_AUTO_FREE char *path = bh_format("%s/%s", folder, name);
 	return file_number(path, key, 0, 10);
 }
 
-// A limit may be set on any ancestor, and in a container the root of the mount is our own group.
-static uint64_t cgroup_free_bytes(const char *membership, const struct cgroup_files *files)
+static void narrow_room(struct bh_room *room, const struct cgroup_files *files, const char *before,
+			const char *group)
+{
+	BH_AUTO_FREE char *folder = bh_format("%s%s%s", before, files->root, group);
+	uint64_t limit = cgroup_number(folder, files->limit, "");
+	if (limit >= NO_LIMIT)
+		return;
+	uint64_t usage = bh_known(cgroup_number(folder, files->usage, ""));
+	uint64_t cache = bh_known(cgroup_number(folder, "memory.stat", files->reclaimable));
+	uint64_t free_bytes = bh_less(limit, bh_less(usage, cache));
+	if (free_bytes < room->free_bytes)
+		*room = (struct bh_room){limit, free_bytes};
+}
+
+// A limit may be set on any ancestor, and in a container the root of the mount is its own group.
+// From a container beside the program's, its group lies outside our mount, and its root is the way.
+static void narrow_by_cgroups(struct bh_room *room, const struct cgroup_files *files, pid_t pid,
+			      const char *membership)
 {
 	const char *line = strstr(membership, files->key);
 	if (!line)
-		return BH_UNKNOWN;
+		return;
 	line += strlen(files->key);
 	BH_AUTO_FREE char *group = bh_format("%.*s", (int)strcspn(line, "\n"), line);
-	uint64_t least = BH_UNKNOWN;
+	BH_AUTO_FREE char *its_root = bh_format("/proc/%d/root", pid);
+	BH_AUTO_FREE char *folder = bh_format("%s%s", files->root, group);
+	if (pid != getpid() && (bh_starts_with(group, "/..") || access(folder, F_OK))) {
+		narrow_room(room, files, its_root, "");
+		return;
+	}
 	for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
 		*cut = '\0';
-		uint64_t limit = cgroup_number(files, group, files->limit, "");
-		uint64_t usage = bh_known(cgroup_number(files, group, files->usage, ""));
-		uint64_t cache =
-			bh_known(cgroup_number(files, group, "memory.stat", files->reclaimable));
-		if (limit != BH_UNKNOWN)
-			least = bh_min(least, bh_less(limit, bh_less(usage, cache)));
+		narrow_room(room, files, "", group);
 	}
-	return least;
 }
 
-uint64_t bh_procfs_free_bytes(void)
+struct bh_room bh_procfs_room(pid_t pid)
 {
 	static const struct cgroup_files versions[] = {
 		{"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file "},
 		{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
 		 "memory.usage_in_bytes", "total_inactive_file "},
 	};
-	uint64_t least = file_number("/proc/meminfo", "MemAvailable:", 0, 10);
-	least = least == BH_UNKNOWN ? least : least * BH_KIB;
+	struct bh_room room = {BH_UNKNOWN, BH_UNKNOWN};
+	uint64_t available_kib = file_number("/proc/meminfo", "MemAvailable:", 0, 10);
+	if (available_kib != BH_UNKNOWN)
+		room = (struct bh_room){(uint64_t)sysconf(_SC_PHYS_PAGES) * BH_PAGE,
+					available_kib * BH_KIB};
 	BH_AUTO_TEXT bh_text membership = {0};
-	bh_procfs_load(getpid(), "cgroup", &membership);
+	bh_procfs_load(pid, "cgroup", &membership);
 	for (size_t i = 0; i < BH_COUNT(versions); i++)
-		least = bh_min(least, cgroup_free_bytes(bh_text_string(&membership), &versions[i]));
-	return least;
+		narrow_by_cgroups(&room, &versions[i], pid, bh_text_string(&membership));
+	return room;
+}
+
+uint64_t bh_procfs_free_bytes(void)
+{
+	return bh_procfs_room(getpid()).free_bytes;
+}
+
+uint64_t bh_procfs_oom_kills(void)
+{
+	return file_number("/proc/vmstat", "oom_kill ", 0, 10);
 }
 
 void bh_procfs_volunteer_for_oom(void)

@@ -25,8 +25,12 @@ bool bh_procfs_load(pid_t pid, const char *name, bh_text *text);
 // The nth number on a line of /proc/PID/status, or BH_UNKNOWN.
 uint64_t bh_procfs_status(pid_t pid, const char *key, int nth, int base);
 uint64_t bh_procfs_bytes(pid_t pid, const char *key); // for the lines given in kB
-char *bh_procfs_user(pid_t pid);                      // the caller frees it
-bool bh_procfs_is_alive(pid_t pid);                   // a zombie is not
+// A field of /proc/PID/stat as proc(5) numbers them, from 4 on; or BH_UNKNOWN.
+uint64_t bh_procfs_stat(pid_t pid, int field);
+uint64_t bh_procfs_started_ticks(pid_t pid); // since the machine did
+uint64_t bh_procfs_now_ticks(void);
+char *bh_procfs_user(pid_t pid);    // the caller frees it
+bool bh_procfs_is_alive(pid_t pid); // a zombie is not
 // A file of strings that end in NUL, such as "cmdline".
 void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings);
 void bh_procfs_pids(bh_ids *pids);
@@ -42,7 +46,13 @@ bool bh_mapping_is_generated(const struct bh_mapping *mapping); // it holds a JI
 bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_spans *swapped,
 			 bh_spans *common);
 
-// What we could allocate: the least of the machine's and our cgroups' free memory.
-uint64_t bh_procfs_free_bytes(void);
+// Of the machine and a program's cgroups, the one that has least free memory. Page cache that is
+// not in use counts as free.
+struct bh_room {
+	uint64_t limit_bytes, free_bytes;
+};
+struct bh_room bh_procfs_room(pid_t pid);
+uint64_t bh_procfs_free_bytes(void); // what we could allocate
+uint64_t bh_procfs_oom_kills(void);  // on this machine since it started, or BH_UNKNOWN
 // Asks the kernel to kill us, not the node, when memory runs out.
 void bh_procfs_volunteer_for_oom(void);

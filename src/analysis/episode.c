@@ -1,0 +1,346 @@
+#include "analysis/episode.h"
+
+#include "analysis/phrases.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#define LEAST_RISE (16 * BH_MIB)
+#define RISE_SHARE 10  // of the size before; a smaller rise counts only with a trigger
+#define NOISE_SHARE 50 // of a rise
+#define KNEE_SHARE 10  // the same
+#define AFTERMATH_MS 10000
+#define LEAST_GROWTH BH_MIB
+#define GROWER_SHARE 16 // of the rise, and of the largest grower
+#define MOST_GROWERS 5
+#define USUAL_TENTHS 7 // of its stacks
+
+struct bh_figure bh_show_instant(uint64_t time_ms, bool with_date)
+{
+	struct bh_figure figure = {"?"};
+	struct tm parts;
+	size_t length = gmtime_r(&(time_t){(time_t)(time_ms / 1000)}, &parts)
+				? strftime(figure.text, sizeof(figure.text),
+					   with_date ? "%Y-%m-%d %H:%M:%S" : "%H:%M:%S", &parts)
+				: 0;
+	if (length)
+		snprintf(figure.text + length, sizeof(figure.text) - length, ".%u",
+			 (unsigned)(time_ms / 100 % 10));
+	return figure;
+}
+
+struct bh_figure bh_show_span(uint64_t ns)
+{
+	struct bh_figure figure = bh_show_time(ns);
+	double minutes = (double)ns / BH_SECOND / 60;
+	if (minutes >= 2)
+		snprintf(figure.text, sizeof(figure.text), "%.1f %s",
+			 minutes < 120 ? minutes : minutes / 60, minutes < 120 ? "min" : "h");
+	return figure;
+}
+
+void bh_say_sampled(bh_text *out, struct bh_node *node, struct bh_style style,
+		    const struct bh_sampled_process *process)
+{
+	bh_say_process(out, node, style,
+		       &(struct bh_process_row){{process->pid, process->name},
+						.origin = process->initial_call});
+}
+
+uint64_t bh_sample_blocks(const struct bh_sample *sample, const char *allocator)
+{
+	BH_EACH(row, sample->allocators) {
+		if (!strcmp(row->name, allocator))
+			return row->block_bytes;
+	}
+	return BH_UNKNOWN;
+}
+
+static const struct bh_event *last_trigger(const struct bh_run *run)
+{
+	const struct bh_event *last = NULL;
+	BH_EACH(event, run->events)
+		last = strcmp(event->kind, "trigger") ? last : event;
+	return last;
+}
+
+// The top of the largest rise that ends after a time.
+static const struct bh_sample *find_peak(const struct bh_run *run, uint64_t since_ms)
+{
+	const struct bh_sample *peak = NULL;
+	uint64_t low = UINT64_MAX;
+	uint64_t most = 0;
+	BH_EACH(sample, run->samples) {
+		low = bh_min(low, sample->rss_bytes);
+		if (sample->time_ms >= since_ms && (!peak || sample->rss_bytes - low > most)) {
+			peak = sample;
+			most = sample->rss_bytes - low;
+		}
+	}
+	return peak ? peak : &BH_LAST(run->samples);
+}
+
+// The lowest sample since the hill before, if there was one.
+static const struct bh_sample *find_low(const struct bh_run *run, const struct bh_sample *peak)
+{
+	const struct bh_sample *low = peak;
+	for (const struct bh_sample *sample = peak; sample > run->samples.at;) {
+		uint64_t rise = peak->rss_bytes - low->rss_bytes;
+		if ((--sample)->rss_bytes <= low->rss_bytes)
+			low = sample;
+		else if (rise >= bh_max(LEAST_RISE, peak->rss_bytes / RISE_SHARE) &&
+			 sample->rss_bytes > low->rss_bytes + rise / 2)
+			break;
+	}
+	return low;
+}
+
+static double slope(const struct bh_sample *from, const struct bh_sample *to)
+{
+	return ((double)to->rss_bytes - (double)from->rss_bytes) /
+	       (double)bh_max(to->time_ms - from->time_ms, 1);
+}
+
+// A spike after hours of drift begins at the knee: the sample farthest below a straight rise. What
+// climbs steeply up to that is part of it.
+static const struct bh_sample *find_onset(const struct bh_sample *low, const struct bh_sample *peak)
+{
+	uint64_t rise = peak->rss_bytes - low->rss_bytes;
+	const struct bh_sample *knee = low;
+	double deepest = (double)rise / KNEE_SHARE;
+	for (const struct bh_sample *sample = low; sample < peak; sample++) {
+		double depth = (slope(low, peak) - slope(low, sample)) *
+			       (double)(sample->time_ms - low->time_ms);
+		if (depth > deepest) {
+			knee = sample;
+			deepest = depth;
+		}
+	}
+	double steep = slope(knee, peak) / KNEE_SHARE;
+	while (knee > low && slope(knee - 1, knee) >= steep)
+		knee--;
+	while (knee + 1 < peak && slope(knee, knee + 1) < steep &&
+	       knee[1].rss_bytes <= low->rss_bytes + rise / NOISE_SHARE)
+		knee++;
+	return knee;
+}
+
+// False if nothing happened in this run.
+static bool find_rise(struct bh_episode *episode, const struct bh_run *run)
+{
+	const struct bh_event *trigger = last_trigger(run);
+	const struct bh_sample *top = find_peak(run, trigger ? trigger->time_ms : 0);
+	const struct bh_sample *low = find_low(run, top);
+	uint64_t rise = top->rss_bytes - low->rss_bytes;
+	if (!trigger && rise < bh_max(LEAST_RISE, low->rss_bytes / RISE_SHARE))
+		return false;
+	const struct bh_sample *peak = low;
+	while (peak->rss_bytes < top->rss_bytes - rise / NOISE_SHARE)
+		peak++;
+	*episode = (struct bh_episode){run, find_onset(low, peak), peak};
+	return true;
+}
+
+static const struct bh_sampled_process *find_process(const struct bh_sample *sample, bh_term pid)
+{
+	BH_EACH(process, sample->processes) {
+		if (process->pid == pid)
+			return process;
+	}
+	return NULL;
+}
+
+// Where it was not listed at first, it was no larger than at its first listing either.
+static void weigh_process(struct bh_episode *episode, struct bh_map *index,
+			  const struct bh_sample *sample, const struct bh_sampled_process *process)
+{
+	const struct bh_sample *before = episode->before;
+	const struct bh_sampled_process *first = find_process(before, process->pid);
+	struct bh_grower *grower = BH_INDEXED(
+		episode->growers, index, process->pid,
+		(struct bh_grower){process,
+				   .first_bytes = first ? first->heap_bytes
+							: bh_min(before->unlisted_heap_bytes,
+								 process->heap_bytes),
+				   .first_count = first ? first->message_count
+							: bh_min(before->unlisted_message_count,
+								 process->message_count),
+				   .was_listed = first});
+	uint64_t all_binaries = bh_less(bh_known(bh_sample_blocks(sample, BH_BINARY_ALLOCATOR)),
+					bh_sample_blocks(before, BH_BINARY_ALLOCATOR));
+	uint64_t binaries = bh_min(all_binaries, bh_less(bh_known(process->binary_bytes),
+							 first ? first->binary_bytes : 0));
+	uint64_t bytes =
+		binaries +
+		bh_own_bytes(bh_less(bh_known(process->heap_bytes), grower->first_bytes),
+			     bh_less(bh_known(process->message_count), grower->first_count));
+	if (bytes <= grower->bytes)
+		return;
+	grower->process = process;
+	grower->time_ms = sample->time_ms;
+	grower->bytes = bytes;
+	grower->binary_bytes = binaries;
+}
+
+static void weigh_table(struct bh_episode *episode, struct bh_map *index,
+			const struct bh_sample *sample, const struct bh_sampled_table *table)
+{
+	struct bh_grower first = {
+		.table = table,
+		.first_bytes = bh_min(episode->before->unlisted_table_bytes, table->memory_bytes),
+		.first_count = BH_UNKNOWN};
+	BH_EACH(listed, episode->before->tables) {
+		if (listed->id == table->id)
+			first = (struct bh_grower){.table = table,
+						   .first_bytes = listed->memory_bytes,
+						   .first_count = listed->row_count,
+						   .was_listed = true};
+	}
+	struct bh_grower *grower = BH_INDEXED(episode->growers, index, (uintptr_t)table->id, first);
+	uint64_t bytes = bh_less(bh_known(table->memory_bytes), grower->first_bytes);
+	if (bytes <= grower->bytes)
+		return;
+	grower->table = table;
+	grower->time_ms = sample->time_ms;
+	grower->bytes = bytes;
+}
+
+static bool is_in(const struct bh_sampled_stack *stack, size_t depth, const struct bh_site *site)
+{
+	for (size_t i = 0; i < depth; i++) {
+		if (bh_origin_key(stack->frames[i]) == bh_origin_key(site))
+			return true;
+	}
+	return false;
+}
+
+struct candidate {
+	const struct bh_site *site;
+	uint64_t count, depth_sum;
+};
+typedef BH_VEC(struct candidate) candidates;
+
+// Returns the number of stacks. Those from before it had begun to grow do not count.
+static uint64_t count_functions(const struct bh_episode *episode, const struct bh_grower *grower,
+				size_t least_depth, candidates *found)
+{
+	struct bh_map index = {0};
+	uint64_t count = 0;
+	for (const struct bh_sample *sample = episode->onset;
+	     sample <= &BH_LAST(episode->run->samples) && sample->time_ms <= grower->time_ms;
+	     sample++) {
+		const struct bh_sampled_process *process =
+			find_process(sample, grower->process->pid);
+		if (sample == episode->before || !process || !process->stack ||
+		    process->stack->count < least_depth)
+			continue;
+		count++;
+		for (size_t i = 0; i < process->stack->count; i++) {
+			const struct bh_site *site = process->stack->frames[i];
+			struct candidate *candidate = BH_INDEXED(
+				*found, &index, bh_origin_key(site), (struct candidate){site});
+			if (!is_in(process->stack, i, site))
+				*candidate = (struct candidate){site, candidate->count + 1,
+								candidate->depth_sum + i};
+		}
+	}
+	bh_map_deinit(&index);
+	return count;
+}
+
+// The innermost function that it was usually in, or else the one that it was in most. A process
+// that is running shows one frame, which says nothing of its callers, so deeper stacks go first.
+static void find_frame(const struct bh_episode *episode, struct bh_grower *grower)
+{
+	candidates found = {0};
+	grower->stack_count = count_functions(episode, grower, 2, &found);
+	if (!grower->stack_count)
+		grower->stack_count = count_functions(episode, grower, 1, &found);
+	uint64_t usual = (grower->stack_count * USUAL_TENTHS + 9) / 10;
+	const struct candidate *best = found.at;
+	BH_EACH(other, found) {
+		int by_count = bh_order(bh_min(other->count, usual), bh_min(best->count, usual));
+		if (by_count > 0 ||
+		    (!by_count && other->depth_sum * best->count < best->depth_sum * other->count))
+			best = other;
+	}
+	if (best) {
+		grower->frame = best->site;
+		grower->frame_count = best->count;
+	}
+	free(found.at);
+}
+
+static bool are_alike(const struct bh_sampled_process *one, const struct bh_sampled_process *other)
+{
+	return one && other && one->initial_call && one->initial_call == other->initial_call &&
+	       !one->name && !other->name;
+}
+
+static void keep_those_who_matter(struct bh_episode *episode)
+{
+	BH_SORT_DOWN(episode->growers, bytes);
+	uint64_t most = bh_max(bh_less(episode->peak->rss_bytes, episode->onset->rss_bytes),
+			       episode->growers.count ? episode->growers.at[0].bytes : 0);
+	size_t kept = 0;
+	BH_EACH(grower, episode->growers) {
+		if (grower->bytes < bh_max(LEAST_GROWTH, most / GROWER_SHARE))
+			break;
+		size_t at = 0;
+		while (at < kept && !are_alike(episode->growers.at[at].process, grower->process))
+			at++;
+		if (at < kept)
+			episode->growers.at[at].like_count++;
+		else if (kept < MOST_GROWERS)
+			episode->growers.at[kept++] = *grower;
+	}
+	episode->growers.count = kept;
+}
+
+static void find_growers(struct bh_episode *episode)
+{
+	const struct bh_event *trigger = last_trigger(episode->run);
+	uint64_t end_ms =
+		bh_max(episode->peak->time_ms, trigger ? trigger->time_ms : 0) + AFTERMATH_MS;
+	struct bh_map index = {0};
+	BH_EACH(sample, episode->run->samples) {
+		if (!bh_sample_is_full(sample) || sample->time_ms > end_ms)
+			continue;
+		if (sample <= episode->onset || !episode->before) {
+			episode->before = sample;
+			continue;
+		}
+		episode->after =
+			sample <= episode->peak || !episode->after ? sample : episode->after;
+		BH_EACH(process, sample->processes)
+			weigh_process(episode, &index, sample, process);
+		BH_EACH(table, sample->tables)
+			weigh_table(episode, &index, sample, table);
+	}
+	bh_map_deinit(&index);
+	keep_those_who_matter(episode);
+	BH_EACH(grower, episode->growers) {
+		if (grower->process)
+			find_frame(episode, grower);
+	}
+}
+
+void bh_episode_init(struct bh_episode *episode, const struct bh_recording *recording)
+{
+	*episode = (struct bh_episode){&BH_LAST(recording->runs)};
+	// A successor grows as it starts, which must not hide what happened to the node before it.
+	for (int needs_trigger = 1; needs_trigger >= 0; needs_trigger--) {
+		for (size_t i = recording->runs.count; i--;) {
+			const struct bh_run *run = &recording->runs.at[i];
+			if ((!needs_trigger || last_trigger(run)) && find_rise(episode, run)) {
+				find_growers(episode);
+				return;
+			}
+		}
+	}
+}
+
+void bh_episode_deinit(struct bh_episode *episode)
+{
+	free(episode->growers.at);
+}

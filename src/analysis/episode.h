@@ -1,0 +1,42 @@
+// The rise that a recording is about, from its samples alone: when it began, and who grew.
+#pragma once
+
+#include "recording/recording.h"
+
+struct bh_grower {
+	// As it was at its largest; one of these is NULL.
+	const struct bh_sampled_process *process;
+	const struct bh_sampled_table *table;
+	uint64_t time_ms; // of that
+	uint64_t bytes;   // by which it grew
+
+	// What it had when the rise began. If it was too small to be listed then, upper bounds.
+	uint64_t first_bytes, first_count; // heap and messages; or memory and rows
+	bool was_listed;
+	uint64_t binary_bytes; // the part of `bytes` that is binaries
+
+	const struct bh_site *frame;       // in which it grew, or NULL
+	uint64_t frame_count, stack_count; // so many of its sampled stacks had that function
+	uint64_t like_count;               // of others that grew, with the same initial call
+};
+
+struct bh_episode {
+	const struct bh_run *run;
+	const struct bh_sample *onset, *peak; // NULL if nothing happened
+	// Full samples: the last before the rise, and the nearest to its peak. Or NULL.
+	const struct bh_sample *before, *after;
+	BH_VEC(struct bh_grower) growers; // those who matter, largest first
+};
+
+// Of the latest run in which something happened, the latest such thing.
+void bh_episode_init(struct bh_episode *episode, const struct bh_recording *recording);
+void bh_episode_deinit(struct bh_episode *episode);
+
+// BH_UNKNOWN if the sample has no such allocator.
+uint64_t bh_sample_blocks(const struct bh_sample *sample, const char *allocator);
+
+struct bh_figure bh_show_instant(uint64_t time_ms, bool with_date); // "03:14:07.2", in UTC
+struct bh_figure bh_show_span(uint64_t ns);                         // "2.9 s", "11.5 h"
+// "event_sink <0.104.0>", or "<0.105.0> (deep_handler:handle_request/2)"
+void bh_say_sampled(bh_text *out, struct bh_node *node, struct bh_style style,
+		    const struct bh_sampled_process *process);

@@ -1,0 +1,109 @@
+#include "output/report_story.h"
+
+#include "base/utf8.h"
+
+#define DAY_MS (24 * 3600 * 1000)
+
+static void print_heading(const struct bh_report *report, const struct bh_story *story)
+{
+	const struct bh_run *run = story->episode.run;
+	struct bh_node *node = report->source->node;
+	uint64_t first_ms = run->samples.at[0].time_ms;
+	uint64_t last_ms = BH_LAST(run->samples).time_ms;
+	BH_AUTO_TEXT bh_text line = {0};
+	if (run->name && !bh_atom_is(node, run->name, "nonode@nohost"))
+		bh_text_printf(&line, "%s, ", bh_plain_atom(node, report->style, run->name).at);
+	bh_text_printf(&line, "pid %d, OTP %u; %s %s from %s to %s UTC", (int)run->os_pid,
+		       node->release, bh_show_count(run->samples.count).text,
+		       bh_plural(run->samples.count, "sample", "samples"),
+		       bh_show_instant(first_ms, true).text,
+		       bh_show_instant(last_ms, first_ms / DAY_MS != last_ms / DAY_MS).text);
+	if (story->recording->runs.count > 1)
+		bh_text_printf(&line, "; run %zu of the %zu in this folder",
+			       (size_t)(run - story->recording->runs.at) + 1,
+			       story->recording->runs.count);
+	bh_page_line(&report->page, BH_DIM, "%s", bh_text_string(&line));
+}
+
+// How it began and how it ended matter most.
+static void print_events(const struct bh_report *report, const struct bh_story *story)
+{
+	size_t count = story->events.count;
+	size_t shown = bh_limited(count, report->limit);
+	for (size_t i = 0; i < count; i++) {
+		const struct bh_event *event = &story->events.at[i];
+		BH_AUTO_FREE char *lead =
+			bh_format("  %s  ", bh_show_instant(event->time_ms, false).text);
+		if (i < shown / 2 || i >= count - (shown + 1) / 2)
+			bh_page_prose(&report->page, lead, event->summary);
+		else if (i == shown / 2)
+			bh_report_rest(report, shown, count);
+	}
+}
+
+void bh_report_story(const struct bh_report *report, const struct bh_story *story)
+{
+	const struct bh_page *page = &report->page;
+	print_heading(report, story);
+	BH_EACH(line, story->lines) {
+		if (line == story->lines.at)
+			bh_page_line(page, BH_BOLD, "%s", *line);
+		else
+			bh_page_prose(page, "", *line);
+	}
+	print_events(report, story);
+	bh_page_line(page, BH_PLAIN, "%s", "");
+	if (story->problem_count)
+		bh_page_line(page, BH_RED, "%s %s found.", bh_show_count(story->problem_count).text,
+			     bh_plural(story->problem_count, "problem", "problems"));
+	else if (story->episode.onset)
+		bh_page_line(page, BH_YELLOW, "No one process or table grew enough to be blamed.");
+	else
+		bh_page_line(page, BH_GREEN, "No problems: nothing grew, and no trigger fired.");
+	size_t shown = bh_limited(story->findings.count, report->limit);
+	for (size_t i = 0; i < shown; i++)
+		bh_report_finding(report, &story->findings.at[i]);
+	bh_report_rest(report, shown, story->findings.count);
+}
+
+static json_t *point_value(const struct bh_sample *sample)
+{
+	return sample ? json_pack("{s:o, s:o}", "time_ms", bh_json_number(sample->time_ms),
+				  "rss_bytes", bh_json_number(sample->rss_bytes))
+		      : json_null();
+}
+
+void bh_json_story(struct bh_json *json, const struct bh_story *story, size_t limit)
+{
+	static const struct bh_column texts[] = {
+		{"summary", BH_TEXTS, offsetof(struct bh_story, lines)},
+		{"snapshots", BH_TEXTS, offsetof(struct bh_story, snapshots)},
+		{0},
+	};
+	static const struct bh_column event_columns[] = {
+		{"event", BH_TEXT, offsetof(struct bh_event, kind)},
+		{"time_ms", BH_NUMBER, offsetof(struct bh_event, time_ms)},
+		{"cause", BH_TEXT, offsetof(struct bh_event, cause)},
+		{"summary", BH_TEXT, offsetof(struct bh_event, summary)},
+		{"pid", BH_PID_TEXT, offsetof(struct bh_event, pid)},
+		{"table", BH_TEXT, offsetof(struct bh_event, table)},
+		{"file", BH_TEXT, offsetof(struct bh_event, file)},
+		{0},
+	};
+	const struct bh_run *run = story->episode.run;
+	json_t *value = bh_json_row(json, texts, story);
+	json_t *events = json_array();
+	BH_EACH(event, story->events)
+		json_array_append_new(events, bh_json_row(json, event_columns, event));
+	json_object_update_new(value, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "first",
+						point_value(run->samples.at), "onset",
+						point_value(story->episode.onset), "peak",
+						point_value(story->episode.peak), "last",
+						point_value(&BH_LAST(run->samples)), "sample_count",
+						bh_json_number(run->samples.count), "run_count",
+						bh_json_number(story->recording->runs.count),
+						"events", events));
+	bh_json_value(json, "rss_bytes", bh_json_number(story->source.facts.rss_bytes));
+	bh_json_value(json, "story", value);
+	BH_JSON_ROWS(json, "findings", bh_finding_columns, story->findings, limit);
+}

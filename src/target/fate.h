@@ -1,0 +1,27 @@
+// A target that is followed until it ends: its resident size meanwhile, and then why it ended. It
+// is no child of ours, so the kernel may not say.
+#pragma once
+
+#include "target/procfs.h"
+
+struct bh_fate {
+	pid_t pid;
+	int sizes, handle,
+		folder; // its statm, its pidfd and its working folder; the last two or -1
+	char *dump_name, *dump_path; // of its crash dump: from that folder, and as it would say
+	uint64_t oom_kills[2];       // of the machine, at the last two looks
+	uint64_t looked_ns;
+};
+
+struct bh_ending {
+	const char *cause;     // "oom", "signal", "exit" or "unknown"
+	int signal, status;    // each -1 unless it applies and is known
+	const char *dump_path; // of a crash dump that it has just written, or NULL
+};
+
+struct bh_error *bh_fate_init(struct bh_fate *fate, pid_t pid);
+void bh_fate_deinit(struct bh_fate *fate);
+
+uint64_t bh_fate_rss_bytes(struct bh_fate *fate);            // 0 once it has ended
+void bh_fate_sleep(const struct bh_fate *fate, uint64_t ns); // less, if it ends or on a signal
+struct bh_ending bh_fate_ending(const struct bh_fate *fate); // which may take a second

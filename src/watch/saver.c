@@ -1,0 +1,206 @@
+#include "watch/saver.h"
+
+#include "source/save.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Of free memory: to begin a save, and to go on with one.
+#define ROOM_FOR_PROCESS (32 * BH_MIB)
+#define ROOM_FOR_NODE (128 * BH_MIB)
+#define ROOM_TO_GO_ON (16 * BH_MIB)
+#define MEMORY_SHARE 4 // of what is free, for a folder that is itself in memory
+
+#define KEPT_FOR_SAMPLES (4 * BH_MIB) // of the disk
+#define FILE_OVERHEAD BH_MIB
+#define BEST_COMPRESSION 16
+#define USUAL_COMPRESSION 2 // or better
+
+static void set_problem(struct bh_save_result *result, const char *problem)
+{
+	snprintf(result->problem, sizeof(result->problem), "%s", problem);
+}
+
+static uint64_t disk_room(const char *folder, uint64_t free_memory)
+{
+	struct statfs system;
+	if (statfs(folder, &system) || !system.f_blocks)
+		return UINT64_MAX;
+	uint64_t room = bh_less(system.f_bavail * (uint64_t)system.f_bsize, KEPT_FOR_SAMPLES);
+	return system.f_type == TMPFS_MAGIC ? bh_min(room, free_memory / MEMORY_SHARE) : room;
+}
+
+static bool may_remove(const struct bh_save_order *order, const struct bh_folder_file *file)
+{
+	return file->kind != BH_SEGMENT &&
+	       (order->kind == BH_PROCESS_SNAPSHOT || file->number < order->since_ms);
+}
+
+// Removes the oldest snapshots, but none for a save that could not fit anyway.
+static struct bh_error *make_room(const struct bh_saver *saver, const bh_folder_files *files,
+				  uint64_t disk_bytes, uint64_t *room_bytes)
+{
+	const struct bh_save_order *order = &saver->order;
+	uint64_t used = 0;
+	uint64_t kept = 0;
+	BH_EACH(file, *files) {
+		used += file->kind == BH_SEGMENT ? 0 : file->size_bytes;
+		kept += file->kind == BH_SEGMENT || may_remove(order, file) ? 0 : file->size_bytes;
+	}
+	uint64_t most = bh_min(bh_less(saver->quota_bytes, kept), disk_bytes);
+	if (most <= order->size_bytes / BEST_COMPRESSION)
+		return bh_error_create(BH_FAILED, "it takes about %s, and %s leaves room for %s",
+				       bh_show_size(order->size_bytes).text,
+				       most == disk_bytes ? "the disk" : "--quota",
+				       bh_show_size(most).text);
+	uint64_t wanted = bh_min(most, order->size_bytes / USUAL_COMPRESSION + FILE_OVERHEAD);
+	BH_EACH(file, *files) {
+		BH_AUTO_FREE char *path =
+			bh_folder_path(saver->ring->folder, file->kind, file->number);
+		if (used + wanted > saver->quota_bytes && may_remove(order, file) && !unlink(path))
+			used -= file->size_bytes;
+	}
+	*room_bytes = bh_min(bh_less(saver->quota_bytes, used), disk_bytes);
+	return NULL;
+}
+
+static struct bh_error *find_room(const struct bh_saver *saver, uint64_t free_memory,
+				  uint64_t *room_bytes)
+{
+	if (free_memory <
+	    (saver->order.kind == BH_NODE_SNAPSHOT ? ROOM_FOR_NODE : ROOM_FOR_PROCESS))
+		return bh_error_create(BH_FAILED,
+				       "only %s of memory is free, and the node needs it",
+				       bh_show_size(free_memory).text);
+	bh_folder_files files = {0};
+	struct bh_error *error = bh_folder_list(saver->ring->folder, &files);
+	if (!error)
+		error = make_room(saver, &files, disk_room(saver->ring->folder, free_memory),
+				  room_bytes);
+	free(files.at);
+	return error;
+}
+
+static void ignore_progress(struct bh_observer *self, const char *what, uint64_t done,
+			    uint64_t total)
+{
+	(void)self, (void)what, (void)done, (void)total;
+}
+
+static struct bh_error *write_snapshot(const struct bh_saver *saver, struct bh_source *source)
+{
+	const struct bh_save_order *order = &saver->order;
+	const struct bh_listing *only = order->kind == BH_PROCESS_SNAPSHOT ? &order->process : NULL;
+	BH_AUTO_FREE char *path = bh_folder_path(saver->ring->folder, order->kind, order->time_ms);
+	struct bh_saved saved;
+	BH_TRY(saver->redacts ? bh_error_create(BH_FAILED, "this build cannot redact")
+			      : bh_save(bh_live_source_of(source), only, path, &saved));
+	struct bh_save_result *result = saver->result;
+	*result = (struct bh_save_result){true, true, saved.file_bytes, source->facts.pause_ns};
+	for (enum bh_gap gap = BH_GAP_SENSITIVE; only && gap < BH_GAP_KINDS; gap++) {
+		if (source->gaps[gap].count) {
+			result->has_terms = false;
+			set_problem(result, bh_gap_reason(gap));
+		}
+	}
+	return NULL;
+}
+
+// The limit on the size of a file enforces the quota. It holds for scratch files too.
+static struct bh_error *save(const struct bh_saver *saver, pid_t target, struct bh_source **source)
+{
+	uint64_t free_memory = bh_procfs_free_bytes();
+	uint64_t room_bytes = 0;
+	struct rlimit limit;
+	BH_TRY(find_room(saver, free_memory, &room_bytes));
+	if (!getrlimit(RLIMIT_FSIZE, &limit)) {
+		limit.rlim_cur = bh_min(limit.rlim_cur, room_bytes);
+		setrlimit(RLIMIT_FSIZE, &limit);
+	}
+	struct bh_options options = saver->options;
+	options.max_memory_bytes = bh_min(options.max_memory_bytes, free_memory / 2);
+	BH_TRY(bh_live_open(target, &options, source));
+	struct bh_error *error = write_snapshot(saver, *source);
+	if (!error || !strstr(error->message, strerror(EFBIG)))
+		return error;
+	bh_error_destroy(error);
+	return bh_error_create(BH_FAILED,
+			       "it does not fit in the %s that --quota and the disk leave",
+			       bh_show_size(room_bytes).text);
+}
+
+static _Noreturn void run_child(struct bh_saver *saver, pid_t target)
+{
+	struct bh_observer observer = {ignore_progress, saver->options.observer->notice};
+	struct bh_source *source = NULL;
+	saver->options.observer = &observer;
+	struct bh_error *error = save(saver, target, &source);
+	if (error)
+		set_problem(saver->result, error->message);
+	// Waiting for the disk is ours to do, so that the samples of a trigger outlive the machine.
+	bh_ring_flush(saver->ring);
+	// The next save knows nothing of our stops, so the node gets its rest from them here.
+	if (source)
+		bh_sleep(bh_less(bh_live_source_of(source)->capture.pauses.next_ns[BH_STOP],
+				 bh_now_ns()));
+	_exit(0);
+}
+
+void bh_saver_start(struct bh_saver *saver, pid_t target, struct bh_save_order order)
+{
+	if (!saver->result)
+		saver->result = mmap(NULL, sizeof(*saver->result), PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (saver->result == MAP_FAILED)
+		bh_out_of_memory(sizeof(*saver->result));
+	*saver->result = (struct bh_save_result){0};
+	saver->order = order;
+	saver->is_busy = true;
+	pid_t child = fork();
+	if (!child)
+		run_child(saver, target);
+	if (child < 0)
+		set_problem(saver->result, "no process could be started for it");
+	saver->child = child < 0 ? 0 : child;
+}
+
+static void reap(struct bh_saver *saver, int flags, const char *reason)
+{
+	if (!saver->child || !waitpid(saver->child, NULL, flags))
+		return;
+	saver->child = 0;
+	if (!saver->result->is_saved && !*saver->result->problem)
+		set_problem(saver->result, reason);
+}
+
+void bh_saver_cancel(struct bh_saver *saver, const char *reason)
+{
+	if (saver->child)
+		kill(saver->child, SIGKILL);
+	reap(saver, 0, reason);
+}
+
+const struct bh_save_result *bh_saver_collect(struct bh_saver *saver)
+{
+	reap(saver, WNOHANG, "the save was killed, perhaps for want of memory");
+	if (saver->child && bh_procfs_free_bytes() < ROOM_TO_GO_ON)
+		bh_saver_cancel(saver, "memory ran short, and the node needs it");
+	if (!saver->is_busy || saver->child)
+		return NULL;
+	saver->is_busy = false;
+	return saver->result;
+}
+
+void bh_saver_deinit(struct bh_saver *saver)
+{
+	bh_saver_cancel(saver, "");
+	if (saver->result)
+		munmap(saver->result, sizeof(*saver->result));
+}
