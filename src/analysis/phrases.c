@@ -18,17 +18,6 @@ struct bh_figure bh_show_change(int64_t bytes)
 	return figure;
 }
 
-struct bh_figure bh_show_span(uint64_t ns)
-{
-	struct bh_figure figure = bh_show_time(ns);
-	double minutes = (double)ns / BH_SECOND / 60;
-	if (minutes >= 120)
-		snprintf(figure.text, sizeof(figure.text), "%.1f h", minutes / 60);
-	else if (minutes >= 2)
-		snprintf(figure.text, sizeof(figure.text), "%.1f min", minutes);
-	return figure;
-}
-
 void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
 		    const struct bh_process_row *row)
 {

@@ -1,3 +1,4 @@
+#include "analysis/episode.h"
 #include "analysis/phrases.h"
 #include "output/reports.h"
 
