@@ -118,6 +118,7 @@ struct bh_error *bh_metrics_write(const struct bh_metrics *metrics, const char *
 	struct bh_output output;
 	put_all(&sheet, metrics);
 	struct bh_error *error = bh_output_init(&output, path);
+	output.is_fleeting = true;
 	// The exporter runs as another user, and there is no data here.
 	if (!error && !output.is_stream && fchmod(output.fd, 0644))
 		error = bh_error_system("cannot write %s", path);

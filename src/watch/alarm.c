@@ -112,36 +112,36 @@ static bool has_doubled(const struct bh_alarm *alarm, const struct bh_sampled_pr
 	return weight(process) >= 2 * bh_map_get(&alarm->named, process->pid);
 }
 
-static void blame(const struct bh_alarm *alarm, const struct bh_glance *glance,
+static void blame(const struct bh_alarm *alarm, const struct bh_survey *survey,
 		  struct bh_trigger *trigger)
 {
-	uint64_t most = bh_max(glance->block_growth / SHARE_OF_BLOCKS,
+	uint64_t most = bh_max(survey->block_growth / SHARE_OF_BLOCKS,
 			       alarm->rise_bytes / SHARE_OF_RESIDENT);
 	*trigger = (struct bh_trigger){0};
-	for (size_t i = 0; i < glance->process_growth.count; i++) {
-		if (glance->process_growth.at[i] > bh_max(most, trigger->growth_bytes))
+	for (size_t i = 0; i < survey->process_growth.count; i++) {
+		if (survey->process_growth.at[i] > bh_max(most, trigger->growth_bytes))
 			*trigger =
-				(struct bh_trigger){.process = &glance->sample.processes.at[i],
-						    .growth_bytes = glance->process_growth.at[i]};
+				(struct bh_trigger){.process = &survey->sample.processes.at[i],
+						    .growth_bytes = survey->process_growth.at[i]};
 	}
-	for (size_t i = 0; i < glance->table_growth.count; i++) {
-		if (glance->table_growth.at[i] > bh_max(most, trigger->growth_bytes))
-			*trigger = (struct bh_trigger){.table = &glance->sample.tables.at[i],
-						       .growth_bytes = glance->table_growth.at[i]};
+	for (size_t i = 0; i < survey->table_growth.count; i++) {
+		if (survey->table_growth.at[i] > bh_max(most, trigger->growth_bytes))
+			*trigger = (struct bh_trigger){.table = &survey->sample.tables.at[i],
+						       .growth_bytes = survey->table_growth.at[i]};
 	}
 }
 
 // By default, one that has always been large is no news.
-static bool find_large_process(const struct bh_alarm *alarm, const struct bh_glance *glance,
+static bool find_large_process(const struct bh_alarm *alarm, const struct bh_survey *survey,
 			       struct bh_trigger *trigger)
 {
 	const struct bh_thresholds *set = &alarm->thresholds;
 	uint64_t most_bytes = or_default(
 		set->process_bytes, bh_max(LEAST_PROCESS, alarm->first.rss_bytes / PROCESS_SHARE));
 	uint64_t most_messages = or_default(set->message_count, DEFAULT_MESSAGES);
-	for (size_t i = 0; i < glance->process_growth.count; i++) {
-		const struct bh_sampled_process *process = &glance->sample.processes.at[i];
-		uint64_t growth = glance->process_growth.at[i];
+	for (size_t i = 0; i < survey->process_growth.count; i++) {
+		const struct bh_sampled_process *process = &survey->sample.processes.at[i];
+		uint64_t growth = survey->process_growth.at[i];
 		uint64_t messages = bh_known(process->message_count);
 		bool is_long =
 			messages >= most_messages && (set->message_count != BH_UNKNOWN ||
@@ -172,17 +172,17 @@ static void rearm(struct bh_alarm *alarm, const struct bh_sample *sample, bool h
 		alarm->next_percent = percent;
 }
 
-static bool find_cause(const struct bh_alarm *alarm, const struct bh_glance *glance,
+static bool find_cause(const struct bh_alarm *alarm, const struct bh_survey *survey,
 		       struct bh_trigger *trigger)
 {
-	const struct bh_sample *sample = &glance->sample;
+	const struct bh_sample *sample = &survey->sample;
 	bool is_settled = BH_LAST(alarm->polls).time_ns >= alarm->settled_ns;
-	blame(alarm, glance, trigger);
+	blame(alarm, survey, trigger);
 	if (bh_known(bh_limit_percent(sample)) >= alarm->next_percent)
 		trigger->cause = BH_NEAR_LIMIT;
 	else if (alarm->is_steep && (is_settled || trigger->process))
 		trigger->cause = BH_GROWTH;
-	else if (find_large_process(alarm, glance, trigger))
+	else if (find_large_process(alarm, survey, trigger))
 		return true;
 	else if (sample->rss_bytes >= alarm->next_total_bytes)
 		trigger->cause = BH_TOTAL_SIZE;
@@ -200,10 +200,10 @@ static bool is_graver(const struct bh_alarm *alarm, const struct bh_trigger *tri
 		weight(trigger->process) >= 2 * bh_map_get(&alarm->named, alarm->culprit));
 }
 
-static bool find_update(const struct bh_alarm *alarm, const struct bh_glance *glance,
+static bool find_update(const struct bh_alarm *alarm, const struct bh_survey *survey,
 			struct bh_trigger *trigger)
 {
-	BH_EACH(process, glance->sample.processes) {
+	BH_EACH(process, survey->sample.processes) {
 		if (process->pid == alarm->culprit && has_doubled(alarm, process)) {
 			*trigger = (struct bh_trigger){.is_update = true, .process = process};
 			return true;
@@ -228,21 +228,21 @@ static void acknowledge(struct bh_alarm *alarm, const struct bh_sample *sample,
 		alarm->next_percent = percent + bh_max((100 - percent) / 2, 2);
 }
 
-bool bh_alarm_judge(struct bh_alarm *alarm, const struct bh_glance *glance,
+bool bh_alarm_judge(struct bh_alarm *alarm, const struct bh_survey *survey,
 		    struct bh_trigger *trigger)
 {
 	uint64_t now = BH_LAST(alarm->polls).time_ns;
 	bool has_cooled = now >= alarm->cooled_ns;
 	if (now < alarm->settled_ns) {
-		alarm->first.rss_bytes = bh_max(alarm->first.rss_bytes, glance->sample.rss_bytes);
+		alarm->first.rss_bytes = bh_max(alarm->first.rss_bytes, survey->sample.rss_bytes);
 		alarm->next_total_bytes = alarm->cooled_ns ? alarm->next_total_bytes : 0;
 	}
-	rearm(alarm, &glance->sample, has_cooled);
+	rearm(alarm, &survey->sample, has_cooled);
 	bool is_due =
-		(find_cause(alarm, glance, trigger) && (has_cooled || is_graver(alarm, trigger))) ||
-		(!has_cooled && find_update(alarm, glance, trigger));
+		(find_cause(alarm, survey, trigger) && (has_cooled || is_graver(alarm, trigger))) ||
+		(!has_cooled && find_update(alarm, survey, trigger));
 	if (is_due)
-		acknowledge(alarm, &glance->sample, trigger);
+		acknowledge(alarm, &survey->sample, trigger);
 	return is_due;
 }
 

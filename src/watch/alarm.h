@@ -50,8 +50,8 @@ struct bh_trigger {
 
 // Set the first two fields and zero the rest.
 void bh_alarm_poll(struct bh_alarm *alarm, struct bh_poll poll);
-// Call it after a poll. True if something is to be saved; the trigger points into the glance.
-bool bh_alarm_judge(struct bh_alarm *alarm, const struct bh_glance *glance,
+// Call it after a poll. True if something is to be saved; the trigger points into the survey.
+bool bh_alarm_judge(struct bh_alarm *alarm, const struct bh_survey *survey,
 		    struct bh_trigger *trigger);
 void bh_alarm_deinit(struct bh_alarm *alarm);
 

@@ -8,7 +8,6 @@
 #define LISTED_GROWERS 3
 #define STACK_TOP_BYTES (2 * BH_KIB)
 #define STACK_TRIES 4
-#define CODE_LIFETIME (60 * BH_SECOND)
 
 static const size_t board_sizes[BH_BOARDS] = {
 	[BH_BY_HEAP] = BH_MOST_LEADERS,  [BH_BY_QUEUE] = 3,         [BH_BY_BINARIES] = 2,
@@ -118,42 +117,15 @@ static const struct bh_sampled_stack *fold_stack(struct bh_sampler *sampler,
 	return stack.count ? bh_arena_copy(&sampler->stacks, &stack, sizeof(stack)) : NULL;
 }
 
-// Reading a page that is in swap would bring it back.
-static bool has_swapped_stack(const struct bh_capture *capture, const struct bh_header *header)
-{
-	bh_spans resident = {0};
-	bh_spans swapped = {0};
-	bh_addr top = BH_FIELD(header, stack_top) / BH_PAGE * BH_PAGE;
-	if (!capture->options.read_swapped)
-		bh_procfs_residency(capture->live.pid, (struct bh_span){top, 2 * BH_PAGE},
-				    &resident, &swapped, NULL);
-	free(resident.at);
-	free(swapped.at);
-	return swapped.count;
-}
-
 // False if it has ended. Otherwise `*is_sound` says whether its stack held still.
 static bool look(struct bh_sampler *sampler, const struct bh_leader *leader,
 		 struct bh_sampled_process *row, bool *is_sound)
 {
-	struct bh_capture *capture = &sampler->live->capture;
 	struct bh_taken taken;
-	struct bh_header header = {sampler->vm, leader->place, taken.header};
-	if (!bh_capture_header(capture, header.address, taken.header) ||
-	    bh_header_pid(&header) != leader->key)
+	if (!bh_glance_at(&sampler->glancer, leader->place, leader->key, STACK_TOP_BYTES, &taken,
+			  is_sound))
 		return false;
-	bh_taken_begin(&taken, capture, header.address, capture->memory, true);
-	taken.reader.vm = sampler->vm;
-	taken.reader.depth = BH_READ_PEEK;
-	if (has_swapped_stack(capture, &header))
-		bh_read_vitals(&taken.reader, BH_GAP_SWAPPED);
-	else
-		bh_read_glance(&taken.reader, STACK_TOP_BYTES);
-	char bytes[BH_LARGEST_PROCESS];
-	*is_sound = bh_capture_header(capture, header.address, bytes) &&
-		    bh_header_kept_stack(&header,
-					 &(struct bh_header){sampler->vm, header.address, bytes});
-	struct bh_gauge gauge = bh_gauge_of(&header, capture->memory);
+	struct bh_gauge gauge = bh_gauge_of(&taken.reader.header, sampler->live->capture.memory);
 	*row = (struct bh_sampled_process){gauge.pid,
 					   taken.process.vitals.name,
 					   taken.process.vitals.initial_call,
@@ -167,9 +139,9 @@ static bool look(struct bh_sampler *sampler, const struct bh_leader *leader,
 
 // A binary counts for each who refers to it, so it is believed only as far as binaries did grow.
 static void add_process(struct bh_sampler *sampler, const struct bh_leader *leader, bool is_rising,
-			uint64_t binary_growth, struct bh_glance *glance)
+			uint64_t binary_growth, struct bh_survey *survey)
 {
-	BH_EACH(listed, glance->sample.processes) {
+	BH_EACH(listed, survey->sample.processes) {
 		if (listed->pid == leader->key)
 			return;
 	}
@@ -180,9 +152,9 @@ static void add_process(struct bh_sampler *sampler, const struct bh_leader *lead
 			return;
 	}
 	const struct bh_trend *trend = &sampler->processes;
-	BH_PUSH(glance->sample.processes, row);
-	BH_PUSH(glance->addresses, leader->place);
-	BH_PUSH(glance->process_growth,
+	BH_PUSH(survey->sample.processes, row);
+	BH_PUSH(survey->addresses, leader->place);
+	BH_PUSH(survey->process_growth,
 		growth(trend, is_rising, row.pid, bh_own_bytes(row.heap_bytes, row.message_count)) +
 			bh_min(binary_growth, growth(trend, is_rising, binary_key(row.pid),
 						     bh_known(row.binary_bytes))));
@@ -194,23 +166,23 @@ static uint64_t text_key(const char *text)
 }
 
 // Returns the growth of binaries.
-static uint64_t add_allocators(struct bh_sampler *sampler, bool is_rising, struct bh_glance *glance)
+static uint64_t add_allocators(struct bh_sampler *sampler, bool is_rising, struct bh_survey *survey)
 {
 	uint64_t binary_growth = sampler->allocators.count ? 0 : BH_UNKNOWN;
 	BH_EACH(gauge, sampler->allocators) {
 		uint64_t bytes = note(&sampler->stores, is_rising, text_key(gauge->name),
 				      gauge->block_bytes);
-		BH_PUSH(glance->sample.allocators,
+		BH_PUSH(survey->sample.allocators,
 			(struct bh_sampled_allocator){gauge->name, gauge->carrier_bytes,
 						      gauge->block_bytes});
-		glance->block_growth += bytes;
+		survey->block_growth += bytes;
 		binary_growth = strcmp(gauge->name, BH_BINARY_ALLOCATOR) ? binary_growth : bytes;
 	}
 	return binary_growth;
 }
 
 static void add_tables(struct bh_sampler *sampler, bool is_rising, bool are_all,
-		       struct bh_glance *glance)
+		       struct bh_survey *survey)
 {
 	const struct bh_stores *stores = sampler->live->source.stores;
 	struct bh_board boards[2] = {0};
@@ -221,42 +193,28 @@ static void add_tables(struct bh_sampler *sampler, bool is_rising, bool are_all,
 		enter(&boards[0], LISTED_TABLES, (struct bh_leader){table->memory_bytes, bytes, i});
 		enter(&boards[1], LISTED_GROWERS, (struct bh_leader){bytes, bytes, i});
 	}
-	glance->sample.unlisted_table_bytes = are_all ? boards[0].rest_score : BH_UNKNOWN;
+	survey->sample.unlisted_table_bytes = are_all ? boards[0].rest_score : BH_UNKNOWN;
 	for (const struct bh_board *board = boards; board < boards + BH_COUNT(boards); board++) {
 		for (size_t i = 0; i < board->count; i++) {
 			const struct bh_ets *table = &stores->tables.at[board->leaders[i].place];
 			bool is_listed = false;
-			BH_EACH(listed, glance->sample.tables)
+			BH_EACH(listed, survey->sample.tables)
 				is_listed |= listed->id == table->id;
 			if (is_listed)
 				continue;
-			BH_PUSH(glance->sample.tables,
+			BH_PUSH(survey->sample.tables,
 				(struct bh_sampled_table){table->id, table->name, table->owner,
 							  table->row_count, table->memory_bytes});
-			BH_PUSH(glance->table_growth, board->leaders[i].key);
+			BH_PUSH(survey->table_growth, board->leaders[i].key);
 		}
 	}
 }
 
-// What is remembered of an address would be wrong once other code is loaded there.
-static void renew_code(struct bh_sampler *sampler)
-{
-	const struct bh_vm *first = sampler->live->capture.vm;
-	if (sampler->vm && bh_now_ns() < sampler->vm_ns + CODE_LIFETIME)
-		return;
-	bh_vm_destroy(sampler->vm);
-	sampler->vm = bh_vm_create(&first->profile, &first->roots, first->node.memory);
-	sampler->vm->is_moving = true;
-	sampler->vm_ns = bh_now_ns();
-	BH_EACH(cookie, first->node.cookies)
-		BH_PUSH(sampler->vm->node.cookies, *cookie);
-}
-
-void bh_sampler_glance(struct bh_sampler *sampler, bool is_rising, struct bh_glance *glance)
+void bh_sampler_survey(struct bh_sampler *sampler, bool is_rising, struct bh_survey *survey)
 {
 	const struct bh_standings *standings = &sampler->standings;
 	struct bh_room room = bh_procfs_room(sampler->live->capture.live.pid);
-	*glance = (struct bh_glance){{
+	*survey = (struct bh_survey){{
 		.limit_bytes = room.limit_bytes,
 		.room_bytes = room.free_bytes,
 		.process_count = standings->process_count,
@@ -264,26 +222,26 @@ void bh_sampler_glance(struct bh_sampler *sampler, bool is_rising, struct bh_gla
 		.unlisted_heap_bytes = standings->boards[BH_BY_HEAP].rest_score,
 		.unlisted_message_count = standings->boards[BH_BY_QUEUE].rest_score,
 	}};
-	renew_code(sampler);
+	bh_glancer_renew(&sampler->glancer);
 	bh_arena_deinit(&sampler->stacks);
 	bool has_all_tables = bh_live_gauge(sampler->live, &sampler->allocators);
-	uint64_t binary_growth = add_allocators(sampler, is_rising, glance);
-	add_tables(sampler, is_rising, has_all_tables, glance);
+	uint64_t binary_growth = add_allocators(sampler, is_rising, survey);
+	add_tables(sampler, is_rising, has_all_tables, survey);
 	// A table that was missed would seem to have grown from nothing.
 	close_trend(&sampler->stores, is_rising || !has_all_tables);
 	for (size_t kind = 0; kind < BH_BOARDS; kind++) {
 		for (size_t i = 0; i < standings->boards[kind].count; i++)
 			add_process(sampler, &standings->boards[kind].leaders[i], is_rising,
-				    binary_growth, glance);
+				    binary_growth, survey);
 	}
 }
 
-void bh_glance_deinit(struct bh_glance *glance)
+void bh_survey_deinit(struct bh_survey *survey)
 {
-	bh_sample_deinit(&glance->sample);
-	free(glance->process_growth.at);
-	free(glance->table_growth.at);
-	free(glance->addresses.at);
+	bh_sample_deinit(&survey->sample);
+	free(survey->process_growth.at);
+	free(survey->table_growth.at);
+	free(survey->addresses.at);
 }
 
 void bh_sampler_deinit(struct bh_sampler *sampler)
@@ -295,7 +253,7 @@ void bh_sampler_deinit(struct bh_sampler *sampler)
 		bh_map_deinit(&trends[i]->latest);
 	}
 	bh_scan_deinit(&sampler->scan);
-	bh_vm_destroy(sampler->vm);
+	bh_glancer_deinit(&sampler->glancer);
 	free(sampler->allocators.at);
 	bh_arena_deinit(&sampler->stacks);
 	*sampler = (struct bh_sampler){0};

@@ -4,6 +4,7 @@
 // sample looks again at the leaders of the last whole pass.
 #pragma once
 
+#include "capture/glance.h"
 #include "capture/scan.h"
 #include "recording/sample.h"
 #include "source/live.h"
@@ -41,18 +42,19 @@ struct bh_standings {
 };
 
 struct bh_sampler {
-	struct bh_live_source *live; // set this and `scan`, and zero the rest
+	// Set these and zero the rest.
+	struct bh_live_source *live;
 	struct bh_scan scan;
+	struct bh_glancer glancer;
+
 	struct bh_standings open, standings; // of the pass under way, and of the last whole one
 	struct bh_trend processes, stores;
-	struct bh_vm *vm; // for code, which can be replaced; so this is too
-	uint64_t vm_ns;
 	bh_allocator_gauges allocators;
 	struct bh_arena stacks;
 };
 
 // A sample, and what grew: since memory began to rise or, if it is not rising, since the first.
-struct bh_glance {
+struct bh_survey {
 	struct bh_sample sample;
 	bh_words process_growth, table_growth; // in bytes, for each of its rows
 	bh_words addresses;                    // of its processes
@@ -61,7 +63,7 @@ struct bh_glance {
 
 struct bh_error *bh_sampler_step(struct bh_sampler *sampler, bool is_rising); // of a pass
 void bh_sampler_restart(struct bh_sampler *sampler); // drops the pass that is under way
-// Needs a whole pass. Its names last until the next call, and belong to `sampler->vm`.
-void bh_sampler_glance(struct bh_sampler *sampler, bool is_rising, struct bh_glance *glance);
-void bh_glance_deinit(struct bh_glance *glance);
+// Needs a whole pass. Its names last until the next call, and belong to the glancer's `vm`.
+void bh_sampler_survey(struct bh_sampler *sampler, bool is_rising, struct bh_survey *survey);
+void bh_survey_deinit(struct bh_survey *survey);
 void bh_sampler_deinit(struct bh_sampler *sampler);

@@ -72,22 +72,22 @@ static struct bh_error *record_poll(struct watch *watch, struct bh_poll poll)
 	return bh_journal_sample(journal, watch->source->node, &sample);
 }
 
-static struct bh_error *judge(struct watch *watch, const struct bh_glance *glance, bool is_due)
+static struct bh_error *judge(struct watch *watch, const struct bh_survey *survey, bool is_due)
 {
 	struct bh_journal *journal = &watch->watcher->journal;
-	const struct bh_sample *sample = &glance->sample;
+	const struct bh_sample *sample = &survey->sample;
 	struct bh_trigger trigger;
 	bool is_triggered = bh_now_ns() < watch->watcher->end_ns &&
-			    bh_alarm_judge(&watch->alarm, glance, &trigger);
+			    bh_alarm_judge(&watch->alarm, survey, &trigger);
 	if (!is_due && !is_triggered)
 		return NULL;
 	watch->recorded_ns = BH_LAST(watch->alarm.polls).time_ns;
-	BH_TRY(bh_journal_sample(journal, &watch->sampler.vm->node, sample));
+	BH_TRY(bh_journal_sample(journal, &watch->sampler.glancer.vm->node, sample));
 	if (is_triggered)
 		BH_TRY(bh_journal_trigger(
 			journal, &watch->alarm, sample, &trigger,
 			trigger.process
-				? glance->addresses.at[trigger.process - sample->processes.at]
+				? survey->addresses.at[trigger.process - sample->processes.at]
 				: 0));
 	return publish(watch, sample);
 }
@@ -96,14 +96,14 @@ static struct bh_error *judge(struct watch *watch, const struct bh_glance *glanc
 static struct bh_error *take_sample(struct watch *watch, bool is_due)
 {
 	struct bh_poll poll = BH_LAST(watch->alarm.polls);
-	struct bh_glance glance;
-	bh_sampler_glance(&watch->sampler, watch->alarm.is_rising, &glance);
-	glance.sample.time_ms = bh_journal_time_ms(&watch->watcher->journal, poll.time_ns);
-	glance.sample.rss_bytes = poll.rss_bytes;
+	struct bh_survey survey;
+	bh_sampler_survey(&watch->sampler, watch->alarm.is_rising, &survey);
+	survey.sample.time_ms = bh_journal_time_ms(&watch->watcher->journal, poll.time_ns);
+	survey.sample.rss_bytes = poll.rss_bytes;
 	// What was read of a node that ended meanwhile has holes.
 	struct bh_error *error =
-		bh_fate_rss_bytes(&watch->fate) ? judge(watch, &glance, is_due) : NULL;
-	bh_glance_deinit(&glance);
+		bh_fate_rss_bytes(&watch->fate) ? judge(watch, &survey, is_due) : NULL;
+	bh_survey_deinit(&survey);
 	return error;
 }
 
@@ -259,7 +259,7 @@ static struct bh_error *watch_node(struct watcher *watcher, struct bh_source *so
 		watcher,
 		source,
 		bh_format("%.*s", (int)name.size, name.at),
-		.sampler = {live, {&live->capture}},
+		.sampler = {live, {&live->capture}, {&live->capture}},
 		.alarm = {watcher->plan->thresholds, is_new ? bh_now_ns() + SETTLING_TIME : 0},
 	};
 	struct bh_error *error = bh_fate_init(&watch.fate, live->capture.live.pid);
