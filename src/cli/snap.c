@@ -1,6 +1,6 @@
 #include "base/utf8.h"
-#include "cli/cli.h"
-#include "source/save.h"
+#include "cli/saving.h"
+#include "redact/redact.h"
 
 static void print(struct bh_invocation *call, const struct bh_saved *saved)
 {
@@ -17,42 +17,52 @@ static void print(struct bh_invocation *call, const struct bh_saved *saved)
 	if (!strcmp(call->output, "-"))
 		report.page = call->console.page;
 	bh_report_heading(&report);
-	bh_page_line(&report.page, BH_PLAIN,
-		     "Saved %s %s to %s: %s, from %s of memory. It holds the node's data; keep it "
-		     "private.",
-		     bh_show_count(saved->process_count).text,
-		     bh_plural(saved->process_count, "process", "processes"), call->output,
-		     bh_show_size(saved->file_bytes).text, bh_show_size(saved->copied_bytes).text);
+	BH_AUTO_FREE char *what =
+		bh_format("Saved %s %s to %s: %s", bh_show_count(saved->process_count).text,
+			  bh_plural(saved->process_count, "process", "processes"), call->output,
+			  bh_show_size(saved->file_bytes).text);
+	if (call->redact)
+		bh_page_line(
+			&report.page, BH_PLAIN,
+			"%s, without the contents of binaries, strings and numbers. Atoms remain.",
+			what);
+	else
+		bh_page_line(&report.page, BH_PLAIN,
+			     "%s, from %s of memory. It holds the node's data; keep it private.",
+			     what, bh_show_size(saved->copied_bytes).text);
 }
 
-static struct bh_error *run(struct bh_invocation *call)
+struct bh_error *bh_save_source(struct bh_invocation *call)
 {
 	BH_TRY(bh_check_output(call, true));
 	BH_TRY(bh_open_source(call));
 	struct bh_live_source *live = bh_live_source_of(call->source);
-	if (!live)
+	if (!live && !call->redact)
 		return bh_error_create(BH_FAILED, "snap needs a running node, and %s is a %s",
 				       call->operands[0], call->source->kind);
-	struct bh_listing only;
-	if (call->process)
-		BH_TRY(bh_source_find(call->source, call->process, &only));
+	struct bh_listing found;
+	const struct bh_listing *only = call->process ? &found : NULL;
+	if (only)
+		BH_TRY(bh_source_find(call->source, call->process, &found));
 	struct bh_saved saved;
-	BH_TRY(bh_save(live, call->process ? &only : NULL, call->output, &saved));
+	BH_TRY(call->redact ? bh_redact(call->source, only, call->output, &saved)
+			    : bh_save(live, only, call->output, &saved));
 	print(call, &saved);
 	return NULL;
 }
 
 const struct bh_command bh_snap_command = {
 	"snap",
-	"TARGET [--process PROCESS] -o FILE",
+	"TARGET [--process PROCESS] [--redact] -o FILE",
 	"saves the node, or one process with all that it refers to",
 	"Writes a compressed snapshot that every other command can read, on any machine and\n"
-	"without Erlang. It holds the node's data and secrets, so only its owner may read it.\n\n"
+	"without Erlang. It holds the node's data and secrets, so only its owner may read it.\n"
+	"With --redact it holds the sizes and shapes alone; `beamheap redact --help` says more.\n\n"
 	"Examples:\n"
 	"  beamheap snap 4121 -o node.snap\n"
 	"  beamheap snap myapp --process '<0.105.0>' -o handler.snap\n"
 	"  beamheap snap 4121 --freeze -o node.snap\n",
 	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_WRITING,
-	run,
+	BH_FOR_ALL | BH_FOR_READING | BH_FOR_WRITING | BH_FOR_SNAP,
+	bh_save_source,
 };

@@ -1,6 +1,9 @@
 #include "graph/fingerprint.h"
 
+#include <xxhash.h>
+
 #define MOST_PRINTS 32
+#define BINARY_END 512
 
 struct frame {
 	const bh_term *next;
@@ -20,23 +23,36 @@ struct hasher {
 	uint64_t position, end;
 };
 
-// The words that say what a term is, without the addresses that differ from copy to copy.
-static uint64_t hash_own_words(struct bh_process *process, const struct bh_object *object)
+bool bh_hash_bits(struct bh_process *process, const struct bh_bits *bits, uint64_t *hash)
+{
+	*hash = bits->class;
+	if (process->node->is_redacted)
+		return true;
+	uint8_t ends[2 * BINARY_END];
+	uint64_t size = (bits->size + 7) / 8;
+	bool is_whole = size <= sizeof(ends);
+	if (!bh_read_bits(process, bits, 0, is_whole ? size : BINARY_END, ends) ||
+	    (!is_whole &&
+	     !bh_read_bits(process, bits, size - BINARY_END, BINARY_END, ends + BINARY_END)))
+		return false;
+	*hash = XXH3_64bits_withSeed(ends, bh_min(size, sizeof(ends)), bits->size);
+	return true;
+}
+
+uint64_t bh_hash_own_words(struct bh_process *process, const struct bh_object *object)
 {
 	struct bh_bits bits;
 	const uint64_t *words = object->words;
 	if (bh_is_binary(object->kind) && bh_open_bits(process, object, &bits)) {
-		uint64_t hash = bh_mix(bh_mix(bits.size, bits.offset), bits.binary);
-		for (uint64_t at = 0; object->kind == BH_HEAP_BINARY && at < bits.size / 8;
-		     at += BH_WORD)
-			hash = bh_mix(hash,
-				      bh_load(bits.bytes, at, bh_min(bits.size / 8 - at, BH_WORD)));
-		return hash;
+		uint64_t contents = 0;
+		if (object->kind == BH_HEAP_BINARY)
+			bh_hash_bits(process, &bits, &contents);
+		return bh_mix(bh_mix(bh_mix(bits.size, bits.offset), bits.binary), contents);
 	}
 	if (object->kind == BH_CONS)
 		return BH_CONS;
 	uint64_t hash = words[0];
-	bool is_linked = object->kind != BH_BIG &&
+	bool is_linked = !process->node->is_redacted && object->kind != BH_BIG &&
 			 !(object->kind == BH_REF && (uint32_t)words[1] == UINT32_MAX);
 	uint64_t count = object->child_count || object->kind == BH_FUN
 				 ? (uint64_t)(object->children - words)
@@ -107,7 +123,7 @@ static void visit(struct hasher *hasher, bh_term term)
 	BH_PUSH(hasher->frames,
 		(struct frame){object.children,
 			       object.child_count,
-			       {hash_own_words(marks->process, &object), 0, position, term},
+			       {bh_hash_own_words(marks->process, &object), 0, position, term},
 			       memo,
 			       .is_list = object.kind == BH_CONS && !is_inner,
 			       .is_inner = is_inner,

@@ -56,7 +56,7 @@ static void visit(struct sizer *sizer, bh_term term)
 	frame.bytes -= object.size_words ? BH_WORD : 0;
 	if (bh_open_bits(process, &object, &bits)) {
 		frame.left = 0;
-		frame.bytes += bits.bytes ? 0 : (double)bits.size / 8;
+		frame.bytes += bits.bytes || process->node->is_redacted ? 0 : (double)bits.size / 8;
 	}
 	if (memo)
 		sizer->memos.at[memo - 1] = IN_PROGRESS;

@@ -1,8 +1,6 @@
 #include "graph/repeats.h"
 
-#include <xxhash.h>
-
-#define BINARY_END 512 // a longer binary goes by its size and its two ends
+#include "graph/fingerprint.h"
 
 struct tally {
 	uint64_t count, distinct_count, bytes, repeated_bytes;
@@ -24,25 +22,15 @@ static uint64_t known_hash(struct finder *finder, bh_term term)
 		       : term;
 }
 
-static uint64_t hash_binary(struct finder *finder, const struct bh_object *object)
-{
-	struct bh_bits bits;
-	if (!bh_open_bits(finder->process, object, &bits))
-		return object->term;
-	uint64_t size = (bits.size + 7) / 8;
-	uint64_t part = bh_min(size, BINARY_END);
-	uint8_t ends[2 * BINARY_END];
-	return bh_read_bits(finder->process, &bits, 0, part, ends) &&
-			       bh_read_bits(finder->process, &bits, size - part, part, ends + part)
-		       ? XXH3_64bits_withSeed(ends, 2 * part, bits.size)
-		       : object->term;
-}
-
 static uint64_t hash_term(struct finder *finder, struct bh_object object)
 {
-	if (bh_is_binary(object.kind))
-		return hash_binary(finder, &object);
+	struct bh_bits bits;
 	uint64_t hash = object.kind;
+	if (bh_is_binary(object.kind))
+		return bh_open_bits(finder->process, &object, &bits) &&
+				       bh_hash_bits(finder->process, &bits, &hash)
+			       ? hash
+			       : object.term;
 	// The walk tells of a run of cells only once.
 	while (object.kind == BH_CONS) {
 		bh_term tail = object.children[1];
@@ -51,11 +39,10 @@ static uint64_t hash_term(struct finder *finder, struct bh_object object)
 			return bh_mix(hash, known_hash(finder, tail));
 		object = bh_open(finder->process, tail);
 	}
-	for (const uint64_t *word = object.words; word < object.words + object.size_words; word++) {
-		bool is_child =
-			word >= object.children && word < object.children + object.child_count;
-		hash = bh_mix(hash, is_child ? known_hash(finder, *word) : *word);
-	}
+	if (object.kind)
+		hash = bh_mix(hash, bh_hash_own_words(finder->process, &object));
+	for (uint64_t i = 0; i < object.child_count; i++)
+		hash = bh_mix(hash, known_hash(finder, object.children[i]));
 	return hash;
 }
 

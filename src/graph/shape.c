@@ -1,10 +1,11 @@
 #include "graph/shape.h"
 
-#include "model/etf.h"
+#include "base/utf8.h"
+#include "model/redacted.h"
 
 #include <xxhash.h>
 
-#define DEEPEST_SHAPE 3
+#define LARGEST_FLAT_MAP 32
 #define MOST_BLANKS 12
 #define MOST_KEYS 4
 #define WIDEST_PLAIN_TUPLE 6
@@ -14,7 +15,7 @@ static const char *comma(struct bh_style style)
 	return style.is_elixir ? ", " : ",";
 }
 
-static const char *kind_name(enum bh_kind kind)
+const char *bh_kind_name(enum bh_kind kind)
 {
 	static const char *const names[] = {
 		[BH_INVALID] = "unreadable",
@@ -74,11 +75,11 @@ void bh_put_shape(bh_text *out, struct bh_process *process, struct bh_style styl
 		bh_put_atom(out, node, style, type.name);
 		bh_text_add(out, "{}");
 	} else {
-		bh_text_add(out, kind_name(object->kind));
+		bh_text_add(out, bh_kind_name(object->kind));
 	}
 }
 
-// The recursion below ends at DEEPEST_SHAPE, however deep the term is.
+// The recursion below ends at BH_DEEPEST_SHAPE, however deep the term is.
 // NOLINTBEGIN(misc-no-recursion)
 
 struct shaper {
@@ -103,6 +104,32 @@ static bool first_pair(struct bh_process *process, const struct bh_object *map, 
 	return true;
 }
 
+static void put_pair(struct shaper *shaper, bh_term key, bh_term value, unsigned depth)
+{
+	put_nested(shaper, key, depth + 1);
+	bh_text_add(shaper->out, " => ");
+	put_nested(shaper, value, depth + 1);
+}
+
+// The one with the longest text, so that the order of the keys, which is data, makes no difference.
+static void put_richest_pair(struct shaper *shaper, const bh_term *keys,
+			     const struct bh_object *map, unsigned depth)
+{
+	bh_text *out = shaper->out;
+	size_t start = out->count;
+	for (uint64_t i = 1; i < map->child_count; i++) {
+		size_t best = out->count - start;
+		put_pair(shaper, keys[i - 1], map->children[i], depth);
+		size_t size = out->count - start - best;
+		char *text = out->at + start;
+		bool is_better =
+			size > best || (size == best && memcmp(text + best, text, size) < 0);
+		if (is_better)
+			memmove(text, text + best, size);
+		out->count = start + (is_better ? size : best);
+	}
+}
+
 static void put_nested_map(struct shaper *shaper, const struct bh_object *map, unsigned depth)
 {
 	struct bh_style style = shaper->style;
@@ -121,10 +148,10 @@ static void put_nested_map(struct shaper *shaper, const struct bh_object *map, u
 		}
 		if (named > MOST_KEYS)
 			bh_text_printf(shaper->out, "%s...", comma(style));
+	} else if (keys && map->words[1] <= LARGEST_FLAT_MAP) {
+		put_richest_pair(shaper, keys, map, depth);
 	} else if (first_pair(shaper->process, map, pair)) {
-		put_nested(shaper, pair[0], depth + 1);
-		bh_text_add(shaper->out, " => ");
-		put_nested(shaper, pair[1], depth + 1);
+		put_pair(shaper, pair[0], pair[1], depth);
 	}
 	BH_PUSH(*shaper->out, '}');
 }
@@ -133,7 +160,7 @@ static void put_nested(struct shaper *shaper, bh_term term, unsigned depth)
 {
 	struct bh_process *process = shaper->process;
 	struct bh_object object = bh_open(process, term);
-	bool may_nest = depth < DEEPEST_SHAPE;
+	bool may_nest = depth < BH_DEEPEST_SHAPE;
 	if (may_nest && object.kind == BH_CONS) {
 		BH_PUSH(*shaper->out, '[');
 		put_nested(shaper, object.children[0], depth + 1);
@@ -178,7 +205,7 @@ static void emit_term(struct shaper *shaper, bh_term term, unsigned depth, bool 
 {
 	struct bh_process *process = shaper->process;
 	struct bh_object object = bh_open(process, term);
-	bh_term module = depth < DEEPEST_SHAPE ? bh_struct_module(process, &object) : BH_NONE;
+	bh_term module = depth < BH_DEEPEST_SHAPE ? bh_struct_module(process, &object) : BH_NONE;
 	bool is_tuple = object.kind == BH_TUPLE && object.child_count <= MOST_BLANKS;
 	if (module || (object.kind == BH_ATOM && with_atoms)) {
 		shaper->hash = bh_mix(shaper->hash, module ? ~module : term);
@@ -186,7 +213,7 @@ static void emit_term(struct shaper *shaper, bh_term term, unsigned depth, bool 
 			bh_put_shape(shaper->out, process, shaper->style, &object);
 		else if (shaper->out)
 			bh_put_atom(shaper->out, process->node, shaper->style, term);
-	} else if (is_tuple && depth < DEEPEST_SHAPE && (!depth || bh_tuple_tag(&object))) {
+	} else if (is_tuple && depth < BH_DEEPEST_SHAPE && (!depth || bh_tuple_tag(&object))) {
 		bool has_requests =
 			names_requests(bh_atom_text(process->node, bh_tuple_tag(&object)));
 		emit(shaper, "{");
@@ -195,17 +222,18 @@ static void emit_term(struct shaper *shaper, bh_term term, unsigned depth, bool 
 			emit_term(shaper, object.children[i], depth + 1, !i || has_requests);
 		}
 		emit(shaper, "}");
-	} else if (depth < DEEPEST_SHAPE && (object.kind == BH_RECORD ||
-					     (object.kind == BH_TUPLE && bh_tuple_tag(&object)))) {
+	} else if (depth < BH_DEEPEST_SHAPE &&
+		   (object.kind == BH_RECORD ||
+		    (object.kind == BH_TUPLE && bh_tuple_tag(&object)))) {
 		shaper->hash = bh_mix(bh_mix(shaper->hash, object.words[0]), object.words[1]);
 		if (shaper->out)
 			bh_put_shape(shaper->out, process, shaper->style, &object);
 	} else {
-		emit(shaper, depth ? "_" : kind_name(object.kind));
+		emit(shaper, depth ? "_" : bh_kind_name(object.kind));
 	}
 }
 
-static enum bh_kind encoded_kind(enum bh_etf_tag tag)
+enum bh_kind bh_encoded_kind(enum bh_etf_tag tag)
 {
 	static const uint8_t kinds[128] = {
 		[BH_ETF_RECORD] = BH_RECORD,     [BH_ETF_FLOAT] = BH_FLOAT,
@@ -222,9 +250,9 @@ static enum bh_kind encoded_kind(enum bh_etf_tag tag)
 	return kinds[tag];
 }
 
-static bool peek_atom(const struct shaper *shaper, struct bh_bytes input, bh_text *text)
+bool bh_encoded_atom(struct bh_node *node, struct bh_style style, struct bh_bytes input,
+		     bh_text *text)
 {
-	struct bh_node *node = shaper->process->node;
 	struct bh_etf_token token;
 	if (!bh_etf_next(&input, &token) || !bh_etf_is_atom(token.tag))
 		return false;
@@ -232,43 +260,58 @@ static bool peek_atom(const struct shaper *shaper, struct bh_bytes input, bh_tex
 	BH_EACH(cookie, node->cookies) {
 		if (bh_atom_is(node, *cookie, bh_text_string(text))) {
 			text->count = 0;
-			bh_text_add(text, bh_plain_atom(node, shaper->style, *cookie).at);
+			bh_text_add(text, bh_plain_atom(node, style, *cookie).at);
 		}
 	}
 	bh_text_string(text);
 	return true;
 }
 
-static bool encoded_struct(const struct shaper *shaper, struct bh_bytes pairs, uint64_t count,
-			   bh_text *module)
+bool bh_encoded_struct(struct bh_node *node, struct bh_style style, struct bh_bytes pairs,
+		       uint64_t count, bh_text *module)
 {
 	for (uint64_t i = 0; i < count && count <= BH_LARGEST_STRUCT; i++) {
 		BH_AUTO_TEXT bh_text key = {0};
-		bool is_it = peek_atom(shaper, pairs, &key) && !strcmp(key.at, "__struct__");
+		bool is_it =
+			bh_encoded_atom(node, style, pairs, &key) && !strcmp(key.at, "__struct__");
 		if (!bh_etf_skip(&pairs, 1))
 			break;
 		if (is_it)
-			return peek_atom(shaper, pairs, module);
+			return bh_encoded_atom(node, style, pairs, module);
 		bh_etf_skip(&pairs, 1);
 	}
 	return false;
+}
+
+// From the elements of {'$redacted', Kind, Bytes, Class}.
+static void put_redacted_kind(struct shaper *shaper, struct bh_bytes elements, unsigned depth)
+{
+	BH_AUTO_TEXT bh_text kind = {0};
+	if (depth || !bh_etf_skip(&elements, 1) ||
+	    !bh_encoded_atom(shaper->process->node, shaper->style, elements, &kind))
+		BH_PUSH(*shaper->out, '_');
+	else
+		bh_text_escape(shaper->out, (struct bh_bytes){kind.at, kind.count}, 0);
 }
 
 static void put_encoded(struct shaper *shaper, struct bh_bytes *input, unsigned depth,
 			bool with_atoms)
 {
 	bh_text *out = shaper->out;
+	struct bh_node *node = shaper->process->node;
 	BH_AUTO_TEXT bh_text name = {0};
-	bool is_atom = with_atoms && peek_atom(shaper, *input, &name);
+	bool is_atom = with_atoms && bh_encoded_atom(node, shaper->style, *input, &name);
 	struct bh_etf_token token;
 	if (!bh_etf_next(input, &token))
 		return;
-	enum bh_kind kind = depth < DEEPEST_SHAPE ? encoded_kind(token.tag) : BH_INVALID;
+	enum bh_kind kind = depth < BH_DEEPEST_SHAPE ? bh_encoded_kind(token.tag) : BH_INVALID;
 	bool is_tagged = kind == BH_TUPLE && token.length && token.length <= BH_WIDEST_RECORD &&
-			 peek_atom(shaper, *input, &name);
+			 bh_encoded_atom(node, shaper->style, *input, &name);
 	if (is_atom) {
 		bh_put_atom_text(out, (struct bh_bytes){name.at, name.count},
 				 shaper->style.is_elixir);
+	} else if (is_tagged && node->is_redacted && !strcmp(name.at, BH_REDACTED_TAG)) {
+		put_redacted_kind(shaper, *input, depth);
 	} else if (kind == BH_TUPLE && token.length <= MOST_BLANKS && (!depth || is_tagged)) {
 		BH_PUSH(*out, '{');
 		for (uint64_t i = 0; i < token.length; i++) {
@@ -284,11 +327,12 @@ static void put_encoded(struct shaper *shaper, struct bh_bytes *input, unsigned 
 				 shaper->style.is_elixir);
 		put_blanks(out, shaper->style, token.length - 1);
 		BH_PUSH(*out, '}');
-	} else if (kind == BH_FLAT_MAP && encoded_struct(shaper, *input, token.length, &name)) {
+	} else if (kind == BH_FLAT_MAP &&
+		   bh_encoded_struct(node, shaper->style, *input, token.length, &name)) {
 		bh_put_struct_name(out, (struct bh_bytes){name.at, name.count});
 		bh_text_add(out, "{}");
 	} else {
-		bh_text_add(out, depth ? "_" : kind_name(kind));
+		bh_text_add(out, depth ? "_" : bh_kind_name(kind));
 	}
 	if (depth)
 		bh_etf_skip(input, token.children);

@@ -48,3 +48,15 @@ static inline uint64_t bh_crash_blocks(const struct bh_crash *crash, const char 
 	}
 	return BH_UNKNOWN;
 }
+
+static inline void bh_crash_deinit(struct bh_crash *crash)
+{
+	BH_EACH(scheduler, crash->schedulers)
+		free((void *)scheduler->callers.at);
+	free(crash->schedulers.at);
+	free(crash->allocators.at);
+	free(crash->heap_instances.at);
+	free(crash->slogan);
+	free(crash->date);
+	bh_strings_deinit(&crash->libraries);
+}

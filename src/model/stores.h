@@ -78,6 +78,17 @@ struct bh_stores {
 	bh_strings problems;            // what could not be read, and why
 };
 
+static inline uint64_t bh_owner_count(const struct bh_stores *stores, enum bh_owner_kind kind)
+{
+	const uint64_t counts[BH_OWNER_KINDS] = {[BH_OF_TABLE] = stores->tables.count,
+						 [BH_OF_PERSISTENT_TERM] = stores->terms.count,
+						 [BH_OF_TIMERS] = 1,
+						 [BH_OF_PORT] = stores->ports.count,
+						 [BH_OF_CONNECTION] = stores->connections.count,
+						 [BH_OF_MODULE] = stores->modules.count};
+	return counts[kind];
+}
+
 static inline void bh_stores_deinit(struct bh_stores *stores)
 {
 	free(stores->tables.at);

@@ -156,6 +156,23 @@ json_t *bh_atom_to_json(struct bh_node *node, struct bh_style style, bh_term ato
 	return atom ? bh_json_text(bh_plain_atom(node, style, atom)) : json_null();
 }
 
+json_t *bh_strings_to_json(const bh_strings *strings)
+{
+	json_t *list = json_array();
+	BH_EACH(string, *strings)
+		json_array_append_new(list, bh_json_text(bh_bytes_of(*string)));
+	return list;
+}
+
+void bh_strings_from_json(const json_t *list, bh_strings *strings)
+{
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		const char *string = json_string_value(json_array_get(list, i));
+		if (string)
+			BH_PUSH(*strings, bh_format("%s", string));
+	}
+}
+
 json_t *bh_site_to_json(struct bh_node *node, struct bh_style style, const struct bh_site *site)
 {
 	const struct bh_site known = site ? *site : (struct bh_site){0};

@@ -29,6 +29,8 @@ void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
 void bh_put_function_text(bh_text *out, struct bh_bytes module, struct bh_bytes function,
 			  unsigned arity, bool is_elixir);
 json_t *bh_atom_to_json(struct bh_node *node, struct bh_style style, bh_term atom); // null for none
+json_t *bh_strings_to_json(const bh_strings *strings);
+void bh_strings_from_json(const json_t *list, bh_strings *strings); // appends those that are text
 // A FRAME. For NULL, one whose keys are all null.
 json_t *bh_site_to_json(struct bh_node *node, struct bh_style style, const struct bh_site *site);
 void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style,

@@ -4,7 +4,9 @@
 
 #include <stdint.h>
 
-#define BH_SNAPSHOT_VERSION 1
+#define BH_MEMORY_VERSION 1  // its units hold the VM's memory
+#define BH_OUTLINE_VERSION 2 // redacted: they hold the model
+#define BH_NEWEST_VERSION 2
 #define BH_SNAPSHOT_MAGIC "BEAMHEAP"
 #define BH_SNAPSHOT_END_MAGIC "HEAPEND."
 #define BH_SKIPPABLE_FRAME 0x184d2a5bU // zstd passes over what follows this and a size
@@ -38,6 +40,10 @@ enum bh_unit_kind {
 	BH_UNIT_MEMORY = 5,   // the bytes at `address`
 	BH_UNIT_RESIDENT = 6, // spans
 	BH_UNIT_SWAPPED = 7,  // spans
+	// Of an outline:
+	BH_UNIT_LISTS = 8,
+	BH_UNIT_LITERALS = 9,
+	BH_UNIT_OUTLINE = 16, // of a process; plus its kind of owner, of a part of a store
 };
 
 enum bh_unit_state {
@@ -48,8 +54,11 @@ enum bh_unit_state {
 
 struct bh_unit_entry {
 	uint32_t kind, state;
-	uint64_t address;
-	uint64_t pid, name; // of a process, as terms
+	union {
+		uint64_t address;
+		uint64_t size_words; // in an outline, of the terms once they are built
+	};
+	uint64_t pid, name; // of a process, as terms; for a part, the first is its owner's index
 	uint64_t time_ns;   // since the capture began
 	uint64_t offset, size;
 };

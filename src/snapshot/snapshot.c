@@ -9,6 +9,7 @@
 #define PACKED_BYTES ZSTD_COMPRESSBOUND(BH_FRAME_BYTES)
 #define SHARED_SLOTS 64
 #define SMALLEST_FRAME 8
+#define MOST_WORDS ((uint64_t)1 << 58) // more than any limit, and no sum overflows
 
 static struct bh_error *damaged(const char *how)
 {
@@ -20,6 +21,15 @@ bool bh_snapshot_recognise(struct bh_bytes start)
 {
 	return start.size >= 16 && bh_load(start.at, 0, 4) == BH_SKIPPABLE_FRAME &&
 	       !memcmp(start.at + 8, BH_SNAPSHOT_MAGIC, 8);
+}
+
+// The terms are in memory whole, and the graph needs some more.
+uint64_t bh_unit_memory_needed(const struct bh_unit_entry *unit)
+{
+	if (unit->kind < BH_UNIT_OUTLINE)
+		return unit->size + unit->size / 3;
+	uint64_t built = bh_min(unit->size_words, MOST_WORDS) * BH_WORD;
+	return unit->size + built + built / 3;
 }
 
 void bh_cursor_init(struct bh_cursor *cursor, size_t slot_count)
@@ -117,20 +127,21 @@ static bool read_memory(struct bh_memory *self, bh_addr address, size_t size, vo
 	return true;
 }
 
-static struct bh_error *check_header(int fd)
+static struct bh_error *check_header(struct bh_snapshot *snapshot)
 {
 	struct bh_file_header header;
-	if (!bh_file_read_at(fd, 0, &header, sizeof(header)))
+	if (!bh_file_read_at(snapshot->fd, 0, &header, sizeof(header)))
 		return damaged("it is cut off");
-	if (header.version > BH_SNAPSHOT_VERSION)
+	if (header.version > BH_NEWEST_VERSION)
 		return bh_error_hint(bh_error_create(BH_FAILED,
 						     "the snapshot has format version %u, and this "
 						     "beamheap reads up to version %d",
-						     header.version, BH_SNAPSHOT_VERSION),
+						     header.version, BH_NEWEST_VERSION),
 				     "Use a newer beamheap.");
 	if (!header.version || header.frame_bytes != BH_FRAME_BYTES ||
 	    header.size != sizeof(header) - 8)
 		return damaged("its header is altered");
+	snapshot->version = header.version;
 	return NULL;
 }
 
@@ -218,7 +229,7 @@ struct bh_error *bh_snapshot_init(struct bh_snapshot *snapshot, int fd, uint64_t
 		bh_cursor_init(&snapshot->cursors[i].cursor, SHARED_SLOTS);
 	}
 	struct bh_file_footer footer = {0};
-	BH_TRY(check_header(fd));
+	BH_TRY(check_header(snapshot));
 	BH_TRY(read_index(snapshot, &footer));
 	return read_directory(snapshot, footer.directory_offset, memory_limit);
 }

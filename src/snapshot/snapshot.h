@@ -26,6 +26,7 @@ struct bh_cursor {
 struct bh_snapshot {
 	struct bh_memory memory; // its BH_UNIT_MEMORY units; any thread may read it
 	int fd;
+	uint32_t version;
 	uint64_t stream_bytes;
 	bh_words frame_offsets; // in the file, and one more for the end
 	BH_VEC(struct bh_unit_entry) units;
@@ -44,6 +45,9 @@ bool bh_snapshot_recognise(struct bh_bytes start);
 // Takes the descriptor. The errors do not name the file.
 struct bh_error *bh_snapshot_init(struct bh_snapshot *snapshot, int fd, uint64_t memory_limit);
 void bh_snapshot_deinit(struct bh_snapshot *snapshot);
+
+// To analyse what a unit holds.
+uint64_t bh_unit_memory_needed(const struct bh_unit_entry *unit);
 
 void bh_cursor_init(struct bh_cursor *cursor, size_t slot_count);
 void bh_cursor_deinit(struct bh_cursor *cursor);

@@ -9,9 +9,10 @@
 #define FRAMES_PER_JOB 8
 #define PACKED_BYTES ZSTD_COMPRESSBOUND(BH_FRAME_BYTES)
 
-struct bh_error *bh_writer_init(struct bh_writer *writer, const char *path, unsigned jobs)
+struct bh_error *bh_writer_init(struct bh_writer *writer, const char *path, uint32_t version,
+				unsigned jobs)
 {
-	*writer = (struct bh_writer){.jobs = (unsigned)bh_min(jobs, MOST_JOBS)};
+	*writer = (struct bh_writer){.version = version, .jobs = (unsigned)bh_min(jobs, MOST_JOBS)};
 	BH_TRY(bh_output_init(&writer->output, path));
 	writer->directory.folder = writer->output.folder;
 	writer->batch_frames = (size_t)writer->jobs * FRAMES_PER_JOB;
@@ -56,7 +57,7 @@ static struct bh_error *pack_frame(void *context, size_t index, unsigned worker)
 static struct bh_error *flush(struct bh_writer *writer)
 {
 	struct bh_file_header header = {BH_SKIPPABLE_FRAME, sizeof(header) - 8, BH_SNAPSHOT_MAGIC,
-					BH_SNAPSHOT_VERSION, BH_FRAME_BYTES};
+					writer->version, BH_FRAME_BYTES};
 	if (!writer->output.size_bytes)
 		BH_TRY(bh_output_write(&writer->output, &header, sizeof(header)));
 	size_t count = bh_round_up(writer->plain_size, BH_FRAME_BYTES) / BH_FRAME_BYTES;

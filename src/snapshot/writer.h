@@ -8,6 +8,7 @@
 
 struct bh_writer {
 	struct bh_output output;
+	uint32_t version;
 	unsigned jobs;
 	ZSTD_CCtx **compressors;
 	char *plain, *packed; // a batch of frames each
@@ -18,7 +19,8 @@ struct bh_writer {
 	uint64_t stream_bytes;
 };
 
-struct bh_error *bh_writer_init(struct bh_writer *writer, const char *path, unsigned jobs);
+struct bh_error *bh_writer_init(struct bh_writer *writer, const char *path, uint32_t version,
+				unsigned jobs);
 void bh_writer_deinit(struct bh_writer *writer); // leaves no file unless committed
 
 // The writer fills in the offset and the size.

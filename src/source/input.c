@@ -1,11 +1,13 @@
 #include "source/input.h"
 
 #include "base/file.h"
+#include "base/units.h"
 #include "snapshot/snapshot.h"
 
 #include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,15 +45,29 @@ static struct bh_error *damaged(void)
 	return bh_error_create(BH_CORRUPT, "it is compressed, and cut off or damaged");
 }
 
+static struct bh_error *too_large(uint64_t memory_bytes)
+{
+	return bh_error_hint(bh_error_create(BH_TOO_LARGE,
+					     "it is unpacked in memory, to keep its data off the "
+					     "disk, and takes more than %s",
+					     bh_show_size(memory_bytes).text),
+			     "Raise --max-memory, or unpack it yourself in a safe place.");
+}
+
 // Most of a core is zeros, which become holes.
 static struct bh_error *unpack(struct bh_input *input, struct archive *archive,
 			       bh_input_limit *limit)
 {
 	const char *folder = bh_scratch_folder();
-	BH_TRY(bh_file_scratch(folder, &input->fd));
+	if (!input->memory_bytes)
+		BH_TRY(bh_file_scratch(folder, &input->fd));
+	else if ((input->fd = memfd_create("beamheap-input", MFD_CLOEXEC)) < 0)
+		return bh_error_system("cannot unpack it in memory");
+	folder = input->memory_bytes ? "memory" : folder;
 	BH_AUTO_FREE char *block = bh_alloc(BLOCK_BYTES, 1);
 	uint64_t most_bytes = 0;
 	uint64_t size = 0;
+	uint64_t written = 0;
 	for (la_ssize_t got = 1; got && size <= most_bytes; size += (size_t)got) {
 		if ((got = archive_read_data(archive, block, BLOCK_BYTES)) < 0)
 			return input->is_compressed ? damaged() : bh_error_system("cannot read it");
@@ -61,6 +77,9 @@ static struct bh_error *unpack(struct bh_input *input, struct archive *archive,
 			most_bytes = limit(input->start);
 		}
 		bool is_hole = got > 1 && !block[0] && !memcmp(block, block + 1, (size_t)got - 1);
+		written += is_hole ? 0 : (size_t)got;
+		if (input->memory_bytes && written > input->memory_bytes)
+			return too_large(input->memory_bytes);
 		if (is_hole ? lseek(input->fd, got, SEEK_CUR) < 0
 			    : !bh_file_write(input->fd, block, (size_t)got))
 			return bh_error_hint(bh_error_system("cannot unpack it in %s", folder),
@@ -99,6 +118,12 @@ static struct bh_error *open_stream(struct bh_input *input, struct stream *strea
 
 struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_input_limit *limit)
 {
+	return bh_input_open_in(input, path, limit, 0);
+}
+
+struct bh_error *bh_input_open_in(struct bh_input *input, const char *path, bh_input_limit *limit,
+				  uint64_t memory_bytes)
+{
 	// Opening does not wait for a pipe to have a writer. Reading does: that may be a person.
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
@@ -110,6 +135,7 @@ struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_inpu
 	stream->fd = input->fd = fd;
 	stream->ready = got > 0 ? (size_t)got : 0;
 	input->is_compressed = false;
+	input->memory_bytes = memory_bytes;
 	input->start =
 		(struct bh_bytes){input->buffer, bh_min(stream->ready, sizeof(input->buffer))};
 	memcpy(input->buffer, stream->block, input->start.size);

@@ -4,7 +4,6 @@
 #include "capture/secrets.h"
 #include "erts/closure.h"
 #include "erts/stores/depot.h"
-#include "snapshot/writer.h"
 #include "source/manifest.h"
 
 #define CHUNK_BYTES (4 * BH_MIB)
@@ -24,13 +23,32 @@ struct saver {
 	struct bh_map modules; // whose records are worth naming
 };
 
-static struct bh_error *add_json(struct saver *saver, struct bh_unit_entry unit, json_t *json)
+struct bh_error *bh_add_json(struct bh_writer *writer, struct bh_unit_entry unit, json_t *json)
 {
 	BH_AUTO_FREE char *text = json_dumps(json, JSON_COMPACT);
 	json_decref(json);
 	if (!text)
 		bh_out_of_memory(0);
-	return bh_writer_add(&saver->writer, unit, text, strlen(text));
+	return bh_writer_add(writer, unit, text, strlen(text));
+}
+
+void bh_warn_of_tmpfs(struct bh_source *source, const struct bh_output *output)
+{
+	if (bh_output_is_in_memory(output))
+		bh_source_warn(source,
+			       bh_format("%s is in memory (tmpfs), so what is written there counts "
+					 "against the machine's or the container's limit",
+					 output->folder));
+}
+
+json_t *bh_begin_description(const struct bh_source *source)
+{
+	json_t *description = bh_facts_to_json(&source->facts);
+	json_t *cookies = json_array();
+	BH_EACH(cookie, source->node->cookies)
+		json_array_append_new(cookies, json_integer((json_int_t)*cookie));
+	json_object_set_new(description, "cookies", cookies);
+	return description;
 }
 
 static struct bh_error *append_process(void *context, const void *bytes, size_t size)
@@ -81,9 +99,9 @@ static struct bh_error *save_process(void *context, struct bh_taken *taken, unsi
 	const struct bh_vitals *vitals = &taken->process.vitals;
 	const struct bh_heaps *heaps = &taken->reader.heaps;
 	struct bh_unit_entry unit = {
-		BH_UNIT_PROCESS, vitals->gap == BH_WHOLE ? BH_UNIT_EXACT : BH_UNIT_TORN,
-		vitals->handle,  vitals->pid,
-		vitals->name,    taken->time_ns};
+		BH_UNIT_PROCESS,  vitals->gap == BH_WHOLE ? BH_UNIT_EXACT : BH_UNIT_TORN,
+		{vitals->handle}, vitals->pid,
+		vitals->name,     taken->time_ns};
 	saver->saved->process_count++;
 	saver->is_late |= taken->is_late;
 	bh_source_note_gap(&saver->live->source, vitals);
@@ -99,7 +117,7 @@ static struct bh_error *save_process(void *context, struct bh_taken *taken, unsi
 	} else {
 		unit.kind = BH_UNIT_SIZES;
 		unit.state = BH_UNIT_UNREAD;
-		BH_TRY(add_json(saver, unit, bh_vitals_to_json(vitals)));
+		BH_TRY(bh_add_json(&saver->writer, unit, bh_vitals_to_json(vitals)));
 	}
 	if (saver->closure)
 		bh_closure_finish(saver->closure, &taken->reader);
@@ -223,37 +241,30 @@ static void describe(struct saver *saver, json_t *description)
 	struct bh_records *records = &saver->live->records;
 	for (size_t i = 0; i < saver->modules.capacity; i++)
 		records->names.list(&records->names, saver->modules.entries[i].key);
-	json_t *cookies = json_array();
-	BH_EACH(cookie, capture->vm->node.cookies)
-		json_array_append_new(cookies, json_integer((json_int_t)*cookie));
 	BH_AUTO_FREE char *hash = bh_executable_hash(&capture->executable);
-	json_object_update_new(description, bh_facts_to_json(&saver->live->source.facts));
-	json_object_update_new(description,
-			       json_pack("{s:o, s:o, s:o, s:O, s:{s:s, s:s, s:I, s:I}}", "profile",
-					 bh_profile_to_json(&capture->vm->profile), "roots",
-					 bh_roots_to_json(&capture->roots), "cookies", cookies,
-					 "records", records->known, "executable", "architecture",
-					 "x86-64", "xxh3_128", hash, "data_start",
-					 (json_int_t)capture->executable.data.start, "data_size",
-					 (json_int_t)capture->executable.data.size));
+	json_object_update_new(description, bh_begin_description(&saver->live->source));
+	json_object_update_new(
+		description, json_pack("{s:o, s:o, s:O, s:{s:s, s:s, s:I, s:I}}", "profile",
+				       bh_profile_to_json(&capture->vm->profile), "roots",
+				       bh_roots_to_json(&capture->roots), "records", records->known,
+				       "executable", "architecture", "x86-64", "xxh3_128", hash,
+				       "data_start", (json_int_t)capture->executable.data.start,
+				       "data_size", (json_int_t)capture->executable.data.size));
 }
 
 static struct bh_error *save(struct saver *saver, const struct bh_listing *only, const char *path)
 {
 	struct bh_source *source = &saver->live->source;
-	BH_TRY(bh_writer_init(&saver->writer, path, source->options.jobs));
-	if (bh_output_is_in_memory(&saver->writer.output))
-		bh_source_warn(source,
-			       bh_format("%s is in memory (tmpfs), so what is written there counts "
-					 "against the machine's or the container's limit",
-					 saver->writer.output.folder));
+	BH_TRY(bh_writer_init(&saver->writer, path, BH_MEMORY_VERSION, source->options.jobs));
+	bh_warn_of_tmpfs(source, &saver->writer.output);
 	saver->capture->log_folder = saver->writer.output.folder;
 	json_auto_t *description = json_object();
 	BH_TRY(only ? save_one(saver, *only) : save_all(saver, description));
 	source->facts.is_one_process = only;
 	bh_live_note_capture(saver->live, only && !saver->is_late);
 	describe(saver, description);
-	BH_TRY(add_json(saver, (struct bh_unit_entry){BH_UNIT_NODE}, json_incref(description)));
+	BH_TRY(bh_add_json(&saver->writer, (struct bh_unit_entry){BH_UNIT_NODE},
+			   json_incref(description)));
 	return bh_writer_commit(&saver->writer);
 }
 

@@ -2,7 +2,8 @@
 
 #include "base/parallel.h"
 #include "erts/stores/depot.h"
-#include "snapshot/snapshot.h"
+#include "model/syntax.h"
+#include "outline/outline.h"
 #include "source/manifest.h"
 #include "source/records.h"
 
@@ -10,10 +11,12 @@
 #define LARGEST_JSON (64 * BH_MIB)
 #define LARGEST_RESIDENT BH_GIB
 #define CURSOR_SLOTS 2
+#define MOST_COOKIES 16384
 
 struct stored {
 	struct bh_source source;
 	struct bh_snapshot snapshot;
+	struct bh_outline *outline; // if it is redacted; and if not:
 	struct bh_vm *vm;
 	struct bh_records records;
 	char *shared_bytes;
@@ -45,12 +48,6 @@ static struct bh_error *read_json(struct stored *stored, unsigned worker,
 		       : bh_error_create(BH_CORRUPT, "the snapshot's description is malformed");
 }
 
-// A unit is in memory whole, and the graph needs some more.
-static uint64_t memory_needed(const struct bh_unit_entry *unit)
-{
-	return unit->size + unit->size / 3;
-}
-
 static bool replay(struct stored *stored, const struct bh_unit_entry *entry, struct bh_unit *unit,
 		   struct bh_process *process)
 {
@@ -77,9 +74,11 @@ static bool replay(struct stored *stored, const struct bh_unit_entry *entry, str
 static struct bh_error *visit_unit(struct stored *stored, uint64_t index, unsigned worker,
 				   bh_visit *visit, void *context)
 {
+	if (stored->outline)
+		return bh_outline_visit(stored->outline, index, worker, visit, context);
 	const struct bh_unit_entry *entry = &stored->snapshot.units.at[index];
 	bool fits = entry->kind == BH_UNIT_PROCESS &&
-		    memory_needed(entry) <= stored->source.options.max_memory_bytes;
+		    bh_unit_memory_needed(entry) <= stored->source.options.max_memory_bytes;
 	char *bytes = fits ? bh_bulk_create(entry->size) : NULL;
 	struct bh_unit unit = {0};
 	struct bh_process process;
@@ -143,7 +142,8 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 		sweep.indexes.count = 0;
 		sweep.batch_size = round ? 1 : BATCH_SIZE;
 		BH_EACH(index, sweep.stored->processes) {
-			uint64_t needed = memory_needed(&sweep.stored->snapshot.units.at[*index]);
+			uint64_t needed =
+				bh_unit_memory_needed(&sweep.stored->snapshot.units.at[*index]);
 			if (round == (needed > share ? 2 : needed > BH_MIB))
 				BH_PUSH(sweep.indexes, *index);
 		}
@@ -180,6 +180,7 @@ static void destroy(struct bh_source *source)
 		bh_cursor_deinit(&stored->cursors[i]);
 	free(stored->cursors);
 	bh_records_deinit(&stored->records);
+	bh_outline_destroy(stored->outline);
 	bh_vm_destroy(stored->vm);
 	bh_unit_deinit(&stored->shared);
 	free(stored->shared_bytes);
@@ -215,6 +216,10 @@ static struct bh_error *read_resident(struct stored *stored)
 static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 {
 	struct stored *stored = stored_of(source);
+	if (stored->outline) {
+		source->stores = bh_outline_stores(stored->outline);
+		return NULL;
+	}
 	if (with_blocks)
 		BH_TRY(read_resident(stored));
 	struct bh_memory *memory = &stored->snapshot.memory;
@@ -244,31 +249,62 @@ static struct bh_error *read_shared(struct stored *stored, const struct bh_unit_
 	return NULL;
 }
 
-static struct bh_error *read_node(struct stored *stored, const struct bh_unit_entry *unit)
+static struct bh_error *open_vm(struct stored *stored, const json_t *json)
 {
-	json_auto_t *json = NULL;
 	struct bh_profile profile;
 	struct bh_roots roots;
-	BH_TRY(read_json(stored, 0, unit, &json));
 	BH_TRY(bh_profile_from_json(json_object_get(json, "profile"), &profile));
 	BH_TRY(bh_roots_from_json(json_object_get(json, "roots"), &roots));
-	bh_facts_from_json(json, &stored->source.facts);
 	stored->vm = bh_vm_create(&profile, &roots,
 				  stored->shared_bytes ? &stored->shared.memory
 						       : &stored->snapshot.memory);
 	stored->source.node = &stored->vm->node;
-	bh_records_init(&stored->records, stored->vm,
-			json_incref(json_object_get(json, "records")));
 	const json_t *executable = json_object_get(json, "executable");
 	stored->data = (struct bh_span){
 		(uint64_t)json_integer_value(json_object_get(executable, "data_start")),
 		(uint64_t)json_integer_value(json_object_get(executable, "data_size"))};
 	bh_mappings_from_json(json_object_get(json, "mappings"), &stored->mappings);
-	const json_t *cookies = json_object_get(json, "cookies");
-	for (size_t i = 0; i < bh_min(json_array_size(cookies), 64); i++)
-		BH_PUSH(stored->vm->node.cookies,
-			(bh_term)json_integer_value(json_array_get(cookies, i)));
 	return NULL;
+}
+
+static struct bh_error *open_outline(struct stored *stored, const json_t *json)
+{
+	struct bh_source *source = &stored->source;
+	BH_TRY(bh_outline_create(
+		&(struct bh_outline_file){&stored->snapshot, stored->cursors, source->options.jobs,
+					  bh_max(source->options.max_memory_bytes, BH_MIB)},
+		json, &stored->outline));
+	source->node = &stored->outline->node;
+	source->crash = stored->outline->has_crash ? &stored->outline->lists.crash : NULL;
+	source->facts.is_redacted = true;
+	source->facts.total_bytes =
+		(uint64_t)json_integer_value(json_object_get(json, "total_bytes"));
+	source->has_losses = json_is_true(json_object_get(json, "has_losses"));
+	bh_strings_from_json(json_object_get(json, "warnings"), &source->warnings);
+	return NULL;
+}
+
+static struct bh_error *read_node(struct stored *stored, const struct bh_unit_entry *unit)
+{
+	json_auto_t *json = NULL;
+	BH_TRY(read_json(stored, 0, unit, &json));
+	bh_facts_from_json(json, &stored->source.facts);
+	BH_TRY((stored->snapshot.version == BH_OUTLINE_VERSION ? open_outline : open_vm)(stored,
+											 json));
+	struct bh_node *node = stored->source.node;
+	bh_records_init_known(&stored->records, node,
+			      json_incref(json_object_get(json, "records")));
+	const json_t *cookies = json_object_get(json, "cookies");
+	for (size_t i = 0; i < bh_min(json_array_size(cookies), MOST_COOKIES); i++)
+		BH_PUSH(node->cookies, (bh_term)json_integer_value(json_array_get(cookies, i)));
+	return NULL;
+}
+
+static bool holds_process(const struct bh_snapshot *snapshot, const struct bh_unit_entry *unit)
+{
+	return snapshot->version == BH_OUTLINE_VERSION
+		       ? unit->kind == BH_UNIT_OUTLINE
+		       : unit->kind == BH_UNIT_PROCESS || unit->kind == BH_UNIT_SIZES;
 }
 
 struct bh_error *bh_stored_open(int fd, const struct bh_options *options, struct bh_source **source)
@@ -288,7 +324,7 @@ struct bh_error *bh_stored_open(int fd, const struct bh_options *options, struct
 			node = unit;
 		else if (unit->kind == BH_UNIT_SHARED && !stored->shared_bytes)
 			BH_TRY(read_shared(stored, unit));
-		else if (unit->kind == BH_UNIT_PROCESS || unit->kind == BH_UNIT_SIZES)
+		else if (holds_process(&stored->snapshot, unit))
 			BH_PUSH(stored->processes, (uint64_t)(unit - stored->snapshot.units.at));
 	}
 	return node ? read_node(stored, node)

@@ -1,0 +1,95 @@
+// Reads an outline back into the model. All of it is untrusted.
+#pragma once
+
+#include "outline/fields.h"
+#include "outline/format.h"
+#include "snapshot/snapshot.h"
+
+// What the caller lends, for as long as the outline lasts.
+struct bh_outline_file {
+	const struct bh_snapshot *snapshot;
+	struct bh_cursor *cursors; // one for each job
+	unsigned jobs;
+	uint64_t max_memory_bytes;
+};
+
+struct bh_outline {
+	struct bh_node node;
+	struct bh_outline_file file;
+	struct bh_lists lists;
+	bool has_crash;
+
+	// For each kind of record, its fields in the order of the file, and then the missing ones.
+	BH_VEC(struct bh_outline_column {
+		const struct bh_stored_field *field; // NULL if it is not known
+		bool is_missing;
+	}) columns[BH_RECORD_KINDS];
+	char *list_bytes; // the texts lie in them
+	BH_VEC(struct bh_bytes) texts;
+	struct bh_map atoms; // by index, to their entries
+
+	struct bh_memory memory; // of the literals
+	uint64_t *literals;
+	uint32_t creation;
+	uint64_t pid_bits[BH_ID_BITS], port_bits[BH_ID_BITS]; // what each is worth in the numbers
+	struct bh_tally *tallies;                             // for each unit, if there is a crash
+};
+
+// `description` is the node unit. Sets `*created` even on failure; the caller destroys it.
+struct bh_error *bh_outline_create(const struct bh_outline_file *file, const json_t *description,
+				   struct bh_outline **created);
+void bh_outline_destroy(struct bh_outline *outline);
+
+// Visits the process or the part of a store that is in the unit with this index.
+struct bh_error *bh_outline_visit(struct bh_outline *outline, uint64_t index, unsigned worker,
+				  bh_visit *visit, void *context);
+struct bh_stores *bh_outline_stores(struct bh_outline *outline); // they last as long as it does
+
+// Shared by the files of this folder.
+
+#define BH_OUTLINE_HEAP ((bh_addr)1 << 44)
+#define BH_OUTLINE_LITERALS ((bh_addr)1 << 52)
+
+// The words of a binary. A view is the first bit, the count of bits, and the class with the flags
+// above it.
+enum {
+	BH_OUTLINE_HEAP_BITS = 1, // then the class, unless it is empty
+	BH_OUTLINE_BINARY = 1,    // of a handle
+	BH_OUTLINE_SLICE_VIEW = 1,
+	BH_OUTLINE_VIEW = 2, // of a handle or a match
+};
+
+struct bh_error *bh_outline_malformed(const char *what);
+// The caller frees `*bytes`, even on failure.
+struct bh_error *bh_outline_load(struct bh_outline *outline, const struct bh_unit_entry *unit,
+				 unsigned worker, char **bytes, struct bh_tape *tape);
+struct bh_owner bh_unit_owner(const struct bh_unit_entry *unit); // a process, unless it is a part
+bool bh_outline_has_owner(const struct bh_outline *outline, struct bh_owner owner);
+
+struct bh_error *bh_outline_read_lists(struct bh_outline *outline, const json_t *fields,
+				       const struct bh_unit_entry *unit);
+void bh_outline_read_record(struct bh_outline *outline, struct bh_tape *tape,
+			    enum bh_record_kind kind, void *record);
+const struct bh_site *bh_outline_read_site(const struct bh_outline *outline, struct bh_tape *tape);
+
+struct bh_error *bh_outline_init_node(struct bh_outline *outline, const json_t *description);
+uint64_t bh_outline_header(enum bh_kind kind, uint64_t arity);
+
+// A term whose children are being read.
+struct bh_open_term {
+	bh_term *first, *next, *end; // of a run of cells, the last two are in its last
+	bool is_run, has_integers;
+};
+
+// Builds terms in zeroed words. A fault is left on the tape.
+struct bh_term_reader {
+	const struct bh_outline *outline;
+	struct bh_tape tape;
+	bh_addr base;
+	uint64_t *words;
+	uint64_t size_words, used_words;
+	uint64_t serial; // tells apart the integers that are roots
+	BH_VEC(struct bh_open_term) open;
+};
+
+bh_term bh_outline_read_term(struct bh_term_reader *reader);

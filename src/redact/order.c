@@ -1,0 +1,163 @@
+#include "redact/order.h"
+
+#include "graph/fingerprint.h"
+#include "graph/shape.h"
+#include "outline/format.h"
+
+#define DEEPEST_TREE 32
+#define MOST_COMPARED 1024 // entries, in search of one that is like the first
+
+// Equal for equal keys, wherever they lie.
+static uint64_t glance(struct bh_process *process, bh_term key)
+{
+	struct bh_object object = bh_open(process, key);
+	if (!object.words)
+		return bh_is_pointer(key) ? 0 : key;
+	return object.kind > BH_HEAP_BINARY ? object.kind : bh_hash_own_words(process, &object);
+}
+
+bh_term *bh_reorder_flat(const struct bh_key *key, struct bh_process *process, const bh_term *keys,
+			 size_t count, const bh_term *items, size_t skipped)
+{
+	size_t hidden = 0;
+	for (size_t i = 0; i < count; i++)
+		hidden += !bh_is_atom(keys[i]);
+	if (hidden < 2)
+		return NULL;
+	bh_term *copy = bh_resize(NULL, skipped + count + hidden, sizeof(*copy));
+	bh_term *moved = copy + skipped + count;
+	uint64_t seed = 0;
+	memcpy(copy, items - skipped, (skipped + count) * sizeof(*copy));
+	for (size_t i = 0, at = 0; i < count; i++) {
+		seed = bh_mix(seed, glance(process, keys[i]));
+		if (!bh_is_atom(keys[i]))
+			moved[at++] = items[i];
+	}
+	bh_key_shuffle(key, seed, moved, hidden);
+	for (size_t i = 0; i < count; i++) {
+		if (!bh_is_atom(keys[i]))
+			copy[skipped + i] = *moved++;
+	}
+	return copy;
+}
+
+static bool put_entry_shape(bh_text *out, struct bh_process *process, bh_term term)
+{
+	struct bh_object entry = bh_open(process, term);
+	out->count = 0;
+	if (entry.child_count != 2 || entry.kind == BH_MAP_NODE)
+		return false;
+	bh_put_nested_shape(out, process, (struct bh_style){0}, entry.children[0]);
+	bh_put_nested_shape(out, process, (struct bh_style){0}, entry.children[1]);
+	return true;
+}
+
+// Reports give a container the shape of its first entry, so one of that shape goes first again.
+static void lead_with_like(struct bh_process *process, bh_term first, bh_term *entries,
+			   size_t count)
+{
+	BH_AUTO_TEXT bh_text wanted = {0};
+	BH_AUTO_TEXT bh_text shape = {0};
+	size_t compared = put_entry_shape(&wanted, process, first) ? MOST_COMPARED : 0;
+	for (size_t i = 0; i < count; i++) {
+		if (entries[i] == first ||
+		    (i < compared && put_entry_shape(&shape, process, entries[i]) &&
+		     !strcmp(bh_text_string(&shape), bh_text_string(&wanted)))) {
+			first = entries[i];
+			entries[i] = entries[0];
+			entries[0] = first;
+			return;
+		}
+	}
+}
+
+void bh_reorder_entries(const struct bh_key *key, struct bh_process *process, uint64_t seed,
+			bh_term *entries, size_t count)
+{
+	bh_words places = {0};
+	bh_words moved = {0};
+	for (size_t i = 0; i < count; i++) {
+		struct bh_object entry = bh_open(process, entries[i]);
+		if (!entry.child_count || !bh_is_atom(entry.children[0])) {
+			BH_PUSH(places, i);
+			BH_PUSH(moved, entries[i]);
+		}
+	}
+	if (moved.count > 1) {
+		bh_key_shuffle(key, seed, moved.at, moved.count);
+		lead_with_like(process, entries[places.at[0]], moved.at, moved.count);
+	}
+	for (size_t i = 0; i < moved.count; i++)
+		entries[places.at[i]] = moved.at[i];
+	free(places.at);
+	free(moved.at);
+}
+
+// What lies below one node.
+struct subtree {
+	uint64_t nodes, entries;
+};
+
+static uint64_t room_below(uint64_t count, uint64_t nodes)
+{
+	return BH_MOST_BRANCHES * count + (BH_MOST_BRANCHES - 1) * nodes;
+}
+
+// As shallow as it can be. Each node has its own entries first, and shares out the rest evenly.
+static void lay_out(struct subtree whole, const bh_term *entries, bh_words *tree)
+{
+	BH_VEC(struct subtree) waiting = {0};
+	BH_PUSH(waiting, whole);
+	while (waiting.count) {
+		struct subtree rest = waiting.at[--waiting.count];
+		uint64_t inner = bh_min(bh_min(rest.nodes, rest.entries), BH_MOST_BRANCHES);
+		uint64_t own = bh_min(BH_MOST_BRANCHES, rest.entries) - inner;
+		BH_PUSH(*tree, (inner + own) << 2);
+		for (uint64_t i = 0; i < own; i++)
+			BH_PUSH(*tree, *entries++);
+		rest = (struct subtree){rest.nodes - inner, rest.entries - own};
+		for (; inner; inner--) {
+			struct subtree part = {bh_round_up(rest.nodes, inner) / inner};
+			rest.nodes -= part.nodes;
+			part.entries =
+				bh_max(rest.entries / inner,
+				       bh_less(rest.entries, room_below(inner - 1, rest.nodes)));
+			rest.entries -= part.entries;
+			BH_PUSH(waiting, part);
+		}
+	}
+	free(waiting.at);
+}
+
+void bh_rebuild_tree(const struct bh_key *key, struct bh_process *process,
+		     const struct bh_object *map, bh_claim_node *claim, void *context,
+		     bh_words *tree)
+{
+	struct bh_object path[DEEPEST_TREE];
+	bh_words entries = {0};
+	uint64_t nodes = 0;
+	uint64_t seed = map->words[0]; // the headers say which branches are taken
+	path[0] = *map;
+	for (size_t depth = 1; depth;) {
+		struct bh_object *top = &path[depth - 1];
+		if (!top->child_count--) {
+			depth--;
+			continue;
+		}
+		bh_term child = *top->children++;
+		struct bh_object node =
+			bh_is_cons(child) ? (struct bh_object){0} : bh_open(process, child);
+		if (node.kind == BH_MAP_NODE && node.child_count && depth < DEEPEST_TREE &&
+		    claim(context, &node)) {
+			nodes++;
+			seed = bh_mix(seed, node.words[0]);
+			path[depth++] = node;
+		} else {
+			BH_PUSH(entries, bh_is_pointer(child) ? child : bh_make_boxed(0));
+		}
+	}
+	bh_reorder_entries(key, process, seed, entries.at, entries.count);
+	BH_RESERVE(*tree, 1 + nodes + entries.count);
+	lay_out((struct subtree){nodes, entries.count}, entries.at, tree);
+	free(entries.at);
+}

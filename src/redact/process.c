@@ -1,0 +1,102 @@
+#include "redact/process.h"
+
+#include "redact/encoded.h"
+#include "redact/order.h"
+
+static void put_head(struct bh_term_writer *writer, const struct bh_process *process,
+		     struct bh_stores *stores)
+{
+	struct bh_head head = {process->vitals, .used_words = process->area_words,
+			       .queued_words = process->queued_words,
+			       .dictionary_words = process->dictionary_words};
+	if (process->vitals.tally)
+		head.tally = *process->vitals.tally;
+	for (size_t i = 0; stores && i < BH_COUNT(process->spare); i++)
+		head.spare_bytes += stores->operations->resident_bytes(stores, process->spare[i]);
+	bh_put_record(&writer->out, &writer->notes, BH_RECORD_HEAD, &head);
+}
+
+static void put_binaries(struct bh_term_writer *writer, const struct bh_process *process)
+{
+	bh_text *out = &writer->out;
+	bh_put_number(out, process->binaries.count);
+	BH_EACH(binary, process->binaries)
+		bh_put_record(out, &writer->notes, BH_RECORD_BINARY, binary);
+	bh_put_number(out, process->loans.count);
+	BH_EACH(loan, process->loans)
+		bh_put_record(out, &writer->notes, BH_RECORD_LOAN, loan);
+	bh_put_number(out, process->resources.count);
+	BH_EACH(address, process->resources)
+		bh_put_number(out, bh_key_address(writer->notes.glossary->key, *address));
+}
+
+static void put_terms(struct bh_term_writer *writer, const bh_term *terms, size_t count)
+{
+	bh_put_number(&writer->out, count);
+	for (size_t i = 0; i < count; i++)
+		bh_put_term(writer, terms[i], BH_ROLE_ANY);
+}
+
+static void put_rows(struct bh_term_writer *writer, const struct bh_process *part,
+		     const struct bh_stores *stores)
+{
+	const struct bh_ets *table =
+		part->owner.kind == BH_OF_TABLE ? &stores->tables.at[part->owner.id] : NULL;
+	bool is_bag = table && strstr(table->type, "bag");
+	bh_put_number(&writer->out, part->rows.count);
+	BH_EACH(row, part->rows) {
+		bh_put_number(&writer->out, row->stored_bytes);
+		if (is_bag)
+			bh_put_bag_row(writer, row->term, table->key_position);
+		else
+			bh_put_term(writer, row->term, BH_ROLE_ANY);
+	}
+}
+
+static void put_messages(struct bh_term_writer *writer, const struct bh_process *process)
+{
+	BH_AUTO_TEXT bh_text outline = {0};
+	bh_put_number(&writer->out, process->messages.count);
+	BH_EACH(message, process->messages) {
+		const struct bh_encoded_message *encoded =
+			message->encoded ? &process->encoded.at[message->encoded - 1] : NULL;
+		bh_put_number(&writer->out, message->overhead_bytes);
+		bh_put_message_sender(writer, message->sender);
+		outline.count = 0;
+		if (encoded)
+			bh_redact_encoded(&outline, writer->notes.glossary->key, process->node,
+					  encoded->bytes);
+		bh_put_bytes(&writer->out, (struct bh_bytes){outline.at, outline.count});
+		if (encoded)
+			bh_put_number(&writer->out, encoded->decoded_bytes);
+		else
+			bh_put_term(writer, message->term, BH_ROLE_ANY);
+	}
+}
+
+void bh_put_process(struct bh_term_writer *writer, struct bh_process *process,
+		    struct bh_stores *stores)
+{
+	writer->position = 0;
+	put_head(writer, process, stores);
+	if (!bh_has_terms(&process->vitals))
+		return;
+	struct bh_marks marks;
+	bh_marks_init(&marks, process);
+	bh_begin_terms(writer, &marks);
+	put_binaries(writer, process);
+	bh_put_number(&writer->out, process->frames.count);
+	BH_EACH(frame, process->frames) {
+		bh_put_number(&writer->out, bh_note_site(&writer->notes, frame->site));
+		put_terms(writer, frame->slots, frame->slot_count);
+	}
+	put_terms(writer, process->arguments.at, process->arguments.count);
+	bh_reorder_entries(writer->notes.glossary->key, process, process->vitals.pid,
+			   process->dictionary.at, process->dictionary.count);
+	put_terms(writer, process->dictionary.at, process->dictionary.count);
+	put_terms(writer, process->vm_roots.at, process->vm_roots.count);
+	put_rows(writer, process, stores);
+	put_messages(writer, process);
+	bh_end_terms(writer);
+	bh_marks_deinit(&marks);
+}

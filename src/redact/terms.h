@@ -1,0 +1,50 @@
+// Writes terms without their data. No word of a heap is ever copied: each term that the roots reach
+// is described by its kind, and one of a kind that is not known is written as unreadable.
+#pragma once
+
+#include "graph/marks.h"
+#include "redact/glossary.h"
+
+// What a term is to its parent.
+enum bh_role {
+	BH_ROLE_ANY,
+	BH_ROLE_ENTRY,      // of a hash map: a pair, or what holds pairs
+	BH_ROLE_KEYS,       // of a flat map
+	BH_ROLE_DEFINITION, // of a native record
+	BH_ROLE_POSITIONS,  // the first element of that
+	BH_ROLE_POSITION,
+	BH_ROLE_BAG_KEY,
+};
+
+struct bh_literals;
+
+struct bh_term_writer {
+	struct bh_notes notes;
+	struct bh_literals *literals;
+	struct bh_process *process;
+	struct bh_marks *marks; // NULL in the writer of the literals themselves
+	bh_text out;
+	uint64_t position;   // in words, of the next term once they are built again
+	uint64_t words_left; // bounds the walk of a damaged heap
+
+	struct bh_written {
+		uint64_t end; // 1 + its position, or 0
+		uint64_t hash;
+	} * shared;                  // by rank
+	struct bh_map placed;        // literals, to their positions
+	struct bh_map binary_hashes; // by term
+	bh_term named_keys;          // those of the last flat map that kept its order
+	BH_VEC(struct bh_term_frame) frames;
+};
+
+void bh_term_writer_deinit(struct bh_term_writer *writer);
+// Between these two, the roots of one process are written. Its literals are written elsewhere.
+void bh_begin_terms(struct bh_term_writer *writer, struct bh_marks *marks);
+void bh_end_terms(struct bh_term_writer *writer);
+
+void bh_put_term(struct bh_term_writer *writer, bh_term root, enum bh_role role);
+// The element at `key_position`, from 1, stays comparable with that of the table's other rows.
+void bh_put_bag_row(struct bh_term_writer *writer, bh_term row, uint64_t key_position);
+void bh_put_message_sender(struct bh_term_writer *writer, bh_term sender); // which is no root
+// 0 unless this writer has written it, or been told where it is.
+uint64_t bh_literal_position(const struct bh_term_writer *writer, bh_term literal);
