@@ -36,9 +36,6 @@ static struct bh_error *compare(struct bh_invocation *call, struct bh_source *ol
 
 static struct bh_error *run(struct bh_invocation *call)
 {
-	if (call->over_ns)
-		return bh_error_hint(bh_error_create(BH_USAGE, "--over is not a flag of diff"),
-				     "`beamheap why TARGET --over 10s` reads one node twice.");
 	if (!strcmp(call->operands[0], "-") && !strcmp(call->operands[1], "-"))
 		return bh_error_create(BH_USAGE, "only one of OLD and NEW can be standard input");
 	struct bh_source *old = NULL;
@@ -67,6 +64,6 @@ const struct bh_command bh_diff_command = {
 	"  beamheap diff before-deploy.snap after-deploy.snap --check\n"
 	"  beamheap diff healthy.snap erl_crash.dump\n",
 	2,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_WHY,
+	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_DIFF,
 	run,
 };

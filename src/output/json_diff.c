@@ -1,18 +1,17 @@
 #include "output/json_diff.h"
 
-#define AT(key, type, member)                                                                      \
-	{                                                                                          \
-		key, type, offsetof(struct bh_change, member)                                      \
-	}
+#define ROW struct bh_change
 #define SIZES                                                                                      \
-	AT("growth_bytes", BH_SIGNED, growth_bytes), AT("old_bytes", BH_NUMBER, bytes[BH_OLD]),    \
-		AT("new_bytes", BH_NUMBER, bytes[BH_NEW]), AT("presence", BH_TEXT, presence),      \
-		AT("certainty", BH_TEXT, certainty)
+	BH_NAMED("growth_bytes", BH_SIGNED, growth_bytes),                                         \
+		BH_NAMED("old_bytes", BH_NUMBER, bytes[BH_OLD]),                                   \
+		BH_NAMED("new_bytes", BH_NUMBER, bytes[BH_NEW]),                                   \
+		BH_NAMED("presence", BH_TEXT, presence), BH_NAMED("certainty", BH_TEXT, certainty)
 #define COUNTS(what)                                                                               \
-	AT("old_" what, BH_NUMBER, counts[BH_OLD]), AT("new_" what, BH_NUMBER, counts[BH_NEW])
-#define NAME(key) AT(key, BH_TEXT, name)
-#define PID(key) AT(key, BH_CHARS, pids[BH_NEW])
-#define HOLDER AT("owner", BH_TEXT, owner), PID("pid"), AT("table", BH_TEXT, table)
+	BH_NAMED("old_" what, BH_NUMBER, counts[BH_OLD]),                                          \
+		BH_NAMED("new_" what, BH_NUMBER, counts[BH_NEW])
+#define NAME(key) BH_NAMED(key, BH_TEXT, name)
+#define PID(key) BH_NAMED(key, BH_CHARS, pids[BH_NEW])
+#define HOLDER BH_NAMED("owner", BH_TEXT, owner), PID("pid"), BH_NAMED("table", BH_TEXT, table)
 #define MOST_COLUMNS 12
 
 static const struct list {
@@ -26,14 +25,14 @@ static const struct list {
 	 {NAME("name"), PID("pid"), SIZES, COUNTS("count")}},
 	{"processes",
 	 offsetof(struct bh_diff, processes),
-	 {NAME("name"), PID("pid"), AT("old_pid", BH_CHARS, pids[BH_OLD]),
-	  AT("group", BH_TEXT, owner), SIZES, COUNTS("message_count")}},
+	 {NAME("name"), PID("pid"), BH_NAMED("old_pid", BH_CHARS, pids[BH_OLD]),
+	  BH_NAMED("group", BH_TEXT, owner), SIZES, COUNTS("message_count")}},
 	{"tables",
 	 offsetof(struct bh_diff, tables),
 	 {NAME("name"), PID("owner"), SIZES, COUNTS("row_count")}},
 	{"stores",
 	 offsetof(struct bh_diff, stores),
-	 {AT("kind", BH_TEXT, owner), NAME("name"), SIZES, COUNTS("count")}},
+	 {BH_NAMED("kind", BH_TEXT, owner), NAME("name"), SIZES, COUNTS("count")}},
 	{"paths", offsetof(struct bh_diff, paths), {NAME("path"), HOLDER, SIZES, COUNTS("count")}},
 	{"shapes",
 	 offsetof(struct bh_diff, shapes),
@@ -50,6 +49,9 @@ void bh_json_diff(struct bh_json *json, const struct bh_diff *diff, size_t limit
 	json_auto_t *total = bh_json_row(json, total_columns, &diff->total);
 	json_object_del(total, "presence");
 	json_object_del(total, "certainty");
+	const struct bh_source *old = diff->sides[BH_OLD]->source;
+	struct bh_json of_old = {.node = old->node, .style = json->style};
+	bh_json_value(json, "old_source", bh_json_source(&of_old, old));
 	bh_json_value(json, "same_run",
 		      diff->is_same_run == BH_MAYBE ? json_null()
 						    : json_boolean(diff->is_same_run));

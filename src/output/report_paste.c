@@ -1,32 +1,26 @@
 #include "output/report_paste.h"
 
-#define NAMED(name, type, member)                                                                  \
-	{                                                                                          \
-		name, type, offsetof(ROW, member)                                                  \
-	}
-#define COLUMN(member, type) NAMED(#member, type, member)
-
 #define ROW struct bh_allocation_row
 static const struct bh_column allocation_columns[] = {
-	COLUMN(origin, BH_TEXT),
-	COLUMN(type, BH_TEXT),
-	COLUMN(block_count, BH_NUMBER),
-	COLUMN(meaning, BH_TEXT),
+	BH_COLUMN(origin, BH_TEXT),
+	BH_COLUMN(type, BH_TEXT),
+	BH_COLUMN(block_count, BH_NUMBER),
+	BH_COLUMN(meaning, BH_TEXT),
 	{0},
 };
 #undef ROW
 
 #define ROW struct bh_allocator_row
 static const struct bh_column allocator_columns[] = {
-	COLUMN(name, BH_TEXT),
-	COLUMN(carrier_bytes, BH_NUMBER),
-	COLUMN(block_bytes, BH_NUMBER),
-	COLUMN(free_bytes, BH_NUMBER),
-	COLUMN(unscanned_bytes, BH_NUMBER),
-	COLUMN(carrier_count, BH_NUMBER),
-	COLUMN(pooled_count, BH_NUMBER),
-	COLUMN(block_count, BH_NUMBER),
-	COLUMN(meaning, BH_TEXT),
+	BH_COLUMN(name, BH_TEXT),
+	BH_COLUMN(carrier_bytes, BH_NUMBER),
+	BH_COLUMN(block_bytes, BH_NUMBER),
+	BH_COLUMN(free_bytes, BH_NUMBER),
+	BH_COLUMN(unscanned_bytes, BH_NUMBER),
+	BH_COLUMN(carrier_count, BH_NUMBER),
+	BH_COLUMN(pooled_count, BH_NUMBER),
+	BH_COLUMN(block_count, BH_NUMBER),
+	BH_COLUMN(meaning, BH_TEXT),
 	{0},
 };
 #undef ROW

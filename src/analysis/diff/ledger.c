@@ -2,8 +2,6 @@
 // in that are compared only by the figures which both have.
 #include "analysis/diff/steps.h"
 
-#define TORN_SHARE 10
-
 static const char *basis_of(const struct bh_source *source)
 {
 	return source->crash                           ? "allocated"
@@ -53,7 +51,6 @@ static uint64_t line_bytes(const struct bh_diff *diff, enum bh_side side, enum b
 		       : inventory->ledger.rows[line].bytes;
 }
 
-// A heap that only one side could read moves from `torn` to the other lines without growing.
 static void doubt_heaps(struct bh_diff *diff)
 {
 	int64_t torn = diff->ledger.at[BH_TORN].growth_bytes;
@@ -62,9 +59,8 @@ static void doubt_heaps(struct bh_diff *diff)
 	for (struct bh_change *line = diff->ledger.at; line <= diff->ledger.at + BH_MAILBOXES;
 	     line++) {
 		line->certainty = "inferred";
-		if (line->growth_bytes == BH_NO_CHANGE || line->weight < diff->least_bytes ||
-		    (line->growth_bytes > 0) == (torn > 0) ||
-		    bh_magnitude(torn) * TORN_SHARE < line->weight)
+		if (line->weight < diff->least_bytes ||
+		    !bh_is_torn_growth(line->growth_bytes, torn))
 			continue;
 		line->bytes[torn < 0 ? BH_OLD : BH_NEW] = BH_UNKNOWN;
 		bh_change_settle(line);
