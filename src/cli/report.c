@@ -5,11 +5,12 @@
 
 struct work {
 	struct bh_invocation *call;
-	const char *nodes[BH_SIDES], *trace;
-	size_t node_count;
+	const char *nodes[BH_SIDES], *trace, *recording;
+
 	struct bh_excerpt excerpts[BH_SIDES];
 	struct bh_source *old; // with two nodes
 	struct bh_diff diff;
+	struct bh_story story;
 	struct bh_html html;
 	struct bh_output output;
 };
@@ -26,12 +27,16 @@ static struct bh_error *sort_operands(struct work *work)
 				       true));
 		bool is_of_trace = false;
 		BH_TRY(bh_look_for_trace(operand, &is_of_trace));
-		if (is_of_trace ? work->trace != NULL : work->node_count == BH_SIDES)
+		const char **place = is_of_trace ? &work->trace
+				     : bh_source_is_recording(operand)
+					     ? &work->recording
+					     : &work->nodes[work->nodes[BH_OLD] != NULL];
+		if (*place)
 			return bh_error_create(BH_USAGE,
-					       "a report takes up to two sources and one trace, so "
-					       "%s is one too many",
+					       "a report takes up to two nodes, one recording and "
+					       "one trace, so %s is one too many",
 					       operand);
-		*(is_of_trace ? &work->trace : &work->nodes[work->node_count++]) = operand;
+		*place = operand;
 	}
 	return NULL;
 }
@@ -47,6 +52,23 @@ static struct bh_error *add_trace(struct work *work)
 	return NULL;
 }
 
+// Unless a node is given too, the snapshot that the story read last is the one to explore: that of
+// the whole node, if there is one.
+static struct bh_error *add_recording(struct work *work)
+{
+	struct bh_invocation *call = work->call;
+	struct bh_story *story = &work->story;
+	struct bh_style style = {call->syntax && !strcmp(call->syntax, "elixir"), call->show_data};
+	BH_TRY(bh_story_init(story, work->recording, &call->options, style, !call->syntax));
+	call->source = &story->source;
+	bh_begin_report(call);
+	call->source = NULL;
+	bh_html_recording(&work->html, story, call->limit);
+	if (!work->nodes[0] && story->snapshots.count)
+		work->nodes[0] = BH_LAST(story->snapshots);
+	return NULL;
+}
+
 static struct bh_error *read_node(struct bh_invocation *call, struct bh_source *source,
 				  struct bh_excerpt *excerpt)
 {
@@ -59,7 +81,7 @@ static struct bh_error *read_node(struct bh_invocation *call, struct bh_source *
 static struct bh_error *open_nodes(struct work *work)
 {
 	struct bh_invocation *call = work->call;
-	for (size_t i = 0; i < work->node_count; i++) {
+	for (size_t i = 0; i < BH_SIDES && work->nodes[i]; i++) {
 		work->old = call->source;
 		call->source = NULL;
 		call->operands[0] = work->nodes[i];
@@ -86,7 +108,11 @@ static struct bh_error *add_nodes(struct work *work)
 	BH_TRY(read_node(call, call->source, new));
 	if (work->old)
 		BH_TRY(bh_diff_init(&work->diff, &old->verdict, &new->verdict));
-	bh_begin_report(call);
+	// The story has given the warnings of its own snapshots.
+	if (work->story.snapshots.count && work->nodes[0] == BH_LAST(work->story.snapshots))
+		bh_source_conclude(call->source);
+	else
+		bh_begin_report(call);
 	if (work->old)
 		bh_html_growth(&work->html, &work->diff, call->limit);
 	bh_html_node(&work->html, new);
@@ -98,7 +124,9 @@ static void print(const struct work *work)
 	const struct bh_invocation *call = work->call;
 	if (call->is_json) {
 		struct bh_json json;
-		bh_json_begin(&json, stdout, call->source, (struct bh_style){0});
+		bh_json_begin(&json, stdout,
+			      call->source || !work->recording ? call->source : &work->story.source,
+			      (struct bh_style){0});
 		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
 		bh_json_value(&json, "file_bytes", bh_json_number(work->output.size_bytes));
 		bh_json_end(&json);
@@ -117,7 +145,9 @@ static struct bh_error *write_report(struct work *work)
 	BH_TRY(bh_output_init(&work->output, work->call->output));
 	if (work->trace)
 		BH_TRY(add_trace(work));
-	if (work->node_count)
+	if (work->recording)
+		BH_TRY(add_recording(work));
+	if (work->nodes[0])
 		BH_TRY(add_nodes(work));
 	BH_TRY(bh_html_write(&work->html, &work->output));
 	BH_TRY(bh_output_commit(&work->output));
@@ -134,6 +164,7 @@ static struct bh_error *run(struct bh_invocation *call)
 	for (size_t i = 0; i < BH_SIDES; i++)
 		bh_excerpt_deinit(&work.excerpts[i]);
 	bh_source_destroy(work.old);
+	bh_story_deinit(&work.story);
 	bh_output_deinit(&work.output);
 	bh_html_deinit(&work.html);
 	return error;
@@ -144,11 +175,14 @@ const struct bh_command bh_report_command = {
 	"SOURCE... -o FILE.html",
 	"one web page to explore and to send",
 	"The page needs no network and no server. It opens on the verdict and the ledger, and\n"
-	"leads to each process, table, binary and carrier. A trace adds its flame graphs.\n"
+	"leads to each process, table, binary and carrier. Two sources, the older first, add\n"
+	"what grew; a folder from `watch` adds its timeline, and a trace its flame graphs.\n"
 	"Long lists are cut, and the page says where; --limit 0 keeps them whole.\n\n"
 	"Examples:\n"
 	"  beamheap report 4121 -o node.html\n"
 	"  beamheap report erl_crash.dump -o crash.html\n"
+	"  beamheap report morning.snap 4121 -o growth.html\n"
+	"  beamheap report /var/lib/beamheap -o spike.html\n"
 	"  beamheap report 4121 leaks.trace -o leak.html\n",
 	8,
 	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_REPORT,

@@ -7,7 +7,7 @@ from re import escape
 from urllib.parse import quote
 
 from browsing import browse, data_of, journey
-from harness import CACHE, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, erl_pid, free_port, query, run, wait_for
+from harness import CACHE, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, command, environment, erl_pid, free_port, query, run
 from tracing import Trace
 
 NODE_VIEWS = ["verdict", "retained", "processes", "groups", "process", "tables", "table", "binaries", "binary", "carriers", "stores"]
@@ -38,6 +38,7 @@ class Nodes(ReportCase):
     def test_deep_handler_running_saved_and_dumped(self):
         node = self.node(NEWEST, environment={"ERL_CRASH_DUMP": str(self.folder / "dump"), "ERL_CRASH_DUMP_SECONDS": "-1"})
         facts = node.incident("deep_handler")
+        node.ask("persistent_term:put(blob, binary:copy(<<0>>, 1000))")
         live = self.report(node.pid, name="live.html")
         alone = self.report(self.snap(node, "alone.snap", "--process", facts["pid"]), name="alone.html")
         print('erlang:halt("asked for")', file=node.process.stdin, flush=True)
@@ -98,7 +99,7 @@ class Nodes(ReportCase):
                      f"#/process?pid={quote(cache['pid'])}": token_cache["memory_bytes"] + token_cache["binary_bytes"]},
             "journeys": [journey([], "It grew by", r"table query_cache grew by"),
                          journey(["Open the table"], escape("{search,_}")),
-                         journey(["Binaries", "^#1$", "^token_cache"], r"\.auth › \.token \.token 8\.0 MiB binary")],
+                         journey(["Binaries", "^#1$", "^token_cache"], r"\.token 8\.0 MiB binary 8\.0 MiB 100\.0% state\.auth\.token")],
             "keyboard": {"zoomed": f"deep_handler:walk/2:{handler['holder']['line']}.y0",
                          "sought": f"token_cache {cache['pid']}", "mostMessages": f"event_sink {sink['pid']}"},
         }})
@@ -173,6 +174,31 @@ class Traces(ReportCase):
         })
 
 
+class Recordings(ReportCase):
+    def test_a_spike_that_ends_the_node(self):
+        node = self.node()
+        pid = node.ask("P = spawn(sudden_spike, connection, [])")
+        folder = self.folder / "recording"
+        with subprocess.Popen(command("watch", node.pid, "--out", folder, "--json", program=PLAIN_BEAMHEAP), env=environment(),
+                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as watcher:
+            self.addCleanup(watcher.kill)
+            watcher.stdout.readline()
+            node.ask("P ! {fetch_all, 60 bsl 20}")
+            next(event for event in map(json.loads, watcher.stdout) if event["event"] == "saved")
+            node.close()
+            watcher.communicate()
+        page = self.report(folder)
+        data, why = data_of(page)["recording"], query("why", folder)
+        self.assertEqual(data["findings"], why["findings"])
+        self.assertEqual(max(data["rss_values"]), why["story"]["peak"]["rss_bytes"])
+        for snapshot in folder.glob("*.snap"):
+            snapshot.unlink()
+        browse({page: {"journeys": [journey([], f"Stack at its peak {escape(pid)} .*?sudden_spike:"),
+                                    journey(["Open the process"], f"^{escape(pid)} ", "sudden_spike:paginate/2", escape("{row,_,_}"))]},
+                self.report(folder, name="bare.html"): {"views": views(["timeline"], ["timeline"]),
+                                                        "journeys": [journey([], escape(pid), "no snapshot has it")]}})
+
+
 class BadInput(ReportCase):
     MARKUP = "</script><!--<script><img src=x onerror=alert(1)>\"'&lt;"
 
@@ -201,7 +227,7 @@ class BadInput(ReportCase):
         (self.folder / "cut.html").write_bytes(hidden.read_bytes()[:-1000])
         title = escape(self.MARKUP + r"\x{1B}[H\x{202E}\x{0}")
         browse({shown: {"says": "Contains data", "inert": None,
-                        "journeys": [journey(["Open the process"], f"^{title} <0"), journey(["Tables", "onerror"], f"^{title} A ")]},
+                        "journeys": [journey(["Processes", "onerror"], f"^{title} <0"), journey(["Tables", "onerror"], f"^{title} A ")]},
                 self.report(self.folder / "odd.trace", name="odd.html"): {
                     "inert": None, "views": views(["trace", "stack"]), "journeys": [journey(["Large allocations", "onerror"], escape(self.MARKUP))]},
                 self.folder / "cut.html": {"says": "cut off or damaged"}})

@@ -345,10 +345,14 @@ export interface ProcessTrack extends Track {
 export interface RecordingData {
   warnings: string[];
   source: Source;
-  lines: string[];
+  story: {
+    summary: string[];
+    run_count: number;
+    sample_count: number;
+    onset: { time_ms: number } | null;
+    peak: { time_ms: number } | null;
+  };
   findings: Finding[];
-  run_count: number;
-  sample_count: number;
 
   limit_bytes: Quantity;
   /** Unix times in milliseconds. Some samples have only the resident size. */

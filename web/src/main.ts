@@ -20,7 +20,8 @@ function start(report: Report): void {
   function show(): void {
     const tab = currentTab();
     if (!tab) return;
-    const view = tab.views.get(currentView()) ?? [...tab.views.values()][0];
+    if (!tab.views.has(currentView())) history.replaceState(null, "", tab.link.hash);
+    const view = tab.views.get(currentView());
     const subject = [currentView(), ...SUBJECTS.map(parameter)].join(" ");
     const scrolled = scrollY;
     for (const { link } of tabs) link.ariaCurrent = link === tab.link ? "page" : null;

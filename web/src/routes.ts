@@ -35,7 +35,7 @@ export function tabsOf(report: Report): Tab[] {
   return [
     tab("Timeline", report.recording, { timeline: (data) => timeline(data, node) }),
     tab("Growth", report.growth, { growth: (data) => growth(data, node) }),
-    tab("Verdict", node, { verdict: overview }),
+    tab(report.recording ? "Snapshot" : "Verdict", node, { verdict: overview }),
     tab("Retained", node, { retained }),
     tab("Processes", node, { processes, groups, process }),
     tab("Tables", whole, { tables, table }),

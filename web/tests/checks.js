@@ -156,7 +156,7 @@ async function inert(page) {
       page.url(),
     );
     assert.doesNotMatch(
-      (await page.content()).split("<body")[1] + (await page.title()),
+      `${(await page.locator("body").textContent()) ?? ""} ${await page.title()}`,
       /\p{Bidi_Control}|[^\P{Cc}\n]/u,
     );
   });

@@ -25,8 +25,7 @@ function changes<Row extends Change>(
       rows,
       count: total,
       kept: "the largest changes",
-      firstRows: 10,
-      isSearchable: total > 20,
+      firstRows: total > 20 ? 10 : 20,
     },
     [
       { ...growth, show: (row, all) => [row.certainty === "inferred" && "~", growth.show(row, all)] },

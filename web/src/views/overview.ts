@@ -118,7 +118,7 @@ export function overview(node: NodeData): Content {
       heading(
         verdictTitle(node.findings),
         !problemCount && calm,
-        !isWhole(node) && " This source has only one process.",
+        !isWhole(node) && [" ", code(node.argument), " has only one process."],
       ),
       isWhole(node) && totals(node),
     ),

@@ -1,9 +1,11 @@
 // A recording: its story, and the sizes over time.
+import { amended, parameter } from "../address";
 import type { Excerpt, NodeData, ProcessTrack, RecordingData, Track } from "../data";
 import { type Content, el } from "../dom";
 import { atom, count, date, duration, functionName, place, plural, size } from "../format";
 import { namedTableAddress, processAddress, withPidLinks } from "../links";
 import {
+  choices,
   code,
   columns,
   figures,
@@ -20,6 +22,7 @@ import { findingCard, verdictTitle } from "../parts/findings";
 import { bars, type Column, list, minor, numbers, sizes, texts } from "../parts/list";
 
 const MOST_MARKS = 12;
+const LEAST_DRAWN = 0.01; // of the largest; a smaller line would lie on the axis
 const DAY_MS = 86_400_000;
 
 function clock(ms: number): string {
@@ -35,15 +38,42 @@ function timeWriter(spanMs: number): ChartPlan["writeTime"] {
   };
 }
 
-function plot(data: RecordingData, label: string, times: number[], series: ChartPlan["series"]): HTMLElement {
+type Span = [fromMs: number, toMs: number];
+
+function wholeSpan(data: RecordingData): Span {
   const [first = 0, last = 0] = [data.rss_times[0], data.rss_times.at(-1)];
+  return [first, Math.max(last, first + 1000, ...data.events.rows.map((event) => event.time_ms))];
+}
+
+/** The story's rise with some time around it, if it would be lost in the whole. */
+function riseSpan(data: RecordingData): Span | undefined {
+  const { onset, peak } = data.story;
+  if (!onset || !peak) return undefined;
+  const [first, last] = wholeSpan(data);
+  const margin = Math.max(peak.time_ms - onset.time_ms, 5000);
+  return margin * 10 < last - first
+    ? [Math.max(onset.time_ms - margin, first), Math.min(peak.time_ms + margin, last)]
+    : undefined;
+}
+
+function spanChoices(data: RecordingData): Content {
+  const isWhole = parameter("span") === "all";
+  const options = [
+    { text: "The rise", href: amended({ span: null }), isChosen: !isWhole },
+    { text: "All", href: amended({ span: "all" }), isChosen: isWhole },
+  ];
+  return riseSpan(data) && choices("Span of time", options);
+}
+
+function plot(data: RecordingData, label: string, times: number[], series: ChartPlan["series"]): HTMLElement {
+  const [first, last] = (parameter("span") === "all" ? undefined : riseSpan(data)) ?? wholeSpan(data);
   const events = data.events.rows
     .filter(({ kind }) => kind === "trigger" || kind === "end")
     .slice(-MOST_MARKS);
   return chart({
     label,
     times: times.map((ms) => ms / 1000),
-    span: [first / 1000, Math.max(last, first + 1000, ...events.map((event) => event.time_ms)) / 1000],
+    span: [first / 1000, last / 1000],
     writeTime: timeWriter(last - first),
     series,
     marks: events.map((event) => ({ time: event.time_ms / 1000, text: event.kind })),
@@ -56,7 +86,10 @@ function trackChart<Row extends Track>(
   tracks: Excerpt<Row>,
   name: (row: Row) => string,
 ): Content {
-  const series = tracks.rows.flatMap((row) => (row.values ? { name: name(row), values: row.values } : []));
+  const leastBytes = Math.max(...tracks.rows.map((row) => row.peak_bytes)) * LEAST_DRAWN;
+  const series = tracks.rows.flatMap((row) =>
+    row.values && row.peak_bytes >= leastBytes ? { name: name(row), values: row.values } : [],
+  );
   return series.length > 0 && plot(data, label, data.sample_times, series);
 }
 
@@ -80,7 +113,7 @@ function processes(data: RecordingData, node: NodeData | undefined): HTMLElement
   const stack = (row: ProcessTrack) =>
     row.stack.slice(0, 3).map((frame) => el("div", "", code(functionName(frame)), " ", quiet(place(frame))));
   return section(
-    "Processes: heaps and binaries",
+    "Heaps of processes",
     trackChart(data, "The largest processes over time", data.processes, name),
     list({ name: "recorded processes", ...data.processes, firstRows: 6, isSearchable: false }, [
       texts("Process", name, (row) => (isSaved(row) ? link(processAddress(row.pid), name(row)) : name(row))),
@@ -111,20 +144,23 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
   const node = snapshot?.source.os_pid === data.source.os_pid ? snapshot : undefined;
   const linked = node ? withPidLinks : (text: string) => text;
   const [first = 0, last = 0] = [data.rss_times[0], data.rss_times.at(-1)];
-  const events = list({ name: "events", ...data.events, kept: "the last", firstRows: 10 }, [
-    numbers(
-      "Time",
-      (row) => row.time_ms,
-      (ms) => date((ms ?? 0) / 1000).slice(5, 19),
-    ),
-    minor(texts("Kind", (row) => row.kind)),
-    texts(
-      "What happened",
-      (row) => row.summary,
-      (row) => linked(row.summary ?? ""),
-    ),
-  ]);
-  const thinned = `To keep the file small, it has ${count(data.rss_times.length)} of ${count(data.sample_count)} samples: those where the size changed, and others at even steps.`;
+  const events = list(
+    { name: "events", ...data.events, kept: "the last", firstRows: 6, isSearchable: false },
+    [
+      numbers(
+        "Time",
+        (row) => row.time_ms,
+        (ms) => date((ms ?? 0) / 1000).slice(5, 19),
+      ),
+
+      texts(
+        "What happened",
+        (row) => row.summary,
+        (row) => linked(row.summary ?? ""),
+      ),
+    ],
+  );
+  const thinned = `To keep the file small, it has ${count(data.rss_times.length)} of ${count(data.story.sample_count)} samples: those where the size changed, and others at even steps.`;
   return [
     el(
       "div",
@@ -132,7 +168,7 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
       heading(
         verdictTitle(data.findings),
         `Recorded from ${date(first / 1000)}`,
-        data.run_count > 1 && `, in one of the folder's ${plural(data.run_count, "run")}`,
+        data.story.run_count > 1 && `, in one of the folder's ${plural(data.story.run_count, "run")}`,
         ".",
       ),
       figures(
@@ -152,18 +188,24 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
           el(
             "ul",
             "story",
-            data.lines.map((line) => el("li", "", linked(line))),
+            data.story.summary.map((line) => el("li", "", linked(line))),
           ),
         ),
         data.findings.map((finding) => findingCard(finding, node)),
       ),
-      section(
-        "Resident size",
-        plot(data, "Resident size over time", data.rss_times, [
-          { name: "resident", values: data.rss_values },
-        ]),
-        note("Times are UTC. Drag to zoom, and double-click to zoom out."),
-        data.sample_count > data.rss_times.length && el("p", "note pruned", thinned),
+      el(
+        "div",
+        "stack",
+        section(
+          "Resident size",
+          spanChoices(data),
+          plot(data, "Resident size over time", data.rss_times, [
+            { name: "resident", values: data.rss_values },
+          ]),
+          note("Times are UTC. Drag to zoom, and double-click to zoom out."),
+          data.story.sample_count > data.rss_times.length && el("p", "note pruned", thinned),
+        ),
+        data.events.count > 0 && section("Events", events),
       ),
     ),
     processes(data, node),
@@ -174,6 +216,5 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
         trackChart(data, "Allocators over time", data.allocators, (row) => row.name ?? "?"),
       ),
     ),
-    data.events.count > 0 && section("Events", events),
   ];
 }

@@ -1,0 +1,250 @@
+// A recording's part of the report: its story, and a timeline that is thinned out to fit.
+#include "base/utf8.h"
+#include "output/html/html.h"
+#include "output/report_story.h"
+
+#include <xxhash.h>
+
+#define MOST_SAMPLES 1500
+#define MOST_EVENTS 200
+#define MOST_TRACKS 50
+#define DRAWN_TRACKS 6
+
+typedef BH_VEC(const struct bh_sample *) samples;
+
+// One process, table or allocator, through all the samples.
+struct track {
+	uint64_t key, first_bytes;
+	uint64_t peak_bytes, peak_ms;
+	bool has_grown;      // in the story's rise
+	const void *at_peak; // its row
+	uint64_t message_count;
+};
+
+struct reading {
+	uint64_t key, bytes, message_count;
+	const void *row;
+};
+
+struct subject {
+	const char *name;
+	// False past the last of them.
+	bool (*read)(const struct bh_sample *sample, size_t index, struct reading *reading);
+	json_t *(*describe)(const struct bh_json *json, const struct track *track);
+};
+
+static uint64_t key_of(const char *text)
+{
+	return text ? XXH3_64bits(text, strlen(text)) : 0;
+}
+
+static bool read_process(const struct bh_sample *sample, size_t index, struct reading *reading)
+{
+	if (index >= sample->processes.count)
+		return false;
+	const struct bh_sampled_process *row = &sample->processes.at[index];
+	*reading = (struct reading){row->pid, row->heap_bytes, row->message_count, row};
+	return true;
+}
+
+static bool read_table(const struct bh_sample *sample, size_t index, struct reading *reading)
+{
+	if (index >= sample->tables.count)
+		return false;
+	const struct bh_sampled_table *row = &sample->tables.at[index];
+	*reading = (struct reading){key_of(row->id), row->memory_bytes, .row = row};
+	return true;
+}
+
+static bool read_allocator(const struct bh_sample *sample, size_t index, struct reading *reading)
+{
+	if (index >= sample->allocators.count)
+		return false;
+	const struct bh_sampled_allocator *row = &sample->allocators.at[index];
+	*reading = (struct reading){key_of(row->name), row->carrier_bytes, .row = row};
+	return true;
+}
+
+static json_t *describe_process(const struct bh_json *json, const struct track *track)
+{
+	const struct bh_sampled_process *row = track->at_peak;
+	json_t *stack = json_array();
+	for (size_t i = 0; row->stack && i < row->stack->count; i++)
+		json_array_append_new(
+			stack, bh_site_to_json(json->node, json->style, row->stack->frames[i]));
+	return json_pack("{s:s, s:o, s:o, s:o}", "pid", bh_show_pid(json->node, row->pid).text,
+			 "name", bh_atom_to_json(json->node, json->style, row->name), "stack",
+			 stack, "message_count", bh_json_number(track->message_count));
+}
+
+static json_t *describe_table(const struct bh_json *json, const struct track *track)
+{
+	const struct bh_sampled_table *row = track->at_peak;
+	return json_pack("{s:o}", "name", bh_atom_to_json(json->node, json->style, row->name));
+}
+
+static json_t *describe_allocator(const struct bh_json *json, const struct track *track)
+{
+	(void)json;
+	const struct bh_sampled_allocator *row = track->at_peak;
+	return json_pack("{s:o}", "name", bh_json_text(bh_bytes_of(row->name)));
+}
+
+static bool is_full(const struct bh_sample *sample)
+{
+	return sample->processes.count || sample->tables.count || sample->allocators.count;
+}
+
+static json_t *values_of(const struct subject *subject, uint64_t key, const samples *kept)
+{
+	json_t *values = json_array();
+	BH_EACH(sample, *kept) {
+		struct reading reading;
+		uint64_t bytes = BH_UNKNOWN;
+		for (size_t i = 0; subject->read(*sample, i, &reading); i++)
+			bytes = reading.key == key ? reading.bytes : bytes;
+		if (is_full(*sample))
+			json_array_append_new(values, bh_json_number(bytes));
+	}
+	return values;
+}
+
+static int compare_tracks(const void *a, const void *b)
+{
+	const struct track *left = a;
+	const struct track *right = b;
+	return left->has_grown != right->has_grown ? right->has_grown - left->has_grown
+						   : bh_order(right->peak_bytes, left->peak_bytes);
+}
+
+// Peaks are over all samples, whether or not those are kept.
+static void write_tracks(struct bh_json *json, const struct subject *subject,
+			 const struct bh_episode *episode, const samples *kept, size_t limit)
+{
+	BH_VEC(struct track) tracks = {0};
+	struct bh_map index = {0};
+	BH_EACH(sample, episode->run->samples) {
+		struct reading reading;
+		for (size_t i = 0; subject->read(sample, i, &reading); i++) {
+			if (reading.bytes == BH_UNKNOWN)
+				continue;
+			struct track *track =
+				BH_INDEXED(tracks, &index, reading.key,
+					   (struct track){reading.key, reading.bytes,
+							  .message_count = BH_UNKNOWN});
+			if (reading.message_count != BH_UNKNOWN)
+				track->message_count = bh_max(bh_known(track->message_count),
+							      reading.message_count);
+			BH_EACH(grower, episode->growers)
+				track->has_grown |= reading.row == grower->process ||
+						    reading.row == grower->table;
+			if (track->at_peak && reading.bytes <= track->peak_bytes)
+				continue;
+			track->peak_bytes = reading.bytes;
+			track->peak_ms = sample->time_ms;
+			track->at_peak = reading.row;
+		}
+	}
+	BH_SORT(tracks, compare_tracks);
+	json_t *rows = json_array();
+	for (size_t i = 0; i < bh_min(tracks.count, bh_room(MOST_TRACKS, limit)); i++) {
+		const struct track *track = &tracks.at[i];
+		json_t *row = subject->describe(json, track);
+		bh_html_set(row, "first_bytes", track->first_bytes);
+		bh_html_set(row, "peak_bytes", track->peak_bytes);
+		bh_html_set(row, "peak_ms", track->peak_ms);
+		if (i < DRAWN_TRACKS)
+			json_object_set_new(row, "values", values_of(subject, track->key, kept));
+		json_array_append_new(rows, row);
+	}
+	bh_json_value(json, subject->name, bh_html_excerpt(rows, tracks.count));
+	bh_map_deinit(&index);
+	free(tracks.at);
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+	return bh_max(a, b) - bh_min(a, b);
+}
+
+// Even steps alone would lose a spike of seconds in a recording of days. So a sample is kept when
+// either the time or the size has moved by a step, and the steps widen until few enough are left.
+// The sample before a jump is kept too, or the line would begin to rise too early.
+static void thin_out(samples *kept, const struct bh_run *run, size_t most)
+{
+	const struct bh_sample *peak = run->samples.at;
+	const struct bh_sample *last = &BH_LAST(run->samples);
+	BH_EACH(sample, run->samples)
+		peak = bh_known(sample->rss_bytes) > bh_known(peak->rss_bytes) ? sample : peak;
+	for (uint64_t steps = MOST_SAMPLES; !kept->count || (kept->count > most && steps);
+	     steps /= 2) {
+		uint64_t step_ms = distance(last->time_ms, run->samples.at->time_ms) / (steps + 1);
+		uint64_t step_bytes = bh_known(peak->rss_bytes) / (steps + 1);
+		kept->count = 0;
+		BH_EACH(sample, run->samples) {
+			const struct bh_sample *before = kept->count ? BH_LAST(*kept) : NULL;
+			if (run->samples.count <= most || !before || sample == peak ||
+			    sample == last ||
+			    distance(sample->time_ms, before->time_ms) > step_ms ||
+			    distance(sample->rss_bytes, before->rss_bytes) > step_bytes ||
+			    distance(sample[1].rss_bytes, before->rss_bytes) > 2 * step_bytes)
+				BH_PUSH(*kept, sample);
+		}
+	}
+}
+
+static void write_samples(struct bh_json *json, const samples *kept)
+{
+	json_t *rss_times = json_array();
+	json_t *rss_values = json_array();
+	json_t *sample_times = json_array();
+	uint64_t limit_bytes = BH_UNKNOWN;
+	BH_EACH(at, *kept) {
+		const struct bh_sample *sample = *at;
+		json_array_append_new(rss_times, bh_json_number(sample->time_ms));
+		json_array_append_new(rss_values, bh_json_number(sample->rss_bytes));
+		if (is_full(sample))
+			json_array_append_new(sample_times, bh_json_number(sample->time_ms));
+		limit_bytes = sample->limit_bytes == BH_UNKNOWN ? limit_bytes : sample->limit_bytes;
+	}
+	bh_json_value(json, "rss_times", rss_times);
+	bh_json_value(json, "rss_values", rss_values);
+	bh_json_value(json, "sample_times", sample_times);
+	bh_json_value(json, "limit_bytes", bh_json_number(limit_bytes));
+}
+
+static json_t *events_value(const struct bh_run *run, size_t most)
+{
+	json_t *rows = json_array();
+	for (size_t i = bh_less(run->events.count, most); i < run->events.count; i++) {
+		const struct bh_event *event = &run->events.at[i];
+		json_array_append_new(rows,
+				      json_pack("{s:o, s:o, s:o}", "kind",
+						bh_json_text(bh_bytes_of(event->kind)), "time_ms",
+						bh_json_number(event->time_ms), "summary",
+						bh_json_text(bh_bytes_of(event->summary))));
+	}
+	return bh_html_excerpt(rows, run->events.count);
+}
+
+void bh_html_recording(struct bh_html *html, const struct bh_story *story, size_t limit)
+{
+	static const struct subject subjects[] = {
+		{"processes", read_process, describe_process},
+		{"tables", read_table, describe_table},
+		{"allocators", read_allocator, describe_allocator},
+	};
+	const struct bh_run *run = story->episode.run;
+	struct bh_json json;
+	bh_html_part(html, "recording", &json, &story->source, story->style);
+	bh_json_story(&json, story, 0);
+
+	bh_json_value(&json, "events", events_value(run, bh_room(MOST_EVENTS, limit)));
+	samples kept = {0};
+	thin_out(&kept, run, bh_room(MOST_SAMPLES, limit));
+	write_samples(&json, &kept);
+	for (size_t i = 0; i < BH_COUNT(subjects); i++)
+		write_tracks(&json, &subjects[i], &story->episode, &kept, limit);
+	free(kept.at);
+	bh_json_end(&json);
+}
