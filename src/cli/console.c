@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/paste.h"
+#include "cli/top.h"
 
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -80,6 +81,7 @@ void bh_console_error(struct bh_console *console, const struct bh_error *error)
 
 _Noreturn void bh_out_of_memory(size_t size)
 {
+	bh_leave_screen();
 	fprintf(stderr,
 		"beamheap: out of memory (asked for %zu bytes)\n"
 		"  Lower --max-memory, or take a snapshot and read it on a larger machine.\n",

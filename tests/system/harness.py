@@ -1,7 +1,9 @@
 """Starts real VMs, and runs beamheap on them."""
 
 import atexit
+import fcntl
 import functools
+import hashlib
 import json
 import os
 import shutil
@@ -44,12 +46,19 @@ NEWEST = RELEASES[-1]
 
 @functools.cache
 def compiled(release):
-    folder = SCRATCH / f"ebin{release}"
-    folder.mkdir()
-    sources = [path for name in ("fixtures", "incidents") for path in (ROOT / "tests" / name).glob("*.erl")
-               if path.name != "native.erl" or release >= 29]
-    subprocess.run([bin_folder(release) / "erlc", "+debug_info", "-W0", "-o", folder, *sources], check=True)
-    return folder
+    """The fixtures. Each class of tests is a process of its own, so they are kept in the build folder."""
+    sources = sorted(path for name in ("fixtures", "incidents") for path in (ROOT / "tests" / name).glob("*.erl")
+                     if path.name != "native.erl" or release >= 29)
+    compiler = (bin_folder(release) / "erlc").resolve()
+    digest = hashlib.sha256(repr([compiler, compiler.stat().st_mtime, *(path.read_bytes() for path in sources)]).encode())
+    kept = ROOT / "build" / "fixtures" / digest.hexdigest()
+    kept.mkdir(parents=True, exist_ok=True)
+    with open(kept / "done", "a") as mark:
+        fcntl.flock(mark, fcntl.LOCK_EX)
+        if not os.fstat(mark.fileno()).st_size:
+            subprocess.run([compiler, "+debug_info", "-W0", "-o", kept, *sources], check=True, cwd=SCRATCH)
+            mark.write("yes")
+    return shutil.copytree(kept, SCRATCH / f"ebin{release}")
 
 
 @functools.cache

@@ -94,15 +94,7 @@ struct bh_error *bh_dump_init(struct bh_dump *dump, struct bh_bytes text, bool i
 
 void bh_dump_deinit(struct bh_dump *dump)
 {
-	struct bh_crash *crash = &dump->crash;
-	BH_EACH(scheduler, crash->schedulers)
-		free((void *)scheduler->callers.at);
-	free(crash->schedulers.at);
-	free(crash->allocators.at);
-	free(crash->heap_instances.at);
-	free(crash->slogan);
-	free(crash->date);
-	bh_strings_deinit(&crash->libraries);
+	bh_crash_deinit(&dump->crash);
 	bh_symbols_deinit(&dump->symbols);
 	bh_map_deinit(&dump->binary_index);
 	bh_map_deinit(&dump->literal_index);
