@@ -23,6 +23,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "beam
 OTP_HOME = Path(os.environ.get("BEAMHEAP_OTP") or CACHE / "otp")
 DEBIAN_RELEASE = 25
 MIB = 1 << 20
+# Adds what is too slow for CI.
+IS_LONG = bool(os.environ.get("BEAMHEAP_LONG"))
 
 SCRATCH = Path(tempfile.mkdtemp(prefix="beamheap-tests."))
 SCRATCH.chmod(0o755)

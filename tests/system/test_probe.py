@@ -10,7 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import (BEAMHEAP, CACHE, DEBIAN_RELEASE, MIB, NEWEST, PLAIN_BEAMHEAP, RELEASES, ROOT, Case, bin_folder, build_nif, compiled, free_port,
+from harness import (BEAMHEAP, CACHE, DEBIAN_RELEASE, IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, RELEASES, ROOT, Case, bin_folder, build_nif, compiled, free_port,
                      query, run, wait_for)
 from tracing import Trace, footprint, pointers_into_probe, soak
 
@@ -219,7 +219,7 @@ class Soak(Probing):
              f"--erl-args=-pa {compiled(DEBIAN_RELEASE)} -s hoard churn"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env={"PATH": "/usr/bin:/bin"}))
         pid = json.loads(broker.stdout.readline().removeprefix("READY"))["os_pid"]
         resident = query("why", pid)["rss_bytes"]
-        first, last = soak(pid, int(os.environ.get("BEAMHEAP_SOAK", 30)))
+        first, last = soak(pid, 1000 if IS_LONG else 30)
         self.assertEqual(first, last)
         self.assertLess(query("why", pid)["rss_bytes"], resident + 16 * MIB)
         trace = self.trace(pid, "--min-size", "1M")
