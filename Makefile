@@ -4,7 +4,13 @@ BUILD_PACKAGES = build-essential cmake pkg-config libarchive-dev libdw-dev libed
 	libiberty-dev libjansson-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libtommath-dev \
 	libxxhash-dev libzstd-dev nettle-dev protobuf-c-compiler zlib1g-dev $(NPM_PACKAGES)
 NODE_PACKAGES = erlang-nox python3
-TEST_PACKAGES = $(NODE_PACKAGES) chromium elixir erlang-dev erlang-jiffy fonts-dejavu-core gdb libcmocka-dev sqlite3 time tmux zstd
+# ClickHouse is unpacked rather than installed, which would start it.
+CLICKHOUSE_LIBRARIES = libboost-filesystem1.74.0 libboost-program-options1.74.0 libcapnp-0.9.2 libcctz2 \
+	libcpuinfo0 libdouble-conversion3 libfarmhash0 libicu72 libjemalloc2 libmariadb3 libmetrohash1 \
+	libpocodata80 libpocodataodbc80 libpocofoundation80 libpocomongodb80 libpoconet80 libpoconetssl80 \
+	libpocoutil80 libpocoxml80 librdkafka1 libre2-9 libreadline8 tzdata
+TEST_PACKAGES = $(CLICKHOUSE_LIBRARIES) $(NODE_PACKAGES) chromium elixir erlang-dev \
+	erlang-jiffy fonts-dejavu-core gdb libcmocka-dev sqlite3 time tmux zstd
 LINT_PACKAGES = clang-format clang-tidy shellcheck mypy pyflakes3
 JOBS := $(shell nproc)
 
