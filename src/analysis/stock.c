@@ -56,9 +56,13 @@ static void add_term(struct bh_stock *stock, struct bh_process *part)
 	stock->term_rows.at[part->owner.id] = (uint32_t)(row - stock->terms.at) + 1;
 	row->count++;
 	row->memory_bytes += entry->stored_bytes;
-	if (entry->stored_bytes > row->largest_bytes) {
-		text.count = 0;
-		bh_put_nested_shape(&text, part, stock->style, bh_element(part, entry->term, 2, 1));
+	if (entry->stored_bytes < row->largest_bytes)
+		return;
+	text.count = 0;
+	bh_put_nested_shape(&text, part, stock->style, bh_element(part, entry->term, 2, 1));
+	// Among equals the text decides, since they come in any order.
+	if (entry->stored_bytes > row->largest_bytes || !row->shape ||
+	    strcmp(bh_text_string(&text), row->shape) < 0) {
 		free(row->shape);
 		row->shape = bh_text_take(&text);
 		row->largest_bytes = entry->stored_bytes;
