@@ -4,6 +4,7 @@
 #include "model/print.h"
 
 #define SAMPLE_WIDTH 80
+#define LEAST_BYTES (2 * BH_KIB) // the spare room in its lists, for a small process
 
 // What is known of the term that begins at a word.
 enum part {
@@ -29,7 +30,7 @@ struct dissection {
 
 uint64_t bh_anatomy_bytes(const struct bh_anatomy *anatomy)
 {
-	return anatomy->terms.count * sizeof(*anatomy->terms.at) +
+	return LEAST_BYTES + anatomy->terms.count * sizeof(*anatomy->terms.at) +
 	       anatomy->edges.count * sizeof(*anatomy->edges.at) +
 	       anatomy->messages.count * sizeof(*anatomy->messages.at) +
 	       anatomy->texts.arena.total_bytes +

@@ -4,9 +4,10 @@
 
 #include <xxhash.h>
 
-#define FEWEST_INDEXED 64 // rows; SQLite checks the constraints itself in any case
+#define FEWEST_INDEXED 64 // rows of one process; SQLite checks the constraints itself in any case
 #define NUMBER_BITS 32    // of an entry of an index, below the hash
 #define MOST_COLUMNS 30   // that the number of a plan can name
+#define MATCHES_NULL (1 << MOST_COLUMNS) // in that number: some comparison is IS, rather than =
 
 // What the planner is told.
 #define ROWS_OF_A_NODE 1e5
@@ -130,6 +131,8 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 		if (constraint < 0)
 			continue;
 		plan->idxNum |= 1 << column;
+		if (plan->aConstraint[constraint].op == SQLITE_INDEX_CONSTRAINT_IS)
+			plan->idxNum |= MATCHES_NULL;
 		plan->aConstraintUsage[constraint].argvIndex = ++count;
 		if (column || !is_scoped)
 			rows *= selectivity(plan, constraint, table->fields.at[column].column.name);
@@ -322,13 +325,18 @@ static struct bh_error *select_rows(struct cursor *cursor, const char *subject,
 	return NULL;
 }
 
-static int filter(sqlite3_vtab_cursor *base, int columns, const char *unused, int count,
+static int filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int count,
 		  sqlite3_value **values)
 {
 	(void)unused;
-	(void)count;
 	struct cursor *cursor = cursor_of(base);
 	struct table *table = table_of(base->pVtab);
+	cursor->at = cursor->end = 0;
+	for (int i = 0; i < count && !(plan & MATCHES_NULL); i++) {
+		if (sqlite3_value_type(values[i]) == SQLITE_NULL)
+			return SQLITE_OK;
+	}
+	int columns = plan & ~MATCHES_NULL;
 	const char *subject = NULL;
 	if (table->relation->scope != BH_IN_CATALOG && columns & 1) {
 		subject = (const char *)sqlite3_value_text(*values++);
@@ -345,7 +353,7 @@ static int filter(sqlite3_vtab_cursor *base, int columns, const char *unused, in
 	cursor->at = 0;
 	cursor->end = row_count(selection);
 	uint64_t hash = 0;
-	if (columns && cursor->end >= FEWEST_INDEXED && cursor->end <= UINT32_MAX &&
+	if (columns && selection != &cursor->small && cursor->end <= UINT32_MAX &&
 	    hash_values(table, columns, values, &hash))
 		seek(cursor, index_of(cursor, table->relation, selection, columns), hash);
 	settle(cursor);

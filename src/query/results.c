@@ -20,9 +20,7 @@ static bool is_taken(const bh_strings *names, const char *name)
 struct bh_error *bh_results_init(struct bh_results *results, enum bh_layout layout,
 				 struct bh_page page, sqlite3_stmt *statement)
 {
-	const char *folder = getenv("TMPDIR");
-	*results = (struct bh_results){layout, page,
-				       .spool = {folder && *folder ? folder : "/var/tmp"}};
+	*results = (struct bh_results){layout, page, .spool = {bh_scratch_folder()}};
 	int count = sqlite3_column_count(statement);
 	if (layout == BH_AS_TABLE && count > BH_MOST_COLUMNS)
 		return bh_error_hint(bh_error_create(BH_FAILED,
@@ -183,7 +181,7 @@ struct bh_error *bh_results_end(struct bh_results *results, const struct bh_cata
 		return NULL;
 	struct bh_json json;
 	bh_json_begin(&json, out, catalog->source, catalog->style);
-	bh_json_value(&json, "columns", bh_texts_to_json(&results->names));
+	bh_json_value(&json, "columns", bh_strings_to_json(&results->names));
 	fputs(",\n \"rows\": [", out);
 	BH_TRY(bh_spool_drain(&results->spool, copy_out, out));
 	fputc(']', out);
