@@ -2,11 +2,9 @@
 
 #include "base/utf8.h"
 #include "cli/cli.h"
+#include "cli/traces.h"
 #include "output/pprof/profiles.h"
 #include "query/sheets.h"
-#include "source/core.h"
-#include "source/input.h"
-#include "text/dump/dump.h"
 
 #include <sys/stat.h>
 #include <time.h>
@@ -133,45 +131,11 @@ static struct bh_error *write_trace_profile(struct bh_invocation *call, const ch
 	return error;
 }
 
-static uint64_t all_of_it(struct bh_bytes start)
-{
-	return bh_trace_recognise(start) || bh_dump_recognise(start) || bh_core_recognise(start)
-		       ? UINT64_MAX
-		       : 0;
-}
-
-static uint64_t only_the_start(struct bh_bytes start)
-{
-	(void)start;
-	return 0;
-}
-
-// A pipe can be read once. If it is standard input, what it held takes its place; any other is
-// taken for a node. A file that cannot be read is left for the source to complain of.
-static struct bh_error *look_for_trace(const char *argument, const char *path, bool *is_trace)
-{
-	struct stat status;
-	if (!path || stat(path, &status))
-		return NULL;
-	bool is_piped = !S_ISREG(status.st_mode);
-	if (is_piped && strcmp(argument, "-") != 0)
-		return NULL;
-	struct bh_input input;
-	struct bh_error *error = bh_input_open(&input, path, is_piped ? all_of_it : only_the_start);
-	if (error)
-		return bh_error_wrap(error, "%s", path);
-	*is_trace = bh_trace_recognise(input.start);
-	if (is_piped)
-		dup2(input.fd, STDIN_FILENO);
-	close(input.fd);
-	return NULL;
-}
-
 static struct bh_error *write_profile(struct bh_invocation *call, struct bh_output *output)
 {
 	const char *path = bh_source_path(call->operands[0]);
 	bool is_trace = false;
-	BH_TRY(look_for_trace(call->operands[0], path, &is_trace));
+	BH_TRY(bh_look_for_trace(call->operands[0], &is_trace));
 	if (is_trace)
 		return write_trace_profile(call, path, output);
 	BH_TRY(bh_open_source(call));

@@ -78,7 +78,7 @@ static struct bh_bytes pid_text(const struct bh_glossary *glossary, bh_term pid,
 
 static struct bh_bytes list_text(const bh_strings *texts, bh_text *scratch)
 {
-	json_auto_t *list = bh_texts_to_json(texts);
+	json_auto_t *list = bh_strings_to_json(texts);
 	bh_put_json(scratch, list, JSON_COMPACT);
 	return written(scratch);
 }
@@ -175,14 +175,6 @@ json_t *bh_cell_to_json(struct bh_cell cell)
 	default:
 		return json_null();
 	}
-}
-
-json_t *bh_texts_to_json(const bh_strings *texts)
-{
-	json_t *list = json_array();
-	BH_EACH(text, *texts)
-		json_array_append_new(list, bh_json_text(bh_bytes_of(*text)));
-	return list;
 }
 
 static int append_json(const char *bytes, size_t size, void *out)

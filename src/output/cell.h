@@ -35,6 +35,5 @@ struct bh_cell bh_cell_of(const struct bh_glossary *glossary, enum bh_column_typ
 // What is malformed is escaped, into `scratch`, where `text` may lie too.
 struct bh_cell bh_text_cell(struct bh_bytes text, bh_text *scratch);
 json_t *bh_cell_to_json(struct bh_cell cell);
-json_t *bh_texts_to_json(const bh_strings *texts);
 // With jansson's flags. What a terminal would act on is escaped, although JSON allows some of it.
 void bh_put_json(bh_text *out, const json_t *value, size_t flags);

@@ -22,7 +22,7 @@ static json_t *column_value(const struct bh_json *json, enum bh_column_type type
 			    bh_text *scratch)
 {
 	if (type == BH_TEXTS || (type == BH_SENDERS && !json->is_of_crash))
-		return bh_texts_to_json(field);
+		return bh_strings_to_json(field);
 	if (type == BH_FRAME && *(const struct bh_site *const *)field)
 		return bh_site_to_json(json->node, json->style,
 				       *(const struct bh_site *const *)field);
@@ -51,7 +51,7 @@ json_t *bh_json_source(const struct bh_json *json, const struct bh_source *sourc
 static void begin(struct bh_json *json, const bh_strings *warnings, json_t *source)
 {
 	fputs("{\"warnings\": ", json->out);
-	write_value(json->out, bh_texts_to_json(warnings));
+	write_value(json->out, bh_strings_to_json(warnings));
 	bh_json_value(json, "source", source);
 }
 

@@ -33,29 +33,12 @@ static uint64_t number_of(const json_t *event, const char *key)
 	return number > 0 ? (uint64_t)number : 0;
 }
 
-static void bh_put_traced_function(const struct bh_trace_report *report, bh_text *out,
-				   const json_t *frame)
-{
-	struct bh_bytes module = bh_bytes_of(string_of(frame, "module"));
-	const char *function = string_of(frame, "function");
-	const char *library = string_of(frame, "library");
-	if (library)
-		bh_text_printf(out, "%s in %s", function ? function : "?", library);
-	else if (module.at && function)
-		bh_put_function_text(out, module, bh_bytes_of(function),
-				     (unsigned)number_of(frame, "arity"),
-				     report->syntax ? !strcmp(report->syntax, "elixir")
-						    : bh_bytes_begin(module, "Elixir."));
-	else
-		BH_PUSH(*out, '?');
-}
-
 static void add_frames(struct profiler *profiler, const json_t *frames)
 {
 	for (size_t i = 0; i < json_array_size(frames); i++) {
 		const json_t *frame = json_array_get(frames, i);
 		BH_AUTO_TEXT bh_text name = {0};
-		bh_put_traced_function(&profiler->naming, &name, frame);
+		bh_put_traced_frame(&profiler->naming, &name, frame);
 		BH_PUSH(profiler->stack,
 			bh_pprof_location(profiler->profile, bh_text_string(&name),
 					  string_of(frame, "file"), number_of(frame, "line")));
