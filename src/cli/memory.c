@@ -4,6 +4,10 @@
 
 static void print(struct bh_invocation *call, struct bh_inventory *inventory)
 {
+	if (inventory->stores->are_timers_estimate && !call->source->crash)
+		bh_source_warn(call->source,
+			       bh_format("timers changed while they were read, so some may be "
+					 "missing; --freeze reads the node at one instant"));
 	struct bh_report report = bh_begin_report(call);
 	if (!call->is_json) {
 		bh_report_memory(&report, inventory);

@@ -104,6 +104,7 @@ class Stores(Case):
         self.assertEqual((sum(row["count"] for row in answer["ports"]), sum(row["queue_bytes"] for row in answer["ports"])),
                          (truth["ports"], truth["queued"]))
         self.assertEqual(len(answer["modules"]), truth["modules"])
+        self.assertNotRegex(" ".join(answer["warnings"]), "timers changed")
         self.assertEqual((by("shape", answer["timers"])["{later,_}"]["name"]), "nobody")
         buffers = by("name", answer["resources"])["buffer"]
         self.assertEqual((buffers["module"], buffers["count"], buffers["holders"][0]["pid"]), ("leaky", 50, self.keeper))
@@ -158,6 +159,24 @@ class Changing(Case):
                     self.assertRegex(" ".join(answer["warnings"]), "changed while it was read")
             self.check_ledger(query("why", node.pid))
             return marked >= {"hash", "tree", "trees"}
+
+        wait_for(read, 120)
+
+    def test_no_branch_of_timers_is_lost_unsaid(self):
+        node = self.node(flags=["+S", "1:1"])
+        node.ask("[erlang:send_after(3600000, nobody, {steady, N}) || N <- lists:seq(1, 3000)], ok")
+        self.assertEqual(query("memory", node.pid)["warnings"], [])
+        node.ask("""spawn(fun Churn() -> [erlang:cancel_timer(Timer) || Timer <- [erlang:send_after(3600000, nobody, passing)
+            || _ <- lists:seq(1, 20000)]], Churn() end)""")
+        marked = []
+
+        def read():
+            answer = query("memory", node.pid)
+            if "timers changed" in " ".join(answer["warnings"]):
+                marked.append(answer)
+            else:
+                self.assertAlmostEqual(by("shape", answer["timers"])["{steady,_}"]["count"], 3000, delta=10)
+            return len(marked) >= 3
 
         wait_for(read, 120)
 

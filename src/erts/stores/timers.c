@@ -13,7 +13,8 @@ enum {
 	FLAGS,
 	RECEIVER = 2,
 	STATE = 9,
-	RIGHT = 15,
+	PARENT = 14, // with the colour in its lowest bit
+	RIGHT,
 	LEFT,
 	MESSAGE,
 	FRAGMENT,
@@ -26,6 +27,18 @@ enum {
 	CAPACITY = 3,
 	USED
 };
+
+// A tree that turns while it is read can hide a branch. Each edge is added as the parent tells it
+// and taken off as the child does, so the balance of a tree that stood still is 0.
+struct reading {
+	struct bh_crawl crawl;
+	_Atomic uint64_t balance;
+};
+
+static uint64_t edge(bh_addr parent, bh_addr child)
+{
+	return bh_mix(bh_mix(0, parent), child);
+}
 
 static uint64_t add_fragment(struct bh_bench *bench, bh_addr address)
 {
@@ -47,10 +60,14 @@ static bool add_timer(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr ad
 {
 	if (!(words[FLAGS] & FLAG_IS_BIF_TIMER))
 		return false;
+	uint64_t balance = -edge(words[PARENT] & ~(bh_addr)1, address);
 	for (size_t side = RIGHT; side <= LEFT; side++) {
-		if (bh_may_be_address(words[side]))
-			BH_PUSH(bench->found, words[side]);
+		if (!bh_may_be_address(words[side]))
+			continue;
+		BH_PUSH(bench->found, words[side]);
+		balance += edge(address, words[side]);
 	}
+	((struct reading *)crawl)->balance += balance;
 	bh_depot_claim(bench->depot, address, BH_USE_TIMER, crawl->errand->owner);
 	if ((uint32_t)words[STATE]) // cancelled, and about to be removed
 		return true;
@@ -70,16 +87,18 @@ struct bh_error *bh_read_timers(const struct bh_errand *errand)
 {
 	struct bh_depot *depot = errand->benches->depot;
 	size_t size = TIMER_WORDS * BH_WORD;
-	struct bh_crawl crawl = {errand, size, size, 0, .add = add_timer};
+	struct reading reading = {{errand, size, size, 0, .add = add_timer}};
 	BH_EACH(scheduler, depot->schedulers) {
 		bh_addr service = bh_peek(depot->memory, scheduler->address + SCHEDULER_SERVICE);
 		bh_addr root = scheduler->kind == BH_NORMAL_SCHEDULER
 				       ? bh_peek(depot->memory, service + SERVICE_TREE)
 				       : 0;
-		if (root)
-			BH_PUSH(crawl.pending, root);
+		if (!root)
+			continue;
+		BH_PUSH(reading.crawl.pending, root);
+		reading.balance += edge(0, root);
 	}
-	struct bh_error *error = bh_crawl(&crawl);
-	depot->stores.are_timers_estimate = crawl.failures;
+	struct bh_error *error = bh_crawl(&reading.crawl);
+	depot->stores.are_timers_estimate = reading.crawl.failures || reading.balance;
 	return error;
 }
