@@ -113,7 +113,8 @@ char *bh_capture_profile_cache(const struct bh_capture *capture)
 	return folder ? bh_format("%s/%s.json", folder, hash) : NULL;
 }
 
-static struct bh_error *load_profile(const char *path, unsigned release, bh_profiles *profiles)
+static struct bh_error *load_profile(const char *path, const struct bh_version *version,
+				     bh_profiles *profiles)
 {
 	BH_AUTO_TEXT bh_text text = {0};
 	if (!bh_file_load(path, BH_MIB, &text))
@@ -130,10 +131,13 @@ static struct bh_error *load_profile(const char *path, unsigned release, bh_prof
 	struct bh_error *error = bh_profile_from_json(inner ? inner : json, &profile);
 	if (error)
 		return bh_error_wrap(error, "%s", path);
-	if (profile.release != release)
+	if (profile.release != version->release)
 		return bh_error_create(BH_FAILED,
 				       "%s is a profile of OTP %u, and the node runs OTP %u", path,
-				       profile.release, release);
+				       profile.release, version->release);
+	if (profile.flavor != version->flavor)
+		return bh_error_create(BH_FAILED, "%s is a profile of another flavor of the VM",
+				       path);
 	BH_PUSH(*profiles, profile);
 	return NULL;
 }
@@ -141,14 +145,13 @@ static struct bh_error *load_profile(const char *path, unsigned release, bh_prof
 static struct bh_error *list_profiles(struct bh_capture *capture, bh_profiles *profiles)
 {
 	if (capture->options.profile_path)
-		return load_profile(capture->options.profile_path, capture->version.release,
-				    profiles);
+		return load_profile(capture->options.profile_path, &capture->version, profiles);
 	// Hashing the executable is not worth it unless something was ever calibrated.
 	BH_AUTO_FREE char *folder = cache_folder();
 	BH_AUTO_FREE char *path =
 		folder && !access(folder, X_OK) ? bh_capture_profile_cache(capture) : NULL;
 	if (path)
-		bh_error_destroy(load_profile(path, capture->version.release, profiles));
+		bh_error_destroy(load_profile(path, &capture->version, profiles));
 	bh_profiles_shipped(&capture->version, profiles);
 	return NULL;
 }

@@ -85,7 +85,9 @@ static void touch_untagged(struct bh_closure *closure, const uint64_t *words, si
 	struct bh_vm *vm = closure->vm;
 	if (words[0] >> 32) {
 		const struct bh_mapping *mapping = bh_mappings_find(closure->mappings, words[0]);
-		if (mapping && mapping->permissions[2] == 'x') {
+		if (mapping &&
+		    (vm->profile.flavor == BH_INTERPRETER ? bh_code_is_near(vm, words[0])
+							  : mapping->permissions[2] == 'x')) {
 			touch_site(closure, bh_code_site(vm, words[0]));
 			touch_site(closure, bh_code_site(vm, words[0] - 1));
 		}

@@ -7,6 +7,7 @@
 #define FUNCTION_MFA 16
 #define MOST_FUNCTIONS ((uint64_t)1 << 22)
 #define LONGEST_FILE_NAME 4096
+#define MOST_OVERLAPS ((size_t)2 * BH_CODE_INDEXES) // of entries, some out of date
 #define REREAD_INTERVAL (50 * BH_MS)
 
 void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges)
@@ -126,7 +127,7 @@ static void find_line(struct bh_vm *vm, bh_addr header, uint64_t function, bh_ad
 static bool find_site(struct bh_vm *vm, bh_addr address, struct bh_site *site)
 {
 	size_t at = BH_COUNT_UP_TO(vm->modules, address);
-	for (size_t tries = 0; at && tries < (size_t)2 * BH_CODE_INDEXES; tries++) {
+	for (size_t tries = 0; at && tries < MOST_OVERLAPS; tries++) {
 		struct bh_span module = vm->modules.at[--at];
 		uint64_t function = 0;
 		if (find_function(vm, module, address, &function, site)) {
@@ -152,6 +153,19 @@ static bool decode_site(struct bh_vm *vm, uint64_t address, const void *unused, 
 const struct bh_site *bh_code_site(struct bh_vm *vm, bh_addr address)
 {
 	return bh_vm_recall(vm, &vm->sites, address, sizeof(struct bh_site), decode_site, NULL);
+}
+
+bool bh_code_is_near(struct bh_vm *vm, bh_addr address)
+{
+	pthread_mutex_lock(&vm->lock);
+	if (!vm->modules_read_ns)
+		read_modules(vm);
+	bool is_near = false;
+	size_t at = BH_COUNT_UP_TO(vm->modules, address);
+	for (size_t tries = 0; at && tries < MOST_OVERLAPS && !is_near; tries++)
+		is_near = bh_span_holds(vm->modules.at[--at], address, 0);
+	pthread_mutex_unlock(&vm->lock);
+	return is_near;
 }
 
 static bool decode_call(struct bh_vm *vm, uint64_t key, const void *mfa, void *site)

@@ -7,6 +7,8 @@
 #define BH_RANGE_TABLE_WORDS 4
 
 const struct bh_site *bh_code_site(struct bh_vm *vm, bh_addr address); // NULL if in no module
+// Whether it may be in a module. Unlike the above, this remembers nothing.
+bool bh_code_is_near(struct bh_vm *vm, bh_addr address);
 // The site of a function as a whole, from an ErtsCodeMFA. NULL if those are not one.
 const struct bh_site *bh_code_call(struct bh_vm *vm, const uint64_t mfa[3]);
 

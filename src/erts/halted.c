@@ -244,6 +244,9 @@ bool bh_read_halted(struct bh_reader *reader, char *header, const struct bh_core
 	if (is_collecting)
 		expect_new_heap(reader,
 				MOST_GROWTH * bh_known(bh_header_heap_bytes(&reader->header)));
+	// The other flavours do not show where the tops of the heap and the stack are.
+	if (!is_saved && reader->vm->profile.flavor != BH_JIT)
+		return false;
 	if (thread) {
 		take_registers(reader, header, core, thread);
 	} else if (!is_saved) {

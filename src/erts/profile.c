@@ -8,6 +8,8 @@ static const struct bh_profile shipped[] = {
 #include "erts/shipped.inc"
 };
 
+static const char *const flavors[BH_FLAVORS] = {"jit", "plain_jit", "interpreter"};
+
 // A patch inherits the layout of those before it, so the newest that is not newer comes first.
 static uint64_t distance(const struct bh_profile *profile, uint64_t rank)
 {
@@ -20,17 +22,42 @@ static int compare_distance(const void *a, const void *b, void *rank)
 	return bh_order(distance(a, *(uint64_t *)rank), distance(b, *(uint64_t *)rank));
 }
 
+// From OTP 25 a frame pointer follows the stack pointer, in builds that could use one.
+static struct bh_profile without_frame_pointer(struct bh_profile profile)
+{
+	uint32_t place = profile.stack_top;
+#define X(name) profile.name -= profile.name > place ? BH_WORD : 0;
+	BH_PROCESS_FIELDS(X)
+	X(process_size)
+#undef X
+	return profile;
+}
+
+// Only the JIT has tables for coverage, from OTP 27, and for the debugger, from 28.
+static struct bh_profile in_flavor(struct bh_profile profile, enum bh_flavor flavor)
+{
+	profile.flavor = flavor;
+	if (flavor == BH_INTERPRETER && profile.release >= 27)
+		profile.code_functions -= (profile.release == 27 ? 5 : 6) * BH_WORD;
+	return profile;
+}
+
 void bh_profiles_shipped(const struct bh_version *version, bh_profiles *profiles)
 {
-	size_t first = profiles->count;
+	struct bh_profile own[BH_COUNT(shipped)];
+	size_t count = 0;
 	for (size_t i = 0; i < BH_COUNT(shipped); i++) {
 		if (shipped[i].release == version->release)
-			BH_PUSH(*profiles, shipped[i]);
+			own[count++] = in_flavor(shipped[i], version->flavor);
 	}
 	uint64_t rank = bh_version_rank(version->erts);
-	if (profiles->count > first)
-		qsort_r(profiles->at + first, profiles->count - first, sizeof(*profiles->at),
-			compare_distance, &rank);
+	qsort_r(own, count, sizeof(*own), compare_distance, &rank);
+	bool has_choice = version->release >= 25;
+	for (size_t i = 0; i < (has_choice ? 2 : 1) * count; i++) {
+		bool is_without = has_choice && (i < count) == (version->flavor != BH_JIT);
+		BH_PUSH(*profiles,
+			is_without ? without_frame_pointer(own[i % count]) : own[i % count]);
+	}
 }
 
 json_t *bh_profile_to_json(const struct bh_profile *profile)
@@ -39,8 +66,8 @@ json_t *bh_profile_to_json(const struct bh_profile *profile)
 #define X(name) json_object_set_new(values, #name, json_integer(profile->name));
 	BH_PROFILE_FIELDS(X)
 #undef X
-	return json_pack("{s:i, s:s, s:o}", "otp_release", profile->release, "erts", profile->erts,
-			 "values", values);
+	return json_pack("{s:i, s:s, s:s, s:o}", "otp_release", profile->release, "erts",
+			 profile->erts, "flavor", flavors[profile->flavor], "values", values);
 }
 
 static struct bh_error *get_value(const json_t *values, const char *name, uint32_t *value)
@@ -68,6 +95,11 @@ struct bh_error *bh_profile_from_json(const json_t *json, struct bh_profile *pro
 	if (!erts || erts[strspn(erts, "0123456789.")] || !bh_release_find(profile->release))
 		return bh_error_create(BH_CORRUPT, "the profile names no supported release");
 	snprintf(profile->erts, sizeof(profile->erts), "%s", erts);
+	const char *flavor = json_string_value(json_object_get(json, "flavor"));
+	while (flavor && strcmp(flavor, flavors[profile->flavor]) != 0) {
+		if (++profile->flavor == BH_FLAVORS)
+			return bh_error_create(BH_CORRUPT, "the profile names no known flavor");
+	}
 	for (size_t i = 0; i < BH_COUNT(fields); i++)
 		BH_TRY(get_value(json_object_get(json, "values"), fields[i].name,
 				 (uint32_t *)((char *)profile + fields[i].offset)));

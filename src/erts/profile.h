@@ -68,10 +68,11 @@ struct bh_profile {
 #define X(name) uint32_t name;
 	BH_PROFILE_FIELDS(X)
 #undef X
+	enum bh_flavor flavor;
 };
 typedef BH_VEC(struct bh_profile) bh_profiles;
 
-// Appends the shipped profiles of a VM's release, likeliest first.
+// Appends the shipped profiles of a VM's release, as they are in its flavour, likeliest first.
 void bh_profiles_shipped(const struct bh_version *version, bh_profiles *profiles);
 
 json_t *bh_profile_to_json(const struct bh_profile *profile);

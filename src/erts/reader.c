@@ -10,7 +10,6 @@
 #define RECEIVE_MARKERS 8
 #define SAVED_CALLS_SLOT 1
 #define NATIVE_CALL_SLOT 5
-#define NATIVE_CALL_COUNT 104 // an int, and in the next word the arguments
 #define LONGEST_BUCKET 1024
 #define PEEKED_STACK (64 * BH_KIB)
 #define GLANCED_BUCKETS 256
@@ -205,7 +204,7 @@ static struct bh_error *read_specific_data(struct bh_reader *reader)
 		reader->other_bytes +=
 			(2 + (uint32_t)bh_peek(reader->memory, slots[SAVED_CALLS_SLOT])) * BH_WORD;
 	// A NIF that yields or is rescheduled has its first arguments saved for stack traces.
-	bh_addr saved = slots[NATIVE_CALL_SLOT] + NATIVE_CALL_COUNT;
+	bh_addr saved = slots[NATIVE_CALL_SLOT] + reader->vm->release->native_call_count;
 	int32_t count = slots[NATIVE_CALL_SLOT] ? (int32_t)bh_peek(reader->memory, saved) : 0;
 	if (count > 0 &&
 	    !read_terms(reader, saved + BH_WORD, (uint64_t)count, &reader->process->vm_roots))
@@ -370,8 +369,9 @@ static void split_frames(struct bh_reader *reader)
 	struct bh_process *process = reader->process;
 	const bh_term *stack = reader->stack;
 	uint64_t count = reader->heaps.stack.size / BH_WORD;
-	struct bh_frame frame = {process->vitals.current, stack, 0};
-	for (uint64_t i = 0; i < count; i++) {
+	uint64_t first = reader->vm->release->has_return_slot && count && *stack == BH_NIL_TERM;
+	struct bh_frame frame = {process->vitals.current, first ? stack + 1 : stack, 0};
+	for (uint64_t i = first; i < count; i++) {
 		if (stack[i] & 3 || !stack[i]) {
 			frame.slot_count = (uint64_t)(stack + i + 1 - frame.slots);
 		} else if (!bh_span_holds(reader->heaps.stack_block, stack[i], 0)) {

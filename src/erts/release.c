@@ -105,6 +105,29 @@ const struct bh_release *bh_release_find(unsigned number)
 	return index < BH_COUNT(releases) ? &releases[index] : NULL;
 }
 
+// The interpreter has one address less to dispatch a call through, and no room for machine code.
+struct bh_release bh_release_in_flavor(unsigned number, enum bh_flavor flavor)
+{
+	struct bh_release release = *bh_release_find(number);
+	release.fun_bytes = 80;
+	release.native_call_count = 104;
+	release.has_return_slot = flavor != BH_JIT;
+	if (flavor != BH_INTERPRETER)
+		return release;
+	unsigned shift = release.entry_address_count > 1 ? BH_WORD : 0;
+	release.entry_module -= shift;
+	release.entry_unique -= shift;
+	release.entry_index -= shift;
+	release.entry_old_unique -= shift;
+	release.entry_old_index -= shift;
+	release.fun_bytes -= shift;
+	release.export_mfa -= BH_WORD;
+	release.export_bytes -= 2 * BH_WORD;
+	release.module_bytes -= number <= 25 ? 4 * BH_WORD : 0;
+	release.native_call_count -= BH_WORD;
+	return release;
+}
+
 // "Erlang/OTP 27%s [erts-15.2.7] [source] [64-bit] [smp:%beu:%beu] ... [jit:ns%s]"
 static bool parse_banner(const char *banner, struct bh_version *version)
 {
@@ -117,7 +140,9 @@ static bool parse_banner(const char *banner, struct bh_version *version)
 	erts += strlen("[erts-");
 	snprintf(version->erts, sizeof(version->erts), "%.*s", (int)strspn(erts, "0123456789."),
 		 erts);
-	version->is_jit = strstr(banner, "[jit");
+	version->flavor = strstr(banner, "[jit:ns") ? BH_JIT
+			  : strstr(banner, "[jit")  ? BH_PLAIN_JIT
+						    : BH_INTERPRETER;
 	for (size_t i = 0; i < BH_COUNT(special); i++)
 		version->is_special |= strstr(banner, special[i]) != NULL;
 	return true;
@@ -147,10 +172,8 @@ struct bh_error *bh_version_check(const struct bh_version *version, bool is_x86_
 					version->release, BH_OLDEST_RELEASE, BH_NEWEST_RELEASE);
 	else if (!is_x86_64)
 		error = bh_error_create(BH_FAILED, "only x86-64 VMs are supported");
-	else if (!version->is_jit || version->is_special)
-		error = bh_error_create(BH_FAILED, "%s build of the VM is not supported",
-					version->is_jit ? "a debugging"
-							: "the interpreter (non-JIT)");
+	else if (version->is_special)
+		error = bh_error_create(BH_FAILED, "a debugging build of the VM is not supported");
 	return error ? bh_error_hint(error,
 				     "Its crash dump shows much of the same. `kill -USR1 PID` "
 				     "writes erl_crash.dump, and ends the node.")

@@ -21,6 +21,14 @@
 #define BH_PORT_DRIVER 60
 #define BH_DRIVER_NAME 2
 
+// How a build runs Erlang code.
+enum bh_flavor {
+	BH_JIT,       // on the process's own stack, with the processor's calls and returns
+	BH_PLAIN_JIT, // on the thread's stack, as musl's builds of OTP 24 and 25 do
+	BH_INTERPRETER,
+	BH_FLAVORS
+};
+
 struct bh_release {
 	unsigned number;
 	struct bh_encoding encoding;
@@ -42,7 +50,10 @@ struct bh_release {
 	unsigned entry_address, entry_address_count, entry_module, entry_unique, entry_index;
 	unsigned entry_old_unique, entry_old_index;
 	unsigned export_mfa;
-	unsigned export_bytes, module_bytes; // of an entry in their tables
+	unsigned export_bytes, module_bytes, fun_bytes; // of an entry in their tables
+	unsigned native_call_count; // in a rescheduled call: an int, and in the next word the
+				    // arguments
+	bool has_return_slot;       // atop each frame; it holds [] until the function calls another
 
 	bool has_wide_tie_flags; // the type of a link or monitor shares one word with its flags
 	bool has_priority_messages;
@@ -54,11 +65,13 @@ struct bh_release {
 struct bh_version {
 	unsigned release;
 	char erts[32];
-	bool is_jit;
+	enum bh_flavor flavor;
 	bool is_special; // a debug, lock-counting or instrumented build
 };
 
 const struct bh_release *bh_release_find(unsigned number); // NULL if unsupported
+// What holds for one flavour of a supported release.
+struct bh_release bh_release_in_flavor(unsigned number, enum bh_flavor flavor);
 bool bh_version_find(struct bh_bytes data, struct bh_version *version);
 // An error, with what to do instead, unless we can read such a VM.
 struct bh_error *bh_version_check(const struct bh_version *version, bool is_x86_64);

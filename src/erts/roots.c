@@ -82,7 +82,7 @@ static bool is_range_table(struct scan *scan, const uint64_t *words)
 	return words[1] >= SAMPLED_MODULES && words[1] <= words[2] && words[2] <= BH_MOST_MODULES &&
 	       words[3] - words[0] <= words[1] * sizeof(first) && is_data(scan, words[0]) &&
 	       bh_read(scan->memory, words[0], sizeof(first), first) && first[0] <= first[1] &&
-	       has_permission(scan, first[0], 'x');
+	       (has_permission(scan, first[0], 'x') || is_data(scan, first[0]));
 }
 
 // While a module is being loaded, one of the tables is empty and has only its capacity.

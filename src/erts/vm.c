@@ -101,7 +101,8 @@ struct bh_vm *bh_vm_create(const struct bh_profile *profile, const struct bh_roo
 			   struct bh_memory *memory)
 {
 	struct bh_vm *vm = bh_alloc(1, sizeof(*vm));
-	vm->release = bh_release_find(profile->release);
+	vm->in_flavor = bh_release_in_flavor(profile->release, profile->flavor);
+	vm->release = &vm->in_flavor;
 	vm->profile = *profile;
 	vm->roots = *roots;
 	vm->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;

@@ -55,7 +55,8 @@ struct bh_memo {
 
 struct bh_vm {
 	struct bh_node node;
-	const struct bh_release *release;
+	const struct bh_release *release; // points to the next
+	struct bh_release in_flavor;
 	struct bh_profile profile;
 	struct bh_roots roots;
 	struct bh_claims *claims; // if set, told of each block that is read

@@ -4,7 +4,6 @@
 #include "erts/stores/blocks.h"
 
 #define STAGED_ENTRY_BYTES (BH_CODE_INDEXES * 32) // for each export, and each fun from OTP 28
-#define FUN_ENTRY_BYTES 80
 #define RANGE_BYTES 16
 #define EMPTY_MODULE_TABLES 1956 // the VM counts only what those have grown by
 
@@ -53,7 +52,7 @@ static uint64_t code_table_bytes(struct bh_depot *depot)
 	       modules.entry_count * release->module_bytes + exports.index_bytes +
 	       exports.most_entries * (release->export_bytes + STAGED_ENTRY_BYTES) +
 	       sum_tables(depot, "fun_table").hash_bytes + funs.index_bytes +
-	       funs.most_entries * (FUN_ENTRY_BYTES + STAGED_ENTRY_BYTES) + ranges * RANGE_BYTES;
+	       funs.most_entries * (release->fun_bytes + STAGED_ENTRY_BYTES) + ranges * RANGE_BYTES;
 }
 
 void bh_compute_figures(struct bh_depot *depot, const struct bh_fixed_sizes *fixed,
@@ -78,7 +77,9 @@ void bh_compute_figures(struct bh_depot *depot, const struct bh_fixed_sizes *fix
 	if (depot->name_table_bytes)
 		vm->ets = block_bytes(depot, account, "ets_alloc") + depot->name_table_bytes;
 	if (machine_code) {
-		vm->total = machine_code - block_bytes(depot, account, "temp_alloc");
+		// The interpreter's code is in the allocators.
+		vm->total = (depot->vm->profile.flavor == BH_INTERPRETER ? 0 : machine_code) -
+			    block_bytes(depot, account, "temp_alloc");
 		BH_EACH(allocator, account->allocators)
 			vm->total += allocator->block_bytes;
 	}

@@ -115,6 +115,9 @@ bool bh_list_modules(struct bh_depot *depot)
 					   range->size, area.size};
 		if (module.name)
 			BH_PUSH(depot->stores.modules, module);
+		if (module.name && depot->vm->profile.flavor == BH_INTERPRETER)
+			bh_depot_claim(depot, range->start, BH_USE_CODE,
+				       (struct bh_owner){BH_OF_VM});
 	}
 	free(ranges.at);
 	return depot->stores.modules.count;
