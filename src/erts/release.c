@@ -143,6 +143,8 @@ static bool parse_banner(const char *banner, struct bh_version *version)
 	version->flavor = strstr(banner, "[jit:ns") ? BH_JIT
 			  : strstr(banner, "[jit")  ? BH_PLAIN_JIT
 						    : BH_INTERPRETER;
+	if (version->release == 24 && version->flavor == BH_PLAIN_JIT) // its banner never says "ns"
+		version->flavor = BH_JIT;
 	for (size_t i = 0; i < BH_COUNT(special); i++)
 		version->is_special |= strstr(banner, special[i]) != NULL;
 	return true;
