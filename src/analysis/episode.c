@@ -9,6 +9,8 @@
 #define RISE_SHARE 10  // of the size before; a smaller rise counts only with a trigger
 #define NOISE_SHARE 50 // of a rise
 #define KNEE_SHARE 10  // the same
+#define DRIFT_RATIO 20
+#define MOST_STEPS 32
 #define AFTERMATH_MS 10000
 #define LEAST_GROWTH BH_MIB
 #define GROWER_SHARE 16 // of the rise, and of the largest grower
@@ -101,28 +103,40 @@ static double slope(const struct bh_sample *from, const struct bh_sample *to)
 	       (double)bh_max(to->time_ms - from->time_ms, 1);
 }
 
-// A spike after hours of drift begins at the knee: the sample farthest below a straight rise. What
-// climbs steeply up to that is part of it.
-static const struct bh_sample *find_onset(const struct bh_sample *low, const struct bh_sample *peak)
+// The sample that lies farthest below a straight rise, or `low` if none is far.
+static const struct bh_sample *find_knee(const struct bh_sample *low, const struct bh_sample *high)
 {
-	uint64_t rise = peak->rss_bytes - low->rss_bytes;
 	const struct bh_sample *knee = low;
-	double deepest = (double)rise / KNEE_SHARE;
-	for (const struct bh_sample *sample = low; sample < peak; sample++) {
-		double depth = (slope(low, peak) - slope(low, sample)) *
+	double deepest = (double)bh_less(high->rss_bytes, low->rss_bytes) / KNEE_SHARE;
+	for (const struct bh_sample *sample = low; sample < high; sample++) {
+		double depth = (slope(low, high) - slope(low, sample)) *
 			       (double)(sample->time_ms - low->time_ms);
 		if (depth > deepest) {
 			knee = sample;
 			deepest = depth;
 		}
 	}
-	double steep = slope(knee, peak) / KNEE_SHARE;
-	while (knee > low && slope(knee - 1, knee) >= steep)
-		knee--;
-	while (knee + 1 < peak && slope(knee, knee + 1) < steep &&
-	       knee[1].rss_bytes <= low->rss_bytes + rise / NOISE_SHARE)
-		knee++;
 	return knee;
+}
+
+// A spike after hours of drift begins at the knee. But heaps grow in steps, so the climb before a
+// knee is part of it too, unless that is far slower or next to nothing.
+static const struct bh_sample *find_onset(const struct bh_sample *low, const struct bh_sample *peak)
+{
+	uint64_t noise = (peak->rss_bytes - low->rss_bytes) / NOISE_SHARE;
+	const struct bh_sample *onset = find_knee(low, peak);
+	for (int steps = 0; steps < MOST_STEPS; steps++) {
+		const struct bh_sample *earlier = find_knee(low, onset);
+		if (onset->rss_bytes <= earlier->rss_bytes + noise ||
+		    slope(earlier, onset) * DRIFT_RATIO < slope(onset, peak))
+			break;
+		onset = earlier;
+	}
+	// A level stretch that is short beside the rise makes no knee.
+	while (onset + 1 < peak && onset[1].rss_bytes <= low->rss_bytes + noise &&
+	       slope(onset, onset + 1) * DRIFT_RATIO < slope(onset, peak))
+		onset++;
+	return onset;
 }
 
 // False if nothing happened in this run.
@@ -134,10 +148,23 @@ static bool find_rise(struct bh_episode *episode, const struct bh_run *run)
 	uint64_t rise = top->rss_bytes - low->rss_bytes;
 	if (!trigger && rise < bh_max(LEAST_RISE, low->rss_bytes / RISE_SHARE))
 		return false;
+	// A process can grow in memory that the VM already has.
+	if (trigger && rise < LEAST_RISE / 4) {
+		size_t before =
+			BH_COUNT_UP_TO(run->samples, bh_less(trigger->time_ms, AFTERMATH_MS));
+		size_t until = BH_COUNT_UP_TO(run->samples, trigger->time_ms);
+		*episode = (struct bh_episode){run, &run->samples.at[bh_less(before, 1)],
+					       &run->samples.at[bh_less(until, 1)]};
+		episode->since_ms = bh_min(episode->onset->time_ms, trigger->time_ms);
+		return true;
+	}
 	const struct bh_sample *peak = low;
 	while (peak->rss_bytes < top->rss_bytes - rise / NOISE_SHARE)
 		peak++;
 	*episode = (struct bh_episode){run, find_onset(low, peak), peak};
+	episode->since_ms =
+		bh_min(episode->onset->time_ms,
+		       trigger && trigger->time_ms >= low->time_ms ? trigger->time_ms : UINT64_MAX);
 	return true;
 }
 
@@ -325,14 +352,34 @@ static void find_growers(struct bh_episode *episode)
 	}
 }
 
+const struct bh_event *bh_run_death(const struct bh_run *run)
+{
+	BH_EACH(event, run->events) {
+		if (!strcmp(event->kind, "end") && event->cause &&
+		    strcmp(event->cause, "stopped") != 0)
+			return event;
+	}
+	return NULL;
+}
+
+// A successor grows as it starts, which must not hide what happened to the node before it.
+static int gravity(const struct bh_recording *recording, const struct bh_run *run)
+{
+	const struct bh_event *trigger = last_trigger(run);
+	if (!trigger)
+		return 0;
+	bool is_starting = run > recording->runs.at && !bh_run_death(run) &&
+			   trigger->time_ms < run->samples.at[0].time_ms + BH_STARTING_MS;
+	return is_starting ? 1 : 2;
+}
+
 void bh_episode_init(struct bh_episode *episode, const struct bh_recording *recording)
 {
 	*episode = (struct bh_episode){&BH_LAST(recording->runs)};
-	// A successor grows as it starts, which must not hide what happened to the node before it.
-	for (int needs_trigger = 1; needs_trigger >= 0; needs_trigger--) {
+	for (int wanted = 2; wanted >= 0; wanted--) {
 		for (size_t i = recording->runs.count; i--;) {
 			const struct bh_run *run = &recording->runs.at[i];
-			if ((!needs_trigger || last_trigger(run)) && find_rise(episode, run)) {
+			if (gravity(recording, run) == wanted && find_rise(episode, run)) {
 				find_growers(episode);
 				return;
 			}

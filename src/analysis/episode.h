@@ -3,6 +3,8 @@
 
 #include "recording/recording.h"
 
+#define BH_STARTING_MS 30000 // for so long, it is natural that a new node grows
+
 struct bh_grower {
 	// As it was at its largest; one of these is NULL.
 	const struct bh_sampled_process *process;
@@ -23,6 +25,7 @@ struct bh_grower {
 struct bh_episode {
 	const struct bh_run *run;
 	const struct bh_sample *onset, *peak; // NULL if nothing happened
+	uint64_t since_ms; // the onset, or a trigger that came on the way there; else 0
 	// Full samples: the last before the rise, and the nearest to its peak. Or NULL.
 	const struct bh_sample *before, *after;
 	BH_VEC(struct bh_grower) growers; // those who matter, largest first
@@ -32,6 +35,7 @@ struct bh_episode {
 void bh_episode_init(struct bh_episode *episode, const struct bh_recording *recording);
 void bh_episode_deinit(struct bh_episode *episode);
 
+const struct bh_event *bh_run_death(const struct bh_run *run); // NULL if none was seen
 // BH_UNKNOWN if the sample has no such allocator.
 uint64_t bh_sample_blocks(const struct bh_sample *sample, const char *allocator);
 

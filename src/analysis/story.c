@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#define NAMED_RUNS 3
 #define MOST_OPENED 8 // snapshots of processes
 #define LEAST_DETAIL (64 * BH_KIB)
 #define MENTIONED_SHARE 16 // of the rise
@@ -214,6 +215,24 @@ static void say_rise(struct bh_story *story)
 		say_allocators(story);
 }
 
+static void say_other_runs(struct bh_story *story)
+{
+	const struct bh_recording *recording = story->recording;
+	for (size_t i = bh_less(recording->runs.count, NAMED_RUNS); i < recording->runs.count;
+	     i++) {
+		const struct bh_run *run = &recording->runs.at[i];
+		const struct bh_event *death = bh_run_death(run);
+		const struct bh_sample *last = &BH_LAST(run->samples);
+		BH_AUTO_FREE char *alive =
+			bh_format("%s resident", bh_show_size(last->rss_bytes).text);
+		if (run != story->episode.run)
+			BH_PUSH(story->lines, bh_format("Run %zu (pid %d) was last seen at %s: %s.",
+							i + 1, (int)run->os_pid,
+							bh_show_instant(last->time_ms, true).text,
+							death ? death->summary : alive));
+	}
+}
+
 static int compare_events(const void *a, const void *b)
 {
 	return bh_order(((const struct bh_event *)a)->time_ms,
@@ -229,10 +248,11 @@ static void tell(struct bh_story *story)
 	if (episode->after)
 		add_rest(story);
 	BH_EACH(event, episode->run->events) {
-		if (!episode->onset || event->time_ms >= episode->onset->time_ms)
+		if (event->time_ms >= episode->since_ms)
 			BH_PUSH(story->events, *event);
 	}
 	BH_SORT(story->events, compare_events);
+	say_other_runs(story);
 	bool has_end = false;
 	BH_EACH(event, story->events)
 		has_end |= !strcmp(event->kind, "end") &&
@@ -389,7 +409,7 @@ static void read_snapshots(struct bh_story *story, const struct bh_options *opti
 		for (size_t i = recording->snapshots.count; left && i--;) {
 			const struct bh_folder_file *file = &recording->snapshots.at[i];
 			if (file->kind == kind && file->number < end_ms &&
-			    file->number >= story->episode.onset->time_ms) {
+			    file->number >= story->episode.since_ms) {
 				open_snapshot(&reading, file);
 				left--;
 			}

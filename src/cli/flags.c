@@ -50,7 +50,7 @@ static const struct flag flags[] = {
 	{"follow", 0, BH_FOR_WATCH, SWITCH, AT(watch.follows), NULL,
 	 "when the node ends, wait for its successor"},
 	{"growth", 0, BH_FOR_WATCH, RATE, AT(watch.thresholds.growth_bytes_per_second), "SIZE/s",
-	 "trigger on this rate (a new high by 5%, and 16M, in 5s)"},
+	 "trigger on this rate (a new high by 3%, and 16M, in 5s)"},
 	{"process-size", 0, BH_FOR_WATCH, SIZE, AT(watch.thresholds.process_bytes), "SIZE",
 	 "on a heap this large (a quarter of the node, and 128M)"},
 	{"queue", 0, BH_FOR_WATCH, COUNT, AT(watch.thresholds.message_count), "N",

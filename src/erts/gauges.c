@@ -30,9 +30,9 @@ void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges)
 
 bool bh_gauge_tables(struct bh_stores *stores)
 {
-	if (stores->is_unread[BH_OF_TABLE])
-		return false;
 	bh_strings_deinit(&stores->problems);
-	return bh_list_tables(BH_CONTAINER(stores, struct bh_depot, stores)) &&
-	       !stores->problems.count;
+	bool is_listed = bh_list_tables(BH_CONTAINER(stores, struct bh_depot, stores));
+	if (!is_listed)
+		stores->tables.count = 0;
+	return is_listed && !stores->problems.count;
 }

@@ -6,7 +6,7 @@
 #define RISING_MEMORY (60 * BH_SECOND)
 #define STEEP_MEMORY (600 * BH_SECOND)
 #define LEAST_RISE (16 * BH_MIB)
-#define RISE_SHARE 20  // of the high
+#define RISE_SHARE 32  // of the high
 #define RISING_SHARE 4 // of a rise that would be a trigger
 
 #define LEAST_PROCESS (128 * BH_MIB)

@@ -158,7 +158,8 @@ struct bh_error *bh_journal_trigger(struct bh_journal *journal, const struct bh_
 			BH_PROCESS_SNAPSHOT,
 			{process->pid, process->name, address},
 			bh_own_bytes(process->heap_bytes, process->message_count) +
-				bh_known(process->binary_bytes)};
+				bh_known(process->binary_bytes),
+			.since_ms = sample->time_ms};
 	if (trigger->is_update)
 		return NULL;
 	if (process && journal->saver.order.kind == BH_NODE_SNAPSHOT)

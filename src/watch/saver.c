@@ -1,5 +1,6 @@
 #include "watch/saver.h"
 
+#include "redact/redact.h"
 #include "source/save.h"
 
 #include <errno.h>
@@ -37,10 +38,23 @@ static uint64_t disk_room(const char *folder, uint64_t free_memory)
 	return system.f_type == TMPFS_MAGIC ? bh_min(room, free_memory / MEMORY_SHARE) : room;
 }
 
-static bool may_remove(const struct bh_save_order *order, const struct bh_folder_file *file)
+// A save can fail, so the last of a process stays until there is a later one, unless it alone
+// stands in the way.
+static uint64_t find_last_culprit(const struct bh_saver *saver, const bh_folder_files *files)
 {
-	return file->kind != BH_SEGMENT &&
-	       (order->kind == BH_PROCESS_SNAPSHOT || file->number < order->since_ms);
+	uint64_t number = 0;
+	BH_EACH(file, *files) {
+		if (file->kind == BH_PROCESS_SNAPSHOT)
+			number = file->size_bytes <= saver->quota_bytes / 2 ? file->number : 0;
+	}
+	return number;
+}
+
+static bool may_remove(const struct bh_save_order *order, const struct bh_folder_file *file,
+		       uint64_t last_culprit)
+{
+	return file->kind != BH_SEGMENT && file->number != last_culprit &&
+	       file->number < order->since_ms;
 }
 
 // Removes the oldest snapshots, but none for a save that could not fit anyway.
@@ -48,11 +62,14 @@ static struct bh_error *make_room(const struct bh_saver *saver, const bh_folder_
 				  uint64_t disk_bytes, uint64_t *room_bytes)
 {
 	const struct bh_save_order *order = &saver->order;
+	uint64_t last_culprit = find_last_culprit(saver, files);
 	uint64_t used = 0;
 	uint64_t kept = 0;
 	BH_EACH(file, *files) {
 		used += file->kind == BH_SEGMENT ? 0 : file->size_bytes;
-		kept += file->kind == BH_SEGMENT || may_remove(order, file) ? 0 : file->size_bytes;
+		kept += file->kind == BH_SEGMENT || may_remove(order, file, last_culprit)
+				? 0
+				: file->size_bytes;
 	}
 	uint64_t most = bh_min(bh_less(saver->quota_bytes, kept), disk_bytes);
 	if (most <= order->size_bytes / BEST_COMPRESSION)
@@ -64,7 +81,8 @@ static struct bh_error *make_room(const struct bh_saver *saver, const bh_folder_
 	BH_EACH(file, *files) {
 		BH_AUTO_FREE char *path =
 			bh_folder_path(saver->ring->folder, file->kind, file->number);
-		if (used + wanted > saver->quota_bytes && may_remove(order, file) && !unlink(path))
+		if (used + wanted > saver->quota_bytes && may_remove(order, file, last_culprit) &&
+		    !unlink(path))
 			used -= file->size_bytes;
 	}
 	*room_bytes = bh_min(bh_less(saver->quota_bytes, used), disk_bytes);
@@ -100,7 +118,7 @@ static struct bh_error *write_snapshot(const struct bh_saver *saver, struct bh_s
 	const struct bh_listing *only = order->kind == BH_PROCESS_SNAPSHOT ? &order->process : NULL;
 	BH_AUTO_FREE char *path = bh_folder_path(saver->ring->folder, order->kind, order->time_ms);
 	struct bh_saved saved;
-	BH_TRY(saver->redacts ? bh_error_create(BH_FAILED, "this build cannot redact")
+	BH_TRY(saver->redacts ? bh_redact(source, only, path, &saved)
 			      : bh_save(bh_live_source_of(source), only, path, &saved));
 	struct bh_save_result *result = saver->result;
 	*result = (struct bh_save_result){true, true, saved.file_bytes, source->facts.pause_ns};
@@ -142,7 +160,9 @@ static _Noreturn void run_child(struct bh_saver *saver, pid_t target)
 	struct bh_source *source = NULL;
 	saver->options.observer = &observer;
 	struct bh_error *error = save(saver, target, &source);
-	if (error)
+	if (error && bh_live_check(&(struct bh_live){.pid = target}))
+		set_problem(saver->result, "the node ended first");
+	else if (error)
 		set_problem(saver->result, error->message);
 	// Waiting for the disk is ours to do, so that the samples of a trigger outlive the machine.
 	bh_ring_flush(saver->ring);

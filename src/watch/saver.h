@@ -12,7 +12,7 @@ struct bh_save_order {
 	struct bh_listing process;
 	uint64_t size_bytes; // roughly, before compression
 	uint64_t time_ms;    // which names the file
-	uint64_t since_ms;   // no snapshot from then on is removed to make room for a node
+	uint64_t since_ms;   // no snapshot from then on is removed to make room
 };
 
 // Shared with the child.

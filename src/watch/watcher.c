@@ -2,6 +2,7 @@
 // that it takes: slowly and in small steps while the node is quiet, and at once when it rises.
 #include "watch/watcher.h"
 
+#include "analysis/episode.h"
 #include "source/nodes.h"
 #include "watch/journal.h"
 #include "watch/tidings.h"
@@ -9,6 +10,7 @@
 #include <time.h>
 
 #define POLL_INTERVAL (100 * BH_MS)
+#define RISING_POLL_INTERVAL (25 * BH_MS)
 #define DEFAULT_EVERY (5 * BH_SECOND)
 #define QUIET_PASS_INTERVAL BH_SECOND
 #define RISING_INTERVAL (200 * BH_MS)
@@ -17,7 +19,6 @@
 #define RISING_REST 4
 #define QUIET_SLICE (POLL_INTERVAL / QUIET_REST) // of work, between two polls
 #define LEVEL_TIME BH_SECOND                     // without a new high
-#define SETTLING_TIME (30 * BH_SECOND)           // of a node that we saw start
 #define AWAITING_INTERVAL BH_SECOND
 #define MOST_ATTEMPTS 10 // to open a node that may still be starting
 
@@ -77,7 +78,7 @@ static struct bh_error *judge(struct watch *watch, const struct bh_survey *surve
 	struct bh_journal *journal = &watch->watcher->journal;
 	const struct bh_sample *sample = &survey->sample;
 	struct bh_trigger trigger;
-	bool is_triggered = bh_now_ns() < watch->watcher->end_ns &&
+	bool is_triggered = (!watch->recorded_ns || bh_now_ns() < watch->watcher->end_ns) &&
 			    bh_alarm_judge(&watch->alarm, survey, &trigger);
 	if (!is_due && !is_triggered)
 		return NULL;
@@ -171,9 +172,11 @@ static struct bh_error *tick(struct watch *watch, struct bh_poll poll)
 		watch->high = poll;
 	if (begins)
 		BH_TRY(record_poll(watch, alarm->foot));
-	// Polls come a little early or late, and one that is early must not cost a whole interval.
-	uint64_t now = poll.time_ns + POLL_INTERVAL / 4;
-	if (is_urgent || (alarm->is_rising && now >= watch->sample_ns))
+	// A pass of this rise has found who grows, and another would only hold the trigger up.
+	if (is_urgent && !begins && watch->recorded_ns &&
+	    watch->sampler.standings.boards[BH_BY_GROWTH].count)
+		BH_TRY(take_sample(watch, true));
+	else if (is_urgent || (alarm->is_rising && poll.time_ns >= watch->sample_ns))
 		BH_TRY(work_at_once(watch, poll.time_ns));
 	else if (!alarm->is_rising)
 		BH_TRY(work_quietly(watch, poll.time_ns));
@@ -193,7 +196,7 @@ static struct bh_error *record_end(struct watch *watch)
 	struct bh_ending ending = bh_fate_ending(&watch->fate);
 	BH_TRY(record_poll(watch, last));
 	BH_TRY(bh_journal_event(journal, bh_end_event(time_ms, &ending, last.rss_bytes)));
-	return bh_journal_settle(journal, "it ended first");
+	return bh_journal_settle(journal, "the node ended first");
 }
 
 static struct bh_error *record_stop(struct watch *watch)
@@ -230,7 +233,8 @@ static struct bh_error *record(struct watch *watch)
 		if (error && (error->kind != BH_CORRUPT || !is_ending(watch)))
 			return error;
 		bh_error_destroy(error);
-		bh_fate_sleep(&watch->fate, bh_less(poll.time_ns + POLL_INTERVAL, bh_now_ns()));
+		uint64_t interval = watch->alarm.is_rising ? RISING_POLL_INTERVAL : POLL_INTERVAL;
+		bh_fate_sleep(&watch->fate, bh_less(poll.time_ns + interval, bh_now_ns()));
 	}
 	watcher->end_ns = 0;
 	return record_stop(watch);
@@ -260,7 +264,8 @@ static struct bh_error *watch_node(struct watcher *watcher, struct bh_source *so
 		source,
 		bh_format("%.*s", (int)name.size, name.at),
 		.sampler = {live, {&live->capture}, {&live->capture}},
-		.alarm = {watcher->plan->thresholds, is_new ? bh_now_ns() + SETTLING_TIME : 0},
+		.alarm = {watcher->plan->thresholds,
+			  is_new ? bh_now_ns() + BH_STARTING_MS * BH_MS : 0},
 	};
 	struct bh_error *error = bh_fate_init(&watch.fate, live->capture.live.pid);
 	if (!error) {
