@@ -149,7 +149,7 @@ static bool find_rise(struct bh_episode *episode, const struct bh_run *run)
 	if (!trigger && rise < bh_max(LEAST_RISE, low->rss_bytes / RISE_SHARE))
 		return false;
 	// A process can grow in memory that the VM already has.
-	if (trigger && rise < LEAST_RISE / 4) {
+	if (trigger && rise < BH_NOTABLE_RISE) {
 		size_t before =
 			BH_COUNT_UP_TO(run->samples, bh_less(trigger->time_ms, AFTERMATH_MS));
 		size_t until = BH_COUNT_UP_TO(run->samples, trigger->time_ms);

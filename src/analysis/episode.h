@@ -3,7 +3,8 @@
 
 #include "recording/recording.h"
 
-#define BH_STARTING_MS 30000 // for so long, it is natural that a new node grows
+#define BH_STARTING_MS 30000         // for so long, it is natural that a new node grows
+#define BH_NOTABLE_RISE (4 * BH_MIB) // a smaller one has no onset to be found
 
 struct bh_grower {
 	// As it was at its largest; one of these is NULL.

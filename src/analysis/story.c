@@ -5,6 +5,9 @@
 #include <stdio.h>
 
 #define NAMED_RUNS 3
+#define DAY_MS (24 * 3600 * 1000)
+#define NATIVE_ALLOCATOR "driver_alloc" // serves enif_alloc too
+#define TABLE_ALLOCATOR "ets_alloc"
 #define MOST_OPENED 8 // snapshots of processes
 #define LEAST_DETAIL (64 * BH_KIB)
 #define MENTIONED_SHARE 16 // of the rise
@@ -23,6 +26,13 @@ static uint64_t span_ns(uint64_t from_ms, uint64_t to_ms)
 static uint64_t rise_bytes(const struct bh_episode *episode)
 {
 	return episode->peak ? bh_less(episode->peak->rss_bytes, episode->onset->rss_bytes) : 0;
+}
+
+struct bh_figure bh_story_instant(const struct bh_story *story, uint64_t time_ms)
+{
+	const struct bh_run *run = story->episode.run;
+	return bh_show_instant(time_ms, run->samples.at[0].time_ms / DAY_MS !=
+						BH_LAST(run->samples).time_ms / DAY_MS);
 }
 
 // From the samples.
@@ -75,7 +85,8 @@ static void add_process(struct bh_story *story, const struct bh_grower *grower)
 	bh_say_sampled(&summary, node_of(story), story->style, process);
 	if (is_backlog)
 		say_change(&summary, "fell behind,", bh_show_count(grower->first_count),
-			   grower->was_listed, bh_show_count(process->message_count));
+			   grower->was_listed || !grower->first_count,
+			   bh_show_count(process->message_count));
 	else if (grower->binary_bytes * 2 > grower->bytes)
 		bh_text_printf(&summary, " came to refer to %s of binaries",
 			       bh_show_size(process->binary_bytes).text);
@@ -138,6 +149,34 @@ static bool has_grown_natively(const struct bh_episode *episode)
 		       bh_less(episode->after->rss_bytes, episode->before->rss_bytes);
 }
 
+// What native code has taken from the VM. Its mallocs would add to that.
+static uint64_t native_block_growth(const struct bh_episode *episode)
+{
+	return bh_less(bh_known(bh_sample_blocks(episode->after, NATIVE_ALLOCATOR)),
+		       bh_sample_blocks(episode->before, NATIVE_ALLOCATOR));
+}
+
+static void add_native(struct bh_story *story)
+{
+	const struct bh_episode *episode = &story->episode;
+	uint64_t rise = rise_bytes(episode);
+	uint64_t blocks = native_block_growth(episode);
+	bool is_measured = blocks * CROWD_SHARE >= rise;
+	if (!is_measured && (episode->growers.count || !has_grown_natively(episode)))
+		return;
+	uint64_t bytes = is_measured ? blocks : rise;
+	bh_text summary = {0};
+	bh_text_printf(&summary, "%s %s",
+		       is_measured ? "what NIFs and drivers have taken from the VM grew by"
+				   : "memory outside the VM's allocators grew by about",
+		       bh_show_size(bytes).text);
+	add_growth(story, "native", bytes, (is_measured ? episode->after : episode->peak)->time_ms,
+		   &summary,
+		   "A NIF or a driver is the likely cause. `beamheap trace --leaks` on the running "
+		   "node finds the line.")
+		->certainty = is_measured ? "measured" : "inferred";
+}
+
 static void add_rest(struct bh_story *story)
 {
 	const struct bh_sample *before = story->episode.before;
@@ -147,7 +186,7 @@ static void add_rest(struct bh_story *story)
 	BH_EACH(grower, story->episode.growers)
 		heaps = bh_less(heaps, grower->process ? grower->bytes : 0);
 	bh_text summary = {0};
-	if (rise < BH_MIB)
+	if (rise < BH_NOTABLE_RISE)
 		return;
 	if (after->process_count >= before->process_count + BH_VERY_MANY &&
 	    heaps * CROWD_SHARE >= rise) {
@@ -157,14 +196,8 @@ static void add_rest(struct bh_story *story)
 		add_growth(story, "process_count", heaps, after->time_ms, &summary,
 			   "Limit how many are started at once, and check that they end.")
 			->process_count = after->process_count;
-	} else if (!story->episode.growers.count && has_grown_natively(&story->episode)) {
-		bh_text_printf(&summary, "memory outside the VM's allocators grew by about %s",
-			       bh_show_size(rise).text);
-		add_growth(story, "native", rise, story->episode.peak->time_ms, &summary,
-			   "A NIF or a driver is the likely cause. `beamheap trace --leaks` on the "
-			   "running node finds the line.")
-			->certainty = "inferred";
 	}
+	add_native(story);
 }
 
 static void say_allocators(struct bh_story *story)
@@ -196,7 +229,7 @@ static void say_rise(struct bh_story *story)
 		low = bh_min(low, sample->rss_bytes);
 		high = bh_max(high, sample->rss_bytes);
 	}
-	if (rise_bytes(episode) < BH_MIB) {
+	if (rise_bytes(episode) < BH_NOTABLE_RISE) {
 		BH_PUSH(story->lines, bh_format("Resident memory did not rise to speak of: it was "
 						"between %s and %s.",
 						bh_show_size(low).text, bh_show_size(high).text));
@@ -206,7 +239,7 @@ static void say_rise(struct bh_story *story)
 	BH_PUSH(story->lines,
 		bh_format("Growth %s %s: resident memory rose from %s to %s in %s.",
 			  is_first ? "was under way when the samples begin, at" : "began at",
-			  bh_show_instant(episode->onset->time_ms, false).text,
+			  bh_story_instant(story, episode->onset->time_ms).text,
 			  bh_show_size(episode->onset->rss_bytes).text,
 			  bh_show_size(episode->peak->rss_bytes).text,
 			  bh_show_span(span_ns(episode->onset->time_ms, episode->peak->time_ms))
@@ -233,6 +266,25 @@ static void say_other_runs(struct bh_story *story)
 	}
 }
 
+static void say_earlier_triggers(struct bh_story *story)
+{
+	const struct bh_event *last = NULL;
+	uint64_t count = 0;
+	BH_EACH(event, story->episode.run->events) {
+		if (event->time_ms < story->episode.since_ms && !strcmp(event->kind, "trigger")) {
+			last = event;
+			count++;
+		}
+	}
+	if (last)
+		BH_PUSH(story->lines,
+			bh_format("%s %s fired before this rise, the last at %s. Any snapshot from "
+				  "then is a source of its own.",
+				  bh_show_count(count).text,
+				  bh_plural(count, "trigger", "triggers"),
+				  bh_story_instant(story, last->time_ms).text));
+}
+
 static int compare_events(const void *a, const void *b)
 {
 	return bh_order(((const struct bh_event *)a)->time_ms,
@@ -252,6 +304,7 @@ static void tell(struct bh_story *story)
 			BH_PUSH(story->events, *event);
 	}
 	BH_SORT(story->events, compare_events);
+	say_earlier_triggers(story);
 	say_other_runs(story);
 	bool has_end = false;
 	BH_EACH(event, story->events)
@@ -288,14 +341,15 @@ static void swap_texts(char **one, char **other)
 
 // The recorded growth stays the headline. Where the process happened to be when it was saved says
 // less than where it usually was, but a frame that holds the data says more.
-static void merge(struct bh_finding *recorded, struct bh_finding *saved, uint64_t time_ms)
+static void merge(struct bh_finding *recorded, struct bh_finding *saved, struct bh_figure time)
 {
-	BH_PUSH(recorded->evidence,
-		bh_format("when saved, at %s: %s", bh_show_instant(time_ms, false).text,
-			  saved->summary));
+	BH_PUSH(recorded->evidence, bh_format("when saved, at %s: %s", time.text, saved->summary));
 	BH_EACH(line, saved->evidence)
 		BH_PUSH(recorded->evidence, bh_format("%s", *line));
 	recorded->kind = saved->kind;
+	// The samples count messages, and cannot weigh those that are off the heap.
+	if (!strcmp(saved->kind, "mailbox"))
+		recorded->bytes = bh_max(recorded->bytes, saved->bytes);
 	if (saved->frame &&
 	    (!recorded->frame || (saved->path && !bh_starts_with(saved->path, "arguments"))))
 		recorded->frame = saved->frame;
@@ -303,6 +357,23 @@ static void merge(struct bh_finding *recorded, struct bh_finding *saved, uint64_
 	swap_texts(&recorded->path, &saved->path);
 	swap_texts(&recorded->remedy, &saved->remedy);
 	swap_texts(&recorded->command, &saved->command);
+}
+
+// The samples miss a table that grows by its binaries. It did grow if it is now far larger than all
+// tables and binaries were.
+static void judge_table(const struct bh_episode *episode, struct bh_finding *saved)
+{
+	if (!episode->before || strcmp(saved->kind, "ets_table") != 0)
+		return;
+	uint64_t tables = bh_sample_blocks(episode->before, TABLE_ALLOCATOR);
+	uint64_t binaries = bh_sample_blocks(episode->before, BH_BINARY_ALLOCATOR);
+	if (tables == BH_UNKNOWN || binaries == BH_UNKNOWN ||
+	    saved->bytes < tables + binaries + bh_max(BH_MIB, rise_bytes(episode) / CROWD_SHARE))
+		return;
+	saved->severity = "problem";
+	BH_PUSH(saved->evidence,
+		bh_format("it grew: before the rise, all tables and binaries together took %s",
+			  bh_show_size(tables + binaries).text));
 }
 
 struct reading {
@@ -317,6 +388,7 @@ static void take_finding(struct reading *reading, struct bh_source *snapshot,
 			 struct bh_finding *saved, uint64_t time_ms)
 {
 	struct bh_story *story = reading->story;
+	struct bh_figure time = bh_story_instant(story, time_ms);
 	json_auto_t *frame = bh_site_to_json(snapshot->node, story->style, saved->frame);
 	saved->frame = bh_names_site(&story->recording->names, frame);
 	saved->pid = translate_pid(snapshot, saved->pid);
@@ -325,11 +397,12 @@ static void take_finding(struct reading *reading, struct bh_source *snapshot,
 	for (size_t i = 0; i < reading->recorded_count; i++) {
 		if (is_about_the_same(&story->findings.at[i], saved) &&
 		    !(*bh_map_at(&reading->merged, i))++) {
-			merge(&story->findings.at[i], saved, time_ms);
+			merge(&story->findings.at[i], saved, time);
 			return;
 		}
 	}
-	BH_PUSH(saved->evidence, bh_format("as saved at %s", bh_show_instant(time_ms, false).text));
+	BH_PUSH(saved->evidence, bh_format("as saved at %s", time.text));
+	judge_table(&story->episode, saved);
 	BH_PUSH(story->findings, *saved);
 	*saved = (struct bh_finding){0};
 }
@@ -437,6 +510,9 @@ static void describe(struct bh_story *story)
 					  .rss_bytes = sample->rss_bytes,
 					  .taken_at = sample->time_ms / 1000,
 					  .is_elixir = run->is_elixir};
+	const bh_folder_files *snapshots = &story->recording->snapshots;
+	source->facts.is_redacted =
+		snapshots->count && !bh_folder_find_data(story->recording->folder, snapshots);
 	snprintf(source->facts.erts, sizeof(source->facts.erts), "%s", run->erts);
 	BH_EACH(warning, story->recording->warnings)
 		bh_source_warn(source, bh_format("%s", *warning));

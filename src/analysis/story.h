@@ -26,3 +26,6 @@ struct bh_error *bh_story_init(struct bh_story *story, const char *folder,
 			       const struct bh_options *options, struct bh_style style,
 			       bool follows_node);
 void bh_story_deinit(struct bh_story *story);
+
+// With the date, if the run has more than one.
+struct bh_figure bh_story_instant(const struct bh_story *story, uint64_t time_ms);

@@ -2,8 +2,6 @@
 
 #include "base/utf8.h"
 
-#define DAY_MS (24 * 3600 * 1000)
-
 static void print_heading(const struct bh_report *report, const struct bh_story *story)
 {
 	const struct bh_run *run = story->episode.run;
@@ -16,8 +14,7 @@ static void print_heading(const struct bh_report *report, const struct bh_story 
 	bh_text_printf(&line, "pid %d, OTP %u; %s %s from %s to %s UTC", (int)run->os_pid,
 		       node->release, bh_show_count(run->samples.count).text,
 		       bh_plural(run->samples.count, "sample", "samples"),
-		       bh_show_instant(first_ms, true).text,
-		       bh_show_instant(last_ms, first_ms / DAY_MS != last_ms / DAY_MS).text);
+		       bh_show_instant(first_ms, true).text, bh_story_instant(story, last_ms).text);
 	if (story->recording->runs.count > 1)
 		bh_text_printf(&line, "; run %zu of the %zu in this folder",
 			       (size_t)(run - story->recording->runs.at) + 1,
@@ -33,7 +30,7 @@ static void print_events(const struct bh_report *report, const struct bh_story *
 	for (size_t i = 0; i < count; i++) {
 		const struct bh_event *event = &story->events.at[i];
 		BH_AUTO_FREE char *lead =
-			bh_format("  %s  ", bh_show_instant(event->time_ms, false).text);
+			bh_format("  %s  ", bh_story_instant(story, event->time_ms).text);
 		if (i < shown / 2 || i >= count - (shown + 1) / 2)
 			bh_page_prose(&report->page, lead, event->summary);
 		else if (i == shown / 2)

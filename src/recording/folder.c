@@ -1,16 +1,22 @@
 #include "recording/folder.h"
 
+#include "base/file.h"
+#include "snapshot/format.h"
+
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #define SEGMENT_PREFIX "samples-"
 #define TIME_FORMAT "%Y%m%dT%H%M%S."
 #define SEAL_FORMAT BH_LINE_OPENING "%016" PRIx64 "\","
 #define SEAL_BYTES 26
+#define UNFINISHED_PREFIX ".beamheap-" // as bh_output names it
 
 static char *file_name(enum bh_file_kind kind, uint64_t number)
 {
@@ -67,6 +73,39 @@ struct bh_error *bh_folder_list(const char *folder, bh_folder_files *files)
 	closedir(entries);
 	BH_SORT(*files, bh_compare_words);
 	return NULL;
+}
+
+static bool is_redacted(const char *path)
+{
+	struct bh_file_header header = {0};
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return false;
+	bool is_read = bh_file_read_at(fd, 0, &header, sizeof(header));
+	close(fd);
+	return is_read && header.version == BH_OUTLINE_VERSION;
+}
+
+const struct bh_folder_file *bh_folder_find_data(const char *folder, const bh_folder_files *files)
+{
+	BH_EACH(file, *files) {
+		BH_AUTO_FREE char *path = bh_folder_path(folder, file->kind, file->number);
+		if (file->kind != BH_SEGMENT && !is_redacted(path))
+			return file;
+	}
+	return NULL;
+}
+
+void bh_folder_drop_unfinished(const char *folder)
+{
+	DIR *entries = opendir(folder);
+	if (!entries)
+		return;
+	for (struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
+		if (bh_starts_with(entry->d_name, UNFINISHED_PREFIX))
+			unlinkat(dirfd(entries), entry->d_name, 0);
+	}
+	closedir(entries);
 }
 
 void bh_line_seal(bh_text *out, const char *object)
