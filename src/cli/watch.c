@@ -124,7 +124,7 @@ const struct bh_command bh_watch_command = {
 	"the node. It ends when the node does, saying why; `beamheap why DIR` then tells the "
 	"story.\n\n"
 	"The triggers need no tuning. A value of 0 turns one off. The snapshots hold the node's\n"
-	"data, unless --redact is given.\n\n"
+	"data, unless --redact is given. A quiet node is sampled every 5s, or --every.\n\n"
 	"Examples:\n"
 	"  beamheap watch 4121 --out recording\n"
 	"  beamheap watch myapp --out /var/lib/beamheap/myapp --follow --redact\n"

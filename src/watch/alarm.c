@@ -195,9 +195,12 @@ static bool find_cause(const struct bh_alarm *alarm, const struct bh_survey *sur
 // or halves the room, so there are few.
 static bool is_graver(const struct bh_alarm *alarm, const struct bh_trigger *trigger)
 {
-	return trigger->cause == BH_NEAR_LIMIT ||
-	       (trigger->process && trigger->process->pid != alarm->culprit &&
-		weight(trigger->process) >= 2 * bh_map_get(&alarm->named, alarm->culprit));
+	if (trigger->cause == BH_NEAR_LIMIT)
+		return true;
+	if (!trigger->process)
+		return BH_LAST(alarm->polls).rss_bytes >= 2 * alarm->saved_bytes;
+	return trigger->process->pid != alarm->culprit &&
+	       weight(trigger->process) >= 2 * bh_map_get(&alarm->named, alarm->culprit);
 }
 
 static bool find_update(const struct bh_alarm *alarm, const struct bh_survey *survey,
@@ -218,6 +221,7 @@ static void acknowledge(struct bh_alarm *alarm, const struct bh_sample *sample,
 	uint64_t percent = bh_known(bh_limit_percent(sample));
 	if (trigger->process)
 		*bh_map_at(&alarm->named, trigger->process->pid) = weight(trigger->process);
+	alarm->saved_bytes = sample->rss_bytes;
 	if (trigger->is_update)
 		return;
 	alarm->culprit = trigger->process ? trigger->process->pid : BH_NONE;

@@ -35,6 +35,7 @@ struct bh_alarm {
 	uint64_t rise_bytes;
 
 	uint64_t cooled_ns;
+	uint64_t saved_bytes; // resident, when something was last to be saved
 	uint64_t next_total_bytes, next_percent;
 	struct bh_map named; // processes, and how large they were when they were last saved
 	bh_term culprit;     // of the last trigger, or BH_NONE

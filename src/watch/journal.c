@@ -12,6 +12,23 @@
 #define SETTLING_TIME (5 * BH_SECOND)
 #define SETTLING_STEP (10 * BH_MS)
 
+// Whoever asks for redaction is likely to pass the whole folder on.
+static struct bh_error *check_for_data(const char *folder)
+{
+	bh_folder_files files = {0};
+	struct bh_error *error = bh_folder_list(folder, &files);
+	const struct bh_folder_file *file = error ? NULL : bh_folder_find_data(folder, &files);
+	BH_AUTO_FREE char *path = file ? bh_folder_path(folder, file->kind, file->number) : NULL;
+	free(files.at);
+	if (!path)
+		return error;
+	return bh_error_hint(bh_error_create(BH_FAILED,
+					     "%s is not redacted, so the folder would hold data",
+					     path),
+			     "Move the snapshots that were saved without --redact away, or give "
+			     "another folder.");
+}
+
 struct bh_error *bh_journal_init(struct bh_journal *journal, const struct bh_watch_plan *plan)
 {
 	uint64_t ring_bytes = bh_min(plan->quota_bytes / RING_SHARE, BH_LARGEST_RING);
@@ -22,7 +39,8 @@ struct bh_error *bh_journal_init(struct bh_journal *journal, const struct bh_wat
 	struct timespec now;
 	clock_gettime(CLOCK_REALTIME, &now);
 	journal->epoch_ns = (uint64_t)now.tv_sec * BH_SECOND + (uint64_t)now.tv_nsec - bh_now_ns();
-	return bh_ring_init(&journal->ring, plan->folder, ring_bytes);
+	BH_TRY(bh_ring_init(&journal->ring, plan->folder, ring_bytes));
+	return plan->redacts ? check_for_data(plan->folder) : NULL;
 }
 
 void bh_journal_deinit(struct bh_journal *journal)

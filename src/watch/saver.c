@@ -183,6 +183,7 @@ void bh_saver_start(struct bh_saver *saver, pid_t target, struct bh_save_order o
 	*saver->result = (struct bh_save_result){0};
 	saver->order = order;
 	saver->is_busy = true;
+	bh_folder_drop_unfinished(saver->ring->folder);
 	pid_t child = fork();
 	if (!child)
 		run_child(saver, target);

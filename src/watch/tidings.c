@@ -135,9 +135,12 @@ static json_t *known_value(int number)
 	return number < 0 ? json_null() : json_integer(number);
 }
 
-json_t *bh_end_event(uint64_t time_ms, const struct bh_ending *ending, uint64_t rss_bytes)
+json_t *bh_end_event(uint64_t time_ms, const struct bh_ending *ending, uint64_t rss_bytes,
+		     bool redacts)
 {
 	bh_text summary = {0};
+	// It comes from the node's environment.
+	const char *dump_path = redacts ? NULL : ending->dump_path;
 	const char *signal_name = ending->signal < 0 ? NULL : sigabbrev_np(ending->signal);
 	if (ending->signal >= 0)
 		bh_text_printf(&summary, "the node was killed by signal %d (SIG%s)", ending->signal,
@@ -150,9 +153,9 @@ json_t *bh_end_event(uint64_t time_ms, const struct bh_ending *ending, uint64_t 
 	if (!strcmp(ending->cause, "oom"))
 		bh_text_add(&summary, "; the OOM killer struck at that moment");
 	if (ending->dump_path)
-		bh_text_printf(&summary, "; it wrote %s", ending->dump_path);
+		bh_text_printf(&summary, "; it wrote %s", dump_path ? dump_path : "a crash dump");
 	return extend(bh_event_create("end", time_ms, bh_text_take(&summary)),
 		      json_pack("{s:s, s:o, s:o, s:o}", "cause", ending->cause, "signal",
 				known_value(ending->signal), "status", known_value(ending->status),
-				"crash_dump", text_value(ending->dump_path)));
+				"crash_dump", text_value(dump_path)));
 }

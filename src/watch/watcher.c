@@ -195,7 +195,8 @@ static struct bh_error *record_end(struct watch *watch)
 				      : (struct bh_poll){0, watch->source->facts.rss_bytes};
 	struct bh_ending ending = bh_fate_ending(&watch->fate);
 	BH_TRY(record_poll(watch, last));
-	BH_TRY(bh_journal_event(journal, bh_end_event(time_ms, &ending, last.rss_bytes)));
+	BH_TRY(bh_journal_event(
+		journal, bh_end_event(time_ms, &ending, last.rss_bytes, watcher->plan->redacts)));
 	return bh_journal_settle(journal, "the node ended first");
 }
 
@@ -342,9 +343,10 @@ static struct bh_error *open_first(struct watcher *watcher, struct bh_source **s
 
 static struct bh_error *watch_nodes(struct watcher *watcher, struct bh_source *first)
 {
-	if (first)
-		BH_TRY(watch_node(watcher, first, false));
-	while (watcher->plan->follows && !is_cancelled(watcher) && bh_now_ns() < watcher->end_ns) {
+	const struct bh_watch_plan *plan = watcher->plan;
+	BH_TRY(first ? watch_node(watcher, first, false)
+		     : plan->publish(plan->context, plan->target, NULL, &watcher->journal.counts));
+	while (plan->follows && !is_cancelled(watcher) && bh_now_ns() < watcher->end_ns) {
 		struct bh_source *source = NULL;
 		BH_TRY(await_node(watcher, &source));
 		if (source)
