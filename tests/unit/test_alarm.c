@@ -1,0 +1,178 @@
+// The recorder's triggers, on histories that would take a real node hours.
+#include "fake.h"
+#include "watch/alarm.h"
+
+#define TICK (100 * BH_MS)
+#define MINUTE ((uint64_t)600) // ticks
+#define PID 0x13
+#define OTHER_PID 0x23
+
+// A node with one process that matters, and a limit.
+struct scene {
+	struct bh_alarm alarm;
+	uint64_t now_ns;
+	uint64_t rss_bytes, limit_bytes;
+	bh_term pid;
+	uint64_t heap_bytes, first_heap_bytes;
+	uint64_t counts[BH_CAUSES], update_count;
+};
+
+static struct scene calm_node(uint64_t rss_bytes)
+{
+	return (struct scene){
+		{{BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, 300 * BH_SECOND}},
+		BH_SECOND,
+		rss_bytes,
+		1024 * BH_GIB,
+		PID};
+}
+
+static void pass(struct scene *scene, uint64_t ticks, int64_t rss_step, uint64_t heap_step)
+{
+	for (; ticks; ticks--) {
+		scene->now_ns += TICK;
+		scene->rss_bytes += (uint64_t)rss_step;
+		scene->heap_bytes += heap_step;
+		struct bh_sampled_process process = {scene->pid, .heap_bytes = scene->heap_bytes};
+		uint64_t growth = scene->heap_bytes - scene->first_heap_bytes;
+		struct bh_survey survey = {{.rss_bytes = scene->rss_bytes,
+					    .room_bytes = scene->limit_bytes - scene->rss_bytes,
+					    .processes = {&process, 1}},
+					   {&growth, 1}};
+		struct bh_trigger trigger;
+		bh_alarm_poll(&scene->alarm, (struct bh_poll){scene->now_ns, scene->rss_bytes});
+		if (bh_alarm_judge(&scene->alarm, &survey, &trigger))
+			++*(trigger.is_update ? &scene->update_count
+					      : &scene->counts[trigger.cause]);
+	}
+}
+
+static void conclude(struct scene *scene, const uint64_t counts[BH_CAUSES])
+{
+	for (size_t i = 0; i < BH_CAUSES; i++)
+		assert_int_equal(scene->counts[i], counts[i]);
+	bh_alarm_deinit(&scene->alarm);
+}
+
+static void a_sawtooth_triggers_once(void **state)
+{
+	(void)state;
+	struct scene scene = calm_node(200 * BH_MIB);
+	for (int teeth = 0; teeth < 30; teeth++) {
+		pass(&scene, 20, 5 * BH_MIB, 0);
+		pass(&scene, 1, -100 * (int64_t)BH_MIB, 0);
+		pass(&scene, MINUTE / 2, 0, 0);
+	}
+	pass(&scene, 20, 5 * BH_MIB, 0);
+	assert_false(scene.alarm.is_rising);
+	assert_true(scene.alarm.polls.count < 12 * MINUTE);
+	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 1});
+}
+
+static void a_creep_triggers_at_each_doubling(void **state)
+{
+	(void)state;
+	struct scene scene = calm_node(400 * BH_MIB);
+	pass(&scene, 20 * MINUTE, 128 * BH_KIB, 0); // to 1,900 MiB
+	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_TOTAL_SIZE] = 2});
+}
+
+static void a_culprit_is_saved_again_as_it_doubles(void **state)
+{
+	(void)state;
+	struct scene scene = calm_node(60 * BH_MIB);
+	pass(&scene, 20, 0, 0);
+	pass(&scene, 2, 8 * BH_MIB, 4 * BH_MIB);
+	assert_int_equal(scene.counts[BH_GROWTH], 1);
+	assert_int_equal(scene.alarm.foot.time_ns, scene.now_ns - 2 * TICK);
+	pass(&scene, 28, 8 * BH_MIB, 4 * BH_MIB); // past 16, 32 and 64 MiB
+	assert_int_equal(scene.update_count, 3);
+	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 1});
+}
+
+static void a_cool_down_hides_nothing_graver(void **state)
+{
+	(void)state;
+	struct scene scene = calm_node(60 * BH_MIB);
+	pass(&scene, 3, 8 * BH_MIB, 4 * BH_MIB);
+	pass(&scene, MINUTE, 0, 0);
+	scene.pid = OTHER_PID;
+	scene.heap_bytes = 0;
+	pass(&scene, 5, 8 * BH_MIB, 4 * BH_MIB);
+	assert_int_equal(scene.counts[BH_GROWTH], 1);
+	pass(&scene, 1, 8 * BH_MIB, 4 * BH_MIB);
+	assert_int_equal(scene.alarm.culprit, OTHER_PID);
+	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 2});
+}
+
+static void a_cool_down_does_not_hide_a_node_that_doubles(void **state)
+{
+	(void)state;
+	struct scene scene = calm_node(60 * BH_MIB);
+	pass(&scene, 3, 8 * BH_MIB, 0); // it fires at 84 MiB
+	pass(&scene, MINUTE, 0, 0);
+	pass(&scene, 10, 8 * BH_MIB, 0);
+	assert_int_equal(scene.counts[BH_GROWTH], 1);
+	pass(&scene, 1, 8 * BH_MIB, 0);
+	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 2});
+}
+
+static void the_limit_triggers_as_the_room_halves(void **state)
+{
+	(void)state;
+	struct scene scene = calm_node(700 * BH_MIB);
+	scene.limit_bytes = 1000 * BH_MIB;
+	pass(&scene, 4 * 260, 256 * BH_KIB, 0); // past 80, 90 and 95%
+	pass(&scene, 10 * MINUTE, 0, 0);
+	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_NEAR_LIMIT] = 3});
+}
+
+static void what_was_always_large_is_no_news(void **state)
+{
+	(void)state;
+	for (int is_given = 0; is_given <= 1; is_given++) {
+		struct scene scene = calm_node(BH_GIB);
+		scene.heap_bytes = scene.first_heap_bytes = 800 * BH_MIB;
+		scene.alarm.thresholds.process_bytes = is_given ? 500 * BH_MIB : BH_UNKNOWN;
+		pass(&scene, 11 * MINUTE, 0, 0);
+		conclude(&scene, (uint64_t[BH_CAUSES]){[BH_PROCESS_SIZE] = (uint64_t)is_given});
+	}
+}
+
+static void a_starting_node_may_grow(void **state)
+{
+	(void)state;
+	struct scene scene = calm_node(30 * BH_MIB);
+	scene.alarm.settled_ns = 30 * BH_SECOND;
+	pass(&scene, 100, 8 * BH_MIB, 0);
+	pass(&scene, MINUTE, 0, 0);
+	conclude(&scene, (uint64_t[BH_CAUSES]){0});
+}
+
+static void a_rate_can_be_given_or_turned_off(void **state)
+{
+	(void)state;
+	const uint64_t rates[][2] = {{9 * BH_MIB, 1}, {11 * BH_MIB, 0}, {0, 0}};
+	for (size_t i = 0; i < BH_COUNT(rates); i++) {
+		struct scene scene = calm_node(BH_GIB);
+		scene.alarm.thresholds.growth_bytes_per_second = rates[i][0];
+		pass(&scene, 100, BH_MIB, 0);
+		conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = rates[i][1]});
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_sawtooth_triggers_once),
+		cmocka_unit_test(a_creep_triggers_at_each_doubling),
+		cmocka_unit_test(a_culprit_is_saved_again_as_it_doubles),
+		cmocka_unit_test(a_cool_down_hides_nothing_graver),
+		cmocka_unit_test(a_cool_down_does_not_hide_a_node_that_doubles),
+		cmocka_unit_test(the_limit_triggers_as_the_room_halves),
+		cmocka_unit_test(what_was_always_large_is_no_news),
+		cmocka_unit_test(a_starting_node_may_grow),
+		cmocka_unit_test(a_rate_can_be_given_or_turned_off),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
