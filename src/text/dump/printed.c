@@ -8,13 +8,24 @@ struct container {
 	size_t first; // among the builder's values
 };
 
+// The VM escapes a quote, and in a string a newline, but not a backslash.
+static void take_text(struct bh_reel *text, bool is_string, bh_text *out)
+{
+	while (text->at < text->end && !bh_eat(text, "\"")) {
+		char next = bh_eat(text, "\\\"")               ? '"'
+			    : is_string && bh_eat(text, "\\n") ? '\n'
+							       : bh_next_char(text);
+		BH_PUSH(*out, next);
+	}
+}
+
 // <<"text">>, <<1,2,3>> or <<100 bytes>>
 static bh_term take_binary(struct bh_builder *builder, struct bh_reel *text)
 {
 	static const char zeros[BH_LONGEST_HEAP_BINARY];
 	builder->bytes.count = 0;
-	if (bh_bytes_begin(bh_rest(*text), "\""))
-		bh_take_printed_name(text, &builder->bytes);
+	if (bh_eat(text, "\""))
+		take_text(text, false, &builder->bytes);
 	uint64_t size = builder->bytes.count;
 	for (struct bh_reel rest = bh_take_until(text, '>'); rest.at < rest.end; size++) {
 		struct bh_reel part = bh_take_until(&rest, ',');
@@ -67,7 +78,10 @@ static bh_term take_leaf(struct bh_builder *builder, struct bh_reel *text)
 		return bh_build_unreadable(builder);
 	}
 	builder->bytes.count = 0;
-	bh_take_printed_name(text, &builder->bytes);
+	if (bh_eat(text, "\""))
+		take_text(text, true, &builder->bytes);
+	else
+		bh_take_printed_name(text, &builder->bytes);
 	struct bh_bytes name = {bh_text_string(&builder->bytes), builder->bytes.count};
 	if (*start == '"')
 		return bh_build_string(builder, name);
@@ -99,8 +113,10 @@ bh_term bh_build_printed(struct bh_builder *builder, struct bh_reel text)
 				BH_PUSH(*values, BH_NIL_TERM);
 			term = bh_build_container(builder, done.kind, done.first);
 		} else {
+			// A text that ends in a backslash seems to go on, and then the next one is
+			// read inside out. Its words must not pass for atoms.
 			term = take_leaf(builder, &text);
-			is_sound = term;
+			is_sound = term && (text.at == text.end || strchr(",|]}= \r\n", *text.at));
 		}
 		if (term)
 			BH_PUSH(*values, term);
