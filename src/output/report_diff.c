@@ -28,7 +28,9 @@ static void print_heading(const struct bh_report *report, const struct bh_diff *
 	bh_text_add(&line, diff->is_same_run == BH_YES  ? "One run of the node"
 			   : diff->is_same_run == BH_NO ? "Different runs"
 							: "Perhaps different runs");
-	if (diff->elapsed_ns != BH_UNKNOWN)
+	if (!diff->elapsed_ns)
+		bh_text_add(&line, ", within a second");
+	else if (diff->elapsed_ns != BH_UNKNOWN)
 		bh_text_printf(&line, ", %s apart", bh_show_span(diff->elapsed_ns).text);
 	if (diff->is_same_run != BH_YES)
 		bh_text_add(&line, "; processes are matched by name, label and group");
@@ -90,9 +92,18 @@ static void print_ledger(const struct bh_report *report, const struct bh_diff *d
 	}
 	if (lines.count)
 		bh_table_print(&table, &report->page);
-	if (unknown.count)
+	if (unknown.count && (lines.count || diff->total.growth_bytes != BH_NO_CHANGE))
 		bh_page_prose(&report->page, "  not comparable: ", bh_text_string(&unknown));
 	free(lines.at);
+}
+
+static bool has_line_grown(const struct bh_diff *diff)
+{
+	BH_EACH(line, diff->ledger) {
+		if (bh_gain(line->growth_bytes) >= diff->least_bytes)
+			return true;
+	}
+	return false;
 }
 
 static void print_outcome(const struct bh_report *report, const struct bh_diff *diff)
@@ -104,9 +115,10 @@ static void print_outcome(const struct bh_report *report, const struct bh_diff *
 	else if (diff->findings.count)
 		bh_page_line(page, BH_GREEN, "No problems: what grew is small, or comes and goes.");
 	else
-		bh_page_line(page, BH_GREEN, "Nothing grew%s by %s or more.",
-			     diff->is_whole ? "" : " that could be compared",
-			     bh_show_size(diff->least_bytes).text);
+		bh_page_line(page, BH_GREEN, "%s grew by %s or more%s.",
+			     has_line_grown(diff) ? "No process, table or other store" : "Nothing",
+			     bh_show_size(diff->least_bytes).text,
+			     diff->is_whole ? "" : ", of what could be compared");
 	size_t shown = bh_limited(diff->findings.count, report->limit);
 	for (size_t i = 0; i < shown; i++)
 		bh_report_finding(report, &diff->findings.at[i]);

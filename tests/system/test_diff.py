@@ -2,7 +2,8 @@
 
 import subprocess
 
-from harness import MIB, NEWEST, RELEASES, SCRATCH, Case, Node, by, findings, query, run
+import test_core
+from harness import MIB, NEWEST, RELEASES, SCRATCH, Case, Node, by, command, environment, findings, query, run, wait_for
 
 EVENT_BYTES = 48
 KEYS = ("kind", "severity", "certainty", "bytes", "summary", "remedy", "pid", "table", "frame", "path")
@@ -222,6 +223,26 @@ class Incidents(Case):
         self.assertEqual({kind: finding["pid"] for kind, finding in found.items()},
                          {"pinned_binary": pinner, "dead_binaries": router})
         self.assertAlmostEqual(found["pinned_binary"]["bytes"], 10 * MIB, delta=MIB / 10)
+
+
+class OtherSources(Case):
+    def test_a_redacted_snapshot_a_core_and_a_recorders_folder(self):
+        node = self.enterContext(test_core.small_node(NEWEST))
+        store = node.ask("grower:start(store, 1000)")
+        old = snap(node, "redacted", "--redact")
+        node.ask("grower:add(store, 150000)")
+        with subprocess.Popen(command("watch", node.pid, "--out", self.folder / "record", "--max-process", "1M"),
+                              env=environment(), stdout=subprocess.DEVNULL) as watcher:
+            try:
+                wait_for(lambda: any((self.folder / "record").glob("*.snap")))
+            finally:
+                watcher.terminate()
+        for new in (self.folder / "record", test_core.gcore(node.pid, self.folder)):
+            with self.subTest(new.name):
+                answer = diff(old, new)
+                self.assertEqual([(finding["pid"], finding["path"]) for finding in problems(answer)], [(store, "state.events")])
+                self.assertEqual(by("path", answer["paths"])["state.events"]["growth_bytes"], 150000 * EVENT_BYTES)
+        self.assertEqual((answer["same_run"], answer["basis"], answer["old_source"]["redacted"]), (True, "allocated", True))
 
 
 class Pastes(Case):

@@ -16,8 +16,6 @@ static struct bh_finding *add(struct bh_diff *diff, const char *kind, bool is_pr
 					  bh_show_size(growth).text, bh_show_size(bytes).text));
 	finding->remedy = bh_format("%s", bh_usual_remedy(kind));
 	bh_point_to(diff->sides[BH_NEW], finding, "memory", NULL);
-	if (diff->is_same_run == BH_YES && bh_known(diff->elapsed_ns) >= LEAST_TIMED)
-		bh_cite_rate(finding, growth, diff->elapsed_ns);
 	return finding;
 }
 
@@ -30,9 +28,12 @@ struct bh_finding *bh_add_growth(struct bh_diff *diff, const char *kind, const c
 		gain >= diff->threshold_bytes ||
 		(is_timed && bytes >= diff->threshold_bytes &&
 		 bh_grows_fast(gain, bytes, diff->elapsed_ns + BH_SECOND, diff->threshold_bytes));
-	return is_problem || gain >= diff->least_bytes
-		       ? add(diff, kind, is_problem, subject, gain, bytes)
-		       : NULL;
+	if (!is_problem && gain < diff->least_bytes)
+		return NULL;
+	struct bh_finding *finding = add(diff, kind, is_problem, subject, gain, bytes);
+	if (is_timed && diff->elapsed_ns >= LEAST_TIMED)
+		bh_cite_rate(finding, gain, diff->elapsed_ns);
+	return finding;
 }
 
 struct bh_finding *bh_add_swing(struct bh_diff *diff, const char *kind, const char *subject,

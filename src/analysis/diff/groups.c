@@ -221,23 +221,20 @@ static void find_garbage(struct inquiry *inquiry, bool has_backlog)
 		finding->severity = "problem";
 }
 
-// Returns whether its links and monitors are now in a finding.
-static bool judge(struct bh_diff *diff, struct bh_kin *kin, bool may_look_inside)
+static void judge(struct bh_diff *diff, struct bh_kin *kin, bool may_look_inside)
 {
 	struct inquiry inquiry = {diff, kin, describe(diff, kin)};
-	bool is_crowd = false;
 	if (may_look_inside)
 		bh_look_into_kin(diff, kin, inquiry.subject, &inquiry.insides);
 	if (kin->members[BH_NEW].count) {
 		bool has_backlog = find_backlog(&inquiry);
 		find_wasted_binaries(&inquiry);
-		is_crowd = find_crowd(&inquiry);
-		if (!find_data(&inquiry, !is_crowd) && !is_crowd)
+		kin->is_crowd = find_crowd(&inquiry);
+		if (!find_data(&inquiry, !kin->is_crowd) && !kin->is_crowd)
 			find_garbage(&inquiry, has_backlog);
 	}
 	bh_keep_insides(diff, &inquiry.insides);
 	free(inquiry.subject);
-	return is_crowd;
 }
 
 // The two ends of a link or a monitor are seldom in one group.
@@ -249,7 +246,7 @@ static void find_ties(struct bh_diff *diff, const bh_kins *kins)
 	uint64_t counts[BH_SIDES] = {0};
 	BH_EACH(kin, *kins) {
 		const struct bh_leader *own = &kin->leaders[BH_PART_TIE_COUNT];
-		if (growth_of(kin, BH_PART_TIE_COUNT) < MANY_MORE)
+		if (kin->is_crowd || !own->row || growth_of(kin, BH_PART_TIE_COUNT) < MANY_MORE)
 			continue;
 		growth += growth_of(kin, BH_PART_TIES);
 		bytes += kin->parts[BH_NEW][BH_PART_TIES];
@@ -304,9 +301,8 @@ void bh_diff_groups(struct bh_diff *diff, bh_kins *kins)
 			kin->change.pids[BH_NEW] =
 				bh_show_pid(bh_side_source(diff, BH_NEW)->node,
 					    kin->leaders[BH_PART_DATA].row->vitals.pid);
-		if (judge(diff, kin,
-			  kin < kins->at + BH_MOST_OPENED && turnover(kin) >= BH_LEAST_GROWTH))
-			kin->parts[BH_NEW][BH_PART_TIE_COUNT] = 0;
+		judge(diff, kin,
+		      kin < kins->at + BH_MOST_OPENED && turnover(kin) >= BH_LEAST_GROWTH);
 	}
 	find_ties(diff, kins);
 	BH_EACH(kin, *kins) {

@@ -35,6 +35,7 @@ struct bh_kin {
 		uint64_t growth;
 	} leaders[BH_PARTS_OF_ALL];
 	bool has_unread_data, has_unread_terms; // some member's live data; all that it holds
+	bool is_crowd; // a finding of process_count has its memory, links and monitors included
 };
 typedef BH_VEC(struct bh_kin) bh_kins;
 
