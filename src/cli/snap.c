@@ -1,6 +1,7 @@
 #include "base/utf8.h"
 #include "cli/saving.h"
 #include "redact/redact.h"
+#include "source/cookies.h"
 
 static void print(struct bh_invocation *call, const struct bh_saved *saved)
 {
@@ -35,6 +36,7 @@ static void print(struct bh_invocation *call, const struct bh_saved *saved)
 struct bh_error *bh_save_source(struct bh_invocation *call)
 {
 	BH_TRY(bh_check_output(call, true));
+	call->options.keeps_off_disk = call->redact;
 	BH_TRY(bh_open_source(call));
 	struct bh_live_source *live = bh_live_source_of(call->source);
 	if (!live && !call->redact)
@@ -44,6 +46,9 @@ struct bh_error *bh_save_source(struct bh_invocation *call)
 	const struct bh_listing *only = call->process ? &found : NULL;
 	if (only)
 		BH_TRY(bh_source_find(call->source, call->process, &found));
+	// The table that has them is not in such a snapshot.
+	if (only && !call->redact)
+		BH_TRY(bh_source_seek_cookies(call->source));
 	struct bh_saved saved;
 	BH_TRY(call->redact ? bh_redact(call->source, only, call->output, &saved)
 			    : bh_save(live, only, call->output, &saved));

@@ -9,7 +9,6 @@
 
 struct bh_key {
 	struct aes128_ctx cipher;
-	bh_addr shift;
 };
 
 struct bh_error *bh_key_init(struct bh_key *key);
@@ -19,9 +18,8 @@ void bh_key_deinit(struct bh_key *key);
 uint64_t bh_key_class(const struct bh_key *key, uint64_t hash);
 // The same seed gives the same order.
 void bh_key_shuffle(const struct bh_key *key, uint64_t seed, uint64_t *items, size_t count);
+uint64_t *bh_key_order(const struct bh_key *key, uint64_t seed,
+		       size_t count); // of indexes; free it
 
-// Keeps addresses apart and in order, without saying where the node's memory lies.
-static inline bh_addr bh_key_address(const struct bh_key *key, bh_addr address)
-{
-	return address + key->shift;
-}
+// Keeps addresses apart, and says neither where they lie nor in which order.
+bh_addr bh_key_address(const struct bh_key *key, bh_addr address);

@@ -6,7 +6,7 @@ void bh_literals_init(struct bh_literals *literals, struct bh_glossary *glossary
 	*literals = (struct bh_literals){PTHREAD_MUTEX_INITIALIZER,
 					 {{glossary},
 					  literals,
-					  &literals->process,
+					  .process = &literals->process,
 					  .position = BH_FIRST_LITERAL,
 					  .words_left = node->literals.size / BH_WORD},
 					 .is_cached = is_paged,

@@ -5,15 +5,31 @@
 #include "outline/format.h"
 
 #define DEEPEST_TREE 32
+#define MOST_GLANCED 64    // terms of a key
 #define MOST_COMPARED 1024 // entries, in search of one that is like the first
 
-// Equal for equal keys, wherever they lie.
+// Equal for equal keys, wherever they lie. It differs for others, or one map whose order is known
+// would give away that of all maps of its size.
 static uint64_t glance(struct bh_process *process, bh_term key)
 {
-	struct bh_object object = bh_open(process, key);
-	if (!object.words)
-		return bh_is_pointer(key) ? 0 : key;
-	return object.kind > BH_HEAP_BINARY ? object.kind : bh_hash_own_words(process, &object);
+	bh_term terms[MOST_GLANCED];
+	uint64_t hash = 0;
+	terms[0] = key;
+	for (size_t at = 0, count = 1; at < count; at++) {
+		struct bh_object object = bh_open(process, terms[at]);
+		struct bh_bits bits;
+		uint64_t own = object.words || bh_is_pointer(terms[at]) ? object.kind : terms[at];
+		if (bh_open_bits(process, &object, &bits))
+			bh_hash_bits(process, &bits, &own);
+		else if (object.words && !bh_is_binary(object.kind))
+			own = bh_hash_own_words(process, &object);
+		hash = bh_mix(hash, own);
+		for (size_t i = 0;
+		     !bh_is_binary(object.kind) && i < object.child_count && count < MOST_GLANCED;
+		     i++)
+			terms[count++] = object.children[i];
+	}
+	return hash;
 }
 
 bh_term *bh_reorder_flat(const struct bh_key *key, struct bh_process *process, const bh_term *keys,
@@ -74,23 +90,27 @@ static void lead_with_like(struct bh_process *process, bh_term first, bh_term *e
 void bh_reorder_entries(const struct bh_key *key, struct bh_process *process, uint64_t seed,
 			bh_term *entries, size_t count)
 {
-	bh_words places = {0};
-	bh_words moved = {0};
+	bh_words hidden = {0};
+	size_t named_count = 0;
+	bh_term first = count ? entries[0] : BH_NONE;
 	for (size_t i = 0; i < count; i++) {
 		struct bh_object entry = bh_open(process, entries[i]);
-		if (!entry.child_count || !bh_is_atom(entry.children[0])) {
-			BH_PUSH(places, i);
-			BH_PUSH(moved, entries[i]);
-		}
+		if (entry.child_count && bh_is_atom(entry.children[0]))
+			entries[named_count++] = entries[i];
+		else
+			BH_PUSH(hidden, entries[i]);
 	}
-	if (moved.count > 1) {
-		bh_key_shuffle(key, seed, moved.at, moved.count);
-		lead_with_like(process, entries[places.at[0]], moved.at, moved.count);
-	}
-	for (size_t i = 0; i < moved.count; i++)
-		entries[places.at[i]] = moved.at[i];
-	free(places.at);
-	free(moved.at);
+	if (!hidden.count)
+		return;
+	// A place between two atoms would narrow down the hash, so they are all on one side.
+	bool leads = hidden.at[0] == first;
+	bh_key_shuffle(key, seed, hidden.at, hidden.count);
+	if (leads && hidden.count > 1)
+		lead_with_like(process, first, hidden.at, hidden.count);
+	if (leads)
+		memmove(entries + hidden.count, entries, named_count * sizeof(*entries));
+	memcpy(entries + (leads ? 0 : named_count), hidden.at, hidden.count * sizeof(*entries));
+	free(hidden.at);
 }
 
 // What lies below one node.

@@ -16,18 +16,24 @@ static void put_head(struct bh_term_writer *writer, const struct bh_process *pro
 	bh_put_record(&writer->out, &writer->notes, BH_RECORD_HEAD, &head);
 }
 
+// The VM lists binaries as it copied them, which in a large map is by the hashes of the keys.
 static void put_binaries(struct bh_term_writer *writer, const struct bh_process *process)
 {
 	bh_text *out = &writer->out;
+	const struct bh_key *key = writer->notes.glossary->key;
+	BH_AUTO_FREE uint64_t *order =
+		bh_key_order(key, process->binaries.count ? process->binaries.at->address : 0,
+			     process->binaries.count);
 	bh_put_number(out, process->binaries.count);
-	BH_EACH(binary, process->binaries)
-		bh_put_record(out, &writer->notes, BH_RECORD_BINARY, binary);
+	for (size_t i = 0; i < process->binaries.count; i++)
+		bh_put_record(out, &writer->notes, BH_RECORD_BINARY,
+			      &process->binaries.at[order[i]]);
 	bh_put_number(out, process->loans.count);
 	BH_EACH(loan, process->loans)
 		bh_put_record(out, &writer->notes, BH_RECORD_LOAN, loan);
 	bh_put_number(out, process->resources.count);
 	BH_EACH(address, process->resources)
-		bh_put_number(out, bh_key_address(writer->notes.glossary->key, *address));
+		bh_put_number(out, bh_key_address(key, *address));
 }
 
 static void put_terms(struct bh_term_writer *writer, const bh_term *terms, size_t count)

@@ -13,6 +13,7 @@ struct redactor {
 	struct bh_source *source;
 	struct bh_stores *stores; // NULL for one process
 	struct bh_saved *saved;
+	bool knows_cookie; // the node's own
 	struct bh_key key;
 	struct bh_glossary glossary;
 	struct bh_literals literals;
@@ -35,9 +36,9 @@ static struct bh_owner stored_owner(const struct redactor *redactor, struct bh_o
 }
 
 // Its state is the cookie, which is an atom like any other unless it is known.
-static bool may_betray_cookie(const struct bh_process *process)
+static bool may_betray_cookie(const struct redactor *redactor, const struct bh_process *process)
 {
-	return !process->node->cookies.count && bh_has_terms(&process->vitals) &&
+	return !redactor->knows_cookie && bh_has_terms(&process->vitals) &&
 	       bh_atom_is(process->node, process->vitals.name, "auth");
 }
 
@@ -59,7 +60,7 @@ static struct bh_error *save_unit(void *context, struct bh_process *process, uns
 	struct redactor *redactor = context;
 	struct bh_term_writer *writer = &redactor->writers[worker];
 	bh_states states = {0};
-	if (may_betray_cookie(process))
+	if (may_betray_cookie(redactor, process))
 		process->vitals.gap = BH_GAP_SENSITIVE;
 	if (bh_has_terms(&process->vitals))
 		bh_find_states(process, (struct bh_style){0}, &states);
@@ -89,23 +90,18 @@ static struct bh_error *save_unit(void *context, struct bh_process *process, uns
 static void list_owners(struct redactor *redactor, bh_owners *owners)
 {
 	const struct bh_stores *stores = redactor->stores;
-	bh_words terms = {0};
-	for (size_t i = 0; i < stores->terms.count; i++) {
-		BH_PUSH(terms, i);
-		BH_PUSH(redactor->term_indexes, 0);
-	}
-	bh_key_shuffle(&redactor->key, 0, terms.at, terms.count);
-	for (size_t i = 0; i < terms.count; i++)
-		redactor->term_indexes.at[terms.at[i]] = i;
+	BH_AUTO_FREE uint64_t *terms = bh_key_order(&redactor->key, 0, stores->terms.count);
+	BH_RESERVE(redactor->term_indexes, stores->terms.count);
+	for (size_t i = 0; i < stores->terms.count; i++)
+		redactor->term_indexes.at[terms[i]] = i;
 	for (struct bh_owner owner = {BH_OF_TABLE}; owner.kind < BH_OF_VM; owner.kind++) {
 		for (size_t i = 0; i < bh_owner_count(stores, owner.kind); i++) {
-			owner.id = owner.kind == BH_OF_PERSISTENT_TERM ? terms.at[i] : i;
+			owner.id = owner.kind == BH_OF_PERSISTENT_TERM ? terms[i] : i;
 			BH_PUSH(*owners, owner);
 		}
 	}
 	BH_EACH(table, stores->tables)
 		redactor->all_table_bytes += table->memory_bytes;
-	free(terms.at);
 }
 
 // In the order in which an inventory reads a node.
@@ -127,26 +123,13 @@ static struct bh_error *save_all(struct redactor *redactor)
 	return bh_source_note_stores(source);
 }
 
-static bool is_distributed(struct bh_node *node)
-{
-	return !bh_atom_is(node, node->name, "nonode@nohost");
-}
-
 static struct bh_error *save_one(struct redactor *redactor, const struct bh_listing *only)
 {
 	struct bh_source *source = redactor->source;
 	struct bh_listing sole;
 	if (!only)
 		BH_TRY(bh_source_find(source, NULL, &sole));
-	if (!source->facts.is_one_process && is_distributed(source->node)) {
-		// Opening the stores of a live node would freeze all of it.
-		bool freezes = source->options.freeze;
-		source->options.freeze = false;
-		struct bh_error *error = bh_source_open_stores(source, false);
-		source->options.freeze = freezes;
-		BH_TRY(error);
-		BH_TRY(bh_source_find_cookies(source));
-	}
+	BH_TRY(bh_source_seek_cookies(source));
 	source->facts.is_one_process = true;
 	return bh_source_load(source, only ? *only : sole, save_unit, redactor);
 }
@@ -177,10 +160,10 @@ static struct bh_error *save(struct redactor *redactor, const struct bh_listing 
 	BH_TRY(describe(redactor));
 	BH_TRY(bh_writer_commit(&redactor->file));
 	bh_warn_of_tmpfs(source, &redactor->file.output);
-	if (is_distributed(source->node) && !source->node->cookies.count)
-		bh_source_warn(source, bh_format("the node's cookie was not found, so it is in the "
-						 "file if a process "
-						 "other than `auth` holds it as an atom"));
+	if (bh_is_distributed(source->node) && !redactor->knows_cookie)
+		bh_source_warn(source,
+			       bh_format("the node's cookie was not found, so it is in the file if "
+					 "a process other than `auth` holds it as an atom"));
 	return NULL;
 }
 
@@ -192,15 +175,17 @@ struct bh_error *bh_redact(struct bh_source *source, const struct bh_listing *on
 		return bh_error_create(BH_FAILED, "%s is redacted already", source->argument);
 	unsigned jobs = source->options.jobs;
 	struct redactor redactor = {
-		source, .saved = saved,
+		source,
+		.saved = saved,
+		.knows_cookie = source->node->cookies.count,
 		.glossary = {source->node, &redactor.key, PTHREAD_MUTEX_INITIALIZER},
 		.writers = bh_alloc(jobs, sizeof(*redactor.writers)),
 		.lock = PTHREAD_MUTEX_INITIALIZER};
 	bh_literals_init(&redactor.literals, &redactor.glossary,
 			 !source->crash && !source->facts.is_one_process);
 	for (unsigned i = 0; i < jobs; i++)
-		redactor.writers[i] =
-			(struct bh_term_writer){{&redactor.glossary}, &redactor.literals};
+		redactor.writers[i] = (struct bh_term_writer){
+			{&redactor.glossary}, &redactor.literals, source->crash};
 	struct bh_error *error = save(&redactor, only, path);
 	saved->copied_bytes = redactor.file.stream_bytes;
 	saved->file_bytes = redactor.file.output.size_bytes;

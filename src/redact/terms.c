@@ -1,7 +1,9 @@
 // A class for each small integer would be a substitution cipher: strings would fall to counting
 // letters, and any lists:seq/2 in the node would be a dictionary. So the integers in a tuple, a map
 // or a run of list cells have one class together, from a hash of all that is in that container.
-// That says no more than which containers are equal, and the analyses ask no more.
+// That says no more than which containers are equal, and the analyses ask no more. Text that has
+// been split into *letters*, a list of binaries or strings of one character each, is treated
+// likewise.
 #include "redact/terms.h"
 
 #include "base/utf8.h"
@@ -11,7 +13,8 @@
 
 #include <xxhash.h>
 
-#define LOOK_AHEAD 8         // children
+#define STAGE ((size_t)8)    // children, between two steps of looking ahead
+#define LONGEST_CHARACTER 4  // bytes
 #define DISSOLVED UINT64_MAX // in place of the position of a literal's map node
 
 struct bh_term_frame {
@@ -22,8 +25,10 @@ struct bh_term_frame {
 	bh_term *owned;             // the children, if they were reordered
 	uint32_t count;             // of the children
 	uint32_t special;           // the child that has `special_role`
+	size_t first_letter;        // of a run, among the writer's
 	uint8_t role, special_role;
 	bool is_run, is_text, has_integers;
+	bool has_more;  // cells than one
 	bool is_binary; // its hash is that of its bits alone
 };
 
@@ -37,6 +42,27 @@ static void put_class(struct bh_term_writer *writer, uint64_t hash)
 	bh_put_class(&writer->out, bh_key_class(writer->notes.glossary->key, hash));
 }
 
+// That of a letter is filled in when its list ends.
+static void put_element_class(struct bh_term_writer *writer, uint64_t hash, bool is_letter)
+{
+	if (is_letter && BH_LAST(writer->frames).is_run) {
+		BH_PUSH(writer->letters, writer->out.count);
+		bh_put_class(&writer->out, 0);
+	} else {
+		put_class(writer, hash);
+	}
+}
+
+static void fill_letters(struct bh_term_writer *writer, const struct bh_term_frame *run)
+{
+	for (size_t i = run->first_letter; i < writer->letters.count; i++) {
+		uint64_t class = bh_key_class(writer->notes.glossary->key,
+					      bh_mix(run->hash, i - run->first_letter));
+		memcpy(writer->out.at + writer->letters.at[i], &class, BH_CLASS_BYTES);
+	}
+	writer->letters.count = run->first_letter;
+}
+
 static void absorb(struct bh_term_writer *writer, uint64_t hash)
 {
 	struct bh_term_frame *top = &BH_LAST(writer->frames);
@@ -48,7 +74,9 @@ static void put_immediate(struct bh_term_writer *writer, bh_term term, enum bh_r
 {
 	struct bh_term_frame *top = &BH_LAST(writer->frames);
 	absorb(writer, term);
-	if (bh_is_name(term)) {
+	if (bh_is_name(term) && !bh_is_atom(term) && writer->doubts_ids) {
+		put(writer, BH_MARK_INVALID);
+	} else if (bh_is_name(term)) {
 		put(writer, BH_MARK_NAME);
 		put(writer, bh_note_name(&writer->notes, term));
 	} else if (!bh_is_small(term)) {
@@ -74,7 +102,7 @@ static uint64_t put_identity(struct bh_term_writer *writer, const struct bh_obje
 {
 	struct bh_node *node = writer->process->node;
 	struct bh_identity id;
-	if (!node->operations->identity(node, object, &id) || !id.count ||
+	if (writer->doubts_ids || !node->operations->identity(node, object, &id) || !id.count ||
 	    bh_identity_halves(object->kind, id.count) > (object->size_words - 1) * 2) {
 		put(writer, 0);
 		return object->kind;
@@ -99,6 +127,16 @@ static uint64_t hash_bits(struct bh_process *process, const struct bh_bits *bits
 		       : bh_mix(bh_mix(bits->address, bits->offset), bits->size);
 }
 
+static bool is_letter(struct bh_process *process, const struct bh_bits *bits)
+{
+	uint8_t bytes[LONGEST_CHARACTER];
+	uint32_t character = 0;
+	size_t size = bits->size / 8;
+	return bits->size <= 8 ||
+	       (size <= sizeof(bytes) && bh_read_bits(process, bits, 0, size, bytes) &&
+		bh_decode_utf8((struct bh_bytes){(const char *)bytes, size}, &character) == size);
+}
+
 static uint64_t put_binary(struct bh_term_writer *writer, const struct bh_object *object)
 {
 	struct bh_process *process = writer->process;
@@ -110,7 +148,7 @@ static uint64_t put_binary(struct bh_term_writer *writer, const struct bh_object
 	if (object->kind == BH_HEAP_BINARY) {
 		put(writer, is_known ? bits.size : BH_UNKNOWN);
 		if (object->size_words > 2)
-			put_class(writer, hash);
+			put_element_class(writer, hash, bits.size && is_letter(process, &bits));
 		return hash;
 	}
 	if (object->kind == BH_HANDLE)
@@ -125,7 +163,7 @@ static uint64_t put_binary(struct bh_term_writer *writer, const struct bh_object
 	put(writer, (is_known ? BH_VIEW_IS_KNOWN : 0) | (bits.may_grow ? BH_VIEW_MAY_GROW : 0));
 	put(writer, start * 8 + bits.offset);
 	put(writer, bits.size);
-	put_class(writer, hash);
+	put_element_class(writer, hash, bits.size && is_letter(process, &bits));
 	return hash;
 }
 
@@ -239,8 +277,10 @@ static void begin_container(struct bh_term_writer *writer, const struct bh_objec
 
 static void end_term(struct bh_term_writer *writer, const struct bh_term_frame *frame)
 {
+	if (frame->is_run)
+		fill_letters(writer, frame);
 	if (frame->has_integers)
-		put_class(writer, frame->hash);
+		put_element_class(writer, frame->hash, frame->is_run && !frame->has_more);
 	if (frame->has_integers && frame->is_run)
 		put(writer, frame->is_text);
 	if (frame->written)
@@ -316,6 +356,7 @@ static void begin_term(struct bh_term_writer *writer, bh_term term, enum bh_role
 				      bh_mix(object.kind, object.child_count << 8),
 				      written,
 				      .count = (uint32_t)object.child_count,
+				      .first_letter = writer->letters.count,
 				      .is_binary = bh_is_binary(object.kind)};
 	if (bh_mark_of(object.kind) <= BH_MARK_FUN)
 		begin_container(writer, &object, role, &frame);
@@ -346,14 +387,41 @@ static bool extend_run(struct bh_term_writer *writer, struct bh_term_frame *run,
 	writer->position += 2;
 	run->next = cell.children;
 	run->left = 2;
+	run->has_more = true;
 	return true;
 }
 
-static void prefetch(struct bh_term_writer *writer, bh_term term)
+// Inlining is forced, or gcc drops calls that do nothing but prefetch.
+static inline __attribute__((always_inline)) void prefetch(struct bh_term_writer *writer,
+							   bh_term term, bool is_late)
 {
+	const struct bh_marks *marks = writer->marks;
 	struct bh_place place;
-	if (bh_is_pointer(term) && bh_locate(writer->process, term, &place))
+	if (!bh_is_pointer(term) || !bh_locate(writer->process, term, &place))
+		return;
+	if (!is_late) {
 		__builtin_prefetch(place.words);
+		__builtin_prefetch(&marks->ranks[place.index / BH_RANK_BLOCK]);
+	} else if (bh_is_shared(marks, place.index)) {
+		__builtin_prefetch(&writer->shared[bh_shared_rank(marks, place.index)]);
+	}
+}
+
+// The entries of a large map come in no order, so each is a chain of loads from anywhere in memory:
+// the pair, its key and value, and where those were written. Each link is fetched a stage ahead.
+static inline __attribute__((always_inline)) void look_ahead(struct bh_term_writer *writer,
+							     const bh_term *next)
+{
+	struct bh_place pair;
+	prefetch(writer, next[3 * STAGE], false);
+	for (size_t stage = 1; stage <= 2; stage++) {
+		bh_term term = next[stage * STAGE];
+		if (bh_is_cons(term) && bh_locate(writer->process, term, &pair) &&
+		    pair.available >= 2) {
+			prefetch(writer, pair.words[0], stage == 1);
+			prefetch(writer, pair.words[1], stage == 1);
+		}
+	}
 }
 
 static void finish_terms(struct bh_term_writer *writer)
@@ -368,8 +436,8 @@ static void finish_terms(struct bh_term_writer *writer)
 		bh_term child = *top->next++;
 		bool is_special = top->special_role && top->count - top->left == top->special;
 		top->left--;
-		if (top->left > LOOK_AHEAD)
-			prefetch(writer, top->next[LOOK_AHEAD]);
+		if (top->left > 3 * STAGE)
+			look_ahead(writer, top->next);
 		if (top->is_run && top->left)
 			top->is_text = top->is_text && is_character(child);
 		else if (top->is_run && extend_run(writer, top, child))
@@ -409,12 +477,15 @@ void bh_put_bag_row(struct bh_term_writer *writer, bh_term row, uint64_t key_pos
 void bh_put_message_sender(struct bh_term_writer *writer, bh_term sender)
 {
 	struct bh_object object = bh_open(writer->process, sender);
+	bool doubts_ids = writer->doubts_ids;
+	writer->doubts_ids = false;
 	if (object.words && (object.kind == BH_PID || object.kind == BH_PORT)) {
 		put_box(writer, &object);
 		writer->position += object.size_words;
 	} else {
 		bh_put_term(writer, object.words ? BH_NIL_TERM : sender, BH_ROLE_ANY);
 	}
+	writer->doubts_ids = doubts_ids;
 }
 
 // Off-heap binaries are read in the order of their addresses, which is far quicker in a snapshot.
@@ -445,6 +516,8 @@ void bh_begin_terms(struct bh_term_writer *writer, struct bh_marks *marks)
 	writer->marks = marks;
 	writer->words_left = marks->roots.words + marks->mailbox.words;
 	writer->named_keys = BH_NONE;
+	writer->doubts_ids =
+		!writer->is_from_text && (marks->roots.faults || marks->mailbox.faults);
 	writer->shared = bh_bulk_create(marks->shared_count * sizeof(*writer->shared));
 	hash_binaries(writer);
 }
@@ -461,5 +534,6 @@ void bh_term_writer_deinit(struct bh_term_writer *writer)
 	bh_notes_deinit(&writer->notes);
 	bh_map_deinit(&writer->placed);
 	bh_text_deinit(&writer->out);
+	free(writer->letters.at);
 	free(writer->frames.at);
 }

@@ -21,6 +21,8 @@ struct bh_literals;
 struct bh_term_writer {
 	struct bh_notes notes;
 	struct bh_literals *literals;
+	bool is_from_text; // the terms were built from a crash dump, so no word of them is raw
+			   // memory
 	struct bh_process *process;
 	struct bh_marks *marks; // NULL in the writer of the literals themselves
 	bh_text out;
@@ -34,6 +36,9 @@ struct bh_term_writer {
 	struct bh_map placed;        // literals, to their positions
 	struct bh_map binary_hashes; // by term
 	bh_term named_keys;          // those of the last flat map that kept its order
+	bh_words letters;            // where in `out` their classes go
+	// In a damaged heap, what looks like a pid, a port or a reference may be any bytes.
+	bool doubts_ids;
 	BH_VEC(struct bh_term_frame) frames;
 };
 
