@@ -84,11 +84,16 @@ static struct bh_error *explain_refusal(struct session *session, const char *tex
 		offset >= 0 ? text + offset : bh_script_find_culprit(text, error->message);
 	if (bh_starts_with(error->message, "no such table"))
 		bh_error_hint(error, "`.tables`, in place of a query, lists the tables.");
+	else if (bh_starts_with(error->message, "no such column") && offset >= 0 &&
+		 text[offset] == '"')
+		bh_error_hint(error, "Double quotes are for names; a text takes single ones.");
 	else if (bh_starts_with(error->message, "no such column"))
 		bh_error_hint(error, "`.schema TABLE`, in place of a query, lists its columns.");
 	else if (!strcasecmp(error->message, "near \"table\": syntax error") ||
 		 !strcasecmp(error->message, "near \"limit\": syntax error"))
 		bh_error_hint(error, "As the name of a column, that word needs double quotes.");
+	else if (!access(session->script, R_OK))
+		bh_error_hint(error, "To run the statements in a file, put < before its name.");
 	return error;
 }
 

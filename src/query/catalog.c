@@ -344,7 +344,7 @@ struct bh_error *bh_catalog_read(struct bh_catalog *catalog, unsigned needs)
 	return NULL;
 }
 
-static struct bh_error *find_listing(struct bh_catalog *catalog, const char *pid,
+static struct bh_error *find_listing(struct bh_catalog *catalog, struct bh_bytes pid,
 				     const struct bh_listing **found)
 {
 	struct bh_source *source = catalog->source;
@@ -366,16 +366,19 @@ static struct bh_error *find_listing(struct bh_catalog *catalog, const char *pid
 		}
 		catalog->has_listings = true;
 	}
-	uint64_t number = bh_map_get(&catalog->listing_index, XXH3_64bits(pid, strlen(pid)));
+	uint64_t number = bh_map_get(&catalog->listing_index, XXH3_64bits(pid.at, pid.size));
 	*found = number ? &catalog->listings.at[number - 1] : NULL;
 	return NULL;
 }
 
-struct bh_error *bh_catalog_dossier(struct bh_catalog *catalog, const char *pid, unsigned need,
+struct bh_error *bh_catalog_dossier(struct bh_catalog *catalog, struct bh_bytes pid, unsigned need,
 				    struct bh_dossier *dossier)
 {
 	const struct bh_listing *listing = NULL;
 	*dossier = (struct bh_dossier){0};
+	// By itself, each process would be frozen at another instant.
+	if (catalog->source->options.freeze && catalog->is_asked_again)
+		BH_TRY(bh_catalog_read(catalog, BH_NEED_PROCESSES));
 	BH_TRY(find_listing(catalog, pid, &listing));
 	if (!listing)
 		return NULL;
@@ -404,22 +407,42 @@ struct bh_error *bh_catalog_dossier(struct bh_catalog *catalog, const char *pid,
 	return NULL;
 }
 
+// The rows of a running node's table are read later than its size.
+static void warn_of_change(struct bh_catalog *catalog, const struct bh_table_row *table,
+			   const struct bh_contents *contents)
+{
+	if (table->ets.row_count == BH_UNKNOWN || contents->row_count == table->ets.row_count ||
+	    catalog->has_changed_table)
+		return;
+	catalog->has_changed_table = true;
+	BH_AUTO_TEXT bh_text name = {0};
+	bh_say_owner(&name, &catalog->verdict.inventory,
+		     (struct bh_owner){BH_OF_TABLE, table->index});
+	bh_source_warn(catalog->source,
+		       bh_format("%s had a row_count of %s, and %s rows were found when they were "
+				 "read, so its contents differ from its size, as others' may",
+				 bh_text_string(&name), bh_show_count(table->ets.row_count).text,
+				 bh_show_count(contents->row_count).text));
+}
+
 struct bh_error *bh_catalog_contents(struct bh_catalog *catalog, size_t index,
 				     const struct bh_contents **contents)
 {
 	struct bh_inventory *inventory = &catalog->verdict.inventory;
-	struct bh_contents **kept = &catalog->contents[index];
-	struct bh_view view = full_view(catalog);
-	struct bh_error *error =
-		*kept ? NULL
-		      : bh_inventory_read_table(inventory, &inventory->tables.at[index], &view,
-						kept);
-	if (error) {
-		bh_contents_destroy(*kept);
-		*kept = NULL;
+	const struct bh_table_row *table = &inventory->tables.at[index];
+	if (!catalog->contents[index]) {
+		struct bh_view view = full_view(catalog);
+		struct bh_contents *fresh = NULL;
+		struct bh_error *error = bh_inventory_read_table(inventory, table, &view, &fresh);
+		if (error) {
+			bh_contents_destroy(fresh);
+			return error;
+		}
+		warn_of_change(catalog, table, fresh);
+		catalog->contents[index] = fresh;
 	}
-	*contents = *kept;
-	return error;
+	*contents = catalog->contents[index];
+	return NULL;
 }
 
 void bh_catalog_conclude(struct bh_catalog *catalog)

@@ -61,7 +61,8 @@ struct bh_catalog {
 	unsigned wanted;          // of each process that is being read
 	struct bh_error *failure; // while it was
 	bool is_spoilt;           // the reading of the stores failed
-	bool has_listings, has_missed_some;
+	bool has_listings;
+	bool has_missed_some, has_changed_table; // and has said so
 	bh_listings listings;
 	struct bh_contents **contents; // for each row of the tables
 	struct bh_map listing_index, dossier_index, group_shape_index;
@@ -76,8 +77,9 @@ struct bh_glossary bh_catalog_glossary(struct bh_catalog *catalog);
 
 // With BH_NEED_STORES or BH_NEED_FINDINGS, the rows of an earlier reading are replaced.
 struct bh_error *bh_catalog_read(struct bh_catalog *catalog, unsigned needs);
-// `need` is BH_NEED_DETAILS or BH_NEED_ANATOMIES. The part is NULL if there is no such process.
-struct bh_error *bh_catalog_dossier(struct bh_catalog *catalog, const char *pid, unsigned need,
+// `need` is BH_NEED_DETAILS or BH_NEED_ANATOMIES. The dossier is all zeros if there is no such
+// process.
+struct bh_error *bh_catalog_dossier(struct bh_catalog *catalog, struct bh_bytes pid, unsigned need,
 				    struct bh_dossier *dossier);
 // Of a row of the inventory's tables.
 struct bh_error *bh_catalog_contents(struct bh_catalog *catalog, size_t index,

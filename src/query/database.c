@@ -6,8 +6,9 @@
 
 #define FEWEST_INDEXED 64 // rows of one process; SQLite checks the constraints itself in any case
 #define NUMBER_BITS 32    // of an entry of an index, below the hash
-#define MOST_COLUMNS 30   // that the number of a plan can name
+#define MOST_COLUMNS 29   // that the number of a plan can name
 #define MATCHES_NULL (1 << MOST_COLUMNS) // in that number: some comparison is IS, rather than =
+#define IS_CONSTANT (MATCHES_NULL << 1)  // likewise: the query spells out the first column
 
 // What the planner is told.
 #define ROWS_OF_A_NODE 1e5
@@ -34,6 +35,7 @@ struct table {
 struct cursor {
 	sqlite3_vtab_cursor base;
 	struct bh_glossary glossary;
+	bool is_subject_constant;
 	struct bh_selection small; // not worth keeping
 	const struct bh_selection *selection;
 	const uint64_t *entries; // of an index; without one, rows go by their numbers
@@ -86,18 +88,23 @@ static int disconnect_table(sqlite3_vtab *base)
 	return SQLITE_OK;
 }
 
+static bool is_constant(sqlite3_index_info *plan, int constraint)
+{
+	sqlite3_value *value = NULL;
+	return sqlite3_vtab_rhs_value(plan, constraint, &value) == SQLITE_OK;
+}
+
 static int find_equality(sqlite3_index_info *plan, int column)
 {
 	int found = -1;
 	for (int i = 0; i < plan->nConstraint; i++) {
 		const struct sqlite3_index_constraint *constraint = &plan->aConstraint[i];
-		sqlite3_value *constant = NULL;
 		// What a join gives is likely to say more than a constant.
 		if (constraint->usable && constraint->iColumn == column &&
 		    (constraint->op == SQLITE_INDEX_CONSTRAINT_EQ ||
 		     constraint->op == SQLITE_INDEX_CONSTRAINT_IS) &&
 		    !sqlite3_stricmp(sqlite3_vtab_collation(plan, i), "BINARY") &&
-		    (found < 0 || sqlite3_vtab_rhs_value(plan, i, &constant)))
+		    (found < 0 || !is_constant(plan, i)))
 			found = i;
 	}
 	return found;
@@ -107,10 +114,9 @@ static int find_equality(sqlite3_index_info *plan, int column)
 // product of two tables look cheap.
 static double selectivity(sqlite3_index_info *plan, int constraint, const char *column)
 {
-	sqlite3_value *constant = NULL;
 	if (!strcmp(column, "pid") || !strcmp(column, "id") || !strcmp(column, "name"))
 		return 1 / ROWS_OF_A_NODE;
-	return sqlite3_vtab_rhs_value(plan, constraint, &constant) ? 1e-3 : 0.5;
+	return is_constant(plan, constraint) ? 0.5 : 1e-3;
 }
 
 // The plan's number has a bit for each column that is compared, and their values come in order.
@@ -133,6 +139,8 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 		plan->idxNum |= 1 << column;
 		if (plan->aConstraint[constraint].op == SQLITE_INDEX_CONSTRAINT_IS)
 			plan->idxNum |= MATCHES_NULL;
+		if (!column && is_constant(plan, constraint))
+			plan->idxNum |= IS_CONSTANT;
 		plan->aConstraintUsage[constraint].argvIndex = ++count;
 		if (column || !is_scoped)
 			rows *= selectivity(plan, constraint, table->fields.at[column].column.name);
@@ -210,10 +218,10 @@ static void seek(struct cursor *cursor, const bh_words *entries, uint64_t hash)
 	cursor->end = BH_COUNT_UP_TO(*entries, least | UINT32_MAX);
 }
 
-static uint64_t selection_key(const struct bh_relation *relation, const char *subject)
+static uint64_t selection_key(const struct bh_relation *relation, struct bh_bytes subject)
 {
 	uint64_t number = (uint64_t)(relation - bh_relations);
-	return subject ? XXH3_64bits_withSeed(subject, strlen(subject), number) : number + 1;
+	return subject.at ? XXH3_64bits_withSeed(subject.at, subject.size, number) : number + 1;
 }
 
 // Takes the slices.
@@ -228,32 +236,32 @@ static struct bh_selection *keep(struct bh_database *database, uint64_t key, bh_
 }
 
 // ETS tables are found through an index on the table that lists them.
-static struct bh_error *list_named_contents(struct cursor *cursor, const char *name,
+static struct bh_error *list_named_contents(struct cursor *cursor, struct bh_bytes name,
 					    bh_slices *slices)
 {
 	struct table *table = table_of(cursor->base.pVtab);
 	struct bh_database *database = table->database;
 	const struct bh_relation *tables = bh_find_relation(bh_bytes_of("tables"));
-	uint64_t key = selection_key(tables, NULL);
+	uint64_t key = selection_key(tables, (struct bh_bytes){0});
 	struct bh_selection *all = bh_map_pointer(&database->selection_index, key);
 	if (!all) {
 		BH_TRY(bh_list_rows(database->catalog, tables, slices));
 		all = keep(database, key, slices);
 	}
 	seek(cursor, index_of(cursor, tables, all, 1),
-	     mix_cell(0, (struct bh_cell){BH_TEXT_CELL, .text = bh_bytes_of(name)}));
+	     mix_cell(0, (struct bh_cell){BH_TEXT_CELL, .text = name}));
 	for (size_t at = cursor->at; at < cursor->end; at++)
 		BH_TRY(bh_list_contents(database->catalog, (uint32_t)cursor->entries[at],
 					table->relation, slices));
 	return NULL;
 }
 
-static struct bh_error *list_rows(struct cursor *cursor, const char *subject, bh_slices *slices)
+static struct bh_error *list_rows(struct cursor *cursor, struct bh_bytes subject, bh_slices *slices)
 {
 	struct table *table = table_of(cursor->base.pVtab);
 	const struct bh_relation *relation = table->relation;
 	struct bh_catalog *catalog = table->database->catalog;
-	if (!subject && relation->scope == BH_IN_ANATOMY && !bh_catalog_is_one_process(catalog))
+	if (!subject.at && relation->scope == BH_IN_ANATOMY && !bh_catalog_is_one_process(catalog))
 		return bh_error_hint(
 			bh_error_create(BH_FAILED,
 					"the table %s is computed only for the processes that a "
@@ -262,12 +270,18 @@ static struct bh_error *list_rows(struct cursor *cursor, const char *subject, bh
 			"Add `WHERE %s.pid = '<0.123.0>'`, or join it with processes on pid. "
 			"`holders`, `shapes` and `mailbox` have sums for all processes.",
 			relation->name);
-	if (!subject)
+	if (!subject.at)
 		return bh_list_rows(catalog, relation, slices);
 	if (relation->scope == BH_IN_CONTENTS)
 		return list_named_contents(cursor, subject, slices);
 	struct bh_dossier dossier;
 	BH_TRY(bh_catalog_dossier(catalog, subject, bh_need_of(relation->scope), &dossier));
+	if (!dossier.pid && cursor->is_subject_constant)
+		bh_source_warn(
+			catalog->source,
+			bh_format("no process had the pid '%.*s' when they were listed; pids "
+				  "are written as in the table processes, like '<0.123.0>'",
+				  (int)subject.size, subject.at));
 	bh_list_dossier(&dossier, relation, slices);
 	return NULL;
 }
@@ -307,7 +321,7 @@ static void settle(struct cursor *cursor)
 	cursor->row = number - cursor->slice->first;
 }
 
-static struct bh_error *select_rows(struct cursor *cursor, const char *subject,
+static struct bh_error *select_rows(struct cursor *cursor, struct bh_bytes subject,
 				    struct bh_selection **selection)
 {
 	struct table *table = table_of(cursor->base.pVtab);
@@ -319,7 +333,7 @@ static struct bh_error *select_rows(struct cursor *cursor, const char *subject,
 	BH_TRY(bh_catalog_read(database->catalog, database->needs));
 	cursor->small.slices.count = 0;
 	BH_TRY(list_rows(cursor, subject, &cursor->small.slices));
-	*selection = !subject || row_count(&cursor->small) >= FEWEST_INDEXED
+	*selection = !subject.at || row_count(&cursor->small) >= FEWEST_INDEXED
 			     ? keep(database, key, &cursor->small.slices)
 			     : &cursor->small;
 	return NULL;
@@ -336,11 +350,13 @@ static int filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int c
 		if (sqlite3_value_type(values[i]) == SQLITE_NULL)
 			return SQLITE_OK;
 	}
-	int columns = plan & ~MATCHES_NULL;
-	const char *subject = NULL;
+	int columns = plan & ~(MATCHES_NULL | IS_CONSTANT);
+	struct bh_bytes subject = {0};
+	cursor->is_subject_constant = plan & IS_CONSTANT;
 	if (table->relation->scope != BH_IN_CATALOG && columns & 1) {
-		subject = (const char *)sqlite3_value_text(*values++);
-		subject = subject ? subject : "";
+		const char *text = (const char *)sqlite3_value_text(*values);
+		subject =
+			(struct bh_bytes){text ? text : "", (size_t)sqlite3_value_bytes(*values++)};
 		columns &= ~1;
 	}
 	struct bh_selection *selection = NULL;
@@ -422,6 +438,9 @@ struct bh_error *bh_database_init(struct bh_database *database, struct bh_catalo
 	if (sqlite3_open_v2(":memory:", &database->handle,
 			    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
 			    NULL) ||
+	    // Or a misspelt "name" would be a text, whose sum is 0.
+	    sqlite3_db_config(database->handle, SQLITE_DBCONFIG_DQS_DML, 0, NULL) ||
+	    sqlite3_db_config(database->handle, SQLITE_DBCONFIG_DQS_DDL, 0, NULL) ||
 	    sqlite3_create_module(database->handle, "beamheap", &module, database) ||
 	    sqlite3_exec(database->handle, bh_text_string(&script), NULL, NULL, NULL))
 		return bh_database_error(database);

@@ -37,6 +37,9 @@ struct bh_error *bh_results_init(struct bh_results *results, enum bh_layout layo
 			name = bh_format("%.*s:%d", (int)text.size, text.at, nth);
 		}
 		BH_PUSH(results->names, name);
+		const char *type = sqlite3_column_decltype(statement, i);
+		if (layout == BH_AS_TABLE)
+			results->is_number[i] = type && !strcmp(type, "INTEGER");
 	}
 	return NULL;
 }

@@ -102,9 +102,15 @@ class Sql(Explored):
             self.assertEqual((answer["rows"], answer["source"]["complete"]), ([], False))
             self.assertRegex(" ".join(answer["warnings"]), f"^{self.sensitive} was not read: it is marked sensitive[^<]*$")
         self.assertEqual(rows(self.snap, "SELECT * FROM terms WHERE pid IN ('<0.99999.0>', 7, NULL)"), [])
+        self.assertIn(r"no process had the pid '0.1.0\x{1B}'", run("sql", self.snap, "SELECT * FROM terms WHERE pid = '0.1.0\x1b'").stderr)
         self.fails("sql", self.snap, "SELECT count(*) FROM edges", saying=r"(?s)names none.*WHERE edges\.pid =")
         self.fails("sql", self.snap, "SELECT count(*) FROM edges WHERE pid = (SELECT pid FROM stack WHERE repeat = 200)",
                    "--max-memory", "4M", saying="its terms do not fit in --max-memory")
+
+    def test_a_freeze_serves_every_statement(self):
+        answer = query("sql", self.vm.pid, "CREATE TABLE one AS SELECT * FROM stack WHERE pid = '<0.0.0>';"
+                                           "SELECT DISTINCT pid FROM stack WHERE pid = '<0.1.0>'", "--freeze")
+        self.assertEqual((answer["rows"], answer["source"]["consistent"]), ([{"pid": "<0.1.0>"}], True))
 
     def test_dominators_follow_from_the_edges(self):
         node = self.node()
@@ -167,6 +173,8 @@ class Sql(Explored):
         hidden = rows(self.snap, text)
         self.assertEqual({(row["name"], row["sample"]) for row in hidden}, {(HOSTILE, None)})
         self.assertEqual(len(outputs[0].splitlines()), 1 + len(hidden))
+        self.vm.ask("ets:insert(ets:new(list_to_atom([$a, 0, $b]), []), {1})")
+        self.assertEqual(rows(self.vm.pid, "SELECT count FROM table_rows WHERE \"table\" = 'a' || char(0) || 'b'"), [{"count": 1}])
         self.assertNotIn("secret", str(rows(self.snap, f"SELECT * FROM terms WHERE pid = '{self.hostile}'")))
 
     def test_a_wrong_query_is_pointed_at(self):
@@ -176,6 +184,8 @@ class Sql(Explored):
                                                           "  SELECT 'é', memory FROM processes; SELECT 2", " " * 14 + "^"])
         for text, message in [("SELECT * FROM procs", r"(?s)column 15: no such table: procs.*\.tables"), ("SELECT (", "column 9: incomplete input"),
                               ("SELECT table FROM findings", "needs double quotes"), ("DELETE FROM processes", "may not be modified"),
+                              ('SELECT sum("memory") FROM processes', "(?s)column 12: no such column: memory.*single ones"),
+                              (ROOT / "fleet" / "growth.sql", "put < before its name"),
                               ("SELECT json('{')", "malformed JSON"), (".dump", "no such command"), ("SELECT \x1b", r"\\x\{1B\}")]:
             self.fails("sql", ONE_PROCESS, text, saying=message)
         self.fails("sql", ONE_PROCESS, " ; -- nothing", saying="there is no query", status=2)
@@ -192,7 +202,7 @@ class Sql(Explored):
     def test_the_prompt(self):
         terminal, side = pty.openpty()
         self.addCleanup(os.close, terminal)
-        session = subprocess.Popen(command("sql", self.snap, "--csv"), stdin=side, stdout=side, stderr=side, env=environment(TERM="xterm"))
+        session = subprocess.Popen(command("sql", self.vm.pid, "--csv"), stdin=side, stdout=side, stderr=side, env=environment(TERM="xterm"))
         self.addCleanup(session.wait)
         self.addCleanup(session.kill)
         os.close(side)
@@ -204,6 +214,7 @@ class Sql(Explored):
                 self.assertTrue(select.select([terminal], [], [], 60)[0], seen)
                 seen += os.read(terminal, 65536)
 
+        self.vm.ask("ets:insert(ets:new(brief, [named_table]), {1})")
         expect("sql> ")
         expect(r"\.\.\.> ", "SELECT 'é' || row_count\n")
         expect("é3000.*sql> ", "FROM tables WHERE name = 'cache';\n")
@@ -213,5 +224,7 @@ class Sql(Explored):
         session.send_signal(signal.SIGINT)
         expect("interrupted.*sql> ")
         expect("state.auth.token.*sql> ", "SELECT path FROM binary_holders LIMIT 1;\n")
+        self.vm.ask("ets:delete(brief)")
+        expect("brief had a row_count of 1, and 0 rows were found.*sql> ", "SELECT * FROM table_rows WHERE \"table\" = 'brief';\n")
         os.write(terminal, b".quit\n")
         self.assertEqual(session.wait(60), 0)
