@@ -171,10 +171,11 @@ static struct bh_error *create_ndjson_writer(struct bh_invocation *call,
 	if (taken_at == BH_UNKNOWN) {
 		struct stat status;
 		const char *path = bh_source_path(source->argument);
-		taken_at = (uint64_t)(path && !stat(path, &status) ? status.st_mtime : time(NULL));
+		bool is_file = path && !stat(path, &status) && S_ISREG(status.st_mode);
+		taken_at = (uint64_t)(is_file ? status.st_mtime : time(NULL));
 		bh_source_warn(source,
-			       bh_format("the source gives no time with a zone, so `time` is "
-					 "when its file was last written"));
+			       bh_format("the source gives no time with a zone, so `time` is %s",
+					 is_file ? "when its file was last written" : "now"));
 	}
 	return bh_ndjson_writer_create(call->output, node, taken_at, writer);
 }

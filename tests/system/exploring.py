@@ -3,7 +3,8 @@
 import json
 import subprocess
 
-from harness import SCRATCH, Case, Node, query, run
+from harness import NEWEST, SCRATCH, Case, query, run
+from test_core import small_node
 
 # A formula, markup, quotes, a line feed, and what a terminal acts on.
 HOSTILE = "=cmd|'</script>\",\n\x1b[2J\x9b\u202e"
@@ -24,7 +25,7 @@ class Explored(Case):
 
     @classmethod
     def setUpClass(cls):
-        cls.vm = cls.enterClassContext(Node())
+        cls.vm = cls.enterClassContext(small_node(NEWEST))
         for name, variant, megabytes in [("deep_handler", "default", 2), ("mailbox_flood", "on_heap", 1), ("pinned_binary", "default", 6)]:
             cls.vm.incident(name, variant, megabytes)
         cls.vm.ask("""Shared = binary:copy(<<"shared">>, 50000),

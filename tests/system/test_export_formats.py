@@ -9,6 +9,7 @@ import subprocess
 
 from exploring import HOSTILE, Explored, answers
 from harness import ROOT, by, query, run, unpacked
+from test_core import gcore
 
 TRACE = ROOT / "tests" / "data" / "format-1.trace"
 
@@ -48,15 +49,31 @@ class Exports(Explored):
         self.assertEqual(self.answer["file_bytes"], sum(file.stat().st_size for file in files))
         return path
 
+    def test_each_source_adds_up_as_on_the_command_line(self):
+        redacted = self.folder / "redacted"
+        run("redact", self.snap, "-o", redacted)
+        sums = ("SELECT sum(memory_bytes) AS memory, sum(live_bytes) AS live, (SELECT sum(bytes) FROM ledger) AS ledger, "
+                "(SELECT sum(memory_bytes) FROM tables) AS tables, (SELECT sum(size_bytes) FROM binaries) AS binaries FROM processes")
+        for kind, source in {"dump": self.dump(), "snapshot": self.snap, "redacted": redacted, "core": gcore(self.vm.pid, self.folder)}.items():
+            with self.subTest(kind):
+                procs, ets, memory, bins = (query(name, source, "--limit", 0) for name in ("procs", "ets", "memory", "bins"))
+                processes = procs["processes"]
+                expected = [{"memory": total(processes, "memory_bytes"), "live": total(processes, "live_bytes"),
+                             "ledger": total(memory["ledger"], "bytes"), "tables": total(ets["tables"], "memory_bytes"),
+                             "binaries": total(bins["binaries"], "size_bytes") or None}]
+                self.assertEqual(sqlite3(self.export(source, "sqlite"), sums), expected)
+                *flat, [terms] = answers(source, sums, "SELECT sum(shallow_bytes) AS bytes FROM terms WHERE pid = "
+                                                       "(SELECT pid FROM processes ORDER BY live_bytes DESC LIMIT 1)")
+                self.assertEqual((flat, terms["bytes"]), ([expected], max(row["live_bytes"] or 0 for row in processes)))
+
+                profile = self.export(source, "pprof")
+                stores = total(ets["tables"] + memory["persistent_terms"] + memory["timers"], "memory_bytes")
+                self.assertEqual(top(profile, "memory")[0], total(processes, "memory_bytes") + stores)
+                if kind != "dump":  # where the live size of the process that halted is unknown
+                    self.assertEqual(top(profile, "inuse_space")[0], total(processes, "live_bytes", "mailbox_bytes") + stores +
+                                     total([bins["total"]], "live_bytes", "queued_bytes"))
+
     def test_pprof_of_a_node(self):
-        for source in (self.dump(), self.snap):
-            profile = self.export(source, "pprof")
-            processes, tables, memory = (query(name, source, "--limit", 0) for name in ("procs", "ets", "memory"))
-            stores = total(tables["tables"] + memory["persistent_terms"] + memory["timers"], "memory_bytes")
-            self.assertEqual(top(profile, "memory")[0], total(processes["processes"], "memory_bytes") + stores)
-        # In the dump, the live size of the process that halted is unknown.
-        self.assertEqual(top(profile, "inuse_space")[0], total(processes["processes"], "live_bytes", "mailbox_bytes") + stores +
-                         total([query("bins", self.snap)["total"]], "live_bytes", "queued_bytes"))
         profile = self.export(self.vm.pid, "pprof", "--show-data")
         _, functions = top(profile, "inuse_space")
         self.assertEqual(functions["table cache"][1], self.vm.ask("8 * ets:info(cache, memory)") + 3000 * 100)
@@ -89,6 +106,7 @@ class Exports(Explored):
         (self.folder / "cut.gz").write_bytes(gzip.compress(b"".join(TRACE.read_bytes().splitlines(True)[:3])))
         text = pprof(self.export(self.folder / "cut.gz", "pprof"), "-raw")
         self.assertEqual(self.answer["warnings"], ["the trace is cut off before its end"])
+        self.assertIn("PeriodType: space bytes\n", text)
         self.assertIn("alloc_objects/count alloc_space/bytes[dflt]\n", text)
         self.fails("export", TRACE, "--format", "sqlite", "-o", self.folder / "db", saying="it is a trace")
 
@@ -117,6 +135,13 @@ class Exports(Explored):
                 for table in (sqlite3(database, f'SELECT * FROM "{name}"'), lines):
                     for key in keys:
                         self.assertCountEqual([row[key] for row in table], [row[key] for row in expected], key)
+
+    def test_the_columns_of_format_1_stay(self):
+        columns = "SELECT t.name || '.' || c.name || ' ' || c.type AS line FROM sqlite_schema t, pragma_table_info(t.name) c"
+        sqlite3(self.folder / "first", (ROOT / "tests" / "data" / "format-1.sql").read_text())
+        first, now = ({row["line"] for row in table} for table in (sqlite3(self.folder / "first", columns), answers(self.snap, columns)[0]))
+        self.assertIn("processes.memory_bytes INTEGER", first)
+        self.assertEqual(first - now, set())
 
     def test_a_choice_of_tables_or_of_a_process(self):
         database = self.export(self.vm.pid, "sqlite", "--process", self.hostile, "--show-data")

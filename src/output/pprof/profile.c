@@ -181,6 +181,11 @@ struct bh_error *bh_pprof_write(struct bh_pprof *profile, struct bh_output *outp
 	pack_samples(&packer, profile);
 	pack_places(&packer, profile);
 	Bh__Pprof__Profile rest = BH__PPROF__PROFILE__INIT;
+	// Pyroscope makes these a part of the type's name: memory:inuse_space:bytes:space:bytes.
+	Bh__Pprof__Measure period = BH__PPROF__MEASURE__INIT;
+	period.name_text = number_text(profile, "space");
+	period.unit_text = number_text(profile, "bytes");
+	rest.period_measure = &period;
 	rest.taken_ns = (int64_t)(profile->taken_at * BH_SECOND);
 	rest.duration_ns = (int64_t)profile->duration_ns;
 	rest.n_comment_texts = profile->comments.count;
