@@ -6,6 +6,7 @@ import re
 import subprocess
 import time
 
+from exploring import HOSTILE
 from harness import ROOT, Case, by, free_port, run, unpacked, wait_for
 
 FLEET = ROOT / "fleet"
@@ -20,6 +21,7 @@ SERVER = """<yandex>
 </yandex>"""
 SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
 TERM_BYTES = 48
+[TABLES] = re.findall(r"--tables (\S+)", (ROOT / "docs" / "fleet.md").read_text())
 
 
 class Fleet(Case):
@@ -66,16 +68,17 @@ class Fleet(Case):
         wait_for(lambda: time.time() >= now + 1.05)
 
     def read(self, nodes):
-        [tables] = re.findall(r"--tables (\S+)", (ROOT / "docs" / "fleet.md").read_text())
         for name, node in nodes.items():
-            run("export", node.pid, "--format", "ndjson", "--node-name", name, "--tables", tables, "-o", self.folder / name)
+            run("export", node.pid, "--format", "ndjson", "--node-name", name, "--tables", TABLES, "-o", self.folder / name)
             self.load(self.folder / name)
 
     def test_the_three_questions(self):
         nodes = {f"web{number}": self.node() for number in range(4)}
         for node in nodes.values():
             node.ask("tenant:start(), tenant:visits(1000), tenant:leak(1000)")
+        nodes["web0"].ask(f"ets:new(list_to_atom({list(map(ord, HOSTILE))}), [])")
         self.read(nodes)
+        self.assertIn({"name": HOSTILE}, self.ask("SELECT name FROM beamheap.tables"))
         self.assertEqual([self.answer(name) for name in ("outliers", "growth", "deploy")], [[], [], []])
 
         for node in nodes.values():
@@ -111,6 +114,15 @@ class Fleet(Case):
         self.assertEqual((changes["feature_flags"]["before_bytes"], changes["feature_flags"]["after_bytes"]), (0, sum(table_bytes) // 4))
         self.assertEqual(changes["list in tenant:leaker/1"]["change_bytes"], -251000 * TERM_BYTES // 4)
         self.assertNotIn("list in tenant:visitors/1", changes)
+
+        # A reading that fails halfway is not in the answers.
+        self.next_second()
+        nodes["web1"].ask("tenant:leak(250000)")
+        run("export", nodes["web1"].pid, "--format", "ndjson", "--node-name", "web1", "--tables", TABLES, "-o", self.folder / "web1")
+        (self.folder / "web1" / "findings.ndjson").write_text("{")
+        self.assertNotEqual(self.call(FLEET / "load", self.folder / "web1").returncode, 0)
+        self.assertEqual(by("subject", self.answer("deploy")), changes)
+        self.assertNotIn("tenant:leaker/1", by("subject", self.answer("outliers")))
 
         (self.folder / "web1" / "ledger.ndjson").unlink()
         refusal = self.call(FLEET / "load", self.folder / "web1")
