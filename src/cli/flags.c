@@ -126,7 +126,7 @@ void bh_print_flags(FILE *out, unsigned flag_sets)
 		const char letter[] = {'-', flag->letter, ',', ' ', '\0'};
 		BH_AUTO_FREE char *form = bh_format("%s--%s %s", flag->letter ? letter : "",
 						    flag->name, flag->value ? flag->value : "");
-		fprintf(out, "  %-24s%s\n", form, flag->help);
+		fprintf(out, "  %-22s  %s\n", form, flag->help);
 	}
 }
 
