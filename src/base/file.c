@@ -64,15 +64,24 @@ static int open_unnamed(const char *folder, char **temporary)
 const char *bh_scratch_folder(void)
 {
 	const char *folder = getenv("TMPDIR");
-	return folder && *folder ? folder : "/var/tmp";
+	if (folder && *folder)
+		return folder;
+	// A container with a read-only root often has a volume at /tmp.
+	return access("/var/tmp", W_OK) && !access("/tmp", W_OK) ? "/tmp" : "/var/tmp";
 }
 
 struct bh_error *bh_file_scratch(const char *folder, int *fd)
 {
 	BH_AUTO_FREE char *temporary = NULL;
 	*fd = open_unnamed(folder, &temporary);
-	if (*fd < 0)
-		return bh_error_system("cannot create a temporary file in %s", folder);
+	if (*fd < 0) {
+		struct bh_error *error =
+			bh_error_system("cannot create a temporary file in %s", folder);
+		return strcmp(folder, bh_scratch_folder())
+			       ? error
+			       : bh_error_hint(error,
+					       "Set TMPDIR to a folder that can be written.");
+	}
 	if (temporary)
 		unlink(temporary);
 	return NULL;

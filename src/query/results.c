@@ -182,6 +182,9 @@ struct bh_error *bh_results_end(struct bh_results *results, const struct bh_cata
 		write_csv(results, NULL);
 	if (results->layout != BH_AS_JSON)
 		return NULL;
+	// Rather than half an object, print none.
+	if (results->spool.error)
+		return bh_spool_drain(&results->spool, copy_out, out);
 	struct bh_json json;
 	bh_json_begin(&json, out, catalog->source, catalog->style);
 	bh_json_value(&json, "columns", bh_strings_to_json(&results->names));
