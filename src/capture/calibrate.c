@@ -5,11 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +23,8 @@ struct launch {
 	pid_t target;
 	uid_t uid;
 	gid_t gid;
+	uint64_t capabilities;
+	bool is_contained;                 // its root is not ours
 	bh_strings arguments, environment; // each ends with NULL
 };
 
@@ -50,9 +55,12 @@ static char *find_boot_file(pid_t target, const char *root, const char *own_boot
 				     ? bh_format("%s/bin/%s", root, names[i % BH_COUNT(names)])
 				     : bh_format("%.*s/%s", (int)(slash - own_boot), own_boot,
 						 names[i % BH_COUNT(names)]);
-		BH_AUTO_FREE char *seen = bh_format("/proc/%d/root/%s.boot", target, path);
-		if (!access(seen, F_OK))
+		BH_AUTO_FREE char *name = bh_format("%s.boot", path);
+		int fd = bh_procfs_open(target, name);
+		if (fd >= 0) {
+			close(fd);
 			return path;
+		}
 		free(path);
 	}
 	return NULL;
@@ -93,22 +101,41 @@ static bool plan(struct launch *launch, const bh_strings *arguments, const bh_st
 	return true;
 }
 
-// The executable is under its owner's control, so it gets no more than that user's rights.
+// Root in a container has few of the capabilities of root outside. A VM needs none, unless the node
+// used this one to reach its files.
+static bool drop_rights(const struct launch *launch)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[2] = {0};
+	if ((getuid() != launch->uid || getgid() != launch->gid) &&
+	    (setgroups(0, NULL) || setgid(launch->gid) || setuid(launch->uid)))
+		return false;
+	if (syscall(SYS_capget, &header, sets))
+		return false;
+	uint32_t kept =
+		sets[0].permitted & (uint32_t)launch->capabilities & CAP_TO_MASK(CAP_DAC_OVERRIDE);
+	return !syscall(SYS_capset, &header, (struct __user_cap_data_struct[2]){{kept, kept}}) &&
+	       !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+// Who may not change their root may still do so in a user namespace of their own.
+static bool enter(const struct launch *launch)
+{
+	BH_AUTO_FREE char *root = bh_format("/proc/%d/root/", launch->target);
+	if (chdir(launch->is_contained ? root : "/"))
+		return false;
+	bool is_inside = !launch->is_contained || !chroot(".");
+	return drop_rights(launch) && (is_inside || (!unshare(CLONE_NEWUSER) && !chroot(".")));
+}
+
+// The executable is under its owner's control, so it gets no more than the node's rights.
 static _Noreturn void become_vm(const struct launch *launch, int channel)
 {
 	char *executable = bh_format("/proc/%d/exe", launch->target);
-	char *root = bh_format("/proc/%d/root/", launch->target);
 	int program = open(executable, O_RDONLY | O_CLOEXEC);
-	struct stat ours;
-	struct stat theirs;
-	bool is_contained = !stat("/", &ours) && !stat(root, &theirs) &&
-			    (ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino);
-	bool must_drop = getuid() != launch->uid || getgid() != launch->gid;
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		dup2(channel, fd);
-	if (setsid() >= 0 && (!is_contained || !chroot(root)) && !chdir("/") &&
-	    (!must_drop || (!setgroups(0, NULL) && !setgid(launch->gid) && !setuid(launch->uid))) &&
-	    !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL))
+	if (setsid() >= 0 && enter(launch) && !prctl(PR_SET_PDEATHSIG, SIGKILL))
 		fexecve(program, launch->arguments.at, launch->environment.at);
 	const char *cause = strerror(errno);
 	bh_file_write(STDERR_FILENO, cause, strlen(cause));
@@ -125,8 +152,13 @@ static struct bh_error *await_report(int channel, bh_text *report)
 				      ? read(channel, chunk, sizeof(chunk))
 				      : 0;
 		if (got <= 0 || report->count > LONGEST_REPORT)
-			return bh_error_create(BH_FAILED, "a second VM did not start: %.300s",
-					       report->count ? report->at : "it said nothing");
+			return bh_error_hint(
+				bh_error_create(BH_FAILED, "a second VM did not start: %.300s",
+						report->count ? report->at : "it said nothing"),
+				"It needs the node's installation, not deleted or upgraded, and "
+				"from another container the SYS_CHROOT capability. Or run "
+				"`calibrate --json` beside any node of this build, and pass the "
+				"result with --profile.");
 		bh_text_append(report, chunk, (size_t)got);
 	}
 	return NULL;
@@ -145,13 +177,33 @@ static struct bh_error *study(struct bh_capture *capture, pid_t child, int chann
 	return error;
 }
 
+static bool is_contained(pid_t pid)
+{
+	BH_AUTO_FREE char *root = bh_format("/proc/%d/root/", pid);
+	struct stat ours;
+	struct stat theirs;
+	return !stat("/", &ours) && !stat(root, &theirs) &&
+	       (ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino);
+}
+
+// Where we are allowed to, a container's program is kept from our processes and our network.
+static pid_t fork_apart(const struct launch *launch)
+{
+	long child =
+		launch->is_contained
+			? syscall(SYS_clone, CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | SIGCHLD,
+				  0L, 0L, 0L, 0L)
+			: -1;
+	return child < 0 ? fork() : (pid_t)child;
+}
+
 static struct bh_error *run_child(struct bh_capture *capture, const struct launch *launch,
 				  struct bh_lesson *lesson)
 {
 	int channels[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channels))
 		return bh_error_system("cannot start a second VM");
-	pid_t child = fork();
+	pid_t child = fork_apart(launch);
 	if (!child)
 		become_vm(launch, channels[1]);
 	struct bh_error *error = child < 0 ? bh_error_system("cannot start a second VM") : NULL;
@@ -175,7 +227,9 @@ struct bh_error *bh_calibrate(struct bh_capture *capture, struct bh_lesson *less
 	memcpy(lesson->profile.erts, capture->version.erts, sizeof(lesson->profile.erts));
 
 	struct launch launch = {pid, (uid_t)bh_procfs_status(pid, "Uid:", 1, 10),
-				(gid_t)bh_procfs_status(pid, "Gid:", 1, 10)};
+				(gid_t)bh_procfs_status(pid, "Gid:", 1, 10),
+				bh_known(bh_procfs_status(pid, "CapEff:", 0, 16)),
+				is_contained(pid)};
 	bh_strings arguments = {0};
 	bh_strings environment = {0};
 	bh_procfs_strings(pid, "cmdline", &arguments);
@@ -203,9 +257,7 @@ struct bh_error *bh_calibration_save(struct bh_capture *capture, const struct bh
 {
 	*path = bh_capture_profile_cache(capture);
 	if (!*path)
-		return bh_error_create(
-			BH_FAILED,
-			"cannot save the profile: neither XDG_CACHE_HOME nor HOME is set");
+		return bh_error_create(BH_FAILED, "neither XDG_CACHE_HOME nor HOME is set");
 	for (char *slash = strchr(*path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
 		mkdir(*path, 0700);

@@ -3,17 +3,32 @@
 #include "base/utf8.h"
 #include "cli/cli.h"
 
-static void print(const struct bh_invocation *call, const struct bh_lesson *lesson,
-		  const char *path)
+// The profile is of use without its file, as in a container that is read-only.
+static void print_json(const struct bh_lesson *lesson, const char *path, struct bh_error *unsaved)
 {
+	struct bh_json json;
+	bh_json_begin_sourceless(
+		&json, stdout, &(bh_strings){unsaved ? &unsaved->message : NULL, unsaved != NULL});
+	bh_json_value(&json, "file", unsaved ? json_null() : bh_json_text(bh_bytes_of(path)));
+	bh_json_value(&json, "profile", bh_profile_to_json(&lesson->profile));
+	bh_json_end(&json);
+}
+
+static struct bh_error *keep(const struct bh_invocation *call, struct bh_capture *capture,
+			     const struct bh_lesson *lesson)
+{
+	BH_AUTO_FREE char *path = NULL;
+	struct bh_error *unsaved = bh_calibration_save(capture, &lesson->profile, &path);
+	if (unsaved)
+		bh_error_wrap(unsaved, "cannot save the profile");
 	if (call->is_json) {
-		struct bh_json json;
-		bh_json_begin(&json, stdout, NULL, (struct bh_style){0});
-		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(path)));
-		bh_json_value(&json, "profile", bh_profile_to_json(&lesson->profile));
-		bh_json_end(&json);
-		return;
+		print_json(lesson, path, unsaved);
+		bh_error_destroy(unsaved);
+		return NULL;
 	}
+	if (unsaved)
+		return bh_error_hint(unsaved, "Set XDG_CACHE_HOME to a folder that can be written, "
+					      "or keep the output of --json for --profile.");
 	struct bh_page page = bh_console_page(stdout);
 	bh_page_line(&page, BH_PLAIN,
 		     "Learned the layout of OTP %u (erts-%s): %u values measured, %u placed beside "
@@ -22,6 +37,7 @@ static void print(const struct bh_invocation *call, const struct bh_lesson *less
 		     lesson->assumed_count);
 	bh_page_line(&page, BH_PLAIN,
 		     "It fits the node. Later runs on this executable will use %s.", path);
+	return NULL;
 }
 
 static struct bh_error *run(struct bh_invocation *call)
@@ -30,14 +46,11 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_nodes_resolve(call->operands[0], &call->options, &pid));
 	struct bh_capture capture;
 	struct bh_lesson lesson;
-	BH_AUTO_FREE char *path = NULL;
 	struct bh_error *error = bh_capture_init(&capture, pid, &call->options);
 	if (!error)
 		error = bh_calibrate(&capture, &lesson);
 	if (!error)
-		error = bh_calibration_save(&capture, &lesson.profile, &path);
-	if (!error)
-		print(call, &lesson, path);
+		error = keep(call, &capture, &lesson);
 	bh_capture_deinit(&capture);
 	return error;
 }

@@ -55,6 +55,9 @@ void bh_report_nodes(const struct bh_page *page, const bh_node_rows *rows)
 		bh_page_line(page, BH_PLAIN,
 			     "No Erlang VM is running here. `beamheap --help` says what else can "
 			     "be read.");
+		bh_page_line(
+			page, BH_PLAIN,
+			"From a container, only those that share its pid namespace can be seen.");
 		return;
 	}
 	struct bh_table table = {

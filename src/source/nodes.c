@@ -71,7 +71,7 @@ void bh_nodes_list(const struct bh_options *options, bh_node_rows *rows)
 			continue;
 		struct bh_node_row row = {
 			.os_pid = *id,
-			.inner_pid = bh_procfs_status(pid, "NSpid:", 1, 10),
+			.inner_pid = bh_procfs_inner_pid(pid),
 			.user = bh_procfs_user(pid),
 			.otp_release = BH_UNKNOWN,
 			.process_count = BH_UNKNOWN,

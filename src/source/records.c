@@ -2,9 +2,8 @@
 
 #include "erts/code.h"
 #include "model/etf.h"
+#include "target/procfs.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -113,13 +112,10 @@ json_t *bh_beam_records(struct bh_bytes file, struct bh_bytes attributes)
 	return records;
 }
 
-// The path comes from the target, so only a plain file is opened. It may be compressed.
-static bool load_beam(const char *path, bh_text *file)
+// It may be compressed.
+static bool load_beam(pid_t pid, const char *path, bh_text *file)
 {
-	struct stat status;
-	int fd = !stat(path, &status) && S_ISREG(status.st_mode)
-			 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-			 : -1;
+	int fd = bh_procfs_open(pid, path);
 	gzFile stream = fd < 0 ? NULL : gzdopen(fd, "rb");
 	if (!stream) {
 		if (fd >= 0)
@@ -160,12 +156,9 @@ static json_t *search_folders(struct bh_records *records, bh_term module, const 
 	if (!header || strchr(name, '/') || !bh_code_attributes(records->vm, header, &attributes))
 		return NULL;
 	BH_EACH(folder, records->folders) {
-		BH_AUTO_FREE char *path =
-			records->pid ? bh_format("/proc/%d/%s/%s/%s.beam", records->pid,
-						 **folder == '/' ? "root" : "cwd", *folder, name)
-				     : bh_format("%s/%s.beam", *folder, name);
+		BH_AUTO_FREE char *path = bh_format("%s/%s.beam", *folder, name);
 		BH_AUTO_TEXT bh_text file = {0};
-		json_t *found = load_beam(path, &file)
+		json_t *found = load_beam(records->pid, path, &file)
 					? bh_beam_records((struct bh_bytes){file.at, file.count},
 							  (struct bh_bytes){attributes.at,
 									    attributes.count})

@@ -47,12 +47,28 @@ static void find_dump(struct bh_fate *fate)
 	bh_strings_deinit(&variables);
 }
 
+static struct bh_oom_kills count_kills(const struct bh_fate *fate)
+{
+	return (struct bh_oom_kills){bh_procfs_oom_kills(),
+				     bh_procfs_read_oom_kills(fate->cgroup_kills)};
+}
+
+// On a machine of many containers, a kill may be a neighbour's. A runtime removes the cgroup
+// soon after its program has ended, and then only the machine's count is left.
+static bool has_seen_a_kill(const struct bh_fate *fate)
+{
+	struct bh_oom_kills before = fate->oom_kills[0];
+	struct bh_oom_kills now = count_kills(fate);
+	return bh_known(now.machine) > before.machine &&
+	       (now.cgroup == BH_UNKNOWN || now.cgroup != before.cgroup);
+}
+
 struct bh_error *bh_fate_init(struct bh_fate *fate, pid_t pid)
 {
 	BH_AUTO_FREE char *path = bh_format("/proc/%d/statm", pid);
-	uint64_t kills = bh_procfs_oom_kills();
 	*fate = (struct bh_fate){pid, .handle = (int)syscall(SYS_pidfd_open, pid, 0), .folder = -1,
-				 .oom_kills = {kills, kills}};
+				 .cgroup_kills = bh_procfs_open_oom_kills(pid)};
+	fate->oom_kills[0] = fate->oom_kills[1] = count_kills(fate);
 	find_dump(fate);
 	fate->sizes = open(path, O_RDONLY | O_CLOEXEC);
 	return fate->sizes < 0 ? bh_error_system("cannot read %s", path) : NULL;
@@ -60,7 +76,7 @@ struct bh_error *bh_fate_init(struct bh_fate *fate, pid_t pid)
 
 void bh_fate_deinit(struct bh_fate *fate)
 {
-	const int files[] = {fate->sizes, fate->handle, fate->folder};
+	const int files[] = {fate->sizes, fate->handle, fate->folder, fate->cgroup_kills};
 	for (size_t i = 0; fate->pid && i < BH_COUNT(files); i++) {
 		if (files[i] >= 0)
 			close(files[i]);
@@ -79,7 +95,7 @@ uint64_t bh_fate_rss_bytes(struct bh_fate *fate)
 	// A kill is counted before its victim is gone, so the older look is the one to go by.
 	if (bytes && bh_now_ns() >= fate->looked_ns + OOM_LOOK_INTERVAL) {
 		fate->oom_kills[0] = fate->oom_kills[1];
-		fate->oom_kills[1] = bh_procfs_oom_kills();
+		fate->oom_kills[1] = count_kills(fate);
 		fate->looked_ns = bh_now_ns();
 	}
 	return bytes;
@@ -115,8 +131,7 @@ struct bh_ending bh_fate_ending(const struct bh_fate *fate)
 		ending = (struct bh_ending){"exit", -1, WEXITSTATUS(status)};
 	else if (status >= 0)
 		ending = (struct bh_ending){"signal", WTERMSIG(status), -1};
-	if ((status < 0 || ending.signal == SIGKILL) &&
-	    bh_known(bh_procfs_oom_kills()) > fate->oom_kills[0])
+	if ((status < 0 || ending.signal == SIGKILL) && has_seen_a_kill(fate))
 		ending.cause = "oom";
 	struct stat dump;
 	if (!fstatat(fate->folder, fate->dump_name, &dump, 0) && S_ISREG(dump.st_mode) &&

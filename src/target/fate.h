@@ -4,12 +4,17 @@
 
 #include "target/procfs.h"
 
+struct bh_oom_kills {
+	uint64_t machine, cgroup; // each may be BH_UNKNOWN
+};
+
 struct bh_fate {
 	pid_t pid;
 	int sizes, handle,
 		folder; // its statm, its pidfd and its working folder; the last two or -1
 	char *dump_name, *dump_path; // of its crash dump: from that folder, and as it would say
-	uint64_t oom_kills[2];       // of the machine, at the last two looks
+	int cgroup_kills;            // a file, or -1
+	struct bh_oom_kills oom_kills[2]; // at the last two looks
 	uint64_t looked_ns;
 };
 

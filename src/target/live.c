@@ -67,6 +67,18 @@ static uint64_t find_tracer(pid_t pid)
 	return tracer;
 }
 
+// Rights in a user namespace end at its edge. The link to the target's takes those same rights to
+// read, but its map of users does not, and reads as ours does if the two are one.
+static bool is_outside_user_namespace(pid_t pid)
+{
+	BH_AUTO_TEXT bh_text ours = {0};
+	BH_AUTO_TEXT bh_text theirs = {0};
+	return bh_procfs_load(getpid(), "uid_map", &ours) &&
+	       bh_procfs_load(pid, "uid_map", &theirs) &&
+	       !strstr(bh_text_string(&ours), " 4294967295\n") &&
+	       strcmp(bh_text_string(&ours), bh_text_string(&theirs)) != 0;
+}
+
 // In the order of the kernel's own checks.
 struct bh_error *bh_live_denied(pid_t pid, const char *action)
 {
@@ -84,6 +96,9 @@ struct bh_error *bh_live_denied(pid_t pid, const char *action)
 	if (scope >= 3) {
 		cause = bh_format("Yama's kernel.yama.ptrace_scope is 3");
 		fix = bh_format("Only a reboot lowers that. Use a crash dump or a core instead");
+	} else if (!tracer && is_outside_user_namespace(pid)) {
+		cause = bh_format("it is outside our user namespace");
+		fix = bh_format("Run beamheap in the node's own container, or on the host");
 	} else if (!is_capable && uid != getuid()) {
 		cause = bh_format("it belongs to user %s, and we lack CAP_SYS_PTRACE", user);
 		fix = bh_format("Run beamheap as %s, or %s", user, privilege);
@@ -119,6 +134,14 @@ bool bh_live_is_denied(pid_t pid)
 struct bh_error *bh_live_init(struct bh_live *live, pid_t pid)
 {
 	*live = (struct bh_live){.memory = {.read = live_read, .gather = live_gather}, .pid = pid};
+	// Or we would learn of one program from /proc, and read or stop another.
+	if (!bh_procfs_is_ours())
+		return bh_error_hint(
+			bh_error_create(
+				BH_FAILED,
+				"/proc is not mounted, or is that of another pid namespace"),
+			"With nsenter, give both --pid and --mount. From the host, neither is "
+			"needed.");
 	if (!bh_procfs_is_alive(pid))
 		return bh_error_hint(
 			bh_error_create(BH_FAILED, "no running program has pid %d", pid),

@@ -1,24 +1,24 @@
 #include "target/native.h"
 
+#include "target/procfs.h"
+
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
-#include <sys/stat.h>
+#include <limits.h>
 #include <unistd.h>
 
 #define DELETED " (deleted)"
 
-// A path as the target sees it. It is the target's to choose, and opening a device can have
-// effects.
-static int open_inside(pid_t pid, const char *path)
+// The memory map names a file from our root where it can, as for a program under chroot.
+static int open_mapped(pid_t pid, const char *name)
 {
-	BH_AUTO_FREE char *inside = bh_format("/proc/%d/root%s", pid, path);
-	struct stat status;
-	return stat(inside, &status) || !S_ISREG(status.st_mode)
-		       ? -1
-		       : open(inside, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	BH_AUTO_FREE char *link = bh_format("/proc/%d/root", pid);
+	char root[PATH_MAX];
+	ssize_t size = readlink(link, root, sizeof(root));
+	bool is_below = size > 1 && !strncmp(name, root, (size_t)size) && name[size] == '/';
+	return bh_procfs_open(pid, is_below ? name + size : name);
 }
 
 // A file that has been replaced still has its exported names in the target's memory.
@@ -27,7 +27,7 @@ static int find_elf(Dwfl_Module *module, void **symbols, const char *name, Dwarf
 {
 	if (strstr(name, DELETED))
 		return dwfl_linux_proc_find_elf(module, symbols, name, base, file, elf);
-	return *name == '/' ? open_inside(((struct bh_native *)*symbols)->pid, name) : -1;
+	return *name == '/' ? open_mapped(((struct bh_native *)*symbols)->pid, name) : -1;
 }
 
 static int find_debug_file(Dwfl_Module *module, void **symbols, const char *name, Dwarf_Addr base,
@@ -43,7 +43,7 @@ static int find_debug_file(Dwfl_Module *module, void **symbols, const char *name
 	for (int i = 0; i < size; i++)
 		bh_text_printf(&path, "%s%02x", i == 1 ? "/" : "", id[i]);
 	bh_text_add(&path, ".debug");
-	return size > 1 ? open_inside(((struct bh_native *)*symbols)->pid, bh_text_string(&path))
+	return size > 1 ? bh_procfs_open(((struct bh_native *)*symbols)->pid, bh_text_string(&path))
 			: -1;
 }
 

@@ -4,9 +4,13 @@
 #include "base/units.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -107,6 +111,49 @@ void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings)
 	const char *start = bh_text_string(&text);
 	for (const char *at = start; at < start + text.count; at += strlen(at) + 1)
 		BH_PUSH(*strings, bh_format("%s", at));
+}
+
+// A link to an absolute path must be followed from the program's root. Before Linux 5.6 it is not.
+static int locate(pid_t pid, const char *path)
+{
+	BH_AUTO_FREE char *start = bh_format("/proc/%d/%s", pid, *path == '/' ? "root" : "cwd");
+	int folder = open(start, O_PATH | O_CLOEXEC);
+	struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+	int place = *path == '/' ? (int)syscall(SYS_openat2, folder, path, &how, sizeof(how)) : -1;
+	if (place < 0 && (*path != '/' || errno != ENOENT))
+		place = openat(folder, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	close(folder);
+	return place;
+}
+
+// The path is the target's to choose, and opening a device can have effects.
+int bh_procfs_open(pid_t pid, const char *path)
+{
+	int place = pid ? locate(pid, path) : open(path, O_PATH | O_CLOEXEC);
+	BH_AUTO_FREE char *again = bh_format("/proc/self/fd/%d", place);
+	struct stat status;
+	int fd = place < 0 || fstat(place, &status) || !S_ISREG(status.st_mode)
+			 ? -1
+			 : open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	close(place);
+	return fd;
+}
+
+// A second number is our pid in a namespace below that of /proc.
+bool bh_procfs_is_ours(void)
+{
+	return !access("/proc/self/status", R_OK) &&
+	       file_number("/proc/self/status", "NSpid:", 1, 10) == BH_UNKNOWN;
+}
+
+uint64_t bh_procfs_inner_pid(pid_t pid)
+{
+	uint64_t inner = BH_UNKNOWN;
+	uint64_t next = 0;
+	for (int depth = 1; (next = bh_procfs_status(pid, "NSpid:", depth, 10)) != BH_UNKNOWN;
+	     depth++)
+		inner = next;
+	return inner;
 }
 
 static void list_numbers(const char *path, bh_ids *numbers)
@@ -236,8 +283,36 @@ bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_
 }
 
 struct cgroup_files {
-	const char *key, *root, *limit, *usage, *reclaimable;
+	const char *key, *root, *limit, *usage, *reclaimable, *events;
 };
+
+static const struct cgroup_files cgroup_versions[] = {
+	{"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file ",
+	 "memory.events"},
+	{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+	 "total_inactive_file ", "memory.oom_control"},
+};
+
+// The folder of a program's cgroup, or NULL; `*top` is the length of that of its highest ancestor.
+// In a container the root of the mount is its own group. From a container beside the program's, its
+// group lies outside our mount, and its root is the way.
+static char *find_cgroup(pid_t pid, const struct cgroup_files *files, size_t *top)
+{
+	BH_AUTO_TEXT bh_text membership = {0};
+	bh_procfs_load(pid, "cgroup", &membership);
+	const char *group = strstr(bh_text_string(&membership), files->key);
+	if (!group)
+		return NULL;
+	group += strlen(files->key);
+	char *folder = bh_format("%s%.*s", files->root, (int)strcspn(group, "\n"), group);
+	*top = strlen(files->root);
+	if (pid == getpid() || (!bh_starts_with(group, "/..") && !access(folder, F_OK)))
+		return folder;
+	free(folder);
+	folder = bh_format("/proc/%d/root%s", pid, files->root);
+	*top = strlen(folder);
+	return folder;
+}
 
 static uint64_t cgroup_number(const char *folder, const char *name, const char *key)
 {
@@ -245,11 +320,11 @@ static uint64_t cgroup_number(const char *folder, const char *name, const char *
 	return file_number(path, key, 0, 10);
 }
 
-static void narrow_room(struct bh_room *room, const struct cgroup_files *files, const char *before,
-			const char *group)
+static void narrow_room(struct bh_room *room, const struct cgroup_files *files, const char *folder)
 {
-	BH_AUTO_FREE char *folder = bh_format("%s%s%s", before, files->root, group);
-	uint64_t limit = cgroup_number(folder, files->limit, "");
+	// Version 1 also tells the limit of ancestors that a container cannot see.
+	uint64_t limit = bh_min(cgroup_number(folder, files->limit, ""),
+				cgroup_number(folder, "memory.stat", "hierarchical_memory_limit "));
 	if (limit >= NO_LIMIT)
 		return;
 	uint64_t usage = bh_known(cgroup_number(folder, files->usage, ""));
@@ -259,44 +334,23 @@ static void narrow_room(struct bh_room *room, const struct cgroup_files *files, 
 		*room = (struct bh_room){limit, free_bytes};
 }
 
-// A limit may be set on any ancestor, and in a container the root of the mount is its own group.
-// From a container beside the program's, its group lies outside our mount, and its root is the way.
-static void narrow_by_cgroups(struct bh_room *room, const struct cgroup_files *files, pid_t pid,
-			      const char *membership)
-{
-	const char *line = strstr(membership, files->key);
-	if (!line)
-		return;
-	line += strlen(files->key);
-	BH_AUTO_FREE char *group = bh_format("%.*s", (int)strcspn(line, "\n"), line);
-	BH_AUTO_FREE char *its_root = bh_format("/proc/%d/root", pid);
-	BH_AUTO_FREE char *folder = bh_format("%s%s", files->root, group);
-	if (pid != getpid() && (bh_starts_with(group, "/..") || access(folder, F_OK))) {
-		narrow_room(room, files, its_root, "");
-		return;
-	}
-	for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
-		*cut = '\0';
-		narrow_room(room, files, "", group);
-	}
-}
-
 struct bh_room bh_procfs_room(pid_t pid)
 {
-	static const struct cgroup_files versions[] = {
-		{"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file "},
-		{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
-		 "memory.usage_in_bytes", "total_inactive_file "},
-	};
 	struct bh_room room = {BH_UNKNOWN, BH_UNKNOWN};
 	uint64_t available_kib = file_number("/proc/meminfo", "MemAvailable:", 0, 10);
 	if (available_kib != BH_UNKNOWN)
 		room = (struct bh_room){(uint64_t)sysconf(_SC_PHYS_PAGES) * BH_PAGE,
 					available_kib * BH_KIB};
-	BH_AUTO_TEXT bh_text membership = {0};
-	bh_procfs_load(pid, "cgroup", &membership);
-	for (size_t i = 0; i < BH_COUNT(versions); i++)
-		narrow_by_cgroups(&room, &versions[i], pid, bh_text_string(&membership));
+	for (size_t i = 0; i < BH_COUNT(cgroup_versions); i++) {
+		size_t top = 0;
+		BH_AUTO_FREE char *folder = find_cgroup(pid, &cgroup_versions[i], &top);
+		// A limit may be set on any ancestor.
+		for (char *cut = folder ? strchr(folder, '\0') : NULL; cut;
+		     cut = strrchr(folder + top, '/')) {
+			*cut = '\0';
+			narrow_room(&room, &cgroup_versions[i], folder);
+		}
+	}
 	return room;
 }
 
@@ -308,6 +362,27 @@ uint64_t bh_procfs_free_bytes(void)
 uint64_t bh_procfs_oom_kills(void)
 {
 	return file_number("/proc/vmstat", "oom_kill ", 0, 10);
+}
+
+int bh_procfs_open_oom_kills(pid_t pid)
+{
+	int fd = -1;
+	for (size_t i = 0; i < BH_COUNT(cgroup_versions) && fd < 0; i++) {
+		size_t top = 0;
+		BH_AUTO_FREE char *folder = find_cgroup(pid, &cgroup_versions[i], &top);
+		BH_AUTO_FREE char *path =
+			folder ? bh_format("%s/%s", folder, cgroup_versions[i].events) : NULL;
+		fd = path ? bh_procfs_open(0, path) : -1;
+	}
+	return fd;
+}
+
+uint64_t bh_procfs_read_oom_kills(int fd)
+{
+	static const char key[] = "\noom_kill ";
+	char text[512] = "";
+	const char *line = pread(fd, text, sizeof(text) - 1, 0) > 0 ? strstr(text, key) : NULL;
+	return line ? strtoull(line + strlen(key), NULL, 10) : BH_UNKNOWN;
 }
 
 void bh_procfs_volunteer_for_oom(void)

@@ -33,6 +33,10 @@ char *bh_procfs_user(pid_t pid);    // the caller frees it
 bool bh_procfs_is_alive(pid_t pid); // a zombie is not
 // A file of strings that end in NUL, such as "cmdline".
 void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings);
+// Opens a plain file by the path that the program would use, or gives -1. Pid 0 is this program.
+int bh_procfs_open(pid_t pid, const char *path);
+bool bh_procfs_is_ours(void); // /proc is mounted, and its pids are those of our namespace
+uint64_t bh_procfs_inner_pid(pid_t pid); // what it calls itself; BH_UNKNOWN in our own namespace
 void bh_procfs_pids(bh_ids *pids);
 void bh_procfs_threads(pid_t pid, bh_threads *threads);
 
@@ -54,5 +58,8 @@ struct bh_room {
 struct bh_room bh_procfs_room(pid_t pid);
 uint64_t bh_procfs_free_bytes(void); // what we could allocate
 uint64_t bh_procfs_oom_kills(void);  // on this machine since it started, or BH_UNKNOWN
+// The file in which a program's cgroup counts them, or -1. It outlives the program.
+int bh_procfs_open_oom_kills(pid_t pid);
+uint64_t bh_procfs_read_oom_kills(int fd); // BH_UNKNOWN once the cgroup is gone
 // Asks the kernel to kill us, not the node, when memory runs out.
 void bh_procfs_volunteer_for_oom(void);
