@@ -50,11 +50,18 @@ set(probe_path ${CMAKE_BINARY_DIR}/probe/libprobe.so)
 set_source_files_properties(src/trace/image.c PROPERTIES OBJECT_DEPENDS ${probe_path}
                             COMPILE_DEFINITIONS BH_PROBE_PATH="${probe_path}")
 add_dependencies(core probe)
+# A source archive brings the page with it.
+if(EXISTS ${CMAKE_SOURCE_DIR}/web/page.html)
+  set(BEAMHEAP_PAGE ${CMAKE_SOURCE_DIR}/web/page.html CACHE FILEPATH "")
+endif()
 include(cmake/page.cmake)
 include(cmake/pprof.cmake)
 
-add_executable(beamheap ${program_sources})
-target_link_libraries(beamheap PRIVATE core)
+add_library(cli OBJECT ${program_sources})
+target_link_libraries(cli PRIVATE core)
+add_executable(beamheap)
+target_link_libraries(beamheap PRIVATE cli core)
+include(cmake/install.cmake)
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 if(BEAMHEAP_FUZZ)
