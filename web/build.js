@@ -7,7 +7,7 @@ const LIBRARIES = ["d3-hierarchy", "uplot"];
 
 /** @param {string} entry */
 async function bundle(entry) {
-  const options = { bundle: true, minify: true, target: ["chrome105", "firefox110", "safari16"] };
+  const options = { bundle: true, minify: true, target: ["chrome106", "firefox116", "safari16.4"] };
   const { outputFiles } = await build({ ...options, entryPoints: [entry], write: false });
   return outputFiles.map((file) => file.text).join("");
 }

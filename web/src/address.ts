@@ -27,6 +27,12 @@ export function amended(parameters: Parameters): string {
   return address(currentView(), { ...Object.fromEntries(currentQuery()), ...parameters });
 }
 
+/** Tells the entries of the browser's history apart, also two of one address. */
+export function visitId(): number {
+  if (typeof history.state !== "number") history.replaceState(Math.random(), "");
+  return history.state as number;
+}
+
 /** For state that the back button should restore but not step through, such as a search as it is typed. */
 export function remember(parameters: Parameters): void {
   history.replaceState(history.state, "", amended(parameters));

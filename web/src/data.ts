@@ -180,6 +180,8 @@ export interface Source {
   os_pid: Quantity;
   taken_at: Quantity;
   pause_ms: number;
+  /** Nothing was left unread. */
+  complete?: boolean;
 }
 
 type Counted =
@@ -329,7 +331,6 @@ export interface GrowthData {
 export interface Track {
   name: string | null;
   first_bytes: number;
-
   peak_bytes: number;
   peak_ms: number;
   /** For each of `sample_times`; null where it was too small to be recorded. Only the first few have this. */
@@ -353,7 +354,6 @@ export interface RecordingData {
     peak: { time_ms: number } | null;
   };
   findings: Finding[];
-
   limit_bytes: Quantity;
   /** Unix times in milliseconds. Some samples have only the resident size. */
   rss_times: number[];

@@ -26,6 +26,8 @@ export interface Call {
   place: string;
 }
 
+export const STACK_GOES_ON: Call = { name: "(the stack goes on)", place: "" };
+
 function call(frame: TraceEvent): Call {
   const [library, name] = [textOf(frame, "library"), textOf(frame, "function")];
   const site = { module: textOf(frame, "module"), function: name, arity: numberOf(frame, "arity") };
@@ -47,12 +49,11 @@ export function actorOf(event: TraceEvent): string {
 
 /** Innermost first. A file server's frames go on into those of the process that it reads for. */
 export function stackOf(event: TraceEvent): Call[] {
-  const label = (name: string): Call => ({ name, place: "" });
   const own = callsOf(event, "stack");
   return [
     ...callsOf(event, "native_stack"),
-    ...(own.length ? own : [label(actorOf({ ...event, pid: null }))]),
-    ...(event.stack_cut === true ? [label("(the stack goes on)")] : []),
+    ...(own.length ? own : [{ name: actorOf({ ...event, pid: null }), place: "" }]),
+    ...(event.stack_cut === true ? [STACK_GOES_ON] : []),
     ...callsOf(asEvent(event.caller), "stack"),
   ];
 }

@@ -4,13 +4,27 @@ import type { Frame, Quantity } from "./data";
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 const ELIXIR = "Elixir.";
 
+/** As printf rounds, and toFixed does not: 1.25 becomes 1.2. */
+function decimals(digits: number): Intl.NumberFormat {
+  return new Intl.NumberFormat("en-US", {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+    roundingMode: "halfEven",
+    signDisplay: "negative",
+    useGrouping: false,
+  });
+}
+
+const WHOLES = decimals(0);
+const TENTHS = decimals(1);
+
 export function size(bytes: Quantity): string {
   if (bytes === null) return "?";
   if (bytes < 0) return `−${size(-bytes)}`;
   let value = bytes;
   let unit = 0;
   for (; value >= 1023.5; unit++) value /= 1024;
-  return `${value.toFixed(unit && value < 99.95 ? 1 : 0)}\u00a0${UNITS[unit] ?? ""}`;
+  return `${(unit && value < 99.95 ? TENTHS : WHOLES).format(value)}\u00a0${UNITS[unit] ?? ""}`;
 }
 
 export function change(bytes: Quantity): string {
@@ -28,7 +42,7 @@ export function plural(number: Quantity, one: string, many = `${one}s`): string 
 }
 
 export function share(part: Quantity, whole: number): string {
-  return part === null || !whole ? "?" : `${((part / whole) * 100).toFixed(1).replace("-0.0", "0.0")}%`;
+  return part === null || !whole ? "?" : `${TENTHS.format((100 * part) / whole).replace("-", "−")}%`;
 }
 
 export function duration(ms: Quantity): string {
@@ -60,6 +74,11 @@ export function place(frame: Pick<Frame, "file" | "line"> | null): string {
 
 export function sum<Row>(rows: Row[], value: (row: Row) => number): number {
   return rows.reduce((total, row) => total + value(row), 0);
+}
+
+/** Zero for none. Math.max fails on a list of some 100,000. */
+export function largest<Row>(rows: Row[], value: (row: Row) => Quantity): number {
+  return rows.reduce((most, row) => Math.max(most, value(row) ?? 0), 0);
 }
 
 /** One word of a shell command. */

@@ -35,9 +35,10 @@ export function ownerLink(node: NodeData, owner: Owner, path?: string | null): C
   return owner.pid === null ? owner.holder : link(processAddress(owner.pid, path), owner.holder);
 }
 
-/** Text, with a link for each local pid in it. */
+/** Text, with a link for each local pid in it. A size stays on one line. */
 export function withPidLinks(text: string): Content {
   return text
+    .replace(/(?<=\d) (?=(?:[KMGT]i)?B\b)/g, "\u00a0")
     .split(/((?<!#Port|#Ref)<0\.\d+\.\d+>)/)
     .map((piece, index) => (index % 2 ? link(processAddress(piece), piece) : piece));
 }

@@ -1,9 +1,10 @@
 // Reads the data, and shows the view that the address names.
-import { address, currentView, parameter } from "./address";
+import { address, currentView, parameter, visitId } from "./address";
 import type { Report } from "./data";
 import { el, fill, printable } from "./dom";
 import { tabsOf } from "./routes";
 import { footer, header, subjectOf } from "./shell";
+import { followSystemTheme } from "./theme";
 
 /** The parameters that say what a view is about. While they stay, so do the scroll position and the focus. */
 const SUBJECTS = ["pid", "n", "group"];
@@ -15,7 +16,8 @@ function start(report: Report): void {
   }));
   const main = el("main", "");
   const currentTab = () => tabs.find((tab) => tab.views.has(currentView())) ?? tabs[0];
-  let shown: string | undefined;
+  const scrolls = new Map<number, number>();
+  let shown: { subject: string; visit: number } | undefined;
 
   function show(): void {
     const tab = currentTab();
@@ -23,24 +25,23 @@ function start(report: Report): void {
     if (!tab.views.has(currentView())) history.replaceState(null, "", tab.link.hash);
     const view = tab.views.get(currentView());
     const subject = [currentView(), ...SUBJECTS.map(parameter)].join(" ");
-    const scrolled = scrollY;
+    const isSame = subject === shown?.subject;
+    if (shown) scrolls.set(shown.visit, scrollY);
+    const scrolled = scrolls.get(visitId()) ?? (isSame ? scrollY : 0);
     for (const { link } of tabs) link.ariaCurrent = link === tab.link ? "page" : null;
     fill(main, view?.());
     document.title = printable(
       `${main.querySelector("h1")?.textContent ?? ""} · ${subjectOf(report)} · beamheap`,
     );
-    scrollTo(0, subject === shown ? scrolled : 0);
+    scrollTo(0, scrolled);
     // What had the focus is gone, and a keyboard would have to begin again at the top.
-    const graph = subject === shown ? main.querySelector<HTMLElement>(".cell") : null;
-    if (shown !== undefined) (graph ?? main.querySelector("h1"))?.focus({ preventScroll: !graph });
-    shown = subject;
+    const graph = isSame ? main.querySelector<HTMLElement>(".cell") : null;
+    if (shown) (graph ?? main.querySelector("h1"))?.focus({ preventScroll: !graph });
+    shown = { subject, visit: visitId() };
   }
 
-  function setTheme(isDark: boolean): void {
-    document.documentElement.dataset.theme = isDark ? "dark" : "light";
-    dispatchEvent(new Event("themechange"));
-  }
-
+  // The browser would scroll before the view that it comes back to is there.
+  history.scrollRestoration = "manual";
   addEventListener("hashchange", show);
   addEventListener("keydown", (event) => {
     if (event.target instanceof HTMLInputElement || event.metaKey || (event.ctrlKey && !event.altKey)) return;
@@ -50,24 +51,8 @@ function start(report: Report): void {
     if (search) event.preventDefault();
     search?.focus();
   });
-  const preference = matchMedia("(prefers-color-scheme: dark)");
-  preference.onchange = () => {
-    setTheme(preference.matches);
-  };
-  setTheme(preference.matches);
-  const toggleTheme = () => {
-    setTheme(document.documentElement.dataset.theme !== "dark");
-  };
-  fill(
-    document.body,
-    header(
-      report,
-      tabs.map((tab) => tab.link),
-      toggleTheme,
-    ),
-    main,
-    footer(report),
-  );
+  const links = tabs.map((tab) => tab.link);
+  fill(document.body, header(report, links), main, footer(report));
   show();
 }
 
@@ -79,6 +64,7 @@ function readReport(): Report | undefined {
   }
 }
 
+followSystemTheme();
 const report = readReport();
 if (report) start(report);
 else

@@ -1,6 +1,7 @@
 // Which views a report has.
 import { isWhole, type Report } from "./data";
 import type { Content } from "./dom";
+import { warnings } from "./parts/blocks";
 import { binaries, binary } from "./views/binaries";
 import { carriers } from "./views/carriers";
 import { growth } from "./views/growth";
@@ -24,24 +25,32 @@ function tab<Data>(
   title: string,
   data: Data | undefined,
   views: Record<string, (data: Data) => Content>,
+  cautions: string[] = [],
 ): Tab[] {
   if (!data) return [];
-  return [{ title, views: new Map(Object.entries(views).map(([name, view]) => [name, () => view(data)])) }];
+  const entries = Object.entries(views).map(
+    ([name, view]) => [name, () => [warnings(cautions), view(data)]] as const,
+  );
+  return [{ title, views: new Map(entries) }];
 }
 
 export function tabsOf(report: Report): Tab[] {
   const { node } = report;
   const whole = node && isWhole(node) ? node : undefined;
+  const verdict = report.recording ? "Snapshot" : "Verdict";
+  const gaps = node?.source.complete
+    ? []
+    : [`part of the node is unread, so lists and sums may fall short; ${verdict} says why`];
   return [
     tab("Timeline", report.recording, { timeline: (data) => timeline(data, node) }),
     tab("Growth", report.growth, { growth: (data) => growth(data, node) }),
-    tab(report.recording ? "Snapshot" : "Verdict", node, { verdict: overview }),
-    tab("Retained", node, { retained }),
-    tab("Processes", node, { processes, groups, process }),
-    tab("Tables", whole, { tables, table }),
-    tab("Binaries", whole, { binaries, binary }),
-    tab("Carriers", whole, { carriers }),
-    tab("Stores", whole, { stores }),
+    tab(verdict, node, { verdict: overview }),
+    tab("Retained", node, { retained }, gaps),
+    tab("Processes", node, { processes, groups, process }, gaps),
+    tab("Tables", whole, { tables, table }, gaps),
+    tab("Binaries", whole, { binaries, binary }, gaps),
+    tab("Carriers", whole, { carriers }, gaps),
+    tab("Stores", whole, { stores }, gaps),
     tab("Trace", report.trace, { trace, stack }),
   ].flat();
 }

@@ -3,6 +3,7 @@ import type { Report, Source } from "./data";
 import { el } from "./dom";
 import { numberOf, textOf } from "./events";
 import { date, duration } from "./format";
+import { toggleTheme } from "./theme";
 
 const KINDS: Record<string, string> = { live: "running node", dump: "crash dump" };
 
@@ -27,7 +28,7 @@ export function subjectOf(report: Report): string {
   return node && node !== "nonode@nohost" ? node : os_pid ? `pid ${os_pid}` : (file ?? "");
 }
 
-export function header(report: Report, tabs: HTMLElement[], toggleTheme: () => void): HTMLElement {
+export function header(report: Report, tabs: HTMLElement[]): HTMLElement {
   const { kind, otp_release, taken_at, pause_ms } = sourceOf(report);
   const facts = [
     otp_release && `OTP ${otp_release}`,

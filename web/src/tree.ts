@@ -27,7 +27,7 @@ function holderHue(holder: Holder, usual: Hue): Hue {
 function pathBranches(detail: Detail, bytes: number, hue: Hue): Branch[] {
   const { rows, count } = detail.holders;
   const inner = new Map<number | null, number[]>();
-  rows.forEach((row, index) => inner.set(row.above, [...(inner.get(row.above) ?? []), index]));
+  rows.forEach((row, index) => inner.get(row.above)?.push(index) ?? inner.set(row.above, [index]));
 
   function below(above: number | null, whole: number, prefix: string): Branch[] {
     const parts = (inner.get(above) ?? []).flatMap((index) => {
@@ -121,7 +121,10 @@ function storeBranches(node: NodeData): Branch[] {
   );
   const missing = plural(counts.tables - node.tables.length, "smaller table");
   return [
-    store("ETS tables", totals.tables, "ets", node.tables.map(tableBranch), `${missing}, left out`),
+    {
+      ...store("ETS tables", totals.tables, "ets", node.tables.map(tableBranch), `${missing}, left out`),
+      aside: plural(counts.tables, "table"),
+    },
     store("persistent terms", totals.persistent_terms, "store", terms, "terms left out"),
     store("timers", totals.timers, "store", timers, "binaries, and timers left out"),
     store("ports", totals.ports, "store", ports, "binaries in queues"),

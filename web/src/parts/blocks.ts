@@ -2,7 +2,7 @@
 import { type Content, el, percent } from "../dom";
 import { size } from "../format";
 
-/** What a colour stands for; style.css has a class for each. */
+/** What a colour stands for; styles/theme.css has a class for each. */
 export type Hue = "heap" | "mailbox" | "binary" | "ets" | "store" | "native" | "vm" | "spare" | "rest";
 
 export function heading(title: Content, ...lead: Content[]): HTMLElement {
@@ -12,6 +12,16 @@ export function heading(title: Content, ...lead: Content[]): HTMLElement {
     el("h1", { tabindex: "-1" }, title),
     lead.some(Boolean) && el("p", "lead", lead),
   );
+}
+
+/** A heading, with figures or choices at its side. */
+export function masthead(...content: Content[]): HTMLElement {
+  return el("div", "masthead", content);
+}
+
+/** Cards one below the other. */
+export function pile(...content: Content[]): HTMLElement {
+  return el("div", "stack", content);
 }
 
 export function section(title: string, ...content: Content[]): HTMLElement {
@@ -26,8 +36,20 @@ export function note(...content: Content[]): HTMLElement {
   return el("p", "note", content);
 }
 
+/** A long path or shape breaks between its steps or fields. */
 export function code(text: string | null): HTMLElement | null {
-  return text ? el("code", "", text) : null;
+  if (!text) return null;
+  const pieces = text.split(/(?<=[,:])(?! )|(?=\.)/);
+  return el(
+    "code",
+    "",
+    pieces.map((piece, index) => [index > 0 && el("wbr", ""), piece]),
+  );
+}
+
+/** Says what the file leaves out. */
+export function pruned(what: string): HTMLElement {
+  return el("p", "note pruned", `To keep the file small, ${what}. `, code("--limit 0"), " keeps everything.");
 }
 
 export function link(href: string, ...content: Content[]): HTMLAnchorElement {
@@ -97,7 +119,12 @@ export function stackedBar(slices: Slice[]): HTMLElement {
 
 export function breakdown(slices: Slice[]): Content {
   const shown = slices.filter((slice) => slice.bytes > 0);
-  return [stackedBar(shown), legend(shown.map((slice) => [slice.hue, `${size(slice.bytes)} ${slice.name}`]))];
+  return (
+    shown.length > 0 && [
+      stackedBar(shown),
+      legend(shown.map((slice) => [slice.hue, `${size(slice.bytes)} ${slice.name}`])),
+    ]
+  );
 }
 
 /** Links that choose between forms of one view. */

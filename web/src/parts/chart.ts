@@ -19,6 +19,13 @@ export interface ChartPlan {
 
 const HEIGHT = 220;
 const PALETTE_SIZE = 8;
+const MARKS_HEIGHT = 18;
+const MINUTE_STEPS = [1, 2, 5, 10, 15, 30];
+const TIME_STEPS = [
+  ...[0.1, 0.2, 0.5, ...MINUTE_STEPS],
+  ...[...MINUTE_STEPS, 60, 120, 180, 360, 720].map((minutes) => minutes * 60),
+  ...[1, 2, 7, 14, 28, 91, 364].map((days) => days * 86_400),
+];
 const POWERS_OF_TWO = Array.from({ length: 54 }, (_, power) => 2 ** power);
 
 /** The canvas knows nothing of style sheets, so it asks for each colour as it draws. */
@@ -36,23 +43,25 @@ function axis(values: (ticks: number[]) => string[]): uPlot.Axis {
   };
 }
 
+/** Their names stand above the plot, where there is room. */
 function drawMarks(plot: uPlot, marks: NonNullable<ChartPlan["marks"]>): void {
   const { ctx, bbox } = plot;
   ctx.save();
   ctx.fillStyle = colour("problem");
-  ctx.textBaseline = "top";
-  marks.forEach(({ time, text }, index) => {
+  ctx.textAlign = "left";
+  ctx.textBaseline = "bottom";
+  const gap = 4 * devicePixelRatio;
+  let taken = 0;
+  for (const { time, text } of marks) {
     const x = plot.valToPos(time, "x", true);
-    if (x < bbox.left || x > bbox.left + bbox.width) return;
-    const isLate = x > bbox.left + bbox.width / 2;
-    ctx.textAlign = isLate ? "right" : "left";
+    if (x < bbox.left || x > bbox.left + bbox.width + 1) continue;
     ctx.fillRect(x, bbox.top, devicePixelRatio, bbox.height);
-    ctx.fillText(
-      printable(text),
-      x + (isLate ? -5 : 5) * devicePixelRatio,
-      bbox.top + (index % 4) * 15 * devicePixelRatio,
-    );
-  });
+    const { width } = ctx.measureText(text);
+    const left = Math.max(x - width / 2, taken);
+    if (left > x + gap) continue;
+    ctx.fillText(text, left, bbox.top - gap / 2);
+    taken = left + width + gap;
+  }
   ctx.restore();
 }
 
@@ -73,7 +82,7 @@ function options(plan: ChartPlan, width: number): uPlot.Options {
     const stroke = () => colour(`series-${index % PALETTE_SIZE}`);
     const form = plan.isBars
       ? { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ align: 1 }) }
-      : { width: 1.75 };
+      : { width: 1.75, fill: plan.series.length === 1 ? () => `${stroke()}22` : undefined };
     const value = (_: uPlot, bytes: Quantity, __: number, at: number | null) =>
       at === null ? "" : size(bytes);
     return {
@@ -88,7 +97,7 @@ function options(plan: ChartPlan, width: number): uPlot.Options {
   return {
     width,
     height: HEIGHT,
-    padding: [10, 28, 0, 0],
+    padding: [plan.marks?.length ? MARKS_HEIGHT : 10, 28, 0, 0],
     scales: {
       x: {
         time: false,
@@ -97,10 +106,16 @@ function options(plan: ChartPlan, width: number): uPlot.Options {
       y: { range: (_, __, most) => [0, most * 1.05 || 1] },
     },
     axes: [
-      { ...axis((ticks) => ticks.map((tick) => plan.writeTime(tick, true))), space: 90, size: 30 },
+      {
+        ...axis((ticks) => ticks.map((tick) => plan.writeTime(tick, true))),
+        incrs: TIME_STEPS,
+        space: 90,
+        size: 30,
+      },
       { ...axis((ticks) => ticks.map(size)), incrs: POWERS_OF_TWO, size: 68 },
     ],
     series: [{ label: "Time", value: time }, ...series],
+    legend: { markers: { stroke: (_, index) => `var(--series-${(index - 1) % PALETTE_SIZE})` } },
     cursor: {
       y: false,
       sync: { key: "time", scales: ["x", null] },

@@ -1,10 +1,12 @@
 // A verdict: each finding with its evidence, its remedy and the view that digs deeper.
-import { address } from "../address";
+import { address, parameter, remember } from "../address";
 import { type Finding, isWhole, type NodeData } from "../data";
 import { type Content, el } from "../dom";
 import { plural, size } from "../format";
 import { namedTableAddress, processAddress, withPidLinks } from "../links";
-import { code, command, link, quiet } from "./blocks";
+import { code, command, link, pile, quiet } from "./blocks";
+
+const UNFOLDED = 3; // of the findings that are no problem
 
 const VIEWS: Record<string, [view: string, text: string]> = {
   pinned_binary: ["binaries", "See the binaries"],
@@ -33,7 +35,7 @@ function nextSteps(finding: Finding, node: NodeData): Content {
   ];
 }
 
-export function findingCard(finding: Finding, node: NodeData | undefined): HTMLElement {
+function findingCard(finding: Finding, node: NodeData | undefined): HTMLElement {
   const range = finding.bytes_max === null ? "" : ` to ${size(finding.bytes_max)}`;
   const linked = node ? withPidLinks : (text: string) => text;
   return el(
@@ -61,6 +63,25 @@ export function findingCard(finding: Finding, node: NodeData | undefined): HTMLE
     ),
     el("p", "actions", node && nextSteps(finding, node), finding.command && command(finding.command)),
   );
+}
+
+function folded(cards: HTMLElement[]): HTMLElement {
+  const summary = el("summary", "", plural(cards.length, "more finding"));
+  const fold = el("details", "fold info", summary, pile(cards));
+  fold.open = parameter("findings") === "all";
+  fold.ontoggle = () => {
+    if (fold.isConnected) remember({ findings: fold.open ? "all" : null });
+  };
+  return fold;
+}
+
+/** The problems, then `between`, then the rest. */
+export function findingCards(findings: Finding[], node: NodeData | undefined, between?: Content): Content {
+  const cards = (severity: Finding["severity"]) =>
+    findings.filter((finding) => finding.severity === severity).map((finding) => findingCard(finding, node));
+  const rest = cards("info");
+  const more = rest.length > UNFOLDED + 1 && folded(rest.splice(UNFOLDED));
+  return [cards("problem"), between, rest, more];
 }
 
 export function verdictTitle(findings: Finding[]): string {

@@ -96,9 +96,19 @@ function drawCell(plan: IciclePlan, node: Placed): HTMLElement {
   const label = [branch.fullName ?? branch.name, branch.aside, size(branch.bytes)].filter(Boolean).join(", ");
   const text = node.x1 - node.x0 >= LABELLED && [
     el("span", "name", branch.name),
-    el("span", "aside", el("b", "", size(branch.bytes)), branch.aside && ` ${branch.aside}`),
+    el(
+      "span",
+      "aside",
+      el("b", "", size(branch.bytes)),
+      branch.aside && [" ", el(branch.fullName ? "code" : "span", "", branch.aside)],
+    ),
   ];
-  const attributes = { class: `cell ${branch.hue}`, title: label, "data-bytes": String(branch.bytes) };
+  const goesOn = node.depth === plan.levels - 1 && branch.parts.length > 0;
+  const attributes = {
+    class: `cell ${branch.hue}${goesOn ? " goes-on" : ""}`,
+    title: goesOn ? `${label}; zoom in for its parts` : label,
+    "data-bytes": String(branch.bytes),
+  };
   // The cell in focus leads back out.
   const href = route && plan.addressOf(node.depth ? route : route.slice(0, -1));
   const cell = href
@@ -154,7 +164,7 @@ export function icicle(plan: IciclePlan): HTMLElement {
       tell(node.data.branch);
     };
     cell.onkeydown = (event) => {
-      if (event.key === "Escape") location.hash = plan.addressOf(route.slice(0, -1));
+      if (event.key === "Escape" && route.length) location.hash = plan.addressOf(route.slice(0, -1));
       if (!event.key.startsWith("Arrow") || event.altKey || event.metaKey) return;
       event.preventDefault();
       const next = neighbour(node, event.key, nodes);

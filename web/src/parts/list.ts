@@ -1,9 +1,9 @@
-// A table that can be sorted and searched. Both are kept in the address.
+// A table that can be sorted and searched. That, and how far it is unfolded, is kept in the address.
 import { parameter, remember } from "../address";
 import type { Quantity } from "../data";
 import { type Content, el, fill } from "../dom";
-import { count, size } from "../format";
-import { type Hue, meter, note } from "./blocks";
+import { count, largest, size } from "../format";
+import { type Hue, meter, note, pruned } from "./blocks";
 
 const FIRST_ROWS = 25;
 const MORE_ROWS = 200;
@@ -40,7 +40,7 @@ export function bars<Row>(title: string, value: (row: Row) => Quantity, hue: Hue
   const length = (row: Row) => Math.abs(value(row) ?? 0);
   let longest: number | undefined;
   const show = (row: Row, rows: Row[]) => {
-    longest ??= rows.reduce((most, other) => Math.max(most, length(other)), 1);
+    longest ??= largest(rows, length) || 1;
     return el(
       "span",
       "measured",
@@ -102,21 +102,16 @@ function cellClass<Row>(column: Column<Row>): string {
 }
 
 function pruning<Row>({ name, rows, count: total = 0, kept = "the largest" }: ListPlan<Row>): Content {
-  return (
-    total > rows.length &&
-    el(
-      "p",
-      "note pruned",
-      `To keep the file small, it has ${count(rows.length)} of ${count(total)} ${name}: ${kept}.`,
-    )
-  );
+  return total > rows.length && pruned(`it has ${count(rows.length)} of ${count(total)} ${name}: ${kept}`);
 }
 
 export function list<Row>(plan: ListPlan<Row>, wanted: (Column<Row> | false)[]): HTMLElement {
-  const columns = wanted.filter((column) => column !== false);
+  const columns = wanted
+    .filter((column) => column !== false)
+    .filter((column) => column.isNumber ?? plan.rows.some((row) => column.value(row)));
   const firstRows = plan.firstRows ?? FIRST_ROWS;
-  const [searchKey, orderKey] = [`${plan.name}.find`, `${plan.name}.by`];
-  let room = firstRows;
+  const [searchKey, orderKey, roomKey] = [`${plan.name}.find`, `${plan.name}.by`, `${plan.name}.rows`];
+  let room = Math.max(Number(parameter(roomKey)) || 0, firstRows);
 
   const body = el("tbody", "");
   const status = el("span", { class: "quiet", role: "status" });
@@ -159,21 +154,18 @@ export function list<Row>(plan: ListPlan<Row>, wanted: (Column<Row> | false)[]):
     draw();
   };
   more.onclick = () => {
+    const next = room;
     room += MORE_ROWS;
+    remember({ [roomKey]: room });
     draw();
+    // The button may be gone now, and the focus with it.
+    body.rows[next]?.querySelector("a")?.focus({ preventScroll: true });
   };
   draw();
   if (!plan.rows.length)
-    return el("div", "list", plan.count ? pruning(plan) : note(`There are no ${plan.name}.`));
-  const head = el(
-    "thead",
-    "",
-    el(
-      "tr",
-      "",
-      headers.map(({ cell }) => cell),
-    ),
-  );
+    return el("div", "list", plan.count ? pruning(plan) : note(`The source lists no ${plan.name}.`));
+  const titles = headers.map(({ cell }) => cell);
+  const head = el("thead", "", el("tr", "", titles));
   return el(
     "div",
     "list",

@@ -2,15 +2,16 @@
 import { hierarchy, treemap } from "d3-hierarchy";
 import type { Allocator, Carrier, WholeNode } from "../data";
 import { type Content, el, percent } from "../dom";
-import { count, plural, share, size, sum } from "../format";
+import { count, largest, plural, share, size, sum } from "../format";
 import { ownerLink } from "../links";
-import { code, heading, legend, note, quiet, section } from "../parts/blocks";
+import { code, heading, legend, note, pruned, quiet, section } from "../parts/blocks";
 import { bars, list, minor, numbers, sizes, texts } from "../parts/list";
 
 // The map of the largest allocator, and the height that a smaller one narrows at. In pixels of a wide window.
 const WIDTH = 1000;
 const HEIGHT = 200;
 const LEAST_HEIGHT = 26;
+const LABELLED = { width: 70, height: 36 };
 
 interface Tile {
   bytes: number;
@@ -19,13 +20,14 @@ interface Tile {
   tiles?: Tile[];
 }
 
-function level(bytes: number | null, whole: number, kind: string): HTMLElement {
+function level(bytes: number | null, whole: number, kind: string): Content {
+  if (!bytes) return null;
   const part = el("span", kind);
-  part.style.height = percent((bytes ?? 0) / whole);
+  part.style.height = percent(bytes / whole);
   return part;
 }
 
-function drawTile({ carrier, bytes }: Tile): HTMLElement {
+function drawTile({ carrier, bytes }: Tile, isLabelled: boolean): HTMLElement {
   if (!carrier)
     return el("div", { class: "tile rest", title: `${size(bytes)} of carriers that were left out` });
   const title =
@@ -36,6 +38,7 @@ function drawTile({ carrier, bytes }: Tile): HTMLElement {
     { class: "tile", title },
     level(carrier.block_bytes, bytes, "heap"),
     level(carrier.free_bytes, bytes, "binary"),
+    isLabelled && el("div", "label", el("b", "", size(bytes)), `${share(carrier.block_bytes, bytes)} in use`),
   );
 }
 
@@ -52,14 +55,14 @@ function carrierMap(allocator: Allocator, carriers: Carrier[], largestBytes: num
   const map = el("div", { class: "map", role: "img", "aria-label": label });
   map.style.height = `${height}px`;
   for (const { data, x0, x1, y0, y1 } of placed) {
-    const tile = map.appendChild(drawTile(data));
+    const tile = map.appendChild(drawTile(data, x1 - x0 >= LABELLED.width && y1 - y0 >= LABELLED.height));
     tile.style.inset = [y0 / height, 1 - x1 / WIDTH, 1 - y1 / height, x0 / WIDTH].map(percent).join(" ");
   }
   return map;
 }
 
 function maps(node: WholeNode): HTMLElement {
-  const largestBytes = Math.max(1, ...node.allocators.map((allocator) => allocator.carrier_bytes ?? 0));
+  const largestBytes = largest(node.allocators, (allocator) => allocator.carrier_bytes);
   const rows = node.allocators
     .filter((allocator) => allocator.carrier_bytes)
     .map((allocator) => [
@@ -88,11 +91,7 @@ function maps(node: WholeNode): HTMLElement {
     ]),
     el("div", "maps", rows),
     omitted > 0 &&
-      el(
-        "p",
-        "note pruned",
-        `To keep the file small, the ${count(omitted)} carriers with the least free space are drawn as one, hatched.`,
-      ),
+      pruned(`the ${count(omitted)} carriers with the least free space are drawn as one, hatched`),
   );
 }
 

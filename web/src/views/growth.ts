@@ -3,8 +3,20 @@ import type { Change, GrowthData, Held, NodeData, Quantity } from "../data";
 import { type Content, el } from "../dom";
 import { change, count, date, duration, size } from "../format";
 import { namedTableAddress, processAddress } from "../links";
-import { code, columns, figures, heading, link, note, quiet, section, warnings } from "../parts/blocks";
-import { findingCard } from "../parts/findings";
+import {
+  code,
+  columns,
+  figures,
+  heading,
+  link,
+  masthead,
+  note,
+  pile,
+  quiet,
+  section,
+  warnings,
+} from "../parts/blocks";
+import { findingCards } from "../parts/findings";
 import { bars, type Column, list, minor, numbers, texts } from "../parts/list";
 
 function changes<Row extends Change>(
@@ -98,6 +110,13 @@ function lists(data: GrowthData, node: NodeData | undefined): Content {
         ),
         counted("Rows", (row) => [row.old_row_count, row.new_row_count]),
       ]),
+      changes("Stores", data.stores, counts.stores, [
+        texts(
+          "Name",
+          (row) => `${row.name ?? ""} ${row.kind}`,
+          (row) => [code(row.name), " ", quiet(row.kind.replace("_", " "))],
+        ),
+      ]),
     ),
     changes("Paths", data.paths, counts.paths, [
       texts(
@@ -115,14 +134,6 @@ function lists(data: GrowthData, node: NodeData | undefined): Content {
       ),
       ownerColumn(node),
     ]),
-    changes("Stores", data.stores, counts.stores, [
-      texts("Kind", (row) => row.kind),
-      texts(
-        "Name",
-        (row) => row.name,
-        (row) => code(row.name),
-      ),
-    ]),
   ];
 }
 
@@ -132,9 +143,7 @@ export function growth(data: GrowthData, node: NodeData | undefined): Content {
     grown === null ? "What changed" : `It ${grown < 0 ? "shrank" : "grew"} by ${size(Math.abs(grown))}`;
   const takenAt = data.old_taken_at;
   return [
-    el(
-      "div",
-      "masthead",
+    masthead(
       heading(
         title,
         "Since ",
@@ -154,11 +163,9 @@ export function growth(data: GrowthData, node: NodeData | undefined): Content {
     el(
       "div",
       "verdict",
-      el(
-        "div",
-        "stack",
+      pile(
         data.findings.length
-          ? data.findings.map((finding) => findingCard(finding, node))
+          ? findingCards(data.findings, node)
           : section("No findings", "Nothing grew by enough to matter."),
       ),
       ledger(data),

@@ -8,13 +8,15 @@ import {
   figures,
   heading,
   type Hue,
+  masthead,
   note,
+  pile,
   section,
   stackedBar,
   swatch,
   warnings,
 } from "../parts/blocks";
-import { findingCard, verdictTitle } from "../parts/findings";
+import { findingCards, verdictTitle } from "../parts/findings";
 import { icicle } from "../parts/icicle";
 import { nodeBranch } from "../tree";
 
@@ -103,21 +105,19 @@ export function overview(node: NodeData): Content {
   const calm = node.findings.length
     ? "No waste, backlog or near limit. The largest holders follow."
     : `Nothing takes ${size(node.threshold_bytes)}, alone or with others like it.`;
-  const cards = node.findings.map((finding) => findingCard(finding, node));
-  const problemCount = node.findings.filter((finding) => finding.severity === "problem").length;
+  const hasProblems = node.findings.some((finding) => finding.severity === "problem");
+  const root = nodeBranch(node);
   const preview = icicle({
-    root: nodeBranch(node),
+    root,
     focus: [],
     levels: 6,
     addressOf: (route) => address("retained", { at: route.join(".") }),
   });
   return [
-    el(
-      "div",
-      "masthead",
+    masthead(
       heading(
         verdictTitle(node.findings),
-        !problemCount && calm,
+        !hasProblems && (node.source.complete ? calm : "Part of the node is unread, and may have some."),
         !isWhole(node) && [" ", code(node.argument), " has only one process."],
       ),
       isWhole(node) && totals(node),
@@ -126,13 +126,9 @@ export function overview(node: NodeData): Content {
     el(
       "div",
       "verdict",
-      el(
-        "div",
-        "stack",
+      pile(
         node.crash && death(node.crash),
-        cards.slice(0, problemCount),
-        section("Who holds it", preview),
-        cards.slice(problemCount),
+        findingCards(node.findings, node, root.bytes > 0 && section("Who holds it", preview)),
       ),
       isWhole(node) && ledger(node),
     ),

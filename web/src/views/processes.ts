@@ -4,7 +4,7 @@ import type { NodeData } from "../data";
 import { type Content, el } from "../dom";
 import { count, functionName, plural, size } from "../format";
 import { groupAddress, processAddress, processName } from "../links";
-import { choices, code, heading, link, quiet } from "../parts/blocks";
+import { choices, code, heading, link, masthead, quiet } from "../parts/blocks";
 import { bars, list, minor, numbers, sizes, texts } from "../parts/list";
 
 const FIRST_ROWS = 50;
@@ -68,7 +68,7 @@ export function processes(node: NodeData): Content {
         "Processes",
         "Memory is what process_info says. A binary that several hold is added to one of them.",
       );
-  return [el("div", "masthead", title, forms(node, group ? "" : "processes")), el("div", "card", table)];
+  return [masthead(title, forms(node, group ? "" : "processes")), el("div", "card", table)];
 }
 
 export function groups(node: NodeData): Content {
@@ -96,12 +96,7 @@ export function groups(node: NodeData): Content {
     ],
   );
   return [
-    el(
-      "div",
-      "masthead",
-      heading("Processes", "Like processes began in the same function."),
-      forms(node, "groups"),
-    ),
+    masthead(heading("Processes", "Like processes began in the same function."), forms(node, "groups")),
     el("div", "card", table),
   ];
 }

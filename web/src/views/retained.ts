@@ -12,9 +12,11 @@ const LEVELS = 9;
 
 export function retained(node: NodeData): Content {
   const root = nodeBranch(node);
-  const focus = parseRoute(parameter("at"));
-  const branch = follow(root, focus).at(-1) ?? root;
-  const addressOf = (route: Route) => address("retained", { at: route.join(".") });
+  const route = parseRoute(parameter("at"));
+  const trail = follow(root, route);
+  const focus = route.slice(0, trail.length - 1);
+  const branch = trail.at(-1) ?? root;
+  const addressOf = (to: Route) => address("retained", { at: to.join(".") });
   const parts = list(
     {
       name: "parts",

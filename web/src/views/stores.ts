@@ -1,9 +1,9 @@
 // The smaller stores, and native memory.
 import type { Blocks, WholeNode } from "../data";
-import { type Content, el } from "../dom";
+import type { Content } from "../dom";
 import { atom, count, size } from "../format";
 import { ownerLink, withPidLinks } from "../links";
-import { code, columns, figures, heading, note, section } from "../parts/blocks";
+import { code, columns, figures, heading, note, pile, section } from "../parts/blocks";
 import { bars, type Column, list, type ListPlan, minor, numbers, sizes, texts } from "../parts/list";
 
 function store<Row>(title: string, plan: ListPlan<Row>, wanted: Column<Row>[]): Content {
@@ -18,6 +18,7 @@ function blocks(title: string, name: string, rows: Blocks[], total: number): Con
   return store(title, { name, rows, count: total }, [
     bars("Size", (row) => row.bytes, "native"),
     numbers("Blocks", (row) => row.block_count),
+    minor(sizes("Each", (row) => Math.floor(row.bytes / row.block_count))),
     codes("Allocator", (row) => row.allocator),
     minor(codes("Tag", (row) => [row.origin, row.type].filter(Boolean).join(" "))),
   ]);
@@ -58,8 +59,12 @@ function termStores(node: WholeNode): Content {
       codes("Node", (row) => row.node),
     ]),
     store("Modules", { name: "modules", rows: node.modules, count: node.counts.modules }, [
-      bars("Code", (row) => row.code_bytes, "vm"),
-      sizes("Literals", (row) => row.literal_bytes),
+      bars(
+        "Size",
+        (row) => (row.code_bytes === null ? null : row.code_bytes + (row.literal_bytes ?? 0)),
+        "vm",
+      ),
+      sizes("Of that, literals", (row) => row.literal_bytes),
       codes("Module", (row) => atom(row.name)),
     ]),
   ];
@@ -105,6 +110,6 @@ export function stores(node: WholeNode): Content {
         `${count(atoms.pattern_count)} of the ${count(atoms.sample_count)} newest atoms look like `,
         code(atoms.pattern),
       ),
-    columns(el("div", "stack", termStores(node)), el("div", "stack", nativeStores(node))),
+    columns(pile(termStores(node)), pile(nativeStores(node))),
   ];
 }

@@ -3,7 +3,7 @@ import { parameter } from "../address";
 import type { NodeData, TableDetail } from "../data";
 import { type Content, el } from "../dom";
 import { atom, count, shellWord, size } from "../format";
-import { code, columns, command, figures, heading, note, section, warnings } from "../parts/blocks";
+import { code, columns, command, figures, heading, note, pile, section, warnings } from "../parts/blocks";
 import { bars, list, numbers, texts } from "../parts/list";
 import { holdersSection, pathIcicle, shapesSection } from "../parts/paths";
 import { tableBranch } from "../tree";
@@ -43,10 +43,7 @@ function contents(detail: TableDetail): Content {
   return [
     holdersSection(detail, "ets"),
     detail.repeats.count > 0 && section("What repeats from row to row, estimated from a sample", repeats),
-    columns(
-      el("div", "stack", section("Rows", rows), shapesSection(detail, "ets")),
-      section("Largest rows", largest),
-    ),
+    columns(pile(section("Rows", rows), shapesSection(detail, "ets")), section("Largest rows", largest)),
   ];
 }
 

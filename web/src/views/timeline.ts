@@ -2,7 +2,7 @@
 import { amended, parameter } from "../address";
 import type { Excerpt, NodeData, ProcessTrack, RecordingData, Track } from "../data";
 import { type Content, el } from "../dom";
-import { atom, count, date, duration, functionName, place, plural, size } from "../format";
+import { atom, count, date, duration, functionName, largest, place, plural, size } from "../format";
 import { namedTableAddress, processAddress, withPidLinks } from "../links";
 import {
   choices,
@@ -12,13 +12,16 @@ import {
   heading,
   type Hue,
   link,
+  masthead,
   note,
+  pile,
+  pruned,
   quiet,
   section,
   warnings,
 } from "../parts/blocks";
 import { chart, type ChartPlan } from "../parts/chart";
-import { findingCard, verdictTitle } from "../parts/findings";
+import { findingCards, verdictTitle } from "../parts/findings";
 import { bars, type Column, list, minor, numbers, sizes, texts } from "../parts/list";
 
 const MOST_MARKS = 12;
@@ -42,7 +45,14 @@ type Span = [fromMs: number, toMs: number];
 
 function wholeSpan(data: RecordingData): Span {
   const [first = 0, last = 0] = [data.rss_times[0], data.rss_times.at(-1)];
-  return [first, Math.max(last, first + 1000, ...data.events.rows.map((event) => event.time_ms))];
+  return [
+    first,
+    Math.max(
+      last,
+      first + 1000,
+      largest(data.events.rows, (event) => event.time_ms),
+    ),
+  ];
 }
 
 /** The story's rise with some time around it, if it would be lost in the whole. */
@@ -86,7 +96,7 @@ function trackChart<Row extends Track>(
   tracks: Excerpt<Row>,
   name: (row: Row) => string,
 ): Content {
-  const leastBytes = Math.max(...tracks.rows.map((row) => row.peak_bytes)) * LEAST_DRAWN;
+  const leastBytes = largest(tracks.rows, (row) => row.peak_bytes) * LEAST_DRAWN;
   const series = tracks.rows.flatMap((row) =>
     row.values && row.peak_bytes >= leastBytes ? { name: name(row), values: row.values } : [],
   );
@@ -139,6 +149,18 @@ function tables(data: RecordingData, node: NodeData | undefined): HTMLElement {
   );
 }
 
+function allocators(data: RecordingData): HTMLElement {
+  const name = (row: Track) => row.name ?? "?";
+  return section(
+    "Carriers by allocator",
+    trackChart(data, "Allocators over time", data.allocators, name),
+    list({ name: "recorded allocators", ...data.allocators, firstRows: 4, isSearchable: false }, [
+      texts("Allocator", name),
+      ...trackColumns("vm"),
+    ]),
+  );
+}
+
 export function timeline(data: RecordingData, snapshot: NodeData | undefined): Content {
   // In another run of the node, the same pids are other processes.
   const node = snapshot?.source.os_pid === data.source.os_pid ? snapshot : undefined;
@@ -152,7 +174,6 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
         (row) => row.time_ms,
         (ms) => date((ms ?? 0) / 1000).slice(5, 19),
       ),
-
       texts(
         "What happened",
         (row) => row.summary,
@@ -160,11 +181,9 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
       ),
     ],
   );
-  const thinned = `To keep the file small, it has ${count(data.rss_times.length)} of ${count(data.story.sample_count)} samples: those where the size changed, and others at even steps.`;
+  const thinned = `it has ${count(data.rss_times.length)} of ${count(data.story.sample_count)} samples: those where the size changed, and others at even steps`;
   return [
-    el(
-      "div",
-      "masthead",
+    masthead(
       heading(
         verdictTitle(data.findings),
         `Recorded from ${date(first / 1000)}`,
@@ -174,15 +193,13 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
       figures(
         ["Recorded", duration(last - first)],
         ["At first", size(data.rss_values[0] ?? null)],
-        ["Peak", size(Math.max(...data.rss_values.map((bytes) => bytes ?? 0)))],
+        ["Peak", size(largest(data.rss_values, (bytes) => bytes) || null)],
         ["Limit", size(data.limit_bytes)],
       ),
     ),
     warnings(data.warnings),
     columns(
-      el(
-        "div",
-        "stack",
+      pile(
         section(
           "What happened",
           el(
@@ -191,11 +208,9 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
             data.story.summary.map((line) => el("li", "", linked(line))),
           ),
         ),
-        data.findings.map((finding) => findingCard(finding, node)),
+        findingCards(data.findings, node),
       ),
-      el(
-        "div",
-        "stack",
+      pile(
         section(
           "Resident size",
           spanChoices(data),
@@ -203,18 +218,12 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
             { name: "resident", values: data.rss_values },
           ]),
           note("Times are UTC. Drag to zoom, and double-click to zoom out."),
-          data.story.sample_count > data.rss_times.length && el("p", "note pruned", thinned),
+          data.story.sample_count > data.rss_times.length && pruned(thinned),
         ),
         data.events.count > 0 && section("Events", events),
       ),
     ),
     processes(data, node),
-    columns(
-      tables(data, node),
-      section(
-        "Carriers by allocator",
-        trackChart(data, "Allocators over time", data.allocators, (row) => row.name ?? "?"),
-      ),
-    ),
+    columns(tables(data, node), allocators(data)),
   ];
 }

@@ -2,7 +2,7 @@
 import { address, amended, parameter } from "../address";
 import type { TraceData, TraceEvent, TraceList } from "../data";
 import { type Content, el } from "../dom";
-import { actorOf, itemsOf, numberOf, siteOf, stackOf, textOf } from "../events";
+import { actorOf, itemsOf, numberOf, siteOf, STACK_GOES_ON, stackOf, textOf } from "../events";
 import { change, count, duration, plural, size, sum } from "../format";
 import {
   choices,
@@ -10,7 +10,9 @@ import {
   figures,
   heading,
   type Hue,
+  legend,
   link,
+  masthead,
   note,
   quiet,
   section,
@@ -41,7 +43,8 @@ function flames(events: TraceList, graph: Graph, isInverted: boolean): Branch {
   for (const event of events.rows) {
     const bytes = bytesOf(event, graph);
     const hue = TYPE_HUES.find((type) => type === event.type) ?? "store";
-    const stack = stackOf(event).slice(0, DEEPEST);
+    const stack = stackOf(event);
+    if (stack.length > DEEPEST) stack.splice(DEEPEST, Infinity, STACK_GOES_ON);
     let branch = root;
     root.bytes += bytes;
     for (const call of isInverted ? stack : stack.reverse()) {
@@ -122,10 +125,14 @@ function graphs(data: TraceData): Content {
   ];
   return [
     el("div", "toolbar", choices("Graph", kinds), choices("Order", orders)),
-
     section(
       "Flame graph",
       flame,
+      legend([
+        ...TYPE_HUES.map((hue): [Hue, string] => [hue, hue]),
+        ["store", "other"],
+        ["vm", "several types"],
+      ]),
       graph.key !== "sites" && note("These sizes are estimates from a sample of the blocks."),
     ),
     section("By stack", stacks(data[graph.key], graph)),
@@ -167,9 +174,7 @@ export function trace(data: TraceData): Content {
     isBars: true,
   });
   return [
-    el(
-      "div",
-      "masthead",
+    masthead(
       heading(
         "Trace",
         `Of ${scope.filter(Boolean).join(", and ")}`,
