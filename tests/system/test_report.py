@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import re
 import subprocess
 from re import escape
 from urllib.parse import quote
@@ -44,6 +46,8 @@ class Nodes(ReportCase):
         print('erlang:halt("asked for")', file=node.process.stdin, flush=True)
         node.process.wait(120)
         dumped = self.report(self.folder / "dump", name="dump.html")
+        os.truncate(self.folder / "dump", 9000)
+        cut = self.report(self.folder / "dump", name="cut.html")
 
         count = f"{facts['structs']['Elixir.Blueprint.Input.Field']:,}"
         culprit = [escape(facts["pid"]), FIELDS, count + escape(" × %Blueprint.Input.Field{}")]
@@ -58,6 +62,7 @@ class Nodes(ReportCase):
                                   journey(["Open the process"], *culprit),
                                   journey(["Tables", "^ac_tab"], r"Binaries \? ", "A crash dump has no rows")],
                      "views": views(NODE_VIEWS, ["verdict"])},
+            cut: {"journeys": [journey([], "is unread", "The dump is cut off"), journey(["Tables"], "is unread.*lists no tables")]},
         })
 
     def test_a_troubled_node_beside_the_command_line(self):
@@ -92,16 +97,20 @@ class Nodes(ReportCase):
         owners = processes + tables + memory["persistent_terms"] + memory["timers"] + memory["ports"]
         total = sum(row["memory_bytes"] for row in owners) + bins["total"]["binary_bytes"] + bins["total"]["unheld_bytes"]
         token_cache = by("pid", processes)[cache["pid"]]
+        ledger = re.findall(r"^  (\w+) +([\d.]+ \w*B) +([\d.]+%)", run("why", new, program=PLAIN_BEAMHEAP).stdout, re.MULTILINE)
+        self.assertGreater(len(ledger), 8)
         browse({page: {
             "views": views(["growth", *NODE_VIEWS], ["growth", *NODE_VIEWS]),
             "sums": {"#/retained": total, "#/table?n=0": tables[0]["memory_bytes"] + tables[0]["binary_bytes"],
                      f"#/process?pid={quote(cache['pid'])}&path=state.auth": by("path", answer("proc", new, cache["pid"])["holders"])["state.auth"]["retained_bytes"],
                      f"#/process?pid={quote(cache['pid'])}": token_cache["memory_bytes"] + token_cache["binary_bytes"]},
             "journeys": [journey([], "It grew by", r"table query_cache grew by"),
+                         journey(["^Verdict"], *(escape(" ".join(line)) for line in ledger)),
                          journey(["Open the table"], escape("{search,_}")),
                          journey(["Binaries", "^#1$", "^token_cache"], r"\.token 8\.0 MiB binary 8\.0 MiB 100\.0% state\.auth\.token")],
             "keyboard": {"zoomed": f"deep_handler:walk/2:{handler['holder']['line']}.y0",
                          "sought": f"token_cache {cache['pid']}", "mostMessages": f"event_sink {sink['pid']}"},
+            "themes": None,
         }})
 
     def test_what_is_left_out_is_said_and_still_counted(self):
@@ -125,6 +134,7 @@ class Nodes(ReportCase):
                          journey(["Binaries", "^#1$"], r"it has 20 of 5\d holders"),
                          journey(["See the carriers"], r"binary_alloc \d\d\.\d MiB, \d\.\d% in use", "empty ones .*?Allocator sample_keeper")],
             "sums": {"#/retained?at=0": sum(row["total_bytes"] for row in sessions)},
+            "returning": "#/processes",
         }})
         self.assertIn("needle", by("name", data["processes"]))
 
@@ -203,24 +213,28 @@ class BadInput(ReportCase):
     MARKUP = "</script><!--<script><img src=x onerror=alert(1)>\"'&lt;"
 
     def test_names_stay_text_and_data_stays_hidden(self):
-        node = self.node(NEWEST, ["-setcookie", "oatmeal_cookie"])
+        [node] = self.distributed(NEWEST, "hostile", cookie="oatmeal_cookie")
         name = f"list_to_atom({[ord(character) for character in self.MARKUP]} ++ [27, $[, $H, 16#202e, 0])"
         node.ask(f"""Name = {name}, Secret = <<"hush", "-hush</script>", 255, 254>>,
                      Rows = [{{Name, N, binary:copy(Secret), binary:copy(Secret, 9)}} || N <- lists:seq(1, 30000)],
                      ets:insert(ets:new(Name, [named_table, bag]), hd(Rows)), persistent_term:put(Name, Secret),
-                     Me = self(), Pid = spawn(fun() -> put(Name, Rows), put('$process_label', {{Name, Secret}}), Me ! ok, timer:sleep(infinity) end),
+                     Me = self(), Pid = spawn(fun() -> put(Name, Rows), put(oatmeal_cookie, lists:seq(1, 9999)),
+                                                     put('$process_label', {{Name, Secret}}), Me ! ok, timer:sleep(infinity) end),
                      receive ok -> register(Name, Pid) end, Pid ! {{Name, 918273645}}, erlang:send_after(999999, Name, Name), ok""")
         saved = self.snap(node, "node.snap")
         hidden, shown = self.report(saved), self.report(saved, "--show-data", name="shown.html")
-        for secret in ("hush|104,117,115,104", "918273645"):
+        run("redact", saved, "-o", self.folder / "redacted.snap", program=PLAIN_BEAMHEAP)
+        redacted = self.report(self.folder / "redacted.snap", "--show-data", name="redacted.html")
+        for secret in ("hush|104,117,115,104", "918273645", "oatmeal_cookie"):
             self.assertNotRegex(hidden.read_text(), secret)
+            self.assertNotRegex(redacted.read_text(), secret)
             self.assertRegex(shown.read_text(), secret)
 
         # Any key of a trace's events may be missing, or of the wrong type.
         frame = {"module": self.MARKUP, "function": "\x1b[H", "arity": "x", "file": self.MARKUP, "line": 1}
         start = json.loads((STORED / "format-1.trace").read_text().splitlines()[0])
         events = [{**start, "node": self.MARKUP, "types": 7, "started_at": 10**15},
-                  {"event": "allocation", "size_bytes": 9, "time_ms": 2**62, "stack": [frame, None, 3] * 500, "caller": [], "type": "constructor"},
+                  {"event": "allocation", "size_bytes": 1280, "time_ms": 2**62, "stack": [frame, None, 3] * 500, "caller": [], "type": "constructor"},
                   {"event": "allocation", "size_bytes": -1}, {"event": "leak", "live_bytes": "many", "stack": {}},
                   {"event": "failed_allocation"}, {"event": "end", "warnings": [self.MARKUP, 1]}]
         (self.folder / "odd.trace").write_text("".join(json.dumps(event, separators=(",", ":")) + "\n" for event in events))
@@ -229,7 +243,10 @@ class BadInput(ReportCase):
         browse({shown: {"says": "Contains data", "inert": None,
                         "journeys": [journey(["Processes", "onerror"], f"^{title} <0"), journey(["Tables", "onerror"], f"^{title} A ")]},
                 self.report(self.folder / "odd.trace", name="odd.html"): {
-                    "inert": None, "views": views(["trace", "stack"]), "journeys": [journey(["Large allocations", "onerror"], escape(self.MARKUP))]},
+                    "inert": None, "views": views(["trace", "stack"]),
+                    "journeys": [journey(["Large allocations", "onerror"], escape(self.MARKUP), r"1\.2 KiB")]},  # as printf rounds 1.25
+                redacted: {"says": "redacted snapshot", "sums": {"#/retained": sum(data_of(hidden)["node"]["totals"].values())},
+                           "journeys": [journey(["Processes", "onerror"], f"^{title} <0", "#Redacted<binary,")]},
                 self.folder / "cut.html": {"says": "cut off or damaged"}})
 
     def test_a_failure_names_its_cause_and_loses_nothing(self):

@@ -118,7 +118,7 @@ async function keyboard(page, { zoomed, sought, mostMessages }) {
   const press = (/** @type {string} */ key) => follow(page, () => page.keyboard.press(key));
   const top = () => page.locator(".cell .name").first().innerText();
   const names = () => page.locator("tbody td:first-child").allInnerTexts();
-  await go(page, "#/");
+  await go(page, "#/verdict");
   await press("]");
   for (const key of ["Tab", "ArrowDown", "ArrowRight", "ArrowLeft", "ArrowDown", "ArrowDown"])
     await page.keyboard.press(key);
@@ -141,6 +141,45 @@ async function keyboard(page, { zoomed, sought, mostMessages }) {
   await page.reload();
   assert.deepEqual(await names(), [sought]);
   assert.equal(await page.locator("th[aria-sort=descending]").innerText(), "Messages");
+}
+
+/**
+ * The back button returns to a list as it was left: unfolded as far, and scrolled as far.
+ * @param {Page} page
+ * @param {string} address
+ */
+async function returning(page, address) {
+  const rows = page.locator("tbody tr");
+  await go(page, address);
+  const first = await rows.count();
+  await page.getByRole("button", { name: "Show more" }).click();
+  const unfolded = await rows.count();
+  assert(unfolded > first);
+  const last = rows.last().locator("a").first();
+  await last.scrollIntoViewIfNeeded();
+  const scrolled = await page.evaluate(() => scrollY);
+  assert(scrolled > 0);
+  await follow(page, () => last.click());
+  assert.equal(await page.evaluate(() => scrollY), 0);
+  await follow(page, () => page.goBack());
+  assert.deepEqual([await rows.count(), await page.evaluate(() => scrollY)], [unfolded, scrolled]);
+}
+
+/**
+ * The page follows the system from light to dark, and its button overrides that.
+ * @param {Page} page
+ */
+async function themes(page) {
+  const becomes = (/** @type {boolean} */ isDark) =>
+    page.waitForFunction(
+      (wanted) => Number(/\d+/.exec(getComputedStyle(document.body).backgroundColor)?.[0]) < 128 === wanted,
+      isDark,
+    );
+  await becomes(false);
+  await page.emulateMedia({ colorScheme: "dark" });
+  await becomes(true);
+  await page.getByRole("button", { name: "Switch between light and dark" }).press("Enter");
+  await becomes(false);
 }
 
 /**
@@ -197,4 +236,4 @@ async function timing(page) {
 }
 
 /** @type {Record<string, (page: Page, facts: never) => Promise<void>>} */
-export const CHECKS = { journeys, views, sums, keyboard, inert, says, timing };
+export const CHECKS = { journeys, views, sums, keyboard, returning, themes, inert, says, timing };
