@@ -3,7 +3,7 @@
 from harness import MIB, SCRATCH, Node
 from measuring import RELEASE, measure, report, typical
 
-JOINS = {"processes with processes on pid": "processes a JOIN processes b USING (pid)",
+JOINS = {"with themselves on pid": "processes a JOIN processes b USING (pid)",
          "on a name that most lack": "processes a JOIN processes b USING (name, status)",
          "with their groups and tables": "processes p JOIN groups g ON g.initial_call = p.origin LEFT JOIN tables t ON t.owner = p.pid"}
 
@@ -14,7 +14,7 @@ def queries() -> list[bool]:
         procs, why = (typical(name, node.pid).seconds for name in ("procs", "why"))
         # Each has its peer, and the most that it may take beside that.
         cases = [("a sum over processes", ("sql", "SELECT sum(memory_bytes) FROM processes"), "procs", procs, 1.5),
-                 *((f"a join of {name}", ("sql", f"SELECT count(*) FROM {text}"), "why", why, 3) for name, text in JOINS.items()),
+                 *((f"a join {name}", ("sql", f"SELECT count(*) FROM {text}"), "why", why, 3) for name, text in JOINS.items()),
                  ("the holders of one process", ("sql", "SELECT * FROM holders WHERE pid = '<0.0.0>'"), "procs", procs, 0.75),
                  ("a join with all their holders", ("sql", "SELECT count(*) FROM processes JOIN holders USING (pid)"), "why", why, 15),
                  ("pprof", ("export", "--format", "pprof", "-o", SCRATCH / "profile"), "why", why, 6),
