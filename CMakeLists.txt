@@ -23,7 +23,9 @@ if(BEAMHEAP_WERROR)
   add_compile_options(-Werror)
 endif()
 # Before the sanitizers: the probe runs in a VM that has none.
-add_subdirectory(probe)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_subdirectory(probe)
+endif()
 
 if(BEAMHEAP_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -46,10 +48,12 @@ list(REMOVE_ITEM library_sources ${program_sources})
 add_library(core STATIC ${library_sources})
 target_include_directories(core PUBLIC src .)
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads iberty m)
-set(probe_path ${CMAKE_BINARY_DIR}/probe/libprobe.so)
-set_source_files_properties(src/trace/image.c PROPERTIES OBJECT_DEPENDS ${probe_path}
-                            COMPILE_DEFINITIONS BH_PROBE_PATH="${probe_path}")
-add_dependencies(core probe)
+if(TARGET probe)
+  set(probe_path ${CMAKE_BINARY_DIR}/probe/libprobe.so)
+  set_source_files_properties(src/trace/image.c PROPERTIES OBJECT_DEPENDS ${probe_path}
+                              COMPILE_DEFINITIONS BH_PROBE_PATH="${probe_path}")
+  add_dependencies(core probe)
+endif()
 # A source archive brings the page with it.
 if(EXISTS ${CMAKE_SOURCE_DIR}/web/page.html)
   set(BEAMHEAP_PAGE ${CMAKE_SOURCE_DIR}/web/page.html CACHE FILEPATH "")

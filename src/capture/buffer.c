@@ -1,6 +1,7 @@
 #include "capture/buffer.h"
 
 #include "base/file.h"
+#include "target/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,7 +61,7 @@ void bh_buffer_warm(struct bh_buffer *buffer, size_t offset, size_t size)
 
 void bh_buffer_cool(struct bh_buffer *buffer, size_t offset, size_t size)
 {
-	size_t start = offset / BH_PAGE * BH_PAGE;
+	size_t start = offset - offset % bh_kernel_page_bytes();
 	if (buffer->is_file)
 		madvise(buffer->bytes + start, offset + size - start, MADV_DONTNEED);
 }

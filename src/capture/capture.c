@@ -36,9 +36,9 @@ static struct bh_error *read_version(pid_t pid, struct bh_executable *executable
 				     struct bh_version *version)
 {
 	BH_TRY(bh_executable_init(executable, pid));
-	if (!bh_version_find(executable->initial_data, version))
+	if (!bh_version_find(executable->initial_data, executable->processor, version))
 		return not_a_vm(pid);
-	return bh_version_check(version, executable->is_x86_64);
+	return bh_version_check(version);
 }
 
 struct bh_error *bh_capture_version(pid_t pid, struct bh_version *version)

@@ -32,8 +32,8 @@ static struct bh_error *identify(struct bh_core *core, struct bh_version *versio
 							     "was dumped are missing"));
 	BH_AUTO_TEXT bh_text data = {0};
 	bh_core_program_data(core, &data);
-	if (bh_version_find((struct bh_bytes){data.at, data.count}, version)) {
-		struct bh_error *error = bh_version_check(version, true);
+	if (bh_version_find((struct bh_bytes){data.at, data.count}, core->processor, version)) {
+		struct bh_error *error = bh_version_check(version);
 		return error ? bh_error_hint(error, "If the VM wrote an erl_crash.dump, read that.")
 			     : NULL;
 	}
@@ -52,7 +52,7 @@ static char *find_difference(struct bh_capture *capture)
 {
 	const struct bh_version *dumped = &capture->version;
 	struct bh_version own = {0};
-	if (!bh_version_find(capture->executable.initial_data, &own))
+	if (!bh_version_find(capture->executable.initial_data, capture->executable.processor, &own))
 		return bh_format("it is not an Erlang VM");
 	if (own.release != dumped->release || strcmp(own.erts, dumped->erts) != 0)
 		return bh_format("it is erts-%s, and the core is of erts-%s", own.erts,

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "cli/cli.h"
 #include "output/report_trace.h"
+#include "trace/image.h"
 #include "trace/tracer.h"
 
 #include <poll.h>
@@ -184,6 +185,7 @@ static struct bh_error *trace(struct printer *printer)
 	const char *path = call->command_line ? NULL : bh_source_path(call->operands[0]);
 	if (path)
 		return replay(printer, path);
+	BH_TRY(bh_probe_check());
 	bh_catch_signals();
 	if (call->command_line)
 		return trace_command(printer, &plan);

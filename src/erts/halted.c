@@ -1,18 +1,16 @@
 #include "erts/halted.h"
 
 #include "erts/code.h"
-
-// What the JIT keeps in registers on x86-64, from OTP 24 to 29.
-#define PROCESS_REGISTER BH_R13
-#define HEAP_REGISTER BH_R15
-#define STACK_REGISTER BH_RSP
-#define X_REGISTER BH_RBX // the address of x0
+#include "erts/jit.h"
 
 #define SCHEDULER_PROCESS 21 // words into an ErtsSchedulerData, whose first points to its registers
-#define EPILOGUE_BYTES 96
-#define LOADS_APART 12
 #define MOST_LINKS 8
 #define MOST_GROWTH 2 // of a heap in one collection
+
+static const struct bh_jit *const jits[BH_OTHER_PROCESSOR] = {
+	[BH_X86_64] = &bh_jit_x86_64,
+	[BH_ARM64] = &bh_jit_arm64,
+};
 
 static void patch(char *header, uint32_t offset, uint64_t value)
 {
@@ -25,13 +23,15 @@ static bool is_in_heap(const struct bh_header *header, bh_addr address)
 	       address <= BH_FIELD(header, heap_end);
 }
 
-// Generated code runs on the process's own stack, and C code never does.
-static const struct bh_registers *find_thread(const struct bh_header *header,
-					      const bh_register_sets *threads)
+// The one that runs the process's generated code.
+static const struct bh_registers *find_thread(struct bh_vm *vm, const struct bh_header *header,
+					      const struct bh_core *core, struct bh_stance *stance)
 {
-	BH_EACH(thread, *threads) {
-		if (thread->general[PROCESS_REGISTER] == header->address &&
-		    is_in_heap(header, thread->general[STACK_REGISTER]))
+	const struct bh_jit *jit = jits[core->processor];
+	BH_EACH(thread, core->threads) {
+		if (thread->words[jit->process] == header->address &&
+		    is_in_heap(header, thread->words[jit->stack_top]) &&
+		    jit->stand_in_code(vm, core, thread, stance))
 			return thread;
 	}
 	return NULL;
@@ -41,15 +41,15 @@ static const struct bh_registers *find_thread(const struct bh_header *header,
 // collection is not aligned, so its return address may look like a term.
 static bool is_link(const struct bh_header *header, const struct bh_core *core, uint64_t word)
 {
-	const struct bh_mapping *mapping = bh_mappings_find(&core->mappings, word);
-	return is_in_heap(header, word) || (mapping && bh_mapping_is_generated(mapping));
+	return is_in_heap(header, word) || bh_core_is_generated(core, word);
 }
 
 // In a routine that modules share, the place in a module is the first return address that leads to
 // one. The VM likewise takes it off the stack when a process yields there.
 static void place(struct bh_reader *reader, char *header, const struct bh_core *core,
-		  bh_addr counter, bh_addr stack)
+		  struct bh_stance stance, bh_addr stack)
 {
+	bh_addr counter = stance.counter;
 	const struct bh_profile *profile = &reader->vm->profile;
 	bh_addr end = bh_min(BH_FIELD(&reader->header, heap_end), stack + MOST_LINKS * BH_WORD);
 	for (; !bh_code_site(reader->vm, counter) && stack < end; stack += BH_WORD) {
@@ -61,80 +61,51 @@ static void place(struct bh_reader *reader, char *header, const struct bh_core *
 	patch(header, profile->stack_top, stack);
 	patch(header, profile->counter, counter);
 	patch(header, profile->current_call, 0);
+	reader->link = stance.link;
 }
 
 static void take_registers(struct bh_reader *reader, char *header, const struct bh_core *core,
-			   const struct bh_registers *thread)
+			   const struct bh_registers *thread, struct bh_stance stance)
 {
-	bh_addr stack = thread->general[STACK_REGISTER];
-	bh_addr top = thread->general[HEAP_REGISTER];
+	bh_addr stack = thread->words[jits[core->processor]->stack_top];
+	bh_addr top = thread->words[jits[core->processor]->heap_top];
 	// On return from C, the header's is the newer for one instruction.
 	if (is_in_heap(&reader->header, top) && top <= stack &&
 	    top > BH_FIELD(&reader->header, heap_top))
 		patch(header, reader->vm->profile.heap_top, top);
-	place(reader, header, core, thread->counter, stack);
+	place(reader, header, core, stance, stack);
 }
 
-// A signal handler has a stack of its own, and may have interrupted generated code.
-static bool is_in_call(const struct bh_core *core, bh_addr base)
+// A signal handler may have a stack of its own, and may have interrupted generated code.
+static const struct bh_registers *find_caller(const struct bh_core *core, bh_addr base)
 {
 	const struct bh_mapping *stack = bh_mappings_find(&core->mappings, base);
+	const struct bh_registers *nearest = NULL;
+	bh_addr lowest = stack ? stack->span.start : base;
 	BH_EACH(thread, core->threads) {
-		bh_addr top = thread->general[STACK_REGISTER];
-		if (stack && top >= stack->span.start && top < base)
-			return true;
+		bh_addr top = thread->words[bh_architecture_of(core->processor)->stack];
+		if (top >= lowest && top <= base && stack) {
+			nearest = thread;
+			lowest = top;
+		}
 	}
-	return false;
+	return nearest;
 }
 
-// A scheduler's C stack grows down from its registers, so the first word there is where the call
-// into C will return to.
-static bh_addr find_return(struct bh_reader *reader, const struct bh_core *core)
+// A scheduler's C stack grows down from its registers.
+static bool is_saved_for_call(struct bh_vm *vm, const struct bh_header *header,
+			      const struct bh_core *core, struct bh_stance *stance)
 {
-	const struct bh_header *header = &reader->header;
-	struct bh_memory *memory = reader->vm->node.memory;
-	for (uint32_t at = 0; at < reader->vm->profile.process_size; at += BH_WORD) {
+	struct bh_memory *memory = vm->node.memory;
+	for (uint32_t at = 0; at < vm->profile.process_size; at += BH_WORD) {
 		bh_addr scheduler = bh_load(header->bytes, at, BH_WORD);
 		if (scheduler % 64 || !scheduler || is_in_heap(header, scheduler) ||
 		    bh_peek(memory, scheduler + SCHEDULER_PROCESS * BH_WORD) != header->address)
 			continue;
 		bh_addr base = bh_peek(memory, scheduler);
-		if (is_in_call(core, base))
-			return bh_peek(memory, base - BH_WORD);
-	}
-	return 0;
-}
-
-// mov REGISTER, [r13 + offset]
-static bool is_load(const uint8_t *code, uint32_t offset)
-{
-	return (code[0] & ~4) == 0x49 && code[1] == 0x8b && (code[2] & 0xc7) == 0x45 &&
-	       code[3] == offset;
-}
-
-// mov rsp, REGISTER
-static bool is_stack_switch(const uint8_t *code)
-{
-	return (code[0] & ~4) == 0x48 && code[1] == 0x89 && (code[2] & 0xc7) == 0xc4;
-}
-
-// Generated code saves the tops of the stack and the heap only for a C function that may need
-// them, and then loads both afterwards. So the code at the return address shows whether the header
-// is up to date.
-static bool has_saved_tops(struct bh_reader *reader, bh_addr address)
-{
-	const struct bh_profile *profile = &reader->vm->profile;
-	uint8_t code[EPILOGUE_BYTES + LOADS_APART + BH_WORD];
-	if (!bh_read(reader->vm->node.memory, address, sizeof(code), code))
-		return false;
-	size_t at = 0;
-	while (!is_load(code + at, profile->stack_top)) {
-		if (is_stack_switch(code + at) || ++at == EPILOGUE_BYTES)
-			return false;
-	}
-	for (size_t end = at + LOADS_APART; at < end; at++) {
-		if (is_load(code + at, profile->heap_top))
-			return true;
+		const struct bh_registers *thread = find_caller(core, base);
+		if (thread)
+			return jits[core->processor]->stand_in_call(vm, core, thread, base, stance);
 	}
 	return false;
 }
@@ -154,12 +125,16 @@ static bool is_in_place(struct bh_process *process, bh_term term)
 
 // Nothing records how many x registers are live. Those that held the function's arguments are
 // taken for as long as they point to terms of this process.
-static void take_arguments(struct bh_reader *reader, bh_addr registers)
+static void take_arguments(struct bh_reader *reader, const struct bh_jit *jit,
+			   const struct bh_registers *thread)
 {
 	struct bh_process *process = reader->process;
 	const struct bh_site *site = process->vitals.current;
-	for (uint64_t i = 0; i < bh_max(site ? site->arity : 0, 1); i++) {
-		bh_term term = bh_peek(reader->vm->node.memory, registers + i * BH_WORD);
+	uint64_t count = bh_max(site ? site->arity : 0, 1);
+	for (uint64_t i = 0; i < (jit->held_count ? bh_min(count, jit->held_count) : count); i++) {
+		bh_term term = jit->held_count ? thread->words[jit->held[i]]
+					       : bh_peek(reader->vm->node.memory,
+							 thread->words[jit->x_array] + i * BH_WORD);
 		if (!(term & 3) || !is_in_place(process, term))
 			break;
 		BH_PUSH(process->arguments, term);
@@ -239,8 +214,9 @@ bool bh_read_halted(struct bh_reader *reader, char *header, const struct bh_core
 	bool is_collecting = bh_header_status(&reader->header) == BH_COLLECTING;
 	// A dirty collection, or the handling of signals, begins with the whole state saved.
 	bool is_saved = !bh_header_is_in_slice(&reader->header);
+	struct bh_stance stance = {0};
 	const struct bh_registers *thread =
-		is_saved ? NULL : find_thread(&reader->header, &core->threads);
+		is_saved ? NULL : find_thread(reader->vm, &reader->header, core, &stance);
 	if (is_collecting)
 		expect_new_heap(reader,
 				MOST_GROWTH * bh_known(bh_header_heap_bytes(&reader->header)));
@@ -248,12 +224,11 @@ bool bh_read_halted(struct bh_reader *reader, char *header, const struct bh_core
 	if (!is_saved && reader->vm->profile.flavor != BH_JIT)
 		return false;
 	if (thread) {
-		take_registers(reader, header, core, thread);
+		take_registers(reader, header, core, thread, stance);
 	} else if (!is_saved) {
-		bh_addr address = find_return(reader, core);
-		if (!has_saved_tops(reader, address))
+		if (!is_saved_for_call(reader->vm, &reader->header, core, &stance))
 			return false;
-		place(reader, header, core, address - 1, BH_FIELD(&reader->header, stack_top));
+		place(reader, header, core, stance, BH_FIELD(&reader->header, stack_top));
 	}
 	if (!succeeds(bh_read_body(reader)))
 		return false;
@@ -265,7 +240,7 @@ bool bh_read_halted(struct bh_reader *reader, char *header, const struct bh_core
 	bh_read_finish(reader);
 	process->vitals.has_hidden_roots |= !is_saved;
 	if (thread && reader->depth == BH_READ_ALL)
-		take_arguments(reader, thread->general[X_REGISTER]);
+		take_arguments(reader, jits[core->processor], thread);
 	return true;
 }
 

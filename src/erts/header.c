@@ -121,15 +121,15 @@ uint64_t bh_header_binary_bytes(const struct bh_header *header)
 		       : (young + old) * BH_WORD;
 }
 
-static uint64_t buffered_count(bh_addr address, struct bh_memory *memory)
+static uint64_t buffered_count(const struct bh_vm *vm, bh_addr address, struct bh_memory *memory)
 {
 	char buffers[BH_QUEUE_BUFFERS][BH_BUFFER_STRIDE];
 	if (!bh_read(memory, address, sizeof(buffers), buffers))
 		return BH_UNKNOWN;
+	size_t length = BH_BUFFER_QUEUE + bh_lock_excess_bytes(vm) + OUTER_LENGTH;
 	uint64_t count = 0;
 	for (size_t i = 0; i < BH_QUEUE_BUFFERS; i++)
-		count += bh_min(bh_load(buffers[i], BH_BUFFER_QUEUE + OUTER_LENGTH, BH_WORD),
-				LONGEST_QUEUE);
+		count += bh_min(bh_load(buffers[i], length, BH_WORD), LONGEST_QUEUE);
 	return count;
 }
 
@@ -145,7 +145,7 @@ uint64_t bh_header_message_count(const struct bh_header *header, struct bh_memor
 		     is_joint ? at->receive_markers + BH_WORD : at->receive_markers - BH_WORD),
 		is_joint ? 0 : word(header, at->inner_queue + INNER_LENGTH),
 		word(header, at->outer_queue + OUTER_LENGTH),
-		buffers ? buffered_count(buffers, memory) : 0,
+		buffers ? buffered_count(header->vm, buffers, memory) : 0,
 	};
 	uint64_t total = 0;
 	for (size_t i = 0; i < BH_COUNT(counts); i++) {

@@ -205,6 +205,11 @@ static struct bh_error *read_specific_data(struct bh_reader *reader)
 			(2 + (uint32_t)bh_peek(reader->memory, slots[SAVED_CALLS_SLOT])) * BH_WORD;
 	// A NIF that yields or is rescheduled has its first arguments saved for stack traces.
 	bh_addr saved = slots[NATIVE_CALL_SLOT] + reader->vm->release->native_call_count;
+	// The count is followed by a capacity. On arm64 in OTP 25 both lie a word later, after a
+	// pointer.
+	uint64_t counts = slots[NATIVE_CALL_SLOT] ? bh_peek(reader->memory, saved) : 0;
+	if (counts >> 32 > MOST_ARGUMENTS || (uint32_t)(counts + 1) > MOST_ARGUMENTS)
+		saved += BH_WORD;
 	int32_t count = slots[NATIVE_CALL_SLOT] ? (int32_t)bh_peek(reader->memory, saved) : 0;
 	if (count > 0 &&
 	    !read_terms(reader, saved + BH_WORD, (uint64_t)count, &reader->process->vm_roots))
@@ -238,12 +243,11 @@ static struct bh_error *read_buffer_heads(struct bh_reader *reader)
 		return NULL;
 	if (address % BH_WORD || !bh_read(reader->memory, address, sizeof(buffers), buffers))
 		return bh_reader_fault("the buffers for incoming signals are unreadable");
+	size_t queue = BH_BUFFER_QUEUE + bh_lock_excess_bytes(reader->vm);
 	for (size_t i = 0; i < BH_QUEUE_BUFFERS; i++) {
-		memcpy(reader->buffers[i], buffers[i] + BH_BUFFER_QUEUE,
-		       sizeof(reader->buffers[i]));
+		memcpy(reader->buffers[i], buffers[i] + queue, sizeof(reader->buffers[i]));
 		if (!reader->buffers[i][0]) {
-			if (reader->buffers[i][1] !=
-			    address + i * BH_BUFFER_STRIDE + BH_BUFFER_QUEUE)
+			if (reader->buffers[i][1] != address + i * BH_BUFFER_STRIDE + queue)
 				return bh_reader_fault(
 					"a buffer for incoming signals is malformed");
 			reader->buffers[i][1] = 0;
@@ -371,6 +375,10 @@ static void split_frames(struct bh_reader *reader)
 	uint64_t count = reader->heaps.stack.size / BH_WORD;
 	uint64_t first = reader->vm->release->has_return_slot && count && *stack == BH_NIL_TERM;
 	struct bh_frame frame = {process->vitals.current, first ? stack + 1 : stack, 0};
+	if (reader->link) {
+		BH_PUSH(process->frames, frame);
+		frame.site = bh_code_site(reader->vm, reader->link - 1);
+	}
 	for (uint64_t i = first; i < count; i++) {
 		if (stack[i] & 3 || !stack[i]) {
 			frame.slot_count = (uint64_t)(stack + i + 1 - frame.slots);

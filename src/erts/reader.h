@@ -35,6 +35,7 @@ struct bh_reader {
 	enum bh_list list; // the one being read
 	struct bh_heaps heaps;
 	const bh_term *stack;
+	bh_addr link;           // a return address that is still, or again, in a register
 	const bh_term *buckets; // of the dictionary
 	uint64_t bucket_count;
 	uint64_t buffers[BH_QUEUE_BUFFERS][2];

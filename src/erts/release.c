@@ -129,12 +129,14 @@ struct bh_release bh_release_in_flavor(unsigned number, enum bh_flavor flavor)
 }
 
 // "Erlang/OTP 27%s [erts-15.2.7] [source] [64-bit] [smp:%beu:%beu] ... [jit:ns%s]"
-static bool parse_banner(const char *banner, struct bh_version *version)
+static bool parse_banner(const char *banner, enum bh_processor processor,
+			 struct bh_version *version)
 {
 	static const char *const special[] = {"[debug-", "[type-assertions]", "[lock-",
 					      "[valgrind-", "[address-sanitizer]"};
 	const char *erts = strstr(banner, "[erts-");
-	*version = (struct bh_version){.release = (unsigned)strtoul(banner, NULL, 10)};
+	*version = (struct bh_version){.release = (unsigned)strtoul(banner, NULL, 10),
+				       .processor = processor};
 	if (!erts || !version->release)
 		return false;
 	erts += strlen("[erts-");
@@ -143,14 +145,15 @@ static bool parse_banner(const char *banner, struct bh_version *version)
 	version->flavor = strstr(banner, "[jit:ns") ? BH_JIT
 			  : strstr(banner, "[jit")  ? BH_PLAIN_JIT
 						    : BH_INTERPRETER;
-	if (version->release == 24 && version->flavor == BH_PLAIN_JIT) // its banner never says "ns"
+	// These push their return addresses too, but their banners never say "ns".
+	if (version->flavor == BH_PLAIN_JIT && (version->release == 24 || processor == BH_ARM64))
 		version->flavor = BH_JIT;
 	for (size_t i = 0; i < BH_COUNT(special); i++)
 		version->is_special |= strstr(banner, special[i]) != NULL;
 	return true;
 }
 
-bool bh_version_find(struct bh_bytes data, struct bh_version *version)
+bool bh_version_find(struct bh_bytes data, enum bh_processor processor, struct bh_version *version)
 {
 	static const char mark[] = "Erlang/OTP ";
 	const char *end = data.at + data.size;
@@ -159,21 +162,24 @@ bool bh_version_find(struct bh_bytes data, struct bh_version *version)
 		at += strlen(mark);
 		BH_AUTO_FREE char *banner =
 			bh_format("%.*s", (int)bh_min((size_t)(end - at), 512), at);
-		if (parse_banner(banner, version))
+		if (parse_banner(banner, processor, version))
 			return true;
 	}
 	return false;
 }
 
-struct bh_error *bh_version_check(const struct bh_version *version, bool is_x86_64)
+struct bh_error *bh_version_check(const struct bh_version *version)
 {
 	struct bh_error *error = NULL;
 	if (!bh_release_find(version->release))
 		error = bh_error_create(BH_FAILED,
 					"OTP %u is not supported: live reading needs OTP %d to %d",
 					version->release, BH_OLDEST_RELEASE, BH_NEWEST_RELEASE);
-	else if (!is_x86_64)
-		error = bh_error_create(BH_FAILED, "only x86-64 VMs are supported");
+	else if (version->processor == BH_OTHER_PROCESSOR)
+		error = bh_error_create(BH_FAILED, "only x86-64 and arm64 VMs are supported");
+	else if (version->processor == BH_ARM64 && version->flavor != BH_JIT)
+		error = bh_error_create(BH_FAILED, "on arm64 only the JIT is supported, which came "
+						   "in OTP 25, and this VM is the interpreter");
 	else if (version->is_special)
 		error = bh_error_create(BH_FAILED, "a debugging build of the VM is not supported");
 	return error ? bh_error_hint(error,

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "model/term.h"
+#include "target/processor.h"
 
 #define BH_OLDEST_RELEASE 24
 #define BH_NEWEST_RELEASE 29
@@ -67,14 +68,15 @@ struct bh_version {
 	char erts[32];
 	enum bh_flavor flavor;
 	bool is_special; // a debug, lock-counting or instrumented build
+	enum bh_processor processor;
 };
 
 const struct bh_release *bh_release_find(unsigned number); // NULL if unsupported
 // What holds for one flavour of a supported release.
 struct bh_release bh_release_in_flavor(unsigned number, enum bh_flavor flavor);
-bool bh_version_find(struct bh_bytes data, struct bh_version *version);
+bool bh_version_find(struct bh_bytes data, enum bh_processor processor, struct bh_version *version);
 // An error, with what to do instead, unless we can read such a VM.
-struct bh_error *bh_version_check(const struct bh_version *version, bool is_x86_64);
+struct bh_error *bh_version_check(const struct bh_version *version);
 // Orders ERTS versions: "13.2.2.16" above "13.2".
 uint64_t bh_version_rank(const char *erts);
 

@@ -72,7 +72,15 @@ static bool is_port_table(struct scan *scan, bh_addr address, const uint64_t *wo
 {
 	(void)address;
 	scan->roots->port_slots = words[0];
-	return bh_is_local_port(table_sample(scan, words, &scan->roots->port_limit));
+	if (!bh_is_local_port(table_sample(scan, words, &scan->roots->port_limit)))
+		return false;
+	// A port has one lock before its driver, so the first shows how large locks are.
+	bh_addr port = bh_peek(scan->memory, words[0]);
+	bh_addr driver = bh_peek(scan->memory, port + (BH_PORT_DRIVER + 1) * BH_WORD);
+	bh_term name = bh_peek(scan->memory, driver + BH_DRIVER_NAME * BH_WORD);
+	scan->roots->lock_excess = bh_is_atom(name) && atom_is(scan, scan->roots->atom_segments,
+							       bh_atom_index(name), "spawn_forker");
+	return true;
 }
 
 // Modules, their count, the capacity, and a cursor among them.
@@ -209,7 +217,8 @@ struct bh_error *bh_roots_from_json(const json_t *json, struct bh_roots *roots)
 	BH_ROOT_FIELDS(X)
 #undef X
 	if (!roots->atom_segments || roots->process_limit < 1024 || roots->port_limit < 1024 ||
-	    roots->process_limit > LARGEST_TABLE || roots->port_limit > LARGEST_TABLE)
+	    roots->process_limit > LARGEST_TABLE || roots->port_limit > LARGEST_TABLE ||
+	    roots->lock_excess > 1)
 		return bh_error_create(BH_CORRUPT, "the VM's roots are missing");
 	return NULL;
 }

@@ -33,7 +33,7 @@ static bool is_pid(bh_term term)
 static bool is_term_of(const struct bh_reader *reader, bh_term term)
 {
 	return bh_is_immediate(term) || !term ||
-	       (bh_is_pointer(term) && term >> 47 == 0 &&
+	       (bh_is_pointer(term) && term >> BH_ADDRESS_BITS == 0 &&
 		bh_peek(reader->vm->node.memory, bh_address_of(term)) != term);
 }
 

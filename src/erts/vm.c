@@ -8,6 +8,7 @@
 #define SEGMENT_ATOMS 1024
 #define ATOM_LENGTH 24
 #define ATOM_TEXT 32
+#define MOST_LOCKED_WORDS 64
 #define LONGEST_ATOM 1024 // 255 characters of UTF-8
 
 struct bh_memo_entry {
@@ -64,6 +65,19 @@ bool bh_read_atom(const struct bh_release *release, struct bh_memory *memory, bh
 	if (size && !bh_read(memory, start, size, text->at + text->count))
 		return false;
 	text->count += size;
+	return true;
+}
+
+bool bh_read_past_locks(const struct bh_vm *vm, struct bh_memory *memory, bh_addr address,
+			size_t after, size_t locks, uint64_t *words, size_t count)
+{
+	size_t excess = locks * vm->roots.lock_excess;
+	uint64_t whole[MOST_LOCKED_WORDS];
+	if (count + excess > MOST_LOCKED_WORDS ||
+	    !bh_read(memory, address, (count + excess) * BH_WORD, whole))
+		return false;
+	memcpy(words, whole, after * BH_WORD);
+	memcpy(words + after, whole + after + excess, (count - after) * BH_WORD);
 	return true;
 }
 

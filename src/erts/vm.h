@@ -22,7 +22,8 @@
 	X(literal_start)                                                                           \
 	X(literal_size)                                                                            \
 	X(node_name) /* an atom */                                                                 \
-	X(node_creation)
+	X(node_creation)                                                                           \
+	X(lock_excess) /* words by which a mutex exceeds 40 bytes: 1 with glibc on arm64 */
 
 struct bh_roots {
 #define X(name) uint64_t name;
@@ -76,6 +77,16 @@ void bh_vm_destroy(struct bh_vm *vm);
 static inline struct bh_vm *bh_vm_of(struct bh_node *node)
 {
 	return BH_CONTAINER(node, struct bh_vm, node);
+}
+
+// Reads `count` words of a structure as they lie with locks of 40 bytes, given that word `after`
+// follows `locks` of them. The locks themselves are garbled.
+bool bh_read_past_locks(const struct bh_vm *vm, struct bh_memory *memory, bh_addr address,
+			size_t after, size_t locks, uint64_t *words, size_t count);
+
+static inline uint64_t bh_lock_excess_bytes(const struct bh_vm *vm)
+{
+	return vm->roots.lock_excess * BH_WORD;
 }
 
 // The value for a key, made by `decode` on first use and under the lock. NULL if that failed.

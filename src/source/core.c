@@ -106,8 +106,14 @@ struct bh_error *bh_core_open(int fd, const struct bh_options *options, struct b
 	dump->source.facts = (struct bh_facts){.os_pid = dump->core.pid,
 					       .rss_bytes = BH_UNKNOWN,
 					       .taken_at = dump->core.written_at,
-					       .is_consistent = true};
+					       .is_consistent = !dump->core.is_of_emulator};
 	bh_capture_list_losses(&dump->capture, &dump->source.warnings);
 	dump->source.has_losses = dump->source.warnings.count;
+	if (dump->core.is_of_emulator)
+		bh_source_warn(
+			&dump->source,
+			bh_format("the core names no files, like those of qemu-user, which "
+				  "may let threads run while it writes: what was busy may be "
+				  "torn"));
 	return bh_landmarks_init(&dump->landmarks, &dump->capture, &dump->source, &dump->records);
 }

@@ -243,13 +243,15 @@ static void describe(struct saver *saver, json_t *description)
 		records->names.list(&records->names, saver->modules.entries[i].key);
 	BH_AUTO_FREE char *hash = bh_executable_hash(&capture->executable);
 	json_object_update_new(description, bh_begin_description(&saver->live->source));
-	json_object_update_new(
-		description, json_pack("{s:o, s:o, s:O, s:{s:s, s:s, s:I, s:I}}", "profile",
-				       bh_profile_to_json(&capture->vm->profile), "roots",
-				       bh_roots_to_json(&capture->roots), "records", records->known,
-				       "executable", "architecture", "x86-64", "xxh3_128", hash,
-				       "data_start", (json_int_t)capture->executable.data.start,
-				       "data_size", (json_int_t)capture->executable.data.size));
+	json_object_update_new(description,
+			       json_pack("{s:o, s:o, s:O, s:{s:s, s:s, s:I, s:I}}", "profile",
+					 bh_profile_to_json(&capture->vm->profile), "roots",
+					 bh_roots_to_json(&capture->roots), "records",
+					 records->known, "executable", "architecture",
+					 bh_architecture_of(capture->version.processor)->name,
+					 "xxh3_128", hash, "data_start",
+					 (json_int_t)capture->executable.data.start, "data_size",
+					 (json_int_t)capture->executable.data.size));
 }
 
 static struct bh_error *save(struct saver *saver, const struct bh_listing *only, const char *path)

@@ -1,7 +1,7 @@
 // A core has a PT_LOAD for each mapping, with the bytes of those that coredump_filter selects, and
 // notes that name the mapped files and hold each thread's registers. The kernel writes the notes
 // first. gcore writes them last, has no PT_LOAD for what it leaves out, and marks every segment as
-// readable.
+// readable. qemu-user names no files.
 #include "target/core.h"
 
 #include "base/file.h"
@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ADDRESS_LIMIT ((bh_addr)1 << 47) // only [vsyscall] lies above
+#define ADDRESS_LIMIT ((bh_addr)1 << BH_ADDRESS_BITS) // only [vsyscall] lies above
 #define MOST_SEGMENTS ((size_t)1 << 20)
 #define LARGEST_NOTES (256 * BH_MIB)
 #define LONGEST_PATH 4096
@@ -25,8 +25,6 @@
 
 // In NT_PRSTATUS and NT_PRPSINFO.
 #define STATUS_REGISTERS 112
-#define STATUS_WORDS 27
-#define STATUS_COUNTER 16
 #define INFO_PID 24
 #define INFO_COMMAND 40
 
@@ -34,7 +32,8 @@ struct parser {
 	struct bh_core *core;
 	Elf *elf;
 	bh_mappings files;
-	bh_addr stack, vdso; // an address in each
+	bh_addr stack, vdso;   // an address in each
+	bh_addr headers, path; // of the program
 	uint64_t note_bytes;
 };
 
@@ -49,6 +48,12 @@ static const struct bh_core_run *find_run(const struct bh_core *core, bh_addr ad
 bool bh_core_holds(const struct bh_core *core, bh_addr address)
 {
 	return find_run(core, address);
+}
+
+bool bh_core_is_generated(const struct bh_core *core, bh_addr address)
+{
+	const struct bh_mapping *mapping = bh_mappings_find(&core->mappings, address);
+	return mapping && bh_mapping_is_generated(mapping);
 }
 
 // Within one page.
@@ -99,15 +104,11 @@ static bool is_mappable(struct bh_span span)
 
 static void read_status(struct bh_core *core, struct bh_bytes note)
 {
-	// Where the kernel's user_regs_struct has each.
-	static const uint8_t places[BH_CORE_REGISTERS] = {10, 11, 12, 5, 19, 4, 13, 14,
-							  9,  8,  7,  6, 3,  2, 1,  0};
-	if (note.size < STATUS_REGISTERS + STATUS_WORDS * BH_WORD)
+	size_t size = bh_architecture_of(core->processor)->register_count * BH_WORD;
+	if (note.size < STATUS_REGISTERS + size)
 		return;
-	const char *words = note.at + STATUS_REGISTERS;
-	struct bh_registers thread = {.counter = bh_load(words, STATUS_COUNTER * BH_WORD, BH_WORD)};
-	for (size_t i = 0; i < BH_CORE_REGISTERS; i++)
-		thread.general[i] = bh_load(words, places[i] * BH_WORD, BH_WORD);
+	struct bh_registers thread = {0};
+	memcpy(thread.words, note.at + STATUS_REGISTERS, size);
 	BH_PUSH(core->threads, thread);
 }
 
@@ -140,6 +141,10 @@ static void read_vector(struct parser *parser, struct bh_bytes note)
 			parser->stack = value;
 		else if (key == AT_SYSINFO_EHDR)
 			parser->vdso = value;
+		else if (key == AT_PHDR)
+			parser->headers = value;
+		else if (key == AT_EXECFN)
+			parser->path = value;
 	}
 }
 
@@ -254,6 +259,49 @@ static void name_mapping(const struct parser *parser, struct bh_mapping *mapping
 											: "");
 }
 
+static char *read_path(struct bh_core *core, bh_addr address)
+{
+	bh_text path = {0};
+	for (char next = 0; path.count < LONGEST_PATH &&
+			    bh_read(&core->memory, address + path.count, 1, &next) && next;)
+		BH_PUSH(path, next);
+	char *text = bh_text_take(&path);
+	make_printable(text);
+	return text;
+}
+
+// A file begins with the program's headers, or with code that was left out, and ends with the first
+// of its neighbours that is writable. Offsets hold only for what comes before its data.
+static void guess_files(struct parser *parser)
+{
+	struct bh_core *core = parser->core;
+	const struct bh_mapping *first = NULL;
+	bool has_program = false;
+	BH_EACH(mapping, core->mappings) {
+		struct bh_span span = mapping->span;
+		bool is_program = bh_span_holds(span, parser->headers, 1);
+		if (first && (is_program || span.start != bh_span_end(mapping[-1].span) ||
+			      mapping[-1].permissions[1] == 'w'))
+			first = NULL;
+		if (!first && (is_program || (mapping->permissions[2] == 'x' &&
+					      !bh_core_holds(core, span.start)))) {
+			first = mapping;
+			has_program = is_program;
+		}
+		if (!first)
+			continue;
+		// A name for each of a million mappings would be 4 GB.
+		char *name = has_program && bh_span_holds(span, core->entry, 1)
+				     ? read_path(core, parser->path)
+				     : bh_format("library.so");
+		BH_PUSH(parser->files, (struct bh_mapping){span, "", span.start - first->span.start,
+							   has_program ? 1 : 2, name});
+	}
+	// It stops only the thread that took the signal, and lists that one first.
+	core->threads.count = bh_min(core->threads.count, 1);
+	core->is_of_emulator = true;
+}
+
 static void join_files(struct parser *parser)
 {
 	bh_mappings *mappings = &parser->core->mappings;
@@ -313,10 +361,9 @@ static struct bh_error *check_header(int fd, Elf64_Ehdr *header)
 		return malformed("its header is cut off");
 	if (!bh_core_recognise((struct bh_bytes){(const char *)header, sizeof(*header)}))
 		return bh_error_create(BH_FAILED, "it is not a core");
-	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
-	    header->e_machine != EM_X86_64)
+	if (bh_processor_of_elf(header->e_ident, header->e_machine) == BH_OTHER_PROCESSOR)
 		return bh_error_create(BH_FAILED, "it is a core of another architecture, and only "
-						  "x86-64 is supported");
+						  "x86-64 and arm64 are supported");
 	if (!header->e_shnum && header->e_shoff &&
 	    bh_file_read_at(fd, header->e_shoff, &first, sizeof(first)) &&
 	    first.sh_size > MOST_SEGMENTS)
@@ -334,13 +381,16 @@ struct bh_error *bh_core_init(struct bh_core *core, int fd)
 	core->file_bytes = core->whole_bytes = (uint64_t)status.st_size;
 	core->written_at = (uint64_t)status.st_mtime;
 	BH_TRY(check_header(fd, &header));
+	core->processor = bh_processor_of_elf(header.e_ident, header.e_machine);
 	elf_version(EV_CURRENT);
 	struct parser parser = {core, elf_begin(fd, ELF_C_READ, NULL)};
 	struct bh_error *error = read_segments(&parser, header.e_phnum);
 	elf_end(parser.elf);
+	bh_spans_merge(&core->cut_off);
+	if (!parser.files.count && parser.path && core->whole_bytes == core->file_bytes)
+		guess_files(&parser);
 	join_files(&parser);
 	bh_mappings_deinit(&parser.files);
-	bh_spans_merge(&core->cut_off);
 	const struct bh_mapping *program = bh_mappings_find(&core->mappings, core->entry);
 	core->program = program && program->inode ? program : NULL;
 	return error;
@@ -425,13 +475,33 @@ static bool lies_as_mapped(const struct bh_core *core, const struct bh_executabl
 
 char *bh_core_compare(struct bh_core *core, const struct bh_executable *executable)
 {
+	if (executable->processor != core->processor)
+		return bh_format("it is not for %s", bh_architecture_of(core->processor)->name);
 	char *difference = compare_first_page(core, executable);
-	bool fits = lies_as_mapped(core, executable, executable->data.start,
-				   executable->initial_data.at);
+	const struct bh_mapping *data = bh_mappings_find(&core->mappings, executable->data.start);
+	bool fits = core->is_of_emulator ? data && data->inode == core->program->inode
+					 : lies_as_mapped(core, executable, executable->data.start,
+							  executable->initial_data.at);
 	BH_EACH(range, executable->read_only)
 		fits &= lies_as_mapped(core, executable, range->span.start, range->bytes);
 	return difference || fits ? difference
 				  : bh_format("its segments do not lie where the core has them");
+}
+
+// qemu-user shows the bss and malloc's first heap as one mapping.
+static void split_mapping(struct bh_core *core, bh_addr address)
+{
+	const struct bh_mapping *found = bh_mappings_find(&core->mappings, address);
+	if (!found || found->span.start == address)
+		return;
+	size_t index = (size_t)(found - core->mappings.at);
+	struct bh_mapping rest = *found;
+	rest.span = (struct bh_span){address, bh_span_end(found->span) - address};
+	rest.name = bh_format("%s", "");
+	core->mappings.at[index].span.size -= rest.span.size;
+	BH_PUSH(core->mappings, rest);
+	BH_SORT(core->mappings, bh_compare_words);
+	core->program = bh_mappings_find(&core->mappings, core->entry);
 }
 
 void bh_core_adopt(struct bh_core *core, const struct bh_executable *executable)
@@ -439,6 +509,8 @@ void bh_core_adopt(struct bh_core *core, const struct bh_executable *executable)
 	core->executable = executable;
 	// malloc's first heap is the next mapping after the bss.
 	bh_addr end = bh_span_end(executable->data);
+	if (core->is_of_emulator)
+		split_mapping(core, bh_round_up(end, BH_PAGE));
 	size_t count = BH_COUNT_UP_TO(core->mappings, end - 1);
 	struct bh_mapping *next = count < core->mappings.count ? &core->mappings.at[count] : NULL;
 	if (next && !*next->name && next->permissions[1] == 'w' &&

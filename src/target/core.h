@@ -1,24 +1,8 @@
-// An ELF core of an x86-64 Linux program, from the kernel or from gcore. Every byte is untrusted.
+// An ELF core of a Linux program, from the kernel, gcore or qemu-user. Every byte is untrusted.
 #pragma once
 
 #include "base/observer.h"
 #include "target/executable.h"
-
-#define BH_CORE_REGISTERS 16
-
-// The general registers, numbered as instructions encode them.
-enum bh_register {
-	BH_RBX = 3,
-	BH_RSP,
-	BH_R13 = 13,
-	BH_R15 = 15,
-};
-
-struct bh_registers {
-	uint64_t general[BH_CORE_REGISTERS];
-	bh_addr counter;
-};
-typedef BH_VEC(struct bh_registers) bh_register_sets;
 
 // The part of a segment that the file holds.
 struct bh_core_run {
@@ -38,8 +22,10 @@ struct bh_core {
 	// A core does not say which mappings were shared, and gives no inodes. Here all are
 	// private, and files are numbered from 1.
 	bh_mappings mappings;
+	enum bh_processor processor;
 	bh_register_sets threads;
-	uint64_t pid; // or BH_UNKNOWN
+	bool is_of_emulator; // whose other threads may have run on while it was written
+	uint64_t pid;        // or BH_UNKNOWN
 	char command[17];
 	bh_addr entry;
 	const struct bh_mapping *program;       // the one that holds `entry`, if it is of a file
@@ -53,6 +39,7 @@ struct bh_error *bh_core_init(struct bh_core *core, int fd);
 void bh_core_deinit(struct bh_core *core);
 
 bool bh_core_holds(const struct bh_core *core, bh_addr address);
+bool bh_core_is_generated(const struct bh_core *core, bh_addr address); // by a JIT
 // "the core is cut off after 10 MiB of 200 MiB", or NULL if it is whole. The caller frees it.
 char *bh_core_describe_cut(const struct bh_core *core);
 // Appends the program's initialised data as it was at the end, or as much as is in the core.

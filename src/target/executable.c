@@ -25,7 +25,9 @@ static void find_segments(struct bh_executable *executable, Elf *elf, bh_addr bi
 	GElf_Phdr segment;
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		struct bh_span span = {bias + segment.p_vaddr, segment.p_memsz};
-		if (segment.p_type != PT_LOAD || segment.p_flags & PF_X ||
+		// Code is of no use to us, unless the linker has put the constants with it, in the
+		// first segment, as it does on arm64.
+		if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X && segment.p_offset) ||
 		    !bh_span_holds((struct bh_span){0, executable->size}, segment.p_offset,
 				   segment.p_filesz))
 			continue;
@@ -61,8 +63,7 @@ static struct bh_error *load(struct bh_executable *executable, int fd, const cha
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	GElf_Ehdr header;
 	if (elf && gelf_getehdr(elf, &header)) {
-		executable->is_x86_64 =
-			header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
+		executable->processor = bh_processor_of_elf(header.e_ident, header.e_machine);
 		find_segments(executable, elf, entry - header.e_entry);
 	}
 	elf_end(elf);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "target/live.h"
+#include "target/processor.h"
 #include "target/unit.h"
 
 struct bh_executable {
 	const char *bytes; // the file, mapped
 	size_t size;
 	struct bh_bytes initial_data; // within `bytes`
-	bool is_x86_64;
+	enum bh_processor processor;
 	BH_VEC(struct bh_range) read_only; // where its constants lie in the target
 	struct bh_span data;               // and its data and bss
 };

@@ -91,7 +91,7 @@ uint64_t bh_fate_rss_bytes(struct bh_fate *fate)
 	char text[128] = "";
 	const char *second =
 		pread(fate->sizes, text, sizeof(text) - 1, 0) > 0 ? strchr(text, ' ') : NULL;
-	uint64_t bytes = second ? strtoull(second, NULL, 10) * BH_PAGE : 0;
+	uint64_t bytes = second ? strtoull(second, NULL, 10) * bh_kernel_page_bytes() : 0;
 	// A kill is counted before its victim is gone, so the older look is the one to go by.
 	if (bytes && bh_now_ns() >= fate->looked_ns + OOM_LOOK_INTERVAL) {
 		fate->oom_kills[0] = fate->oom_kills[1];

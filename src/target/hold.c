@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "target/live.h"
+#include "target/processor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +13,6 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -58,14 +58,13 @@ static void resume(enum __ptrace_request how, struct held_thread *thread)
 static void await_stop(struct held_thread *thread)
 {
 	int status = 0;
-	struct user_regs_struct registers;
+	long call = 0;
 	if (waitpid(thread->id, &status, __WALL) < 0 || !WIFSTOPPED(status) ||
-	    ptrace(PTRACE_GETREGS, thread->id, NULL, &registers)) {
+	    !bh_stopped_call(thread->id, &call)) {
 		thread->state = BH_THREAD_GONE;
 		return;
 	}
 	thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
-	long call = (long)registers.orig_rax;
 	// A timed wait that we interrupted before goes on as restart_syscall.
 	bool is_asleep = call == SYS_futex || call == SYS_restart_syscall;
 	thread->state = is_asleep  ? BH_THREAD_ASLEEP

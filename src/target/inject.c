@@ -12,6 +12,8 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#ifdef __x86_64__
+
 #define RED_ZONE 128
 #define LARGEST_C_LIBRARY (16 * BH_MIB)
 #define IDLE_WAIT (5 * BH_SECOND)
@@ -172,3 +174,30 @@ struct bh_error *bh_inject_call(struct bh_injector *injector, bh_addr function, 
 		"the main thread of pid %d never came to rest; the VM may be starting or ending",
 		pid);
 }
+
+#else
+
+static struct bh_error *refuse(pid_t pid)
+{
+	return bh_error_create(BH_FAILED, "cannot inject into pid %d: that needs x86-64", pid);
+}
+
+struct bh_error *bh_injector_init(struct bh_injector *injector, pid_t pid)
+{
+	*injector = (struct bh_injector){0};
+	return refuse(pid);
+}
+
+void bh_injector_deinit(struct bh_injector *injector)
+{
+	(void)injector;
+}
+
+struct bh_error *bh_inject_call(struct bh_injector *injector, bh_addr function, uint64_t first,
+				const char *text, uint64_t last)
+{
+	(void)function, (void)first, (void)text, (void)last;
+	return refuse(injector->live.pid);
+}
+
+#endif

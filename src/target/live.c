@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <stdatomic.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -17,9 +18,17 @@ static struct iovec remote(bh_addr address, size_t size)
 	return (struct iovec){(void *)address, size}; // NOLINT(performance-no-int-to-ptr)
 }
 
+// A copy counts if a header is the same before and after it. On arm64 loads may pass each other,
+// and a system call is not promised to keep them apart.
+static void keep_order(void)
+{
+	atomic_thread_fence(memory_order_acquire);
+}
+
 static bool live_read(struct bh_memory *self, bh_addr address, size_t size, void *out)
 {
 	struct bh_live *live = BH_CONTAINER(self, struct bh_live, memory);
+	keep_order();
 	for (size_t done = 0; done < size; done += LONGEST_READ) {
 		struct iovec to = {(char *)out + done, bh_min(size - done, LONGEST_READ)};
 		struct iovec from = remote(address + done, to.iov_len);
@@ -33,6 +42,7 @@ static void live_gather(struct bh_memory *self, const bh_addr *addresses, size_t
 			void *out)
 {
 	struct bh_live *live = BH_CONTAINER(self, struct bh_live, memory);
+	keep_order();
 	struct iovec from[IOV_MAX];
 	for (size_t done = 0; done < count;) {
 		size_t batch = bh_min(count - done, IOV_MAX);

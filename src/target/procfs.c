@@ -248,12 +248,17 @@ bool bh_mapping_is_generated(const struct bh_mapping *mapping)
 	       (mapping->permissions[2] == 'x' && !*mapping->name);
 }
 
-static void add_page(bh_spans *runs, bh_addr page)
+uint64_t bh_kernel_page_bytes(void)
 {
-	if (runs->count && bh_span_end(BH_LAST(*runs)) == page)
-		BH_LAST(*runs).size += BH_PAGE;
+	return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+static void add_page(bh_spans *runs, struct bh_span page)
+{
+	if (runs->count && bh_span_end(BH_LAST(*runs)) == page.start)
+		BH_LAST(*runs).size += page.size;
 	else
-		BH_PUSH(*runs, (struct bh_span){page, BH_PAGE});
+		BH_PUSH(*runs, page);
 }
 
 bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_spans *swapped,
@@ -264,18 +269,19 @@ bool bh_procfs_residency(pid_t pid, struct bh_span span, bh_spans *resident, bh_
 	if (fd < 0)
 		return false;
 	uint64_t entries[4096];
-	bh_addr at = span.start;
+	uint64_t unit = bh_kernel_page_bytes();
+	bh_addr at = span.start / unit * unit;
 	while (at < bh_span_end(span)) {
-		size_t count = bh_min(BH_COUNT(entries), (bh_span_end(span) - at) / BH_PAGE);
-		if (!count ||
-		    !bh_file_read_at(fd, at / BH_PAGE * BH_WORD, entries, count * BH_WORD))
+		size_t count = bh_min(BH_COUNT(entries), (bh_span_end(span) - at - 1) / unit + 1);
+		if (!bh_file_read_at(fd, at / unit * BH_WORD, entries, count * BH_WORD))
 			break;
-		for (size_t i = 0; i < count; i++, at += BH_PAGE) {
+		for (size_t i = 0; i < count; i++, at += unit) {
+			struct bh_span page = {at, unit};
 			if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED))
-				add_page(entries[i] & PAGE_PRESENT ? resident : swapped, at);
+				add_page(entries[i] & PAGE_PRESENT ? resident : swapped, page);
 			if (common && (entries[i] & (PAGE_PRESENT | PAGE_OF_FILE |
 						     PAGE_EXCLUSIVE)) == PAGE_PRESENT)
-				add_page(common, at);
+				add_page(common, page);
 		}
 	}
 	close(fd);
@@ -339,7 +345,7 @@ struct bh_room bh_procfs_room(pid_t pid)
 	struct bh_room room = {BH_UNKNOWN, BH_UNKNOWN};
 	uint64_t available_kib = file_number("/proc/meminfo", "MemAvailable:", 0, 10);
 	if (available_kib != BH_UNKNOWN)
-		room = (struct bh_room){(uint64_t)sysconf(_SC_PHYS_PAGES) * BH_PAGE,
+		room = (struct bh_room){(uint64_t)sysconf(_SC_PHYS_PAGES) * bh_kernel_page_bytes(),
 					available_kib * BH_KIB};
 	for (size_t i = 0; i < BH_COUNT(cgroup_versions); i++) {
 		size_t top = 0;

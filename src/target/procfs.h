@@ -21,6 +21,9 @@ struct bh_thread {
 };
 typedef BH_VEC(struct bh_thread) bh_threads;
 
+// 4, 16 or 64 KiB. BH_PAGE divides them all, and serves wherever the kernel is not asked.
+uint64_t bh_kernel_page_bytes(void);
+
 bool bh_procfs_load(pid_t pid, const char *name, bh_text *text);
 // The nth number on a line of /proc/PID/status, or BH_UNKNOWN.
 uint64_t bh_procfs_status(pid_t pid, const char *key, int nth, int base);

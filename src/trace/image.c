@@ -5,7 +5,10 @@
 #include <endian.h>
 
 __asm__(".pushsection .rodata\n"
-	"library_start: .incbin \"" BH_PROBE_PATH "\"\n"
+	"library_start:\n"
+#ifdef BH_PROBE_PATH
+	".incbin \"" BH_PROBE_PATH "\"\n"
+#endif
 	"library_end:\n"
 	".popsection");
 extern const char library_start[], library_end[];
@@ -13,6 +16,17 @@ extern const char library_start[], library_end[];
 struct bh_bytes bh_probe_library(void)
 {
 	return (struct bh_bytes){library_start, (uintptr_t)library_end - (uintptr_t)library_start};
+}
+
+struct bh_error *bh_probe_check(void)
+{
+	return bh_probe_library().size
+		       ? NULL
+		       : bh_error_hint(
+				 bh_error_create(BH_FAILED, "trace is not supported on arm64: its "
+							    "probe exists for x86-64 only"),
+				 "`beamheap why PID --over 10s` and `beamheap watch` show what "
+				 "grows, with no code in the node.");
 }
 
 // From 1, as the file counts them.

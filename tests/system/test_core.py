@@ -202,7 +202,7 @@ class Lacking(CoreCase):
         for size in (30, 100, len(whole) // 2):
             core.write_bytes(whole[:size])
             self.fails(core, saying="cut off")
-        core.write_bytes(whole[:18] + b"\xb7" + whole[19:])
+        core.write_bytes(whole[:18] + b"\xf3" + whole[19:])
         self.fails(core, saying="another architecture")
 
     def test_narrow_filters_and_a_missing_executable(self):

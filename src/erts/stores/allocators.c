@@ -218,13 +218,14 @@ static bool add_cached(struct bh_depot *depot, bh_addr address, uint64_t number,
 		bh_addr start, links[2];
 	} segments[CACHED_SEGMENTS];
 	if (bh_peek(depot->memory, address) != (number | (uint64_t)1 << 32) ||
-	    !bh_read(depot->memory, address + SEGMENT_CACHE, sizeof(segments), segments) ||
+	    !bh_read(depot->memory, address + SEGMENT_CACHE + bh_lock_excess_bytes(depot->vm),
+		     sizeof(segments), segments) ||
 	    segments[0].links[0] - address >= SEGMENT_INSTANCE_BYTES)
 		return false;
 	for (size_t i = 0; i < CACHED_SEGMENTS; i++) {
 		if (segments[i].start && segments[i].start % BH_PAGE == 0 &&
 		    segments[i].size % BH_PAGE == 0 &&
-		    !((segments[i].start | segments[i].size) >> 47))
+		    !((segments[i].start | segments[i].size) >> BH_ADDRESS_BITS))
 			BH_PUSH(*cached, (struct bh_span){segments[i].start, segments[i].size});
 	}
 	return true;

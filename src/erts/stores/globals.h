@@ -41,5 +41,5 @@ void bh_find_block_types(const struct bh_globals *globals, bh_strings *types); /
 
 static inline bool bh_may_be_address(uint64_t word)
 {
-	return word % BH_WORD == 0 && word >= 16 * BH_PAGE && !(word >> 47);
+	return word % BH_WORD == 0 && word >= 16 * BH_PAGE && !(word >> BH_ADDRESS_BITS);
 }

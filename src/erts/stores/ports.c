@@ -30,7 +30,7 @@ enum {
 
 static bool read_port(struct bh_depot *depot, bh_addr address, uint64_t *words)
 {
-	return bh_read(depot->memory, address, PORT_WORDS * BH_WORD, words) &&
+	return bh_read_past_locks(depot->vm, depot->memory, address, OWNER, 1, words, PORT_WORDS) &&
 	       bh_is_local_port(words[0]) && words[PIECES_START] <= words[PIECES_HEAD] &&
 	       words[PIECES_HEAD] <= words[PIECES_TAIL] &&
 	       words[PIECES_TAIL] <= words[PIECES_END] && words[PIECES_START] &&
@@ -59,7 +59,9 @@ bool bh_list_ports(struct bh_depot *depot)
 			(struct bh_port){address, words[0],
 					 bh_is_local_pid(words[OWNER]) ? words[OWNER] : BH_NONE,
 					 bh_is_atom(driver) ? driver : BH_NONE,
-					 PORT_BYTES + words[QUEUE_SIZE], words[QUEUE_SIZE]});
+					 PORT_BYTES + bh_lock_excess_bytes(depot->vm) +
+						 words[QUEUE_SIZE],
+					 words[QUEUE_SIZE]});
 	}
 	return depot->stores.ports.count; // the one that spawns programs is always there
 }
@@ -107,7 +109,8 @@ static uint64_t follow_queues(struct bh_depot *depot, bh_addr entry, struct bh_b
 	uint64_t words[ENTRY_WORDS];
 	struct bh_map seen = {0};
 	uint64_t bytes = 0;
-	bool is_read = bh_read(depot->memory, entry, sizeof(words), words);
+	bool is_read = bh_read_past_locks(depot->vm, depot->memory, entry, FIRST_QUEUE, 2, words,
+					  ENTRY_WORDS);
 	for (size_t i = FIRST_QUEUE; is_read && i < ENTRY_WORDS; i++) {
 		uint64_t buffer[3];
 		uint64_t vector[4];
@@ -145,7 +148,8 @@ bool bh_list_connections(struct bh_depot *depot)
 		is_sound = bh_read(depot->memory, tables.at->buckets + i * BH_WORD, BH_WORD, words);
 		for (bh_addr at = words[NEXT_ENTRY]; is_sound && at; at = words[NEXT_ENTRY]) {
 			is_sound = !bh_closes_ring(&ring, at) &&
-				   bh_read(depot->memory, at, sizeof(words), words) &&
+				   bh_read_past_locks(depot->vm, depot->memory, at, NODE, 1, words,
+						      BH_COUNT(words)) &&
 				   bh_is_atom(words[NODE]);
 			struct bh_connection connection = {
 				at, words[NODE],

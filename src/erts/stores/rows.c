@@ -74,7 +74,8 @@ static void add_trees(struct reading *reading, bh_addr root)
 	     nodes.count && left; left--) {
 		uint64_t words[NODE_WORDS];
 		bh_addr address = nodes.at[--nodes.count];
-		if (!bh_read(reading->depot->memory, address, sizeof(words), words) ||
+		if (!bh_read_past_locks(reading->depot->vm, reading->depot->memory, address,
+					ROUTE_LEFT, 1, words, NODE_WORDS) ||
 		    (uint8_t)words[IS_BASE] > 1) {
 			crawl->failures++;
 			continue;

@@ -8,6 +8,7 @@
 #define USUAL_SCHEDULER_BYTES 41856
 #define RING_SEARCH_BYTES 384 // the head of the ring is near the end of a scheduler's data
 #define RING_TRIES 8
+#define LOCKS 2 // in a table, before its owner
 #define COUNTER_LINE 64
 #define MOST_COUNTER_LINES 2048
 #define BLOCK_SIZE_MASK ((((uint64_t)1 << 40) - 1) & ~(uint64_t)7)
@@ -46,8 +47,8 @@ enum {
 static bool read_table(struct bh_depot *depot, bh_addr address, uint64_t *words, size_t count)
 {
 	return bh_may_be_address(address) &&
-	       bh_read(depot->memory, address, count * BH_WORD, words) && bh_is_atom(words[NAME]) &&
-	       bh_may_be_address(words[NEXT]) &&
+	       bh_read_past_locks(depot->vm, depot->memory, address, OWNER, LOCKS, words, count) &&
+	       bh_is_atom(words[NAME]) && bh_may_be_address(words[NEXT]) &&
 	       (words[STATUS] & DELETED || bh_is_local_pid(words[OWNER]));
 }
 
@@ -114,11 +115,13 @@ static void learn_layout(struct bh_depot *depot, bh_addr address)
 	uint64_t words[TABLE_WORDS];
 	if (!read_table(depot, address, words, TABLE_WORDS))
 		return;
+	uint64_t excess = LOCKS * bh_lock_excess_bytes(depot->vm);
 	for (uint64_t i = SHORTEST_SEGMENTS; i < TABLE_WORDS && !depot->hash_segments; i++) {
-		if (words[i] != address + (i + 1) * BH_WORD)
+		if (words[i] != address + excess + (i + 1) * BH_WORD)
 			continue;
-		depot->hash_segments = i * BH_WORD;
+		depot->hash_segments = excess + i * BH_WORD;
 		depot->tree_root =
+			excess +
 			(i > SHORTEST_SEGMENTS ? LONGER_COMMON_WORDS : COMMON_WORDS) * BH_WORD;
 	}
 }
