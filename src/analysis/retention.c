@@ -1,6 +1,7 @@
 #include "analysis/retention.h"
 
 #include "analysis/phrases.h"
+#include "source/cookies.h"
 
 #define ROOT 0
 #define LEAST_APART BH_MIB // a smaller process with no name is merged with those like it
@@ -229,8 +230,10 @@ struct bh_error *bh_retention_init(struct bh_retention *retention, struct bh_sou
 	*retention = (struct bh_retention){
 		.source = source, .style = style, .lock = PTHREAD_MUTEX_INITIALIZER};
 	BH_PUSH(retention->places, (struct bh_retainer){0});
-	if (only)
+	if (only) {
+		BH_TRY(bh_source_seek_cookies(source));
 		return bh_source_load(source, *only, add_one, retention);
+	}
 	struct bh_inventory inventory;
 	struct bh_inventory_plan plan = {
 		{{style}, BH_UNKNOWN, .also = add_terms, .context = retention},

@@ -38,16 +38,10 @@ struct bh_error *bh_source_seek_cookies(struct bh_source *source)
 	if (source->crash || source->facts.is_one_process || source->facts.is_redacted ||
 	    !bh_is_distributed(source->node))
 		return NULL;
-	if (source->stores)
-		return bh_source_find_cookies(source);
 	// Opening the stores of a live node would freeze all of it.
 	bool freezes = source->options.freeze;
 	source->options.freeze = false;
 	struct bh_error *error = bh_source_open_stores(source, false);
 	source->options.freeze = freezes;
-	BH_TRY(error);
-	error = bh_source_find_cookies(source);
-	source->stores->operations->destroy(source->stores);
-	source->stores = NULL;
-	return error;
+	return error ? error : bh_source_find_cookies(source);
 }

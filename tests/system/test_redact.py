@@ -154,7 +154,7 @@ class Secrets(RedactCase):
         pid = node.ask("""plant:hold(fun() -> Far = erlang:get_cookie('far@127.0.0.1'), put('$process_label', Far),
             {Far, lists:seq(1, 999)} end)""")
         run("snap", node.pid, "--process", pid, "-o", ordinary)
-        for arguments in (["procs", node.pid], ["proc", node.pid, pid], ["proc", ordinary, pid]):
+        for arguments in (["procs", node.pid], ["proc", node.pid, pid], ["proc", ordinary, pid], ["top", node.pid, "--for", "1ms"]):
             self.assertEqual([other_cookie in run(*arguments, "--limit", 0, *flags).stdout for flags in ([], ["--show-data"])], [False, True])
         self.check_absent(self.redact(ordinary))
 
