@@ -5,6 +5,7 @@
 #include <curses.h>
 #include <locale.h>
 #include <signal.h>
+#include <term.h>
 #include <termios.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -49,17 +50,26 @@ static void prepare_farewell(void)
 			  NULL);
 }
 
+// Asked beforehand, because newterm leaks when it fails.
+static bool can_move_cursor(void)
+{
+	int status = 0;
+	if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
+		return false;
+	bool can = tigetstr("cup");
+	del_curterm(cur_term);
+	return can;
+}
+
 bool bh_enter_screen(void)
 {
-	if (tcgetattr(STDIN_FILENO, &terminal.modes))
+	if (tcgetattr(STDIN_FILENO, &terminal.modes) || !can_move_cursor())
 		return false;
 	setlocale(LC_CTYPE, "");
 	terminal.screen = newterm(NULL, stdout, stdin);
 	terminal.owner = getpid();
-	if (!terminal.screen || !tigetstr("cup")) {
-		bh_leave_screen();
+	if (!terminal.screen)
 		return false;
-	}
 	prepare_farewell();
 	cbreak();
 	noecho();
