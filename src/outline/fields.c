@@ -23,7 +23,8 @@ static const char *owner_name(unsigned number)
 	return number < BH_OWNER_KINDS ? names[number] : NULL;
 }
 
-// NOLINTBEGIN(bugprone-sizeof-expression): some members are pointers
+// Some members are pointers, and a member's path can have no parentheses.
+// NOLINTBEGIN(bugprone-sizeof-expression, bugprone-macro-parentheses)
 #define NAMED(name, type, member, ...)                                                             \
 	{                                                                                          \
 		name, BH_STORED_##type, offsetof(RECORD, member), sizeof(((RECORD *)0)->member),   \
@@ -296,7 +297,7 @@ static const struct bh_stored_field heap_instance[] = {
 	FIELD(QUANTITY, single_bytes), FIELD(QUANTITY, single_count),
 };
 #undef RECORD
-// NOLINTEND(bugprone-sizeof-expression)
+// NOLINTEND(bugprone-sizeof-expression, bugprone-macro-parentheses)
 
 #define SINGLE(name, fields)                                                                       \
 	{                                                                                          \

@@ -38,11 +38,12 @@ static void list_side(struct bh_diff *diff, enum bh_side side, struct bh_compari
 			tables, side, bh_table_key(inventory, table),
 			bh_plain_atom(verdict->source->node, verdict->view.style, table->ets.name)
 				.at,
-			table->ets.memory_bytes + (with_binaries ? binaries->live_bytes : 0),
+			bh_sum(table->ets.memory_bytes, with_binaries ? binaries->live_bytes : 0),
 			table->ets.row_count);
-		if (more->count < tables->rows.count)
+		size_t index = (size_t)(change - tables->rows.at);
+		if (!more->at || index == more->count)
 			BH_PUSH(*more, (struct extra){0});
-		struct extra *extra = &more->at[change - tables->rows.at];
+		struct extra *extra = &more->at[index];
 		if (!extra->table_counts[side]++) {
 			extra->largest[side] = table;
 			change->pids[side] = bh_show_pid(verdict->source->node, table->ets.owner);
@@ -119,7 +120,8 @@ static void find_families(struct bh_diff *diff, const bh_changes *tables, const 
 						   (struct family){0});
 		for (enum bh_side side = 0; side < BH_SIDES; side++) {
 			family->bytes[side] += change->bytes[side];
-			family->row_counts[side] += change->counts[side];
+			family->row_counts[side] =
+				bh_sum(family->row_counts[side], change->counts[side]);
 			family->table_counts[side] += extra->table_counts[side];
 		}
 		family->pinned_bytes += extra->pinned_bytes[BH_NEW];
