@@ -87,7 +87,7 @@ if(BEAMHEAP_TESTS)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source} tests/unit/fake.c)
     target_link_libraries(${name} PRIVATE core PkgConfig::CMOCKA)
-    add_test(NAME ${name} COMMAND ${name})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/tests/system)
   endforeach()
   # The tests build these for each release; this is for the compiler's warnings and the linter.
   find_path(ERL_NIF_FOLDER erl_nif.h PATHS /usr/lib/erlang/usr/include REQUIRED)

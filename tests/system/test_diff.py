@@ -231,7 +231,7 @@ class OtherSources(Case):
         store = node.ask("grower:start(store, 1000)")
         old = snap(node, "redacted", "--redact")
         node.ask("grower:add(store, 150000)")
-        with subprocess.Popen(command("watch", node.pid, "--out", self.folder / "record", "--max-process", "1M"),
+        with subprocess.Popen(command("watch", node.pid, "--out", self.folder / "record", "--process-size", "1M"),
                               env=environment(), stdout=subprocess.DEVNULL) as watcher:
             try:
                 wait_for(lambda: any((self.folder / "record").glob("*.snap")))

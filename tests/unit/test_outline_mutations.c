@@ -7,8 +7,7 @@
 
 static void mutate(const char *name, size_t rounds)
 {
-	BH_AUTO_FREE char *path = bh_format(
-		"%.*s../data/%s", (int)(strrchr(__FILE__, '/') + 1 - __FILE__), __FILE__, name);
+	BH_AUTO_FREE char *path = bh_format("../data/%s", name); // it is started in tests/system
 	struct bh_snapshot snapshot;
 	assert_null(bh_snapshot_init(&snapshot, open(path, O_RDONLY | O_CLOEXEC), BH_GIB));
 	size_t size = snapshot.stream_bytes;
