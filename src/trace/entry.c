@@ -1,6 +1,7 @@
 #include "trace/entry.h"
 
 #include "base/file.h"
+#include "base/spawn.h"
 #include "base/units.h"
 #include "target/inject.h"
 #include "target/native.h"
@@ -13,7 +14,6 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -162,21 +162,11 @@ struct bh_error *bh_launch_init(struct bh_launch *launch, char *const *command)
 		return bh_error_system("cannot prepare the probe");
 	bh_strings variables = {0};
 	make_environment(launch, &variables);
-	// Signals that we ignore would stay ignored.
-	posix_spawnattr_t settings;
-	sigset_t ignored;
-	sigemptyset(&ignored);
-	sigaddset(&ignored, SIGPIPE);
-	sigaddset(&ignored, SIGXFSZ);
-	posix_spawnattr_init(&settings);
-	posix_spawnattr_setsigdefault(&settings, &ignored);
-	posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSIGDEF);
-	int failure =
-		posix_spawnp(&launch->pid, command[0], NULL, &settings, command, variables.at);
-	posix_spawnattr_destroy(&settings);
+	struct bh_error *error = bh_spawn(&launch->pid, command, variables.at, NULL)
+					 ? NULL
+					 : bh_error_system("cannot run %s", command[0]);
 	bh_strings_deinit(&variables);
-	errno = failure;
-	return failure ? bh_error_system("cannot run %s", command[0]) : NULL;
+	return error;
 }
 
 void bh_launch_deinit(struct bh_launch *launch)

@@ -1,12 +1,10 @@
 #include "watch/hook.h"
 
+#include "base/spawn.h"
 #include "base/text.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <unistd.h>
 
 static char *make_variable(const char *key, const json_t *value)
@@ -42,23 +40,15 @@ struct bh_error *bh_hook_start(const char *command, json_t *facts, pid_t *pid)
 {
 	bh_strings variables = {0};
 	posix_spawn_file_actions_t files;
-	posix_spawnattr_t settings;
-	sigset_t ignored; // by us
+	char *const words[] = {"/bin/sh", "-c", (char *)command, NULL};
 	list_variables(facts, &variables);
-	sigemptyset(&ignored);
-	sigaddset(&ignored, SIGPIPE);
-	sigaddset(&ignored, SIGXFSZ);
-	posix_spawnattr_init(&settings);
-	posix_spawnattr_setsigdefault(&settings, &ignored);
-	posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSIGDEF);
 	posix_spawn_file_actions_init(&files);
 	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 	posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-	errno = posix_spawn(pid, "/bin/sh", &files, &settings,
-			    (char *const[]){"sh", "-c", (char *)command, NULL}, variables.at);
-	struct bh_error *error = errno ? bh_error_system("cannot start /bin/sh") : NULL;
+	struct bh_error *error = bh_spawn(pid, words, variables.at, &files)
+					 ? NULL
+					 : bh_error_system("cannot start /bin/sh");
 	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&settings);
 	bh_strings_deinit(&variables);
 	return error;
 }
