@@ -106,6 +106,18 @@ static struct bh_error *find_room(const struct bh_saver *saver, uint64_t free_me
 	return error;
 }
 
+// A save draws no progress bar.
+struct relay {
+	struct bh_observer observer;
+	struct bh_observer *user;
+};
+
+static void relay_notice(struct bh_observer *self, const char *text)
+{
+	struct bh_observer *user = BH_CONTAINER(self, struct relay, observer)->user;
+	user->notice(user, text);
+}
+
 static void ignore_progress(struct bh_observer *self, const char *what, uint64_t done,
 			    uint64_t total)
 {
@@ -120,6 +132,10 @@ static struct bh_error *write_snapshot(const struct bh_saver *saver, struct bh_s
 	struct bh_saved saved;
 	BH_TRY(saver->redacts ? bh_redact(source, only, path, &saved)
 			      : bh_save(bh_live_source_of(source), only, path, &saved));
+	BH_EACH(warning, source->warnings) {
+		BH_AUTO_FREE char *text = bh_format("warning: %s: %s", path, *warning);
+		saver->options.observer->notice(saver->options.observer, text);
+	}
 	struct bh_save_result *result = saver->result;
 	*result = (struct bh_save_result){true, true, saved.file_bytes, source->facts.pause_ns};
 	for (enum bh_gap gap = BH_GAP_SENSITIVE; only && gap < BH_GAP_KINDS; gap++) {
@@ -156,9 +172,9 @@ static struct bh_error *save(const struct bh_saver *saver, pid_t target, struct 
 
 static _Noreturn void run_child(struct bh_saver *saver, pid_t target)
 {
-	struct bh_observer observer = {ignore_progress, saver->options.observer->notice};
+	struct relay relay = {{ignore_progress, relay_notice}, saver->options.observer};
 	struct bh_source *source = NULL;
-	saver->options.observer = &observer;
+	saver->options.observer = &relay.observer;
 	struct bh_error *error = save(saver, target, &source);
 	if (error && bh_live_check(&(struct bh_live){.pid = target}))
 		set_problem(saver->result, "the node ended first");
@@ -194,11 +210,17 @@ void bh_saver_start(struct bh_saver *saver, pid_t target, struct bh_save_order o
 
 static void reap(struct bh_saver *saver, int flags, const char *reason)
 {
-	if (!saver->child || !waitpid(saver->child, NULL, flags))
+	int status = 0;
+	if (!saver->child || !waitpid(saver->child, &status, flags))
 		return;
 	saver->child = 0;
-	if (!saver->result->is_saved && !*saver->result->problem)
-		set_problem(saver->result, reason);
+	if (saver->result->is_saved || *saver->result->problem)
+		return;
+	BH_AUTO_FREE char *failure =
+		bh_format("the save ended with %s %d", WIFEXITED(status) ? "status" : "signal",
+			  WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+	set_problem(saver->result,
+		    WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL ? reason : failure);
 }
 
 void bh_saver_cancel(struct bh_saver *saver, const char *reason)

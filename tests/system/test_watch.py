@@ -181,7 +181,9 @@ class Spike(WatchCase):
         self.out = self.folder / 'a "b" \\ \n c'
         watcher = self.watch(node, "--queue", "5000", "--metrics", metrics, "--every", "100ms", "--growth", "0", "--run",
                              'env -0 >facts; test -s "$BEAMHEAP_SNAPSHOT" && exit 7', cwd=self.folder)
-        pid = node.ask(f"P = spawn(fun() -> {IDLE} end), register('{hostile}', P), [P ! {{job, N}} || N <- lists:seq(1, 20000)], P")
+        # A list comprehension would make the sender's heap grow by more than the queue does.
+        pid = node.ask(f"""P = spawn(fun() -> {IDLE} end), register('{hostile}', P),
+                           fun Send(0) -> P; Send(N) -> P ! {{job, N}}, Send(N - 1) end(20000)""")
         self.assertEqual(watcher.next("trigger")["cause"], "queue")
         wait_for(lambda: list(self.out.glob("*-node.snap")))
         wait_for(lambda: lines(self.out, "command"))
@@ -242,6 +244,12 @@ class Spike(WatchCase):
             self.assertEqual((answer["source"]["redacted"], finding["kind"], finding["pid"]), (is_redacted, "mailbox", pid))
             self.assertIn("2,000 {job,_}", " ".join(finding["evidence"]))
         self.fails("watch", "absent", "--follow", "--redact", "--out", self.folder / "plain", saying=r"\.snap is not redacted")
+
+    def test_a_save_may_freeze(self):
+        result = run("watch", self.node().pid, "--out", self.out, "--total-size", "1M", "--for", "1ms", "--freeze", "--redact")
+        self.assertIn("saved the node", result.stdout)
+        self.assertIn("freez", result.stderr)
+        self.assertTrue(query("procs", self.out)["source"]["consistent"])
 
     def test_a_table_is_blamed_for_its_binaries(self):
         node = self.node()
