@@ -9,7 +9,7 @@ from re import escape
 from urllib.parse import quote
 
 from browsing import browse, data_of, journey
-from harness import CACHE, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, command, environment, erl_pid, free_port, query, run
+from harness import CACHE, IS_LONG, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, command, environment, erl_pid, free_port, query, run
 from tracing import Trace
 
 NODE_VIEWS = ["verdict", "retained", "processes", "groups", "process", "tables", "table", "binaries", "binary", "carriers", "stores"]
@@ -18,7 +18,8 @@ FIELDS = escape("200 × [%Blueprint.Input.Field{}]")
 
 
 def views(names, audited=()):
-    return {"names": names, "audited": audited}
+    """axe-core is slow, so each kind of view meets it in one report, and in all of them only in a long run."""
+    return {"names": names, "audited": names if IS_LONG else audited}
 
 
 class ReportCase(Case):
@@ -61,7 +62,7 @@ class Nodes(ReportCase):
             dumped: {"journeys": [journey([], "Why it died", "asked for", r"carrier_free \? \?"),
                                   journey(["Open the process"], *culprit),
                                   journey(["Tables", "^ac_tab"], r"Binaries \? ", "A crash dump has no rows")],
-                     "views": views(NODE_VIEWS, ["verdict"])},
+                     "views": views(NODE_VIEWS)},
             cut: {"journeys": [journey([], "is unread", "The dump is cut off"), journey(["Tables"], "is unread.*lists no tables")]},
         })
 
@@ -147,7 +148,7 @@ class RabbitMQ(ReportCase):
         broker = json.loads(next(line for line in script.stdout if line.startswith("READY "))[len("READY "):])
         page = self.report(broker["os_pid"])
         browse({page: {"journeys": [journey(["Processes", r"^<0\.\d+\.0>$"], "rabbit_(prequeue|amqqueue_process):init/1", r"\d\d,\d{3} \{msg_status,")],
-                       "views": views(NODE_VIEWS, ["process"])}})
+                       "views": views(NODE_VIEWS)}})
 
 
 class Traces(ReportCase):

@@ -7,10 +7,13 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 /** @typedef {import("playwright-core").Page} Page */
-/** @typedef {import("playwright-core").Browser} Browser */
+/** @typedef {import("playwright-core").BrowserContext} Browser */
 
 export const WIDE = { width: 1360, height: 860 };
 export const NARROW = { width: 390, height: 800 };
+
+// The first two are pages of the browser's own, which would take longer to load than ours. The rest use the network.
+const UNWANTED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,MediaRouter,OptimizationHints,Translate";
 
 function findChromium() {
   const folders = (process.env.PATH ?? "").split(delimiter);
@@ -21,7 +24,11 @@ function findChromium() {
 
 /** @param {(browser: Browser) => Promise<void>} use */
 export async function withBrowser(use) {
-  const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] });
+  const browser = await chromium.launchPersistentContext("", {
+    executablePath: findChromium(),
+    args: ["--disable-gpu", `--disable-features=${UNWANTED}`],
+    viewport: WIDE,
+  });
   try {
     await use(browser);
   } finally {
@@ -39,7 +46,7 @@ export async function withReport(browser, file, use) {
   const url = pathToFileURL(file).href;
   /** @type {string[]} */
   const faults = [];
-  const page = await browser.newPage({ viewport: WIDE });
+  const page = await browser.newPage();
   page.on("request", (request) => request.url().split("#")[0] === url || faults.push(request.url()));
   page.on("console", (message) => faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.stack ?? error.message));

@@ -69,10 +69,12 @@ async function views(page, { names, audited }) {
     );
     if (isAudited) await checkAccess(page);
     await page.setViewportSize(NARROW);
-    await page.getByRole("button", { name: "Switch between light and dark" }).dispatchEvent("click");
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), NARROW.width, page.url());
-    if (isAudited) await checkAccess(page);
-    await page.getByRole("button", { name: "Switch between light and dark" }).dispatchEvent("click");
+    if (isAudited) {
+      await page.dispatchEvent(".theme", "click");
+      await checkAccess(page);
+      await page.dispatchEvent(".theme", "click");
+    }
     await page.setViewportSize(WIDE);
   });
   assert.deepEqual(found.sort(), names.sort());
