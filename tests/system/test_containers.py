@@ -26,6 +26,8 @@ ROOTLESS = [*AS_USER, "unshare", "--map-root-user"]
 BARE = ["env", "-i", "PATH=/usr/bin:/bin", "TERM=xterm"]
 HIDDEN = ["-/usr/lib/erlang", "-/usr/lib/terminfo", "-/usr/share/terminfo"]
 TMP = "+/tmp"
+YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+YAMA_SCOPE = int(YAMA.read_text()) if YAMA.exists() else 0
 OTP = Path("/usr/lib/erlang")
 ERTS = next(OTP.glob("erts-*")).name
 
@@ -49,6 +51,11 @@ def tools():
     # As a release is deployed: behind a link whose path means something else outside.
     (folder / "current").symlink_to("/opt/otp")
     return folder
+
+
+def check_same_user_suffices():
+    if YAMA_SCOPE:
+        raise unittest.SkipTest("under Yama, being the node's user is not enough")
 
 
 def child_of(pid):
@@ -77,11 +84,14 @@ class Container:
 
     def inside(self):
         """As `docker exec`."""
+        check_same_user_suffices()
         joining = ["--user", "--preserve-credentials"] if self.before is ROOTLESS else []
         return [*(AS_USER if joining else []), "nsenter", f"--target={self.pid}", *joining, "--pid", "--mount", *self.user, *BARE]
 
     def sidecar(self, user, *mounts):
         """As a pod's other container, with `shareProcessNamespace`, or `kubectl debug --target`."""
+        if user is UNPRIVILEGED:
+            check_same_user_suffices()
         return ["nsenter", f"--target={self.pid}", "--pid", "unshare", "--mount", *contained(*mounts), *user, *BARE]
 
     def __enter__(self):
@@ -173,6 +183,10 @@ class Views(Contained):
     def test_from_a_sidecar_as_the_same_user(self):
         container = self.container()
         self.check_everything(container, Place(container.sidecar(UNPRIVILEGED, TMP)))
+
+    @unittest.skipUnless(YAMA_SCOPE in (1, 2), "needs a kernel whose Yama restricts ptrace")
+    def test_yama_is_named(self):
+        self.refused(self.host(*UNPRIVILEGED), "why", self.container().pid, saying=f"(?s)ptrace_scope is {YAMA_SCOPE}.*SYS_PTRACE")
 
     def test_from_a_sidecar_as_root(self):
         container = self.container()
@@ -302,6 +316,16 @@ class Limits(Contained):
         self.assertTrue(rows, recording)
         return next(row for row in rows if row["event"] == "sample")
 
+    def check_spares_the_node(self, container, joining):
+        """A copy of this heap would not fit beside it."""
+        node = container.node
+        large = node.ask("spawn_opt(fun() -> L = lists:seq(1, 6500000), register(large, self()), receive X -> X ! L end end, [{min_heap_size, 13500000}])")
+        wait_for(lambda: node.ask("is_pid(whereis(large))"))
+        answer = Place([*joining, *container.inside()]).query("procs", 1)
+        self.assertIsNone(by("pid", answer["processes"])[large]["live_bytes"])
+        self.assertRegex(" ".join(answer["warnings"]), "--max-memory")
+        self.assertTrue(node.ask("is_pid(whereis(large))"))
+
     def check_cgroups(self, version):
         if not (ours := own_cgroup(version)):
             self.skipTest(f"this machine has no memory cgroups of version {version}")
@@ -328,14 +352,8 @@ class Limits(Contained):
         if version == 1:
             self.assertEqual(self.sample(Place(free.sidecar(WITH_PTRACE, f"={self.folder}")), 1)["limit_bytes"], 400 * MIB)
 
-        # Inside, a copy of this heap would not fit beside it.
-        node = container.node
-        large = node.ask("spawn_opt(fun() -> L = lists:seq(1, 6500000), register(large, self()), receive X -> X ! L end end, [{min_heap_size, 13500000}])")
-        wait_for(lambda: node.ask("is_pid(whereis(large))"))
-        answer = Place([*joining(group), "nsenter", f"--target={container.pid}", "--cgroup", *container.inside()]).query("procs", 1)
-        self.assertIsNone(by("pid", answer["processes"])[large]["live_bytes"])
-        self.assertRegex(" ".join(answer["warnings"]), "--max-memory")
-        self.assertTrue(node.ask("is_pid(whereis(large))"))
+        if not YAMA_SCOPE:
+            self.check_spares_the_node(container, [*joining(group), "nsenter", f"--target={container.pid}", "--cgroup"])
 
         # The kernel ends one node for want of memory, and we end the other just after.
         watchers = [self.enterContext(subprocess.Popen(command("watch", pid, "--out", self.folder / str(pid), "--json", "--quota", "1M", "--for", "60s"),
@@ -347,7 +365,7 @@ class Limits(Contained):
             (group / "memory.swappiness").write_text("0")
         if (group / "memory.swap.max").exists():
             (group / "memory.swap.max").write_text("0")
-        self.assertRaisesRegex(AssertionError, "the node ended", node.ask, "byte_size(binary:copy(<<0:8192>>, 250000))")
+        self.assertRaisesRegex(AssertionError, "the node ended", container.node.ask, "byte_size(binary:copy(<<0:8192>>, 250000))")
         os.kill(free.pid, signal.SIGKILL)
         causes = [by("event", map(json.loads, watcher.stdout))["end"]["cause"] for watcher in watchers]
         self.assertEqual(causes[0], "oom")

@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 from harness import IS_LONG, PLAIN_BEAMHEAP, ROOT, SCRATCH, Case, findings, query, run
+from test_containers import needs_namespaces
 from tracing import Trace
 
 BARE = {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}
@@ -97,6 +98,12 @@ class Released(Installing):
         # Debian's files point to these texts, which another system lacks.
         cited = {Path("/usr/share/common-licenses", name).resolve().name for name in re.findall(r"common-licenses/([\w.-]*\w)", notice)}
         self.assertLessEqual(cited, headings)
+
+    @needs_namespaces
+    def test_the_static_executable_alone_in_an_image(self):
+        root = self.unpack(self.static) / "bin"
+        script = f'mount --mkdir --rbind /proc {root}/proc; exec /usr/sbin/chroot {root} /beamheap "$@"'
+        self.assertIn("code_server", shell("unshare", "--mount", "sh", "-ec", script, "sh", "procs", self.node().pid))
 
     def test_the_package(self):
         (self.folder / "var/lib/dpkg").mkdir(parents=True)
