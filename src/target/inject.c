@@ -1,5 +1,6 @@
 #include "target/inject.h"
 
+#include "base/file.h"
 #include "base/units.h"
 #include "target/native.h"
 
@@ -37,10 +38,21 @@ static bh_addr find_sigreturn(struct bh_live *live, const struct bh_mapping *map
 	return found ? mapping->span.start + (bh_addr)(found - code) : 0;
 }
 
+// A VM there does not survive the injection.
+static bool is_user_mode_linux(void)
+{
+	BH_AUTO_TEXT bh_text processors = {0};
+	bh_file_load("/proc/cpuinfo", BH_KIB, &processors); // its start is enough
+	return strstr(bh_text_string(&processors), "vendor_id\t: User Mode Linux");
+}
+
 struct bh_error *bh_injector_init(struct bh_injector *injector, pid_t pid)
 {
 	*injector = (struct bh_injector){0};
 	BH_TRY(bh_live_init(&injector->live, pid));
+	if (is_user_mode_linux())
+		return bh_error_create(BH_FAILED,
+				       "under User-mode Linux, injection would end pid %d", pid);
 	BH_AUTO_TEXT bh_text status = {0};
 	bh_procfs_load(pid, "status", &status);
 	if (strstr(bh_text_string(&status), "x86_Thread_features:\tshstk"))

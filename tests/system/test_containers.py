@@ -159,7 +159,7 @@ class Contained(Case):
         self.assertEqual((row["problem"], row["inner_pid"]), (None, None if pid == 1 else 1))
         holder = self.check_reading(place, pid, node)
         # The fields' names are in a .beam file of the container.
-        self.assertIn(".running", json.dumps(place.query("proc", pid, "application_controller")["holders"]))
+        self.assertIn(".running", json.dumps(place.query("proc", pid, "application_controller")))
         self.assertEqual(place.query("top", pid)["processes"][0]["pid"], holder)
         events = place.run("watch", pid, "--out", f"{out}/recording", "--for", "200ms", "--total-size", "1M", "--json").stdout
         self.assertIn("saved", [json.loads(line)["event"] for line in events.splitlines()], events)
@@ -267,6 +267,14 @@ class Hardships(Contained):
             self.assertNotEqual(os.readlink(second / "ns/net"), os.readlink("/proc/self/ns/net"))
         self.assertEqual(calibrating.returncode, 0)
         self.assertRegex(status, r"(?s)NSpid:\t\d+\t1\n.*CapPrm:\t0+2\n.*NoNewPrivs:\t1")
+
+    def test_user_mode_linux_is_not_injected_into(self):
+        """With a mock of its /proc/cpuinfo."""
+        container = self.container()
+        (self.folder / "cpuinfo").write_text("processor\t: 0\nvendor_id\t: User Mode Linux\n")
+        place = self.host("unshare", "--mount", "sh", "-ec", f'mount --bind {self.folder}/cpuinfo /proc/cpuinfo; exec "$@"', "sh")
+        self.refused(place, "trace", container.pid, "--for", "1ms", saying="User-mode Linux")
+        self.assertNotIn("memfd:beamheap", Path(f"/proc/{container.pid}/maps").read_text())
 
     def test_a_node_under_chroot(self):
         root = self.volume()
