@@ -5,6 +5,7 @@
 #define RISE_TIME (5 * BH_SECOND)
 #define RISING_MEMORY (60 * BH_SECOND)
 #define STEEP_MEMORY (600 * BH_SECOND)
+#define SHRUNK_TIME (30 * BH_SECOND)
 #define LEAST_RISE (16 * BH_MIB)
 #define RISE_SHARE 32  // of the high
 #define RISING_SHARE 4 // of a rise that would be a trigger
@@ -47,17 +48,33 @@ static uint64_t high_bytes(const struct bh_alarm *alarm, uint64_t youngest_ns, u
 	return high;
 }
 
+// A node that has just started, or just been busy, gives memory back for a while. The size at which
+// it was found is then no high that it returns to, and would hide the first part of a spike.
+static bool has_shrunk_since_found(const struct bh_alarm *alarm)
+{
+	uint64_t now = BH_LAST(alarm->polls).time_ns;
+	return !alarm->cooled_ns && now - alarm->first.time_ns < STEEP_MEMORY &&
+	       high_bytes(alarm, 0, SHRUNK_TIME) + LEAST_RISE / RISING_SHARE <=
+		       alarm->polls.at[0].rss_bytes;
+}
+
+static void forget(struct bh_alarm *alarm, uint64_t age_ns)
+{
+	size_t old = BH_COUNT_UP_TO(alarm->polls, BH_LAST(alarm->polls).time_ns - age_ns) - 1;
+	alarm->polls.count -= old;
+	memmove(alarm->polls.at, alarm->polls.at + old,
+		alarm->polls.count * sizeof(*alarm->polls.at));
+}
+
 static void remember(struct bh_alarm *alarm, struct bh_poll poll)
 {
 	if (!alarm->polls.count)
 		alarm->first = poll;
-	if (alarm->polls.count &&
-	    poll.time_ns - alarm->polls.at[0].time_ns > STEEP_MEMORY * 11 / 10) {
-		size_t old = BH_COUNT_UP_TO(alarm->polls, poll.time_ns - STEEP_MEMORY) - 1;
-		alarm->polls.count -= old;
-		memmove(alarm->polls.at, alarm->polls.at + old, alarm->polls.count * sizeof(poll));
-	}
 	BH_PUSH(alarm->polls, poll);
+	if (poll.time_ns - alarm->polls.at[0].time_ns > STEEP_MEMORY * 11 / 10)
+		forget(alarm, STEEP_MEMORY);
+	else if (has_shrunk_since_found(alarm))
+		forget(alarm, SHRUNK_TIME);
 }
 
 // The last poll that was still as low as any of the seconds before, give or take a little.

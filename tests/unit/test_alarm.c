@@ -69,6 +69,18 @@ static void a_sawtooth_triggers_once(void **state)
 	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 1});
 }
 
+static void the_size_when_found_hides_no_spike(void **state)
+{
+	(void)state;
+	for (int has_stayed = 0; has_stayed <= 1; has_stayed++) {
+		struct scene scene = calm_node(650 * BH_MIB);
+		pass(&scene, 50, -(int64_t)BH_MIB, 0);
+		pass(&scene, has_stayed ? MINUTE : MINUTE / 6, 0, 0);
+		pass(&scene, 3, 8 * BH_MIB, 0);
+		conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = (uint64_t)has_stayed});
+	}
+}
+
 static void a_creep_triggers_at_each_doubling(void **state)
 {
 	(void)state;
@@ -165,6 +177,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sawtooth_triggers_once),
+		cmocka_unit_test(the_size_when_found_hides_no_spike),
 		cmocka_unit_test(a_creep_triggers_at_each_doubling),
 		cmocka_unit_test(a_culprit_is_saved_again_as_it_doubles),
 		cmocka_unit_test(a_cool_down_hides_nothing_graver),
