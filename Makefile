@@ -42,6 +42,7 @@ dist:
 
 demo:
 	@tools/install-packages $(BUILD_PACKAGES) erlang-nox
+	@echo "building, which takes a minute or two the first time" >&2
 	@$(MAKE) --no-print-directory all >/dev/null
 	@tools/demo
 

@@ -1,11 +1,11 @@
 # What `make install` puts in place, and the static executable of `make dist`.
 include(GNUInstallDirs)
 
-set(manual ${CMAKE_BINARY_DIR}/man1)
-install(CODE "execute_process(COMMAND \"${CMAKE_SOURCE_DIR}/packaging/manual\" \"$<TARGET_FILE:beamheap>\" \"${manual}\"
-                              COMMAND_ERROR_IS_FATAL ANY)")
 install(TARGETS beamheap)
-install(DIRECTORY ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR})
+# Written in place: `sudo make install` would leave them in the build folder as root's.
+install(CODE "get_filename_component(folder \"${CMAKE_INSTALL_MANDIR}/man1\" ABSOLUTE BASE_DIR \"\${CMAKE_INSTALL_PREFIX}/\")
+              execute_process(COMMAND \"${CMAKE_SOURCE_DIR}/packaging/manual\" \"$<TARGET_FILE:beamheap>\"
+                                      \"\$ENV{DESTDIR}\${folder}\" COMMAND_ERROR_IS_FATAL ANY)")
 install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME beamheap)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs fleet TYPE DOC)

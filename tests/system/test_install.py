@@ -70,6 +70,7 @@ class Installed(Installing):
         self.check_works(self.folder / "opt/bin/beamheap")
 
 
+@unittest.skipUnless((ROOT / ".git").exists(), "a release is made from a git checkout")
 class Released(Installing):
     @classmethod
     def setUpClass(cls):
