@@ -148,7 +148,7 @@ class RabbitMQ(ReportCase):
         broker = json.loads(next(line for line in script.stdout if line.startswith("READY "))[len("READY "):])
         page = self.report(broker["os_pid"])
         browse({page: {"journeys": [journey(["Processes", r"^<0\.\d+\.0>$"], "rabbit_(prequeue|amqqueue_process):init/1", r"\d\d,\d{3} \{msg_status,")],
-                       "views": views(NODE_VIEWS)}})
+                       **({"views": views(NODE_VIEWS)} if IS_LONG else {})}})
 
 
 class Traces(ReportCase):
