@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <signal.h>
 
 #define DEFAULT_JOBS 8
@@ -95,9 +96,16 @@ static struct bh_error *run(struct bh_invocation *call, int argc, char **argv)
 	return NULL;
 }
 
+// Jansson takes a failed allocation for a missing value, and would go on without it.
+static void *allocate_json(size_t size)
+{
+	return bh_resize(NULL, size, 1);
+}
+
 int main(int argc, char **argv)
 {
 	signal(SIGXFSZ, SIG_IGN); // a limit on file size is then an error like a full disk
+	json_set_alloc_funcs(allocate_json, free);
 	struct bh_invocation call = {
 		.options = {.max_pause_ns = 100 * BH_MS,
 			    .max_park_ns = BH_SECOND,
