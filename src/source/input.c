@@ -40,8 +40,16 @@ static la_ssize_t next_block(struct archive *archive, void *context, const void 
 	return size;
 }
 
+// libarchive takes a failed allocation for bad input, or goes on without a filter.
+static void check_memory(void)
+{
+	if (errno == ENOMEM)
+		bh_out_of_memory(0);
+}
+
 static struct bh_error *damaged(void)
 {
+	check_memory();
 	return bh_error_create(BH_CORRUPT, "it is compressed, and cut off or damaged");
 }
 
@@ -92,7 +100,9 @@ static struct bh_error *unpack(struct bh_input *input, struct archive *archive,
 static struct bh_error *open_stream(struct bh_input *input, struct stream *stream, bool is_pipe,
 				    bh_input_limit *limit)
 {
+	errno = 0;
 	struct archive *archive = archive_read_new();
+	check_memory();
 	struct archive_entry *entry = NULL;
 	archive_read_support_filter_gzip(archive);
 	archive_read_support_filter_xz(archive);
@@ -100,6 +110,7 @@ static struct bh_error *open_stream(struct bh_input *input, struct stream *strea
 	archive_read_support_filter_lz4(archive);
 	archive_read_support_filter_bzip2(archive);
 	archive_read_support_format_raw(archive);
+	check_memory();
 	bool is_open = archive_read_open(archive, stream, NULL, next_block, NULL) == ARCHIVE_OK &&
 		       archive_read_next_header(archive, &entry) == ARCHIVE_OK;
 	struct bh_error *error = NULL;

@@ -60,12 +60,15 @@ static struct bh_error *load(struct bh_executable *executable, int fd, const cha
 	executable->size = (size_t)status.st_size;
 
 	elf_version(EV_CURRENT);
+	errno = 0;
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	GElf_Ehdr header;
 	if (elf && gelf_getehdr(elf, &header)) {
 		executable->processor = bh_processor_of_elf(header.e_ident, header.e_machine);
 		find_segments(executable, elf, entry - header.e_entry);
 	}
+	if (errno == ENOMEM)
+		bh_out_of_memory(0);
 	elf_end(elf);
 	close(fd);
 	return NULL;

@@ -56,7 +56,7 @@ class Tripped(Case):
                 self.assertIn(result.returncode, (0, 1), result.stderr)
                 if result.returncode:
                     failures += 1
-                    self.assertRegex(result.stderr, f"(?m)^beamheap: .*({CAUSES[kind]})")
+                    self.assertRegex(result.stderr, CAUSES[kind])
                 elif is_repeatable:
                     self.assertTrue(result.stdout == clean.stdout, f"another answer: {result.stderr}")
                 if left or not result.returncode:
