@@ -110,8 +110,10 @@ static struct bh_error *open_stream(struct bh_input *input, struct stream *strea
 	archive_read_support_filter_lz4(archive);
 	archive_read_support_filter_bzip2(archive);
 	archive_read_support_format_raw(archive);
+	archive_read_set_read_callback(archive, next_block);
+	archive_read_set_callback_data(archive, stream);
 	check_memory();
-	bool is_open = archive_read_open(archive, stream, NULL, next_block, NULL) == ARCHIVE_OK &&
+	bool is_open = archive_read_open1(archive) == ARCHIVE_OK &&
 		       archive_read_next_header(archive, &entry) == ARCHIVE_OK;
 	struct bh_error *error = NULL;
 	input->is_compressed = archive_filter_count(archive) > 1;

@@ -8,10 +8,17 @@ __asm__(".pushsection .rodata\n"
 	".popsection");
 extern const char page_template[];
 
+// A stream from open_memstream would drop what it has no memory for, and flag no error.
+static ssize_t append(void *json, const char *bytes, size_t size)
+{
+	bh_text_append(json, bytes, size);
+	return (ssize_t)size;
+}
+
 void bh_html_init(struct bh_html *html, bool shows_data)
 {
 	*html = (struct bh_html){0};
-	if (!(html->out = open_memstream(&html->json, &html->json_size)))
+	if (!(html->out = fopencookie(&html->json, "w", (cookie_io_functions_t){.write = append})))
 		bh_out_of_memory(0);
 	fprintf(html->out, "{\"version\": \"%s\", \"shows_data\": %s", BH_VERSION,
 		shows_data ? "true" : "false");
@@ -20,7 +27,7 @@ void bh_html_init(struct bh_html *html, bool shows_data)
 void bh_html_deinit(struct bh_html *html)
 {
 	fclose(html->out);
-	free(html->json);
+	bh_text_deinit(&html->json);
 }
 
 void bh_html_part(struct bh_html *html, const char *key, struct bh_json *json,
@@ -33,15 +40,14 @@ void bh_html_part(struct bh_html *html, const char *key, struct bh_json *json,
 struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output)
 {
 	fputc('}', html->out);
-	if (fflush(html->out) || ferror(html->out))
-		bh_out_of_memory(html->json_size);
+	fflush(html->out);
 	const char *place = strstr(page_template, PLACEHOLDER);
 	if (!place)
 		return bh_error_create(BH_FAILED, "this build's page has no place for its data");
 	BH_AUTO_TEXT bh_text page = {0};
 	bh_text_append(&page, page_template, (size_t)(place - page_template));
 	// Nothing but a "<" can end the script element, and JSON has those only inside strings.
-	for (const char *at = html->json; *at;) {
+	for (const char *at = bh_text_string(&html->json); *at;) {
 		const char *end = strchrnul(at, '<');
 		bh_text_append(&page, at, (size_t)(end - at));
 		bh_text_add(&page, *end ? "\\u003c" : "");

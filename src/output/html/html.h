@@ -10,8 +10,7 @@
 
 struct bh_html {
 	FILE *out;
-	char *json;
-	size_t json_size;
+	bh_text json;
 };
 
 void bh_html_init(struct bh_html *html, bool shows_data);
