@@ -45,7 +45,11 @@ static uint32_t flags(const struct bh_header *header)
 bh_term bh_header_pid(const struct bh_header *header)
 {
 	bh_term pid = bh_load(header->bytes, 0, BH_WORD);
-	return bh_is_local_pid(pid) && !(state(header) & STATE_FREE) ? pid : BH_NONE;
+	// A slot that is being filled points to a placeholder, whose number has every bit set.
+	bh_term placeholder = header->vm->release->has_permuted_ids ? ~(bh_term)0xc : 0xfffffff3;
+	return bh_is_local_pid(pid) && pid != placeholder && !(state(header) & STATE_FREE)
+		       ? pid
+		       : BH_NONE;
 }
 
 enum bh_status bh_header_status(const struct bh_header *header)

@@ -227,8 +227,10 @@ struct bh_error *bh_roots_list_processes(const struct bh_roots *roots, struct bh
 					 bh_words *addresses)
 {
 	BH_AUTO_FREE uint64_t *slots = bh_alloc(BH_MIB, 1);
-	for (uint64_t at = 0; at < roots->process_limit;) {
-		size_t count = bh_min(roots->process_limit - at, BH_MIB / BH_WORD);
+	// In the largest table, the last slot holds a placeholder for good.
+	uint64_t limit = bh_min(roots->process_limit, LARGEST_TABLE - 1);
+	for (uint64_t at = 0; at < limit;) {
+		size_t count = bh_min(limit - at, BH_MIB / BH_WORD);
 		if (!bh_read(memory, roots->process_slots + at * BH_WORD, count * BH_WORD, slots))
 			return bh_error_create(BH_CORRUPT, "the process table is unreadable");
 		for (size_t i = 0; i < count; i++) {
