@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "capture/freeze.h"
+#include "erts/flavor.h"
 #include "erts/verify.h"
 
 #include <unistd.h>
@@ -38,6 +39,7 @@ static struct bh_error *read_version(pid_t pid, struct bh_executable *executable
 	BH_TRY(bh_executable_init(executable, pid));
 	if (!bh_version_find(executable->initial_data, executable->processor, version))
 		return not_a_vm(pid);
+	bh_flavor_settle(version, executable);
 	return bh_version_check(version);
 }
 

@@ -1,5 +1,6 @@
 #include "capture/dump.h"
 
+#include "erts/flavor.h"
 #include "erts/halted.h"
 
 #define DELETED " (deleted)"
@@ -110,6 +111,7 @@ struct bh_error *bh_capture_init_dump(struct bh_capture *capture, struct bh_core
 	capture->options.freeze = false;
 	BH_TRY(identify(core, &capture->version));
 	BH_TRY(open_executable(capture));
+	bh_flavor_settle(&capture->version, &capture->executable);
 	struct bh_error *error =
 		bh_roots_find(bh_release_find(capture->version.release), capture->memory,
 			      capture->executable.data, &core->mappings, &capture->roots);
