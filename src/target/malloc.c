@@ -14,6 +14,16 @@ enum {
 	FLAGS = 7
 };
 
+bool bh_malloc_is_known(const bh_mappings *mappings)
+{
+	BH_EACH(mapping, *mappings) {
+		const char *name = basename(mapping->name);
+		if (bh_starts_with(name, "libc.so.6") || bh_starts_with(name, "libc-2."))
+			return true;
+	}
+	return false;
+}
+
 static bool is_main(const struct bh_mapping *mapping)
 {
 	return !strcmp(mapping->name, "[heap]");

@@ -1,10 +1,14 @@
-// The heaps of glibc's malloc. With another C library or allocator, nothing here matches.
+// The heaps of glibc's malloc. With another allocator in its place, nothing here matches.
 #pragma once
 
 #include "target/procfs.h"
 #include "target/window.h"
 
 typedef void bh_chunk_visitor(void *context, struct bh_span chunk, bool is_free);
+
+// False for musl, and for a static program, whose C library cannot be told. What follows is not for
+// them.
+bool bh_malloc_is_known(const bh_mappings *mappings);
 
 // The malloc heap that begins at `address` in a mapping, or a span of size 0.
 struct bh_span bh_malloc_heap(struct bh_memory *memory, const struct bh_mapping *mapping,

@@ -10,10 +10,20 @@ void bh_find_cached_segments(struct bh_verdict *verdict)
 		bh_findings_add(&verdict->findings, "cached_segments", false, bytes,
 				bh_format("the VM keeps %s that it has freed, to use again",
 					  bh_show_size(bytes).text));
+	uint64_t in_super = 0;
+	BH_EACH(share, account->shares)
+		in_super += strcmp(share->place, "super carrier") ? 0 : share->bytes;
+	if (in_super)
+		BH_PUSH(finding->evidence, bh_format("%s lies in the super carrier (+MMscs)",
+						     bh_show_size(in_super).text));
 	BH_PUSH(finding->evidence, bh_format("%s segments of %s in all; they show that the node "
 					     "was once this much larger",
 					     bh_show_count(account->cached_count).text,
 					     bh_show_size(account->cached_bytes).text));
-	finding->remedy = bh_format("%s", bh_usual_remedy("cached_segments"));
+	finding->remedy = bh_format(
+		"%s", in_super * 2 > bytes
+			      ? "Nothing, if the node is meant to keep its memory. With +MMscrpm "
+				"false, what is freed in the super carrier goes back to the system."
+			      : bh_usual_remedy("cached_segments"));
 	bh_point_to(verdict, finding, "memory", NULL);
 }

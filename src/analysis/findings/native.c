@@ -82,7 +82,11 @@ static void find_in_use(struct bh_verdict *verdict)
 	struct bh_finding *finding = bh_findings_add(
 		&verdict->findings, "native", false, bytes,
 		bh_format("NIFs, drivers and other native code hold %s", bh_show_size(bytes).text));
-	finding->certainty = unheld * 2 > bytes ? "inferred" : "measured";
+	// What malloc has that is not told apart may be free.
+	uint64_t doubtful = unheld;
+	BH_EACH(share, account->shares)
+		doubtful += strstr(share->place, "not told") ? share->bytes : 0;
+	finding->certainty = doubtful * 2 > bytes ? "inferred" : "measured";
 	BH_EACH(group, account->unreached) {
 		if (finding->evidence.count < SHOWN_GROUPS &&
 		    group->bytes * NOTABLE_SHARE >= bytes &&

@@ -14,6 +14,7 @@ struct survey {
 	struct bh_window window;
 	struct bh_map groups;
 	uint64_t walked_bytes;
+	bool knows_malloc;
 };
 
 static void add(struct survey *survey, enum bh_line line, const char *place, struct bh_span span)
@@ -43,15 +44,16 @@ static bh_addr add_known(struct survey *survey, const struct bh_mapping *mapping
 {
 	struct bh_memory *memory = survey->depot->memory;
 	uint64_t room = bh_span_end(mapping->span) - at;
-	struct bh_span span = bh_malloc_heap(memory, mapping, at);
-	if (span.size) {
+	struct bh_span span = {at};
+	if (survey->knows_malloc && (span = bh_malloc_heap(memory, mapping, at)).size) {
 		survey->walked_bytes = 0;
 		bh_malloc_walk(&survey->window, mapping, span, add_chunk, survey);
 		bh_account_add(survey->account, BH_NATIVE, "malloc, not told apart",
 			       bh_resident_bytes(&survey->rest, span) - survey->walked_bytes);
 		return bh_span_end(span);
 	}
-	if ((span = (struct bh_span){at, bh_malloc_mapped_chunk(memory, at, room)}).size) {
+	if (survey->knows_malloc &&
+	    (span = (struct bh_span){at, bh_malloc_mapped_chunk(memory, at, room)}).size) {
 		add_chunk(survey, span, false);
 		return bh_span_end(span);
 	}
@@ -75,6 +77,46 @@ static bool has_carriers(const struct bh_depot *depot, struct bh_span span)
 	return count && depot->claims.carriers.at[count - 1].span.start >= span.start;
 }
 
+// A thread's descriptor is at the top of its stack, and has the start and the size of the stack
+// with its guard. Returns where the stack ends, or 0.
+static bh_addr find_stack_end(struct survey *survey, struct bh_span guard, struct bh_span above)
+{
+	uint64_t previous = 0;
+	bh_addr at = above.start;
+	for (uint64_t left = LARGEST_STACK; left; left -= BH_WORD, at += BH_WORD) {
+		at = at % BH_PAGE ? at : bh_next_resident(&survey->rest, at).start;
+		const uint64_t *word = bh_span_holds(above, at, BH_WORD)
+					       ? bh_window_at(&survey->window, at, BH_WORD)
+					       : NULL;
+		if (!word)
+			break;
+		bh_addr end = previous + *word;
+		if (bh_span_holds(guard, previous, 1) && (previous | end) % BH_PAGE == 0 &&
+		    end - at <= 2 * BH_PAGE && end <= bh_span_end(above))
+			return end;
+		previous = *word;
+	}
+	return 0;
+}
+
+// musl's malloc takes many small mappings, which the kernel joins to stacks and to the program's
+// variables. So those are measured out first. Returns where the rest begins.
+static bh_addr add_own_start(struct survey *survey, const struct bh_mapping *mapping,
+			     const struct bh_mapping *below)
+{
+	struct bh_span span = mapping->span;
+	struct bh_span data = survey->depot->scene.data;
+	bool is_data = bh_span_holds(data, span.start, 1);
+	bh_addr end = is_data                             ? bh_round_up(bh_span_end(data), BH_PAGE)
+		      : !strcmp(mapping->name, "[stack]") ? bh_span_end(span)
+		      : below && below->permissions[0] != 'r' && !below->inode
+			      ? find_stack_end(survey, below->span, span)
+			      : 0;
+	span.size = bh_min(span.size, bh_less(end, span.start));
+	add(survey, BH_VM, is_data ? "program and libraries" : "thread stacks", span);
+	return bh_span_end(span);
+}
+
 // The kernel joins neighbouring anonymous mappings, so one may hold several kinds of thing.
 static void add_anonymous(struct survey *survey, const struct bh_mapping *mapping)
 {
@@ -82,7 +124,9 @@ static void add_anonymous(struct survey *survey, const struct bh_mapping *mappin
 	const struct bh_mapping *below = mapping == depot->scene.mappings->at ? NULL : mapping - 1;
 	below = below && bh_span_end(below->span) == mapping->span.start ? below : NULL;
 	uint64_t unknown = 0;
-	for (bh_addr at = mapping->span.start;;) {
+	for (bh_addr at = survey->knows_malloc ? mapping->span.start
+					       : add_own_start(survey, mapping, below);
+	     ;) {
 		struct bh_span run = bh_next_resident(&survey->rest, at);
 		if (!run.size || run.start >= bh_span_end(mapping->span))
 			break;
@@ -95,6 +139,13 @@ static void add_anonymous(struct survey *survey, const struct bh_mapping *mappin
 			    bh_round_up(at + 1, PROBE_STEP));
 		unknown += at - run.start;
 	}
+	bool is_literal = bh_span_holds(depot->vm->node.literals, mapping->span.start, 1);
+	if (!survey->knows_malloc && !is_literal) {
+		bh_account_add(survey->account, BH_NATIVE,
+			       "malloc and other mappings, not told apart",
+			       survey->account->has_blocks ? unknown : 0);
+		return;
+	}
 	// Beside carriers, more than a stack or a bss can have is something else, and stays
 	// unexplained.
 	if (unknown > LARGEST_STACK && has_carriers(depot, mapping->span))
@@ -104,7 +155,7 @@ static void add_anonymous(struct survey *survey, const struct bh_mapping *mappin
 		bh_account_add(survey->account, BH_VM, "thread stacks", unknown);
 	else if (below && below->inode && below->permissions[3] == 'p')
 		bh_account_add(survey->account, BH_VM, "program and libraries", unknown);
-	else if (bh_span_holds(depot->vm->node.literals, mapping->span.start, 1))
+	else if (is_literal)
 		bh_account_add(survey->account, BH_CODE, "literal_alloc", unknown);
 	else if (!has_carriers(depot, mapping->span) && survey->account->has_blocks)
 		survey->account->mapped_bytes += unknown;
@@ -171,9 +222,61 @@ static void add_cached(struct bh_depot *depot, struct bh_account *account)
 	free(carriers.at);
 }
 
+// A mapper has two functions, whether it has a super carrier, and the bounds of the two parts that
+// grow from its ends. That of the literals always has one.
+static struct bh_span find_super_carrier(const struct bh_depot *depot)
+{
+	enum {
+		RESERVE,
+		UNRESERVE,
+		IS_ON,
+		UPPER_TOP,
+		UPPER_BOTTOM,
+		LOWER_TOP = 10,
+		LOWER_BOTTOM,
+		MAPPER_WORDS
+	};
+	const bh_words *words = &depot->globals.words;
+	for (size_t i = 0; i + MAPPER_WORDS <= words->count; i++) {
+		const uint64_t *at = words->at + i;
+		struct bh_span span = {at[LOWER_BOTTOM], at[UPPER_TOP] - at[LOWER_BOTTOM]};
+		if ((at[IS_ON] & ~((uint64_t)1 << 32)) == 1 &&
+		    depot->globals.start - at[RESERVE] < BH_GIB &&
+		    depot->globals.start - at[UNRESERVE] < BH_GIB && span.size &&
+		    (span.start | span.size) % BH_PAGE == 0 && span.start <= at[LOWER_TOP] &&
+		    at[LOWER_TOP] <= at[UPPER_BOTTOM] && at[UPPER_BOTTOM] <= at[UPPER_TOP] &&
+		    bh_mappings_find(depot->scene.mappings, span.start) &&
+		    !bh_span_holds(depot->vm->node.literals, span.start, 1))
+			return span;
+	}
+	return (struct bh_span){0};
+}
+
+// What is freed in a super carrier stays resident. It joins the `taken` spans.
+static void add_super_carrier(struct survey *survey, bh_spans *taken)
+{
+	const bh_spans *resident = &survey->depot->residency.runs;
+	struct bh_span span = find_super_carrier(survey->depot);
+	if (!span.size)
+		return;
+	struct bh_residency outside;
+	struct bh_residency unused;
+	bh_residency_init(&outside, resident, taken);
+	bh_residency_init(&unused, &outside.runs, &survey->later);
+	uint64_t free_bytes = bh_resident_bytes(&unused, span);
+	bh_account_add(survey->account, BH_CACHED_SEGMENTS, "super carrier", free_bytes);
+	bh_account_add(survey->account, BH_TORN, "carriers that came or went",
+		       bh_resident_bytes(&outside, span) - free_bytes);
+	bh_residency_deinit(&unused);
+	bh_residency_deinit(&outside);
+	BH_PUSH(*taken, span);
+	bh_spans_merge(taken);
+}
+
 void bh_account_for_mappings(struct bh_depot *depot, struct bh_account *account)
 {
-	struct survey survey = {depot, account};
+	struct survey survey = {depot, account,
+				.knows_malloc = bh_malloc_is_known(depot->scene.mappings)};
 	struct bh_claims later = {0};
 	bh_spans spans = {0};
 	add_cached(depot, account);
@@ -182,6 +285,7 @@ void bh_account_for_mappings(struct bh_depot *depot, struct bh_account *account)
 	bh_claims_deinit(&later);
 	spans.count = 0;
 	list_taken(&depot->claims, &depot->cached, &spans);
+	add_super_carrier(&survey, &spans);
 	bh_residency_init(&survey.rest, &depot->residency.runs, &spans);
 	bh_window_init(&survey.window, depot->memory, &survey.rest);
 	BH_EACH(mapping, *depot->scene.mappings) {

@@ -60,6 +60,11 @@ bool bh_list_schedulers(struct bh_depot *depot)
 		       ++next.number <= MOST_SCHEDULERS && has_scheduler(depot, next))
 			BH_PUSH(depot->schedulers, next);
 	}
+	// Those that are not on a thread's stack are in a block of the heaps' allocator.
+	BH_EACH(scheduler, depot->schedulers)
+		bh_claim_around(&depot->claims,
+				bh_peek(depot->memory, scheduler->address + REGISTERS * BH_WORD),
+				BH_USE_VM);
 	return has_normal;
 }
 
