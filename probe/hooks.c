@@ -2,11 +2,13 @@
 
 #include "witness.h"
 
-// What the VM takes from malloc, its own allocators have already been asked for.
+// What the VM takes from malloc, its own allocators have already been asked for. And musl's
+// calloc passes its request on to malloc.
 static bool is_echo(const struct request *request)
 {
 	return !request->type &&
-	       (holds(probe.vm_code, request->caller) || holds(probe.own_code, request->caller));
+	       (holds(probe.vm_code, request->caller) || holds(probe.own_code, request->caller) ||
+		holds(probe.calloc_code, request->caller));
 }
 
 static void describe(const struct request *request, uint64_t interval, struct bh_sighting *sighting)

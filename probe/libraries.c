@@ -25,7 +25,8 @@ struct object {
 struct slot {
 	_Atomic uint64_t *word;
 	enum import import;
-	bool is_lazy; // the loader binds it at the first call
+	bool is_lazy;             // the loader binds it at the first call
+	struct extent definition; // if the object has one itself
 };
 
 struct walk {
@@ -92,14 +93,14 @@ static void visit_table(const struct walk *walk, const struct object *object,
 		const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(entries[i].r_info)];
 		_Atomic uint64_t *word = as_pointer(address);
 		for (enum import import = 0; import < IMPORTS; import++) {
-			if (!strcmp(names + symbol->st_name, import_hooks[import].name))
-				walk->visit(
-					walk, object,
-					(struct slot){word, import,
-						      type == R_X86_64_JUMP_SLOT &&
-							      holds(object->code, *word) &&
-							      *word != object->base +
-									       symbol->st_value});
+			if (strcmp(names + symbol->st_name, import_hooks[import].name) != 0)
+				continue;
+			struct slot slot = {word, import};
+			slot.definition = (struct extent){object->base + symbol->st_value,
+							  symbol->st_shndx ? symbol->st_size : 0};
+			slot.is_lazy = type == R_X86_64_JUMP_SLOT && holds(object->code, *word) &&
+				       *word != slot.definition.start;
+			walk->visit(walk, object, slot);
 		}
 	}
 }
@@ -128,6 +129,13 @@ static void store(const struct object *object, _Atomic uint64_t *word, uint64_t 
 static void hook_slot(const struct walk *walk, const struct object *object, struct slot slot)
 {
 	uint64_t real = real_functions[slot.import];
+	// musl makes its other aligned allocations through aligned_alloc, and they would count
+	// twice.
+	bool is_own = holds(slot.definition, real);
+	if (is_own && slot.import == IMPORT_ALIGNED_ALLOC)
+		return;
+	if (is_own && slot.import == IMPORT_CALLOC)
+		probe.calloc_code = slot.definition;
 	if (walk->imports >> slot.import & 1 && real &&
 	    (slot.import != IMPORT_DLSYM || object->code.start == probe.vm_code.start) &&
 	    (*slot.word == real || (slot.is_lazy && !walk->is_past_start)))

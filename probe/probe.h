@@ -65,6 +65,7 @@ struct probe {
 	struct bh_channel *channel;
 	int channel_fd;
 	struct extent own_code, vm_code, vm_data;
+	struct extent calloc_code;     // the C library's, if it imports that from itself
 	void *(*scheduler_data)(void); // or NULL
 	uint32_t scheduler_type;       // its offset there
 	_Atomic uint32_t scan_count;   // of the libraries

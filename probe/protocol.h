@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#define BH_CHANNEL_NAME "beamheap-channel-1"
+#define BH_CHANNEL_NAME "beamheap-channel-2"
 #define BH_PROBE_MODULE "beamheap_probe"
 // For a command that beamheap starts: a pipe, to which a VM writes its pid before it waits.
 #define BH_LAUNCH_VARIABLE "BEAMHEAP_LAUNCH"
@@ -40,15 +40,23 @@ enum bh_allocator_number {
 	BH_ALLOCATORS
 };
 
+// Where a running process's stack pointer is.
+enum bh_stack_keeping {
+	BH_IN_RSP,         // the JIT runs on the process's stack
+	BH_IN_OTHER,       // it runs on the thread's, and has a register for the process's
+	BH_IN_INTERPRETER, // GCC gives that variable a fixed register
+};
+
 // Offsets in bytes. They only steer reads that cannot fault, so wrong ones cannot hurt.
 struct bh_probe_layout {
 	// In a scheduler's data, from its type.
 	int32_t scheduler_process, scheduler_nif, scheduler_port;
 	// In a process.
-	uint32_t stack_top, heap_end, counter, current_call, initial_call, registration;
+	uint32_t stack_top, heap, heap_end, counter, current_call, initial_call, registration;
 	uint32_t trace_flags;
 	uint32_t registered_name; // in a registration
 	uint32_t port_owner, port_driver, driver_name;
+	uint32_t stack_keeping;
 };
 
 struct bh_order {

@@ -9,6 +9,7 @@
 
 // DWARF's numbers.
 enum {
+	RBX = 3,
 	RBP = 6,
 	RSP = 7,
 	R12 = 12,
@@ -18,10 +19,10 @@ enum {
 
 // How to leave a frame. The caller's stack pointer is `base` + `offset`.
 struct rule {
-	int32_t offset;
-	uint8_t base : 7; // RSP or RBP; anything else cannot be followed
-	bool is_last : 1;
-	int8_t rbp, r12, r13; // words from there to where they are saved; 0 if they are not
+	uint32_t offset : 24;
+	uint32_t base : 7; // RSP or RBP; anything else cannot be followed
+	uint32_t is_last : 1;
+	int8_t rbx, rbp, r12, r13; // words from there to where they are saved; 0 if they are not
 };
 _Static_assert(sizeof(struct rule) == WORD, "a rule is cached as one word");
 
@@ -117,7 +118,8 @@ struct machine {
 // 0 puts the register back as it was. A place that cannot be told spoils the rule.
 static void save(struct rule *rule, int64_t number, int64_t words)
 {
-	int8_t *place = number == RBP   ? &rule->rbp
+	int8_t *place = number == RBX   ? &rule->rbx
+			: number == RBP ? &rule->rbp
 			: number == R12 ? &rule->r12
 			: number == R13 ? &rule->r13
 					: NULL;
@@ -170,8 +172,11 @@ static void run_instruction(struct cursor *cursor, struct machine *machine)
 		take_leb(cursor, false);
 	else if (code && code != 0x0e)
 		cursor->end = 0;
-	if (code == 0x0c || code == 0x0e) // def_cfa_offset
-		rule->offset = (int32_t)take_leb(cursor, false);
+	if (code == 0x0c || code == 0x0e) { // def_cfa_offset
+		int64_t offset = take_leb(cursor, false);
+		rule->offset = (uint32_t)offset;
+		rule->is_last |= rule->offset != offset;
+	}
 	if (code == 0x0f)
 		skip_block(cursor);
 }
@@ -227,6 +232,8 @@ enum step unwind(struct peeker *peeker, struct registers *frame)
 	if (rule.is_last || (rule.base != RSP && rule.base != RBP) || sp <= frame->sp)
 		return STUCK;
 	// In the order in which they lie, so that one read serves them all.
+	if (rule.rbx)
+		frame->rbx = peek(peeker, sp + (uint64_t)rule.rbx * WORD);
 	if (rule.r12)
 		frame->r12 = peek(peeker, sp + (uint64_t)rule.r12 * WORD);
 	if (rule.r13)

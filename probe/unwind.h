@@ -5,9 +5,9 @@
 #include "peek.h"
 
 // The JIT keeps the Erlang stack pointer in rbp during some calls (in r12 on OTP 24), and the
-// process in r13.
+// process in r13. The interpreter has its place in rbx, and the stack pointer in r13.
 struct registers {
-	uint64_t pc, sp, rbp, r12, r13;
+	uint64_t pc, sp, rbx, rbp, r12, r13;
 };
 
 enum step {

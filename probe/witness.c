@@ -1,6 +1,6 @@
 // Under the JIT, a running process's own fields say little of where it is. Its instruction pointer
 // is stale, and its stack pointer is saved only for calls that need it. Both are in the frame where
-// the C stack leaves the JIT's code.
+// the C stack leaves the JIT's code, or in that of the interpreter's loop.
 #include "witness.h"
 
 #include "unwind.h"
@@ -13,6 +13,7 @@
 #define SCANNED_CODE 256
 #define SEARCHED_SLOTS 32
 #define PAIR_HEADER (2 << 6)
+#define NIL 0x3b
 
 static bool is_pid(uint64_t term)
 {
@@ -24,16 +25,44 @@ static bool is_port(uint64_t term)
 	return (term & 15) == 7;
 }
 
-// True if it ends in code that belongs to no library.
-static bool walk_native(struct peeker *peeker, struct registers *frame, uint64_t *addresses)
+// What a scheduler was doing when it called into C.
+struct call {
+	struct bh_probe_layout layout;
+	uint64_t scheduler, process, counter;
+	struct extent heap; // the process's, with its stack
+	bool is_in_nif;
+	bool has_frame;
+	struct registers frame; // of the code that runs Erlang
+};
+
+static bool is_at_counter(const struct call *call, const struct registers *frame)
 {
+	return call->counter && (frame->rbx == call->counter || frame->rbp == call->counter);
+}
+
+// The JIT's code belongs to no library. The interpreter's loop is the outermost function to have
+// an address in the process's heap in r13, or its saved place at hand.
+static void walk_native(struct peeker *peeker, struct registers frame, struct call *call,
+			uint64_t *addresses)
+{
+	bool is_interpreted = call->layout.stack_keeping == BH_IN_INTERPRETER;
 	enum step step = STEPPED;
-	for (size_t i = 0, count = 0; i < MOST_STEPS && (step = unwind(peeker, frame)) == STEPPED;
+	for (size_t i = 0, count = 0; i < MOST_STEPS && (step = unwind(peeker, &frame)) == STEPPED;
 	     i++) {
-		if (count < BH_NATIVE_FRAMES && !holds(probe.own_code, frame->pc))
-			addresses[count++] = frame->pc;
+		if (count < BH_NATIVE_FRAMES && !holds(probe.own_code, frame.pc))
+			addresses[count++] = frame.pc;
+		if (is_interpreted && holds(probe.vm_code, frame.pc) &&
+		    (holds(call->heap, frame.r13) || is_at_counter(call, &frame))) {
+			call->has_frame = true;
+			call->frame = frame;
+		}
 	}
-	return step == IN_NO_LIBRARY;
+	if (is_interpreted) {
+		call->has_frame &= step != STEPPED;
+	} else {
+		call->has_frame = step == IN_NO_LIBRARY;
+		call->frame = frame;
+	}
 }
 
 enum sequel {
@@ -41,17 +70,23 @@ enum sequel {
 	RESUMES_FROM_HEADER,
 	RESUMES_FROM_RBP,
 	RESUMES_FROM_R12,
+	KEEPS_REGISTER,
 	SWITCHES_PROCESS, // the call was to the scheduler
 };
 
 // The code after a call shows where it left the stack pointer, by where it takes it from.
-static enum sequel read_sequel(struct peeker *peeker, uint64_t pc, uint32_t stack_top)
+static enum sequel read_sequel(struct peeker *peeker, const struct call *call)
 {
+	uint64_t pc = call->frame.pc;
+	uint32_t stack_top = call->layout.stack_top;
 	for (uint64_t at = pc; at < pc + SCANNED_CODE; at++) {
 		uint32_t bytes = (uint32_t)peek(peeker, at);
 		// mov ANY, [r13 + stack_top]
 		if ((bytes & 0xffc7fffb) == (0x458b49 | stack_top << 24))
 			return RESUMES_FROM_HEADER;
+		if (call->layout.stack_keeping == BH_IN_OTHER &&
+		    ((bytes & 0xffffff) == 0x638b48 || (bytes & 0xffffff) == 0xa38b48))
+			return KEEPS_REGISTER;      // mov rsp, [rbx + offset]
 		if ((bytes & 0xffffff) == 0xec8948) // mov rsp, rbp
 			return RESUMES_FROM_RBP;
 		if ((bytes & 0xffffff) == 0xe4894c) // mov rsp, r12
@@ -67,9 +102,9 @@ static enum sequel read_sequel(struct peeker *peeker, uint64_t pc, uint32_t stac
 static void walk_erlang(struct peeker *peeker, struct extent stack, struct bh_sighting *sighting)
 {
 	uint64_t at = 0;
-	bool is_top = true;
-	for (size_t count = 0; at < stack.size && at < SCANNED_STACK && count < BH_ERLANG_FRAMES;
-	     at += WORD) {
+	size_t count = sighting->erlang[0] != 0;
+	bool is_top = !count;
+	for (; at < stack.size && at < SCANNED_STACK && count < BH_ERLANG_FRAMES; at += WORD) {
 		uint64_t word = peek(peeker, stack.start + at);
 		if (!word || word - stack.start <= stack.size)
 			continue;
@@ -94,40 +129,115 @@ static void find_clients(struct peeker *peeker, struct extent stack, struct bh_s
 	}
 }
 
-// `jit` is NULL if the C stack did not lead to the JIT.
-static void witness_process(struct peeker *peeker, const struct bh_probe_layout *layout,
-			    struct registers *jit, bool is_in_nif, struct bh_sighting *sighting)
+// Each of these three returns the top of the stack, or 0. `top` is what the header says.
+static uint64_t stand_on_own_stack(struct peeker *peeker, struct call *call, uint64_t top,
+				   struct bh_sighting *sighting)
 {
+	struct registers *frame = &call->frame;
+	if (!call->has_frame)
+		return top;
+	// A stub that many modules share keeps a frame of its own, and is called by the one we
+	// want.
+	if (frame->rbp == frame->sp) {
+		frame->pc = peek(peeker, frame->sp + WORD);
+		frame->rbp = peek(peeker, frame->sp);
+	}
+	enum sequel sequel =
+		frame->r13 == sighting->process ? read_sequel(peeker, call) : SWITCHES_PROCESS;
+	sighting->counter = frame->pc;
+	sighting->flags |= sequel == SWITCHES_PROCESS      ? BH_IS_SAVED | BH_IS_PAUSED
+			   : sequel == RESUMES_FROM_HEADER ? BH_IS_SAVED
+							   : 0;
+	return sequel == RESUMES_FROM_RBP   ? frame->rbp
+	       : sequel == RESUMES_FROM_R12 ? frame->r12
+					    : top;
+}
+
+// Modules run with the C stack at the scheduler's registers. Those begin with what it was before
+// the call into C, and it is lower if a module has called a shared stub.
+static uint64_t stand_on_thread_stack(struct peeker *peeker, const struct call *call, uint64_t top,
+				      struct bh_sighting *sighting)
+{
+	const struct registers *frame = &call->frame;
+	if (!call->has_frame)
+		return call->is_in_nif ? top : 0;
+	enum sequel sequel =
+		frame->r13 == sighting->process ? read_sequel(peeker, call) : SWITCHES_PROCESS;
+	if (sequel == SWITCHES_PROCESS) {
+		sighting->flags |= BH_IS_SAVED | BH_IS_PAUSED;
+		return top;
+	}
+	uint64_t registers = peek(peeker, call->scheduler);
+	if (!call->is_in_nif)
+		sighting->erlang[0] = peek(peeker, registers) < registers
+					      ? peek(peeker, registers - WORD)
+					      : frame->pc;
+	if (sequel == RESUMES_FROM_HEADER) {
+		sighting->flags |= BH_IS_SAVED;
+		return top;
+	}
+	return holds(call->heap, frame->rbp)   ? frame->rbp
+	       : holds(call->heap, frame->r12) ? frame->r12
+					       : 0;
+}
+
+// An instruction begins with the address of its code, in 32 bits if the VM lies that low.
+static bool is_instruction(struct peeker *peeker, uint64_t address)
+{
+	uint64_t word = address % WORD ? 0 : peek(peeker, address);
+	return holds(probe.vm_code, word) || holds(probe.vm_code, (uint32_t)word);
+}
+
+// The compiler is free to lend the interpreter's registers to other values, so each is checked, and
+// no stack is better than a wrong one. The top of the heap is saved before anything that enlarges
+// the heap; otherwise it may be chance that the stack pointers are equal.
+static uint64_t stand_in_interpreter(struct peeker *peeker, const struct call *call, uint64_t top,
+				     struct bh_sighting *sighting)
+{
+	const struct registers *frame = &call->frame;
+	if (call->is_in_nif || !call->has_frame)
+		return call->is_in_nif ? top : 0;
+	// A frame begins with the slot for a return address.
+	uint64_t first = holds(call->heap, frame->r13) ? peek(peeker, frame->r13) : 0;
+	bool has_stack = first == NIL || is_instruction(peeker, first);
+	if (is_at_counter(call, frame) && (!has_stack || frame->r13 == top)) {
+		sighting->erlang[0] = call->counter + 1;
+		return top;
+	}
+	uint64_t place = is_instruction(peeker, frame->rbx) ? frame->rbx : frame->rbp;
+	if (!has_stack || !is_instruction(peeker, place))
+		return 0;
+	sighting->erlang[0] = place + 1;
+	if (frame->r13 == top && sighting->allocator == BH_EHEAP_ALLOC)
+		sighting->flags |= BH_IS_SAVED;
+	return frame->r13;
+}
+
+static void witness_process(struct peeker *peeker, struct call *call, struct bh_sighting *sighting)
+{
+	const struct bh_probe_layout *layout = &call->layout;
 	uint64_t process = sighting->process;
 	uint64_t registration = peek(peeker, process + layout->registration);
 	sighting->trace_flags = (uint32_t)peek(peeker, process + layout->trace_flags);
 	uint64_t top = peek(peeker, process + layout->stack_top);
-	uint64_t end = peek(peeker, process + layout->heap_end);
-	uint64_t counter = peek(peeker, process + layout->counter);
+	uint64_t end = call->heap.start + call->heap.size;
 	uint64_t current = peek(peeker, process + layout->current_call);
 	peek_bytes(peeker, process + layout->initial_call, sizeof(sighting->initial_call),
 		   sighting->initial_call);
 	sighting->name = registration ? peek(peeker, registration + layout->registered_name) : 0;
-	if (is_in_nif)
+	if (call->is_in_nif)
 		peek_bytes(peeker, current, sizeof(sighting->nif), sighting->nif);
 
-	// A stub that many modules share keeps a frame of its own, and is called by the one we
-	// want.
-	if (jit && jit->rbp == jit->sp) {
-		jit->pc = peek(peeker, jit->sp + WORD);
-		jit->rbp = peek(peeker, jit->sp);
-	}
-	enum sequel sequel = sighting->scheduler != BH_NORMAL ? SWITCHES_PROCESS
-			     : !jit                           ? UNCLEAR
-			     : jit->r13 != process
-				     ? SWITCHES_PROCESS
-				     : read_sequel(peeker, jit->pc, layout->stack_top);
-	if (sequel == RESUMES_FROM_RBP || sequel == RESUMES_FROM_R12)
-		top = sequel == RESUMES_FROM_RBP ? jit->rbp : jit->r12;
-	else if (sequel != UNCLEAR)
-		sighting->flags |= BH_IS_SAVED;
-	sighting->flags |= sequel == SWITCHES_PROCESS ? BH_IS_PAUSED : 0;
-	sighting->counter = sequel == SWITCHES_PROCESS ? counter : jit ? jit->pc : 0;
+	if (sighting->scheduler != BH_NORMAL)
+		sighting->flags |= BH_IS_SAVED | BH_IS_PAUSED;
+	else if (layout->stack_keeping == BH_IN_RSP)
+		top = stand_on_own_stack(peeker, call, top, sighting);
+	else if (layout->stack_keeping == BH_IN_OTHER)
+		top = stand_on_thread_stack(peeker, call, top, sighting);
+	else
+		top = stand_in_interpreter(peeker, call, top, sighting);
+	if (sighting->flags & BH_IS_PAUSED)
+		sighting->counter = call->counter;
 	if (!top || top > end || top % WORD)
 		return;
 	walk_erlang(peeker, (struct extent){top, end - top}, sighting);
@@ -135,30 +245,39 @@ static void witness_process(struct peeker *peeker, const struct bh_probe_layout 
 		find_clients(peeker, (struct extent){top, end - top}, sighting);
 }
 
-static void witness_scheduler(struct peeker *peeker, uint64_t type_field, struct registers *jit,
+static void witness_scheduler(struct peeker *peeker, struct call *call,
 			      struct bh_sighting *sighting)
 {
-	struct bh_probe_layout layout = probe.channel->layout;
-	uint64_t process = peek(peeker, type_field + (uint64_t)layout.scheduler_process);
+	const struct bh_probe_layout *layout = &call->layout;
+	uint64_t type_field = call->scheduler + probe.scheduler_type;
 	uint32_t type = (uint32_t)peek(peeker, type_field);
-	bool is_in_nif = peek(peeker, type_field + (uint64_t)layout.scheduler_nif);
-	uint64_t port = peek(peeker, type_field + (uint64_t)layout.scheduler_port);
+	call->is_in_nif = peek(peeker, type_field + (uint64_t)layout->scheduler_nif);
+	uint64_t port = peek(peeker, type_field + (uint64_t)layout->scheduler_port);
 	if (type > BH_DIRTY_IO - BH_NORMAL)
 		return;
 	sighting->scheduler = (uint8_t)(BH_NORMAL + type);
 	uint64_t id = peek(peeker, port);
 	if (is_port(id)) {
 		sighting->port = id;
-		sighting->port_owner = peek(peeker, port + layout.port_owner);
-		sighting->driver =
-			peek(peeker, peek(peeker, port + layout.port_driver) + layout.driver_name);
+		sighting->port_owner = peek(peeker, port + layout->port_owner);
+		sighting->driver = peek(peeker, peek(peeker, port + layout->port_driver) +
+							layout->driver_name);
 	}
-	id = peek(peeker, process);
+	id = peek(peeker, call->process);
 	if (is_pid(id)) {
-		sighting->process = process;
+		sighting->process = call->process;
 		sighting->pid = id;
-		witness_process(peeker, &layout, jit, is_in_nif, sighting);
+		witness_process(peeker, call, sighting);
 	}
+}
+
+static void find_process(struct peeker *peeker, struct call *call)
+{
+	call->process = peek(peeker, call->scheduler + probe.scheduler_type +
+					     (uint64_t)call->layout.scheduler_process);
+	call->counter = peek(peeker, call->process + call->layout.counter);
+	call->heap.start = peek(peeker, call->process + call->layout.heap);
+	call->heap.size = peek(peeker, call->process + call->layout.heap_end) - call->heap.start;
 }
 
 // Not inlined, so that the registers are those of a frame that stays.
@@ -168,17 +287,20 @@ __attribute__((noinline)) void witness(struct bh_sighting *sighting)
 	kernel_call(SYS_prctl, PR_GET_NAME, (uintptr_t)sighting->thread, 0, 0);
 	if (!peeker_init(&peeker))
 		return;
+	struct call call = {probe.channel->layout};
+	call.scheduler = probe.scheduler_data ? (uintptr_t)probe.scheduler_data() : 0;
+	if (call.scheduler)
+		find_process(&peeker, &call);
 	struct registers frame;
-	__asm__ volatile("mov %%rsp, %1; mov %%rbp, %2; mov %%r12, %3; mov %%r13, %4;"
-			 "lea 0(%%rip), %%rax; mov %%rax, %0"
-			 : "=m"(frame.pc), "=m"(frame.sp), "=m"(frame.rbp), "=m"(frame.r12),
-			   "=m"(frame.r13)
-			 :
-			 : "rax");
-	bool is_in_jit = walk_native(&peeker, &frame, sighting->native);
-	void *scheduler = probe.scheduler_data ? probe.scheduler_data() : NULL;
-	if (scheduler)
-		witness_scheduler(&peeker, (uintptr_t)scheduler + probe.scheduler_type,
-				  is_in_jit ? &frame : NULL, sighting);
+	__asm__ volatile(
+		"mov %%rsp, %1; mov %%rbx, %2; mov %%rbp, %3; mov %%r12, %4; mov %%r13, %5;"
+		"lea 0(%%rip), %%rax; mov %%rax, %0"
+		: "=m"(frame.pc), "=m"(frame.sp), "=m"(frame.rbx), "=m"(frame.rbp), "=m"(frame.r12),
+		  "=m"(frame.r13)
+		:
+		: "rax");
+	walk_native(&peeker, frame, &call, sighting->native);
+	if (call.scheduler)
+		witness_scheduler(&peeker, &call, sighting);
 	peeker_deinit(&peeker);
 }

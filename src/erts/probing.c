@@ -4,11 +4,16 @@
 
 struct bh_probe_layout bh_probe_layout(const struct bh_profile *profile)
 {
+	static const enum bh_stack_keeping keepings[BH_FLAVORS] = {[BH_JIT] = BH_IN_RSP,
+								   [BH_PLAIN_JIT] = BH_IN_OTHER,
+								   [BH_INTERPRETER] =
+									   BH_IN_INTERPRETER};
 	return (struct bh_probe_layout){
 		.scheduler_process = -8, // ErtsSchedulerData.current_process
 		.scheduler_nif = 32,     // current_nif
 		.scheduler_port = 48,    // current_port
 		.stack_top = profile->stack_top,
+		.heap = profile->heap,
 		.heap_end = profile->heap_end,
 		.counter = profile->counter,
 		.current_call = profile->current_call,
@@ -19,6 +24,7 @@ struct bh_probe_layout bh_probe_layout(const struct bh_profile *profile)
 		.port_owner = BH_PORT_OWNER * BH_WORD,
 		.port_driver = BH_PORT_DRIVER * BH_WORD,
 		.driver_name = BH_DRIVER_NAME * BH_WORD,
+		.stack_keeping = keepings[profile->flavor],
 	};
 }
 
