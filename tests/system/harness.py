@@ -31,8 +31,16 @@ SCRATCH.chmod(0o755)
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 
 
-def bin_folder(release):
+# Installations that take the place of a release's usual one, in all but compiling.
+STAND_INS = {}
+
+
+def usual_bin_folder(release):
     return Path("/usr/bin") if release == DEBIAN_RELEASE else OTP_HOME / str(release) / "bin"
+
+
+def bin_folder(release):
+    return STAND_INS[release] / "bin" if release in STAND_INS else usual_bin_folder(release)
 
 
 def is_installed(release):
@@ -51,7 +59,7 @@ def compiled(release):
     """The fixtures. Each class of tests is a process of its own, so they are kept in the build folder."""
     sources = sorted(path for name in ("fixtures", "incidents") for path in (ROOT / "tests" / name).glob("*.erl")
                      if path.name != "native.erl" or release >= 29)
-    compiler = (bin_folder(release) / "erlc").resolve()
+    compiler = (usual_bin_folder(release) / "erlc").resolve()
     digest = hashlib.sha256(repr([compiler, compiler.stat().st_mtime, *(path.read_bytes() for path in sources)]).encode())
     kept = ROOT / "build" / "fixtures" / digest.hexdigest()
     kept.mkdir(parents=True, exist_ok=True)
@@ -67,8 +75,9 @@ def compiled(release):
 def build_nif(release, name):
     [source] = (ROOT / "tests").glob(f"*/{name}.c")
     [include] = (bin_folder(release).parent / "lib" / "erlang").glob("erts-*/include/erl_nif.h")
-    subprocess.run(["cc", "-O1", "-g", "-D_GNU_SOURCE", "-fPIC", "-shared", "-pthread", f"-I{include.parent}", "-o", compiled(release) / f"{name}.so",
-                    source, "-Wl,--as-needed", "-lstdc++"], check=True)
+    compiler, *libraries = ["musl-gcc"] if "musl" in bin_folder(release).parent.name else ["cc", "-Wl,--as-needed", "-lstdc++"]
+    subprocess.run([compiler, "-O1", "-g", "-D_GNU_SOURCE", "-fPIC", "-shared", "-pthread", f"-I{include.parent}", "-o", compiled(release) / f"{name}.so",
+                    source, *libraries], check=True)
 
 
 def unpacked(*packages):

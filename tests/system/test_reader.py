@@ -7,6 +7,8 @@ from harness import Case, by, erl_pid, on_each_release, query, run, wait_for
 
 @on_each_release
 class Reader(Case):
+    stack_flags = ([], ["+JPperf", "map"])  # the second adds frame pointers
+
     def check_sizes(self, node, plants):
         # Read first: asking the VM moves messages along their queues.
         answer = query("procs", node.pid, "--limit", 0)
@@ -62,7 +64,7 @@ class Reader(Case):
                 self.assertEqual(answers[0][key], answers[1][key])
 
     def test_stack_has_files_and_lines(self):
-        for flags in ([], ["+JPperf", "map"]):  # the second adds frame pointers
+        for flags in self.stack_flags:
             node = self.node(self.release, flags)
             self.addCleanup(Path(f"/tmp/perf-{node.pid}.map").unlink, missing_ok=True)
             pid = node.ask("plant:chain()")
