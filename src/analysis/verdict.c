@@ -61,49 +61,56 @@ struct bh_error *bh_verdict_read(struct bh_verdict *verdict, struct bh_source *s
 	return read_node(verdict, source, plan, false);
 }
 
+enum {
+	OF_PROCESSES = 1, // any source has these
+	OF_MEMORY = 2,    // a whole node, or a snapshot or a core of one
+	OF_DUMP = 4,
+	OF_STORES = OF_MEMORY | OF_DUMP,
+};
+
+// A byte counts in one finding only, and the more specific rule gets it.
+static const struct {
+	bh_rule *apply;
+	unsigned needs;
+} rules[] = {
+	{bh_find_mailboxes, OF_PROCESSES},
+	{bh_find_monitors, OF_PROCESSES},
+	{bh_find_pinned_binaries, OF_PROCESSES},
+	{bh_find_dead_binaries, OF_PROCESSES},
+	{bh_find_duplicates, OF_PROCESSES},
+	{bh_find_garbage, OF_PROCESSES},
+	{bh_find_process_heaps, OF_PROCESSES},
+	{bh_find_process_counts, OF_PROCESSES},
+	{bh_find_tables, OF_STORES},
+	{bh_find_persistent_terms, OF_STORES},
+	{bh_find_atoms, OF_STORES},
+	{bh_find_timers, OF_STORES},
+	{bh_find_ports, OF_STORES},
+	{bh_find_code, OF_STORES},
+	{bh_find_native, OF_STORES},
+	{bh_find_ownerless_heaps, OF_MEMORY},
+	{bh_find_fragmentation, OF_MEMORY},
+	{bh_find_unlisted_heaps, OF_DUMP},
+	{bh_find_unwritten_binaries, OF_DUMP},
+	{bh_find_preallocated, OF_STORES},
+	{bh_find_cached_segments, OF_MEMORY},
+	{bh_find_failed_allocation, OF_DUMP},
+};
+
 static void judge(struct bh_verdict *verdict, const struct bh_sizes *before)
 {
-	// A byte counts in one finding only, and the more specific rule gets it.
-	static bh_rule *const of_processes[] = {
-		bh_find_mailboxes,     bh_find_monitors,       bh_find_pinned_binaries,
-		bh_find_dead_binaries, bh_find_duplicates,     bh_find_garbage,
-		bh_find_process_heaps, bh_find_process_counts,
-	};
-	static bh_rule *const of_stores[] = {
-		bh_find_tables,          bh_find_persistent_terms,
-		bh_find_atoms,           bh_find_timers,
-		bh_find_ports,           bh_find_code,
-		bh_find_native,          bh_find_ownerless_heaps,
-		bh_find_fragmentation,   bh_find_preallocated,
-		bh_find_cached_segments,
-	};
-	static bh_rule *const of_crashes[] = {
-		bh_find_tables,
-		bh_find_persistent_terms,
-		bh_find_atoms,
-		bh_find_timers,
-		bh_find_ports,
-		bh_find_code,
-		bh_find_native,
-		bh_find_unlisted_heaps,
-		bh_find_unwritten_binaries,
-		bh_find_preallocated,
-		bh_find_failed_allocation,
-	};
-	const struct bh_source *source = verdict->source;
+	const struct bh_crash *crash = verdict->source->crash;
+	unsigned has = OF_PROCESSES | (crash ? OF_DUMP : verdict->inventory.stores ? OF_MEMORY : 0);
 	verdict->before = before;
 	if (before)
 		compare_ledgers(verdict);
 	bh_groups_init(&verdict->groups, &verdict->inventory.census);
-	for (size_t i = 0; i < BH_COUNT(of_processes); i++)
-		of_processes[i](verdict);
-	if (source->crash)
-		bh_death_init(&verdict->death, source->crash);
-	for (size_t i = 0; source->crash && i < BH_COUNT(of_crashes); i++)
-		of_crashes[i](verdict);
-	for (size_t i = 0; !source->crash && verdict->inventory.stores && i < BH_COUNT(of_stores);
-	     i++)
-		of_stores[i](verdict);
+	if (crash)
+		bh_death_init(&verdict->death, crash);
+	for (size_t i = 0; i < BH_COUNT(rules); i++) {
+		if (rules[i].needs & has)
+			rules[i].apply(verdict);
+	}
 	verdict->problem_count = bh_findings_rank(&verdict->findings);
 }
 
