@@ -3,7 +3,6 @@
 #include "erts/reader.h"
 #include "model/object.h"
 
-#define MESSAGE_BYTES 88 // what the VM charges: a message with one word of its own fragment
 #define MARKER_BYTES 56
 #define MARKER_TYPE 48
 
@@ -81,13 +80,14 @@ static struct bh_error *add_message(struct bh_reader *reader, const struct messa
 	bh_reader_claim(reader, message->fragment, BH_USE_MESSAGE);
 	process->queued_words += used_words;
 	process->vitals.message_count++;
-	process->vitals.queue_bytes += MESSAGE_BYTES + used_words * BH_WORD + encoded.decoded_bytes;
+	process->vitals.queue_bytes +=
+		BH_MESSAGE_BYTES + used_words * BH_WORD + encoded.decoded_bytes;
 	if (reader->depth != BH_READ_ALL)
 		return NULL;
 	if (!message->term)
 		BH_PUSH(process->encoded, encoded);
 	BH_PUSH(process->messages,
-		(struct bh_message){message->term, message->sender, MESSAGE_BYTES,
+		(struct bh_message){message->term, message->sender, BH_MESSAGE_BYTES,
 				    message->term ? 0 : (uint32_t)process->encoded.count});
 	if (bh_is_pointer(message->token))
 		BH_PUSH(process->vm_roots, message->token);

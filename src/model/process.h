@@ -48,6 +48,8 @@ struct bh_frame {
 	uint64_t slot_count;
 };
 
+#define BH_MESSAGE_BYTES 88 // what the VM charges: a message with one word of its own fragment
+
 struct bh_message {
 	bh_term term; // BH_NONE for one from another node that is still encoded
 	bh_term sender;

@@ -24,4 +24,10 @@ void bh_report_gap(const struct bh_report *report, const struct bh_process_gap *
 		bh_show_size(gap->table_bytes).text, bh_show_size(gap->timer_bytes).text,
 		bh_show_size(gap->record_bytes).text, bh_show_size(gap->ownerless_bytes).text);
 	bh_page_prose(&report->page, "  ", line);
+	uint64_t excess = bh_less(gap->listed_bytes + bh_known(gap->table_bytes), gap->used_bytes);
+	if (excess > gap->used_bytes / 1000)
+		bh_page_line(&report->page, BH_PLAIN,
+			     "  That is %s too much: the VM charges processes more for small "
+			     "messages than they take.",
+			     bh_show_size(excess).text);
 }

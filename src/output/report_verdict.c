@@ -20,7 +20,8 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 		bh_text_printf(&line, ", from %s %s before",
 			       bh_show_size(verdict->before->rss_bytes).text,
 			       bh_show_time(verdict->elapsed_ns).text);
-	bh_text_printf(&line, "; %s processes, %s tables",
+	bh_text_printf(&line, "; %s%s processes, %s tables",
+		       report->source->has_losses ? "what is left of it lists " : "",
 		       bh_show_count(inventory->census.rows.count).text,
 		       bh_show_count(inventory->tables.count).text);
 	if (inventory->account.vm.total != BH_UNKNOWN && !report->source->crash)
@@ -64,6 +65,8 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 		bh_page_line(page, BH_RED, "%s %s found.",
 			     bh_show_count(verdict->problem_count).text,
 			     bh_plural(verdict->problem_count, "problem", "problems"));
+	else if (!bh_source_is_complete(report->source))
+		bh_page_line(page, BH_BOLD, "No problems in what could be read, which is not all.");
 	else if (verdict->findings.count)
 		bh_page_line(page, BH_GREEN,
 			     "No problems: no waste, backlog%s. The largest holders follow%s.",

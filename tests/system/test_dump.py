@@ -89,6 +89,12 @@ class Formats(DumpCase):
         dump.write_bytes(b"<Erlang crash dump>\nMon Jan  1 2001\n")
         self.fails(dump, saying="OTP R8")
 
+    def test_no_clean_bill_for_what_is_missing(self):
+        dump, _ = self.crash(NEWEST, 'halt("asked to")')
+        text = dump.read_bytes()
+        dump.write_bytes(text[:text.index(b"=proc:")])
+        self.assertRegex(run("why", dump).stdout, "(?s)what is left of it lists 0 processes.*No problems in what could be read")
+
     def test_cut_off_anywhere(self):
         dump, _ = self.crash(NEWEST, PLANT)
         text = dump.read_bytes()
@@ -118,8 +124,9 @@ class Incidents(DumpCase):
     def test_agrees_with_the_running_node(self):
         node = self.doomed(self.release)
         deep, flood = node.incident("deep_handler"), node.incident("mailbox_flood", "on_heap")
-        live = query("proc", node.pid, deep["pid"])
+        live, queue = (query("proc", node.pid, each["pid"]) for each in (deep, flood))
         dump = self.end(node)
+        self.assertAlmostEqual(query("proc", dump, flood["pid"])["process"]["mailbox_bytes"] / queue["process"]["mailbox_bytes"], 1, delta=0.02)
         dumped = query("proc", dump, deep["pid"])
         for key in ("memory_bytes", "live_bytes", "stack_bytes"):
             self.assertAlmostEqual(dumped["process"][key] / live["process"][key], 1, delta=0.02, msg=key)

@@ -85,11 +85,15 @@ static bh_term take_encoded(struct bh_builder *builder, struct bh_reel *text)
 // A message is followed by its trace token.
 static void read_messages(struct bh_builder *builder, struct bh_reel text)
 {
+	const struct bh_node *node = &builder->dump->node;
+	uint32_t overhead_bytes =
+		node->release >= 20 && bh_word_bytes(node) == BH_WORD ? BH_MESSAGE_BYTES : 0;
 	while (skip_empty_lines(&text)) {
 		bh_term term = bh_eat(&text, "D") ? take_encoded(builder, &text)
 						  : bh_take_root(builder, &text);
 		BH_PUSH(builder->process.messages,
-			(struct bh_message){term ? term : bh_build_unreadable(builder)});
+			(struct bh_message){term ? term : bh_build_unreadable(builder),
+					    .overhead_bytes = overhead_bytes});
 		bh_take_until(&text, '\n');
 	}
 }
