@@ -59,7 +59,8 @@ static inline void ring(_Atomic uint32_t *bell)
 
 static inline void nap(uint64_t ns)
 {
-	wait_on(&(_Atomic uint32_t){0}, 0, ns);
+	_Atomic uint32_t never = 0;
+	wait_on(&never, 0, ns);
 }
 
 static inline void *as_pointer(uint64_t address)

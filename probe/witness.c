@@ -135,7 +135,7 @@ static uint64_t stand_on_own_stack(struct peeker *peeker, struct call *call, uin
 {
 	struct registers *frame = &call->frame;
 	if (!call->has_frame)
-		return top;
+		return call->is_in_nif ? top : 0;
 	// A stub that many modules share keeps a frame of its own, and is called by the one we
 	// want.
 	if (frame->rbp == frame->sp) {
