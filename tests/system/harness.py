@@ -75,7 +75,7 @@ def compiled(release):
 def build_nif(release, name):
     [source] = (ROOT / "tests").glob(f"*/{name}.c")
     [include] = (bin_folder(release).parent / "lib" / "erlang").glob("erts-*/include/erl_nif.h")
-    compiler, *libraries = ["musl-gcc"] if "musl" in bin_folder(release).parent.name else ["cc", "-Wl,--as-needed", "-lstdc++"]
+    compiler, *libraries = ["musl-gcc", "-Wl,--eh-frame-hdr"] if "musl" in bin_folder(release).parent.name else ["cc", "-Wl,--as-needed", "-lstdc++"]
     subprocess.run([compiler, "-O1", "-g", "-D_GNU_SOURCE", "-fPIC", "-shared", "-pthread", f"-I{include.parent}", "-o", compiled(release) / f"{name}.so",
                     source, *libraries], check=True)
 

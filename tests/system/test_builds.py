@@ -195,6 +195,18 @@ class FromSource(test_probe.Probing):
         first, last = soak(node.pid, 20)
         self.assertEqual((last, footprint(node.pid)["files"], pointers_into_probe(node.pid), node.ask("1 + 1")), (first, 2, 0, 2))
 
+    die = test_trace.Fatal.die
+
+    def test_a_snapshot_has_the_held_process(self):
+        for kind, flags in [("binary", []), ("heap", ["+MMscs", "200", "+MMsco", "true", "+Musac", "false", "+P", "1024", "+Q", "1024"])]:
+            with self.subTest(kind):
+                self.die(self.node(self.release, flags, stderr=subprocess.DEVNULL), kind, "--snap-on-failure", self.folder / kind)
+                answer = query("proc", self.folder / kind, "glutton")
+                if kind == "binary" and "interpreter" in harness.STAND_INS[self.release].name:
+                    self.assertEqual(answer["process"]["unread"], "busy")
+                else:
+                    self.assertGreaterEqual(by("shape", answer["shapes"])["{row,_}"]["count"], 50000)
+
     def test_a_running_process_in_a_core(self):
         node = self.node(self.release, test_core.SMALL)
         pid = node.ask("busy:start(spinning, 64 * 100000)")
