@@ -18,6 +18,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes 
                     -Wno-missing-field-initializers -fstack-protector-strong)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_compile_options(-mpopcnt)
+else()
+  add_compile_options(-fsigned-char)
 endif()
 if(BEAMHEAP_WERROR)
   add_compile_options(-Werror)

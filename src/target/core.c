@@ -501,23 +501,27 @@ static void split_mapping(struct bh_core *core, bh_addr address)
 	core->mappings.at[index].span.size -= rest.span.size;
 	BH_PUSH(core->mappings, rest);
 	BH_SORT(core->mappings, bh_compare_words);
-	core->program = bh_mappings_find(&core->mappings, core->entry);
 }
 
 void bh_core_adopt(struct bh_core *core, const struct bh_executable *executable)
 {
 	core->executable = executable;
-	// malloc's first heap is the next mapping after the bss.
+	// malloc's first heap is the next mapping after the bss, with those that touch it.
 	bh_addr end = bh_span_end(executable->data);
 	if (core->is_of_emulator)
 		split_mapping(core, bh_round_up(end, BH_PAGE));
-	size_t count = BH_COUNT_UP_TO(core->mappings, end - 1);
-	struct bh_mapping *next = count < core->mappings.count ? &core->mappings.at[count] : NULL;
-	if (next && !*next->name && next->permissions[1] == 'w' &&
-	    next->span.start - end < FARTHEST_BREAK) {
+	uint64_t farthest = FARTHEST_BREAK;
+	for (size_t i = BH_COUNT_UP_TO(core->mappings, end - 1); i < core->mappings.count; i++) {
+		struct bh_mapping *next = &core->mappings.at[i];
+		if (*next->name || next->permissions[1] != 'w' || next->span.start - end > farthest)
+			break;
 		free(next->name);
 		next->name = bh_format("[heap]");
+		end = bh_span_end(next->span);
+		farthest = 0;
 	}
+	bh_mappings_join_heap(&core->mappings);
+	core->program = bh_mappings_find(&core->mappings, core->entry);
 }
 
 // How much of a run, from `done` on, is a hole in the file.

@@ -223,7 +223,25 @@ struct bh_error *bh_mappings_init(bh_mappings *mappings, pid_t pid)
 		if (parse_mapping(line, &mapping))
 			BH_PUSH(*mappings, mapping);
 	}
+	bh_mappings_join_heap(mappings);
 	return NULL;
+}
+
+void bh_mappings_join_heap(bh_mappings *mappings)
+{
+	size_t kept = 0;
+	BH_EACH(mapping, *mappings) {
+		struct bh_mapping *last = kept ? &mappings->at[kept - 1] : NULL;
+		if (last && bh_span_end(last->span) == mapping->span.start &&
+		    !strcmp(last->name, "[heap]") && !strcmp(mapping->name, "[heap]") &&
+		    !strcmp(last->permissions, mapping->permissions)) {
+			last->span.size += mapping->span.size;
+			free(mapping->name);
+		} else {
+			mappings->at[kept++] = *mapping;
+		}
+	}
+	mappings->count = kept;
 }
 
 void bh_mappings_deinit(bh_mappings *mappings)

@@ -19,6 +19,7 @@ from harness import ROOT, SCRATCH, Node, bin_folder, compiled
 
 SUITES = {25: "bookworm", 27: "trixie", 29: "forky"}
 PACKAGES = ["erlang-base", "libc6", "libgcc-s1", "libstdc++6", "libtinfo6", "zlib1g", "libatomic1", "busybox-static"]
+FIXTURES = "opt/fixtures"
 LIBRARIES = "usr/lib/aarch64-linux-gnu"
 CALM = ["+S", "2:2", "+sbwt", "none", "+sbwtdcpu", "none", "+sbwtdio", "none"]
 SYS_TGKILL = 234
@@ -29,7 +30,7 @@ ip link set lo up
 for module in /modules/*; do insmod $module; done
 export HOME=/root
 ulimit -c unlimited
-until [ -c /dev/vport0p1 ] && (: </dev/vport0p1); do sleep 0.1; done
+until [ -c /dev/vport0p1 ] && (: </dev/vport0p1) 2>/dev/null; do sleep 0.1; done
 exec 0<>/dev/vport0p1 1>&0
 echo ready
 exec sh
@@ -109,16 +110,19 @@ def assemble(release, kernel, tree):
     (tree / "etc" / "hosts").write_text("127.0.0.1 localhost\n")
     (tree / "init").write_text(INIT)
     (tree / "init").chmod(0o755)
-    shutil.copytree(compiled(release), tree / "ebin")
+    shutil.copytree(compiled(release), tree / FIXTURES)
     [include] = (bin_folder(release).parent / "lib" / "erlang").glob("erts-*/include")
-    subprocess.run(["aarch64-linux-gnu-gcc", "-O1", "-fPIC", "-shared", f"-I{include}", "-o", tree / "ebin" / "leaky.so",
+    subprocess.run(["aarch64-linux-gnu-gcc", "-O1", "-fPIC", "-shared", f"-I{include}", "-o", tree / FIXTURES / "leaky.so",
                     ROOT / "tests" / "fixtures" / "leaky.c"], check=True)
     subprocess.run("find . | cpio --quiet -o -H newc >../initramfs", shell=True, check=True, cwd=tree)
     shutil.rmtree(tree)
 
 
 class Guest:
-    """A machine with OTP, beamheap and a shell that listens on a serial port."""
+    """A machine with OTP, beamheap and a shell that listens on a serial port.
+
+    Its clock counts instructions, so that budgets of time mean the same however slow the emulation is,
+    and so that a thread can be interrupted at any instruction."""
 
     def __init__(self, release, suite, kernel_package, processor):
         subprocess.run([ROOT / "tools" / "install-packages", "cpio", "qemu-system-arm"], check=True)
@@ -128,9 +132,9 @@ class Guest:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             self.process = subprocess.Popen(
-                ["qemu-system-aarch64", "-M", "virt", "-cpu", processor, "-smp", "2", "-m", "3G", "-nodefaults", "-display", "none",
+                ["qemu-system-aarch64", "-M", "virt", "-cpu", processor, "-icount", "2", "-m", "3G", "-nodefaults", "-display", "none",
                  "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", self.folder / "initramfs",
-                 "-append", "panic=-1 quiet cryptomgr.notests hostname=localhost", "-serial", f"file:{self.folder}/console",
+                 "-append", "panic=-1 quiet mitigations=off init_on_alloc=0 transparent_hugepage=never cryptomgr.notests hostname=localhost", "-serial", f"file:{self.folder}/console",
                  "-device", "virtio-serial-device", "-chardev", f"socket,id=shell,fd={theirs.fileno()}",
                  "-device", "virtserialport,chardev=shell"], pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL)
             ours.settimeout(900)
@@ -179,14 +183,16 @@ class GuestNode(Node):
     def __init__(self, guest, release, flags=()):
         self.guest, self.release = guest, release
         self.home = guest.shell("mktemp -d").decode().strip()
-        self.pid = int(guest.shell(f"cd {self.home}; mkfifo in out; MALLOC_ARENA_MAX=1 erl {shlex.join([*CALM, *flags])} "
-                                   "-noshell -pa /ebin -s control main 0<>in 1<>out 2>&1 & echo $!"))
+        erl = shlex.join(["erl", *CALM, *flags, "-noshell", "-pa", f"/{FIXTURES}", "-s", "control", "main"])
+        guest.shell(f"cd {self.home}; mkfifo in out; (MALLOC_ARENA_MAX=1 {erl} 0<>in & echo $! >pid; wait; echo FAILED ended; rm pid) 1<>out 2>&1 &")
         self._answer()
+        self.pid = int(guest.shell(f"cat {self.home}/pid"))
 
     def _answer(self):
-        line = self.guest.shell(f"timeout 600 grep -m 1 -E '^(ANSWER|FAILED) ' {self.home}/out").decode()
-        if line.startswith("FAILED "):
-            raise AssertionError(line)
+        output = self.guest.shell(f"awk '{{print}} /^(ANSWER|FAILED) /{{exit}}' {self.home}/out").decode()
+        line = output.splitlines()[-1]
+        if not line.startswith("ANSWER "):
+            raise AssertionError(output)
         return json.loads(line.removeprefix("ANSWER "))
 
     def ask(self, expression):
@@ -196,7 +202,7 @@ class GuestNode(Node):
 
     def dump(self, folder):
         """Ends the node, and brings the kernel's core out of the guest."""
-        self.guest.shell(f"kill -ABRT {self.pid}; while [ -e /proc/{self.pid}/exe ]; do sleep 0.2; done")
+        self.guest.shell(f"kill -ABRT {self.pid}; while [ -e {self.home}/pid ]; do sleep 0.2; done")
         return self.guest.fetch(f"{self.home}/core", folder)
 
     def close(self):

@@ -18,11 +18,6 @@ LADDER = ["third", "second", "first", "climb"]
 LISTED = ("memory_bytes", "message_count", "link_count", "monitored_by_count", "live_bytes")
 
 
-def start(node, kind, scheduler):
-    """Returns once it is at work."""
-    return node.ask(f"""(fun() -> Pid = halted:start({kind}, {ROWS}, {scheduler}), Pid ! go, timer:sleep(300), Pid end)()""")
-
-
 def row_count(answer):
     return by("shape", answer["shapes"])["{row,_,_}"]["count"]
 
@@ -58,14 +53,14 @@ class Dumped(CoreCase):
         tables = query("ets", *source, "--limit", 0)["tables"]
         self.assertEqual({table["id"]: {key: table[key] for key in scene.tables[table["id"]]} for table in tables}, scene.tables)
         answer = query("memory", *source, "--limit", 0)
-        self.check_total(answer)
         self.assertEqual((answer["atoms"]["count"], len(answer["modules"])), (scene.atoms, scene.modules))
+        self.check_total(answer)
         for key, slack in {"atom": 0, "atom_used": 0, "code": 500, "ets": 8000, "binary": 40000}.items():
             self.assertAlmostEqual(answer["vm"][key], scene.memory[key], delta=slack, msg=key)
         self.assertIn(scene.handler["pid"], [finding["pid"] for finding in findings(query("why", *source))])
 
     def check_calling(self, answer):
-        """No frame is missing or doubled, and the rows are held where they are. False if no frame is known."""
+        """No frame is missing or doubled, and the rows are held where they are."""
         names = [frame["function"] for frame in answer["stack"]]
         self.assertEqual((row_count(answer), {frame["repeat"] for frame in answer["stack"]}), (ROWS, {1}), answer["stack"])
         self.assertEqual(names, LADDER[-len(names):])
@@ -108,13 +103,19 @@ class InGuest25(Dumped):
     @classmethod
     def setUpClass(cls):
         cls.guest = cls.enterClassContext(Guest(cls.release, *cls.machine))
+        cls.vm = GuestNode(cls.guest, cls.release)
 
     def setUp(self):
         super().setUp()
         self.guest.shell(f"mkdir -p {self.folder}")
         self.addCleanup(self.guest.shell, f"rm -r {self.folder}")
 
-    def node(self, release=None, flags=()):
+    def node(self, *_):
+        """One serves many tests, since it is slow to start. The name is one that each zoo takes."""
+        self.vm.ask("catch unregister(planted)")
+        return self.vm
+
+    def fresh_node(self, flags):
         return self.enterContext(GuestNode(self.guest, self.release, flags))
 
     def inside(self):
@@ -138,7 +139,7 @@ class InGuest25(Dumped):
                     "every_part_of_a_mailbox", "native_code_makes_live_bytes_unknown")
 
     def test_stores(self):
-        vm = self.node(flags=["-kernel", "logger_level", "error"])
+        vm = self.fresh_node(["-kernel", "logger_level", "error"])
         vm.ask("leaky:load(), stores:owner(fun stores:every_table/0)")
         pids = vm.ask("incident:in_process(fun stores:binaries/0)")
         keeper = vm.ask("""stores:owner(fun stores:abandon_carriers/0), stores:owner(fun() -> stores:stuck_socket(9 bsl 20) end),
@@ -156,7 +157,7 @@ class InGuest25(Dumped):
             pid = node.ask(f"busy:start({kind}, {5 * ROWS * 64})")
             for flags in (["--max-pause", "2s"], ["--freeze"], *([["--max-pause", 0, "--max-park", "10s"]] if kind == "collecting" else [])):
                 with self.subTest(kind=kind, flags=flags):
-                    answer = wait_for(lambda: (read := query("proc", node.pid, pid, *flags))["process"]["unread"] != "busy" and read, 300)
+                    answer = wait_for(lambda: (read := query("proc", node.pid, pid, *flags))["process"]["unread"] != "busy" and read, 120)
                     self.assertEqual((row_count(answer), answer["source"]["complete"]), (5 * ROWS, True))
             node.ask(f"exit({erl_pid(pid)}, kill)")
 
@@ -192,7 +193,7 @@ class InGuest25(Dumped):
         self.assertEqual((self.guest.shell(f"ls {self.folder}"), node.ask("1 + 1")), (b"", 2))
 
     def test_a_kernel_core_at_rest(self):
-        node = self.node(flags=[*SMALL, "+SDio", "2"])
+        node = self.fresh_node([*SMALL, "+SDio", "2"])
         scene = Scene(node)
         core = node.dump(self.folder)
         self.check_scene(scene, core, "--exe", executable(self.release))
@@ -201,10 +202,10 @@ class InGuest25(Dumped):
 
     def test_a_kernel_core_of_running_processes(self):
         kinds = ["calling"] * 12 + ["in_bif"] * 3 + ["comparing"] * 3
-        node = self.node(flags=[*SMALL, "+S", f"{len(kinds) + 1}:{len(kinds) + 1}"])
+        node = self.fresh_node([*SMALL, "+S", f"{len(kinds) + 1}:{len(kinds) + 1}"])
         starts = ", ".join(f"halted:start({kind}, {ROWS}, {number})" for number, kind in enumerate(kinds, 2))
-        pids = node.ask(f"[begin erlang:send_after(500, Pid, go), Pid end || Pid <- [{starts}]]")
-        self.guest.shell("sleep 4")
+        pids = node.ask(f"[begin erlang:send_after(200, Pid, go), Pid end || Pid <- [{starts}]]")
+        self.guest.shell("sleep 1")
         core = node.dump(self.folder)
         caught = set()
         for kind, pid in zip(kinds, pids):
