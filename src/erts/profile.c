@@ -53,8 +53,9 @@ void bh_profiles_shipped(const struct bh_version *version, bh_profiles *profiles
 	uint64_t rank = bh_version_rank(version->erts);
 	qsort_r(own, count, sizeof(*own), compare_distance, &rank);
 	bool has_choice = version->release >= 25;
+	bool is_likely_without = version->flavor != BH_JIT || version->processor == BH_ARM64;
 	for (size_t i = 0; i < (has_choice ? 2 : 1) * count; i++) {
-		bool is_without = has_choice && (i < count) == (version->flavor != BH_JIT);
+		bool is_without = has_choice && (i < count) == is_likely_without;
 		BH_PUSH(*profiles,
 			is_without ? without_frame_pointer(own[i % count]) : own[i % count]);
 	}
