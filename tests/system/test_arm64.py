@@ -10,7 +10,7 @@ import test_profiles
 import test_reader
 import test_stores
 from arm64 import EmulatedNode, Guest, GuestNode, executable
-from harness import DEBIAN_RELEASE, IS_LONG, MIB, SCRATCH, by, erl_pid, findings, query, run, wait_for
+from harness import DEBIAN_RELEASE, IS_LONG, MIB, SCRATCH, by, erl_pid, findings, query, wait_for
 from test_core import SMALL, CoreCase
 
 ROWS = 10000
