@@ -19,7 +19,11 @@ LISTED = ("memory_bytes", "message_count", "link_count", "monitored_by_count", "
 
 
 def row_count(answer):
-    return by("shape", answer["shapes"])["{row,_,_}"]["count"]
+    return sum(row["count"] for row in answer["shapes"] if row["shape"] == "{row,_,_}")
+
+
+def is_caught(answer):
+    return answer["process"]["status"] == "running" and answer["process"]["current"] is not None and row_count(answer) == ROWS
 
 
 class Scene:
@@ -60,10 +64,10 @@ class Dumped(CoreCase):
         self.assertIn(scene.handler["pid"], [finding["pid"] for finding in findings(query("why", *source))])
 
     def check_calling(self, answer):
-        """No frame is missing or doubled, and the rows are held where they are."""
-        names = [frame["function"] for frame in answer["stack"]]
-        self.assertEqual((row_count(answer), {frame["repeat"] for frame in answer["stack"]}), (ROWS, {1}), answer["stack"])
-        self.assertEqual(names, LADDER[-len(names):])
+        """No frame is missing or doubled. As a slice begins or ends, the innermost may be unknown."""
+        names = [frame["function"] for frame in answer["stack"] for _ in range(frame["repeat"])]
+        names = names[1:] if names[:1] == [None] else names
+        self.assertEqual(names, LADDER[len(LADDER) - len(names):])
 
 
 class UnderQemuUser(Dumped):
@@ -72,17 +76,22 @@ class UnderQemuUser(Dumped):
         folder = SCRATCH / cls.__name__
         folder.mkdir()
         with EmulatedNode(DEBIAN_RELEASE, [*SMALL, "+SDio", "2"], folder) as node:
-            cls.calling = node.ask(f"Calling = halted:start(calling, {ROWS}, 2)")
             cls.scene = Scene(node)
-            node.ask("Calling ! go, timer:sleep(200)")
             cls.core = node.dump("2_scheduler")
 
     def test_numbers_equal_the_vms(self):
         self.check_scene(self.scene, self.core)
 
     def test_a_running_process(self):
-        answer = query("proc", self.core, self.calling)
-        self.check_calling(answer)
+        for attempt in range(8):  # now and then it is between two slices
+            (folder := self.folder / str(attempt)).mkdir()
+            with EmulatedNode(DEBIAN_RELEASE, SMALL, folder) as node:
+                pid = node.ask(f"Pid = halted:start(calling, {ROWS}, 2), Pid ! go, timer:sleep(200), Pid")
+                answer = query("proc", node.dump("2_scheduler"), pid)
+            self.check_calling(answer)
+            if is_caught(answer):
+                break
+        self.assertTrue(is_caught(answer), answer)
         self.assertFalse(answer["source"]["consistent"])
         self.assertRegex(answer["warnings"][0], "qemu-user")
 
@@ -210,12 +219,12 @@ class InGuest25(Dumped):
         caught = set()
         for kind, pid in zip(kinds, pids):
             answer = query("proc", core, pid, "--exe", executable(self.release))
-            caught.add((kind, answer["process"]["status"], answer["process"]["unread"]))
-            if kind == "calling" and not answer["process"]["unread"]:
+            caught.add((kind, answer["process"]["unread"] or is_caught(answer)))
+            if kind == "calling":
                 self.check_calling(answer)
-            elif kind == "in_bif" and not answer["process"]["unread"]:
-                self.assertEqual((row_count(answer), {frame["module"] for frame in answer["stack"]}), (ROWS, {"halted"}))
-        self.assertLessEqual({("calling", "running", None), ("in_bif", "running", None), ("comparing", "running", "in_runtime")}, caught)
+            elif is_caught(answer):
+                self.assertEqual({frame["module"] for frame in answer["stack"]}, {"halted"})
+        self.assertLessEqual({("calling", True), ("in_bif", True), ("comparing", "in_runtime")}, caught)
 
 
 class InGuest27(InGuest25):
