@@ -105,6 +105,22 @@ class Flags(Case):
     check_sizes = general(test_reader, "Reader").check_sizes
 
 
+class Flavors(Case):
+    def test_snapshots_of_the_other_flavors(self):
+        """The size and the lines are what those VMs gave."""
+        for name in ("interpreter", "plain-jit"):
+            answer = query("proc", ROOT / "tests" / "data" / f"{name}.snap", "kernel_sup")
+            self.assertEqual((answer["process"]["memory_bytes"], places(answer["stack"])), (17208, [["loop", 871], ["init_p_do_apply", 240]]))
+            self.assertIn("code_server", by("path", answer["holders"])["state.children.2"]["shape"])
+
+    def test_a_profile_of_another_flavor(self):
+        node = self.node()
+        profile = query("calibrate", node.pid)["profile"]
+        for flavor, saying in [("interpreter", "a profile of another flavor"), ("hipe", "no known flavor")]:
+            (self.folder / "profile").write_text(json.dumps({**profile, "flavor": flavor}))
+            self.fails(node.pid, "--profile", self.folder / "profile", saying=saying)
+
+
 class MixRelease(test_trace.Tracing):
     def test_with_its_own_vm_and_stripped_modules(self):
         settings = {"PATH": "/usr/bin:/bin", "HOME": str(self.folder), "LANG": "C.UTF-8", "MIX_ENV": "prod", "RELEASE_DISTRIBUTION": "none"}
