@@ -143,7 +143,8 @@ static void keep_row(const struct bh_binary_plan *plan, struct bh_binary_desk *d
 	uint64_t end = 0;
 	// Most have one holder, and there may be millions of them.
 	row.holders.at = bh_alloc(row.holders.capacity = 1, sizeof(*row.holders.at));
-	for (const struct bh_holding *holding = holdings; holding < holdings + count; holding++) {
+	for (const struct bh_holding *holding = holdings; count && holding < holdings + count;
+	     holding++) {
 		if (holding == holdings || !is_same(holding->owner, holding[-1].owner) ||
 		    holding->path != holding[-1].path) {
 			BH_PUSH(row.holders,
