@@ -1,7 +1,6 @@
 // Reads the records of its input as a .beam file, which is taken to be the code that is loaded.
+#include "shared/entry.h"
 #include "source/records.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

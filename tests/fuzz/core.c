@@ -1,20 +1,8 @@
 // Parses its input as a core, and asks it all that a source does before it looks for a VM.
 #include "target/core.h"
 
-#include "base/file.h"
-
-#include <sys/mman.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void ignore_progress(struct bh_observer *self, const char *what, uint64_t done,
-			    uint64_t total)
-{
-	(void)self;
-	(void)what;
-	(void)done;
-	(void)total;
-}
+#include "shared/entry.h"
+#include "shared/study.h"
 
 static void read_edges(struct bh_core *core)
 {
@@ -40,17 +28,14 @@ static void examine(struct bh_core *core, const struct bh_executable *executable
 		bh_core_adopt(core, executable);
 	}
 	read_edges(core);
-	bh_error_destroy(bh_core_list_used(core, &(struct bh_observer){ignore_progress}, &used));
+	bh_error_destroy(bh_core_list_used(core, study_options(0).observer, &used));
 	free(used.at);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	int fd = memfd_create("core", MFD_CLOEXEC);
-	if (fd < 0 || !bh_file_write(fd, data, size))
-		abort();
 	struct bh_core core;
-	struct bh_error *error = bh_core_init(&core, fd);
+	struct bh_error *error = bh_core_init(&core, file_of(data, size));
 	// The input stands in for the executable too.
 	struct bh_executable executable = {(const char *)data,
 					   size,

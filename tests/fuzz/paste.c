@@ -1,7 +1,6 @@
 // Reads its input as pasted output of `instrument`.
 #include "text/paste.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "shared/entry.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

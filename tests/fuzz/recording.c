@@ -1,8 +1,8 @@
 // Reads its input as the lines of a recording, and finds the episode in them. A line that opens an
 // object is given its checksum, which a fuzzer would never guess.
 #include "analysis/episode.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "shared/entry.h"
+#include "shared/mutate.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -25,4 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	bh_recording_destroy(recording);
 	return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	return mutate_lines(data, size, max_size, seed);
 }

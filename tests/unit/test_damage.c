@@ -1,72 +1,12 @@
 // Bytes that make no sense end every walk and every parser, within their bounds.
 #include "analysis/detail.h"
 #include "erts/vm.h"
-#include "fake.h"
-#include "graph/fingerprint.h"
-#include "graph/flat.h"
-#include "model/etf.h"
-#include "model/print.h"
-#include "output/encode.h"
 #include "source/records.h"
 #include "target/unit.h"
+#include "tests/fuzz/shared/walks.h"
 
 #define HEAP_WORDS 96
 #define HEAPS 3000
-
-static uint64_t random_word(struct fake *fake)
-{
-	bh_addr inside = FAKE_HEAP + fake_random(fake, HEAP_WORDS + 2) * BH_WORD;
-	const uint64_t words[] = {
-		bh_make_boxed(inside),
-		bh_make_boxed(inside),
-		bh_make_cons(inside),
-		fake_random(fake, 5) << 6,
-		fake_random(fake, 7) << 6 | fake_random(fake, 16) << 2 | fake_random(fake, 4) << 16,
-		fake_random(fake, 7) << 6 | fake_random(fake, 16) << 2,
-		fake_random(fake, 4),
-		bh_make_atom(fake_random(fake, 5)),
-		bh_make_small((int64_t)fake_random(fake, 200)),
-		fake_random(fake, UINT64_MAX),
-	};
-	return words[fake_random(fake, BH_COUNT(words))];
-}
-
-static struct bh_error *discard(void *context, const void *bytes, size_t size)
-{
-	(void)context;
-	(void)bytes;
-	(void)size;
-	return NULL;
-}
-
-// Returns whether the terms could be written out.
-static bool use_every_walk(struct bh_process *process)
-{
-	struct bh_marks marks;
-	struct bh_detail detail;
-	bh_fingerprints prints = {0};
-	double flat = 0;
-	bh_marks_init(&marks, process);
-	assert_true(marks.roots.words + marks.mailbox.words <= HEAP_WORDS);
-	bh_error_destroy(
-		bh_detail_init(&detail, &marks, &(struct bh_view){{.show_data = true}, 0, 8}));
-	bh_fingerprint(&marks, 16, &prints);
-	struct bh_error *error = bh_flat_size(&marks, &flat);
-	bool is_finite = !error && flat < 1e5;
-	BH_AUTO_TEXT bh_text text = {0};
-	uint64_t unreadable = 0;
-	for (size_t i = 0; is_finite && i < process->arguments.count; i++) {
-		bh_error_destroy(bh_print_term(process, process->arguments.at[i], &text, discard,
-					       NULL, &unreadable));
-		bh_error_destroy(bh_encode_term(process, process->arguments.at[i], &text, discard,
-						NULL, &unreadable));
-	}
-	bh_error_destroy(error);
-	free(prints.at);
-	bh_detail_deinit(&detail);
-	bh_marks_deinit(&marks);
-	return is_finite;
-}
 
 static void random_heaps(void **state)
 {
@@ -81,12 +21,16 @@ static void random_heaps(void **state)
 				     &fake.memory);
 		fake.process.node = &vm->node;
 		while (fake.heap.count < HEAP_WORDS)
-			BH_PUSH(fake.heap, random_word(&fake));
+			BH_PUSH(fake.heap, random_word(&fake, HEAP_WORDS));
 		for (int i = 0; i < 6; i++)
-			BH_PUSH(fake.process.arguments, random_word(&fake));
-		BH_PUSH(fake.process.messages,
-			(struct bh_message){random_word(&fake), random_word(&fake)});
+			BH_PUSH(fake.process.arguments, random_word(&fake, HEAP_WORDS));
+		BH_PUSH(fake.process.messages, (struct bh_message){random_word(&fake, HEAP_WORDS),
+								   random_word(&fake, HEAP_WORDS)});
 		fake_seal(&fake);
+		struct bh_marks marks;
+		bh_marks_init(&marks, &fake.process);
+		assert_true(marks.roots.words + marks.mailbox.words <= HEAP_WORDS);
+		bh_marks_deinit(&marks);
 		finite += use_every_walk(&fake.process);
 		fake_deinit(&fake);
 		bh_vm_destroy(vm);
