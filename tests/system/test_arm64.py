@@ -10,7 +10,7 @@ import test_profiles
 import test_reader
 import test_stores
 from arm64 import EmulatedNode, Guest, GuestNode, executable
-from harness import DEBIAN_RELEASE, IS_LONG, MIB, SCRATCH, by, erl_pid, findings, query, wait_for
+from harness import DEBIAN_RELEASE, IS_LONG, MIB, ROOT, SCRATCH, Case, by, erl_pid, findings, query, wait_for
 from test_core import SMALL, CoreCase
 
 ROWS = 10000
@@ -68,6 +68,15 @@ class Dumped(CoreCase):
         names = [frame["function"] for frame in answer["stack"] for _ in range(frame["repeat"])]
         names = names[1:] if names[:1] == [None] else names
         self.assertEqual(names, LADDER[len(LADDER) - len(names):])
+
+
+class Stored(Case):
+    def test_a_snapshot_from_arm64(self):
+        """Of a process on OTP 27, with 16 KiB pages. The figures are what process_info said of it."""
+        answer = query("proc", ROOT / "tests" / "data" / "arm64.snap", "<0.235.0>")
+        self.assertEqual([answer["process"][key] for key in ("memory_bytes", "binary_bytes", "message_count")], [2704, 500, 1])
+        self.assertEqual([(frame["function"], frame["file"], frame["line"]) for frame in answer["stack"]],
+                         [("sleep", "timer.erl", 548), ("foreach_1", "lists.erl", 2310)])
 
 
 class UnderQemuUser(Dumped):
@@ -212,7 +221,7 @@ class InGuest25(Dumped):
     def test_a_kernel_core_of_running_processes(self):
         kinds = ["calling"] * 12 + ["in_bif"] * 3 + ["comparing"] * 3
         node = self.fresh_node([*SMALL, "+S", f"{len(kinds) + 1}:{len(kinds) + 1}"])
-        starts = ", ".join(f"halted:start({kind}, {ROWS}, {number})" for number, kind in enumerate(kinds, 2))
+        starts = ", ".join(f"halted:start({kind}, {ROWS // 20 if kind == 'comparing' else ROWS}, {number})" for number, kind in enumerate(kinds, 2))
         pids = node.ask(f"[begin erlang:send_after(200, Pid, go), Pid end || Pid <- [{starts}]]")
         self.guest.shell("sleep 1")
         core = node.dump(self.folder)
