@@ -92,7 +92,7 @@ static void leave(struct hasher *hasher)
 	absorb(hasher, frame->print.hash | 1);
 }
 
-static void visit(struct hasher *hasher, bh_term term)
+static inline void visit(struct hasher *hasher, bh_term term)
 {
 	struct bh_marks *marks = hasher->marks;
 	struct frame *top = &BH_LAST(hasher->frames);
@@ -104,9 +104,13 @@ static void visit(struct hasher *hasher, bh_term term)
 	uint64_t *memo = bh_is_shared(marks, place.index)
 				 ? &hasher->memos[bh_shared_rank(marks, place.index)]
 				 : NULL;
-	struct bh_object object =
-		memo && *memo ? (struct bh_object){0} : bh_open(marks->process, term);
-	if (!object.kind || hasher->position + object.size_words * BH_WORD > hasher->end) {
+	struct bh_box box = memo && *memo ? (struct bh_box){0}
+					  : bh_measure(&marks->process->node->encoding, term,
+						       place.words, place.available);
+	struct bh_object object = {box.kind, term, place.words, box.words, place.words + box.first,
+				   box.count};
+	if (!box.kind || box.words > place.available ||
+	    hasher->position + box.words * BH_WORD > hasher->end) {
 		absorb(hasher, memo ? *memo : 0);
 		return;
 	}
@@ -134,8 +138,9 @@ static void visit(struct hasher *hasher, bh_term term)
 static void hash_root(void *context, bh_term root)
 {
 	struct hasher *hasher = context;
-	visit(hasher, root);
-	while (hasher->frames.count > 1) {
+	hasher->frames.at->next = &root;
+	hasher->frames.at->left = 1;
+	while (hasher->frames.count > 1 || hasher->frames.at->left) {
 		struct frame *top = &BH_LAST(hasher->frames);
 		if (top->left) {
 			top->left--;

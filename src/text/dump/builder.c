@@ -1,5 +1,6 @@
 #include "text/dump/builder.h"
 
+#include <math.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
 #include <tommath.h>
@@ -58,7 +59,7 @@ void bh_builder_begin(struct bh_builder *builder)
 	builder->words.count = builder->values.count = builder->slots.count = 0;
 	builder->handles.count = builder->links.count = builder->objects.count =
 		builder->table.count = 0;
-	builder->roots.count = builder->late_links.count = 0;
+	builder->roots.count = builder->next_root = builder->late_links.count = 0;
 	builder->lacks_terms = false;
 }
 
@@ -106,11 +107,48 @@ static size_t add_raw(struct bh_builder *builder, enum bh_kind kind, size_t head
 	return at;
 }
 
+// The VM writes 21 digits, as in 3.33333333333333314830e-01, which is far closer to a double than
+// doubles are to each other. So the first 19, scaled with one rounding to 64 bits, settle which.
+// False for any other form, and for a number that is not that close to one.
+static bool read_usual_float(struct bh_reel text, double *value)
+{
+	static const long double tens[] = {1e0L,  1e1L,  1e2L,  1e3L,  1e4L,  1e5L,  1e6L,
+					   1e7L,  1e8L,  1e9L,  1e10L, 1e11L, 1e12L, 1e13L,
+					   1e14L, 1e15L, 1e16L, 1e17L, 1e18L, 1e19L, 1e20L,
+					   1e21L, 1e22L, 1e23L, 1e24L, 1e25L, 1e26L, 1e27L};
+	bool is_negative = bh_eat(&text, "-");
+	if (bh_left(text) != strlen("3.33333333333333314830e-01"))
+		return false;
+	bh_lanes start = bh_lanes_at(text.at);
+	bh_lanes end = bh_lanes_at(text.end - sizeof(end));
+	if (bh_matches((bh_lanes)(start - '0' > 9)) != 0xf0 || start[1] != '.' ||
+	    bh_matches((bh_lanes)(end - '0' > 9)) != (uint64_t)0xff << 48 || end[12] != 'e' ||
+	    (end[13] != '-' && end[13] != '+'))
+		return false;
+	uint64_t high = start[0] - (uint64_t)'0';
+	uint64_t low = 0;
+	for (size_t i = 0; i < 9; i++) {
+		high = high * 10 + (uint64_t)(text.at[2 + i] - '0');
+		low = low * 10 + (uint64_t)(text.at[11 + i] - '0');
+	}
+	int power = ((end[14] - '0') * 10 + end[15] - '0') * (end[13] == '-' ? -1 : 1) - 18;
+	if ((size_t)abs(power) >= BH_COUNT(tens) || start[0] == '0')
+		return false;
+	long double digits = high * 1000000000 + low;
+	long double scaled = power < 0 ? digits / tens[-power] : digits * tens[power];
+	double nearest = (double)scaled;
+	*value = is_negative ? -nearest : nearest;
+	return fabsl(scaled - nearest) <= scaled * 0x1p-56L;
+}
+
 bh_term bh_build_float(struct bh_builder *builder, struct bh_reel text)
 {
-	char digits[64] = {0};
-	memcpy(digits, text.at, bh_min(bh_left(text), sizeof(digits) - 1));
-	double value = strtod(digits, NULL);
+	double value = 0;
+	if (!read_usual_float(text, &value)) {
+		char digits[64] = {0};
+		memcpy(digits, text.at, bh_min(bh_left(text), sizeof(digits) - 1));
+		value = strtod(digits, NULL);
+	}
 	return bh_boxed_at(builder, add_raw(builder, BH_FLOAT, 1,
 					    (struct bh_bytes){(char *)&value, sizeof(value)}));
 }
@@ -245,11 +283,46 @@ bh_term bh_build_container(struct bh_builder *builder, enum bh_kind kind, size_t
 	return bh_boxed_at(builder, map);
 }
 
+// Most binaries in a heap are a few bytes, and for those a library's calls cost more than the
+// decoding. Takes whole groups of four from the front, as long as they are plain base64.
+static void decode_groups(struct bh_reel *data, bh_text *out)
+{
+	static const uint8_t values[UINT8_MAX + 1] = {
+		// Each is 1 too high, which leaves 0 for all other characters.
+		['A'] = 1,  ['B'] = 2,  ['C'] = 3,  ['D'] = 4,  ['E'] = 5,  ['F'] = 6,  ['G'] = 7,
+		['H'] = 8,  ['I'] = 9,  ['J'] = 10, ['K'] = 11, ['L'] = 12, ['M'] = 13, ['N'] = 14,
+		['O'] = 15, ['P'] = 16, ['Q'] = 17, ['R'] = 18, ['S'] = 19, ['T'] = 20, ['U'] = 21,
+		['V'] = 22, ['W'] = 23, ['X'] = 24, ['Y'] = 25, ['Z'] = 26, ['a'] = 27, ['b'] = 28,
+		['c'] = 29, ['d'] = 30, ['e'] = 31, ['f'] = 32, ['g'] = 33, ['h'] = 34, ['i'] = 35,
+		['j'] = 36, ['k'] = 37, ['l'] = 38, ['m'] = 39, ['n'] = 40, ['o'] = 41, ['p'] = 42,
+		['q'] = 43, ['r'] = 44, ['s'] = 45, ['t'] = 46, ['u'] = 47, ['v'] = 48, ['w'] = 49,
+		['x'] = 50, ['y'] = 51, ['z'] = 52, ['0'] = 53, ['1'] = 54, ['2'] = 55, ['3'] = 56,
+		['4'] = 57, ['5'] = 58, ['6'] = 59, ['7'] = 60, ['8'] = 61, ['9'] = 62, ['+'] = 63,
+		['/'] = 64};
+	char *room = out->at + out->count;
+	const uint8_t *at = (const uint8_t *)data->at;
+	for (size_t left = bh_left(*data) / 4; left; left--, at += 4) {
+		uint32_t group = (values[at[0]] - 1U) << 18 | (values[at[1]] - 1U) << 12 |
+				 (values[at[2]] - 1U) << 6 | (values[at[3]] - 1U);
+		if (group >> 24)
+			break;
+		*room++ = (char)(group >> 16);
+		*room++ = (char)(group >> 8);
+		*room++ = (char)group;
+	}
+	data->at = (const char *)at;
+	out->count = (size_t)(room - out->at);
+}
+
 // The VM may end one run of base64 with padding, and go on with another.
 bool bh_dump_decode(const struct bh_dump *dump, struct bh_reel data, bh_text *out)
 {
 	BH_RESERVE(*out, bh_left(data) + 1);
 	while (data.at < data.end) {
+		if (dump->is_base64)
+			decode_groups(&data, out);
+		if (data.at == data.end || bh_eat(&data, "="))
+			continue;
 		struct bh_reel run = bh_take_until(&data, '=');
 		uint8_t *room = (uint8_t *)out->at + out->count;
 		size_t size = 0;

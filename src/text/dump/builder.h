@@ -40,6 +40,7 @@ struct bh_builder {
 	// and the others.
 	bh_ids links, late_links;
 	bh_ids roots;        // the objects that no link expected
+	size_t next_root;    // the first that nothing has asked for
 	bh_ids table;        // by address: 1 + the index of an object
 	bool is_table_whole; // it has more than the roots
 	struct bh_symbol_cache cache;

@@ -87,8 +87,9 @@ struct bh_dump {
 	_Atomic uint32_t creation; // of this node, once a reference has shown it
 
 	bh_words literal_words;
-	struct bh_map literal_index;    // address in the VM to term
-	_Atomic uint64_t skipped_count; // of lines among terms that make no sense
+	struct bh_map literal_index;      // address in the VM to term
+	struct bh_span literal_addresses; // that those lie among
+	_Atomic uint64_t skipped_count;   // of lines among terms that make no sense
 };
 
 // Whether the text has the first line of a dump, of any age, near its start.
@@ -120,6 +121,14 @@ static inline struct bh_reel bh_section_name(const struct bh_dump *dump,
 {
 	struct bh_reel rest = {dump->text.at + section->name, dump->text.end};
 	return bh_take_line(&rest);
+}
+
+// BH_NONE if no literal was at that address in the VM.
+static inline bh_term bh_dumped_literal(const struct bh_dump *dump, bh_addr address)
+{
+	return address - dump->literal_addresses.start < dump->literal_addresses.size
+		       ? bh_map_get(&dump->literal_index, address)
+		       : BH_NONE;
 }
 
 // A local pid holds its two numbers, and a port its one.

@@ -7,8 +7,6 @@
 
 #define CHUNK_BYTES (4 * BH_MIB)
 
-typedef char vector __attribute__((vector_size(16)));
-
 struct header {
 	uint64_t at;         // of its `=`
 	uint64_t id;         // a pid, or a binary's address
@@ -114,24 +112,9 @@ static struct bh_error *scan_chunk(void *context, size_t index, unsigned worker)
 	struct bh_section range = {index * CHUNK_BYTES,
 				   bh_min((index + 1) * CHUNK_BYTES, bh_left(dump->text) - 1)};
 	struct bh_reel text = bh_dump_text(dump, range);
-	for (; bh_left(text) >= sizeof(vector); text.at += sizeof(vector)) {
-		vector first, second;
-		uint64_t halves[2];
-		memcpy(&first, text.at, sizeof(first));
-		memcpy(&second, text.at + 1, sizeof(second));
-		vector hits = (first == '\n') & (second == '=');
-		memcpy(halves, &hits, sizeof(halves));
-		if (!(halves[0] | halves[1]))
-			continue;
-		for (size_t i = 0; i < sizeof(vector); i++) {
-			if (hits[i])
-				BH_PUSH(found, read_header(dump, text.at + i + 1));
-		}
-	}
-	for (; text.at < text.end; text.at++) {
-		if (text.at[0] == '\n' && text.at[1] == '=')
-			BH_PUSH(found, read_header(dump, text.at + 1));
-	}
+	text.end++; // a pair may straddle two chunks
+	while (bh_seek_pair(&text, '\n', '='))
+		BH_PUSH(found, read_header(dump, ++text.at));
 	scan->chunks[index] = found;
 	bh_dump_release(dump, range);
 	return NULL;
@@ -288,22 +271,32 @@ struct bh_error *bh_dump_index(struct bh_dump *dump)
 	return error;
 }
 
+// A binary is mentioned as ":Yc<address>:" or ":Ys<address>:".
 static void count_in(struct bh_dump *dump, struct bh_section section)
 {
-	for (struct bh_reel text = bh_dump_text(dump, section); text.at < text.end;) {
-		uint64_t done = (uint64_t)(text.at - dump->text.at);
-		if (done - section.start > CHUNK_BYTES) {
-			bh_dump_release(dump, (struct bh_section){section.start, done});
-			section.start = done;
-		}
-		struct bh_reel before = bh_take_until(&text, 'Y');
-		if (!bh_left(before) || before.end[-1] != ':' ||
-		    !(bh_eat(&text, "c") || bh_eat(&text, "s")))
+	for (struct bh_reel text = bh_dump_text(dump, section); bh_seek_pair(&text, ':', 'Y');) {
+		text.at += 2;
+		if (!bh_eat(&text, "c") && !bh_eat(&text, "s"))
 			continue;
 		uint64_t number = bh_map_get(&dump->binary_index, bh_take_hex(&text));
 		if (number && bh_eat(&text, ":"))
 			dump->binaries.at[number - 1].mentions++;
 	}
+}
+
+// In steps that end with a line, each released when it is done.
+static void count_in_steps(struct bh_dump *dump, struct bh_section section)
+{
+	while (bh_less(section.end, section.start) > CHUNK_BYTES) {
+		struct bh_reel rest = bh_dump_text(
+			dump, (struct bh_section){section.start + CHUNK_BYTES, section.end});
+		bh_take_until(&rest, '\n');
+		struct bh_section step = {section.start, (uint64_t)(rest.at - dump->text.at)};
+		count_in(dump, step);
+		bh_dump_release(dump, step);
+		section.start = step.end;
+	}
+	count_in(dump, section);
 }
 
 #define COUNTED_TOGETHER 512
@@ -316,7 +309,7 @@ static struct bh_error *count_batch(void *context, size_t index, unsigned worker
 	size_t first = index * COUNTED_TOGETHER;
 	for (size_t i = first; i < bh_min(first + COUNTED_TOGETHER, dump->processes.count); i++) {
 		struct bh_section heap = dump->processes.at[i].parts[BH_DUMPED_HEAP];
-		count_in(dump, heap);
+		count_in_steps(dump, heap);
 		range = (struct bh_section){range.start ? range.start : heap.start,
 					    bh_max(range.end, heap.end)};
 	}
@@ -328,7 +321,7 @@ void bh_dump_count_mentions(struct bh_dump *dump)
 {
 	if (!dump->binaries.count)
 		return;
-	count_in(dump, dump->literals);
+	count_in_steps(dump, dump->literals);
 	bh_error_destroy(bh_parallel(dump->jobs, dump->processes.count / COUNTED_TOGETHER + 1,
 				     count_batch, dump));
 }

@@ -1,6 +1,7 @@
 #include "text/dump/links.h"
 
 #define AHEAD 16 // objects whose slots are prefetched
+#define NEAR 8   // roots that are tried before the table
 
 static size_t first_slot(const struct bh_builder *builder, bh_addr address)
 {
@@ -39,9 +40,20 @@ static void fill_table(struct bh_builder *builder, bool is_whole)
 
 bh_term bh_resolve(struct bh_builder *builder, bh_addr address)
 {
-	bh_term literal = bh_map_get(&builder->dump->literal_index, address);
-	if (literal || !builder->table.count)
+	bh_term literal = bh_dumped_literal(builder->dump, address);
+	if (literal || !builder->objects.count)
 		return literal ? literal : builder->dump->unreadable;
+	// Roots were written in the order in which the lists of them name them, a few aside.
+	for (size_t i = builder->next_root;
+	     i < bh_min(builder->next_root + NEAR, builder->roots.count); i++) {
+		const struct bh_built *root = &builder->objects.at[builder->roots.at[i]];
+		if (root->address == address) {
+			builder->next_root = i + 1;
+			return root->term;
+		}
+	}
+	if (!builder->table.count)
+		fill_table(builder, false);
 	if (!builder->is_table_whole && !*slot_of(builder, address))
 		fill_table(builder, true);
 	uint32_t number = *slot_of(builder, address);
@@ -52,7 +64,6 @@ void bh_link_rest(struct bh_builder *builder)
 {
 	BH_EACH(link, builder->links)
 		BH_PUSH(builder->late_links, *link);
-	fill_table(builder, false);
 	BH_EACH(link, builder->late_links)
 		builder->words.at[*link] = bh_resolve(builder, builder->words.at[*link]);
 }

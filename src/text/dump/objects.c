@@ -10,7 +10,8 @@
 #define UNCOUNTED (UINT32_MAX / 2) // references
 
 // Anything but a pointer.
-static inline bh_term take_immediate(struct bh_builder *builder, char tag, struct bh_reel *text)
+static inline __attribute__((always_inline)) bh_term take_immediate(struct bh_builder *builder,
+								    char tag, struct bh_reel *text)
 {
 	if (tag == 'I') {
 		bool is_negative = bh_eat(text, "-");
@@ -25,8 +26,13 @@ static inline bh_term take_immediate(struct bh_builder *builder, char tag, struc
 		return bh_intern_atom(&builder->dump->symbols, &builder->cache,
 				      (struct bh_bytes){text->at - size, size});
 	}
-	if (tag == 'P' || tag == 'p')
-		return bh_build_printed_identity(builder, tag == 'P' ? BH_PID : BH_PORT, text);
+	if (tag == 'P' || tag == 'p') {
+		struct bh_reel rest = *text; // so that the caller's can stay in registers
+		bh_term term =
+			bh_build_printed_identity(builder, tag == 'P' ? BH_PID : BH_PORT, &rest);
+		*text = rest;
+		return term;
+	}
 	text->at -= tag == '\n';
 	return tag == 'N' ? BH_NIL_TERM : BH_NONE;
 }
@@ -39,25 +45,36 @@ bh_term bh_take_root(struct bh_builder *builder, struct bh_reel *text)
 }
 
 // Fills words from `at` on. From the first element that makes no sense, they are unreadable.
-static bool take_elements(struct bh_builder *builder, struct bh_reel *text, size_t at, size_t count)
+static inline __attribute__((always_inline)) bool
+take_elements(struct bh_builder *builder, struct bh_reel *text, size_t at, size_t count)
 {
-	bool is_sound = true;
-	for (size_t i = 0; i < count; i++) {
-		is_sound = is_sound &&
-			   (!i || bh_eat(text, ",") || bh_eat(text, "|") || bh_eat(text, ":"));
-		char tag = is_sound ? bh_next_char(text) : '\0';
-		bh_term term = tag == 'H' ? bh_take_hex(text) : take_immediate(builder, tag, text);
-		if (tag == 'H')
-			BH_PUSH(builder->links, (uint32_t)(at + i));
-		else
-			is_sound = term;
-		builder->words.at[at + i] = is_sound ? term : bh_build_unreadable(builder);
+	const struct bh_dump *dump = builder->dump;
+	struct bh_reel rest = *text;
+	size_t i = 0;
+	for (; i < count; i++) {
+		if (i && !bh_eat(&rest, ",") && !bh_eat(&rest, "|") && !bh_eat(&rest, ":"))
+			break;
+		char tag = bh_next_char(&rest);
+		bh_term term = BH_NONE;
+		if (tag == 'H') {
+			bh_addr address = bh_take_hex(&rest);
+			term = bh_dumped_literal(dump, address);
+			if (!term)
+				BH_PUSH(builder->links, (uint32_t)(at + i));
+			term = term ? term : address;
+		} else if (!(term = take_immediate(builder, tag, &rest))) {
+			break;
+		}
+		builder->words.at[at + i] = term;
 	}
-	return is_sound;
+	*text = rest;
+	for (size_t lost = i; lost < count; lost++)
+		builder->words.at[at + lost] = bh_build_unreadable(builder);
+	return i == count;
 }
 
 // "<count>:", which is no more than the characters that its elements need.
-static bool take_count(struct bh_reel *text, uint64_t *count)
+static inline __attribute__((always_inline)) bool take_count(struct bh_reel *text, uint64_t *count)
 {
 	*count = bh_take_hex(text);
 	return bh_eat(text, ":") && *count <= bh_min((bh_left(*text) + 1) / 2, MOST_WORDS / 2);
@@ -176,6 +193,7 @@ static bh_term take_number(struct bh_builder *builder, char tag, struct bh_reel 
 {
 	struct bh_reel rest = *text;
 	struct bh_reel digits = bh_take_line(&rest);
+	text->at = digits.end;
 	if (tag == 'F') {
 		bh_take_until(&digits, ':');
 		return bh_build_float(builder, digits);
@@ -276,8 +294,14 @@ void bh_dump_load_literals(struct bh_dump *dump)
 	struct bh_builder *builder = bh_builder_create(dump);
 	builder->base = BH_BUILT_LITERALS;
 	bh_build_objects(builder, bh_dump_text(dump, dump->literals));
-	BH_EACH(object, builder->objects)
+	bh_addr lowest = UINT64_MAX;
+	bh_addr highest = 0;
+	BH_EACH(object, builder->objects) {
 		*bh_map_at(&dump->literal_index, object->address) = object->term;
+		lowest = bh_min(lowest, object->address);
+		highest = bh_max(highest, object->address);
+	}
+	dump->literal_addresses = (struct bh_span){lowest, bh_less(highest, lowest) + 1};
 	dump->literal_words = builder->words;
 	dump->node.literals = (struct bh_span){BH_BUILT_LITERALS, builder->words.count * BH_WORD};
 	builder->words = (bh_words){0};

@@ -23,7 +23,7 @@ static inline char bh_next_char(struct bh_reel *reel)
 	return reel->at < reel->end ? *reel->at++ : '\0';
 }
 
-static inline bool bh_eat(struct bh_reel *reel, const char *prefix)
+static inline __attribute__((always_inline)) bool bh_eat(struct bh_reel *reel, const char *prefix)
 {
 	size_t size = strlen(prefix);
 	if (size > bh_left(*reel) || memcmp(reel->at, prefix, size) != 0)
@@ -63,20 +63,51 @@ static inline bool bh_contains(struct bh_reel reel, const char *text)
 	return bh_skip_past(&reel, text);
 }
 
-// The value of the hex digits that eight characters begin with, and how many those are.
-static inline uint64_t bh_hex_run(const char *at, unsigned *count)
+// Sixteen characters at once, on any processor. A comparison sets all bits of those that match.
+typedef uint8_t bh_lanes __attribute__((vector_size(16)));
+typedef uint16_t bh_lane_pairs __attribute__((vector_size(16)));
+
+static inline bh_lanes bh_lanes_at(const char *at)
 {
-	const uint64_t ones = 0x0101010101010101;
-	uint64_t all = bh_load(at, 0, 8);
-	uint64_t low = all & 0x7f * ones;
-	uint64_t digits = (low + (0x80 - '0') * ones) & ~(low + (0x7f - '9') * ones);
-	uint64_t letters = (low + (0x80 - 'A') * ones) & ~(low + (0x7f - 'F') * ones);
-	uint64_t others = (~(digits | letters) | all) & 0x80 * ones;
-	*count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
-	uint64_t value = __builtin_bswap64(((all & 15 * ones) + (all >> 6 & ones) * 9) & 15 * ones);
-	value = (value | value >> 4) & 0x00ff00ff00ff00ff;
-	value = (value | value >> 8) & 0x0000ffff0000ffff;
-	return ((value | value >> 16) & 0xffffffff) >> 4 * (8 - *count);
+	bh_lanes lanes;
+	memcpy(&lanes, at, sizeof(lanes));
+	return lanes;
+}
+
+static inline uint64_t bh_low_bytes(bh_lane_pairs pairs)
+{
+	typedef uint8_t bytes __attribute__((vector_size(8)));
+	return (uint64_t) __builtin_convertvector(pairs, bytes);
+}
+
+// Four bits for each lane of a comparison, the first lowest.
+static inline uint64_t bh_matches(bh_lanes comparison)
+{
+	return bh_low_bytes((bh_lane_pairs)comparison >> 4);
+}
+
+// Moves to the next place that has `first` and then `second`. False, at the end, if there is none.
+static inline bool bh_seek_pair(struct bh_reel *reel, uint8_t first, uint8_t second)
+{
+	const size_t width = sizeof(bh_lanes);
+	const char *at = reel->at;
+	for (; (size_t)(reel->end - at) > 2 * width; at += 2 * width) {
+		bh_lanes near =
+			(bh_lanes)((bh_lanes_at(at) == first) & (bh_lanes_at(at + 1) == second));
+		bh_lanes far = (bh_lanes)((bh_lanes_at(at + width) == first) &
+					  (bh_lanes_at(at + width + 1) == second));
+		__builtin_prefetch(at + 2 * BH_KIB);
+		if (!bh_matches(near | far))
+			continue;
+		uint64_t early = bh_matches(near);
+		reel->at = at + (early ? 0 : width) +
+			   __builtin_ctzll(early ? early : bh_matches(far)) / 4;
+		return true;
+	}
+	while (reel->end - at > 1 && ((uint8_t)at[0] != first || (uint8_t)at[1] != second))
+		at++;
+	reel->at = reel->end - at > 1 ? at : reel->end;
+	return reel->at < reel->end;
 }
 
 // Up to 16 digits, in upper case as the VM writes them. 0 if there are none.
@@ -92,12 +123,13 @@ static inline __attribute__((always_inline)) uint64_t bh_take_hex(struct bh_reel
 			padded[i] = i < bh_left(*reel) ? at[i] : '\0';
 		at = padded;
 	}
-	unsigned count = 0;
-	unsigned more = 0;
-	uint64_t value = bh_hex_run(at, &count);
-	uint64_t rest = count == 8 ? bh_hex_run(at + 8, &more) : 0;
-	reel->at += count + more;
-	return value << 4 * more | rest;
+	bh_lanes all = bh_lanes_at(at);
+	bh_lanes letters = (bh_lanes)(all - 'A' < 6);
+	uint64_t others = ~bh_matches((bh_lanes)(all - '0' < 10) | letters);
+	unsigned bits = others ? (unsigned)__builtin_ctzll(others) : 64;
+	bh_lane_pairs values = (bh_lane_pairs)((all + (letters & 9)) & 15);
+	reel->at += bits / 4;
+	return bits ? __builtin_bswap64(bh_low_bytes(values << 4 | values >> 8)) >> (64 - bits) : 0;
 }
 
 static inline bool bh_at_digit(struct bh_reel reel)

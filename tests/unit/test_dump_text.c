@@ -1,0 +1,103 @@
+// The dump reader's fast ways with text agree with the libraries' slow ones.
+#include "fake.h"
+#include "text/dump/builder.h"
+
+#include <nettle/base64.h>
+#include <stdio.h>
+
+#define ROUNDS 20000
+
+// On the heap and of exactly that size, so that reading past the end is caught.
+static char *random_text(struct fake *fake, const char *alphabet, size_t size)
+{
+	char *text = bh_alloc(size, 1);
+	for (size_t i = 0; i < size; i++)
+		text[i] = alphabet[fake_random(fake, strlen(alphabet))];
+	return text;
+}
+
+static void reads_hex_and_finds_pairs(void **state)
+{
+	struct fake *fake = *state;
+	for (int round = 0; round < ROUNDS; round++) {
+		size_t size = fake_random(fake, 100);
+		BH_AUTO_FREE char *text =
+			random_text(fake, "0123456789ABCDEF0123456789ABCDEF:/@Ga\xc1", size);
+		struct bh_reel reel = {text, text + size};
+		BH_AUTO_FREE char *digits = bh_format("%.*s", (int)bh_min(size, 16), text);
+		digits[strspn(digits, "0123456789ABCDEF")] = '\0';
+		assert_int_equal(bh_take_hex(&reel), strtoull(digits, NULL, 16));
+		assert_ptr_equal(reel.at, text + strlen(digits));
+
+		const char *pair = memmem(text, size, "0A", 2);
+		reel.at = text;
+		assert_int_equal(bh_seek_pair(&reel, '0', 'A'), pair != NULL);
+		assert_ptr_equal(reel.at, pair ? pair : reel.end);
+	}
+}
+
+static void check_float(struct bh_builder *builder, const char *text)
+{
+	double expected = strtod(text, NULL);
+	builder->words.count = 0;
+	bh_build_float(builder, (struct bh_reel){text, text + strlen(text)});
+	assert_memory_equal(&builder->words.at[1], &expected, sizeof(expected));
+}
+
+static void reads_floats(void **state)
+{
+	struct fake *fake = *state;
+	struct bh_dump dump = {.node = fake->node};
+	struct bh_builder *builder = bh_builder_create(&dump);
+	check_float(builder, "0.00000000000000000000e+00");
+	check_float(builder, "-0.00000000000000000000e+00");
+	check_float(builder, "9.00719925474099300001e+15"); // just past halfway between two doubles
+	for (int round = 0; round < ROUNDS; round++) {
+		BH_AUTO_FREE char *digits =
+			random_text(fake, round % 2 ? "0123456789" : "0000000001", 21);
+		BH_AUTO_FREE char *any =
+			bh_format("%s%c.%.20se%+03d", round % 3 ? "" : "-", digits[20], digits,
+				  (int)fake_random(fake, 80) - 20);
+		BH_AUTO_FREE char *as_written = bh_format("%.20e", strtod(any, NULL));
+		check_float(builder, any);
+		check_float(builder, as_written);
+	}
+	bh_builder_destroy(builder);
+}
+
+static void decodes_runs_of_base64(void **state)
+{
+	struct fake *fake = *state;
+	struct bh_dump dump = {.is_base64 = true};
+	for (int round = 0; round < ROUNDS; round++) {
+		uint8_t bytes[40];
+		char text[2 * BASE64_ENCODE_RAW_LENGTH(sizeof(bytes))];
+		for (size_t i = 0; i < sizeof(bytes); i++)
+			bytes[i] = (uint8_t)fake_random(fake, 256);
+		size_t first = fake_random(fake, sizeof(bytes));
+		base64_encode_raw(text, first, bytes);
+		base64_encode_raw(text + BASE64_ENCODE_RAW_LENGTH(first), sizeof(bytes) - first,
+				  bytes + first);
+		size_t size = BASE64_ENCODE_RAW_LENGTH(first) +
+			      BASE64_ENCODE_RAW_LENGTH(sizeof(bytes) - first);
+		BH_AUTO_TEXT bh_text plain = {0};
+		assert_true(bh_dump_decode(&dump, (struct bh_reel){text, text + size}, &plain));
+		assert_int_equal(plain.count, sizeof(bytes));
+		assert_memory_equal(plain.at, bytes, sizeof(bytes));
+		text[fake_random(fake, size)] = '!';
+		assert_false(bh_dump_decode(&dump, (struct bh_reel){text, text + size}, &plain));
+	}
+}
+
+int main(void)
+{
+	struct fake fake;
+	fake_init(&fake, 29, 1);
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_prestate(reads_hex_and_finds_pairs, &fake),
+		cmocka_unit_test_prestate(reads_floats, &fake),
+		cmocka_unit_test_prestate(decodes_runs_of_base64, &fake)};
+	int failures = cmocka_run_group_tests(tests, NULL, NULL);
+	fake_deinit(&fake);
+	return failures;
+}
