@@ -6,18 +6,20 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-struct work {
+struct bh_work {
 	bh_task *task;
 	void *context;
 	size_t count;
 	atomic_size_t next;
 	atomic_uint workers;
 	struct bh_error *_Atomic error;
+	size_t started;
+	pthread_t threads[];
 };
 
 static void *run_worker(void *argument)
 {
-	struct work *work = argument;
+	struct bh_work *work = argument;
 	unsigned worker = atomic_fetch_add(&work->workers, 1);
 	while (!atomic_load(&work->error)) {
 		size_t index = atomic_fetch_add(&work->next, 1);
@@ -31,18 +33,32 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
+struct bh_work *bh_work_start(unsigned jobs, size_t count, bh_task *task, void *context)
+{
+	size_t wanted = bh_less(bh_min(jobs, count), 1);
+	struct bh_work *work = bh_alloc(1, sizeof(*work) + wanted * sizeof(*work->threads));
+	work->task = task;
+	work->context = context;
+	work->count = count;
+	while (work->started < wanted &&
+	       !pthread_create(&work->threads[work->started], NULL, run_worker, work))
+		work->started++;
+	return work;
+}
+
+struct bh_error *bh_work_finish(struct bh_work *work)
+{
+	run_worker(work);
+	while (work->started)
+		pthread_join(work->threads[--work->started], NULL);
+	struct bh_error *error = atomic_load(&work->error);
+	free(work);
+	return error;
+}
+
 struct bh_error *bh_parallel(unsigned jobs, size_t count, bh_task *task, void *context)
 {
-	struct work work = {.task = task, .context = context, .count = count};
-	size_t wanted = bh_less(bh_min(jobs, count), 1);
-	BH_AUTO_FREE pthread_t *threads = bh_alloc(wanted, sizeof(*threads));
-	size_t started = 0;
-	while (started < wanted && !pthread_create(&threads[started], NULL, run_worker, &work))
-		started++;
-	run_worker(&work);
-	while (started)
-		pthread_join(threads[--started], NULL);
-	return atomic_load(&work.error);
+	return bh_work_finish(bh_work_start(jobs, count, task, context));
 }
 
 unsigned bh_processor_count(void)

@@ -10,5 +10,9 @@ typedef struct bh_error *bh_task(void *context, size_t index, unsigned worker);
 // Runs the task for each index below `count`, in order of index, on up to `jobs` threads, the
 // caller's among them. The first error stops the rest and is returned.
 struct bh_error *bh_parallel(unsigned jobs, size_t count, bh_task *task, void *context);
+// The same in two steps. The other threads begin at once, and the caller joins them when it is
+// free.
+struct bh_work *bh_work_start(unsigned jobs, size_t count, bh_task *task, void *context);
+struct bh_error *bh_work_finish(struct bh_work *work); // and frees it
 
 unsigned bh_processor_count(void);

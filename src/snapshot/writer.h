@@ -11,8 +11,13 @@ struct bh_writer {
 	uint32_t version;
 	unsigned jobs;
 	ZSTD_CCtx **compressors;
-	char *plain, *packed; // a batch of frames each
-	size_t batch_frames, plain_size;
+	// One batch of frames is filled while the other is compressed.
+	struct bh_frame_batch {
+		char *plain, *packed;
+		size_t plain_size;
+	} filling, packing;
+	struct bh_work *work; // on `packing`, or NULL
+	size_t batch_frames;
 	BH_VEC(struct bh_frame_entry) frames;
 	struct bh_spool directory;
 	struct bh_unit_entry unit; // the open one
