@@ -5,6 +5,7 @@
 #include "text/dump/stores.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -190,16 +191,15 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
-static struct bh_error *check(struct bh_source *source)
+static void conclude(struct bh_source *source)
 {
-	uint64_t count = dumped_of(source)->dump.skipped_count;
+	uint64_t count = atomic_exchange(&dumped_of(source)->dump.skipped_count, 0);
 	if (count)
 		bh_source_warn(source,
 			       bh_format("%s %s among the terms made no sense, and what they held "
 					 "is '$unreadable'",
 					 bh_show_count(count).text,
 					 bh_plural(count, "line", "lines")));
-	return NULL;
 }
 
 static void warn(struct bh_source *source, const struct bh_dump *dump)
@@ -231,8 +231,8 @@ static void leave(int signal)
 
 struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct bh_source **source)
 {
-	static const struct bh_source_operations operations = {sweep,   list,        load,
-							       destroy, open_stores, check};
+	static const struct bh_source_operations operations = {
+		sweep, list, load, destroy, open_stores, .conclude = conclude};
 	struct stat status;
 	char *text = fstat(fd, &status)
 			     ? MAP_FAILED

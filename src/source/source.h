@@ -26,6 +26,7 @@ struct bh_source_operations {
 	struct bh_error *(*open_stores)(struct bh_source *source, bool with_blocks);
 	// An error if the node has ended, which explains why its stores made no sense.
 	struct bh_error *(*check)(struct bh_source *source);
+	void (*conclude)(struct bh_source *source); // adds warnings of its own; may be NULL
 };
 
 // About the node and the way that it was read.
