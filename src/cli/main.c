@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <jansson.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #define DEFAULT_JOBS 8
 #define MOST_JOBS 256
@@ -102,6 +103,16 @@ static void *allocate_json(size_t size)
 	return bh_resize(NULL, size, 1);
 }
 
+// What is free, within `ulimit -v` and `ulimit -d`.
+static uint64_t usable_bytes(void)
+{
+	struct rlimit space = {RLIM_INFINITY};
+	struct rlimit data = {RLIM_INFINITY};
+	getrlimit(RLIMIT_AS, &space);
+	getrlimit(RLIMIT_DATA, &data);
+	return bh_min(bh_procfs_free_bytes(), bh_min(space.rlim_cur, data.rlim_cur));
+}
+
 int main(int argc, char **argv)
 {
 	signal(SIGXFSZ, SIG_IGN); // a limit on file size is then an error like a full disk
@@ -109,7 +120,7 @@ int main(int argc, char **argv)
 	struct bh_invocation call = {
 		.options = {.max_pause_ns = 100 * BH_MS,
 			    .max_park_ns = BH_SECOND,
-			    .max_memory_bytes = bh_procfs_free_bytes() / 2,
+			    .max_memory_bytes = usable_bytes() / 2,
 			    .observer = &call.console.observer},
 		.limit = 20,
 		.depth = 16,
