@@ -4,9 +4,10 @@ import json
 import os
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from harness import NEWEST, PLAIN_BEAMHEAP, run
+from harness import NEWEST, PLAIN_BEAMHEAP, SCRATCH, Node, run
 
 RELEASE = int(os.environ.get("BEAMHEAP_RELEASE", NEWEST))
 RUNS = 3
@@ -27,6 +28,15 @@ def measure(*arguments: object) -> Reading:
 
 def typical(*arguments: object) -> Reading:
     return sorted((measure(*arguments) for _ in range(RUNS)), key=lambda reading: reading.seconds)[RUNS // 2]
+
+
+def write_dump(size: int) -> tuple[Path, str]:
+    dump = SCRATCH / f"{size}.dump"
+    with Node(RELEASE, ["+P", "2000000"], {"ERL_CRASH_DUMP": str(dump), "ERL_CRASH_DUMP_SECONDS": "-1"}) as node:
+        pid = node.ask(f"load:crowd({size})")
+        print('erlang:halt("benchmark")', file=node.process.stdin, flush=True)
+        node.process.wait()
+    return dump, pid
 
 
 def report(text: str, is_met: bool) -> bool:

@@ -1,13 +1,17 @@
 """Reading nodes and dumps, beside the VM's own ways; and what it costs a node."""
 
+import ctypes
 import os
+import re
 import time
+from collections.abc import Iterator
+from mmap import PAGESIZE
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from harness import MIB, PLAIN_BEAMHEAP, SCRATCH, Node, by, erl_pid, run
-from measuring import RELEASE, RUNS, Reading, measure, report, typical
+from measuring import RELEASE, RUNS, Reading, measure, report, typical, write_dump
 
 LATENESS = "[busy:lateness(T) || T <- Tickers]"
 
@@ -20,7 +24,7 @@ def speed() -> list[bool]:
         reading = typical("proc", node.pid, pid)
     live = reading.answer["process"]["live_bytes"]
     return [report(f"{live // MIB} MiB live: proc {reading.seconds:.2f} s, full collection {collection:.2f} s: "
-                   f"{reading.seconds / collection:.1f} times (target 10, goal 3)", reading.seconds <= 10 * collection),
+                   f"{reading.seconds / collection:.1f} times (target 5)", reading.seconds <= 5 * collection),
             report(f"peak memory {reading.peak_bytes // MIB} MiB: {reading.peak_bytes / live:.2f} times the live bytes "
                    "(target 2)", reading.peak_bytes <= 2 * live)]
 
@@ -54,14 +58,56 @@ def footprint(reading: Reading, rss_bytes: int) -> bool:
                   f"{rss_bytes // MIB} MiB (under 0.25)", reading.peak_bytes < rss_bytes / 4)
 
 
-def verdict() -> list[bool]:
-    with Node(RELEASE, ["+P", "400000"]) as node:
-        node.incident("many_procs", megabytes=100)
+def against_sweep(count: int, target: int) -> list[bool]:
+    with Node(RELEASE, ["+P", str(2 * count)]) as node:
+        node.incident("many_procs", megabytes=count // 2000)
         sweep = median(node.ask("load:sweep_seconds()") for _ in range(RUNS))
         reading = typical("why", node.pid)
-    return [report(f"200,000 processes: why {reading.seconds:.2f} s, the node's own process_info sweep {sweep:.2f} s: "
-                   f"{reading.seconds / sweep:.1f} times (target 3)", reading.seconds <= 3 * sweep),
+    return [report(f"{count:,} processes: why {reading.seconds:.2f} s, the node's own process_info sweep {sweep:.2f} s: "
+                   f"{reading.seconds / sweep:.1f} times (target {target})", reading.seconds <= target * sweep),
             footprint(reading, reading.answer["rss_bytes"])]
+
+
+def verdict() -> list[bool]:
+    return against_sweep(200_000, 3)
+
+
+def million() -> list[bool]:
+    return against_sweep(1_000_000, 2)
+
+
+def resident_spans(pid: int) -> Iterator[tuple[int, int]]:
+    """The starts and ends of what is in memory, of the mappings that can be written."""
+    is_present = bytes(byte >> 7 for byte in range(256))
+    with open(f"/proc/{pid}/pagemap", "rb") as pagemap:
+        for found in re.finditer(r"(?m)^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text()):
+            first, end = (int(address, 16) // PAGESIZE for address in found.groups())
+            pages = os.pread(pagemap.fileno(), (end - first) * 8, first * 8)[7::8].translate(is_present)
+            for span in re.finditer(b"\1+", pages):
+                yield (first + span.start()) * PAGESIZE, (first + span.end()) * PAGESIZE
+
+
+def bare_copy(pid: int) -> tuple[float, int]:
+    """Seconds and bytes of a process_vm_readv loop over those, into one buffer that nothing reads."""
+    read = ctypes.CDLL(None).process_vm_readv
+    read.restype = ctypes.c_ssize_t
+    one, no_flags, vector = ctypes.c_ulong(1), ctypes.c_ulong(0), ctypes.c_size_t * 2
+    buffer = ctypes.create_string_buffer(MIB)
+    local = vector(ctypes.addressof(buffer), MIB)
+    pieces = [vector(at, min(MIB, end - at)) for start, end in resident_spans(pid) for at in range(start, end, MIB)]
+    began = time.monotonic()
+    size = sum(max(read(pid, local, one, piece, one, no_flags), 0) for piece in pieces)
+    return time.monotonic() - began, size
+
+
+def saving() -> list[bool]:
+    with Node(RELEASE) as node:
+        node.ask("load:table(set, 500000000), [load:shared_rows(22000000) || _ <- lists:seq(1, 20)]")
+        bare, size = sorted(bare_copy(node.pid) for _ in range(RUNS))[RUNS // 2]
+        snap = typical("snap", node.pid, "-o", SCRATCH / "saved.snap")
+    return [report(f"{size // MIB} MiB resident: snap {snap.seconds:.2f} s to a file of {snap.answer['file_bytes'] // MIB} MiB, "
+                   f"a bare process_vm_readv loop {bare:.2f} s: {bare / snap.seconds:.2f} of its speed (target 0.5)",
+                   snap.seconds <= 2 * bare)]
 
 
 def tables() -> list[bool]:
@@ -79,15 +125,6 @@ def tables() -> list[bool]:
                                   rate >= 300 and table["certainty"] == "measured"))
         results.append(footprint(readings["why"], readings["why"].answer["rss_bytes"]))
     return results
-
-
-def write_dump(size: int) -> tuple[Path, str]:
-    dump = SCRATCH / f"{size}.dump"
-    with Node(RELEASE, ["+P", "400000"], {"ERL_CRASH_DUMP": str(dump), "ERL_CRASH_DUMP_SECONDS": "-1"}) as node:
-        pid = node.ask(f"load:crowd({size})")
-        print('erlang:halt("benchmark")', file=node.process.stdin, flush=True)
-        node.process.wait()
-    return dump, pid
 
 
 def seconds(*arguments: object, program: str = PLAIN_BEAMHEAP) -> float:
@@ -159,4 +196,4 @@ def harm() -> list[bool]:
     return results
 
 
-PARTS = [speed, cliffs, cores, verdict, tables, dumps, harm]
+PARTS = [speed, cliffs, cores, verdict, million, saving, tables, dumps, harm]

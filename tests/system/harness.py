@@ -148,9 +148,9 @@ def environment(**more):
     return {**os.environ, "XDG_CACHE_HOME": str(SCRATCH / "cache"), **more}
 
 
-def run(*arguments, status=0, program=None, env=None, **options):
+def run(*arguments, status=0, program=None, env=None, timeout=300, **options):
     result = subprocess.run(command(*arguments, program=program), capture_output=True, encoding="utf-8",
-                            env=env or environment(), timeout=300, **options)
+                            env=env or environment(), timeout=timeout, **options)
     if "Sanitizer" in result.stderr or "runtime error" in result.stderr or (
             status is not None and result.returncode != status):
         raise AssertionError(f"{arguments} gave status {result.returncode}:\n{result.stderr}")
