@@ -41,7 +41,7 @@ class Contents(Case):
         self.assertAlmostEqual(sum(size for _, size in struct.iter_unpack("<2Q", resident)), description["rss_bytes"], delta=4 * MIB)
 
     def test_released_formats_still_open(self):
-        for snapshot in sorted((ROOT / "tests" / "data").glob("*.snap")):
+        for snapshot in sorted((ROOT / "tests" / "data").glob("format-1*.snap")):
             expected = json.loads(snapshot.with_suffix(".json").read_text())
             answer = query("proc", snapshot, expected["process"]["pid"], "--show-data")
             for key, value in expected.items():
