@@ -2,7 +2,7 @@
 
 #define ON_STACK ((uint32_t)1 << 31)
 #define LOOK_AHEAD 8 // children
-#define STAGE 12     // words
+#define STAGE 6      // words
 
 // What the words of a frame are to their holder. Only a TERM is counted and has a path of its own.
 enum role {
@@ -116,8 +116,8 @@ static inline uint32_t common_dominator(const struct frame *frames, uint32_t low
 }
 
 // True at the last referrer, with the holder and the dominator of them all.
-static inline bool meet(struct bh_walk *walk, struct pending *pending, uint32_t *holder,
-			uint32_t *dominator)
+static inline __attribute__((always_inline)) bool
+meet(struct bh_walk *walk, struct pending *pending, uint32_t *holder, uint32_t *dominator)
 {
 	if (pending->anchor) {
 		uint32_t *merged = walk->merged;
@@ -168,7 +168,8 @@ static inline uint64_t signature_of(struct bh_walk *walk, uint32_t id,
 	}
 }
 
-static inline uint32_t tenant_of(struct bh_walk *walk, uint32_t id, const struct bh_object *object)
+static inline __attribute__((always_inline)) uint32_t tenant_of(struct bh_walk *walk, uint32_t id,
+								const struct bh_object *object)
 {
 	uint64_t signature = signature_of(walk, id, object);
 	const struct bh_holder *holder = &walk->holders->all.at[id];
@@ -263,6 +264,7 @@ static inline __attribute__((always_inline)) void fetch_shared(const struct bh_w
 	    bh_less(area->size_words, 3 * STAGE + 1) * BH_WORD)
 		return;
 	uint64_t index = 0;
+	__builtin_prefetch(referrer + 8 * STAGE);
 	if (guess_place(walk, referrer[3 * STAGE], &index))
 		__builtin_prefetch(&walk->marks->ranks[index / BH_RANK_BLOCK]);
 	if (guess_place(walk, referrer[2 * STAGE], &index))
@@ -278,8 +280,10 @@ static inline __attribute__((always_inline)) void fetch_shared(const struct bh_w
 	}
 }
 
-static inline void push(struct bh_walk *walk, const struct bh_object *object, enum role role,
-			uint32_t tenant_id, uint32_t dominator)
+static inline __attribute__((always_inline)) void push(struct bh_walk *walk,
+						       const struct bh_object *object,
+						       enum role role, uint32_t tenant_id,
+						       uint32_t dominator)
 {
 	BH_RESERVE(walk->frames, 1);
 	struct frame *frames = walk->frames.at;
@@ -369,8 +373,9 @@ static inline __attribute__((always_inline)) void enter(struct bh_walk *walk, bh
 		walk->observer(walk->context, term, walk->frames.at[dominator].term, holder, bytes);
 }
 
-static inline void follow(struct bh_walk *walk, bh_term term, const struct bh_place *place,
-			  enum role role, uint32_t holder)
+static inline __attribute__((always_inline)) void follow(struct bh_walk *walk, bh_term term,
+							 const struct bh_place *place,
+							 enum role role, uint32_t holder)
 {
 	uint32_t dominator = (uint32_t)walk->frames.count - 1;
 	if (walk->aliases->count && walk->holders->all.at[holder].is_watched) {
