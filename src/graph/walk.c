@@ -173,7 +173,7 @@ static inline __attribute__((always_inline)) uint32_t tenant_of(struct bh_walk *
 {
 	uint64_t signature = signature_of(walk, id, object);
 	const struct bh_holder *holder = &walk->holders->all.at[id];
-	return holder->last_signature == signature
+	return holder->last_signature == signature && holder->last_tenant
 		       ? holder->last_tenant
 		       : bh_tenant_find(walk->holders, id, signature, object);
 }
@@ -184,8 +184,9 @@ static uint32_t inner_tenant(struct bh_walk *walk, uint32_t holder)
 	const struct bh_tenant *outer = &walk->holders->tenants.at[BH_LAST(walk->frames).tenant];
 	if (outer->holder == holder)
 		return BH_LAST(walk->frames).tenant;
-	if (walk->holders->all.at[holder].last_signature == outer->signature)
-		return walk->holders->all.at[holder].last_tenant;
+	const struct bh_holder *own = &walk->holders->all.at[holder];
+	if (own->last_signature == outer->signature && own->last_tenant)
+		return own->last_tenant;
 	struct bh_object sample = bh_open(walk->process, outer->sample);
 	return bh_tenant_find(walk->holders, holder, outer->signature, &sample);
 }

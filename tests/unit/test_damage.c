@@ -57,6 +57,28 @@ static void a_ring_is_an_error(void **state)
 	fake_deinit(&fake);
 }
 
+// Its signature is 0, like that of a holder which has seen no term yet.
+static void a_map_without_its_keys(void **state)
+{
+	(void)state;
+	struct fake fake;
+	fake_init(&fake, 25, 0);
+	const uint64_t words[] = {0x13c, 0, 0};
+	for (size_t i = 0; i < BH_COUNT(words); i++)
+		BH_PUSH(fake.heap, words[i]);
+	BH_PUSH(fake.process.arguments, bh_make_boxed(FAKE_HEAP));
+	fake_seal(&fake);
+	struct bh_marks marks;
+	struct bh_detail detail;
+	bh_marks_init(&marks, &fake.process);
+	assert_null(bh_detail_init(&detail, &marks, &(struct bh_view){.depth = 8}));
+	assert_int_equal(detail.shapes.count, 1);
+	assert_int_equal(detail.shapes.at->shallow_bytes, sizeof(words));
+	bh_detail_deinit(&detail);
+	bh_marks_deinit(&marks);
+	fake_deinit(&fake);
+}
+
 // The debug information of `-record(r, {f}).`, in a .beam file
 static const char beam[] = "FOR1\0\0\0\0BEAM"
 			   "Attr\0\0\0\4same"
@@ -108,6 +130,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_heaps),
 		cmocka_unit_test(a_ring_is_an_error),
+		cmocka_unit_test(a_map_without_its_keys),
 		cmocka_unit_test(beam_files),
 		cmocka_unit_test(units),
 	};
