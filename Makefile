@@ -17,7 +17,7 @@ LINT_PACKAGES = clang-format clang-tidy shellcheck mypy pyflakes3
 PREFIX ?= /usr/local
 JOBS := $(shell nproc)
 
-.PHONY: all deps install static dist demo test lint bench clean
+.PHONY: all deps install static dist demo test-deps test lint-deps lint bench clean
 
 all:
 	@cmake -S . -B build --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
@@ -46,16 +46,20 @@ demo:
 	@$(MAKE) --no-print-directory all >/dev/null
 	@tools/demo
 
-test:
+test-deps:
 	@tools/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@tools/install-erlang
+
+test: test-deps
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS=-DBEAMHEAP_WERROR=ON >/dev/null
 	@cmake -S . -B build-sanitized -DBEAMHEAP_WERROR=ON -DBEAMHEAP_SANITIZE=ON -DBEAMHEAP_TESTS=ON >/dev/null
 	@cmake --build build-sanitized -j $(JOBS) >/dev/null
 	@tests/run
 
-lint:
+lint-deps:
 	@tools/install-packages $(BUILD_PACKAGES) erlang-dev libcmocka-dev $(LINT_PACKAGES)
+
+lint: lint-deps
 	@tools/lint
 
 bench:
