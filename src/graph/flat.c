@@ -12,7 +12,7 @@ struct frame {
 struct sizer {
 	struct bh_marks *marks;
 	BH_VEC(struct frame) frames;
-	BH_VEC(double) memos; // of shared terms by rank, then of literals
+	BH_VEC(double) memos; // two for each shared term, by rank; then of literals
 	struct bh_map literals;
 	uint64_t words_left;
 	bool has_ring;
@@ -23,9 +23,11 @@ static uint64_t find_memo(struct sizer *sizer, bh_term term, bool *is_own)
 	struct bh_marks *marks = sizer->marks;
 	struct bh_place place;
 	*is_own = bh_locate(marks->process, term, &place);
+	if (*is_own && !bh_is_shared(marks, place.index))
+		return 0;
+	// In a damaged heap one place can be both a box and a cell, and only one of them a ring.
 	if (*is_own)
-		return bh_is_shared(marks, place.index) ? bh_shared_rank(marks, place.index) + 1
-							: 0;
+		return 2 * bh_shared_rank(marks, place.index) + bh_is_cons(term) + 1;
 	uint64_t *number = bh_map_at(&sizer->literals, term);
 	if (!*number) {
 		BH_PUSH(sizer->memos, 0);
@@ -89,7 +91,7 @@ struct bh_error *bh_flat_size(struct bh_marks *marks, double *bytes)
 {
 	bh_marks_rank(marks);
 	struct sizer sizer = {marks, .words_left = marks->roots.words + marks->mailbox.words};
-	for (uint64_t i = 0; i < marks->shared_count; i++)
+	for (uint64_t i = 0; i < 2 * marks->shared_count; i++)
 		BH_PUSH(sizer.memos, 0);
 	BH_PUSH(sizer.frames, (struct frame){0});
 	bh_each_root(marks->process, size_root, &sizer);

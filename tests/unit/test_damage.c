@@ -1,6 +1,7 @@
 // Bytes that make no sense end every walk and every parser, within their bounds.
 #include "analysis/detail.h"
 #include "erts/vm.h"
+#include "graph/flat.h"
 #include "source/records.h"
 #include "target/unit.h"
 #include "tests/fuzz/shared/walks.h"
@@ -53,6 +54,24 @@ static void a_ring_is_an_error(void **state)
 	assert_false(use_every_walk(&fake.process));
 	bh_error_destroy(error);
 	bh_detail_deinit(&detail);
+	bh_marks_deinit(&marks);
+	fake_deinit(&fake);
+}
+
+// The cell is first met as a box, which it is not, and which has an end.
+static void a_ring_behind_a_wrong_tag(void **state)
+{
+	(void)state;
+	struct fake fake;
+	fake_init(&fake, 27, 0);
+	bh_term ring = fake_cons(&fake, BH_NIL_TERM, bh_make_cons(FAKE_HEAP));
+	BH_PUSH(fake.process.arguments, fake_cons(&fake, bh_make_boxed(FAKE_HEAP), ring));
+	fake_seal(&fake);
+	struct bh_marks marks;
+	bh_marks_init(&marks, &fake.process);
+	struct bh_error *error = bh_flat_size(&marks, &(double){0});
+	assert_true(error && strstr(error->message, "ring"));
+	bh_error_destroy(error);
 	bh_marks_deinit(&marks);
 	fake_deinit(&fake);
 }
@@ -131,6 +150,7 @@ int main(void)
 		cmocka_unit_test(random_heaps),
 		cmocka_unit_test(a_ring_is_an_error),
 		cmocka_unit_test(a_map_without_its_keys),
+		cmocka_unit_test(a_ring_behind_a_wrong_tag),
 		cmocka_unit_test(beam_files),
 		cmocka_unit_test(units),
 	};
