@@ -1,6 +1,6 @@
 #include "capture/capture.h"
 
-#include "capture/freeze.h"
+#include "capture/image.h"
 #include "erts/flavor.h"
 #include "erts/verify.h"
 

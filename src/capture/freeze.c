@@ -1,7 +1,6 @@
 #include "capture/freeze.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define CHUNK_BYTES (256 * BH_KIB)
 #define SCAN_BATCH 256
@@ -10,46 +9,6 @@
 #define SCHEDULER_PATIENCE (100 * BH_MS) // for the end of a time slice
 #define NUDGE_TIME (15 * BH_US)
 #define UNSHED_BYTES BH_GIB // waiting for the disk lengthens the freeze
-
-static bool image_read(struct bh_memory *self, bh_addr address, size_t size, void *out)
-{
-	struct bh_image *image = BH_CONTAINER(self, struct bh_image, memory);
-	for (size_t done = 0; done < size;) {
-		bh_addr at = address + done;
-		size_t count = BH_COUNT_UP_TO(image->pages.runs, at);
-		const struct bh_page_run *run = count ? &image->pages.runs.at[count - 1] : NULL;
-		bool is_held = run && at - run->address < run->source.size;
-		size_t part = bh_min(size - done, is_held ? run->address + run->source.size - at
-							  : BH_PAGE - at % BH_PAGE);
-		char *to = (char *)out + done;
-		const struct bh_mapping *mapping =
-			is_held ? NULL : bh_mappings_find(&image->pages.mappings, at);
-		if (is_held) {
-			if (!bh_file_read_at(image->fd,
-					     image->offsets.at[count - 1] + (at - run->address), to,
-					     part))
-				return false;
-		} else if (mapping && mapping->permissions[1] == 'w' && !mapping->inode &&
-			   !bh_spans_hold(&image->pages.swapped, at)) {
-			memset(to, 0, part); // never touched
-		} else if (!mapping || !bh_read(image->live, at, part, to)) {
-			return false;
-		}
-		done += part;
-	}
-	return true;
-}
-
-void bh_image_destroy(struct bh_image *image)
-{
-	if (!image)
-		return;
-	if (image->fd >= 0)
-		close(image->fd);
-	bh_pages_deinit(&image->pages);
-	free(image->offsets.at);
-	free(image);
-}
 
 uint64_t bh_freeze_announce(struct bh_capture *capture, uint64_t bytes)
 {
@@ -171,8 +130,7 @@ static struct bh_error *open_store(struct bh_capture *capture, uint64_t bytes, i
 
 struct bh_error *bh_capture_freeze(struct bh_capture *capture)
 {
-	struct bh_image *image = bh_alloc(1, sizeof(*image));
-	*image = (struct bh_image){{.read = image_read}, capture->memory, .fd = -1};
+	struct bh_image *image = bh_image_create(capture->memory);
 	capture->image = image;
 	uint64_t bytes = bh_known(bh_procfs_bytes(capture->live.pid, "VmRSS:"));
 	BH_TRY(open_store(capture, bytes, &image->fd));
