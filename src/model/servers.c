@@ -1,5 +1,7 @@
 #include "model/servers.h"
 
+#define FIRST_KNOWN_FRAMES 24 // the release
+
 // Which slot holds the state follows from the function and the size of its frame. The tests
 // check each line against a planted server on each release.
 int bh_server_state_slot(struct bh_node *node, const struct bh_site *site, uint64_t slot_count)
@@ -13,6 +15,8 @@ int bh_server_state_slot(struct bh_node *node, const struct bh_site *site, uint6
 		{"handle_msg", 6, 10, 7}, {"loop", 5, 5, 3},       {"loop_hibernate", 4, 4, 2},
 		{"handle_msg", 3, 3, 1},  {"handle_msg", 3, 8, 7},
 	};
+	if (node->release < FIRST_KNOWN_FRAMES)
+		return -1;
 	for (size_t i = 0; i < BH_COUNT(frames); i++) {
 		if (site->arity == frames[i].arity && slot_count == frames[i].slot_count &&
 		    bh_atom_is(node, site->function, frames[i].function))

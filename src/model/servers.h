@@ -2,5 +2,5 @@
 
 #include "model/node.h"
 
-// The slot of a frame of gen_server that holds the state, or -1. For OTP 24 and later.
+// The slot of a frame of gen_server that holds the state, or -1, as always before OTP 24.
 int bh_server_state_slot(struct bh_node *node, const struct bh_site *site, uint64_t slot_count);

@@ -3,8 +3,7 @@
 #include "model/servers.h"
 #include "outline/outline.h"
 
-#define FIRST_KNOWN_FRAMES 24 // the release
-#define LONGEST_FUN_HEAD 8    // words
+#define LONGEST_FUN_HEAD 8 // words
 #define MOST_BITS ((uint64_t)1 << 48)
 
 // By the subtag of a header.
@@ -110,12 +109,6 @@ static bool holds_binary(struct bh_node *node, const struct bh_binary *binary)
 	return false;
 }
 
-static int state_slot(struct bh_node *node, const struct bh_site *site, uint64_t slot_count)
-{
-	return node->release >= FIRST_KNOWN_FRAMES ? bh_server_state_slot(node, site, slot_count)
-						   : -1;
-}
-
 static bool read_literal(struct bh_memory *self, bh_addr address, size_t size, void *out)
 {
 	const struct bh_outline *outline = BH_CONTAINER(self, struct bh_outline, memory);
@@ -138,8 +131,9 @@ static bool read_id_bits(const json_t *list, uint64_t *worth)
 struct bh_error *bh_outline_init_node(struct bh_outline *outline, const json_t *description)
 {
 	static const struct bh_node_operations operations = {
-		atom_text,           open_fun,  open_identity, open_bits, holds_binary,
-		bh_erts_record_type, state_slot};
+		atom_text,           open_fun,     open_identity,
+		open_bits,           holds_binary, bh_erts_record_type,
+		bh_server_state_slot};
 	struct bh_node *node = &outline->node;
 	json_int_t name = 0;
 	json_int_t first_pid = 0;

@@ -1,6 +1,7 @@
 // The dump reader's fast ways with text agree with the libraries' slow ones.
 #include "fake.h"
 #include "text/dump/builder.h"
+#include "text/dump/decode.h"
 
 #include <nettle/base64.h>
 #include <stdio.h>

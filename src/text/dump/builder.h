@@ -85,6 +85,3 @@ bh_term bh_build_printed_identity(struct bh_builder *builder, enum bh_kind kind,
 // Of the values from `first` on, which it removes: BH_TUPLE; BH_CONS, the last being the tail; or
 // BH_FLAT_MAP, of keys and values in turn.
 bh_term bh_build_container(struct bh_builder *builder, enum bh_kind kind, size_t first);
-
-// Appends what base64 or hex stands for.
-bool bh_dump_decode(const struct bh_dump *dump, struct bh_reel data, bh_text *out);

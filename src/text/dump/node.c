@@ -1,8 +1,7 @@
 // A dump as a node: how the terms that the builder makes are looked into.
 #include "model/servers.h"
 #include "text/dump/builder.h"
-
-#define FIRST_KNOWN_FRAMES 24 // the release
+#include "text/dump/decode.h"
 
 static struct bh_dump *dump_of(struct bh_node *node)
 {
@@ -72,12 +71,6 @@ static bool holds_binary(struct bh_node *node, const struct bh_binary *binary)
 	return binary->address < BH_ABSENT_BINARIES;
 }
 
-static int state_slot(struct bh_node *node, const struct bh_site *site, uint64_t slot_count)
-{
-	return node->release >= FIRST_KNOWN_FRAMES ? bh_server_state_slot(node, site, slot_count)
-						   : -1;
-}
-
 static bool read_binary(struct bh_dump *dump, uint64_t offset, size_t size, void *out)
 {
 	size_t number = BH_COUNT_UP_TO(dump->binaries, offset);
@@ -116,7 +109,7 @@ void bh_dump_init_node(struct bh_dump *dump)
 							     .identity = open_identity,
 							     .bits = open_bits,
 							     .holds_binary = holds_binary,
-							     .state_slot = state_slot};
+							     .state_slot = bh_server_state_slot};
 	struct bh_node *node = &dump->node;
 	uint64_t table_bytes = bh_known(dump->crash.process_table_bytes);
 	dump->memory.read = read_memory;

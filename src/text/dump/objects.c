@@ -1,4 +1,5 @@
 // The lines of =proc_heap and =literals: "<address>:<object>", in any order.
+#include "text/dump/decode.h"
 #include "text/dump/heap.h"
 #include "text/dump/links.h"
 
