@@ -39,12 +39,10 @@ struct bh_carrier *bh_claims_carrier(const struct bh_claims *claims, bh_addr add
 static void note_pinning(struct bh_claims *claims, size_t carrier, struct bh_owner owner)
 {
 	pthread_mutex_lock(&claims->lock);
-	uint64_t *number = bh_map_at(&claims->pinning_index, bh_mix(bh_owner_key(owner), carrier));
-	if (!*number) {
-		BH_PUSH(claims->pinnings, (struct bh_pinning){carrier, owner, 0});
-		*number = claims->pinnings.count;
-	}
-	claims->pinnings.at[*number - 1].block_count++;
+	struct bh_pinning *pinning = BH_INDEXED(claims->pinnings, &claims->pinning_index,
+						bh_mix(bh_owner_key(owner), carrier),
+						(struct bh_pinning){carrier, owner, 0});
+	pinning->block_count++;
 	pthread_mutex_unlock(&claims->lock);
 }
 

@@ -63,14 +63,7 @@ void bh_block_groups_add(bh_block_groups *groups, struct bh_map *index, struct b
 	group->largest_bytes = bh_max(group->largest_bytes, more.largest_bytes);
 }
 
-static int compare_groups(const void *a, const void *b)
-{
-	const struct bh_block_group *left = a;
-	const struct bh_block_group *right = b;
-	return bh_order(right->bytes, left->bytes);
-}
-
 void bh_block_groups_sort(bh_block_groups *groups)
 {
-	BH_SORT(*groups, compare_groups);
+	BH_SORT_DOWN(*groups, bytes);
 }

@@ -2,6 +2,7 @@
 
 #include "erts/code.h"
 #include "model/object.h"
+#include "source/cookies.h"
 
 #define HEADER_BATCH 1024
 #define SYSTEM_PROCESSES 512 // the first pids, among which are code_server and usually auth
@@ -116,7 +117,6 @@ static struct bh_error *list_named(struct bh_landmarks *landmarks)
 {
 	struct bh_capture *capture = landmarks->capture;
 	struct bh_node *node = &capture->vm->node;
-	bool is_distributed = !bh_atom_is(node, node->name, "nonode@nohost");
 	bool has_auth = false;
 	for (uint64_t nth = 0; nth < SYSTEM_PROCESSES; nth++) {
 		char bytes[BH_LARGEST_PROCESS];
@@ -131,7 +131,7 @@ static struct bh_error *list_named(struct bh_landmarks *landmarks)
 		BH_PUSH(landmarks->named,
 			(struct bh_listing){bh_header_pid(&header), name, header.address});
 	}
-	if (has_auth || !is_distributed)
+	if (has_auth || !bh_is_distributed(node))
 		return NULL;
 	landmarks->named.count = 0;
 	BH_TRY(bh_list_processes(capture, &landmarks->named));

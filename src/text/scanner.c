@@ -71,7 +71,7 @@ bool bh_scan_take(struct bh_scanner *scanner, const char *symbol)
 	return true;
 }
 
-bool bh_scan_ellipsis(struct bh_scanner *scanner)
+static bool take_ellipsis(struct bh_scanner *scanner)
 {
 	bool is_next = bh_scan_take(scanner, "...");
 	scanner->is_elided |= is_next;
@@ -178,8 +178,8 @@ bool bh_scan_identity(struct bh_scanner *scanner, bh_text *text)
 bool bh_scan_open(struct bh_scanner *scanner, const char *bracket)
 {
 	scanner->is_fresh =
-		!bh_scan_ellipsis(scanner) && ((*bracket == '#' && bh_scan_take(scanner, "%{")) ||
-					       bh_scan_expect(scanner, bracket));
+		!take_ellipsis(scanner) && ((*bracket == '#' && bh_scan_take(scanner, "%{")) ||
+					    bh_scan_expect(scanner, bracket));
 	return scanner->is_fresh;
 }
 
@@ -193,7 +193,7 @@ static bool take_separator(struct bh_scanner *scanner)
 bool bh_scan_element(struct bh_scanner *scanner, const char *bracket)
 {
 	bool is_separated = take_separator(scanner);
-	while (bh_scan_ellipsis(scanner)) {
+	while (take_ellipsis(scanner)) {
 		if (bh_scan_take(scanner, "=>") && !bh_scan_take(scanner, "{...}"))
 			bh_scan_take(scanner, "#{...}");
 		take_separator(scanner);
@@ -205,7 +205,7 @@ bool bh_scan_element(struct bh_scanner *scanner, const char *bracket)
 bool bh_scan_field(struct bh_scanner *scanner)
 {
 	bool is_separated = take_separator(scanner);
-	if (!bh_scan_ellipsis(scanner))
+	if (!take_ellipsis(scanner))
 		return !bh_scan_take(scanner, "}") && require(scanner, is_separated);
 	bh_scan_expect(scanner, "}");
 	return false;

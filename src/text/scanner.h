@@ -17,9 +17,8 @@ struct bh_scanner {
 void bh_scan_clean(bh_text *out, struct bh_bytes text);
 
 char bh_scan_peek(struct bh_scanner *scanner); // 0 at the end, or when stuck
-// These take something if it is next, and otherwise leave the scanner as it was.
+// Takes the symbol if it is next, and otherwise leaves the scanner as it was.
 bool bh_scan_take(struct bh_scanner *scanner, const char *symbol);
-bool bh_scan_ellipsis(struct bh_scanner *scanner);
 
 // These get stuck if it is not. A number too large for 62 bits reads as BH_SCAN_HUGE.
 #define BH_SCAN_HUGE ((uint64_t)1 << 62)

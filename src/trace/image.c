@@ -1,8 +1,7 @@
 #include "trace/image.h"
 
+#include "model/etf.h"
 #include "probe/protocol.h"
-
-#include <endian.h>
 
 __asm__(".pushsection .rodata\n"
 	"library_start:\n"
@@ -57,18 +56,13 @@ enum instruction {
 	LABEL, PLAIN(label), FUNC_INFO, ATOM(MODULE), ATOM(name), PLAIN(arity), LABEL,             \
 		PLAIN((label) + 1)
 
-static void add_number(bh_text *beam, size_t number)
-{
-	bh_text_append(beam, &(uint32_t){htobe32((uint32_t)number)}, 4);
-}
-
 static void add_chunk(bh_text *beam, const char *name, const uint32_t *numbers, size_t count,
 		      struct bh_bytes rest)
 {
 	bh_text_add(beam, name);
-	add_number(beam, count * 4 + rest.size);
+	bh_etf_put_number(beam, count * 4 + rest.size, 4);
 	for (size_t i = 0; i < count; i++)
-		add_number(beam, numbers[i]);
+		bh_etf_put_number(beam, numbers[i], 4);
 	bh_text_append(beam, rest.at, rest.size);
 	while (beam->count % 4)
 		BH_PUSH(*beam, 0);

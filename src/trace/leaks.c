@@ -14,12 +14,6 @@ void bh_leaks_init(struct bh_leaks *leaks)
 	*leaks = (struct bh_leaks){bh_alloc(BH_SAMPLE_SLOTS, sizeof(*leaks->blocks))};
 }
 
-static void clear(struct bh_map *map)
-{
-	bh_map_deinit(map);
-	*map = (struct bh_map){0};
-}
-
 static void destroy_site(struct bh_leak_site *site)
 {
 	free(site->place);
@@ -32,8 +26,8 @@ void bh_leaks_deinit(struct bh_leaks *leaks)
 		destroy_site(*site);
 	free(leaks->sites.at);
 	free(leaks->blocks);
-	clear(&leaks->by_place);
-	clear(&leaks->by_addresses);
+	bh_map_deinit(&leaks->by_place);
+	bh_map_deinit(&leaks->by_addresses);
 	*leaks = (struct bh_leaks){0};
 }
 
@@ -45,9 +39,10 @@ static void add(struct bh_estimate_sum *sum, const struct bh_estimate_sum *part)
 	sum->sample_count += part->sample_count;
 }
 
-// The wider half of a score interval, which holds for a few samples too. `unit` is what one more
-// sample would have stood for; it is 0 for blocks so large that none is missed.
-uint64_t bh_error_bytes(const struct bh_estimate_sum *sum)
+// The wider half of a score interval, which holds for a few samples too. The variance over the
+// bytes is what one more sample would have stood for; it is 0 for blocks so large that none is
+// missed.
+static uint64_t error_bytes(const struct bh_estimate_sum *sum)
 {
 	double half = sum->bytes > 0 ? DEVIATIONS * sum->variance / sum->bytes / 2 : 0;
 	return (uint64_t)ceil(DEVIATIONS * (half + sqrt(sum->variance + half * half)));
@@ -104,8 +99,8 @@ static struct bh_leak_site *find_site(struct bh_leaks *leaks, struct bh_naming *
 // Sites that hold nothing, and are not needed for the peak or for growth, are dropped.
 static void weed(struct bh_leaks *leaks)
 {
-	clear(&leaks->by_place);
-	clear(&leaks->by_addresses);
+	bh_map_deinit(&leaks->by_place);
+	bh_map_deinit(&leaks->by_addresses);
 	leaks->kept_count = 0;
 	BH_EACH(at, leaks->sites) {
 		struct bh_leak_site *site = *at;
@@ -161,7 +156,7 @@ void bh_leaks_look(struct bh_leaks *leaks, const struct bh_channel *channel,
 		   struct bh_naming *naming, uint64_t elapsed_ns, bool is_last)
 {
 	if (leaks->epoch != naming->epoch)
-		clear(&leaks->by_addresses);
+		bh_map_deinit(&leaks->by_addresses);
 	leaks->epoch = naming->epoch;
 	leaks->elapsed_ns = elapsed_ns;
 	follow_slots(leaks, channel);
@@ -206,11 +201,11 @@ static void add_rows(struct bh_leaks *leaks, bool is_peak, json_t *events)
 		const struct bh_estimate_sum *sum = is_peak ? &site->at_peak : &site->live;
 		if (!sum->sample_count)
 			continue;
-		json_t *event = json_pack(
-			"{s:s, s:I, s:I, s:I, s:I}", "event", is_peak ? "peak" : "leak",
-			"live_bytes", llround(sum->bytes), "error_bytes",
-			(json_int_t)bh_error_bytes(sum), "block_count", llround(sum->blocks),
-			"sample_count", (json_int_t)sum->sample_count);
+		json_t *event =
+			json_pack("{s:s, s:I, s:I, s:I, s:I}", "event", is_peak ? "peak" : "leak",
+				  "live_bytes", llround(sum->bytes), "error_bytes",
+				  (json_int_t)error_bytes(sum), "block_count", llround(sum->blocks),
+				  "sample_count", (json_int_t)sum->sample_count);
 		if (!is_peak)
 			json_object_set_new(
 				event, "growth_bytes_per_second",
@@ -226,9 +221,9 @@ void bh_leaks_conclude(struct bh_leaks *leaks, json_t *events)
 	json_array_append_new(
 		events, json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "event", "sampled",
 				  "live_bytes", llround(leaks->live.bytes), "error_bytes",
-				  (json_int_t)bh_error_bytes(&leaks->live), "peak_bytes",
+				  (json_int_t)error_bytes(&leaks->live), "peak_bytes",
 				  llround(leaks->peak.bytes), "peak_error_bytes",
-				  (json_int_t)bh_error_bytes(&leaks->peak), "peak_time_ms",
+				  (json_int_t)error_bytes(&leaks->peak), "peak_time_ms",
 				  (json_int_t)(leaks->peak_ns / BH_MS), "growth_over_ms",
 				  (json_int_t)((leaks->elapsed_ns - leaks->marks_ns[0]) / BH_MS)));
 	add_rows(leaks, false, events);

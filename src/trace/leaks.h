@@ -37,4 +37,3 @@ void bh_leaks_look(struct bh_leaks *leaks, const struct bh_channel *channel,
 		   struct bh_naming *naming, uint64_t elapsed_ns, bool is_last);
 // Appends "sampled", the "leak" events and then the "peak" events, each largest first.
 void bh_leaks_conclude(struct bh_leaks *leaks, json_t *events);
-uint64_t bh_error_bytes(const struct bh_estimate_sum *sum);

@@ -32,7 +32,6 @@ static void forget(struct bh_map *frames)
 	for (size_t i = 0; i < frames->capacity; i++)
 		json_decref(bh_map_pointer(frames, frames->entries[i].key));
 	bh_map_deinit(frames);
-	*frames = (struct bh_map){0};
 }
 
 void bh_naming_deinit(struct bh_naming *naming)
