@@ -91,6 +91,7 @@ void bh_print_flags(FILE *out, unsigned flag_sets);
 
 void bh_console_init(struct bh_console *console);
 void bh_console_clear(struct bh_console *console); // removes the progress bar
+void bh_console_warning(struct bh_console *console, const char *text);
 void bh_console_error(struct bh_console *console, const struct bh_error *error);
 struct bh_page bh_console_page(FILE *stream);
 
@@ -99,8 +100,12 @@ void bh_catch_signals(void);
 int bh_caught_signal(void); // the last one, or 0
 
 struct bh_error *bh_open_source(struct bh_invocation *call);
+// As bh_open_source, but the source may have a paste instead of a node.
+struct bh_error *bh_open_any_source(struct bh_invocation *call);
 struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary);
 struct bh_style bh_style_of(const struct bh_invocation *call);
+// In a comparison, the warnings of the older source join those of the open one.
+void bh_conclude_old_source(struct bh_invocation *call, struct bh_source *old);
 // Call when the reading is done: prints the warnings, and says how to print the rest.
 struct bh_report bh_begin_report(struct bh_invocation *call);
 // Reads the open source as planned, and if that succeeds, prints.

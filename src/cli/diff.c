@@ -3,10 +3,7 @@
 
 static void print(struct bh_invocation *call, const struct bh_diff *diff)
 {
-	struct bh_source *old = diff->sides[BH_OLD]->source;
-	bh_source_conclude(old);
-	BH_EACH(warning, old->warnings)
-		bh_source_warn(call->source, bh_format("in the old source, %s", *warning));
+	bh_conclude_old_source(call, diff->sides[BH_OLD]->source);
 	struct bh_report report = bh_begin_report(call);
 	if (!call->is_json) {
 		bh_report_diff(&report, diff);

@@ -46,7 +46,7 @@ static void print(struct bh_invocation *call, const struct written *written)
 {
 	bh_console_clear(&call->console);
 	BH_EACH(warning, *written->warnings)
-		bh_page_line(&call->console.page, BH_PLAIN, "beamheap: warning: %s", *warning);
+		bh_console_warning(&call->console, *warning);
 	if (call->is_json) {
 		struct bh_json json;
 		if (call->source)

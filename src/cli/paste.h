@@ -3,7 +3,5 @@
 
 #include "cli/cli.h"
 
-// As bh_open_source, but the source may have a paste instead of a node.
-struct bh_error *bh_open_any_source(struct bh_invocation *call);
 // Prints all that the open source's paste says, as text or JSON.
 struct bh_error *bh_answer_paste(struct bh_invocation *call, bool with_findings);

@@ -47,8 +47,7 @@ static struct bh_error *add_trace(struct work *work)
 	BH_TRY(bh_html_trace(&work->html, bh_source_path(work->trace), work->call->limit,
 			     &is_whole));
 	if (!is_whole)
-		bh_page_line(&work->call->console.page, BH_PLAIN,
-			     "beamheap: warning: the trace is cut off before its summary");
+		bh_console_warning(&work->call->console, "the trace is cut off before its summary");
 	return NULL;
 }
 
@@ -98,9 +97,7 @@ static struct bh_error *add_nodes(struct work *work)
 	BH_TRY(open_nodes(work));
 	if (work->old) {
 		BH_TRY(read_node(call, work->old, old));
-		bh_source_conclude(work->old);
-		BH_EACH(warning, work->old->warnings)
-			bh_source_warn(call->source, bh_format("in the old source, %s", *warning));
+		bh_conclude_old_source(call, work->old);
 		// Should both be one running node, its stops stay under a tenth of the time.
 		if (!strcmp(work->old->kind, "live"))
 			bh_sleep(10 * work->old->facts.pause_ns);

@@ -39,8 +39,7 @@ static void print_warnings(struct session *session)
 	bh_console_clear(console);
 	bh_catalog_conclude(&session->catalog);
 	while (session->warned_count < session->catalog.warnings.count)
-		bh_page_line(&console->page, BH_PLAIN, "beamheap: warning: %s",
-			     session->catalog.warnings.at[session->warned_count++]);
+		bh_console_warning(console, session->catalog.warnings.at[session->warned_count++]);
 }
 
 static struct bh_error *step_through(struct session *session, sqlite3_stmt *statement,

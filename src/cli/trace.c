@@ -53,8 +53,7 @@ static struct bh_error *print_event(void *context, json_t *event)
 	const json_t *warnings = json_object_get(event, "warnings");
 	for (size_t i = 0; i < json_array_size(warnings); i++) {
 		const char *warning = json_string_value(json_array_get(warnings, i));
-		bh_page_line(&call->console.page, BH_PLAIN, "beamheap: warning: %s",
-			     warning ? warning : "?");
+		bh_console_warning(&call->console, warning ? warning : "?");
 	}
 	return NULL;
 }
@@ -166,8 +165,8 @@ static struct bh_error *replay(struct printer *printer, const char *path)
 	bool is_whole = false;
 	struct bh_error *error = bh_trace_read(path, print_event, printer, &is_whole);
 	if (!error && !is_whole)
-		bh_page_line(&printer->call->console.page, BH_PLAIN,
-			     "beamheap: warning: the trace is cut off before its summary");
+		bh_console_warning(&printer->call->console,
+				   "the trace is cut off before its summary");
 	return error ? bh_error_wrap(error, "%s", path) : commit(printer, NULL);
 }
 

@@ -47,8 +47,7 @@ static struct bh_error *publish(void *context, const char *node, const struct bh
 	if (error && !printer->has_published)
 		return error;
 	if (error && !printer->is_failing)
-		bh_page_line(&call->console.page, BH_PLAIN, "beamheap: warning: %s",
-			     error->message);
+		bh_console_warning(&call->console, error->message);
 	printer->has_published = true;
 	printer->is_failing = error;
 	bh_error_destroy(error);

@@ -1,0 +1,76 @@
+// The steps that commands share: opening the source, checking -o, and beginning a report.
+#include "cli/cli.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct bh_error *bh_open_any_source(struct bh_invocation *call)
+{
+	return bh_source_open(call->operands[0], &call->options, &call->source);
+}
+
+struct bh_error *bh_open_source(struct bh_invocation *call)
+{
+	BH_TRY(bh_open_any_source(call));
+	if (!call->source->paste)
+		return NULL;
+	return bh_error_hint(
+		bh_error_create(
+			BH_FAILED,
+			"%s cannot use %s: pasted instrument output has only the sizes of blocks",
+			call->command->name, call->operands[0]),
+		"Give it a running node%s. `beamheap why` reads a paste.",
+		call->command == &bh_snap_command ? "" : ", or a snapshot from `beamheap snap`");
+}
+
+struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary)
+{
+	struct stat input;
+	struct stat output;
+	if (!call->output || !*call->output)
+		return bh_error_create(BH_USAGE, "%s needs -o FILE", call->command->name);
+	if (!strcmp(call->output, "-") && (call->is_json || (is_binary && isatty(STDOUT_FILENO))))
+		return bh_error_create(BH_USAGE, "-o - cannot write to %s",
+				       call->is_json ? "where --json does" : "a terminal");
+	if (call->operands[0] && !stat(call->operands[0], &input) && !stat(call->output, &output) &&
+	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+		return bh_error_create(BH_USAGE, "-o %s would replace the source", call->output);
+	return NULL;
+}
+
+// Programs get one notation whatever the node runs, unless they ask for another.
+struct bh_style bh_style_of(const struct bh_invocation *call)
+{
+	bool is_elixir = call->syntax ? !strcmp(call->syntax, "elixir")
+				      : call->source->facts.is_elixir && !call->is_json;
+	return (struct bh_style){is_elixir, call->show_data};
+}
+
+void bh_conclude_old_source(struct bh_invocation *call, struct bh_source *old)
+{
+	bh_source_conclude(old);
+	BH_EACH(warning, old->warnings)
+		bh_source_warn(call->source, bh_format("in the old source, %s", *warning));
+}
+
+struct bh_report bh_begin_report(struct bh_invocation *call)
+{
+	bh_console_clear(&call->console);
+	bh_source_conclude(call->source);
+	BH_EACH(warning, call->source->warnings)
+		bh_console_warning(&call->console, *warning);
+	return (struct bh_report){bh_console_page(stdout), call->source, bh_style_of(call),
+				  call->limit};
+}
+
+struct bh_error *bh_with_inventory(struct bh_invocation *call, const struct bh_inventory_plan *plan,
+				   void (*print)(struct bh_invocation *call,
+						 struct bh_inventory *inventory))
+{
+	struct bh_inventory inventory;
+	struct bh_error *error = bh_inventory_init(&inventory, call->source, plan, false);
+	if (!error)
+		print(call, &inventory);
+	bh_inventory_deinit(&inventory);
+	return error;
+}
