@@ -183,11 +183,6 @@ void bh_census_deinit(struct bh_census *census)
 	free(census->copies.at);
 }
 
-static void add_to(uint64_t *sum, uint64_t value)
-{
-	*sum = bh_sum(*sum, value);
-}
-
 static int compare_groups(const void *a, const void *b)
 {
 	const struct bh_group_row *left = a;
@@ -212,10 +207,10 @@ void bh_groups_init(bh_group_rows *groups, const struct bh_census *census)
 		struct bh_group_row *group = &groups->at[*number - 1];
 		group->count++;
 		group->least_bytes += bh_least_bytes(&row->vitals);
-		add_to(&group->memory_bytes, row->vitals.memory_bytes);
-		add_to(&group->live_bytes, row->live_bytes);
-		add_to(&group->mailbox_bytes, row->mailbox_bytes);
-		add_to(&group->message_count, row->message_count);
+		group->memory_bytes = bh_sum(group->memory_bytes, row->vitals.memory_bytes);
+		group->live_bytes = bh_sum(group->live_bytes, row->live_bytes);
+		group->mailbox_bytes = bh_sum(group->mailbox_bytes, row->mailbox_bytes);
+		group->message_count = bh_sum(group->message_count, row->message_count);
 		BH_PUSH(group->members, (uint64_t)(row - census->rows.at));
 	}
 	bh_map_deinit(&numbers);

@@ -89,20 +89,15 @@ static void rank_histograms(struct bh_estimate *estimate, const struct bh_pasted
 	BH_SORT(estimate->rows, compare_rows);
 }
 
-static void add_known(uint64_t *sum, uint64_t more)
-{
-	*sum = *sum == BH_UNKNOWN || more == BH_UNKNOWN ? BH_UNKNOWN : *sum + more;
-}
-
 static void add_carrier(struct bh_allocator_row *row, const struct bh_pasted_carrier *carrier)
 {
 	row->carrier_count++;
 	row->carrier_bytes += carrier->bytes;
 	row->pooled_count += carrier->is_pooled;
 	row->unscanned_bytes += carrier->unscanned_bytes;
-	add_known(&row->block_count, carrier->block_count);
-	add_known(&row->block_bytes, carrier->block_bytes);
-	add_known(&row->free_bytes, carrier->free_bytes);
+	row->block_count = bh_sum(row->block_count, carrier->block_count);
+	row->block_bytes = bh_sum(row->block_bytes, carrier->block_bytes);
+	row->free_bytes = bh_sum(row->free_bytes, carrier->free_bytes);
 	bh_blocks_add(&row->printed,
 		      exactly(bh_known(carrier->block_count), bh_known(carrier->block_bytes)));
 	if (bh_known(carrier->block_count) && bh_known(carrier->free_bytes) > carrier->bytes / 2) {

@@ -110,8 +110,7 @@ static void print_outcome(const struct bh_report *report, const struct bh_diff *
 {
 	const struct bh_page *page = &report->page;
 	if (diff->problem_count)
-		bh_page_line(page, BH_RED, "%s %s found.", bh_show_count(diff->problem_count).text,
-			     bh_plural(diff->problem_count, "problem", "problems"));
+		bh_report_problem_count(report, diff->problem_count);
 	else if (diff->findings.count)
 		bh_page_line(page, BH_GREEN, "No problems: what grew is small, or comes and goes.");
 	else
@@ -119,10 +118,7 @@ static void print_outcome(const struct bh_report *report, const struct bh_diff *
 			     has_line_grown(diff) ? "No process, table or other store" : "Nothing",
 			     bh_show_size(diff->least_bytes).text,
 			     diff->is_whole ? "" : ", of what could be compared");
-	size_t shown = bh_limited(diff->findings.count, report->limit);
-	for (size_t i = 0; i < shown; i++)
-		bh_report_finding(report, &diff->findings.at[i]);
-	bh_report_rest(report, shown, diff->findings.count);
+	bh_report_findings(report, &diff->findings);
 }
 
 struct section {

@@ -1,5 +1,6 @@
 #include "analysis/phrases.h"
 #include "output/reports.h"
+#include "source/cookies.h"
 
 #include <time.h>
 
@@ -9,7 +10,7 @@ void bh_report_heading(const struct bh_report *report)
 	const struct bh_facts *facts = &source->facts;
 	const char *redacted = facts->is_redacted ? "redacted " : "";
 	BH_AUTO_TEXT bh_text line = {0};
-	if (!bh_atom_is(source->node, source->node->name, "nonode@nohost"))
+	if (bh_is_distributed(source->node))
 		bh_text_printf(&line, "%s, ",
 			       bh_plain_atom(source->node, report->style, source->node->name).at);
 	if (source->crash) {

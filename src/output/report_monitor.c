@@ -3,6 +3,7 @@
 #include "analysis/episode.h"
 #include "analysis/phrases.h"
 #include "output/reports.h"
+#include "source/cookies.h"
 
 #include <time.h>
 
@@ -170,7 +171,7 @@ void bh_say_monitored_node(bh_text *out, const struct bh_monitor *monitor)
 {
 	const struct bh_source *source = &monitor->live->source;
 	const struct bh_meter_row *resident = bh_meter_find(&monitor->resident, 0);
-	if (!bh_atom_is(source->node, source->node->name, "nonode@nohost"))
+	if (bh_is_distributed(source->node))
 		bh_text_printf(out, "%s, ",
 			       bh_plain_atom(source->node, monitor->style, source->node->name).at);
 	bh_text_printf(out, "pid %d", (int)source->facts.os_pid);

@@ -45,12 +45,9 @@ static json_t *with_ranges(json_t *object, const struct bh_estimate *estimate,
 // erlang:memory/0 is exact and a paste is not, so it gives none of these.
 static json_t *vm_value(void)
 {
-	static const char *const keys[] = {"total",  "processes", "processes_used",
-					   "system", "atom",      "atom_used",
-					   "binary", "code",      "ets"};
 	json_t *object = json_object();
-	for (size_t i = 0; i < BH_COUNT(keys); i++)
-		json_object_set_new(object, keys[i], json_null());
+	for (const struct bh_column *column = bh_vm_columns; column->name; column++)
+		json_object_set_new(object, column->name, json_null());
 	return object;
 }
 
@@ -193,9 +190,7 @@ void bh_report_estimate_findings(const struct bh_report *report, const struct bh
 	const struct bh_page *page = &report->page;
 	bh_page_line(page, BH_PLAIN, "%s", "");
 	if (estimate->problem_count)
-		bh_page_line(page, BH_RED, "%s %s found.",
-			     bh_show_count(estimate->problem_count).text,
-			     bh_plural(estimate->problem_count, "problem", "problems"));
+		bh_report_problem_count(report, estimate->problem_count);
 	else if (estimate->findings.count)
 		bh_page_line(
 			page, BH_BOLD,
@@ -207,8 +202,5 @@ void bh_report_estimate_findings(const struct bh_report *report, const struct bh
 	else
 		bh_page_line(page, BH_YELLOW,
 			     "Nothing large in this part. Paste the whole result.");
-	size_t shown = bh_limited(estimate->findings.count, report->limit);
-	for (size_t i = 0; i < shown; i++)
-		bh_report_finding(report, &estimate->findings.at[i]);
-	bh_report_rest(report, shown, estimate->findings.count);
+	bh_report_findings(report, &estimate->findings);
 }

@@ -51,16 +51,12 @@ void bh_report_story(const struct bh_report *report, const struct bh_story *stor
 	print_events(report, story);
 	bh_page_line(page, BH_PLAIN, "%s", "");
 	if (story->problem_count)
-		bh_page_line(page, BH_RED, "%s %s found.", bh_show_count(story->problem_count).text,
-			     bh_plural(story->problem_count, "problem", "problems"));
+		bh_report_problem_count(report, story->problem_count);
 	else if (story->episode.onset)
 		bh_page_line(page, BH_YELLOW, "No one process or table grew enough to be blamed.");
 	else
 		bh_page_line(page, BH_GREEN, "No problems: nothing grew, and no trigger fired.");
-	size_t shown = bh_limited(story->findings.count, report->limit);
-	for (size_t i = 0; i < shown; i++)
-		bh_report_finding(report, &story->findings.at[i]);
-	bh_report_rest(report, shown, story->findings.count);
+	bh_report_findings(report, &story->findings);
 }
 
 static json_t *point_value(const struct bh_sample *sample)

@@ -34,7 +34,7 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 	bh_page_line(&report->page, BH_PLAIN, "%s", "");
 }
 
-void bh_report_finding(const struct bh_report *report, const struct bh_finding *finding)
+static void print_finding(const struct bh_report *report, const struct bh_finding *finding)
 {
 	const struct bh_page *page = &report->page;
 	bool is_range = finding->bytes_max != BH_UNKNOWN;
@@ -51,6 +51,20 @@ void bh_report_finding(const struct bh_report *report, const struct bh_finding *
 	bh_page_line(page, BH_PLAIN, "  Next: %s", finding->command);
 }
 
+void bh_report_findings(const struct bh_report *report, const bh_findings *findings)
+{
+	size_t shown = bh_limited(findings->count, report->limit);
+	for (size_t i = 0; i < shown; i++)
+		print_finding(report, &findings->at[i]);
+	bh_report_rest(report, shown, findings->count);
+}
+
+void bh_report_problem_count(const struct bh_report *report, uint64_t count)
+{
+	bh_page_line(&report->page, BH_RED, "%s %s found.", bh_show_count(count).text,
+		     bh_plural(count, "problem", "problems"));
+}
+
 void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *verdict)
 {
 	const struct bh_page *page = &report->page;
@@ -62,9 +76,7 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 	else
 		print_process_total(report, &verdict->inventory.census);
 	if (verdict->problem_count)
-		bh_page_line(page, BH_RED, "%s %s found.",
-			     bh_show_count(verdict->problem_count).text,
-			     bh_plural(verdict->problem_count, "problem", "problems"));
+		bh_report_problem_count(report, verdict->problem_count);
 	else if (!bh_source_is_complete(report->source))
 		bh_page_line(page, BH_BOLD, "No problems in what could be read, which is not all.");
 	else if (verdict->findings.count)
@@ -79,8 +91,5 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 			     "No problems: nothing takes %s, alone or with others like it.",
 			     bh_show_size(verdict->threshold_bytes).text);
 
-	size_t shown = bh_limited(verdict->findings.count, report->limit);
-	for (size_t i = 0; i < shown; i++)
-		bh_report_finding(report, &verdict->findings.at[i]);
-	bh_report_rest(report, shown, verdict->findings.count);
+	bh_report_findings(report, &verdict->findings);
 }

@@ -39,5 +39,6 @@ void bh_report_shapes(const struct bh_report *report, const struct bh_detail *de
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full);
 void bh_report_stock(const struct bh_report *report, struct bh_inventory *inventory);
 void bh_report_heading(const struct bh_report *report); // which node, and what reading it cost
-void bh_report_finding(const struct bh_report *report, const struct bh_finding *finding);
+void bh_report_problem_count(const struct bh_report *report, uint64_t count);
+void bh_report_findings(const struct bh_report *report, const bh_findings *findings);
 void bh_report_rest(const struct bh_report *report, uint64_t shown, uint64_t total);

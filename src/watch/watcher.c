@@ -3,6 +3,7 @@
 #include "watch/watcher.h"
 
 #include "analysis/episode.h"
+#include "source/cookies.h"
 #include "source/nodes.h"
 #include "watch/journal.h"
 #include "watch/tidings.h"
@@ -247,8 +248,7 @@ static void describe_successor(struct watch *watch)
 	struct bh_awaited *awaited = &watch->watcher->awaited;
 	struct bh_node *node = watch->source->node;
 	free(awaited->name);
-	awaited->name =
-		bh_atom_is(node, node->name, "nonode@nohost") ? NULL : bh_format("%s", watch->name);
+	awaited->name = bh_is_distributed(node) ? bh_format("%s", watch->name) : NULL;
 	awaited->command_line.count = 0;
 	awaited->since_ticks = bh_procfs_now_ticks();
 	bh_procfs_load(watch->fate.pid, "cmdline", &awaited->command_line);
