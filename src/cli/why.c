@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "cli/paste.h"
 #include "output/json_stores.h"
+#include "output/json_story.h"
 #include "output/report_story.h"
 #include "source/live.h"
 

@@ -1,7 +1,5 @@
 #include "output/report_story.h"
 
-#include "base/utf8.h"
-
 static void print_heading(const struct bh_report *report, const struct bh_story *story)
 {
 	const struct bh_run *run = story->episode.run;
@@ -57,46 +55,4 @@ void bh_report_story(const struct bh_report *report, const struct bh_story *stor
 	else
 		bh_page_line(page, BH_GREEN, "No problems: nothing grew, and no trigger fired.");
 	bh_report_findings(report, &story->findings);
-}
-
-static json_t *point_value(const struct bh_sample *sample)
-{
-	return sample ? json_pack("{s:o, s:o}", "time_ms", bh_json_number(sample->time_ms),
-				  "rss_bytes", bh_json_number(sample->rss_bytes))
-		      : json_null();
-}
-
-void bh_json_story(struct bh_json *json, const struct bh_story *story, size_t limit)
-{
-	static const struct bh_column texts[] = {
-		{"summary", BH_TEXTS, offsetof(struct bh_story, lines)},
-		{"snapshots", BH_TEXTS, offsetof(struct bh_story, snapshots)},
-		{0},
-	};
-	static const struct bh_column event_columns[] = {
-		{"event", BH_TEXT, offsetof(struct bh_event, kind)},
-		{"time_ms", BH_NUMBER, offsetof(struct bh_event, time_ms)},
-		{"cause", BH_TEXT, offsetof(struct bh_event, cause)},
-		{"summary", BH_TEXT, offsetof(struct bh_event, summary)},
-		{"pid", BH_PID_TEXT, offsetof(struct bh_event, pid)},
-		{"table", BH_TEXT, offsetof(struct bh_event, table)},
-		{"file", BH_TEXT, offsetof(struct bh_event, file)},
-		{0},
-	};
-	const struct bh_run *run = story->episode.run;
-	json_t *value = bh_json_row(json, texts, story);
-	json_t *events = json_array();
-	BH_EACH(event, story->events)
-		json_array_append_new(events, bh_json_row(json, event_columns, event));
-	json_object_update_new(value, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "first",
-						point_value(run->samples.at), "onset",
-						point_value(story->episode.onset), "peak",
-						point_value(story->episode.peak), "last",
-						point_value(&BH_LAST(run->samples)), "sample_count",
-						bh_json_number(run->samples.count), "run_count",
-						bh_json_number(story->recording->runs.count),
-						"events", events));
-	bh_json_value(json, "rss_bytes", bh_json_number(story->source.facts.rss_bytes));
-	bh_json_value(json, "story", value);
-	BH_JSON_ROWS(json, "findings", bh_finding_columns, story->findings, limit);
 }

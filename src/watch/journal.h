@@ -2,8 +2,8 @@
 // then the user's command runs, then the node is saved. Only one save runs at a time.
 #pragma once
 
+#include "watch/plan.h"
 #include "watch/saver.h"
-#include "watch/watcher.h"
 
 struct bh_journal {
 	const struct bh_watch_plan *plan;

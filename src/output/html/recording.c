@@ -1,7 +1,7 @@
 // A recording's part of the report: its story, and a timeline that is thinned out to fit.
 #include "base/utf8.h"
 #include "output/html/html.h"
-#include "output/report_story.h"
+#include "output/json_story.h"
 
 #include <xxhash.h>
 
