@@ -112,5 +112,3 @@ bool bh_view_has_key(enum bh_monitor_view view, enum bh_order_key key);
 void bh_monitor_select(const struct bh_monitor *monitor, const struct bh_selection *selection,
 		       bh_ids *indexes);
 const char *bh_monitor_group_name(const struct bh_monitor *monitor, uint64_t key);
-// A table's owner, or a process: its name or label if it has one, and else NULL.
-const char *bh_monitor_process_name(const struct bh_monitor *monitor, bh_term pid);

@@ -22,7 +22,8 @@ const char *bh_monitor_group_name(const struct bh_monitor *monitor, uint64_t key
 	return group && group->name ? group->name : "not yet known";
 }
 
-const char *bh_monitor_process_name(const struct bh_monitor *monitor, bh_term pid)
+// Its name or label if it has one, and else NULL.
+static const char *process_name(const struct bh_monitor *monitor, bh_term pid)
 {
 	const struct bh_monitored_process *process =
 		bh_meter_find(&monitor->views[BH_VIEW_PROCESSES], pid);
@@ -38,7 +39,7 @@ static bool has(const char *text, const char *filter)
 
 static bool is_process(const struct bh_monitor *monitor, bh_term pid, const char *filter)
 {
-	return has(bh_monitor_process_name(monitor, pid), filter) ||
+	return has(process_name(monitor, pid), filter) ||
 	       (!filter[strspn(filter, "<0123456789.>")] &&
 		has(bh_show_pid(monitor->live->source.node, pid).text, filter));
 }

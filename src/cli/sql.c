@@ -169,7 +169,7 @@ static void print_error(struct session *session, struct bh_error *error)
 		bh_console_error(console, error);
 		return;
 	}
-	struct bh_excerpt excerpt = bh_script_excerpt(session->script, session->culprit);
+	struct bh_script_excerpt excerpt = bh_script_excerpt(session->script, session->culprit);
 	bh_error_wrap(error, "line %u, column %u", excerpt.line, excerpt.column);
 	bh_console_error(console, &(struct bh_error){error->kind, error->message});
 	bh_page_line(&console->page, BH_PLAIN, "  %s", excerpt.text);

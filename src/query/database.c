@@ -17,7 +17,7 @@
 #define COST_OF_REFUSAL 1e30
 
 // The rows of one table, or those of them that belong to one process or ETS table.
-struct bh_selection {
+struct bh_row_set {
 	bh_slices slices;
 	BH_VEC(struct index {
 		int columns; // a bit for each
@@ -36,8 +36,8 @@ struct cursor {
 	sqlite3_vtab_cursor base;
 	struct bh_glossary glossary;
 	bool is_subject_constant;
-	struct bh_selection small; // not worth keeping
-	const struct bh_selection *selection;
+	struct bh_row_set small; // not worth keeping
+	const struct bh_row_set *selection;
 	const uint64_t *entries; // of an index; without one, rows go by their numbers
 	size_t at, end;
 	const struct bh_slice *slice;
@@ -170,7 +170,7 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 	return SQLITE_OK;
 }
 
-static size_t row_count(const struct bh_selection *selection)
+static size_t row_count(const struct bh_row_set *selection)
 {
 	const bh_slices *slices = &selection->slices;
 	return slices->count ? BH_LAST(*slices).first + BH_LAST(*slices).count : 0;
@@ -184,7 +184,7 @@ static uint64_t mix_cell(uint64_t hash, struct bh_cell cell)
 }
 
 static const bh_words *index_of(struct cursor *cursor, const struct bh_relation *relation,
-				struct bh_selection *selection, int columns)
+				struct bh_row_set *selection, int columns)
 {
 	BH_EACH(index, selection->indexes) {
 		if (index->columns == columns)
@@ -225,9 +225,9 @@ static uint64_t selection_key(const struct bh_relation *relation, struct bh_byte
 }
 
 // Takes the slices.
-static struct bh_selection *keep(struct bh_database *database, uint64_t key, bh_slices *slices)
+static struct bh_row_set *keep(struct bh_database *database, uint64_t key, bh_slices *slices)
 {
-	struct bh_selection *selection = bh_alloc(1, sizeof(*selection));
+	struct bh_row_set *selection = bh_alloc(1, sizeof(*selection));
 	selection->slices = *slices;
 	*slices = (bh_slices){0};
 	BH_PUSH(database->selections, selection);
@@ -243,7 +243,7 @@ static struct bh_error *list_named_contents(struct cursor *cursor, struct bh_byt
 	struct bh_database *database = table->database;
 	const struct bh_relation *tables = bh_find_relation(bh_bytes_of("tables"));
 	uint64_t key = selection_key(tables, (struct bh_bytes){0});
-	struct bh_selection *all = bh_map_pointer(&database->selection_index, key);
+	struct bh_row_set *all = bh_map_pointer(&database->selection_index, key);
 	if (!all) {
 		BH_TRY(bh_list_rows(database->catalog, tables, slices));
 		all = keep(database, key, slices);
@@ -322,7 +322,7 @@ static void settle(struct cursor *cursor)
 }
 
 static struct bh_error *select_rows(struct cursor *cursor, struct bh_bytes subject,
-				    struct bh_selection **selection)
+				    struct bh_row_set **selection)
 {
 	struct table *table = table_of(cursor->base.pVtab);
 	struct bh_database *database = table->database;
@@ -359,7 +359,7 @@ static int filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int c
 			(struct bh_bytes){text ? text : "", (size_t)sqlite3_value_bytes(*values++)};
 		columns &= ~1;
 	}
-	struct bh_selection *selection = NULL;
+	struct bh_row_set *selection = NULL;
 	struct bh_error *error = select_rows(cursor, subject, &selection);
 	if (error)
 		return fail(table, error);

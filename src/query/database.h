@@ -14,7 +14,7 @@ struct bh_database {
 	unsigned needs;         // of the tables in the statement
 	struct bh_error *cause; // of its failure, if that was not SQLite's own
 	// Of the statement. They last no longer, since the next may replace the rows.
-	BH_VEC(struct bh_selection *) selections;
+	BH_VEC(struct bh_row_set *) selections;
 	struct bh_map selection_index;
 };
 

@@ -110,9 +110,9 @@ static void put_shown(bh_text *out, const char *from, const char *to)
 	bh_text_escape(out, bh_bytes_of(text), 0);
 }
 
-struct bh_excerpt bh_script_excerpt(const char *script, const char *place)
+struct bh_script_excerpt bh_script_excerpt(const char *script, const char *place)
 {
-	struct bh_excerpt excerpt = {1};
+	struct bh_script_excerpt excerpt = {1};
 	const char *start =
 		script + (bh_starts_with(script, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
 	for (const char *at = start; at < place; at++) {

@@ -7,7 +7,7 @@
 struct bh_error *bh_script_load(const char *path, bh_text *script);
 const char *bh_script_skip(const char *text); // past space, comments and empty statements
 
-struct bh_excerpt {
+struct bh_script_excerpt {
 	unsigned line, column; // from 1
 	char *text;            // of the line, or of the part of it around the place
 	int indent;            // of the place in that, as a terminal shows it
@@ -16,4 +16,4 @@ struct bh_excerpt {
 // SQLite gives no offset with some messages, but they end with the name that is wrong. NULL if that
 // is not in the statement.
 const char *bh_script_find_culprit(const char *statement, const char *message);
-struct bh_excerpt bh_script_excerpt(const char *script, const char *place);
+struct bh_script_excerpt bh_script_excerpt(const char *script, const char *place);

@@ -111,7 +111,8 @@ void bh_alarm_poll(struct bh_alarm *alarm, struct bh_poll poll)
 		bh_less(poll.rss_bytes, (alarm->is_rising ? alarm->foot : alarm->first).rss_bytes);
 }
 
-uint64_t bh_limit_percent(const struct bh_sample *sample)
+// How much the node has of all that it could get; BH_UNKNOWN if there is no telling.
+static uint64_t limit_percent(const struct bh_sample *sample)
 {
 	return sample->room_bytes == BH_UNKNOWN
 		       ? BH_UNKNOWN
@@ -185,7 +186,7 @@ static void rearm(struct bh_alarm *alarm, const struct bh_sample *sample, bool h
 	if (!alarm->next_total_bytes || sample->rss_bytes < total / 10 * REARMING_TENTHS)
 		alarm->next_total_bytes = total;
 	if (!alarm->next_percent ||
-	    (has_cooled && bh_known(bh_limit_percent(sample)) * 10 / REARMING_TENTHS < percent))
+	    (has_cooled && bh_known(limit_percent(sample)) * 10 / REARMING_TENTHS < percent))
 		alarm->next_percent = percent;
 }
 
@@ -195,7 +196,7 @@ static bool find_cause(const struct bh_alarm *alarm, const struct bh_survey *sur
 	const struct bh_sample *sample = &survey->sample;
 	bool is_settled = BH_LAST(alarm->polls).time_ns >= alarm->settled_ns;
 	blame(alarm, survey, trigger);
-	if (bh_known(bh_limit_percent(sample)) >= alarm->next_percent)
+	if (bh_known(limit_percent(sample)) >= alarm->next_percent)
 		trigger->cause = BH_NEAR_LIMIT;
 	else if (alarm->is_steep && (is_settled || trigger->process))
 		trigger->cause = BH_GROWTH;
@@ -235,7 +236,7 @@ static bool find_update(const struct bh_alarm *alarm, const struct bh_survey *su
 static void acknowledge(struct bh_alarm *alarm, const struct bh_sample *sample,
 			const struct bh_trigger *trigger)
 {
-	uint64_t percent = bh_known(bh_limit_percent(sample));
+	uint64_t percent = bh_known(limit_percent(sample));
 	if (trigger->process)
 		*bh_map_at(&alarm->named, trigger->process->pid) = weight(trigger->process);
 	alarm->saved_bytes = sample->rss_bytes;

@@ -57,5 +57,3 @@ bool bh_alarm_judge(struct bh_alarm *alarm, const struct bh_survey *survey,
 void bh_alarm_deinit(struct bh_alarm *alarm);
 
 const char *bh_cause_name(enum bh_cause cause);
-// How much the node has of all that it could get; BH_UNKNOWN if there is no telling.
-uint64_t bh_limit_percent(const struct bh_sample *sample);

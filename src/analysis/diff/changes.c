@@ -48,7 +48,7 @@ void bh_comparison_close(struct bh_comparison *comparison, const bool lists_all[
 	bh_map_deinit(&comparison->index);
 }
 
-void bh_change_deinit(struct bh_change *change)
+static void change_deinit(struct bh_change *change)
 {
 	free(change->name);
 	free(change->owner);
@@ -73,7 +73,7 @@ void bh_changes_rank(bh_changes *changes)
 		if (change->weight >= BH_LEAST_CHANGE)
 			changes->at[kept++] = *change;
 		else
-			bh_change_deinit(change);
+			change_deinit(change);
 	}
 	changes->count = kept;
 	BH_SORT(*changes, compare_changes);
@@ -90,7 +90,7 @@ void bh_changes_take(bh_changes *changes, bh_changes *more)
 void bh_changes_deinit(bh_changes *changes)
 {
 	BH_EACH(change, *changes)
-		bh_change_deinit(change);
+		change_deinit(change);
 	free(changes->at);
 	*changes = (bh_changes){0};
 }

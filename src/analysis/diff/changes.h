@@ -15,8 +15,7 @@ struct bh_change *bh_compare(struct bh_comparison *comparison, enum bh_side side
 // Settles every row. What a side lacks is nothing if that side lists all, and else unknown.
 void bh_comparison_close(struct bh_comparison *comparison, const bool lists_all[BH_SIDES]);
 
-void bh_change_settle(struct bh_change *change); // sets its growth, presence and weight
-void bh_change_deinit(struct bh_change *change);
+void bh_change_settle(struct bh_change *change);             // sets its growth, presence and weight
 void bh_changes_rank(bh_changes *changes);                   // and drops those that are too small
 void bh_changes_take(bh_changes *changes, bh_changes *more); // leaves `more` empty
 void bh_changes_deinit(bh_changes *changes);
