@@ -31,6 +31,9 @@ COMMANDS: dict[str, list[object]] = {
     "report": ["report", "SOURCE", "-o", OUTPUT],
     "redact": ["redact", SNAPSHOT, "-o", OUTPUT],
     "diff": ["diff", SNAPSHOT, "SOURCE"],
+    "top": ["top", "SOURCE"],
+    "watch": ["watch", "SOURCE", "--out", SCRATCH / "recording", "--for", "5s"],
+    "trace": ["trace", "SOURCE", "--leaks", "--for", "1s"],
 }
 
 Subject = tuple[int | Path, str]
@@ -53,10 +56,11 @@ def costs(subject: Subject) -> Iterator[tuple[str, float, int]]:
     """Processor seconds and peak bytes. A warning that names a budget means that work was left out."""
     source, process = subject
     for name, words in COMMANDS.items():
-        if isinstance(source, Path) and SNAPSHOT in words:
+        if isinstance(source, Path) and (SNAPSHOT in words or name in ("top", "watch", "trace")):
             continue
         arguments = [{"SOURCE": source, "PROCESS": process}.get(str(word), word) for word in words]
-        said = run("-f", "%U %S %M", PLAIN_BEAMHEAP, *arguments, "--max-memory", "8G", program="/usr/bin/time",
+        budget = [] if name == "trace" else ["--max-memory", "8G"]
+        said = run("-f", "%U %S %M", PLAIN_BEAMHEAP, *arguments, *budget, program="/usr/bin/time",
                    timeout=3600).stderr
         if "--max-" in said:
             raise AssertionError(f"{name}: {said}")

@@ -90,7 +90,9 @@ void bh_process_row_deinit(struct bh_process_row *row)
 void bh_census_fingerprint(struct bh_marks *marks, bh_fingerprints *prints)
 {
 	uint64_t bytes = marks->roots.words * BH_WORD;
-	if (bytes >= SMALLEST_COPY && bytes <= LARGEST_FINGERPRINTED)
+	// Fingerprints count in 64-bit words, which a 32-bit crash dump does not have.
+	if (bytes >= SMALLEST_COPY && bytes <= LARGEST_FINGERPRINTED &&
+	    bh_word_bytes(marks->process->node) == BH_WORD)
 		bh_fingerprint(marks, bh_max(SMALLEST_COPY, bytes / COPY_SHARE), prints);
 }
 

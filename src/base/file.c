@@ -145,6 +145,7 @@ struct bh_error *bh_output_commit(struct bh_output *output)
 		// linkat cannot replace a file, so the name is reached in two steps.
 		BH_AUTO_FREE char *self = bh_format("/proc/self/fd/%d", output->fd);
 		output->temporary = bh_format("%s/.beamheap-%d", output->folder, getpid());
+		unlink(output->temporary); // of a run that was killed, and had our pid
 		if (linkat(AT_FDCWD, self, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW))
 			return bh_error_system("cannot write %s", output->path);
 	}

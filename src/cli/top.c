@@ -1,5 +1,6 @@
 #include "cli/top.h"
 
+#include "output/cell.h"
 #include "source/cookies.h"
 
 #include <poll.h>
@@ -114,8 +115,9 @@ static struct bh_error *print_frame(struct bh_top *top)
 	if (call->is_json) {
 		json_auto_t *frame =
 			bh_json_monitor(&top->monitor, top->selection.key, call->limit);
-		json_dumpf(frame, stdout, JSON_REAL_PRECISION(9));
-		putchar('\n');
+		BH_AUTO_TEXT bh_text line = {0};
+		bh_put_json(&line, frame, JSON_REAL_PRECISION(9));
+		puts(bh_text_string(&line));
 	} else {
 		struct bh_page page = bh_console_page(stdout);
 		bh_report_monitor(&page, &top->monitor, &top->selection, call->limit);

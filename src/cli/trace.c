@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "cli/cli.h"
+#include "output/cell.h"
 #include "output/report_trace.h"
 #include "trace/image.h"
 #include "trace/tracer.h"
@@ -39,13 +40,14 @@ static struct bh_error *print_event(void *context, json_t *event)
 	struct printer *printer = context;
 	struct bh_invocation *call = printer->call;
 	bool is_printed = is_shown(printer, json_string_value(json_object_get(event, "event")));
-	BH_AUTO_FREE char *text =
-		call->output || call->is_json ? json_dumps(event, JSON_COMPACT) : NULL;
-	BH_AUTO_FREE char *line = bh_format("%s\n", text ? text : "");
+	BH_AUTO_TEXT bh_text line = {0};
+	if (call->output || call->is_json)
+		bh_put_json(&line, event, JSON_COMPACT);
+	bh_text_add(&line, "\n");
 	if (call->output)
-		BH_TRY(bh_output_write(&printer->file, line, strlen(line)));
+		BH_TRY(bh_output_write(&printer->file, line.at, line.count));
 	if (is_printed && call->is_json)
-		fputs(line, stdout);
+		fputs(bh_text_string(&line), stdout);
 	else if (is_printed && !(call->output && !strcmp(call->output, "-")))
 		bh_report_event(&printer->report, event);
 	// A reader that has gone ends the trace, through is_cancelled.

@@ -1,6 +1,7 @@
 #include "analysis/episode.h"
 #include "analysis/phrases.h"
 #include "cli/cli.h"
+#include "output/cell.h"
 #include "output/metrics.h"
 
 #include <sys/stat.h>
@@ -22,8 +23,9 @@ static void print_event(void *context, const json_t *event)
 	uint64_t time_ms = (uint64_t)json_integer_value(json_object_get(event, "time_ms"));
 	printer->has_recorded |= !strcmp(kind, "start");
 	if (printer->call->is_json) {
-		json_dumpf(event, stdout, JSON_COMPACT);
-		putchar('\n');
+		BH_AUTO_TEXT bh_text line = {0};
+		bh_put_json(&line, event, JSON_COMPACT);
+		puts(bh_text_string(&line));
 	} else {
 		bh_page_line(&printer->page, strcmp(kind, "trigger") ? BH_PLAIN : BH_RED,
 			     "%s UTC  %s", bh_show_instant(time_ms, true).text,

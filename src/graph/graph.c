@@ -222,7 +222,7 @@ static void walk_dictionary(struct bh_graph *graph, struct bh_walk *walk)
 		graph->aliases.count = alias_count;
 	}
 	graph->holders.all.at[graph->dictionary].retained_bytes +=
-		process->dictionary_words * BH_WORD;
+		process->dictionary_words * bh_word_bytes(process->node);
 }
 
 // A persistent term is a {Key, Value}.

@@ -44,14 +44,12 @@ enum bh_mark {
 
 // Each kind of term on a heap, with its mark. Those after BH_MARK_FUN begin with their size in
 // words.
-#define BH_EACH_MARK(DO)                                                                           \
-	DO(TUPLE)                                                                                  \
-	DO(FLAT_MAP)                                                                               \
-	DO(HASH_MAP)                                                                               \
-	DO(MAP_NODE)                                                                               \
-	DO(RECORD)                                                                                 \
-	DO(FUN) DO(EXPORT) DO(FUN_LINK) DO(FLOAT) DO(BIG) DO(PID) DO(PORT) DO(REF) DO(REMOTE_REF)  \
-		DO(HEAP_BINARY) DO(HANDLE) DO(SLICE) DO(MATCH)
+// clang-format off
+#define BH_EACH_MARK(DO) \
+	DO(TUPLE) DO(FLAT_MAP) DO(HASH_MAP) DO(MAP_NODE) DO(RECORD) DO(FUN) \
+	DO(EXPORT) DO(FUN_LINK) DO(FLOAT) DO(BIG) DO(PID) DO(PORT) \
+	DO(REF) DO(REMOTE_REF) DO(HEAP_BINARY) DO(HANDLE) DO(SLICE) DO(MATCH)
+// clang-format on
 #define BH_MARK_OF(name) [BH_##name] = BH_MARK_##name,
 #define BH_KIND_OF(name) [BH_MARK_##name] = BH_##name,
 

@@ -98,7 +98,7 @@ class BadTargets(Case):
                                  (b"=erl_crash_dump:0.5\n", "is a crash dump that ends"), (b"\x1f\x8b\x08" + bytes(8), "is compressed")]:
             (self.folder / "file").write_bytes(content)
             self.fails("procs", self.folder / "file", saying=message)
-        self.fails("procs", self.folder, saying="Is a directory")
+        self.fails("procs", self.folder, saying="it is a folder, and not one from `beamheap watch`")
         self.fails("procs", self.folder / "missing", saying="No such file")
 
     def test_memory_limit(self):

@@ -176,7 +176,9 @@ class Fatal(Tracing):
         self.assertEqual(trace.finish()["reason"], "exited")
         self.assertEqual(node.process.wait(30), 1)
         failure = trace.all("failed_allocation")[0]
-        self.assertEqual((failure["pid"], failure["name"], failure["type"]), (pid, "glutton", kind))
+        self.assertEqual((failure["pid"], failure["type"]), (pid, kind))
+        # Names are read from the node, which without a hold may be gone by then.
+        self.assertIn(failure["name"], ["glutton"] if flags else ["glutton", None])
         self.assertIn("devour", json.dumps(failure["stack"]))
         return trace
 

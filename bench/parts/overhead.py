@@ -11,7 +11,7 @@ from tracing import Trace
 
 PAIRS = 61
 WORKLOADS = ("messages", "ets", "compiler")
-MODES = [("nothing", [], None), ("--min-size 30M", ["--min-size", "30M"], 2), ("--leaks", ["--leaks"], 5)]
+MODES: list[tuple[str, list[str], int]] = [("nothing", [], 0), ("--min-size 30M", ["--min-size", "30M"], 2), ("--leaks", ["--leaks"], 5)]
 
 
 def cpu_seconds(pids: list[int]) -> float:
@@ -39,7 +39,7 @@ def added_percent(node: Node, workload: str, flags: list[str]) -> float:
     ratios = []
     for pair in range(PAIRS):
         # Which of the two goes first alternates.
-        order = [flags, []] if pair % 2 else [[], flags]
+        order: list[list[str]] = [flags, []] if pair % 2 else [[], flags]
         first, second = (traced_cost(node, workload, each) for each in order)
         ratios.append(first / second if pair % 2 else second / first)
     return 100 * (median(ratios) - 1)
