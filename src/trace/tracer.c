@@ -79,6 +79,7 @@ static bool is_over(struct tracer *tracer)
 static struct bh_error *hook(struct tracer *tracer, const struct bh_profile *profile)
 {
 	const struct bh_trace_plan *plan = tracer->plan;
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a new error for NULL
 	tracer->link.channel->layout = bh_probe_layout(profile);
 	BH_TRY(bh_link_order(
 		&tracer->link,
