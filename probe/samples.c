@@ -7,8 +7,8 @@
 #define SAMPLES_PER_DOUBLING 1024 // that are alive: the table is full at a terabyte
 // Each sample puts its thread in debt by this time, and debt lengthens the distance. So a burst is
 // sampled closely, and no thread goes on taking more than one sample in that time.
-#define SAMPLE_PRICE MILLISECOND
-#define DEBT_PER_DOUBLING (512 * SAMPLE_PRICE)
+#define SAMPLE_PRICE (4 * MILLISECOND)
+#define DEBT_PER_DOUBLING (192 * SAMPLE_PRICE)
 
 static uint64_t fitting_interval(const struct countdown *countdown, uint64_t now)
 {
