@@ -9,6 +9,7 @@
 
 #include <time.h>
 
+#define NAMING_HOLD_MS 500 // names are read from the node, which a failed allocation ends
 #define TICK (50 * BH_MS)
 #define LOOK_INTERVAL (100 * BH_MS)
 // Taking events no faster bounds what a low threshold costs the node: the probe drops the rest.
@@ -81,11 +82,12 @@ static struct bh_error *hook(struct tracer *tracer, const struct bh_profile *pro
 	const struct bh_trace_plan *plan = tracer->plan;
 	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a new error for NULL
 	tracer->link.channel->layout = bh_probe_layout(profile);
-	BH_TRY(bh_link_order(
-		&tracer->link,
-		(struct bh_order){plan->min_bytes, plan->allocators, plan->wants_leaks,
-				  plan->snapshot_path ? (uint32_t)(plan->hold_ns / BH_MS) : 0,
-				  true}));
+	BH_TRY(bh_link_order(&tracer->link,
+			     (struct bh_order){plan->min_bytes, plan->allocators, plan->wants_leaks,
+					       plan->snapshot_path
+						       ? (uint32_t)(plan->hold_ns / BH_MS)
+						       : NAMING_HOLD_MS,
+					       true}));
 	tracer->hooked_ns = bh_now_ns();
 	tracer->started_ns = tracer->started_ns ? tracer->started_ns : tracer->hooked_ns;
 	return NULL;
@@ -172,6 +174,8 @@ static struct bh_error *report_sighting(struct tracer *tracer, const struct bh_s
 				  sighting->flags & BH_IS_RESIZE);
 	bh_name_place(&tracer->naming, sighting, event);
 	bh_name_actor(&tracer->naming, sighting, event);
+	if (sighting->flags & BH_IS_HELD && !tracer->plan->snapshot_path)
+		bh_link_release(&tracer->link);
 	tracer->event_count++;
 	if (!has_failed)
 		bh_sites_add(&tracer->sites, event);

@@ -176,13 +176,11 @@ class Fatal(Tracing):
         self.assertEqual(trace.finish()["reason"], "exited")
         self.assertEqual(node.process.wait(30), 1)
         failure = trace.all("failed_allocation")[0]
-        self.assertEqual((failure["pid"], failure["type"]), (pid, kind))
-        # Names are read from the node, which without a hold may be gone by then.
-        self.assertIn(failure["name"], ["glutton"] if flags else ["glutton", None])
+        self.assertEqual((failure["pid"], failure["name"], failure["type"]), (pid, "glutton", kind))
         self.assertIn("devour", json.dumps(failure["stack"]))
         return trace
 
-    def test_without_a_hold(self):
+    def test_without_a_snapshot(self):
         trace = self.die(self.node(DEBIAN_RELEASE, stderr=-3), "binary")
         self.assertGreaterEqual(trace.all("failed_allocation")[0]["size_bytes"], 4 << 40)
 
