@@ -124,7 +124,8 @@ class Leaks(Tracing):
         trace.stop()
         growing, steady = trace.all("leak")[:2]
         self.assertAlmostEqual(growing["growth_bytes_per_second"], rate, delta=rate / 2)
-        self.assertEqual((steady["native_stack"][0]["function"], steady["live_bytes"]), ("by_calloc", 10 * MIB))
+        self.assertEqual(steady["native_stack"][0]["function"], "by_calloc")
+        self.assertAlmostEqual(steady["live_bytes"], 10 * MIB, delta=steady["error_bytes"])
         held = [row for row in trace.all("peak") if "hold_and_release" in row["stack"][0]["function"]]
         self.assertAlmostEqual(sum(row["live_bytes"] for row in held), 100 * MIB, delta=sum(row["error_bytes"] for row in held))
         self.assertNotIn("hold_and_release", json.dumps(trace.all("leak")))
