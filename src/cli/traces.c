@@ -3,7 +3,7 @@
 #include "source/core.h"
 #include "source/input.h"
 #include "source/source.h"
-#include "text/dump/dump.h"
+#include "text/dump/open.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

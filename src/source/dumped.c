@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "text/dump/heap.h"
+#include "text/dump/open.h"
 #include "text/dump/stores.h"
 
 #include <signal.h>

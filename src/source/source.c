@@ -12,7 +12,7 @@
 #include "source/pasted.h"
 #include "source/recorded.h"
 #include "source/stored.h"
-#include "text/dump/dump.h"
+#include "text/dump/open.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

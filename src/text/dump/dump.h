@@ -92,22 +92,11 @@ struct bh_dump {
 	_Atomic uint64_t skipped_count;   // of lines among terms that make no sense
 };
 
-// Whether the text has the first line of a dump, of any age, near its start.
-bool bh_dump_recognise(struct bh_bytes start);
-// The text must outlast the dump, which must not move. Deinit it after a failure too.
-struct bh_error *bh_dump_init(struct bh_dump *dump, struct bh_bytes text, bool is_mapped,
-			      unsigned jobs);
-void bh_dump_deinit(struct bh_dump *dump);
 // A dump has no reference counts. Until this has run, each binary seems to have other holders.
 void bh_dump_count_mentions(struct bh_dump *dump);
 
+bool bh_dump_has_section(const struct bh_dump *dump, enum bh_section_kind kind);
 const char *bh_dump_lacking(const struct bh_dump *dump); // if it is cut off, in words
-
-// The steps of bh_dump_init.
-struct bh_error *bh_dump_index(struct bh_dump *dump);
-struct bh_error *bh_dump_read_head(struct bh_dump *dump);
-void bh_dump_read_summaries(struct bh_dump *dump);
-void bh_dump_init_node(struct bh_dump *dump);
 
 void bh_dump_release(const struct bh_dump *dump, struct bh_section range); // its pages
 

@@ -1,5 +1,5 @@
 // The sections that speak of the VM as a whole.
-#include "text/dump/dump.h"
+#include "text/dump/steps.h"
 
 #define NEWEST_ATOMS 2000
 #define MOST_ROWS 4096 // of schedulers, allocators and their instances

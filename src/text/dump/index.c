@@ -1,9 +1,6 @@
 // Finds the sections: one pass over the text, on all cores.
 #include "base/parallel.h"
-#include "target/procfs.h"
-#include "text/dump/dump.h"
-
-#include <sys/mman.h>
+#include "text/dump/steps.h"
 
 #define CHUNK_BYTES (4 * BH_MIB)
 
@@ -67,14 +64,6 @@ static const struct tag {
 	TAG("=end", BH_SECTION_END),
 #undef TAG
 };
-
-void bh_dump_release(const struct bh_dump *dump, struct bh_section range)
-{
-	const char *start = dump->text.at + range.start;
-	size_t before = (uintptr_t)start % bh_kernel_page_bytes();
-	if (dump->is_mapped && range.end > range.start)
-		madvise((void *)(start - before), range.end - range.start + before, MADV_DONTNEED);
-}
 
 static struct header read_header(const struct bh_dump *dump, const char *at)
 {

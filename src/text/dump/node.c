@@ -2,6 +2,7 @@
 #include "model/servers.h"
 #include "text/dump/builder.h"
 #include "text/dump/decode.h"
+#include "text/dump/steps.h"
 
 static struct bh_dump *dump_of(struct bh_node *node)
 {

@@ -1,6 +1,6 @@
 // The =proc sections.
 #include "base/parallel.h"
-#include "text/dump/dump.h"
+#include "text/dump/steps.h"
 
 #define BATCH 2048
 #define MANY_TIES 100

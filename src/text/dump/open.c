@@ -1,0 +1,87 @@
+#include "text/dump/open.h"
+
+#include "model/object.h"
+#include "text/dump/heap.h"
+#include "text/dump/steps.h"
+
+#define FIRST_LINE "=erl_crash_dump:"
+#define FIRST_LINE_TO_R8 "<Erlang crash dump>"
+#define LONGEST_PREAMBLE (16 * BH_KIB)
+
+// A byte order mark, a prompt or empty lines may come first. NULL if the line is not there.
+static const char *find_line(struct bh_bytes text, const char *prefix)
+{
+	struct bh_reel rest = {text.at, text.at + bh_min(text.size, LONGEST_PREAMBLE)};
+	bh_eat(&rest, "\xef\xbb\xbf");
+	while (rest.at < rest.end) {
+		struct bh_reel line = bh_take_line(&rest);
+		if (bh_bytes_begin(bh_rest(line), prefix))
+			return line.at;
+	}
+	return NULL;
+}
+
+bool bh_dump_recognise(struct bh_bytes start)
+{
+	return find_line(start, FIRST_LINE) || find_line(start, FIRST_LINE_TO_R8);
+}
+
+// `auth` keeps the cookie as the first field of its state.
+static void find_cookie(struct bh_dump *dump)
+{
+	bh_term auth = bh_intern_atom(&dump->symbols, NULL, bh_bytes_of("auth"));
+	BH_EACH(dumped, dump->processes) {
+		if (dumped->vitals.name != auth)
+			continue;
+		struct bh_builder *builder = bh_builder_create(dump);
+		struct bh_process *process = bh_dump_load(builder, dumped);
+		BH_EACH(frame, process->frames) {
+			for (size_t i = 0; i < frame->slot_count; i++) {
+				bh_term cookie = bh_element(process, frame->slots[i], 3, 1);
+				if (bh_is_atom(cookie))
+					BH_PUSH(dump->node.cookies, cookie);
+			}
+		}
+		bh_builder_destroy(builder);
+		return;
+	}
+}
+
+struct bh_error *bh_dump_init(struct bh_dump *dump, struct bh_bytes text, bool is_mapped,
+			      unsigned jobs)
+{
+	const char *start = find_line(text, FIRST_LINE);
+	*dump = (struct bh_dump){
+		.text = {start, text.at + text.size}, .is_mapped = is_mapped, .jobs = jobs};
+	if (!start)
+		return bh_error_create(BH_FAILED,
+				       "it is a crash dump in the format of OTP R8 or older, which "
+				       "has no sections; beamheap reads those of R10 and later");
+	struct bh_reel version = {start + strlen(FIRST_LINE), dump->text.end};
+	uint64_t major = bh_take_digits(&version);
+	dump->is_base64 = major || (bh_eat(&version, ".") && bh_take_digits(&version) >= 5);
+	bh_symbols_init(&dump->symbols);
+	BH_TRY(bh_dump_index(dump));
+	BH_TRY(bh_dump_read_head(dump));
+	dump->crash.has_all_summaries = !dump->is_cut_off ||
+					bh_dump_has_section(dump, BH_SECTION_OWN_NODE) ||
+					bh_dump_has_section(dump, BH_SECTION_MODULE);
+	bh_dump_init_node(dump);
+	bh_dump_read_summaries(dump);
+	bh_dump_load_literals(dump);
+	find_cookie(dump);
+	return NULL;
+}
+
+void bh_dump_deinit(struct bh_dump *dump)
+{
+	bh_crash_deinit(&dump->crash);
+	bh_symbols_deinit(&dump->symbols);
+	bh_map_deinit(&dump->binary_index);
+	bh_map_deinit(&dump->literal_index);
+	free(dump->node.cookies.at);
+	free(dump->processes.at);
+	free(dump->binaries.at);
+	free(dump->sections.at);
+	free(dump->literal_words.at);
+}
