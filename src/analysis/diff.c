@@ -41,7 +41,7 @@ struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
 	if (source->paste)
 		return NULL;
 	// A shared binary goes to one of its holders only where all of them are known.
-	return bh_verdict_read(
+	return bh_verdict_init(
 		side, source,
 		&(struct bh_verdict_plan){{{{style, DETAIL_ROWS, DETAIL_DEPTH}}},
 					  DETAIL_SHARE,

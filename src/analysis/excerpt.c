@@ -1,5 +1,6 @@
 #include "analysis/excerpt.h"
 
+#include "analysis/findings/judge.h"
 #include "analysis/findings/rules.h"
 
 #define LARGEST_PROCESSES 3000
@@ -133,7 +134,7 @@ struct bh_error *bh_excerpt_init(struct bh_excerpt *excerpt, struct bh_source *s
 	*excerpt = (struct bh_excerpt){.limit = limit};
 	struct bh_view view = {style, limit ? bh_room(VIEW_ROWS, limit) : 0, VIEW_DEPTH};
 	struct bh_verdict_plan plan = {{{view}, .with_binary_rows = true}, DETAIL_SHARE};
-	BH_TRY(bh_verdict_init_planned(&excerpt->verdict, source, &plan, NULL));
+	BH_TRY(bh_judge_as_planned(&excerpt->verdict, source, &plan, NULL));
 	choose_processes(excerpt);
 	choose_tables(excerpt);
 	sum_stores(excerpt);

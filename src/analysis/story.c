@@ -1,5 +1,6 @@
 #include "analysis/story.h"
 
+#include "analysis/findings/judge.h"
 #include "analysis/findings/rules.h"
 
 #include <stdio.h>
@@ -429,7 +430,7 @@ static struct bh_error *read_snapshot(struct reading *reading, struct bh_source 
 	if (pid && bh_map_get(&reading->pids, pid))
 		return NULL;
 	struct bh_verdict verdict = {0};
-	struct bh_error *error = bh_verdict_init(&verdict, snapshot, story->style, NULL);
+	struct bh_error *error = bh_judge_source(&verdict, snapshot, story->style, NULL);
 	if (!error && pid && !verdict.findings.count)
 		look_closer(&verdict);
 	const struct bh_process_row *row = verdict.inventory.census.rows.at;

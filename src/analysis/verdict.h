@@ -1,4 +1,4 @@
-// Why the node is as large as it is: ranked findings. docs/findings.md gives the rules.
+// A node as the rules see it, and the findings that they add. findings/judge.h applies them.
 #pragma once
 
 #include "analysis/death.h"
@@ -29,7 +29,7 @@ struct bh_error *bh_take_baseline(struct bh_sizes *sizes, struct bh_source *sour
 
 // How much of the inventory a verdict keeps.
 struct bh_verdict_plan {
-	struct bh_inventory_plan inventory; // its detail_bytes and with_fingerprints are ignored
+	struct bh_inventory_plan inventory; // its detail_bytes is ignored
 	// A process or a table gets its detail from this fraction of the threshold.
 	uint64_t detail_share;
 	bool only_processes; // as if the source had no stores
@@ -37,11 +37,8 @@ struct bh_verdict_plan {
 
 struct bh_view bh_verdict_view(struct bh_style style); // the one that `why` has
 // Reads the node, and applies no rule.
-struct bh_error *bh_verdict_read(struct bh_verdict *verdict, struct bh_source *source,
-				 const struct bh_verdict_plan *plan);
-struct bh_error *bh_verdict_init_planned(struct bh_verdict *verdict, struct bh_source *source,
-					 const struct bh_verdict_plan *plan,
-					 const struct bh_sizes *before);
 struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
-				 struct bh_style style, const struct bh_sizes *before);
+				 const struct bh_verdict_plan *plan);
 void bh_verdict_deinit(struct bh_verdict *verdict);
+
+int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject); // needs a baseline

@@ -1,3 +1,4 @@
+#include "analysis/findings/judge.h"
 #include "cli/cli.h"
 #include "cli/paste.h"
 #include "output/json_stores.h"
@@ -104,7 +105,7 @@ static struct bh_error *run(struct bh_invocation *call)
 	struct bh_verdict verdict = {0};
 	struct bh_error *error = call->over_ns ? wait_for_growth(call, &before) : NULL;
 	if (!error)
-		error = bh_verdict_init(&verdict, call->source, bh_style_of(call),
+		error = bh_judge_source(&verdict, call->source, bh_style_of(call),
 					call->over_ns ? &before : NULL);
 	if (!error)
 		print(call, &verdict);

@@ -1,5 +1,7 @@
 #include "query/catalog.h"
 
+#include "analysis/findings/judge.h"
+
 #include <limits.h>
 #include <xxhash.h>
 
@@ -287,8 +289,8 @@ static struct bh_error *read_stores(struct bh_catalog *catalog, unsigned needs,
 	bh_verdict_deinit(verdict);
 	*verdict = (struct bh_verdict){0};
 	if (needs & BH_NEED_FINDINGS)
-		return bh_verdict_init_planned(verdict, catalog->source,
-					       &(struct bh_verdict_plan){plan, 1}, NULL);
+		return bh_judge_as_planned(verdict, catalog->source,
+					   &(struct bh_verdict_plan){plan, 1}, NULL);
 	BH_TRY(bh_inventory_init(&verdict->inventory, catalog->source, &plan, false));
 	bh_groups_init(&verdict->groups, &verdict->inventory.census);
 	return NULL;

@@ -2,6 +2,7 @@
 // are the judge.
 //
 // usage: misread PID FIRST_SEED COUNT
+#include "analysis/findings/judge.h"
 #include "capture/freeze.h"
 #include "output/reports.h"
 #include "source/live.h"
@@ -52,7 +53,7 @@ static struct bh_error *judge(struct bh_source *source, uint64_t seed)
 	struct bh_verdict verdict = {0};
 	struct bh_inventory inventory = {0};
 	struct bh_error *error = NULL;
-	if (seed % 2 && !(error = bh_verdict_init(&verdict, source, report.style, NULL)))
+	if (seed % 2 && !(error = bh_judge_source(&verdict, source, report.style, NULL)))
 		bh_report_verdict(&report, &verdict);
 	struct bh_inventory_plan plan = {{{report.style, 0, 16}, 0}, .with_binary_rows = true};
 	if (seed % 2 == 0 && !(error = bh_inventory_init(&inventory, source, &plan, false))) {

@@ -39,12 +39,6 @@ void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,
 	finding->pid = table->ets.owner;
 }
 
-int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject)
-{
-	return (int64_t)(bh_map_get(&verdict->now.values, subject) -
-			 bh_map_get(&verdict->before->values, subject));
-}
-
 static uint64_t per_second(uint64_t growth, uint64_t elapsed_ns)
 {
 	return (uint64_t)((double)growth * BH_SECOND / (double)elapsed_ns);

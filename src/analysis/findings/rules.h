@@ -50,7 +50,6 @@ void bh_cite_libraries(struct bh_verdict *verdict, struct bh_finding *finding);
 // Whether something of `bytes` grew by enough, and at a rate that passes the threshold in an hour.
 bool bh_grows_fast(uint64_t growth, uint64_t bytes, uint64_t elapsed_ns, uint64_t threshold_bytes);
 void bh_cite_rate(struct bh_finding *finding, uint64_t growth, uint64_t elapsed_ns);
-int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject); // needs a baseline
 // With a baseline, says how the subject changed, and makes the finding a problem if it grew.
 // Returns whether it did.
 bool bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject);

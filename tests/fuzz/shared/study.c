@@ -1,5 +1,6 @@
 #include "study.h"
 
+#include "analysis/findings/judge.h"
 #include "output/html/html.h"
 #include "output/pprof/profiles.h"
 #include "output/reports.h"
@@ -54,7 +55,7 @@ static struct bh_error *judge(struct bh_source *source, const struct bh_report *
 	struct bh_verdict verdict = {0};
 	struct bh_verdict_plan plan = {{{bh_verdict_view(report->style)}, .with_binary_rows = true},
 				       UINT32_MAX};
-	struct bh_error *error = bh_verdict_init_planned(&verdict, source, &plan, NULL);
+	struct bh_error *error = bh_judge_as_planned(&verdict, source, &plan, NULL);
 	if (!error)
 		bh_report_verdict(report, &verdict);
 	const struct bh_census *census = &verdict.inventory.census;
