@@ -1,34 +1,8 @@
 // What grew between two readings, of one node or of two. docs/diff.md gives the rules.
 #pragma once
 
+#include "analysis/diff/changes.h"
 #include "analysis/verdict.h"
-
-#define BH_LEAST_CHANGE (4 * BH_KIB) // that has a row
-
-enum bh_side {
-	BH_OLD,
-	BH_NEW,
-	BH_SIDES
-};
-
-// One subject on both sides. A size or a count is BH_UNKNOWN on a side that cannot give it.
-struct bh_change {
-	char *name;  // NULL for a process that has none
-	char *owner; // the group of a process; what has a path or a shape, in words; the kind of a
-		     // store
-	const char *presence; // "both", "new" or "gone"; NULL if that cannot be told
-	const char *certainty;
-	uint64_t bytes[BH_SIDES], counts[BH_SIDES];
-	int64_t growth_bytes;            // BH_NO_CHANGE if unknown
-	struct bh_figure pids[BH_SIDES]; // or empty
-	char *table;                     // that has this path or shape, or NULL
-
-	bool is_seen[BH_SIDES];
-	uint64_t key, weight;
-};
-
-// The largest change comes first, whichever its sign, and what is unknown comes last.
-typedef BH_VEC(struct bh_change) bh_changes;
 
 struct bh_diff {
 	struct bh_verdict *sides[BH_SIDES];
@@ -55,7 +29,12 @@ struct bh_error *bh_diff_check(struct bh_source *const sources[BH_SIDES]);
 struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
 			      const struct bh_source *other, struct bh_style style);
 
-// The sides are from bh_diff_read, or are whole verdicts of one style, and must outlast the diff.
-// What could not be compared becomes a warning of the new side's source.
-struct bh_error *bh_diff_init(struct bh_diff *diff, struct bh_verdict *old, struct bh_verdict *new);
+// With nothing compared yet: diff/compare.h fills it in.
+void bh_diff_init(struct bh_diff *diff, struct bh_verdict *old, struct bh_verdict *new);
 void bh_diff_deinit(struct bh_diff *diff);
+void bh_diff_rank(struct bh_diff *diff); // its lists and its findings
+
+struct bh_source *bh_side_source(const struct bh_diff *diff, enum bh_side side);
+bool bh_has_one_dump(const struct bh_diff *diff);
+bool bh_lists_all(const struct bh_diff *diff, enum bh_side side, enum bh_owner_kind kind);
+void bh_set_threshold(struct bh_diff *diff, uint64_t bytes);

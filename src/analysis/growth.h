@@ -3,6 +3,8 @@
 
 #include "analysis/inventory.h"
 
+#define BH_LEAST_GROWTH (64 * BH_KIB) // that a finding can be about
+
 enum bh_measure {
 	BH_NO_MEASURE,
 	// Of a process, or of a group of them

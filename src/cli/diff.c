@@ -1,3 +1,4 @@
+#include "analysis/diff/compare.h"
 #include "cli/cli.h"
 #include "output/json_diff.h"
 
@@ -25,7 +26,7 @@ static struct bh_error *compare(struct bh_invocation *call, struct bh_source *ol
 	if (!strcmp(old->kind, "live") && old->facts.os_pid == new->facts.os_pid)
 		bh_sleep(10 * old->facts.pause_ns);
 	BH_TRY(bh_diff_read(&sides[BH_NEW], new, old, bh_style_of(call)));
-	BH_TRY(bh_diff_init(diff, &sides[BH_OLD], &sides[BH_NEW]));
+	BH_TRY(bh_compare_sides(diff, &sides[BH_OLD], &sides[BH_NEW]));
 	print(call, diff);
 	call->status = call->check && diff->problem_count ? BH_EXIT_PROBLEM : BH_EXIT_DONE;
 	return NULL;

@@ -1,3 +1,4 @@
+#include "analysis/diff/compare.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "cli/traces.h"
@@ -104,7 +105,7 @@ static struct bh_error *add_nodes(struct work *work)
 	}
 	BH_TRY(read_node(call, call->source, new));
 	if (work->old)
-		BH_TRY(bh_diff_init(&work->diff, &old->verdict, &new->verdict));
+		BH_TRY(bh_compare_sides(&work->diff, &old->verdict, &new->verdict));
 	// The story has given the warnings of its own snapshots.
 	if (work->story.snapshots.count && work->nodes[0] == BH_LAST(work->story.snapshots))
 		bh_source_conclude(call->source);

@@ -1,7 +1,34 @@
 // Building lists of changes. Atoms and pids differ between nodes, so subjects go by their text.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/growth.h"
+
+#define BH_LEAST_CHANGE (4 * BH_KIB) // that has a row
+
+enum bh_side {
+	BH_OLD,
+	BH_NEW,
+	BH_SIDES
+};
+
+// One subject on both sides. A size or a count is BH_UNKNOWN on a side that cannot give it.
+struct bh_change {
+	char *name;  // NULL for a process that has none
+	char *owner; // the group of a process; what has a path or a shape, in words; the kind of a
+		     // store
+	const char *presence; // "both", "new" or "gone"; NULL if that cannot be told
+	const char *certainty;
+	uint64_t bytes[BH_SIDES], counts[BH_SIDES];
+	int64_t growth_bytes;            // BH_NO_CHANGE if unknown
+	struct bh_figure pids[BH_SIDES]; // or empty
+	char *table;                     // that has this path or shape, or NULL
+
+	bool is_seen[BH_SIDES];
+	uint64_t key, weight;
+};
+
+// The largest change comes first, whichever its sign, and what is unknown comes last.
+typedef BH_VEC(struct bh_change) bh_changes;
 
 struct bh_comparison {
 	bh_changes rows;

@@ -1,5 +1,4 @@
-// What the findings of a diff share.
-#include "analysis/diff/steps.h"
+#include "analysis/diff/findings.h"
 
 #define LEAST_TIMED (10 * BH_SECOND) // sources have their times to the second
 #define SHOWN_PATHS 2

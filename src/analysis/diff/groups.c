@@ -1,4 +1,5 @@
 // The findings about processes. Like processes make one, which names the one that grew most.
+#include "analysis/diff/findings.h"
 #include "analysis/diff/steps.h"
 
 #define MANY_MORE 100 // processes, or links and monitors

@@ -1,5 +1,6 @@
-// Growth by path and by shape. Addresses change with every collection, and these do not.
-#include "analysis/diff/steps.h"
+#include "analysis/diff/insides.h"
+
+#include "analysis/findings/rules.h"
 
 #include <ctype.h>
 
@@ -151,6 +152,12 @@ void bh_look_into_kin(struct bh_diff *diff, struct bh_kin *kin, const char *subj
 	       &(struct bh_change){.owner = (char *)subject,
 				   .pids[BH_NEW] = kin->change.pids[BH_NEW]},
 	       insides);
+}
+
+uint64_t bh_table_key(const struct bh_inventory *inventory, const struct bh_table_row *table)
+{
+	const char *name = bh_atom_text(inventory->source->node, table->ets.name).at;
+	return bh_text_key(name ? name : "");
 }
 
 void bh_look_into_tables(struct bh_diff *diff, const struct bh_change *tables,

@@ -1,5 +1,6 @@
 // Resident bytes, a core's pages and a crash dump's counts are three measures. Sides that differ
 // in that are compared only by the figures which both have.
+#include "analysis/diff/findings.h"
 #include "analysis/diff/steps.h"
 
 static const char *basis_of(const struct bh_source *source)

@@ -1,5 +1,6 @@
 // A histogram gives a range for the size of each block. The blocks that were added are sized by
 // the lower ends, on the assumption that the others stayed as they were.
+#include "analysis/diff/findings.h"
 #include "analysis/diff/steps.h"
 #include "analysis/estimate.h"
 

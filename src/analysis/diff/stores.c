@@ -1,4 +1,5 @@
 // All that is neither a process nor a table.
+#include "analysis/diff/findings.h"
 #include "analysis/diff/steps.h"
 
 #define SHOWN_ROWS 3
@@ -62,12 +63,6 @@ static const struct store {
 	{"ports", "ports and their queues", "of", BH_OF_PORT, list_ports},
 	{"code", "modules and their literals", "in", BH_OF_MODULE, list_modules},
 };
-
-bool bh_lists_all(const struct bh_diff *diff, enum bh_side side, enum bh_owner_kind kind)
-{
-	const struct bh_source *source = bh_side_source(diff, side);
-	return !source->has_losses && !source->stores->is_unread[kind];
-}
 
 static void compare_store(struct bh_diff *diff, const struct store *store)
 {

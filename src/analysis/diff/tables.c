@@ -1,4 +1,5 @@
 // Tables go by their names, which outlast a restart. Those with like names make one finding.
+#include "analysis/diff/findings.h"
 #include "analysis/diff/steps.h"
 
 struct family {
@@ -16,12 +17,6 @@ struct extra {
 	struct bh_insides insides;
 };
 typedef BH_VEC(struct extra) extras;
-
-uint64_t bh_table_key(const struct bh_inventory *inventory, const struct bh_table_row *table)
-{
-	const char *name = bh_atom_text(inventory->source->node, table->ets.name).at;
-	return bh_text_key(name ? name : "");
-}
 
 static void list_side(struct bh_diff *diff, enum bh_side side, struct bh_comparison *tables,
 		      extras *more)

@@ -5,7 +5,6 @@
 #include "analysis/verdict.h"
 
 #define BH_VERY_MANY 1000 // like processes
-#define BH_LEAST_GROWTH (64 * BH_KIB)
 
 typedef void bh_rule(struct bh_verdict *verdict);
 bh_rule bh_find_mailboxes, bh_find_monitors, bh_find_pinned_binaries, bh_find_dead_binaries,
