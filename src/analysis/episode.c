@@ -2,9 +2,6 @@
 
 #include "analysis/phrases.h"
 
-#include <stdio.h>
-#include <time.h>
-
 #define LEAST_RISE (16 * BH_MIB)
 #define RISE_SHARE 10  // of the size before; a smaller rise counts only with a trigger
 #define NOISE_SHARE 50 // of a rise
@@ -16,30 +13,6 @@
 #define GROWER_SHARE 16 // of the rise, and of the largest grower
 #define MOST_GROWERS 5
 #define USUAL_TENTHS 7 // of its stacks
-
-struct bh_figure bh_show_instant(uint64_t time_ms, bool with_date)
-{
-	struct bh_figure figure = {"?"};
-	struct tm parts;
-	size_t length = gmtime_r(&(time_t){(time_t)(time_ms / 1000)}, &parts)
-				? strftime(figure.text, sizeof(figure.text),
-					   with_date ? "%Y-%m-%d %H:%M:%S" : "%H:%M:%S", &parts)
-				: 0;
-	if (length)
-		snprintf(figure.text + length, sizeof(figure.text) - length, ".%u",
-			 (unsigned)(time_ms / 100 % 10));
-	return figure;
-}
-
-struct bh_figure bh_show_span(uint64_t ns)
-{
-	struct bh_figure figure = bh_show_time(ns);
-	double minutes = (double)ns / BH_SECOND / 60;
-	if (minutes >= 2)
-		snprintf(figure.text, sizeof(figure.text), "%.1f %s",
-			 minutes < 120 ? minutes : minutes / 60, minutes < 120 ? "min" : "h");
-	return figure;
-}
 
 void bh_say_sampled(bh_text *out, struct bh_node *node, struct bh_style style,
 		    const struct bh_sampled_process *process)

@@ -40,8 +40,6 @@ const struct bh_event *bh_run_death(const struct bh_run *run); // NULL if none w
 // BH_UNKNOWN if the sample has no such allocator.
 uint64_t bh_sample_blocks(const struct bh_sample *sample, const char *allocator);
 
-struct bh_figure bh_show_instant(uint64_t time_ms, bool with_date); // "03:14:07.2", in UTC
-struct bh_figure bh_show_span(uint64_t ns);                         // "2.9 s", "11.5 h"
 // "event_sink <0.104.0>", or "<0.105.0> (deep_handler:handle_request/2)"
 void bh_say_sampled(bh_text *out, struct bh_node *node, struct bh_style style,
 		    const struct bh_sampled_process *process);

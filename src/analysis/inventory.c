@@ -292,37 +292,6 @@ void bh_inventory_deinit(struct bh_inventory *inventory)
 	bh_map_deinit(&inventory->rows);
 }
 
-void bh_inventory_warn_of_estimates(struct bh_inventory *inventory, bool for_binaries)
-{
-	BH_AUTO_TEXT bh_text names = {0};
-	uint64_t count = 0;
-	BH_EACH(table, inventory->tables) {
-		if (table->ets.is_estimate && (!for_binaries || table->binary_bytes) && !count++)
-			bh_say_owner(&names, inventory,
-				     (struct bh_owner){BH_OF_TABLE, table->index});
-	}
-	if (count > 1)
-		bh_text_printf(&names, " (and %s more)", bh_show_count(count - 1).text);
-	if (count)
-		bh_source_warn(inventory->source,
-			       bh_format("%s changed while it was read, or could not be read "
-					 "whole, so all but its size and "
-					 "its count of rows is an estimate; --freeze reads the "
-					 "node at one instant",
-					 bh_text_string(&names)));
-}
-
-void bh_inventory_warn_of_unwritten(struct bh_inventory *inventory)
-{
-	const struct bh_crash *crash = inventory->source->crash;
-	if (crash)
-		bh_source_warn(
-			inventory->source,
-			bh_format("the VM counted %s of binaries; a crash dump has only those that "
-				  "processes and persistent terms reach, and no other holders",
-				  bh_show_size(crash->vm.binary).text));
-}
-
 struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_term pid)
 {
 	for (size_t i = 0; i < inventory->census.rows.count && !inventory->has_rows; i++)

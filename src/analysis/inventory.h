@@ -49,10 +49,6 @@ struct bh_error *bh_inventory_init(struct bh_inventory *inventory, struct bh_sou
 				   const struct bh_inventory_plan *plan, bool may_lack_stores);
 void bh_inventory_deinit(struct bh_inventory *inventory);
 
-// Of the tables that changed while they were read; perhaps only those that have binaries.
-void bh_inventory_warn_of_estimates(struct bh_inventory *inventory, bool for_binaries);
-void bh_inventory_warn_of_unwritten(struct bh_inventory *inventory); // binaries, in a crash dump
-
 struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_term pid); // or NULL
 // Reads the table's rows again if need be.
 const struct bh_contents *bh_inventory_contents(struct bh_inventory *inventory,
@@ -61,7 +57,3 @@ const struct bh_contents *bh_inventory_contents(struct bh_inventory *inventory,
 struct bh_error *bh_inventory_read_table(struct bh_inventory *inventory,
 					 const struct bh_table_row *table,
 					 const struct bh_view *view, struct bh_contents **contents);
-// "table query_cache", "event_sink <0.104.0>", "#Port<0.7> (tcp_inet)"
-void bh_say_owner(bh_text *out, struct bh_inventory *inventory, struct bh_owner owner);
-// By which a command finds the table: its name, unless another table has that too.
-char *bh_table_handle(const struct bh_inventory *inventory, const struct bh_ets *table);

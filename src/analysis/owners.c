@@ -1,5 +1,5 @@
-// Owners, in words.
-#include "analysis/inventory.h"
+#include "analysis/owners.h"
+
 #include "analysis/phrases.h"
 
 void bh_say_owner(bh_text *out, struct bh_inventory *inventory, struct bh_owner owner)

@@ -3,6 +3,7 @@
 #include "analysis/ledger.h"
 
 #include <stdio.h>
+#include <time.h>
 
 #define NAMED_SENDERS 3
 
@@ -15,6 +16,30 @@ struct bh_figure bh_show_change(int64_t bytes)
 			 : bytes   ? "+"
 				   : "",
 			 bh_show_size((uint64_t)llabs(bytes)).text);
+	return figure;
+}
+
+struct bh_figure bh_show_instant(uint64_t time_ms, bool with_date)
+{
+	struct bh_figure figure = {"?"};
+	struct tm parts;
+	size_t length = gmtime_r(&(time_t){(time_t)(time_ms / 1000)}, &parts)
+				? strftime(figure.text, sizeof(figure.text),
+					   with_date ? "%Y-%m-%d %H:%M:%S" : "%H:%M:%S", &parts)
+				: 0;
+	if (length)
+		snprintf(figure.text + length, sizeof(figure.text) - length, ".%u",
+			 (unsigned)(time_ms / 100 % 10));
+	return figure;
+}
+
+struct bh_figure bh_show_span(uint64_t ns)
+{
+	struct bh_figure figure = bh_show_time(ns);
+	double minutes = (double)ns / BH_SECOND / 60;
+	if (minutes >= 2)
+		snprintf(figure.text, sizeof(figure.text), "%.1f %s",
+			 minutes < 120 ? minutes : minutes / 60, minutes < 120 ? "min" : "h");
 	return figure;
 }
 

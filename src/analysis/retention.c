@@ -1,5 +1,7 @@
 #include "analysis/retention.h"
 
+#include "analysis/doubts.h"
+#include "analysis/owners.h"
 #include "analysis/phrases.h"
 #include "source/cookies.h"
 

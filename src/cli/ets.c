@@ -1,3 +1,4 @@
+#include "analysis/doubts.h"
 #include "cli/cli.h"
 #include "output/json_stores.h"
 

@@ -1,4 +1,5 @@
 #include "analysis/diff/compare.h"
+#include "analysis/doubts.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "cli/traces.h"

@@ -1,5 +1,5 @@
 // The screen of `top`: what it shows, and what the keys do.
-#include "analysis/episode.h"
+#include "analysis/phrases.h"
 #include "cli/top.h"
 
 #include <curses.h>

@@ -1,4 +1,3 @@
-#include "analysis/episode.h"
 #include "analysis/phrases.h"
 #include "cli/cli.h"
 #include "output/cell.h"

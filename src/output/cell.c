@@ -1,5 +1,6 @@
 #include "output/cell.h"
 
+#include "analysis/owners.h"
 #include "base/utf8.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+#include "analysis/owners.h"
 #include "output/reports.h"
 
 #define SHOWN_HOLDERS 5 // of each binary, unless there is no limit

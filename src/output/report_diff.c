@@ -1,4 +1,3 @@
-#include "analysis/episode.h"
 #include "analysis/phrases.h"
 #include "output/reports.h"
 

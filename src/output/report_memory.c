@@ -1,3 +1,4 @@
+#include "analysis/owners.h"
 #include "analysis/phrases.h"
 #include "model/allocation_types.h"
 #include "output/columns.h"

@@ -1,6 +1,5 @@
 #include "output/report_monitor.h"
 
-#include "analysis/episode.h"
 #include "analysis/phrases.h"
 #include "output/reports.h"
 #include "source/cookies.h"

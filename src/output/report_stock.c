@@ -1,4 +1,5 @@
 // The stores other than tables, for `memory`.
+#include "analysis/owners.h"
 #include "output/reports.h"
 
 static void add_atom(const struct bh_report *report, struct bh_table *table, bh_term atom)

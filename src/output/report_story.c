@@ -1,5 +1,7 @@
 #include "output/report_story.h"
 
+#include "analysis/phrases.h"
+
 static void print_heading(const struct bh_report *report, const struct bh_story *story)
 {
 	const struct bh_run *run = story->episode.run;

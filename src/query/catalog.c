@@ -1,6 +1,8 @@
 #include "query/catalog.h"
 
+#include "analysis/doubts.h"
 #include "analysis/findings/judge.h"
+#include "analysis/owners.h"
 
 #include <limits.h>
 #include <xxhash.h>

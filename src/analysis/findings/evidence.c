@@ -1,5 +1,4 @@
 // What rules of every kind share.
-#include "analysis/episode.h"
 #include "analysis/findings/rules.h"
 
 #define NEAR_LIMIT_PERCENT 80

@@ -1,6 +1,7 @@
 // One rule for each kind of finding, and what they share.
 #pragma once
 
+#include "analysis/owners.h"
 #include "analysis/phrases.h"
 #include "analysis/verdict.h"
 
