@@ -31,6 +31,16 @@ uint64_t bh_sample_blocks(const struct bh_sample *sample, const char *allocator)
 	return BH_UNKNOWN;
 }
 
+uint64_t bh_rise_bytes(const struct bh_episode *episode)
+{
+	return episode->peak ? bh_less(episode->peak->rss_bytes, episode->onset->rss_bytes) : 0;
+}
+
+uint64_t bh_since_onset_ns(const struct bh_episode *episode, uint64_t time_ms)
+{
+	return bh_less(time_ms, episode->onset->time_ms) * BH_MS;
+}
+
 static const struct bh_event *last_trigger(const struct bh_run *run)
 {
 	const struct bh_event *last = NULL;
@@ -280,7 +290,7 @@ static bool are_alike(const struct bh_sampled_process *one, const struct bh_samp
 static void keep_those_who_matter(struct bh_episode *episode)
 {
 	BH_SORT_DOWN(episode->growers, bytes);
-	uint64_t most = bh_max(bh_less(episode->peak->rss_bytes, episode->onset->rss_bytes),
+	uint64_t most = bh_max(bh_rise_bytes(episode),
 			       episode->growers.count ? episode->growers.at[0].bytes : 0);
 	size_t kept = 0;
 	BH_EACH(grower, episode->growers) {

@@ -5,6 +5,9 @@
 
 #define BH_STARTING_MS 30000         // for so long, it is natural that a new node grows
 #define BH_NOTABLE_RISE (4 * BH_MIB) // a smaller one has no onset to be found
+// Of the rise: for something to be mentioned, and to be blamed without a name.
+#define BH_MENTIONED_SHARE 16
+#define BH_BLAMED_SHARE 4
 
 struct bh_grower {
 	// As it was at its largest; one of these is NULL.
@@ -35,6 +38,9 @@ struct bh_episode {
 // Of the latest run in which something happened, the latest such thing.
 void bh_episode_init(struct bh_episode *episode, const struct bh_recording *recording);
 void bh_episode_deinit(struct bh_episode *episode);
+
+uint64_t bh_rise_bytes(const struct bh_episode *episode); // of the resident size
+uint64_t bh_since_onset_ns(const struct bh_episode *episode, uint64_t time_ms);
 
 const struct bh_event *bh_run_death(const struct bh_run *run); // NULL if none was seen
 // BH_UNKNOWN if the sample has no such allocator.

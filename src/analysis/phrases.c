@@ -43,6 +43,13 @@ struct bh_figure bh_show_span(uint64_t ns)
 	return figure;
 }
 
+void bh_say_from_to(bh_text *out, const char *what, struct bh_figure from, bool is_exact,
+		    struct bh_figure to)
+{
+	bh_text_printf(out, " %s from %s%s to %s", what, is_exact ? "" : "at most ", from.text,
+		       to.text);
+}
+
 void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
 		    const struct bh_process_row *row)
 {

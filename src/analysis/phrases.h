@@ -7,6 +7,9 @@ struct bh_figure bh_show_change(int64_t bytes); // "+1.5 MiB", "-12 KiB", "0 B",
 struct bh_figure bh_show_instant(uint64_t time_ms, bool with_date); // "03:14:07.2", in UTC
 struct bh_figure bh_show_span(uint64_t ns);                         // "2.9 s", "11.5 h"
 
+// " grew from at most 1.0 MiB to 2.5 GiB"
+void bh_say_from_to(bh_text *out, const char *what, struct bh_figure from, bool is_exact,
+		    struct bh_figure to);
 // "event_sink <0.104.0>", or "<0.105.0> (deep_handler:handle_request/2)"
 void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
 		    const struct bh_process_row *row);

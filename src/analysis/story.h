@@ -21,9 +21,9 @@ struct bh_story {
 	uint64_t problem_count;
 };
 
-// With `follows_node`, the style's syntax is replaced by the one that the node's code suggests.
-struct bh_error *bh_story_init(struct bh_story *story, const char *folder,
-			       const struct bh_options *options, struct bh_style style,
+// Reads the samples; story/tell.h fills in the rest. With `follows_node`, the style's syntax is
+// replaced by the one that the node's code suggests.
+struct bh_error *bh_story_init(struct bh_story *story, const char *folder, struct bh_style style,
 			       bool follows_node);
 void bh_story_deinit(struct bh_story *story);
 

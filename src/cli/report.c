@@ -1,5 +1,6 @@
 #include "analysis/diff/compare.h"
 #include "analysis/doubts.h"
+#include "analysis/story/tell.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "cli/traces.h"
@@ -60,7 +61,8 @@ static struct bh_error *add_recording(struct work *work)
 	struct bh_invocation *call = work->call;
 	struct bh_story *story = &work->story;
 	struct bh_style style = {call->syntax && !strcmp(call->syntax, "elixir"), call->show_data};
-	BH_TRY(bh_story_init(story, work->recording, &call->options, style, !call->syntax));
+	BH_TRY(bh_story_init(story, work->recording, style, !call->syntax));
+	bh_story_tell(story, &call->options);
 	call->source = &story->source;
 	bh_begin_report(call);
 	call->source = NULL;

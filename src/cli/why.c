@@ -1,4 +1,5 @@
 #include "analysis/findings/judge.h"
+#include "analysis/story/tell.h"
 #include "cli/cli.h"
 #include "cli/paste.h"
 #include "output/json_stores.h"
@@ -84,10 +85,12 @@ static struct bh_error *tell_story(struct bh_invocation *call)
 				       call->operands[0]);
 	struct bh_style style = {call->syntax && !strcmp(call->syntax, "elixir"), call->show_data};
 	struct bh_story story;
-	struct bh_error *error = bh_story_init(&story, call->operands[0], &call->options, style,
-					       !call->syntax && !call->is_json);
-	if (!error)
+	struct bh_error *error =
+		bh_story_init(&story, call->operands[0], style, !call->syntax && !call->is_json);
+	if (!error) {
+		bh_story_tell(&story, &call->options);
 		print_story(call, &story);
+	}
 	if (call->check && story.problem_count)
 		call->status = BH_EXIT_PROBLEM;
 	bh_story_deinit(&story);
