@@ -1,5 +1,7 @@
 #include "analysis/stock.h"
 
+#include "graph/message.h"
+
 #include <xxhash.h>
 
 #define MOST_TIMER_SHAPES 1000

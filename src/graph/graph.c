@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "graph/message.h"
+
 #include <xxhash.h>
 
 #define LONGEST_UNFOLDED 16 // a site that recurs more often is in a recursion, and folds whole

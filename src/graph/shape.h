@@ -1,11 +1,11 @@
 // A shape is a type as its author thinks of it: %MyApp.User{}, {row,_,_}, a closure by name.
 #pragma once
 
-#include "model/etf.h"
 #include "model/syntax.h"
 
 #define BH_DEEPEST_SHAPE 3
 #define BH_WIDEST_RECORD 128 // a wider tuple is an array
+#define BH_MOST_BLANKS 12    // more are counted instead
 
 const char *bh_kind_name(enum bh_kind kind);
 // Names only the term itself; containers are "list", "map" or "tuple".
@@ -15,18 +15,13 @@ void bh_put_shape(bh_text *out, struct bh_process *process, struct bh_style styl
 void bh_put_nested_shape(bh_text *out, struct bh_process *process, struct bh_style style,
 			 bh_term term);
 
-// The tags of a message, nested: {'$gen_cast',{metric,_,_}}. Returns a hash of that; `out` may be
-// NULL.
-uint64_t bh_message_shape(bh_text *out, struct bh_process *process, struct bh_style style,
-			  const struct bh_message *message);
+// The elements of a tuple after its tag: ",_,_".
+void bh_put_blanks(bh_text *out, struct bh_style style, uint64_t count);
 
-// For messages that are still encoded. The last two append the text of an atom, the cookie's only
-// with show_data: of the one that comes next, and of the module in the `count` pairs of a struct.
-enum bh_kind bh_encoded_kind(enum bh_etf_tag tag);
-bool bh_encoded_atom(struct bh_node *node, struct bh_style style, struct bh_bytes input,
-		     bh_text *text);
-bool bh_encoded_struct(struct bh_node *node, struct bh_style style, struct bh_bytes pairs,
-		       uint64_t count, bh_text *module);
+static inline const char *bh_comma(struct bh_style style)
+{
+	return style.is_elixir ? ", " : ",";
+}
 
 static inline bh_term bh_tuple_tag(const struct bh_object *tuple)
 {

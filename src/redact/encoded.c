@@ -1,5 +1,6 @@
 #include "redact/encoded.h"
 
+#include "graph/encoded.h"
 #include "graph/shape.h"
 #include "model/redacted.h"
 
