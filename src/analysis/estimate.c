@@ -249,6 +249,11 @@ void bh_estimate_deinit(struct bh_estimate *estimate)
 	bh_findings_deinit(&estimate->findings);
 }
 
+bool bh_may_be_wide(const struct bh_estimate *estimate)
+{
+	return estimate->rows.count && estimate->source->paste->buckets != BH_BUCKETS_DOCUMENTED;
+}
+
 bool bh_has_wide_reading(const struct bh_estimate *estimate, struct bh_blocks blocks)
 {
 	return estimate->source->paste->buckets != BH_BUCKETS_DOCUMENTED &&

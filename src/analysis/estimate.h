@@ -57,6 +57,7 @@ void bh_estimate_judge(struct bh_estimate *estimate); // fills in the findings
 
 struct bh_blocks bh_blocks_of_type(const struct bh_estimate *estimate, const char *type);
 
+bool bh_may_be_wide(const struct bh_estimate *estimate); // the buckets of its histograms
 // Whether the wide reading of these blocks may apply, and differs from the documented one.
 bool bh_has_wide_reading(const struct bh_estimate *estimate, struct bh_blocks blocks);
 

@@ -1,5 +1,6 @@
 #include "cli/paste.h"
 
+#include "output/json_paste.h"
 #include "output/report_paste.h"
 
 struct bh_error *bh_answer_paste(struct bh_invocation *call, bool with_findings)
