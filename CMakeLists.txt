@@ -45,7 +45,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libarchive libdw li
                   libzstd ncursesw nettle sqlite3 zlib)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(REMOVE_ITEM library_sources ${program_sources})
 
 add_library(core STATIC ${library_sources})

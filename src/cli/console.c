@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "cli/top.h"
+#include "cli/top/terminal.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

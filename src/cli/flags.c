@@ -210,7 +210,7 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 	call->watch = (struct bh_watch_flags){
 		{BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN},
 		BH_UNKNOWN};
-	for (int i = 1; i < argc && call->command == &bh_trace_command; i++) {
+	for (int i = 1; i < argc && call->command->flag_sets & BH_FOR_TRACE; i++) {
 		if (!strcmp(argv[i], "--")) {
 			call->command_line = i + 1 < argc ? argv + i + 1 : NULL;
 			argc = i;

@@ -20,7 +20,8 @@ struct bh_error *bh_open_source(struct bh_invocation *call)
 			"%s cannot use %s: pasted instrument output has only the sizes of blocks",
 			call->command->name, call->operands[0]),
 		"Give it a running node%s. `beamheap why` reads a paste.",
-		call->command == &bh_snap_command ? "" : ", or a snapshot from `beamheap snap`");
+		call->command->flag_sets & BH_FOR_SNAP ? ""
+						       : ", or a snapshot from `beamheap snap`");
 }
 
 struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary)

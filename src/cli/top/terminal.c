@@ -1,6 +1,6 @@
-// The terminal under ncurses: taking it, giving it back however we end, and text that fits it.
+#include "cli/top/terminal.h"
+
 #include "base/utf8.h"
-#include "cli/top.h"
 
 #include <curses.h>
 #include <locale.h>
@@ -61,7 +61,7 @@ static bool can_move_cursor(void)
 	return can;
 }
 
-bool bh_enter_screen(void)
+bool bh_enter_screen(bool with_colour)
 {
 	if (tcgetattr(STDIN_FILENO, &terminal.modes) || !can_move_cursor())
 		return false;
@@ -78,8 +78,8 @@ bool bh_enter_screen(void)
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
 	curs_set(0);
-	terminal.has_colour = bh_console_page(stdout).has_colour && has_colors() &&
-			      start_color() == OK && use_default_colors() == OK;
+	terminal.has_colour =
+		with_colour && has_colors() && start_color() == OK && use_default_colors() == OK;
 	if (terminal.has_colour) {
 		init_pair(BH_RED, COLOR_RED, -1);
 		init_pair(BH_GREEN, COLOR_GREEN, -1);

@@ -1,4 +1,4 @@
-#include "cli/top.h"
+#include "cli/top/job.h"
 
 #include <errno.h>
 #include <fcntl.h>
