@@ -74,10 +74,13 @@ static struct bh_error *inject(struct bh_injector *injector, struct bh_link *lin
 				      MEMORY_FILE_FLAGS));
 	for (uint64_t end = bh_now_ns() + STEP_WAIT; fd < 0 && bh_now_ns() < end; bh_sleep(BH_MS))
 		fd = bh_open_memory_file(pid, name, &number);
-	bool is_filled = fill(fd);
+	struct bh_error *error =
+		fd < 0 || fill(fd) ? NULL
+				   : bh_error_system("cannot write the probe for pid %d", pid);
 	close(fd);
+	BH_TRY(error);
 	BH_TRY(bh_live_check(&injector->live));
-	if (!is_filled)
+	if (fd < 0)
 		return blocked(pid, "make a memory file");
 	// The file stays open, because the loader knows a library by this path from now on.
 	BH_AUTO_FREE char *path = bh_format("/proc/self/fd/%d", number);
