@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "output/cell.h"
 #include "output/report_trace.h"
+#include "output/traced.h"
 #include "trace/image.h"
 #include "trace/tracer.h"
 
@@ -39,7 +40,7 @@ static struct bh_error *print_event(void *context, json_t *event)
 {
 	struct printer *printer = context;
 	struct bh_invocation *call = printer->call;
-	bool is_printed = is_shown(printer, json_string_value(json_object_get(event, "event")));
+	bool is_printed = is_shown(printer, bh_traced_text(event, "event").at);
 	BH_AUTO_TEXT bh_text line = {0};
 	if (call->output || call->is_json)
 		bh_put_json(&line, event, JSON_COMPACT);

@@ -1,41 +1,28 @@
 #include "output/report_trace.h"
 
 #include "model/syntax.h"
+#include "output/traced.h"
 
 #include <inttypes.h>
 
 #define INDENT "      "
 
-static struct bh_bytes text_of(const json_t *object, const char *key)
-{
-	const json_t *value = json_object_get(object, key);
-	return (struct bh_bytes){json_string_value(value), json_string_length(value)};
-}
-
 static const char *string_of(const json_t *object, const char *key)
 {
-	const char *text = text_of(object, key).at;
+	const char *text = bh_traced_text(object, key).at;
 	return text ? text : "?";
-}
-
-static uint64_t number_of(const json_t *object, const char *key)
-{
-	const json_t *value = json_object_get(object, key);
-	return json_is_integer(value) && json_integer_value(value) >= 0
-		       ? (uint64_t)json_integer_value(value)
-		       : BH_UNKNOWN;
 }
 
 static struct bh_figure size_of(const json_t *object, const char *key)
 {
-	return bh_show_size(number_of(object, key));
+	return bh_show_size(bh_traced_number(object, key));
 }
 
 static struct bh_figure time_of(const json_t *object, const char *key)
 {
 	struct bh_figure figure;
 	snprintf(figure.text, sizeof(figure.text), "%.1f s",
-		 (double)bh_known(number_of(object, key)) / 1000);
+		 (double)bh_known(bh_traced_number(object, key)) / 1000);
 	return figure;
 }
 
@@ -44,39 +31,11 @@ static bool is_set(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
-static bool is_elixir(const struct bh_trace_report *report, struct bh_bytes atom)
-{
-	return report->syntax ? !strcmp(report->syntax, "elixir") : bh_bytes_begin(atom, "Elixir.");
-}
-
-static void put_function(const struct bh_trace_report *report, bh_text *out, const json_t *frame)
-{
-	struct bh_bytes module = text_of(frame, "module");
-	struct bh_bytes function = text_of(frame, "function");
-	if (module.at && function.at)
-		bh_put_function_text(out, module, function, (unsigned)number_of(frame, "arity"),
-				     is_elixir(report, module));
-	else
-		BH_PUSH(*out, '?');
-}
-
-void bh_put_traced_frame(const struct bh_trace_report *report, bh_text *out, const json_t *frame)
-{
-	if (!text_of(frame, "library").at)
-		put_function(report, out, frame);
-	else if (text_of(frame, "function").at)
-		bh_text_printf(out, "%s in %s", string_of(frame, "function"),
-			       string_of(frame, "library"));
-	else
-		bh_text_printf(out, "%s + 0x%" PRIx64, string_of(frame, "library"),
-			       number_of(frame, "offset"));
-}
-
 static void put_line(bh_text *out, const json_t *frame)
 {
-	if (text_of(frame, "file").at && number_of(frame, "line") != BH_UNKNOWN)
+	if (bh_traced_text(frame, "file").at && bh_traced_number(frame, "line") != BH_UNKNOWN)
 		bh_text_printf(out, " (%s:%" PRIu64 ")", string_of(frame, "file"),
-			       number_of(frame, "line"));
+			       bh_traced_number(frame, "line"));
 }
 
 static void print_stack(const struct bh_trace_report *report, const json_t *stack,
@@ -85,7 +44,7 @@ static void print_stack(const struct bh_trace_report *report, const json_t *stac
 	for (size_t i = 0; i < json_array_size(stack); i++) {
 		const json_t *frame = json_array_get(stack, i);
 		BH_AUTO_TEXT bh_text line = {0};
-		bh_put_traced_frame(report, &line, frame);
+		bh_put_traced_frame(&line, report->syntax, frame);
 		put_line(&line, frame);
 		bh_page_line(&report->page, BH_PLAIN, "%s%s", indent, bh_text_string(&line));
 	}
@@ -93,24 +52,24 @@ static void print_stack(const struct bh_trace_report *report, const json_t *stac
 
 static void put_process(const struct bh_trace_report *report, bh_text *out, const json_t *process)
 {
-	struct bh_bytes name = text_of(process, "name");
+	struct bh_bytes name = bh_traced_text(process, "name");
 	bh_text_add(out, string_of(process, "pid"));
 	if (name.at) {
 		BH_PUSH(*out, ' ');
-		bh_put_atom_text(out, name, is_elixir(report, name));
+		bh_put_atom_text(out, name, bh_traced_is_elixir(report->syntax, name));
 	}
 }
 
 static void put_actor(const struct bh_trace_report *report, bh_text *out, const json_t *event)
 {
-	if (text_of(event, "pid").at)
+	if (bh_traced_text(event, "pid").at)
 		put_process(report, out, event);
-	if (text_of(event, "port").at)
+	if (bh_traced_text(event, "port").at)
 		bh_text_printf(out, "%s%s (%s, owned by %s)",
-			       text_of(event, "pid").at ? " through " : "",
+			       bh_traced_text(event, "pid").at ? " through " : "",
 			       string_of(event, "port"), string_of(event, "driver"),
 			       string_of(event, "port_owner"));
-	else if (!text_of(event, "pid").at)
+	else if (!bh_traced_text(event, "pid").at)
 		bh_text_printf(out, "thread %s", string_of(event, "thread"));
 }
 
@@ -118,8 +77,8 @@ static void put_actor(const struct bh_trace_report *report, bh_text *out, const 
 static void put_type(bh_text *out, const json_t *event)
 {
 	const char *type = string_of(event, "type");
-	const char *detail =
-		string_of(event, text_of(event, "block_type").at ? "block_type" : "allocator");
+	const char *detail = string_of(event, bh_traced_text(event, "block_type").at ? "block_type"
+										     : "allocator");
 	bh_text_add(out, type);
 	if (strcmp(type, detail) != 0)
 		bh_text_printf(out, " (%s)", detail);
@@ -148,7 +107,7 @@ static void print_stacks(const struct bh_trace_report *report, const json_t *eve
 static void print_start(const struct bh_trace_report *report, const json_t *event)
 {
 	BH_AUTO_TEXT bh_text what = {0};
-	if (number_of(event, "min_size_bytes") != BH_UNKNOWN)
+	if (bh_traced_number(event, "min_size_bytes") != BH_UNKNOWN)
 		bh_text_printf(&what, "allocations of %s or more%s",
 			       size_of(event, "min_size_bytes").text,
 			       is_set(event, "leaks") ? ", and " : "");
@@ -159,13 +118,14 @@ static void print_start(const struct bh_trace_report *report, const json_t *even
 		bh_text_printf(&what, "%s%s", i ? ", " : ": ", type ? type : "?");
 	}
 	bh_page_line(&report->page, BH_BOLD, "Tracing pid %" PRIu64 " (OTP %s) for %s",
-		     bh_known(number_of(event, "os_pid")),
-		     bh_show_count(number_of(event, "otp_release")).text, bh_text_string(&what));
+		     bh_known(bh_traced_number(event, "os_pid")),
+		     bh_show_count(bh_traced_number(event, "otp_release")).text,
+		     bh_text_string(&what));
 }
 
 static void print_allocation(const struct bh_trace_report *report, const json_t *event)
 {
-	bool has_failed = bh_bytes_are(text_of(event, "event"), "failed_allocation");
+	bool has_failed = bh_bytes_are(bh_traced_text(event, "event"), "failed_allocation");
 	BH_AUTO_TEXT bh_text line = {0};
 	bh_text_printf(&line, "%s  %s%s ", time_of(event, "time_ms").text,
 		       has_failed ? "FAILED to allocate " : "", size_of(event, "size_bytes").text);
@@ -179,7 +139,7 @@ static void print_allocation(const struct bh_trace_report *report, const json_t 
 static void print_site(const struct bh_trace_report *report, const json_t *event)
 {
 	BH_AUTO_TEXT bh_text line = {0};
-	uint64_t count = number_of(event, "count");
+	uint64_t count = bh_traced_number(event, "count");
 	bh_text_printf(&line, "  %s in %s ", size_of(event, "total_bytes").text,
 		       bh_show_count(count).text);
 	put_type(&line, event);
@@ -204,11 +164,11 @@ static void print_live(const struct bh_trace_report *report, const json_t *event
 			       bh_show_size(is_falling ? -rate : rate).text);
 	bh_text_add(&line, " of ");
 	put_type(&line, event);
-	if (text_of(event, "library").at)
+	if (bh_traced_text(event, "library").at)
 		bh_text_printf(&line, " from %s", string_of(event, "library"));
-	if (text_of(event, "driver").at)
+	if (bh_traced_text(event, "driver").at)
 		bh_text_printf(&line, " in a %s port", string_of(event, "driver"));
-	if (!bh_bytes_are(text_of(event, "thread"), "scheduler"))
+	if (!bh_bytes_are(bh_traced_text(event, "thread"), "scheduler"))
 		bh_text_printf(&line, " on thread %s", string_of(event, "thread"));
 	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
 	print_stacks(report, event);
@@ -229,7 +189,8 @@ static void print_sampled(const struct bh_trace_report *report, const json_t *ev
 static void print_dropped(const struct bh_trace_report *report, const json_t *event)
 {
 	bh_page_line(&report->page, BH_YELLOW, "%s  %s events were dropped",
-		     time_of(event, "time_ms").text, bh_show_count(number_of(event, "count")).text);
+		     time_of(event, "time_ms").text,
+		     bh_show_count(bh_traced_number(event, "count")).text);
 }
 
 static void print_snapshot(const struct bh_trace_report *report, const json_t *event)
@@ -240,13 +201,13 @@ static void print_snapshot(const struct bh_trace_report *report, const json_t *e
 
 static void print_end(const struct bh_trace_report *report, const json_t *event)
 {
-	uint64_t count = number_of(event, "event_count");
+	uint64_t count = bh_traced_number(event, "event_count");
 	bh_page_line(&report->page, BH_PLAIN, "%s after %s: %s %s, %s dropped.",
-		     bh_bytes_are(text_of(event, "reason"), "exited") ? "The node exited"
-								      : "The trace ended",
+		     bh_bytes_are(bh_traced_text(event, "reason"), "exited") ? "The node exited"
+									     : "The trace ended",
 		     time_of(event, "time_ms").text, bh_show_count(count).text,
 		     bh_plural(count, "event", "events"),
-		     bh_show_count(number_of(event, "dropped_count")).text);
+		     bh_show_count(bh_traced_number(event, "dropped_count")).text);
 }
 
 static const struct {
@@ -269,7 +230,7 @@ static const struct {
 void bh_report_event(struct bh_trace_report *report, const json_t *event)
 {
 	for (size_t i = 0; i < BH_COUNT(printers); i++) {
-		if (!bh_bytes_are(text_of(event, "event"), printers[i].kind))
+		if (!bh_bytes_are(bh_traced_text(event, "event"), printers[i].kind))
 			continue;
 		if (report->last_kind && report->last_kind != printers[i].kind)
 			fputc('\n', report->page.out);

@@ -12,5 +12,3 @@ struct bh_trace_report {
 };
 
 void bh_report_event(struct bh_trace_report *report, const json_t *event);
-// Of an Erlang frame, or a native one.
-void bh_put_traced_frame(const struct bh_trace_report *report, bh_text *out, const json_t *frame);

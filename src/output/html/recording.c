@@ -90,11 +90,6 @@ static json_t *describe_allocator(const struct bh_json *json, const struct track
 	return json_pack("{s:o}", "name", bh_json_text(bh_bytes_of(row->name)));
 }
 
-static bool is_full(const struct bh_sample *sample)
-{
-	return sample->processes.count || sample->tables.count || sample->allocators.count;
-}
-
 static json_t *values_of(const struct subject *subject, uint64_t key, const samples *kept)
 {
 	json_t *values = json_array();
@@ -103,7 +98,7 @@ static json_t *values_of(const struct subject *subject, uint64_t key, const samp
 		uint64_t bytes = BH_UNKNOWN;
 		for (size_t i = 0; subject->read(*sample, i, &reading); i++)
 			bytes = reading.key == key ? reading.bytes : bytes;
-		if (is_full(*sample))
+		if (bh_sample_is_full(*sample))
 			json_array_append_new(values, bh_json_number(bytes));
 	}
 	return values;
@@ -203,7 +198,7 @@ static void write_samples(struct bh_json *json, const samples *kept)
 		const struct bh_sample *sample = *at;
 		json_array_append_new(rss_times, bh_json_number(sample->time_ms));
 		json_array_append_new(rss_values, bh_json_number(sample->rss_bytes));
-		if (is_full(sample))
+		if (bh_sample_is_full(sample))
 			json_array_append_new(sample_times, bh_json_number(sample->time_ms));
 		limit_bytes = sample->limit_bytes == BH_UNKNOWN ? limit_bytes : sample->limit_bytes;
 	}

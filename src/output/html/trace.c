@@ -1,12 +1,13 @@
-// A trace's part of the report. The events come from a file, so any key may be missing.
+// A trace's part of the report.
 #include "base/utf8.h"
 #include "output/html/html.h"
+#include "output/traced.h"
 #include "trace/events.h"
 #include "trace/sites.h"
 
 #define MOST_STACKS 300 // in each list
 #define TIME_STEPS 120
-#define LARGEST_NUMBER ((json_int_t)1 << 53) // that a page holds exactly
+#define LARGEST_NUMBER ((uint64_t)1 << 53) // that a page holds exactly
 
 // The first events of one kind, which the file has largest first, and the sum over all of them.
 struct list {
@@ -37,8 +38,8 @@ struct digest {
 
 static uint64_t quantity_of(const json_t *event, const char *key)
 {
-	json_int_t number = json_integer_value(json_object_get(event, key));
-	return number < 0 || number > LARGEST_NUMBER ? 0 : (uint64_t)number;
+	uint64_t number = bh_traced_number(event, key);
+	return number > LARGEST_NUMBER ? 0 : number;
 }
 
 static void add_row(const struct digest *digest, struct list *list, json_t *event)
@@ -51,7 +52,7 @@ static void add_row(const struct digest *digest, struct list *list, json_t *even
 static struct bh_error *take_event(void *context, json_t *event)
 {
 	struct digest *digest = context;
-	const char *kind = json_string_value(json_object_get(event, "event"));
+	const char *kind = bh_traced_text(event, "event").at;
 	digest->last_ms = bh_max(digest->last_ms, quantity_of(event, "time_ms"));
 	if (!strcmp(kind, "start") && json_object_get(digest->singles, kind))
 		return bh_error_create(BH_FAILED, "it holds several traces, one after another");

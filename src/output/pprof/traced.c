@@ -1,5 +1,5 @@
+#include "output/traced.h"
 #include "output/pprof/profiles.h"
-#include "output/report_trace.h"
 #include "trace/events.h"
 
 // In the order of the file, where a viewer that ignores the default takes the last.
@@ -14,42 +14,31 @@ enum measure {
 
 struct profiler {
 	struct bh_pprof *profile;
-	struct bh_trace_report naming;
+	const char *syntax;
 	bh_strings *warnings;
 	bool has_stream, has_leaks;
 	uint64_t dropped_count;
 	bh_words stack;
 };
 
-// The events come from a file, so any key may be missing.
-static const char *string_of(const json_t *event, const char *key)
-{
-	return json_string_value(json_object_get(event, key));
-}
-
-static uint64_t number_of(const json_t *event, const char *key)
-{
-	json_int_t number = json_integer_value(json_object_get(event, key));
-	return number > 0 ? (uint64_t)number : 0;
-}
-
 static void add_frames(struct profiler *profiler, const json_t *frames)
 {
 	for (size_t i = 0; i < json_array_size(frames); i++) {
 		const json_t *frame = json_array_get(frames, i);
 		BH_AUTO_TEXT bh_text name = {0};
-		bh_put_traced_frame(&profiler->naming, &name, frame);
+		bh_put_traced_frame(&name, profiler->syntax, frame);
 		BH_PUSH(profiler->stack,
 			bh_pprof_location(profiler->profile, bh_text_string(&name),
-					  string_of(frame, "file"), number_of(frame, "line")));
+					  bh_traced_text(frame, "file").at,
+					  bh_known(bh_traced_number(frame, "line"))));
 	}
 }
 
 // Where there is no Erlang code, the port's driver or the thread stands at the root.
 static int64_t *sample_of(struct profiler *profiler, const json_t *event)
 {
-	const char *driver = string_of(event, "driver");
-	const char *thread = string_of(event, "thread");
+	const char *driver = bh_traced_text(event, "driver").at;
+	const char *thread = bh_traced_text(event, "thread").at;
 	profiler->stack.count = 0;
 	add_frames(profiler, json_object_get(event, "native_stack"));
 	size_t native_count = profiler->stack.count;
@@ -62,9 +51,9 @@ static int64_t *sample_of(struct profiler *profiler, const json_t *event)
 							     : "?");
 		BH_PUSH(profiler->stack, bh_pprof_location(profiler->profile, name, NULL, 0));
 	}
-	return bh_pprof_sample(
-		profiler->profile, &profiler->stack,
-		(struct bh_pprof_label[]){{"type", string_of(event, "type")}, {"thread", thread}});
+	return bh_pprof_sample(profiler->profile, &profiler->stack,
+			       (struct bh_pprof_label[]){{"type", bh_traced_text(event, "type").at},
+							 {"thread", thread}});
 }
 
 static struct bh_error *add_to(int64_t *value, uint64_t more)
@@ -78,8 +67,8 @@ static struct bh_error *add_to(int64_t *value, uint64_t more)
 static void note_end(struct profiler *profiler, const json_t *event)
 {
 	const json_t *warnings = json_object_get(event, "warnings");
-	profiler->profile->duration_ns += number_of(event, "time_ms") * BH_MS;
-	profiler->dropped_count += number_of(event, "dropped_count");
+	profiler->profile->duration_ns += bh_known(bh_traced_number(event, "time_ms")) * BH_MS;
+	profiler->dropped_count += bh_known(bh_traced_number(event, "dropped_count"));
 	for (size_t i = 0; i < json_array_size(warnings); i++) {
 		const char *warning = json_string_value(json_array_get(warnings, i));
 		if (warning)
@@ -90,23 +79,25 @@ static void note_end(struct profiler *profiler, const json_t *event)
 static struct bh_error *take_event(void *context, json_t *event)
 {
 	struct profiler *profiler = context;
-	const char *kind = string_of(event, "event");
+	const char *kind = bh_traced_text(event, "event").at;
 	if (!strcmp(kind, "allocation")) {
 		int64_t *values = sample_of(profiler, event);
 		profiler->has_stream = true;
 		values[ALLOCATED_COUNT]++;
-		return add_to(&values[ALLOCATED_BYTES], number_of(event, "size_bytes"));
+		return add_to(&values[ALLOCATED_BYTES],
+			      bh_known(bh_traced_number(event, "size_bytes")));
 	}
 	if (!strcmp(kind, "leak")) {
 		int64_t *values = sample_of(profiler, event);
-		BH_TRY(add_to(&values[LIVE_COUNT], number_of(event, "block_count")));
-		return add_to(&values[LIVE_BYTES], number_of(event, "live_bytes"));
+		BH_TRY(add_to(&values[LIVE_COUNT],
+			      bh_known(bh_traced_number(event, "block_count"))));
+		return add_to(&values[LIVE_BYTES], bh_known(bh_traced_number(event, "live_bytes")));
 	}
 	if (!strcmp(kind, "peak"))
 		return add_to(&sample_of(profiler, event)[PEAK_BYTES],
-			      number_of(event, "live_bytes"));
+			      bh_known(bh_traced_number(event, "live_bytes")));
 	if (!strcmp(kind, "start") && !profiler->profile->taken_at)
-		profiler->profile->taken_at = number_of(event, "started_at");
+		profiler->profile->taken_at = bh_known(bh_traced_number(event, "started_at"));
 	if (!strcmp(kind, "end"))
 		note_end(profiler, event);
 	profiler->has_stream |= json_is_integer(json_object_get(event, "min_size_bytes"));
@@ -123,7 +114,7 @@ struct bh_error *bh_profile_trace(struct bh_pprof *profile, const char *path, co
 								   {"inuse_objects", "count"},
 								   {"inuse_space", "bytes"}};
 	*profile = (struct bh_pprof){measures};
-	struct profiler profiler = {profile, {.syntax = syntax}, warnings};
+	struct profiler profiler = {profile, syntax, warnings};
 	bool is_whole = false;
 	struct bh_error *error = bh_trace_read(path, take_event, &profiler, &is_whole);
 	free(profiler.stack.at);
