@@ -22,6 +22,16 @@ void bh_inventory_warn_of_estimates(struct bh_inventory *inventory, bool for_bin
 					 bh_text_string(&names)));
 }
 
+void bh_inventory_warn_of_timers(struct bh_inventory *inventory)
+{
+	// A crash dump's are an estimate for another reason.
+	if (inventory->stores && inventory->stores->are_timers_estimate &&
+	    !inventory->source->crash)
+		bh_source_warn(inventory->source,
+			       bh_format("timers changed while they were read, so some may be "
+					 "missing; --freeze reads the node at one instant"));
+}
+
 void bh_inventory_warn_of_unwritten(struct bh_inventory *inventory)
 {
 	const struct bh_crash *crash = inventory->source->crash;

@@ -5,4 +5,5 @@
 
 // Of the tables that changed while they were read; perhaps only those that have binaries.
 void bh_inventory_warn_of_estimates(struct bh_inventory *inventory, bool for_binaries);
+void bh_inventory_warn_of_timers(struct bh_inventory *inventory);    // that changed likewise
 void bh_inventory_warn_of_unwritten(struct bh_inventory *inventory); // binaries, in a crash dump

@@ -223,6 +223,7 @@ static void add_stores(struct bh_retention *retention, struct bh_inventory *inve
 	}
 	add_other_binaries(retention, inventory);
 	bh_inventory_warn_of_estimates(inventory, false);
+	bh_inventory_warn_of_timers(inventory);
 	bh_inventory_warn_of_unwritten(inventory);
 }
 

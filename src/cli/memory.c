@@ -1,13 +1,11 @@
+#include "analysis/doubts.h"
 #include "cli/cli.h"
 #include "cli/paste.h"
 #include "output/json_stores.h"
 
 static void print(struct bh_invocation *call, struct bh_inventory *inventory)
 {
-	if (inventory->stores->are_timers_estimate && !call->source->crash)
-		bh_source_warn(call->source,
-			       bh_format("timers changed while they were read, so some may be "
-					 "missing; --freeze reads the node at one instant"));
+	bh_inventory_warn_of_timers(inventory);
 	struct bh_report report = bh_begin_report(call);
 	if (!call->is_json) {
 		bh_report_memory(&report, inventory);

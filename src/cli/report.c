@@ -77,6 +77,7 @@ static struct bh_error *read_node(struct bh_invocation *call, struct bh_source *
 {
 	BH_TRY(bh_excerpt_init(excerpt, source, bh_style_of(call), call->limit));
 	bh_inventory_warn_of_estimates(&excerpt->verdict.inventory, false);
+	bh_inventory_warn_of_timers(&excerpt->verdict.inventory);
 	return NULL;
 }
 

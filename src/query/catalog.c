@@ -278,6 +278,7 @@ static void note_stores(struct bh_catalog *catalog)
 	catalog->contents = bh_alloc(inventory->tables.count, sizeof(struct bh_contents *));
 	bh_binaries_rank(&inventory->binaries);
 	bh_inventory_warn_of_estimates(inventory, false);
+	bh_inventory_warn_of_timers(inventory);
 	if (catalog->has & BH_NEED_BINARIES)
 		bh_inventory_warn_of_unwritten(inventory);
 }
