@@ -1,6 +1,7 @@
 #include "analysis/story.h"
 
 #include "analysis/phrases.h"
+#include "source/bare.h"
 
 #include <stdio.h>
 
@@ -35,10 +36,19 @@ static void describe(struct bh_story *story)
 	source->has_losses = story->recording->warnings.count;
 }
 
+// The node of the source is the recording's.
+static void destroy_source(struct bh_source *source)
+{
+	bh_recording_destroy(BH_CONTAINER(source, struct bh_story, source)->recording);
+}
+
 struct bh_error *bh_story_init(struct bh_story *story, const char *folder, struct bh_style style,
 			       bool follows_node)
 {
-	*story = (struct bh_story){.source = {.kind = "recording",
+	static const struct bh_source_operations operations = {bh_refuse_sweep, bh_refuse_list,
+							       bh_refuse_load, destroy_source};
+	*story = (struct bh_story){.source = {.operations = &operations,
+					      .kind = "recording",
 					      .argument = bh_format("%s", folder),
 					      .lock = PTHREAD_MUTEX_INITIALIZER},
 				   .style = style};
@@ -57,9 +67,7 @@ void bh_story_deinit(struct bh_story *story)
 	bh_findings_deinit(&story->findings);
 	bh_strings_deinit(&story->lines);
 	bh_strings_deinit(&story->snapshots);
-	bh_strings_deinit(&story->source.warnings);
-	free(story->source.argument);
 	free(story->events.at);
 	bh_episode_deinit(&story->episode);
-	bh_recording_destroy(story->recording);
+	bh_source_destroy(&story->source);
 }

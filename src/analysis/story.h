@@ -10,7 +10,7 @@ struct bh_story {
 	struct bh_recording *recording;
 	struct bh_episode episode; // its `run` is the one that is told of
 	// For its facts and warnings, and its node, which spells the pids and frames of all that is
-	// here. It has no operations.
+	// here. It has no processes to read.
 	struct bh_source source;
 	struct bh_style style;
 

@@ -13,7 +13,7 @@ struct work {
 	struct bh_excerpt excerpts[BH_SIDES];
 	struct bh_source *old; // with two nodes
 	struct bh_diff diff;
-	struct bh_story story;
+	struct bh_story *story; // with a recording
 	struct bh_html html;
 	struct bh_output output;
 };
@@ -59,7 +59,7 @@ static struct bh_error *add_trace(struct work *work)
 static struct bh_error *add_recording(struct work *work)
 {
 	struct bh_invocation *call = work->call;
-	struct bh_story *story = &work->story;
+	struct bh_story *story = work->story = bh_alloc(1, sizeof(*story));
 	struct bh_style style = {call->syntax && !strcmp(call->syntax, "elixir"), call->show_data};
 	BH_TRY(bh_story_init(story, work->recording, style, !call->syntax));
 	bh_story_tell(story, &call->options);
@@ -111,7 +111,8 @@ static struct bh_error *add_nodes(struct work *work)
 	if (work->old)
 		BH_TRY(bh_compare_sides(&work->diff, &old->verdict, &new->verdict));
 	// The story has given the warnings of its own snapshots.
-	if (work->story.snapshots.count && work->nodes[0] == BH_LAST(work->story.snapshots))
+	if (work->story && work->story->snapshots.count &&
+	    work->nodes[0] == BH_LAST(work->story->snapshots))
 		bh_source_conclude(call->source);
 	else
 		bh_begin_report(call);
@@ -127,7 +128,7 @@ static void print(const struct work *work)
 	if (call->is_json) {
 		struct bh_json json;
 		bh_json_begin(&json, stdout,
-			      call->source || !work->recording ? call->source : &work->story.source,
+			      call->source || !work->story ? call->source : &work->story->source,
 			      (struct bh_style){0});
 		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
 		bh_json_value(&json, "file_bytes", bh_json_number(work->output.size_bytes));
@@ -168,7 +169,9 @@ static struct bh_error *run(struct bh_invocation *call)
 	for (size_t i = 0; i < BH_SIDES; i++)
 		bh_excerpt_deinit(&work.excerpts[i]);
 	bh_source_destroy(work.old);
-	bh_story_deinit(&work.story);
+	if (work.story)
+		bh_story_deinit(work.story);
+	free(work.story);
 	bh_output_deinit(&work.output);
 	bh_html_deinit(&work.html);
 	return error;

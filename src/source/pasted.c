@@ -1,5 +1,7 @@
 #include "source/pasted.h"
 
+#include "source/bare.h"
+
 static char *how_to_print(const struct bh_paste *paste, const char *function)
 {
 	return paste->is_elixir
@@ -46,30 +48,6 @@ static void warn(struct bh_source *source)
 				  paste->buckets ? "" : ", and no banner gives the release"));
 }
 
-static struct bh_error *no_processes(void)
-{
-	return bh_error_create(BH_FAILED, "a paste has no processes; a node or a snapshot has");
-}
-
-static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *context)
-{
-	(void)source, (void)visit, (void)context;
-	return no_processes();
-}
-
-static struct bh_error *list(struct bh_source *source, bh_listings *listings)
-{
-	(void)source, (void)listings;
-	return no_processes();
-}
-
-static struct bh_error *load(struct bh_source *source, struct bh_listing listing, bool is_peek,
-			     bh_visit *visit, void *context)
-{
-	(void)listing, (void)is_peek;
-	return sweep(source, visit, context);
-}
-
 static void destroy(struct bh_source *source)
 {
 	bh_paste_destroy(source->paste);
@@ -79,7 +57,8 @@ static void destroy(struct bh_source *source)
 struct bh_error *bh_pasted_open(struct bh_bytes text, const struct bh_options *options,
 				struct bh_source **source)
 {
-	static const struct bh_source_operations operations = {sweep, list, load, destroy};
+	static const struct bh_source_operations operations = {bh_refuse_sweep, bh_refuse_list,
+							       bh_refuse_load, destroy};
 	struct bh_paste *paste = NULL;
 	BH_TRY(bh_paste_create(text, &paste));
 	if (!paste)

@@ -255,7 +255,7 @@ const char *bh_gap_reason(enum bh_gap gap)
 
 void bh_source_conclude(struct bh_source *source)
 {
-	if (source->operations && source->operations->conclude) // a recording has none
+	if (source->operations->conclude)
 		source->operations->conclude(source);
 	for (enum bh_gap gap = BH_GAP_PARTIAL; gap < BH_GAP_KINDS; gap++) {
 		const struct bh_gap_tally *tally = &source->gaps[gap];
