@@ -179,6 +179,10 @@ class Changing(Case):
             return len(marked) >= 3
 
         wait_for(read, 120)
+        snapshot, out = self.folder / "snap", self.folder / "out"
+        wait_for(lambda: run("redact", node.pid, "-o", snapshot) and "timers changed" in run("memory", snapshot).stderr, 120)
+        for name, *rest in (["sql", "SELECT * FROM timers"], ["report", "-o", out], ["export", "--format", "pprof", "-o", out]):
+            self.assertEqual(run(name, snapshot, *rest).stderr.count("timers changed"), 1, name)
 
     def test_a_freeze_reads_them_exactly(self):
         node = self.node()
