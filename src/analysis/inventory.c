@@ -1,5 +1,6 @@
 #include "analysis/inventory.h"
 
+#include "base/clock.h"
 #include "source/cookies.h"
 
 struct reading {

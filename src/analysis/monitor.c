@@ -1,6 +1,7 @@
 #include "analysis/monitor.h"
 
 #include "analysis/growth.h"
+#include "base/clock.h"
 #include "recording/sample.h"
 
 #include <time.h>

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 struct unit {
 	const char *suffix;
@@ -106,18 +105,4 @@ bool bh_parse_count(const char *text, uint64_t *count)
 	errno = 0;
 	*count = strtoull(text, &end, 10);
 	return isdigit((unsigned char)*text) && !*end && !errno;
-}
-
-uint64_t bh_now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * BH_SECOND + (uint64_t)now.tv_nsec;
-}
-
-void bh_sleep(uint64_t ns)
-{
-	struct timespec left = {(time_t)(ns / BH_SECOND), (long)(ns % BH_SECOND)};
-	while (nanosleep(&left, &left) && errno == EINTR)
-		;
 }

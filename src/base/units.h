@@ -22,9 +22,6 @@ bool bh_parse_size(const char *text, uint64_t *bytes); // "30M", "1.5GiB", "4096
 bool bh_parse_time(const char *text, uint64_t *ns);    // "100ms", "1.5s", "0"
 bool bh_parse_count(const char *text, uint64_t *count);
 
-uint64_t bh_now_ns(void); // monotonic
-void bh_sleep(uint64_t ns);
-
 static inline uint64_t bh_known(uint64_t quantity)
 {
 	return quantity == BH_UNKNOWN ? 0 : quantity;

@@ -6,6 +6,7 @@
 // is nudged to the end of the slice; or, if it collects too often for that, the idle dirty CPU
 // schedulers are held, so that it waits in their queue for its next collection. Either way the
 // header is compared before and after, so a hold that lapses spoils an attempt and nothing else.
+#include "base/clock.h"
 #include "capture/freeze.h"
 #include "capture/mirror.h"
 

@@ -1,5 +1,6 @@
 #include "capture/calibrate.h"
 
+#include "base/clock.h"
 #include "erts/verify.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 #include "capture/capture.h"
 
+#include "base/clock.h"
 #include "capture/image.h"
 #include "erts/flavor.h"
 #include "erts/verify.h"

@@ -1,5 +1,6 @@
 #include "capture/dump.h"
 
+#include "base/clock.h"
 #include "erts/flavor.h"
 #include "erts/halted.h"
 

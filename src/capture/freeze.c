@@ -1,5 +1,7 @@
 #include "capture/freeze.h"
 
+#include "base/clock.h"
+
 #include <sys/mman.h>
 
 #define CHUNK_BYTES (256 * BH_KIB)

@@ -1,5 +1,7 @@
 #include "capture/glance.h"
 
+#include "base/clock.h"
+
 #define CODE_LIFETIME (10 * BH_SECOND)
 
 // What is remembered of an address would be wrong once other code is loaded there.

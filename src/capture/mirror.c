@@ -1,5 +1,7 @@
 #include "capture/mirror.h"
 
+#include "base/clock.h"
+
 #define CHUNK_BYTES (2 * BH_MIB)
 #define FASTEST_COLLECTION 10 // bytes a nanosecond
 #define FASTEST_STACK 4       // growth, in bytes a nanosecond

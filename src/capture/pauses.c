@@ -1,5 +1,7 @@
 #include "capture/pauses.h"
 
+#include "base/clock.h"
+
 #define STOP_REST 9 // times as long as the stop: the node runs nine tenths of the time
 #define PARK_REST 1
 #define DOZE_TIME (500 * BH_US)

@@ -1,5 +1,7 @@
 #include "capture/secrets.h"
 
+#include "base/clock.h"
+
 #define COLLECTION_PATIENCE (2 * BH_SECOND)
 
 static void trace(struct bh_secrets *secrets, bh_addr address, char *bytes)

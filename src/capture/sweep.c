@@ -1,5 +1,6 @@
 // The optimistic copy, in three rounds: small idle processes in batches; then, one by one, the
 // large and the ones that moved; last and alone, what is left.
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "capture/dump.h"
 #include "capture/freeze.h"

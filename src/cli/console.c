@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/top/terminal.h"
 

@@ -1,4 +1,5 @@
 #include "analysis/diff/compare.h"
+#include "base/clock.h"
 #include "cli/cli.h"
 #include "output/json_diff.h"
 

@@ -1,6 +1,7 @@
 #include "analysis/diff/compare.h"
 #include "analysis/doubts.h"
 #include "analysis/story/tell.h"
+#include "base/clock.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "cli/traces.h"

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "cli/top/keys.h"
 #include "cli/top/terminal.h"
 #include "output/cell.h"

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/file.h"
 #include "cli/cli.h"
 #include "output/cell.h"

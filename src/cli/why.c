@@ -1,5 +1,6 @@
 #include "analysis/findings/judge.h"
 #include "analysis/story/tell.h"
+#include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/paste.h"
 #include "output/json_stores.h"

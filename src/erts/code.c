@@ -1,5 +1,6 @@
 #include "erts/code.h"
 
+#include "base/clock.h"
 #include "model/object.h"
 
 #define HEADER_ATTRIBUTES 8 // then their size

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/sort.h"
 #include "erts/code.h"
 

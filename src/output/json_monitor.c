@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/utf8.h"
 #include "output/report_monitor.h"
 

@@ -1,6 +1,7 @@
 #include "output/report_monitor.h"
 
 #include "analysis/phrases.h"
+#include "base/clock.h"
 #include "output/reports.h"
 #include "source/cookies.h"
 

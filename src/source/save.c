@@ -1,5 +1,6 @@
 #include "source/save.h"
 
+#include "base/clock.h"
 #include "capture/freeze.h"
 #include "capture/secrets.h"
 #include "erts/closure.h"

@@ -1,5 +1,6 @@
 #include "target/fate.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 
 #include <fcntl.h>

@@ -1,5 +1,6 @@
 #include "target/hold.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "target/live.h"
 #include "target/processor.h"

@@ -1,5 +1,6 @@
 #include "target/inject.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "target/native.h"

@@ -1,5 +1,6 @@
 #include "target/procfs.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
 
@@ -11,7 +12,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #define LARGEST_FILE (256 * BH_MIB)
@@ -82,10 +82,8 @@ uint64_t bh_procfs_started_ticks(pid_t pid)
 
 uint64_t bh_procfs_now_ticks(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_BOOTTIME, &now);
 	uint64_t tick_ns = BH_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-	return ((uint64_t)now.tv_sec * BH_SECOND + (uint64_t)now.tv_nsec) / tick_ns;
+	return bh_clock_ns(CLOCK_BOOTTIME) / tick_ns;
 }
 
 char *bh_procfs_user(pid_t pid)

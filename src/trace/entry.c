@@ -1,5 +1,6 @@
 #include "trace/entry.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/spawn.h"
 #include "base/units.h"

@@ -1,5 +1,6 @@
 #include "trace/link.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "target/live.h"
 

@@ -1,5 +1,6 @@
 #include "trace/naming.h"
 
+#include "base/clock.h"
 #include "base/utf8.h"
 #include "erts/code.h"
 #include "erts/probing.h"

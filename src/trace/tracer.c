@@ -1,5 +1,6 @@
 #include "trace/tracer.h"
 
+#include "base/clock.h"
 #include "base/utf8.h"
 #include "erts/probing.h"
 #include "model/syntax.h"

@@ -1,11 +1,11 @@
 #include "watch/journal.h"
 
+#include "base/clock.h"
 #include "base/utf8.h"
 #include "watch/hook.h"
 #include "watch/tidings.h"
 
 #include <sys/wait.h>
-#include <time.h>
 
 #define RING_SHARE 4          // of the quota
 #define LONGEST_WAIT_MS 10000 // of the node's save, for the culprit to stop growing
@@ -36,9 +36,7 @@ struct bh_error *bh_journal_init(struct bh_journal *journal, const struct bh_wat
 		(struct bh_journal){plan, .saver = {&journal->ring, plan->quota_bytes - ring_bytes,
 						    plan->options, plan->redacts}};
 	// One reading of the clock keeps a recording in order, whatever is done to the clock later.
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	journal->epoch_ns = (uint64_t)now.tv_sec * BH_SECOND + (uint64_t)now.tv_nsec - bh_now_ns();
+	journal->epoch_ns = bh_clock_ns(CLOCK_REALTIME) - bh_now_ns();
 	BH_TRY(bh_ring_init(&journal->ring, plan->folder, ring_bytes));
 	return plan->redacts ? check_for_data(plan->folder) : NULL;
 }

@@ -1,5 +1,6 @@
 #include "watch/saver.h"
 
+#include "base/clock.h"
 #include "redact/redact.h"
 #include "source/save.h"
 

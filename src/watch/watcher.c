@@ -3,12 +3,11 @@
 #include "watch/watcher.h"
 
 #include "analysis/episode.h"
+#include "base/clock.h"
 #include "source/cookies.h"
 #include "source/nodes.h"
 #include "watch/journal.h"
 #include "watch/tidings.h"
-
-#include <time.h>
 
 #define POLL_INTERVAL (100 * BH_MS)
 #define RISING_POLL_INTERVAL (25 * BH_MS)
@@ -47,9 +46,7 @@ struct watch {
 
 static uint64_t work_ns(void)
 {
-	struct timespec spent;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
-	return (uint64_t)spent.tv_sec * BH_SECOND + (uint64_t)spent.tv_nsec;
+	return bh_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static bool is_cancelled(const struct watcher *watcher)

@@ -1,6 +1,7 @@
 // One instant cannot tell an idle process from a busy one between two jobs. In a running node, a
 // process that looks wasteful is looked at again a moment later.
 #include "analysis/findings/rules.h"
+#include "base/clock.h"
 #include "source/live.h"
 
 #define WAIT (500 * BH_MS)

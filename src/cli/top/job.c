@@ -1,5 +1,7 @@
 #include "cli/top/job.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -1,5 +1,6 @@
 #include "cli/top/keys.h"
 
+#include "base/clock.h"
 #include "cli/top/draw.h"
 
 #include <curses.h>

@@ -1,18 +1,12 @@
 #include "cli/top/readings.h"
 
+#include "base/clock.h"
+
 #include <poll.h>
-#include <time.h>
 
 #define LONGEST_WAIT (200 * BH_MS)
 #define CORE_SHARE 25 // each kind of reading takes a twenty-fifth of a core at most
 #define LEDGER_MEMORY (256 * BH_MIB)
-
-static uint64_t cpu_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-	return (uint64_t)now.tv_sec * BH_SECOND + (uint64_t)now.tv_nsec;
-}
 
 struct bh_options bh_gently(struct bh_options options)
 {
@@ -70,7 +64,7 @@ static void tend_jobs(struct bh_top *top)
 // process's name, which is not repeated.
 static void pace(struct bh_top *top)
 {
-	uint64_t spent_ns = cpu_ns() - top->spent_ns;
+	uint64_t spent_ns = bh_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - top->spent_ns;
 	bool is_first = top->monitor.resident.reading_count == 1;
 	top->spent_ns += spent_ns;
 	top->next_ns =

@@ -1,6 +1,7 @@
 // Divides the resident bytes of every carrier among the lines of the ledger, block by block.
 #include "erts/stores/blocks.h"
 
+#include "base/clock.h"
 #include "base/parallel.h"
 
 #define MUCH_SHARE 5 // of the resident size

@@ -3,6 +3,7 @@
 // On a node that runs on, most are simply newer than our copy of their owner. So when there are
 // enough to matter, the owners are looked at again, and only a block that is still there and still
 // unclaimed counts as ownerless.
+#include "base/clock.h"
 #include "erts/leaves.h"
 #include "erts/reader.h"
 #include "erts/stores/blocks.h"

@@ -1,0 +1,22 @@
+#include "base/clock.h"
+
+#include <errno.h>
+
+uint64_t bh_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * BH_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t bh_now_ns(void)
+{
+	return bh_clock_ns(CLOCK_MONOTONIC);
+}
+
+void bh_sleep(uint64_t ns)
+{
+	struct timespec left = {(time_t)(ns / BH_SECOND), (long)(ns % BH_SECOND)};
+	while (nanosleep(&left, &left) && errno == EINTR)
+		;
+}
