@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/verdict.h"
+#include "target/room.h"
 
 struct bh_chosen_process {
 	uint64_t total_bytes;       // its memory, and the binaries that go to it

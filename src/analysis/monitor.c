@@ -3,6 +3,7 @@
 #include "analysis/growth.h"
 #include "base/clock.h"
 #include "recording/sample.h"
+#include "target/procfs.h"
 
 #include <time.h>
 #include <xxhash.h>

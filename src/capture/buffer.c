@@ -1,7 +1,7 @@
 #include "capture/buffer.h"
 
 #include "base/file.h"
-#include "target/procfs.h"
+#include "target/pagemap.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "erts/verify.h"
+#include "target/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,6 +4,9 @@
 #include "capture/image.h"
 #include "erts/flavor.h"
 #include "erts/verify.h"
+#include "target/pagemap.h"
+#include "target/procfs.h"
+#include "target/room.h"
 
 #include <unistd.h>
 
@@ -18,8 +21,8 @@ static void find_swapped(struct bh_capture *capture)
 	BH_EACH(mapping, capture->live.mappings) {
 		resident.count = 0;
 		if (mapping->permissions[1] == 'w')
-			bh_procfs_residency(capture->live.pid, mapping->span, &resident,
-					    &capture->swapped, NULL);
+			bh_pagemap_read(capture->live.pid, mapping->span, &resident,
+					&capture->swapped, NULL);
 	}
 	free(resident.at);
 }
@@ -84,7 +87,7 @@ struct bh_error *bh_capture_init(struct bh_capture *capture, pid_t pid,
 	BH_TRY(options->stand_in ? bh_mappings_init(&capture->live.mappings, pid)
 				 : bh_live_init(&capture->live, pid));
 	if (!options->keeps_oom_score)
-		bh_procfs_volunteer_for_oom();
+		bh_volunteer_for_oom();
 	find_swapped(capture);
 	struct bh_error *error = identify(capture, pid);
 	return capture->live.mappings.count ? bh_capture_explain(capture, error) : error;

@@ -1,6 +1,7 @@
 #include "capture/freeze.h"
 
 #include "base/clock.h"
+#include "target/procfs.h"
 
 #include <sys/mman.h>
 

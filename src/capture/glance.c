@@ -1,6 +1,8 @@
 #include "capture/glance.h"
 
 #include "base/clock.h"
+#include "target/pagemap.h"
+#include "target/procfs.h"
 
 #define CODE_LIFETIME (10 * BH_SECOND)
 
@@ -31,7 +33,7 @@ static bool has_swapped_stack(pid_t pid, const struct bh_header *header)
 	bh_spans resident = {0};
 	bh_spans swapped = {0};
 	bh_addr top = BH_FIELD(header, stack_top) / BH_PAGE * BH_PAGE;
-	bh_procfs_residency(pid, (struct bh_span){top, 2 * BH_PAGE}, &resident, &swapped, NULL);
+	bh_pagemap_read(pid, (struct bh_span){top, 2 * BH_PAGE}, &resident, &swapped, NULL);
 	free(resident.at);
 	free(swapped.at);
 	return swapped.count;

@@ -1,6 +1,8 @@
 #include "capture/pages.h"
 
 #include "base/units.h"
+#include "target/pagemap.h"
+#include "target/procfs.h"
 #include "target/residency.h"
 
 // The JIT writes code through one mapping of a memfd and runs it through another. Only the first
@@ -72,8 +74,7 @@ struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span
 		bool is_data = bh_span_end(mapping->span) > program_data.start &&
 			       mapping->span.start < bh_span_end(program_data);
 		bool is_wanted = may[1] == 'w' || is_data || (may[2] == 'x' && !*mapping->name);
-		if (!bh_procfs_residency(pid, mapping->span, &resident, &swapped, &common) &&
-		    is_wanted)
+		if (!bh_pagemap_read(pid, mapping->span, &resident, &swapped, &common) && is_wanted)
 			error = bh_error_system("cannot read the page map of pid %d", pid);
 		const struct bh_mapping *twin =
 			is_wanted ? executable_twin(&pages->mappings, mapping) : NULL;

@@ -3,6 +3,7 @@
 
 #include "erts/header.h"
 #include "target/hold.h"
+#include "target/procfs.h"
 
 enum bh_pause_kind {
 	BH_STOP,   // the normal schedulers

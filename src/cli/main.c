@@ -1,5 +1,6 @@
 #include "base/parallel.h"
 #include "cli/cli.h"
+#include "target/room.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -110,7 +111,7 @@ static uint64_t usable_bytes(void)
 	struct rlimit data = {RLIM_INFINITY};
 	getrlimit(RLIMIT_AS, &space);
 	getrlimit(RLIMIT_DATA, &data);
-	return bh_min(bh_procfs_free_bytes(), bh_min(space.rlim_cur, data.rlim_cur));
+	return bh_min(bh_room_free_bytes(), bh_min(space.rlim_cur, data.rlim_cur));
 }
 
 int main(int argc, char **argv)

@@ -4,7 +4,7 @@
 #include "erts/claims.h"
 #include "erts/profile.h"
 #include "model/process.h"
-#include "target/procfs.h"
+#include "target/mappings.h"
 
 #include <pthread.h>
 

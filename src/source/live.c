@@ -2,6 +2,7 @@
 
 #include "capture/freeze.h"
 #include "erts/stores/depot.h"
+#include "target/procfs.h"
 
 #include <time.h>
 

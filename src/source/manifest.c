@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "erts/code.h"
+#include "target/procfs.h"
 
 #include <stdio.h>
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "target/procfs.h"
 
 struct bh_node_row {
 	uint64_t os_pid;

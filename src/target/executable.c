@@ -1,5 +1,7 @@
 #include "target/executable.h"
 
+#include "target/procfs.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>

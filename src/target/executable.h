@@ -1,6 +1,7 @@
 // The program that a target runs.
 #pragma once
 
+#include "base/text.h"
 #include "target/live.h"
 #include "target/processor.h"
 #include "target/unit.h"

@@ -2,6 +2,9 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "target/pagemap.h"
+#include "target/procfs.h"
+#include "target/room.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -50,8 +53,8 @@ static void find_dump(struct bh_fate *fate)
 
 static struct bh_oom_kills count_kills(const struct bh_fate *fate)
 {
-	return (struct bh_oom_kills){bh_procfs_oom_kills(),
-				     bh_procfs_read_oom_kills(fate->cgroup_kills)};
+	return (struct bh_oom_kills){bh_oom_kills_of_machine(),
+				     bh_oom_kills_read(fate->cgroup_kills)};
 }
 
 // On a machine of many containers, a kill may be a neighbour's. A runtime removes the cgroup
@@ -68,7 +71,7 @@ struct bh_error *bh_fate_init(struct bh_fate *fate, pid_t pid)
 {
 	BH_AUTO_FREE char *path = bh_format("/proc/%d/statm", pid);
 	*fate = (struct bh_fate){pid, .handle = (int)syscall(SYS_pidfd_open, pid, 0), .folder = -1,
-				 .cgroup_kills = bh_procfs_open_oom_kills(pid)};
+				 .cgroup_kills = bh_oom_kills_open(pid)};
 	fate->oom_kills[0] = fate->oom_kills[1] = count_kills(fate);
 	find_dump(fate);
 	fate->sizes = open(path, O_RDONLY | O_CLOEXEC);

@@ -2,7 +2,11 @@
 // is no child of ours, so the kernel may not say.
 #pragma once
 
-#include "target/procfs.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 struct bh_oom_kills {
 	uint64_t machine, cgroup; // each may be BH_UNKNOWN

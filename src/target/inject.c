@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "target/native.h"
+#include "target/procfs.h"
 
 #include <errno.h>
 #include <signal.h>

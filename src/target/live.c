@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "target/procfs.h"
 
 #include <errno.h>
 #include <limits.h>

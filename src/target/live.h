@@ -1,7 +1,7 @@
 // A running target, read with process_vm_readv. Nothing here stops it or writes to it.
 #pragma once
 
-#include "target/procfs.h"
+#include "target/mappings.h"
 
 struct bh_live {
 	struct bh_memory memory;

@@ -1,5 +1,7 @@
 #include "target/malloc.h"
 
+#include "base/text.h"
+
 #define HEAP_ALIGNMENT (64 * BH_MIB)
 #define CHUNK_ALIGNMENT 16
 #define SMALLEST_CHUNK 32

@@ -1,7 +1,7 @@
 // The heaps of glibc's malloc. With another allocator in its place, nothing here matches.
 #pragma once
 
-#include "target/procfs.h"
+#include "target/mappings.h"
 #include "target/window.h"
 
 typedef void bh_chunk_visitor(void *context, struct bh_span chunk, bool is_free);

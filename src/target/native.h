@@ -1,7 +1,9 @@
 // Names for the native code of a running target, from its own files. Nothing is fetched.
 #pragma once
 
-#include "target/procfs.h"
+#include "target/memory.h"
+
+#include <sys/types.h>
 
 // The strings are the frame's own. What is unknown is NULL or 0.
 struct bh_native_frame {

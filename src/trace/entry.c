@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "target/inject.h"
 #include "target/native.h"
+#include "target/procfs.h"
 #include "trace/image.h"
 
 #include <dlfcn.h>

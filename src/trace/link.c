@@ -1,8 +1,10 @@
 #include "trace/link.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "target/live.h"
+#include "target/procfs.h"
 
 #include <dirent.h>
 #include <errno.h>

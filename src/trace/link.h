@@ -1,8 +1,11 @@
 // Our end of the channel to a probe.
 #pragma once
 
+#include "base/error.h"
 #include "probe/protocol.h"
-#include "target/procfs.h"
+#include "target/memory.h"
+
+#include <sys/types.h>
 
 #include <pthread.h>
 

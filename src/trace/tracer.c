@@ -5,6 +5,7 @@
 #include "erts/probing.h"
 #include "model/syntax.h"
 #include "source/save.h"
+#include "target/procfs.h"
 #include "trace/leaks.h"
 #include "trace/sites.h"
 

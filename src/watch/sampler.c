@@ -1,5 +1,7 @@
 #include "watch/sampler.h"
 
+#include "target/room.h"
+
 #include <xxhash.h>
 
 #define SMALLEST_KEPT (256 * BH_KIB)
@@ -213,7 +215,7 @@ static void add_tables(struct bh_sampler *sampler, bool is_rising, bool are_all,
 void bh_sampler_survey(struct bh_sampler *sampler, bool is_rising, struct bh_survey *survey)
 {
 	const struct bh_standings *standings = &sampler->standings;
-	struct bh_room room = bh_procfs_room(sampler->live->capture.live.pid);
+	struct bh_room room = bh_room_of(sampler->live->capture.live.pid);
 	*survey = (struct bh_survey){{
 		.limit_bytes = room.limit_bytes,
 		.room_bytes = room.free_bytes,

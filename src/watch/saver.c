@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "redact/redact.h"
 #include "source/save.h"
+#include "target/room.h"
 
 #include <errno.h>
 #include <linux/magic.h>
@@ -151,7 +152,7 @@ static struct bh_error *write_snapshot(const struct bh_saver *saver, struct bh_s
 // The limit on the size of a file enforces the quota. It holds for scratch files too.
 static struct bh_error *save(const struct bh_saver *saver, pid_t target, struct bh_source **source)
 {
-	uint64_t free_memory = bh_procfs_free_bytes();
+	uint64_t free_memory = bh_room_free_bytes();
 	uint64_t room_bytes = 0;
 	struct rlimit limit;
 	BH_TRY(find_room(saver, free_memory, &room_bytes));
@@ -234,7 +235,7 @@ void bh_saver_cancel(struct bh_saver *saver, const char *reason)
 const struct bh_save_result *bh_saver_collect(struct bh_saver *saver)
 {
 	reap(saver, WNOHANG, "the save was killed, perhaps for want of memory");
-	if (saver->child && bh_procfs_free_bytes() < ROOM_TO_GO_ON)
+	if (saver->child && bh_room_free_bytes() < ROOM_TO_GO_ON)
 		bh_saver_cancel(saver, "memory ran short, and the node needs it");
 	if (!saver->is_busy || saver->child)
 		return NULL;

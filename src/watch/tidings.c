@@ -3,6 +3,7 @@
 #include "analysis/episode.h"
 #include "analysis/phrases.h"
 #include "base/utf8.h"
+#include "target/procfs.h"
 
 #include <signal.h>
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "source/cookies.h"
 #include "source/nodes.h"
+#include "target/procfs.h"
 #include "watch/journal.h"
 #include "watch/tidings.h"
 

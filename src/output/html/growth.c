@@ -2,6 +2,7 @@
 #include "base/utf8.h"
 #include "output/html/html.h"
 #include "output/json_diff.h"
+#include "target/room.h"
 
 #define MOST_CHANGES 300 // in each list
 

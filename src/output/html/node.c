@@ -3,6 +3,7 @@
 #include "output/html/html.h"
 #include "output/json_stores.h"
 #include "output/reports.h"
+#include "target/room.h"
 
 #define STORE_ROWS 2000 // in each list of `memory`
 #define BINARY_HOLDERS 20

@@ -2,6 +2,7 @@
 #include "base/utf8.h"
 #include "output/html/html.h"
 #include "output/json_story.h"
+#include "target/room.h"
 
 #include <xxhash.h>
 

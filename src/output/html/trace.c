@@ -2,6 +2,7 @@
 #include "base/utf8.h"
 #include "output/html/html.h"
 #include "output/traced.h"
+#include "target/room.h"
 #include "trace/events.h"
 #include "trace/sites.h"
 

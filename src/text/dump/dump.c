@@ -1,6 +1,6 @@
 #include "text/dump/dump.h"
 
-#include "target/procfs.h"
+#include "target/pagemap.h"
 
 #include <sys/mman.h>
 
