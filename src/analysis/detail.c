@@ -212,10 +212,7 @@ static void find_callee(struct bh_detail *detail, struct bh_process *process)
 
 struct bh_error *bh_check_for_ring(const struct bh_graph *graph)
 {
-	return graph->has_ring
-		       ? bh_error_create(BH_CORRUPT,
-					 "the terms of the process are damaged: they form a ring")
-		       : NULL;
+	return graph->has_ring ? bh_ring_fault() : NULL;
 }
 
 // A path may have been copied from output in the other syntax.

@@ -6,7 +6,6 @@
 #include "target/procfs.h"
 
 #include <time.h>
-#include <xxhash.h>
 
 #define GLANCED_STACK (2 * BH_KIB) // if that is all of it, its base says where the process began
 #define GLANCES_IN_STEP 256
@@ -184,14 +183,14 @@ static void note_stores(struct bh_monitor *monitor)
 	for (size_t i = 0; source->stores && i < source->stores->tables.count; i++) {
 		const struct bh_ets *ets = &source->stores->tables.at[i];
 		struct bh_monitored_table *table =
-			bh_meter_set(tables, XXH3_64bits(ets->id, strlen(ets->id)),
+			bh_meter_set(tables, bh_text_key(ets->id),
 				     (struct bh_level){ets->memory_bytes, ets->row_count});
 		table->ets = *ets;
 	}
 	bh_meter_close(tables, now_ns, monitor->has_all_tables, NULL, NULL);
 	BH_EACH(gauge, allocators)
-		note_total(&monitor->allocators, XXH3_64bits(gauge->name, strlen(gauge->name)),
-			   gauge->name, gauge->block_bytes);
+		note_total(&monitor->allocators, bh_text_key(gauge->name), gauge->name,
+			   gauge->block_bytes);
 	bh_meter_close(&monitor->allocators, now_ns, allocators.count, NULL, NULL);
 	free(allocators.at);
 	source->facts.rss_bytes = bh_procfs_bytes((pid_t)source->facts.os_pid, "VmRSS:");

@@ -94,7 +94,7 @@ static uint64_t row_signature(const struct bh_contents *contents, struct bh_proc
 static void *find_entry(struct bh_map *index, const char *text, void *entries, size_t count,
 			size_t stride)
 {
-	uint64_t *number = bh_map_at(index, XXH3_64bits(text, strlen(text)));
+	uint64_t *number = bh_map_at(index, bh_text_key(text));
 	if (*number && *number <= count)
 		return (char *)entries + (*number - 1) * stride;
 	*number = count < MOST_KINDS ? count + 1 : 0;
@@ -188,7 +188,7 @@ static void add_detail(struct bh_contents *contents, struct bh_detail *more)
 	struct bh_detail *detail = &contents->detail;
 	struct bh_map ids = {0};
 	BH_EACH(holder, more->holders) {
-		*bh_map_at(&ids, holder->id) = XXH3_64bits(holder->path, strlen(holder->path));
+		*bh_map_at(&ids, holder->id) = bh_text_key(holder->path);
 		holder->id = bh_map_get(&ids, holder->id);
 		holder->above = bh_map_get(&ids, holder->above);
 		struct bh_holder_row *known =

@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -10,6 +11,12 @@ __attribute__((weak)) _Noreturn void bh_out_of_memory(size_t size)
 {
 	(void)size;
 	abort();
+}
+
+void bh_check_for_enomem(void)
+{
+	if (errno == ENOMEM)
+		bh_out_of_memory(0);
 }
 
 void *bh_alloc(size_t count, size_t size)

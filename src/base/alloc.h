@@ -18,6 +18,8 @@
 
 // Weak: the default aborts, and a program replaces it to leave with a message.
 _Noreturn void bh_out_of_memory(size_t size);
+// After a library that hides a failed allocation, or takes it for bad input. Clear errno before.
+void bh_check_for_enomem(void);
 
 void *bh_alloc(size_t count, size_t size) __attribute__((returns_nonnull)); // zeroed
 void *bh_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));

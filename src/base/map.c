@@ -3,6 +3,12 @@
 #include "base/vec.h"
 
 #include <string.h>
+#include <xxhash.h>
+
+uint64_t bh_text_key(const char *text)
+{
+	return text ? XXH3_64bits(text, strlen(text)) : 0;
+}
 
 void bh_map_grow(struct bh_map *map)
 {

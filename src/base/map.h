@@ -23,6 +23,8 @@ static inline uint64_t bh_mix(uint64_t hash, uint64_t word)
 	return ((uint64_t)product ^ (uint64_t)(product >> 64)) + (hash << 7);
 }
 
+uint64_t bh_text_key(const char *text); // its hash; 0 for NULL
+
 static inline struct bh_map_entry *bh_map_probe(const struct bh_map *map, uint64_t key)
 {
 	size_t mask = map->capacity - 1;

@@ -32,7 +32,8 @@ struct bh_error *bh_look_for_trace(const char *argument, bool *is_trace)
 	if (is_piped && strcmp(argument, "-") != 0)
 		return NULL;
 	struct bh_input input;
-	struct bh_error *error = bh_input_open(&input, path, is_piped ? all_of_it : only_the_start);
+	struct bh_error *error =
+		bh_input_open(&input, path, is_piped ? all_of_it : only_the_start, 0);
 	if (error)
 		return bh_error_wrap(error, "%s", path);
 	*is_trace = bh_trace_recognise(input.start);

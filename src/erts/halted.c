@@ -2,8 +2,8 @@
 
 #include "erts/code.h"
 #include "erts/jit.h"
+#include "erts/scheduler.h"
 
-#define SCHEDULER_PROCESS 21 // words into an ErtsSchedulerData, whose first points to its registers
 #define MOST_LINKS 8
 #define MOST_GROWTH 2 // of a heap in one collection
 
@@ -100,9 +100,9 @@ static bool is_saved_for_call(struct bh_vm *vm, const struct bh_header *header,
 	for (uint32_t at = 0; at < vm->profile.process_size; at += BH_WORD) {
 		bh_addr scheduler = bh_load(header->bytes, at, BH_WORD);
 		if (scheduler % 64 || !scheduler || is_in_heap(header, scheduler) ||
-		    bh_peek(memory, scheduler + SCHEDULER_PROCESS * BH_WORD) != header->address)
+		    bh_peek(memory, scheduler + BH_SCHEDULER_PROCESS * BH_WORD) != header->address)
 			continue;
-		bh_addr base = bh_peek(memory, scheduler);
+		bh_addr base = bh_peek(memory, scheduler + BH_SCHEDULER_REGISTERS * BH_WORD);
 		const struct bh_registers *thread = find_caller(core, base);
 		if (thread)
 			return jits[core->processor]->stand_in_call(vm, core, thread, base, stance);

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/sort.h"
+#include "erts/atom.h"
 #include "erts/code.h"
 
 #define LARGEST_DATA (64 * BH_MIB)

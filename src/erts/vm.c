@@ -1,15 +1,12 @@
 #include "erts/vm.h"
 
+#include "erts/atom.h"
 #include "erts/leaves.h"
 #include "model/servers.h"
 
 #include <stdatomic.h>
 
-#define SEGMENT_ATOMS 1024
-#define ATOM_LENGTH 24
-#define ATOM_TEXT 32
 #define MOST_LOCKED_WORDS 64
-#define LONGEST_ATOM 1024 // 255 characters of UTF-8
 
 struct bh_memo_entry {
 	uint64_t key;
@@ -39,33 +36,6 @@ const void *bh_vm_recall(struct bh_vm *vm, struct bh_memo *memo, uint64_t key, s
 		atomic_store_explicit(recent, entry, memory_order_release);
 	}
 	return entry->is_decoded ? entry->value : NULL;
-}
-
-bool bh_read_atom(const struct bh_release *release, struct bh_memory *memory, bh_addr segments,
-		  uint64_t index, bh_text *text)
-{
-	// The count of entries is the int before the pointer.
-	uint64_t table[2];
-	if (!bh_read(memory, segments - BH_WORD, sizeof(table), table) || index >= table[0] >> 32)
-		return false;
-	bh_addr segment = bh_peek(memory, table[1] + index / SEGMENT_ATOMS * BH_WORD);
-	bh_addr address = segment ? bh_peek(memory, segment + index % SEGMENT_ATOMS * BH_WORD) : 0;
-	char atom[ATOM_TEXT + BH_WORD];
-	if (!address || !bh_read(memory, address, sizeof(atom), atom))
-		return false;
-	size_t size = bh_load(atom, ATOM_LENGTH, 2);
-	bh_addr start = bh_load(atom, ATOM_TEXT, BH_WORD);
-	if (release->has_binary_atoms && size <= BH_LARGEST_HEAP_BINARY)
-		start = bh_address_of(start) + 2 * BH_WORD;
-	else if (release->has_binary_atoms)
-		start = bh_peek(memory, bh_address_of(start) + BH_WORD) & ~(bh_addr)BH_SLICE_FLAGS;
-	if (size > LONGEST_ATOM)
-		return false;
-	BH_RESERVE(*text, size + 1);
-	if (size && !bh_read(memory, start, size, text->at + text->count))
-		return false;
-	text->count += size;
-	return true;
 }
 
 bool bh_read_past_locks(const struct bh_vm *vm, struct bh_memory *memory, bh_addr address,
@@ -126,7 +96,7 @@ struct bh_vm *bh_vm_create(const struct bh_profile *profile, const struct bh_roo
 		.memory = memory,
 		.literals = {roots->literal_start, roots->literal_size},
 		.name = roots->node_name,
-		.first_pid = 0x3,
+		.first_pid = BH_PID_TAG,
 		.release = profile->release,
 		.process_limit = roots->process_limit,
 	};

@@ -93,6 +93,3 @@ static inline uint64_t bh_lock_excess_bytes(const struct bh_vm *vm)
 typedef bool bh_decode(struct bh_vm *vm, uint64_t key, const void *argument, void *value);
 const void *bh_vm_recall(struct bh_vm *vm, struct bh_memo *memo, uint64_t key, size_t size,
 			 bh_decode *decode, const void *argument);
-
-bool bh_read_atom(const struct bh_release *release, struct bh_memory *memory, bh_addr segments,
-		  uint64_t index, bh_text *text);

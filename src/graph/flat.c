@@ -101,8 +101,5 @@ struct bh_error *bh_flat_size(struct bh_marks *marks, double *bytes)
 	free(sizer.frames.at);
 	free(sizer.memos.at);
 	bh_map_deinit(&sizer.literals);
-	return sizer.has_ring
-		       ? bh_error_create(BH_CORRUPT,
-					 "the terms of the process are damaged: they form a ring")
-		       : NULL;
+	return sizer.has_ring ? bh_ring_fault() : NULL;
 }

@@ -170,3 +170,9 @@ uint64_t bh_marks_referrers(const struct bh_marks *marks, uint64_t index)
 	uint64_t count = marks->counts[index];
 	return count < UINT8_MAX ? count : count + bh_map_get(&marks->overflow, index);
 }
+
+struct bh_error *bh_ring_fault(void)
+{
+	return bh_error_create(BH_CORRUPT,
+			       "the terms of the process are damaged: they form a ring");
+}

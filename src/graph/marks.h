@@ -1,6 +1,7 @@
 // The first pass over a process: what is reachable, and from how many places.
 #pragma once
 
+#include "base/error.h"
 #include "model/object.h"
 
 struct bh_marks {
@@ -81,3 +82,6 @@ static inline uint64_t bh_shared_rank(const struct bh_marks *marks, uint64_t ind
 	       (uint64_t)__builtin_popcountll(block->shared &
 					      (((uint64_t)1 << index % BH_RANK_BLOCK) - 1));
 }
+
+// For any pass that finds terms which refer to themselves.
+struct bh_error *bh_ring_fault(void);

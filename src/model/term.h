@@ -9,6 +9,8 @@ typedef uint64_t bh_term;
 
 #define BH_NONE ((bh_term)0) // no term
 #define BH_NIL_TERM ((bh_term)0x3b)
+#define BH_PID_TAG ((bh_term)0x3) // the low four bits of a local one
+#define BH_PORT_TAG ((bh_term)0x7)
 
 enum bh_kind {
 	BH_INVALID,
@@ -86,12 +88,12 @@ static inline bool bh_is_small(bh_term term)
 
 static inline bool bh_is_local_pid(bh_term term)
 {
-	return (term & 0xf) == 0x3;
+	return (term & 0xf) == BH_PID_TAG;
 }
 
 static inline bool bh_is_local_port(bh_term term)
 {
-	return (term & 0xf) == 0x7;
+	return (term & 0xf) == BH_PORT_TAG;
 }
 
 static inline int64_t bh_small_value(bh_term term)

@@ -366,8 +366,7 @@ static struct bh_error *find_listing(struct bh_catalog *catalog, struct bh_bytes
 		for (size_t i = 0; i < catalog->listings.count; i++) {
 			struct bh_figure text =
 				bh_show_pid(source->node, catalog->listings.at[i].pid);
-			*bh_map_at(&catalog->listing_index,
-				   XXH3_64bits(text.text, strlen(text.text))) = i + 1;
+			*bh_map_at(&catalog->listing_index, bh_text_key(text.text)) = i + 1;
 		}
 		catalog->has_listings = true;
 	}

@@ -38,7 +38,7 @@ static struct bh_error *read_whole(int fd, bh_text *script)
 struct bh_error *bh_script_load(const char *path, bh_text *script)
 {
 	struct bh_input input;
-	BH_TRY(bh_input_open(&input, path, most_bytes));
+	BH_TRY(bh_input_open(&input, path, most_bytes, 0));
 	struct bh_error *error = read_whole(input.fd, script);
 	close(input.fd);
 	BH_TRY(error);

@@ -2,7 +2,6 @@
 
 #include <xxhash.h>
 
-#define PID_TAG 0x3
 #define SERIAL_SHIFT 4
 #define NUMBER_SHIFT 36
 
@@ -25,7 +24,7 @@ void bh_names_init(struct bh_names *names)
 {
 	static const struct bh_node_operations operations = {.atom = atom_text,
 							     .identity = identity};
-	*names = (struct bh_names){{&operations, .first_pid = PID_TAG}};
+	*names = (struct bh_names){{&operations, .first_pid = BH_PID_TAG}};
 }
 
 void bh_names_deinit(struct bh_names *names)
@@ -82,5 +81,5 @@ bh_term bh_names_pid(const char *text)
 	uint64_t serial = *rest == '.' ? strtoull(rest + 1, NULL, 10) : UINT64_MAX;
 	return number >> (64 - NUMBER_SHIFT) || serial >> 32
 		       ? BH_NONE
-		       : number << NUMBER_SHIFT | serial << SERIAL_SHIFT | PID_TAG;
+		       : number << NUMBER_SHIFT | serial << SERIAL_SHIFT | BH_PID_TAG;
 }

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #define SEGMENT_SHARE 8 // of the ring
 
@@ -183,7 +182,7 @@ static uint64_t stack_number(const struct speller *speller, const struct bh_site
 	BH_AUTO_FREE char *text = json_dumps(frames, JSON_COMPACT);
 	if (!text)
 		bh_out_of_memory(0);
-	uint64_t *number = bh_map_at(&speller->ring->stacks, XXH3_64bits(text, strlen(text)));
+	uint64_t *number = bh_map_at(&speller->ring->stacks, bh_text_key(text));
 	if (!*number) {
 		*number = speller->ring->stacks.count;
 		json_auto_t *line = json_pack("{s:s, s:I, s:O}", "event", "stack", "id",

@@ -2,10 +2,10 @@
 // Quantities may be BH_UNKNOWN. Terms and sites belong to the node that goes with the sample.
 #pragma once
 
+#include "model/process.h"
 #include "model/syntax.h"
 
 #define BH_SAMPLED_FRAMES 8
-#define BH_LEAST_MESSAGE_BYTES 88 // what the VM charges, besides the term
 #define BH_BINARY_ALLOCATOR "binary_alloc"
 
 struct bh_sampled_stack {
@@ -70,5 +70,5 @@ static inline bool bh_sample_is_full(const struct bh_sample *sample)
 // The least that a process with such a heap and queue takes.
 static inline uint64_t bh_own_bytes(uint64_t heap_bytes, uint64_t message_count)
 {
-	return bh_known(heap_bytes) + bh_known(message_count) * BH_LEAST_MESSAGE_BYTES;
+	return bh_known(heap_bytes) + bh_known(message_count) * BH_MESSAGE_BYTES;
 }

@@ -7,9 +7,6 @@
 
 #include <inttypes.h>
 
-#define PID_TAG 0x3
-#define PORT_TAG 0x7
-
 // A slogan is any text that the node gave to halt/1, or the reason for which a process ended. Only
 // what says why the VM died is kept.
 static char *redact_slogan(const struct bh_crash *crash)
@@ -104,8 +101,8 @@ static json_t *describe(struct bh_source *source, struct bh_notes *notes,
 					 (int)node->release, "word_bytes", (int)bh_word_bytes(node),
 					 "fun_first_child", node->encoding.fun_terms,
 					 "fun_first_variable", node->encoding.fun_env, "pid_bits",
-					 id_bits_to_json(node, BH_PID, PID_TAG), "port_bits",
-					 id_bits_to_json(node, BH_PORT, PORT_TAG)));
+					 id_bits_to_json(node, BH_PID, BH_PID_TAG), "port_bits",
+					 id_bits_to_json(node, BH_PORT, BH_PORT_TAG)));
 	json_object_update_new(description,
 			       json_pack("{s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "total_bytes",
 					 (json_int_t)source->facts.total_bytes, "has_losses",

@@ -40,16 +40,9 @@ static la_ssize_t next_block(struct archive *archive, void *context, const void 
 	return size;
 }
 
-// libarchive takes a failed allocation for bad input, or goes on without a filter.
-static void check_memory(void)
-{
-	if (errno == ENOMEM)
-		bh_out_of_memory(0);
-}
-
 static struct bh_error *damaged(void)
 {
-	check_memory();
+	bh_check_for_enomem();
 	return bh_error_create(BH_CORRUPT, "it is compressed, and cut off or damaged");
 }
 
@@ -100,9 +93,10 @@ static struct bh_error *unpack(struct bh_input *input, struct archive *archive,
 static struct bh_error *open_stream(struct bh_input *input, struct stream *stream, bool is_pipe,
 				    bh_input_limit *limit)
 {
+	// libarchive takes a failed allocation for bad input, or goes on without a filter.
 	errno = 0;
 	struct archive *archive = archive_read_new();
-	check_memory();
+	bh_check_for_enomem();
 	struct archive_entry *entry = NULL;
 	archive_read_support_filter_gzip(archive);
 	archive_read_support_filter_xz(archive);
@@ -112,7 +106,7 @@ static struct bh_error *open_stream(struct bh_input *input, struct stream *strea
 	archive_read_support_format_raw(archive);
 	archive_read_set_read_callback(archive, next_block);
 	archive_read_set_callback_data(archive, stream);
-	check_memory();
+	bh_check_for_enomem();
 	bool is_open = archive_read_open1(archive) == ARCHIVE_OK &&
 		       archive_read_next_header(archive, &entry) == ARCHIVE_OK;
 	struct bh_error *error = NULL;
@@ -129,13 +123,8 @@ static struct bh_error *open_stream(struct bh_input *input, struct stream *strea
 	return error;
 }
 
-struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_input_limit *limit)
-{
-	return bh_input_open_in(input, path, limit, 0);
-}
-
-struct bh_error *bh_input_open_in(struct bh_input *input, const char *path, bh_input_limit *limit,
-				  uint64_t memory_bytes)
+struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_input_limit *limit,
+			       uint64_t memory_bytes)
 {
 	// Opening does not wait for a pipe to have a writer. Reading does: that may be a person.
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -21,9 +21,8 @@ typedef uint64_t bh_input_limit(struct bh_bytes start);
 
 // What has to be unpacked goes to a nameless file in $TMPDIR or /var/tmp, up to a little over its
 // limit. A snapshot is left as it is. The caller closes `fd` after a success.
-struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_input_limit *limit);
-// The same, but with `memory_bytes` nothing is written to a disk, and more than that is refused.
-struct bh_error *bh_input_open_in(struct bh_input *input, const char *path, bh_input_limit *limit,
-				  uint64_t memory_bytes);
+// With `memory_bytes` nothing is written to a disk, and more than that is refused.
+struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_input_limit *limit,
+			       uint64_t memory_bytes);
 
 bool bh_trace_recognise(struct bh_bytes start);

@@ -1,5 +1,7 @@
 #include "source/nodes.h"
 
+#include "erts/atom.h"
+
 #include <limits.h>
 
 // The program can be renamed, but its threads keep their names.

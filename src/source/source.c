@@ -58,9 +58,8 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 				  struct bh_source **source)
 {
 	struct bh_input input;
-	BH_TRY(bh_input_open_in(&input, path, most_bytes,
-				options->keeps_off_disk ? bh_max(options->max_memory_bytes, 1)
-							: 0));
+	BH_TRY(bh_input_open(&input, path, most_bytes,
+			     options->keeps_off_disk ? bh_max(options->max_memory_bytes, 1) : 0));
 	if (bh_core_recognise(input.start))
 		return bh_core_open(input.fd, options, source);
 	if (bh_snapshot_recognise(input.start))

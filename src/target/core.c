@@ -148,14 +148,6 @@ static void read_vector(struct parser *parser, struct bh_bytes note)
 	}
 }
 
-static uint64_t hash_name(const char *name)
-{
-	uint64_t hash = 0;
-	for (; *name; name++)
-		hash = bh_mix(hash, (unsigned char)*name);
-	return hash;
-}
-
 // A count and the unit of offsets; a start, an end and an offset for each mapping; their names.
 static void read_files(struct parser *parser, struct bh_bytes note)
 {
@@ -179,7 +171,7 @@ static void read_files(struct parser *parser, struct bh_bytes note)
 		// Without a PT_LOAD, only this much can be said of its permissions.
 		struct bh_mapping file = {{entry[0], entry[1] - entry[0]}, "r-xp", entry[2] * unit};
 		if (is_mappable(file.span)) {
-			uint64_t *number = bh_map_at(&numbers, hash_name(name));
+			uint64_t *number = bh_map_at(&numbers, bh_text_key(name));
 			file.inode = *number = *number ? *number : i + 1;
 			file.name = bh_format("%.*s", LONGEST_PATH, name);
 			make_printable(file.name);

@@ -69,8 +69,7 @@ static struct bh_error *load(struct bh_executable *executable, int fd, const cha
 		executable->processor = bh_processor_of_elf(header.e_ident, header.e_machine);
 		find_segments(executable, elf, entry - header.e_entry);
 	}
-	if (errno == ENOMEM)
-		bh_out_of_memory(0);
+	bh_check_for_enomem();
 	elf_end(elf);
 	close(fd);
 	return NULL;

@@ -78,7 +78,7 @@ static struct bh_error *read_events(FILE *file, bh_take_event *take, void *conte
 struct bh_error *bh_trace_read(const char *path, bh_take_event *take, void *context, bool *is_whole)
 {
 	struct bh_input input;
-	BH_TRY(bh_input_open(&input, path, most_bytes));
+	BH_TRY(bh_input_open(&input, path, most_bytes, 0));
 	FILE *file = fdopen(input.fd, "r");
 	if (!file)
 		bh_out_of_memory(0);

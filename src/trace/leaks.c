@@ -66,11 +66,6 @@ static struct bh_estimate_sum weigh(const struct bh_sighting *sighting)
 	return (struct bh_estimate_sum){bytes, bytes * bytes * (1 - chance), 1 / chance, 1};
 }
 
-static uint64_t hash_place(const char *place)
-{
-	return XXH3_64bits(place, strlen(place));
-}
-
 static struct bh_leak_site *find_site(struct bh_leaks *leaks, struct bh_naming *naming,
 				      struct bh_sighting sighting)
 {
@@ -85,12 +80,12 @@ static struct bh_leak_site *find_site(struct bh_leaks *leaks, struct bh_naming *
 	BH_AUTO_FREE char *place = json_dumps(event, JSON_COMPACT);
 	if (!place)
 		bh_out_of_memory(0);
-	site = bh_map_pointer(&leaks->by_place, hash_place(place));
+	site = bh_map_pointer(&leaks->by_place, bh_text_key(place));
 	if (!site) {
 		site = bh_alloc(1, sizeof(*site));
 		site->place = bh_format("%s", place);
 		BH_PUSH(leaks->sites, site);
-		*bh_map_at(&leaks->by_place, hash_place(place)) = (uintptr_t)site;
+		*bh_map_at(&leaks->by_place, bh_text_key(place)) = (uintptr_t)site;
 	}
 	*bh_map_at(&leaks->by_addresses, key) = (uintptr_t)site;
 	return site;
@@ -110,7 +105,7 @@ static void weed(struct bh_leaks *leaks)
 			continue;
 		}
 		leaks->sites.at[leaks->kept_count++] = site;
-		*bh_map_at(&leaks->by_place, hash_place(site->place)) = (uintptr_t)site;
+		*bh_map_at(&leaks->by_place, bh_text_key(site->place)) = (uintptr_t)site;
 	}
 	leaks->sites.count = leaks->kept_count;
 }

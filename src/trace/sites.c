@@ -1,14 +1,13 @@
 #include "trace/sites.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #define SITE_FRAMES 3 // a helper such as lists:map/2 is often the innermost
 
 static uint64_t mix_value(uint64_t hash, const json_t *value)
 {
 	BH_AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-	return bh_mix(hash, text ? XXH3_64bits(text, strlen(text)) : 0);
+	return bh_mix(hash, bh_text_key(text));
 }
 
 static uint64_t mix_stack(uint64_t hash, const json_t *stack, size_t frames)

@@ -2,8 +2,6 @@
 
 #include "target/room.h"
 
-#include <xxhash.h>
-
 #define SMALLEST_KEPT (256 * BH_KIB)
 #define LEAST_GROWTH BH_MIB
 #define LISTED_TABLES 4
@@ -162,17 +160,12 @@ static void add_process(struct bh_sampler *sampler, const struct bh_leader *lead
 						     bh_known(row.binary_bytes))));
 }
 
-static uint64_t text_key(const char *text)
-{
-	return XXH3_64bits(text, strlen(text));
-}
-
 // Returns the growth of binaries.
 static uint64_t add_allocators(struct bh_sampler *sampler, bool is_rising, struct bh_survey *survey)
 {
 	uint64_t binary_growth = sampler->allocators.count ? 0 : BH_UNKNOWN;
 	BH_EACH(gauge, sampler->allocators) {
-		uint64_t bytes = note(&sampler->stores, is_rising, text_key(gauge->name),
+		uint64_t bytes = note(&sampler->stores, is_rising, bh_text_key(gauge->name),
 				      gauge->block_bytes);
 		BH_PUSH(survey->sample.allocators,
 			(struct bh_sampled_allocator){gauge->name, gauge->carrier_bytes,
@@ -190,8 +183,8 @@ static void add_tables(struct bh_sampler *sampler, bool is_rising, bool are_all,
 	struct bh_board boards[2] = {0};
 	for (size_t i = 0; stores && i < stores->tables.count; i++) {
 		const struct bh_ets *table = &stores->tables.at[i];
-		uint64_t bytes =
-			note(&sampler->stores, is_rising, text_key(table->id), table->memory_bytes);
+		uint64_t bytes = note(&sampler->stores, is_rising, bh_text_key(table->id),
+				      table->memory_bytes);
 		enter(&boards[0], LISTED_TABLES, (struct bh_leader){table->memory_bytes, bytes, i});
 		enter(&boards[1], LISTED_GROWERS, (struct bh_leader){bytes, bytes, i});
 	}

@@ -1,12 +1,5 @@
 #include "analysis/diff/changes.h"
 
-#include <xxhash.h>
-
-uint64_t bh_text_key(const char *text)
-{
-	return XXH3_64bits(text, strlen(text));
-}
-
 struct bh_change *bh_compare(struct bh_comparison *comparison, enum bh_side side, uint64_t key,
 			     const char *name, uint64_t bytes, uint64_t count)
 {

@@ -35,7 +35,6 @@ struct bh_comparison {
 	struct bh_map index;
 };
 
-uint64_t bh_text_key(const char *text);
 // Adds to one side of the subject with this key. The result lasts until the next addition.
 struct bh_change *bh_compare(struct bh_comparison *comparison, enum bh_side side, uint64_t key,
 			     const char *name, uint64_t bytes, uint64_t count);

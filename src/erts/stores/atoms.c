@@ -1,9 +1,7 @@
-// The atom table: segments of pointers to entries, each with its length and where its text is.
+// How many atoms there are, and what they take.
+#include "erts/atom.h"
 #include "erts/stores/depot.h"
 
-#define SEGMENT_ATOMS 1024
-#define ENTRY_LENGTH 24
-#define ENTRY_TEXT 32
 #define TEXT_BLOCK_BYTES 32776 // up to OTP 27
 #define LITERAL_STEP (4 * BH_KIB)
 
@@ -24,22 +22,23 @@ struct bh_text_sizes bh_measure_atoms(struct bh_depot *depot)
 	const struct bh_owner owner = {BH_OF_VM};
 	bool are_literals = depot->vm->release->has_binary_atoms;
 	bh_addr segments = bh_peek(memory, depot->vm->roots.atom_segments);
-	bh_addr entries[SEGMENT_ATOMS];
+	bh_addr entries[BH_SEGMENT_ATOMS];
 	bh_addr text_end = 0;
 	bh_addr landmark = 0;
 	struct bh_text_sizes sizes = {0};
 	for (uint64_t i = 0; i < depot->stores.atom_count; i++) {
-		if (i % SEGMENT_ATOMS == 0) {
-			bh_addr segment = bh_peek(memory, segments + i / SEGMENT_ATOMS * BH_WORD);
+		if (i % BH_SEGMENT_ATOMS == 0) {
+			bh_addr segment =
+				bh_peek(memory, segments + i / BH_SEGMENT_ATOMS * BH_WORD);
 			if (!bh_read(memory, segment, sizeof(entries), entries))
 				break;
 			bh_claim(claims, segment, BH_USE_ATOM, owner);
 		}
-		char entry[ENTRY_TEXT + BH_WORD];
-		if (!bh_read(memory, entries[i % SEGMENT_ATOMS], sizeof(entry), entry))
+		char entry[BH_ATOM_TEXT + BH_WORD];
+		if (!bh_read(memory, entries[i % BH_SEGMENT_ATOMS], sizeof(entry), entry))
 			break;
-		bh_claim(claims, entries[i % SEGMENT_ATOMS], BH_USE_ATOM, owner);
-		bh_addr text = bh_load(entry, ENTRY_TEXT, BH_WORD);
+		bh_claim(claims, entries[i % BH_SEGMENT_ATOMS], BH_USE_ATOM, owner);
+		bh_addr text = bh_load(entry, BH_ATOM_TEXT, BH_WORD);
 		if (!are_literals && depot->globals.start - text < BH_GIB)
 			continue;
 		if (are_literals ? text - landmark >= LITERAL_STEP : text != text_end) {
@@ -47,7 +46,7 @@ struct bh_text_sizes bh_measure_atoms(struct bh_depot *depot)
 			landmark = text;
 			sizes.reserved_bytes += TEXT_BLOCK_BYTES;
 		}
-		text_end = text + bh_load(entry, ENTRY_LENGTH, 2);
+		text_end = text + bh_load(entry, BH_ATOM_LENGTH, 2);
 		sizes.used_bytes += text_end - text;
 	}
 	if (are_literals)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/observer.h"
+#include "erts/scheduler.h"
 #include "erts/stores/globals.h"
 #include "model/stores.h"
 #include "target/cache.h"
@@ -34,11 +35,7 @@ void bh_depot_freed(struct bh_stores *stores, bh_spans *spans);
 
 struct bh_scheduler {
 	bh_addr address;
-	enum bh_scheduler_kind {
-		BH_NORMAL_SCHEDULER,
-		BH_DIRTY_CPU,
-		BH_DIRTY_IO
-	} kind;
+	enum bh_scheduler_type kind;
 	uint64_t number;
 };
 

@@ -9,28 +9,20 @@
 #define MOST_SCHEDULERS 1024
 #define SEARCHED_STACK_WORDS 4096
 
-// In words of an ErtsSchedulerData.
-enum {
-	REGISTERS,
-	CURRENT_PROCESS = 21,
-	KIND,
-	NUMBER,
-	DIRTY_NUMBER,
-	SHADOW_PROCESS = 27,
-	HEAD_WORDS
-};
-
-static bool is_scheduler(const uint64_t *words, enum bh_scheduler_kind kind, uint64_t number)
+static bool is_scheduler(const uint64_t *words, enum bh_scheduler_type kind, uint64_t number)
 {
-	bool is_dirty = kind != BH_NORMAL_SCHEDULER;
-	return (uint32_t)words[KIND] == kind && words[is_dirty ? DIRTY_NUMBER : NUMBER] == number &&
-	       !words[is_dirty ? NUMBER : DIRTY_NUMBER] && bh_may_be_address(words[REGISTERS]) &&
-	       (is_dirty ? bh_may_be_address(words[SHADOW_PROCESS]) : !words[SHADOW_PROCESS]);
+	bool is_dirty = kind != BH_TYPE_NORMAL;
+	return (uint32_t)words[BH_SCHEDULER_TYPE] == kind &&
+	       words[is_dirty ? BH_SCHEDULER_DIRTY_NUMBER : BH_SCHEDULER_NUMBER] == number &&
+	       !words[is_dirty ? BH_SCHEDULER_NUMBER : BH_SCHEDULER_DIRTY_NUMBER] &&
+	       bh_may_be_address(words[BH_SCHEDULER_REGISTERS]) &&
+	       (is_dirty ? bh_may_be_address(words[BH_SCHEDULER_SHADOW_PROCESS])
+			 : !words[BH_SCHEDULER_SHADOW_PROCESS]);
 }
 
 static bool has_scheduler(struct bh_depot *depot, struct bh_scheduler scheduler)
 {
-	uint64_t words[HEAD_WORDS];
+	uint64_t words[BH_SCHEDULER_HEAD_WORDS];
 	return bh_read(&depot->benches->cache.memory, scheduler.address, sizeof(words), words) &&
 	       is_scheduler(words, scheduler.kind, scheduler.number);
 }
@@ -41,8 +33,8 @@ bool bh_list_schedulers(struct bh_depot *depot)
 	depot->schedulers.count = 0;
 	bh_cache_forget(&depot->benches->cache);
 	BH_EACH(glimpse, depot->globals.glimpses) {
-		enum bh_scheduler_kind kind = (uint32_t)glimpse->words[KIND];
-		if (kind > BH_DIRTY_IO || !is_scheduler(glimpse->words, kind, 1))
+		enum bh_scheduler_type kind = (uint32_t)glimpse->words[BH_SCHEDULER_TYPE];
+		if (kind > BH_TYPE_DIRTY_IO || !is_scheduler(glimpse->words, kind, 1))
 			continue;
 		BH_PUSH(depot->schedulers, (struct bh_scheduler){glimpse->address, kind, 1});
 		for (uint64_t size = SMALLEST_DATA; size <= LARGEST_DATA && !depot->scheduler_bytes;
@@ -55,7 +47,7 @@ bool bh_list_schedulers(struct bh_depot *depot)
 	bool has_normal = false;
 	for (size_t i = 0, count = depot->schedulers.count; i < count; i++) {
 		struct bh_scheduler next = depot->schedulers.at[i];
-		has_normal |= next.kind == BH_NORMAL_SCHEDULER;
+		has_normal |= next.kind == BH_TYPE_NORMAL;
 		while (next.address += depot->scheduler_bytes,
 		       ++next.number <= MOST_SCHEDULERS && has_scheduler(depot, next))
 			BH_PUSH(depot->schedulers, next);
@@ -63,7 +55,8 @@ bool bh_list_schedulers(struct bh_depot *depot)
 	// Those that are not on a thread's stack are in a block of the heaps' allocator.
 	BH_EACH(scheduler, depot->schedulers)
 		bh_claim_around(&depot->claims,
-				bh_peek(depot->memory, scheduler->address + REGISTERS * BH_WORD),
+				bh_peek(depot->memory,
+					scheduler->address + BH_SCHEDULER_REGISTERS * BH_WORD),
 				BH_USE_VM);
 	return has_normal;
 }
@@ -72,8 +65,8 @@ static bool read_current(struct bh_depot *depot, const struct bh_scheduler *sche
 			 struct bh_header *header, char *bytes)
 {
 	*header = (struct bh_header){
-		depot->vm, bh_peek(depot->memory, scheduler->address + CURRENT_PROCESS * BH_WORD),
-		bytes};
+		depot->vm,
+		bh_peek(depot->memory, scheduler->address + BH_SCHEDULER_PROCESS * BH_WORD), bytes};
 	return header->address &&
 	       bh_read(depot->memory, header->address, depot->vm->profile.process_size, bytes);
 }
@@ -83,7 +76,7 @@ bh_term bh_scheduler_process(struct bh_depot *depot, uint64_t number)
 	BH_EACH(scheduler, depot->schedulers) {
 		char bytes[BH_LARGEST_PROCESS];
 		struct bh_header header;
-		if (scheduler->kind == BH_NORMAL_SCHEDULER && scheduler->number == number &&
+		if (scheduler->kind == BH_TYPE_NORMAL && scheduler->number == number &&
 		    read_current(depot, scheduler, &header, bytes))
 			return bh_header_pid(&header);
 	}
@@ -115,7 +108,7 @@ void bh_list_zombies(struct bh_depot *depot, struct bh_account *account)
 		char bytes[BH_LARGEST_PROCESS];
 		struct bh_header header;
 		struct bh_heaps heaps;
-		if (scheduler->kind == BH_NORMAL_SCHEDULER ||
+		if (scheduler->kind == BH_TYPE_NORMAL ||
 		    !read_current(depot, scheduler, &header, bytes) || bh_header_pid(&header) ||
 		    !bh_is_local_pid(bh_load(bytes, 0, BH_WORD)) ||
 		    !bh_header_is_on_dirty_scheduler(&header) ||
@@ -125,6 +118,6 @@ void bh_list_zombies(struct bh_depot *depot, struct bh_account *account)
 			(struct bh_zombie){bh_load(bytes, 0, BH_WORD), native_call(depot, &header),
 					   outermost_frame(depot, heaps.stack),
 					   bh_known(bh_header_heap_bytes(&header)),
-					   scheduler->kind == BH_DIRTY_IO});
+					   scheduler->kind == BH_TYPE_DIRTY_IO});
 	}
 }

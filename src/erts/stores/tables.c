@@ -204,7 +204,7 @@ bool bh_list_tables(struct bh_depot *depot)
 	depot->stores.tables.count = 0;
 	BH_EACH(scheduler, depot->schedulers) {
 		size_t count = depot->stores.tables.count;
-		bool is_whole = scheduler->kind != BH_NORMAL_SCHEDULER;
+		bool is_whole = scheduler->kind != BH_TYPE_NORMAL;
 		for (int tries = 0; tries < RING_TRIES && !is_whole; tries++) {
 			bh_addr first = find_ring(depot, scheduler);
 			depot->stores.tables.count = count;

@@ -90,7 +90,7 @@ struct bh_error *bh_read_timers(const struct bh_errand *errand)
 	struct reading reading = {{errand, size, size, 0, .add = add_timer}};
 	BH_EACH(scheduler, depot->schedulers) {
 		bh_addr service = bh_peek(depot->memory, scheduler->address + SCHEDULER_SERVICE);
-		bh_addr root = scheduler->kind == BH_NORMAL_SCHEDULER
+		bh_addr root = scheduler->kind == BH_TYPE_NORMAL
 				       ? bh_peek(depot->memory, service + SERVICE_TREE)
 				       : 0;
 		if (!root)

@@ -4,8 +4,6 @@
 #include "output/json_story.h"
 #include "target/room.h"
 
-#include <xxhash.h>
-
 #define MOST_SAMPLES 1500
 #define MOST_EVENTS 200
 #define MOST_TRACKS 50
@@ -34,11 +32,6 @@ struct subject {
 	json_t *(*describe)(const struct bh_json *json, const struct track *track);
 };
 
-static uint64_t key_of(const char *text)
-{
-	return text ? XXH3_64bits(text, strlen(text)) : 0;
-}
-
 static bool read_process(const struct bh_sample *sample, size_t index, struct reading *reading)
 {
 	if (index >= sample->processes.count)
@@ -53,7 +46,7 @@ static bool read_table(const struct bh_sample *sample, size_t index, struct read
 	if (index >= sample->tables.count)
 		return false;
 	const struct bh_sampled_table *row = &sample->tables.at[index];
-	*reading = (struct reading){key_of(row->id), row->memory_bytes, .row = row};
+	*reading = (struct reading){bh_text_key(row->id), row->memory_bytes, .row = row};
 	return true;
 }
 
@@ -62,7 +55,7 @@ static bool read_allocator(const struct bh_sample *sample, size_t index, struct 
 	if (index >= sample->allocators.count)
 		return false;
 	const struct bh_sampled_allocator *row = &sample->allocators.at[index];
-	*reading = (struct reading){key_of(row->name), row->carrier_bytes, .row = row};
+	*reading = (struct reading){bh_text_key(row->name), row->carrier_bytes, .row = row};
 	return true;
 }
 

@@ -123,12 +123,12 @@ static inline bh_term bh_dumped_literal(const struct bh_dump *dump, bh_addr addr
 // A local pid holds its two numbers, and a port its one.
 static inline bh_term bh_dumped_pid(uint64_t number, uint64_t serial)
 {
-	return (serial << 32 | (number & 0xfffffff) << 4) | 0x3;
+	return (serial << 32 | (number & 0xfffffff) << 4) | BH_PID_TAG;
 }
 
 static inline bh_term bh_dumped_port(uint64_t number)
 {
-	return number << 4 | 0x7;
+	return number << 4 | BH_PORT_TAG;
 }
 
 // From "<0.12.0>"; BH_NONE for anything else.
