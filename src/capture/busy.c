@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "capture/freeze.h"
 #include "capture/mirror.h"
+#include "erts/mutable.h"
 
 #define COPY_RATE 2 // bytes a nanosecond, into warm memory
 #define LARGEST_REMAINDER (192 * BH_MIB)

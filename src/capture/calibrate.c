@@ -1,6 +1,7 @@
 #include "capture/calibrate.h"
 
 #include "base/clock.h"
+#include "erts/node.h"
 #include "erts/verify.h"
 #include "target/procfs.h"
 

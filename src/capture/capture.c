@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/image.h"
 #include "erts/flavor.h"
+#include "erts/node.h"
 #include "erts/verify.h"
 #include "target/pagemap.h"
 #include "target/procfs.h"

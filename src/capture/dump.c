@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "erts/flavor.h"
 #include "erts/halted.h"
+#include "target/core_program.h"
 
 #define DELETED " (deleted)"
 #define LIMIT_HINT                                                                                 \

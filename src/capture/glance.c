@@ -1,6 +1,7 @@
 #include "capture/glance.h"
 
 #include "base/clock.h"
+#include "erts/node.h"
 #include "target/pagemap.h"
 #include "target/procfs.h"
 

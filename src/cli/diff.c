@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "output/json_diff.h"
+#include "source/open.h"
 
 static void print(struct bh_invocation *call, const struct bh_diff *diff)
 {

@@ -5,6 +5,7 @@
 #include "cli/traces.h"
 #include "output/pprof/profiles.h"
 #include "query/sheets.h"
+#include "source/open.h"
 
 #include <sys/stat.h>
 #include <time.h>

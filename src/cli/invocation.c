@@ -1,5 +1,6 @@
 // The steps that commands share: opening the source, checking -o, and beginning a report.
 #include "cli/cli.h"
+#include "source/open.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

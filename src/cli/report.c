@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/traces.h"
 #include "output/html/html.h"
+#include "source/open.h"
 
 struct work {
 	struct bh_invocation *call;

@@ -3,6 +3,7 @@
 #include "cli/top/terminal.h"
 #include "output/cell.h"
 #include "source/cookies.h"
+#include "source/open.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -4,6 +4,7 @@
 #include "output/cell.h"
 #include "output/report_trace.h"
 #include "output/traced.h"
+#include "source/open.h"
 #include "trace/image.h"
 #include "trace/tracer.h"
 

@@ -2,6 +2,7 @@
 
 #include "source/core.h"
 #include "source/input.h"
+#include "source/open.h"
 #include "source/source.h"
 #include "text/dump/open.h"
 

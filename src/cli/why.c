@@ -7,6 +7,7 @@
 #include "output/json_story.h"
 #include "output/report_story.h"
 #include "source/live.h"
+#include "source/open.h"
 
 #define WAIT_STEP (100 * BH_MS)
 

@@ -1,6 +1,7 @@
 #include "erts/learn.h"
 
 #include "erts/code.h"
+#include "erts/node.h"
 #include "erts/reader.h"
 #include "erts/verify.h"
 #include "model/syntax.h"

@@ -1,6 +1,6 @@
 // A mailbox is several queues of signals, oldest first: the inner one that `receive` scans, the
 // middle one, the outer one that senders append to, and for a contended process their buffers.
-#include "erts/reader.h"
+#include "erts/reading.h"
 #include "model/object.h"
 
 #define MARKER_BYTES 56

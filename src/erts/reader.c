@@ -1,88 +1,22 @@
 #include "erts/reader.h"
 
 #include "erts/code.h"
-#include "erts/leaves.h"
 #include "model/object.h"
 
 #define MOST_ARGUMENTS 1024
 #define OWN_ARGUMENTS 6
-#define DICTIONARY_HEADER 24
 #define RECEIVE_MARKERS 8
 #define SAVED_CALLS_SLOT 1
 #define NATIVE_CALL_SLOT 5
 #define LONGEST_BUCKET 1024
 #define PEEKED_STACK (64 * BH_KIB)
 #define GLANCED_BUCKETS 256
-#define MOST_MUTABLE 4096
-
-struct bh_error *bh_reader_fault(const char *what)
-{
-	return bh_error_create(BH_CORRUPT, "%s", what);
-}
-
-void bh_reader_note(struct bh_reader *reader, bh_addr start, uint64_t size)
-{
-	if (reader->footprint && size)
-		BH_PUSH(*reader->footprint, (struct bh_span){start, size});
-}
-
-void bh_reader_claim(struct bh_reader *reader, bh_addr block, enum bh_use use)
-{
-	if (use == BH_USE_HEAP && reader->depth != BH_READ_ALL)
-		use = BH_USE_UNREAD_HEAP;
-	if (reader->vm->claims && block && reader->depth != BH_READ_PEEK)
-		bh_claim(reader->vm->claims, block, use, reader->process->owner);
-}
 
 static void claim_heaps(struct bh_reader *reader)
 {
 	bh_reader_claim(reader, BH_FIELD(&reader->header, old_heap), BH_USE_HEAP);
 	bh_reader_claim(reader, BH_FIELD(&reader->header, heap), BH_USE_HEAP);
 	bh_reader_claim(reader, BH_FIELD(&reader->header, abandoned_heap), BH_USE_HEAP);
-}
-
-static bool keep(struct bh_reader *reader, struct bh_span span, const uint64_t **words)
-{
-	*words = NULL;
-	return !span.size ||
-	       reader->memory->keep(reader->memory, span.start, span.size, (const void **)words);
-}
-
-static struct bh_error *read_area(struct bh_reader *reader, struct bh_span span)
-{
-	const uint64_t *words = NULL;
-	if (reader->depth >= BH_READ_LOG && !keep(reader, span, &words))
-		return bh_reader_fault("a heap is unreadable");
-	if (reader->depth == BH_READ_ALL)
-		bh_process_add_area(reader->process, span.start, span.size / BH_WORD, words);
-	return NULL;
-}
-
-struct bh_error *bh_read_fragments(struct bh_reader *reader, bh_addr first, enum bh_use use,
-				   uint64_t *used_words)
-{
-	enum {
-		NEXT,
-		OFF_HEAP,
-		WEIGHT,
-		CAPACITY,
-		USED
-	};
-	struct bh_ring_check ring = {0};
-	uint64_t words[BH_FRAGMENT_HEADER / BH_WORD];
-	for (bh_addr at = first; at; at = words[NEXT]) {
-		if (at % BH_WORD || bh_closes_ring(&ring, at) ||
-		    !bh_read(reader->memory, at, sizeof(words), words) ||
-		    words[USED] > words[CAPACITY] || words[CAPACITY] >> 40)
-			return bh_reader_fault("a heap fragment is malformed");
-		*used_words += words[USED];
-		bh_reader_claim(reader, at, use);
-		bh_reader_note(reader, at + sizeof(words), words[CAPACITY] * BH_WORD);
-		BH_TRY(read_area(reader,
-				 (struct bh_span){at + sizeof(words), words[USED] * BH_WORD}));
-		BH_TRY(bh_read_off_heap(reader, words[OFF_HEAP]));
-	}
-	return NULL;
 }
 
 // A message that was received lends its fragments to the process until the next collection.
@@ -120,12 +54,12 @@ static struct bh_error *read_heaps(struct bh_reader *reader)
 	bh_reader_note(reader, heaps->old_block.start, heaps->old_block.size);
 	bh_reader_note(reader, heaps->young_block.start, heaps->young_block.size);
 	bh_reader_note(reader, heaps->stack_block.start, heaps->stack_block.size);
-	BH_TRY(read_area(reader, heaps->old));
-	BH_TRY(read_area(reader, heaps->young));
-	BH_TRY(read_area(reader, heaps->fresh));
+	BH_TRY(bh_read_area(reader, heaps->old));
+	BH_TRY(bh_read_area(reader, heaps->young));
+	BH_TRY(bh_read_area(reader, heaps->fresh));
 	bool wants_stack = reader->depth >= BH_READ_LOG ||
 			   (reader->depth == BH_READ_PEEK && heaps->stack.size <= PEEKED_STACK);
-	if (wants_stack && !keep(reader, heaps->stack, &reader->stack))
+	if (wants_stack && !bh_reader_keep(reader, heaps->stack, &reader->stack))
 		return bh_reader_fault("the stack is unreadable");
 	return read_own_fragments(reader);
 }
@@ -171,7 +105,7 @@ static struct bh_error *read_dictionary(struct bh_reader *reader, uint64_t most_
 		CAPACITY
 	};
 	bh_addr address = BH_FIELD(&reader->header, dictionary);
-	uint32_t head[DICTIONARY_HEADER / 4];
+	uint32_t head[BH_DICTIONARY_HEADER / 4];
 	if (!address)
 		return NULL;
 	if (address % BH_WORD || !bh_read(reader->memory, address, sizeof(head), head) ||
@@ -183,8 +117,9 @@ static struct bh_error *read_dictionary(struct bh_reader *reader, uint64_t most_
 	if (reader->depth == BH_READ_SIZES || head[USED] > most_buckets)
 		return NULL;
 	reader->bucket_count = head[USED];
-	return keep(reader, (struct bh_span){address + sizeof(head), head[USED] * BH_WORD},
-		    &reader->buckets)
+	return bh_reader_keep(reader,
+			      (struct bh_span){address + sizeof(head), head[USED] * BH_WORD},
+			      &reader->buckets)
 		       ? NULL
 		       : bh_reader_fault("the dictionary is unreadable");
 }
@@ -285,68 +220,6 @@ struct bh_error *bh_read_body(struct bh_reader *reader)
 	BH_TRY(read_dictionary(reader, UINT64_MAX));
 	BH_TRY(read_specific_data(reader));
 	return read_vm_roots(reader);
-}
-
-static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
-{
-	struct bh_process *process = reader->process;
-	struct bh_binary *known = bh_process_binary(process, address);
-	if (known) {
-		known->handles++;
-		return NULL;
-	}
-	struct bh_binary binary;
-	if (!bh_erts_binary(reader->vm->release, reader->memory, address, &binary))
-		return bh_reader_fault("an off-heap binary is malformed");
-	binary.handles = 1;
-	bh_reader_claim(reader, address, BH_USE_BINARY);
-	process->vitals.binary_bytes += binary.size_bytes;
-	bh_reader_note(reader, binary.contents, binary.size_bytes);
-	const uint64_t *contents = NULL;
-	if (reader->with_contents &&
-	    keep(reader, (struct bh_span){binary.contents, binary.size_bytes}, &contents))
-		binary.bytes = (const char *)contents;
-	if (reader->depth == BH_READ_ALL || binary.references > 1) {
-		BH_PUSH(process->binaries, binary);
-		*bh_map_at(&process->binary_index, address) = process->binaries.count;
-	}
-	return NULL;
-}
-
-static void read_resource(struct bh_reader *reader, bh_addr address)
-{
-	bh_reader_claim(reader, address, BH_USE_OBJECT);
-	BH_PUSH(reader->process->resources, address);
-}
-
-// Every term that refers to something off the heap is on a list, linked through its third word.
-struct bh_error *bh_read_off_heap(struct bh_reader *reader, bh_addr first)
-{
-	const struct bh_encoding *encoding = &reader->vm->node.encoding;
-	struct bh_ring_check ring = {0};
-	uint64_t words[4];
-	for (bh_addr at = first; at; at = words[2]) {
-		bool is_read = at % BH_WORD == 0 && !bh_closes_ring(&ring, at) &&
-			       bh_read(reader->memory, at, 3 * BH_WORD, words);
-		enum bh_kind kind = is_read ? bh_header_kind(encoding, words[0]) : BH_INVALID;
-		if (kind == BH_HANDLE && encoding->handle_binary == 3)
-			words[3] = bh_peek(reader->memory, at + 3 * BH_WORD);
-		if (kind == BH_HANDLE)
-			BH_TRY(read_binary(reader, words[encoding->handle_binary]));
-		else if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF &&
-			 reader->depth == BH_READ_ALL)
-			read_resource(reader, words[1]);
-		else if (kind != BH_FUN && kind != BH_FUN_LINK && kind != BH_REF &&
-			 kind != BH_REMOTE_REF && kind != BH_PID && kind != BH_PORT)
-			return bh_reader_fault("the list of off-heap terms is malformed");
-	}
-	return NULL;
-}
-
-struct bh_error *bh_read_binaries(struct bh_reader *reader)
-{
-	BH_TRY(bh_read_off_heap(reader, BH_FIELD(&reader->header, off_heap)));
-	return bh_read_off_heap(reader, BH_FIELD(&reader->header, writable_binaries));
 }
 
 struct bh_error *bh_read_lists(struct bh_reader *reader)
@@ -501,45 +374,6 @@ void bh_read_glance(struct bh_reader *reader, uint64_t top_bytes)
 	bh_addr top = BH_FIELD(header, stack_top);
 	heaps->stack_block = (struct bh_span){top, bh_less(BH_FIELD(header, heap_end), top)};
 	heaps->stack = (struct bh_span){top, bh_min(heaps->stack_block.size, top_bytes)};
-	if (keep(reader, heaps->stack, &reader->stack) && reader->stack)
+	if (bh_reader_keep(reader, heaps->stack, &reader->stack) && reader->stack)
 		split_frames(reader);
-}
-
-static void add_if_mutable(struct bh_reader *reader, bh_term term, bh_spans *spans)
-{
-	uint64_t words[BH_MEASURE_WORDS];
-	if (!bh_is_pointer(term) || bh_is_literal(&reader->vm->node, term) ||
-	    !bh_read(reader->memory, bh_address_of(term), sizeof(words), words))
-		return;
-	struct bh_box box = bh_measure(&reader->vm->node.encoding, term, words, BH_COUNT(words));
-	if (box.kind && box.words <= 256)
-		BH_PUSH(*spans, (struct bh_span){bh_address_of(term), box.words * BH_WORD});
-	if (box.kind == BH_SLICE)
-		BH_PUSH(*spans, (struct bh_span){bh_address_of(words[box.first]), 6 * BH_WORD});
-}
-
-void bh_list_mutable(struct bh_reader *reader, bh_spans *spans)
-{
-	struct bh_memory *memory = reader->memory;
-	BH_EACH(argument, reader->process->arguments)
-		add_if_mutable(reader, *argument, spans);
-	for (uint64_t i = 0; i < bh_min(reader->heaps.stack.size / BH_WORD, MOST_MUTABLE); i++)
-		add_if_mutable(reader, bh_peek(memory, reader->heaps.stack.start + i * BH_WORD),
-			       spans);
-	bh_addr buckets = BH_FIELD(&reader->header, dictionary) + DICTIONARY_HEADER;
-	for (uint64_t i = 0; i < reader->bucket_count && spans->count < (size_t)4 * MOST_MUTABLE;
-	     i++) {
-		bh_term rest = bh_peek(memory, buckets + i * BH_WORD);
-		for (int cells = 0; bh_is_cons(rest) && cells < 64; cells++) {
-			add_if_mutable(reader, rest, spans);
-			add_if_mutable(reader, bh_peek(memory, bh_address_of(rest)), spans);
-			rest = bh_peek(memory, bh_address_of(rest) + BH_WORD);
-		}
-		add_if_mutable(reader, rest, spans);
-	}
-	bh_addr handle = BH_FIELD(&reader->header, writable_binaries);
-	for (int left = MOST_MUTABLE; handle && left; left--) {
-		add_if_mutable(reader, bh_make_boxed(handle), spans);
-		handle = bh_peek(memory, handle + 2 * BH_WORD);
-	}
 }

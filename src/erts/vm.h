@@ -70,10 +70,6 @@ struct bh_vm {
 	uint64_t modules_read_ns;
 };
 
-struct bh_vm *bh_vm_create(const struct bh_profile *profile, const struct bh_roots *roots,
-			   struct bh_memory *memory);
-void bh_vm_destroy(struct bh_vm *vm);
-
 static inline struct bh_vm *bh_vm_of(struct bh_node *node)
 {
 	return BH_CONTAINER(node, struct bh_vm, node);

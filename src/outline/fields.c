@@ -309,7 +309,7 @@ static const struct bh_stored_field heap_instance[] = {
 			sizeof(*((struct bh_lists *)0)->vec.at)                                    \
 	}
 
-const struct bh_layout bh_layouts[] = {
+const struct bh_record_layout bh_layouts[] = {
 	[BH_RECORD_HEAD] = SINGLE("head", head),
 	[BH_RECORD_BINARY] = SINGLE("binaries", binary),
 	[BH_RECORD_LOAN] = SINGLE("loans", loan),

@@ -73,7 +73,7 @@ enum bh_record_kind {
 	BH_RECORD_KINDS = BH_FIRST_LIST + 20,
 };
 
-struct bh_layout {
+struct bh_record_layout {
 	const char *name;
 	const struct bh_stored_field *fields;
 	size_t field_count;
@@ -81,12 +81,12 @@ struct bh_layout {
 	size_t stride; // of the array that is there; 0 if the fields are those of bh_lists itself
 };
 
-extern const struct bh_layout bh_layouts[BH_RECORD_KINDS];
+extern const struct bh_record_layout bh_layouts[BH_RECORD_KINDS];
 
 typedef BH_VEC(char) __attribute__((may_alias)) bh_any_vec;
 
 // NULL for a record of which there is one.
-static inline bh_any_vec *bh_list_of(struct bh_lists *lists, const struct bh_layout *layout)
+static inline bh_any_vec *bh_list_of(struct bh_lists *lists, const struct bh_record_layout *layout)
 {
 	return layout->stride ? (bh_any_vec *)((char *)lists + layout->place) : NULL;
 }

@@ -82,7 +82,7 @@ void bh_outline_read_record(struct bh_outline *outline, struct bh_tape *tape,
 
 static void match_columns(struct bh_outline *outline, enum bh_record_kind kind, const json_t *names)
 {
-	const struct bh_layout *layout = &bh_layouts[kind];
+	const struct bh_record_layout *layout = &bh_layouts[kind];
 	for (size_t i = 0; i < json_array_size(names); i++)
 		BH_PUSH(outline->columns[kind], (struct bh_outline_column){0});
 	for (const struct bh_stored_field *field = layout->fields;
@@ -113,7 +113,7 @@ static struct bh_error *read_list(struct bh_outline *outline, struct bh_tape *ta
 			bh_tape_number(tape);
 		return NULL;
 	}
-	const struct bh_layout *layout = &bh_layouts[kind];
+	const struct bh_record_layout *layout = &bh_layouts[kind];
 	bh_any_vec *vec = bh_list_of(&outline->lists, layout);
 	// A list that came twice would move what earlier ones point to.
 	if (vec ? vec->at != NULL : count != 1)

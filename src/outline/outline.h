@@ -35,11 +35,6 @@ struct bh_outline {
 	struct bh_tally *tallies;                             // for each unit, if there is a crash
 };
 
-// `description` is the node unit. Sets `*created` even on failure; the caller destroys it.
-struct bh_error *bh_outline_create(const struct bh_outline_file *file, const json_t *description,
-				   struct bh_outline **created);
-void bh_outline_destroy(struct bh_outline *outline);
-
 // Visits the process or the part of a store that is in the unit with this index.
 struct bh_error *bh_outline_visit(struct bh_outline *outline, uint64_t index, unsigned worker,
 				  bh_visit *visit, void *context);

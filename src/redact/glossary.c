@@ -127,7 +127,7 @@ static uint64_t stored_value(struct bh_notes *notes, const struct bh_stored_fiel
 void bh_put_record(bh_text *out, struct bh_notes *notes, enum bh_record_kind kind,
 		   const void *record)
 {
-	const struct bh_layout *layout = &bh_layouts[kind];
+	const struct bh_record_layout *layout = &bh_layouts[kind];
 	for (const struct bh_stored_field *field = layout->fields;
 	     field < layout->fields + layout->field_count; field++)
 		bh_put_number(out,
@@ -137,7 +137,7 @@ void bh_put_record(bh_text *out, struct bh_notes *notes, enum bh_record_kind kin
 static void put_list(bh_text *out, struct bh_notes *notes, enum bh_record_kind kind,
 		     struct bh_lists *lists)
 {
-	const struct bh_layout *layout = &bh_layouts[kind];
+	const struct bh_record_layout *layout = &bh_layouts[kind];
 	const bh_any_vec *vec = bh_list_of(lists, layout);
 	bh_put_number(out, note_text(notes, bh_bytes_of(layout->name)));
 	bh_put_number(out, vec ? vec->count : 1);
@@ -164,8 +164,8 @@ void bh_put_lists(bh_text *out, struct bh_notes *notes, struct bh_lists *lists)
 json_t *bh_fields_to_json(void)
 {
 	json_t *fields = json_object();
-	for (const struct bh_layout *layout = bh_layouts; layout < bh_layouts + BH_RECORD_KINDS;
-	     layout++) {
+	for (const struct bh_record_layout *layout = bh_layouts;
+	     layout < bh_layouts + BH_RECORD_KINDS; layout++) {
 		json_t *names = json_array();
 		for (size_t i = 0; i < layout->field_count; i++)
 			json_array_append_new(names, json_string(layout->fields[i].name));

@@ -5,7 +5,6 @@ void bh_literals_init(struct bh_literals *literals, struct bh_glossary *glossary
 	struct bh_node *node = glossary->node;
 	*literals = (struct bh_literals){PTHREAD_MUTEX_INITIALIZER,
 					 {{glossary},
-					  literals,
 					  .process = &literals->process,
 					  .position = BH_FIRST_LITERAL,
 					  .words_left = node->literals.size / BH_WORD},
@@ -32,8 +31,9 @@ static void write_literal(struct bh_literals *literals, bh_term term, enum bh_ro
 	bh_process_deinit(&literals->process);
 }
 
-uint64_t bh_place_literal(struct bh_literals *literals, bh_term term, enum bh_role role)
+uint64_t bh_place_literal(void *context, bh_term term, enum bh_role role)
 {
+	struct bh_literals *literals = context;
 	pthread_mutex_lock(&literals->lock);
 	if (!bh_literal_position(&literals->writer, term))
 		write_literal(literals, term, role);

@@ -19,8 +19,7 @@ struct bh_literals {
 void bh_literals_init(struct bh_literals *literals, struct bh_glossary *glossary, bool is_paged);
 void bh_literals_deinit(struct bh_literals *literals);
 
-// From any thread. Returns its position, or 0 if it is unreadable.
-uint64_t bh_place_literal(struct bh_literals *literals, bh_term term, enum bh_role role);
+bh_literal_placer bh_place_literal; // from any thread
 // Adds those that wait as a unit, if they take `least_bytes`.
 struct bh_error *bh_literals_save(struct bh_literals *literals, struct bh_writer *writer,
 				  size_t least_bytes);

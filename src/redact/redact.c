@@ -185,7 +185,7 @@ struct bh_error *bh_redact(struct bh_source *source, const struct bh_listing *on
 			 !source->crash && !source->facts.is_one_process);
 	for (unsigned i = 0; i < jobs; i++)
 		redactor.writers[i] = (struct bh_term_writer){
-			{&redactor.glossary}, &redactor.literals, source->crash};
+			{&redactor.glossary}, bh_place_literal, &redactor.literals, source->crash};
 	struct bh_error *error = save(&redactor, only, path);
 	saved->copied_bytes = redactor.file.stream_bytes;
 	saved->file_bytes = redactor.file.output.size_bytes;

@@ -8,7 +8,6 @@
 
 #include "base/utf8.h"
 #include "graph/fingerprint.h"
-#include "redact/literals.h"
 #include "redact/order.h"
 
 #include <xxhash.h>
@@ -325,7 +324,7 @@ static bool put_known(struct bh_term_writer *writer, bh_term term, enum bh_role 
 		return false;
 	if (!position)
 		position = *bh_map_at(&writer->placed, term) =
-			bh_place_literal(writer->literals, term, role);
+			writer->place_literal(writer->literals, term, role);
 	put_reference(writer, BH_MARK_LITERAL, term, position, bh_mix(BH_MARK_LITERAL, position));
 	return true;
 }

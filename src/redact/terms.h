@@ -16,11 +16,13 @@ enum bh_role {
 	BH_ROLE_BAG_KEY,
 };
 
-struct bh_literals;
+// Has a literal written elsewhere. Returns its position, or 0 if it is unreadable.
+typedef uint64_t bh_literal_placer(void *literals, bh_term term, enum bh_role role);
 
 struct bh_term_writer {
 	struct bh_notes notes;
-	struct bh_literals *literals;
+	bh_literal_placer *place_literal; // not needed by the writer of the literals themselves
+	void *literals;
 	bool is_from_text; // the terms were built from a crash dump, so no word of them is raw
 			   // memory
 	struct bh_process *process;

@@ -1,7 +1,7 @@
 #include "source/core.h"
 
 #include "capture/dump.h"
-#include "erts/stores/depot.h"
+#include "erts/stores/stores.h"
 #include "model/syntax.h"
 #include "source/landmarks.h"
 

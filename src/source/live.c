@@ -1,7 +1,7 @@
 #include "source/live.h"
 
 #include "capture/freeze.h"
-#include "erts/stores/depot.h"
+#include "erts/stores/stores.h"
 #include "target/procfs.h"
 
 #include <time.h>

@@ -4,7 +4,8 @@
 #include "capture/freeze.h"
 #include "capture/secrets.h"
 #include "erts/closure.h"
-#include "erts/stores/depot.h"
+#include "erts/node.h"
+#include "erts/stores/stores.h"
 #include "source/manifest.h"
 
 #define CHUNK_BYTES (4 * BH_MIB)

@@ -1,9 +1,10 @@
 #include "source/stored.h"
 
 #include "base/parallel.h"
-#include "erts/stores/depot.h"
+#include "erts/node.h"
+#include "erts/stores/stores.h"
 #include "model/syntax.h"
-#include "outline/outline.h"
+#include "outline/open.h"
 #include "source/manifest.h"
 #include "source/records.h"
 

@@ -42,13 +42,6 @@ bool bh_core_holds(const struct bh_core *core, bh_addr address);
 bool bh_core_is_generated(const struct bh_core *core, bh_addr address); // by a JIT
 // "the core is cut off after 10 MiB of 200 MiB", or NULL if it is whole. The caller frees it.
 char *bh_core_describe_cut(const struct bh_core *core);
-// Appends the program's initialised data as it was at the end, or as much as is in the core.
-void bh_core_program_data(struct bh_core *core, bh_text *data);
-
-// How a file differs from the program that was dumped, or NULL. The caller frees it.
-char *bh_core_compare(struct bh_core *core, const struct bh_executable *executable);
-// From now on, the parts of the program that were not dumped are read from this, which must last.
-void bh_core_adopt(struct bh_core *core, const struct bh_executable *executable);
 
 // Lists the pages that are not all zeros, which is the nearest that a core has to resident ones.
 struct bh_error *bh_core_list_used(struct bh_core *core, struct bh_observer *observer,

@@ -15,11 +15,7 @@ enum bh_processor {
 	BH_OTHER_PROCESSOR
 };
 
-#if defined(__x86_64__)
-#define BH_OWN_PROCESSOR BH_X86_64
-#elif defined(__aarch64__) && defined(__AARCH64EL__)
-#define BH_OWN_PROCESSOR BH_ARM64
-#else
+#if !defined(__x86_64__) && !defined(__AARCH64EL__)
 #error "beamheap builds for x86-64 and arm64 only"
 #endif
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "erts/code.h"
+#include "erts/node.h"
 #include "erts/probing.h"
 #include "erts/stores/globals.h"
 #include "model/syntax.h"

@@ -3,6 +3,7 @@
 
 #include "shared/entry.h"
 #include "shared/study.h"
+#include "target/core_program.h"
 
 static void read_edges(struct bh_core *core)
 {

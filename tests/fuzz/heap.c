@@ -1,5 +1,6 @@
 // Its input is words: a release, a process's roots, and its heap. The heap is also all of the
 // node's memory, so that binaries and funs have something to point to.
+#include "erts/node.h"
 #include "erts/release.h"
 #include "erts/vm.h"
 #include "redact/process.h"

@@ -6,6 +6,7 @@
 #include "capture/freeze.h"
 #include "output/reports.h"
 #include "source/live.h"
+#include "source/open.h"
 
 struct liar {
 	struct bh_memory memory;

@@ -1,5 +1,6 @@
 // Bytes that make no sense end every walk and every parser, within their bounds.
 #include "analysis/detail.h"
+#include "erts/node.h"
 #include "erts/vm.h"
 #include "graph/flat.h"
 #include "source/records.h"

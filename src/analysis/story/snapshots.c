@@ -2,6 +2,7 @@
 
 #include "analysis/findings/judge.h"
 #include "analysis/findings/rules.h"
+#include "source/open.h"
 
 #define TABLE_ALLOCATOR "ets_alloc"
 #define MOST_OPENED 8 // snapshots of processes

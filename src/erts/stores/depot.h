@@ -1,4 +1,4 @@
-// A VM's stores and allocators, behind the model's `bh_stores`. Nothing here stops the VM.
+// What the files that read a VM's stores and allocators share.
 //
 // These structures have no place in a profile. Those that have kept their layout from OTP 24 to 29
 // have constants; what patch releases have moved is found by its shape, in the VM being read.
@@ -26,12 +26,6 @@ struct bh_scene {
 	struct bh_observer *observer;
 	bool is_running; // so that waiting shows what lasts
 };
-
-struct bh_stores *bh_depot_create(struct bh_vm *vm, const struct bh_scene *scene);
-// Appends where heaps and binaries that have been freed may still lie. Needs the blocks.
-void bh_depot_freed(struct bh_stores *stores, bh_spans *spans);
-
-// The rest is shared by the files of this folder.
 
 struct bh_scheduler {
 	bh_addr address;

@@ -62,7 +62,8 @@ bool bh_read_constant(const struct bh_globals *globals, bh_addr address, bh_text
 	return true;
 }
 
-size_t bh_find_constant(const struct bh_globals *globals, size_t from, const char *string)
+// The index of the first word from `from` on that points to this string, or the number of words.
+static size_t find_constant(const struct bh_globals *globals, size_t from, const char *string)
 {
 	size_t size = strlen(string) + 1;
 	for (; from < globals->words.count; from++) {
@@ -79,9 +80,8 @@ size_t bh_find_constant(const struct bh_globals *globals, size_t from, const cha
 
 void bh_find_hash_tables(const struct bh_globals *globals, const char *name, bh_hash_tables *tables)
 {
-	for (size_t at = bh_find_constant(globals, 0, name);
-	     at + TABLE_WORDS <= globals->words.count;
-	     at = bh_find_constant(globals, at + 1, name)) {
+	for (size_t at = find_constant(globals, 0, name); at + TABLE_WORDS <= globals->words.count;
+	     at = find_constant(globals, at + 1, name)) {
 		const uint64_t *words = globals->words.at + at;
 		uint32_t shift = (uint32_t)words[SHIFT];
 		if (shift < 36 || shift > 63 || !bh_may_be_address(words[BUCKETS]))
@@ -98,7 +98,7 @@ void bh_find_hash_tables(const struct bh_globals *globals, const char *name, bh_
 void bh_find_block_types(const struct bh_globals *globals, bh_strings *types)
 {
 	bh_text name = {0};
-	for (size_t at = bh_find_constant(globals, 0, "invalid_type");
+	for (size_t at = find_constant(globals, 0, "invalid_type");
 	     at < globals->words.count && types->count < MOST_TYPES &&
 	     bh_read_constant(globals, globals->words.at[at], &name);
 	     at++)

@@ -33,8 +33,6 @@ void bh_globals_read(struct bh_globals *globals, struct bh_memory *memory, struc
 void bh_globals_deinit(struct bh_globals *globals);
 
 bool bh_read_constant(const struct bh_globals *globals, bh_addr address, bh_text *string);
-// The index of the first word from `from` on that points to this string, or the number of words.
-size_t bh_find_constant(const struct bh_globals *globals, size_t from, const char *string);
 void bh_find_hash_tables(const struct bh_globals *globals, const char *name,
 			 bh_hash_tables *tables);
 void bh_find_block_types(const struct bh_globals *globals, bh_strings *types); // by number

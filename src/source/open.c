@@ -1,0 +1,136 @@
+#include "source/open.h"
+
+#include "base/file.h"
+#include "recording/folder.h"
+#include "snapshot/snapshot.h"
+#include "source/core.h"
+#include "source/dumped.h"
+#include "source/input.h"
+#include "source/live.h"
+#include "source/nodes.h"
+#include "source/pasted.h"
+#include "source/recorded.h"
+#include "source/stored.h"
+#include "text/dump/open.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct bh_error *unreadable_file(const char *what)
+{
+	return bh_error_hint(bh_error_create(BH_FAILED, "it %s", what),
+			     "A source is a pid, the name of a local node, a file from `beamheap "
+			     "snap`, a folder from `beamheap watch`, an erl_crash.dump, a core, or "
+			     "what instrument:allocations() printed.");
+}
+
+// A paste has no mark at its start, so it is what remains when all else is ruled out.
+static struct bh_error *open_text(int fd, const struct bh_options *options,
+				  struct bh_source **source)
+{
+	struct stat status;
+	if (fstat(fd, &status))
+		return bh_error_system("cannot read it");
+	size_t size = (size_t)status.st_size;
+	if (size > BH_PASTE_MOST_BYTES) {
+		BH_AUTO_FREE char *what = bh_format("is not a beamheap snapshot, a crash dump or a "
+						    "core, and is over the %s that a paste may be",
+						    bh_show_size(BH_PASTE_MOST_BYTES).text);
+		return unreadable_file(what);
+	}
+	BH_AUTO_FREE char *text = bh_alloc(size + 1, 1);
+	if (!bh_file_read_at(fd, 0, text, size))
+		return bh_error_system("cannot read it");
+	BH_TRY(bh_pasted_open((struct bh_bytes){text, size}, options, source));
+	return *source ? NULL
+		       : unreadable_file("is not a beamheap snapshot, a crash dump, a core, or "
+					 "output of instrument");
+}
+
+static uint64_t most_bytes(struct bh_bytes start)
+{
+	return bh_core_recognise(start) || bh_dump_recognise(start) ? UINT64_MAX
+								    : BH_PASTE_MOST_BYTES;
+}
+
+static struct bh_error *open_file(const char *path, const struct bh_options *options,
+				  struct bh_source **source)
+{
+	struct bh_input input;
+	BH_TRY(bh_input_open(&input, path, most_bytes,
+			     options->keeps_off_disk ? bh_max(options->max_memory_bytes, 1) : 0));
+	if (bh_core_recognise(input.start))
+		return bh_core_open(input.fd, options, source);
+	if (bh_snapshot_recognise(input.start))
+		return bh_stored_open(input.fd, options, source);
+	struct bh_error *error =
+		!input.start.size ? unreadable_file("is empty")
+		: bh_bytes_begin(input.start, "\177ELF")
+			? unreadable_file("is a program or a library, not a core")
+		: bh_dump_recognise(input.start) ? bh_dumped_open(input.fd, options, source)
+		: bh_bytes_begin(input.start, BH_LINE_OPENING)
+			? bh_error_hint(bh_error_create(BH_FAILED, "it is one file of a recording"),
+					"Give the folder that `beamheap watch` wrote.")
+		: bh_trace_recognise(input.start)
+			? bh_error_hint(
+				  bh_error_create(
+					  BH_FAILED,
+					  "it is a trace, which holds allocations and not a node"),
+				  "`beamheap trace FILE` prints it.")
+			: open_text(input.fd, options, source);
+	close(input.fd);
+	return error;
+}
+
+static bool has_recording(const char *folder)
+{
+	bh_folder_files files = {0};
+	bh_error_destroy(bh_folder_list(folder, &files));
+	free(files.at);
+	return files.count;
+}
+
+const char *bh_source_path(const char *argument)
+{
+	const char *path = strcmp(argument, "-") ? argument : "/dev/stdin";
+	struct stat status;
+	// A folder that happens to bear the node's name does not hide the node, unless it is ours.
+	bool is_file = strchr(path, '/') ||
+		       (!stat(path, &status) && (!S_ISDIR(status.st_mode) || has_recording(path)));
+	return is_file && !bh_parse_count(argument, &(uint64_t){0}) ? path : NULL;
+}
+
+bool bh_source_is_recording(const char *argument)
+{
+	const char *path = bh_source_path(argument);
+	struct stat status;
+	return path && !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
+				struct bh_source **source)
+{
+	BH_AUTO_FREE char *chosen = NULL;
+	BH_AUTO_FREE char *note = NULL;
+	*source = NULL;
+	if (bh_source_is_recording(argument)) {
+		struct bh_error *error = bh_recorded_choose(argument, &chosen, &note);
+		if (error)
+			return bh_error_wrap(error, "%s", argument);
+		argument = chosen;
+	}
+	const char *path = bh_source_path(argument);
+	pid_t pid = 0;
+	struct bh_error *error = NULL;
+	if (path) {
+		error = open_file(path, options, source);
+		error = error ? bh_error_wrap(error, "%s", path) : NULL;
+	} else if (!(error = bh_nodes_resolve(argument, options, &pid))) {
+		error = bh_live_open(pid, options, source);
+	}
+	if (*source)
+		(*source)->argument = bh_format("%s", argument);
+	if (*source && note)
+		bh_source_warn(*source, bh_format("%s", note));
+	return error;
+}
