@@ -117,6 +117,7 @@ static uint64_t usable_bytes(void)
 int main(int argc, char **argv)
 {
 	signal(SIGXFSZ, SIG_IGN); // a limit on file size is then an error like a full disk
+	bh_catch_lost_pages();
 	json_set_alloc_funcs(allocate_json, free);
 	struct bh_invocation call = {
 		.options = {.max_pause_ns = 100 * BH_MS,

@@ -5,11 +5,9 @@
 #include "text/dump/open.h"
 #include "text/dump/stores.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define BATCH_BYTES (2 * BH_MIB)
 #define BATCH_PROCESSES 1024
@@ -220,16 +218,6 @@ static void warn(struct bh_source *source, const struct bh_dump *dump)
 				  bh_plural(dump->unknown_count, "section was", "sections were")));
 }
 
-// A node that crashes again empties the file, and the kernel then takes the pages away.
-static void leave(int signal)
-{
-	static const char message[] = "beamheap: the dump shrank while it was read, or its disk "
-				      "failed; read a copy of it\n";
-	(void)signal;
-	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
-	_exit(EXIT_FAILURE);
-}
-
 struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct bh_source **source)
 {
 	static const struct bh_source_operations operations = {
@@ -240,7 +228,6 @@ struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct
 			     : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (text == MAP_FAILED)
 		return bh_error_system("cannot map it");
-	signal(SIGBUS, leave);
 	struct dumped_source *dumped = bh_alloc(1, sizeof(*dumped));
 	struct bh_dump *dump = &dumped->dump;
 	dumped->file = (struct bh_bytes){text, (size_t)status.st_size};

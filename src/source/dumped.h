@@ -3,6 +3,6 @@
 
 #include "source/source.h"
 
-// The caller keeps `fd`.
+// The caller keeps `fd`. The file is mapped, so SIGBUS is raised if it shrinks.
 struct bh_error *bh_dumped_open(int fd, const struct bh_options *options,
 				struct bh_source **source);

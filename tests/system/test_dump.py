@@ -2,11 +2,15 @@
 
 import gzip
 import lzma
+import os
+import pty
 import random
 import re
 import subprocess
+from pathlib import Path
 
-from harness import MIB, NEWEST, RELEASES, Case, bin_folder, by, findings, is_installed, on_each_release, query, run
+from harness import (MIB, NEWEST, RELEASES, Case, bin_folder, by, command, environment, findings, is_installed,
+                     on_each_release, query, run, wait_for)
 
 # For releases that the fixtures do not compile on. One process holds `Terms`, and has two messages.
 PLANT = """
@@ -107,6 +111,24 @@ class Formats(DumpCase):
                 self.assertIn("cut off", answer["warnings"][0])
         dump, _ = self.crash(NEWEST, PLANT, ERL_CRASH_DUMP_BYTES=str(marks[1] + 20000))
         self.assertIn("ERL_CRASH_DUMP_BYTES", query("why", dump)["warnings"][0])
+
+    def test_emptied_while_it_is_read(self):
+        dump, _ = self.crash(NEWEST, 'halt("once")')
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, keyboard)
+        self.addCleanup(os.close, terminal)
+        # At its prompt `sql` has the dump open, and has not read the heaps.
+        with subprocess.Popen(command("sql", dump), stdin=terminal, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                              env=environment(), text=True) as reader:
+            try:
+                wait_for(lambda: str(dump) in Path(f"/proc/{reader.pid}/maps").read_text())
+                os.truncate(dump, 0)
+                os.write(keyboard, b"SELECT count(*) AS shape_count FROM shapes;\n")
+                printed, said = reader.communicate(timeout=60)
+            finally:
+                reader.kill()
+        self.assertEqual((reader.returncode, said.count("shrank while it was read")), (1, 1), said)
+        self.assertNotIn("shape_count", printed)
 
     def test_a_distributed_node(self):
         node, peer = self.distributed(NEWEST, "doomed", "peer", cookie="oatmeal7", flags=[
