@@ -90,6 +90,9 @@ class Formats(DumpCase):
             self.assertEqual(query("procs", "-", stdin=cat.stdout), expected)
         dump.write_bytes(text.replace(b"\n=memory\n", b"\n=novel:1\nx: 1\n=memory\n"))
         self.assertEqual(query("procs", dump), {**expected, "warnings": ["1 unknown section was skipped"]})
+        for above in (b"", b"$ cat erl_crash.dump\n"):
+            dump.write_bytes((above + text).replace(b"\n", b"\r"))
+            self.fails(dump, saying="lines end in a carriage return alone")
         dump.write_bytes(b"<Erlang crash dump>\nMon Jan  1 2001\n")
         self.fails(dump, saying="OTP R8")
 

@@ -13,12 +13,24 @@ static const char *find_line(struct bh_bytes text, const char *prefix)
 {
 	struct bh_reel rest = {text.at, text.at + bh_min(text.size, LONGEST_PREAMBLE)};
 	bh_eat(&rest, "\xef\xbb\xbf");
-	while (rest.at < rest.end) {
-		struct bh_reel line = bh_take_line(&rest);
-		if (bh_bytes_begin(bh_rest(line), prefix))
-			return line.at;
+	for (const char *first = rest.at; bh_skip_past(&rest, prefix);) {
+		const char *line = rest.at - strlen(prefix);
+		if (line == first || line[-1] == '\n' || line[-1] == '\r')
+			return line;
 	}
 	return NULL;
+}
+
+// Atoms are written raw, so a carriage return cannot be taken for the end of every line.
+static struct bh_error *check_line_ends(struct bh_reel text)
+{
+	text.end = text.at + bh_min(bh_left(text), LONGEST_PREAMBLE);
+	if (!bh_contains(bh_take_line(&text), "\r"))
+		return NULL;
+	return bh_error_hint(
+		bh_error_create(BH_FAILED,
+				"it is a crash dump whose lines end in a carriage return alone"),
+		"Convert it: tr '\\r' '\\n' <OLD >NEW");
 }
 
 bool bh_dump_recognise(struct bh_bytes start)
@@ -57,6 +69,7 @@ struct bh_error *bh_dump_init(struct bh_dump *dump, struct bh_bytes text, bool i
 		return bh_error_create(BH_FAILED,
 				       "it is a crash dump in the format of OTP R8 or older, which "
 				       "has no sections; beamheap reads those of R10 and later");
+	BH_TRY(check_line_ends(dump->text));
 	struct bh_reel version = {start + strlen(FIRST_LINE), dump->text.end};
 	uint64_t major = bh_take_digits(&version);
 	dump->is_base64 = major || (bh_eat(&version, ".") && bh_take_digits(&version) >= 5);
