@@ -1,5 +1,7 @@
 #include "model/servers.h"
 
+#include "model/object.h"
+
 #define FIRST_KNOWN_FRAMES 24 // the release
 
 // Which slot holds the state follows from the function and the size of its frame. The tests
@@ -23,4 +25,18 @@ int bh_server_state_slot(struct bh_node *node, const struct bh_site *site, uint6
 			return frames[i].slot;
 	}
 	return -1;
+}
+
+// Its state is {state, Cookie, TableOfOthers}.
+void bh_note_cookie(struct bh_process *auth)
+{
+	struct bh_node *node = auth->node;
+	BH_EACH(frame, auth->frames) {
+		for (uint64_t i = 0; i < frame->slot_count; i++) {
+			bh_term cookie = bh_element(auth, frame->slots[i], 3, 1);
+			if (bh_is_atom(cookie) && !bh_atom_is(node, cookie, "nocookie") &&
+			    bh_atom_is(node, bh_element(auth, frame->slots[i], 3, 0), "state"))
+				BH_PUSH(node->cookies, cookie);
+		}
+	}
 }

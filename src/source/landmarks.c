@@ -2,6 +2,7 @@
 
 #include "erts/code.h"
 #include "model/object.h"
+#include "model/servers.h"
 #include "source/cookies.h"
 
 #define HEADER_BATCH 1024
@@ -62,20 +63,11 @@ static void peek_at(struct bh_landmarks *landmarks, const char *name, bh_visit *
 	}
 }
 
-// The state of `auth` is {state, Cookie, TableOfOthers}.
 static struct bh_error *find_cookie(void *context, struct bh_process *process, unsigned worker)
 {
 	(void)context;
 	(void)worker;
-	struct bh_node *node = process->node;
-	BH_EACH(frame, process->frames) {
-		for (uint64_t i = 0; i < frame->slot_count; i++) {
-			bh_term cookie = bh_element(process, frame->slots[i], 3, 1);
-			if (bh_is_atom(cookie) && !bh_atom_is(node, cookie, "nocookie") &&
-			    bh_atom_is(node, bh_element(process, frame->slots[i], 3, 0), "state"))
-				BH_PUSH(node->cookies, cookie);
-		}
-	}
+	bh_note_cookie(process);
 	return NULL;
 }
 

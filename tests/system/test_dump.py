@@ -133,6 +133,15 @@ class Formats(DumpCase):
         self.assertEqual((reader.returncode, said.count("shrank while it was read")), (1, 1), said)
         self.assertNotIn("shape_count", printed)
 
+    def test_only_the_state_of_auth_holds_a_cookie(self):
+        for state, shown in (("{state, rye, 1}", "'$cookie'"), ("{other, rye, 1}", "rye"), ("{state, nocookie, 1}", "nocookie")):
+            with self.subTest(state):
+                dump, _ = self.crash(NEWEST, f"""Me = self(), State = {state},
+                    proc_lib:spawn(fun() -> register(auth, self()), put(element(2, State), lists:seq(1, 999)), Me ! ready,
+                                            gen_server:enter_loop(lists, [], State) end),
+                    receive ready -> timer:sleep(50), halt("planted") end""")
+                self.assertIn(f"dictionary.{shown} ", run("proc", dump, "auth").stdout)
+
     def test_a_distributed_node(self):
         node, peer = self.distributed(NEWEST, "doomed", "peer", cookie="oatmeal7", flags=[
             "-env", "ERL_CRASH_DUMP", str(self.folder / "dump"), "-env", "ERL_CRASH_DUMP_SECONDS", "-1"])

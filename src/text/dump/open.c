@@ -1,6 +1,6 @@
 #include "text/dump/open.h"
 
-#include "model/object.h"
+#include "model/servers.h"
 #include "text/dump/heap.h"
 #include "text/dump/steps.h"
 
@@ -21,7 +21,6 @@ static const char *find_line(struct bh_bytes text, const char *prefix)
 	return NULL;
 }
 
-// Atoms are written raw, so a carriage return cannot be taken for the end of every line.
 static struct bh_error *check_line_ends(struct bh_reel text)
 {
 	text.end = text.at + bh_min(bh_left(text), LONGEST_PREAMBLE);
@@ -38,7 +37,6 @@ bool bh_dump_recognise(struct bh_bytes start)
 	return find_line(start, FIRST_LINE) || find_line(start, FIRST_LINE_TO_R8);
 }
 
-// `auth` keeps the cookie as the first field of its state.
 static void find_cookie(struct bh_dump *dump)
 {
 	bh_term auth = bh_intern_atom(&dump->symbols, NULL, bh_bytes_of("auth"));
@@ -46,14 +44,7 @@ static void find_cookie(struct bh_dump *dump)
 		if (dumped->vitals.name != auth)
 			continue;
 		struct bh_builder *builder = bh_builder_create(dump);
-		struct bh_process *process = bh_dump_load(builder, dumped);
-		BH_EACH(frame, process->frames) {
-			for (size_t i = 0; i < frame->slot_count; i++) {
-				bh_term cookie = bh_element(process, frame->slots[i], 3, 1);
-				if (bh_is_atom(cookie))
-					BH_PUSH(dump->node.cookies, cookie);
-			}
-		}
+		bh_note_cookie(bh_dump_load(builder, dumped));
 		bh_builder_destroy(builder);
 		return;
 	}
