@@ -164,6 +164,15 @@ class Secrets(RedactCase):
         self.assertEqual(query("proc", path, "auth")["process"]["unread"], "sensitive")
         self.assertNotIn(other_cookie.encode(), stream(path))
 
+    def test_without_distribution_the_cookie_is_only_a_binary(self):
+        cookie = text("cookie")
+        node = self.node(NEWEST, ["-setcookie", cookie.decode()])
+        self.assertEqual(node.ask("{whereis(auth), erlang:get_cookie()}"), ["undefined", "nocookie"])
+        run("export", node.pid, "--process", "init", "--format", "etf", "-o", self.folder / "init")
+        self.assertIn(b"m" + struct.pack(">I", len(cookie)) + cookie, (self.folder / "init").read_bytes())
+        self.assertNotIn(cookie.decode(), run("proc", node.pid, "init", "--limit", 0).stdout + run("memory", node.pid, "--json").stdout)
+        self.assertNotIn(cookie, stream(self.redact(node.pid)))
+
     def test_classes_and_order_betray_no_value(self):
         node = self.node()
         pid = node.ask("""plant:hold(fun() -> Word = fun() -> lists:reverse("olleh") end,
