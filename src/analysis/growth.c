@@ -39,7 +39,9 @@ static void add_process(struct bh_sizes *sizes, const struct bh_process_row *row
 void bh_sizes_init(struct bh_sizes *sizes, const struct bh_inventory *inventory)
 {
 	*sizes = (struct bh_sizes){.taken_ns = inventory->taken_ns,
-				   .rss_bytes = inventory->ledger.total_bytes};
+				   .rss_bytes = inventory->ledger.total_bytes,
+				   .untold_malloc_bytes = bh_untold_malloc_bytes(inventory),
+				   .is_complete = bh_source_is_complete(inventory->source)};
 	BH_EACH(row, inventory->census.rows)
 		add_process(sizes, row);
 	BH_EACH(table, inventory->tables)
@@ -47,6 +49,8 @@ void bh_sizes_init(struct bh_sizes *sizes, const struct bh_inventory *inventory)
 		    table->total_bytes);
 	for (enum bh_line line = 0; line < BH_LINES; line++)
 		add(sizes, BH_LEDGER_LINE, line, bh_known(inventory->ledger.rows[line].bytes));
+	add(sizes, BH_NATIVE_IN_USE, false, bh_native_bytes(inventory, false));
+	add(sizes, BH_NATIVE_IN_USE, true, bh_native_bytes(inventory, true));
 	add(sizes, BH_ATOM_COUNT, 0, inventory->stock.atoms.count);
 	BH_EACH(port, inventory->stock.ports)
 		add(sizes, BH_PORT_BYTES, port->driver, port->memory_bytes);

@@ -19,11 +19,14 @@ enum bh_measure {
 	BH_LEDGER_LINE,
 	BH_ATOM_COUNT,
 	BH_PORT_BYTES,
+	BH_NATIVE_IN_USE, // the id is whether the binaries that nothing holds are included
 };
 
 struct bh_sizes {
 	struct bh_map values; // by subject
 	uint64_t taken_ns, rss_bytes;
+	uint64_t untold_malloc_bytes;
+	bool is_complete; // the source was read whole
 };
 
 void bh_sizes_init(struct bh_sizes *sizes, const struct bh_inventory *inventory);

@@ -293,6 +293,21 @@ void bh_inventory_deinit(struct bh_inventory *inventory)
 	bh_map_deinit(&inventory->rows);
 }
 
+uint64_t bh_native_bytes(const struct bh_inventory *inventory, bool with_unheld)
+{
+	return bh_less(bh_known(inventory->ledger.rows[BH_NATIVE].bytes),
+		       inventory->account.malloc_free_bytes) +
+	       (with_unheld ? bh_known(inventory->binaries.unheld_bytes) : 0);
+}
+
+uint64_t bh_untold_malloc_bytes(const struct bh_inventory *inventory)
+{
+	uint64_t bytes = 0;
+	BH_EACH(share, inventory->account.shares)
+		bytes += strstr(share->place, "not told") ? share->bytes : 0;
+	return bytes;
+}
+
 struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_term pid)
 {
 	for (size_t i = 0; i < inventory->census.rows.count && !inventory->has_rows; i++)

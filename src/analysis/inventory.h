@@ -49,6 +49,11 @@ struct bh_error *bh_inventory_init(struct bh_inventory *inventory, struct bh_sou
 				   const struct bh_inventory_plan *plan, bool may_lack_stores);
 void bh_inventory_deinit(struct bh_inventory *inventory);
 
+// What native code has in use. A process that was not looked into may hold any of the binaries that
+// seem to have no holder, so those count only `with_unheld`.
+uint64_t bh_native_bytes(const struct bh_inventory *inventory, bool with_unheld);
+uint64_t bh_untold_malloc_bytes(const struct bh_inventory *inventory); // of that, what may be free
+
 struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_term pid); // or NULL
 // Reads the table's rows again if need be.
 const struct bh_contents *bh_inventory_contents(struct bh_inventory *inventory,

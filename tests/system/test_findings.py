@@ -1,6 +1,10 @@
 """Each rule of `why`, and the lists of `procs`."""
 
-from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, build_nif, by, erl_pid, findings, query, run
+import json
+import subprocess
+from pathlib import Path
+
+from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, build_nif, by, command, erl_pid, findings, query, run, wait_for
 
 
 class Rules(Case):
@@ -173,6 +177,19 @@ class StoreFindings(Rules):
         self.assertLess(0.001 * cache["bytes"], cache["growth_bytes_per_second"])
         self.assertEqual(blobs["growth_bytes_per_second"], 0)
         self.assertGreater(by("name", answer["ledger"])["ets"]["growth_bytes"], 100000)
+
+    def test_a_leak_that_fills_free_pages(self):
+        build_nif(NEWEST, "hoard")
+        node = self.node(flags=["+S", "1:1"])
+        node.ask("hoard:load(), hoard:take(0, 4000, 2000), Burst = hoard:take(0, 8000, 2000), hoard:take(0, 4000, 2000), hoard:give_back(Burst)")
+        with subprocess.Popen(command("why", node.pid, "--over", "1500ms", "--json"), stdout=subprocess.PIPE) as why:
+            wait_for(lambda: "nanosleep" in Path(f"/proc/{why.pid}/wchan").read_text())
+            node.ask("hoard:take(0, 4096, 1016)")
+            answer = json.load(why.stdout)
+        finding = by("kind", answer["findings"])["native"]
+        self.assertLess(by("name", answer["ledger"])["native"]["growth_bytes"], MIB)
+        self.assertEqual(finding["severity"], "problem")
+        self.assertAlmostEqual(finding["growth_bytes_per_second"] * answer["over_ms"] / 1000, 4 * MIB, delta=MIB / 10)
 
     def test_growth_needs_a_running_node(self):
         self.fails("why", ROOT / "tests" / "data" / "format-1.snap", "--over", "1s", saying="--over needs a running node", status=2)

@@ -77,6 +77,7 @@ class Stories(Case):
         for kind, later in [("native", {"carriers": 100}), ("native", {"native": 200}), ("process_count", {"count": 50_000})]:
             answer = self.why([start(), sample(0, 100), sample(5, 100), sample(10, 400, **later)])
             self.assertEqual([finding["kind"] for finding in answer["findings"]], [kind])
+            self.assertEqual("lower bound" in " ".join(answer["findings"][0]["evidence"]), kind == "native")
 
     def test_a_shared_binary_is_no_growth(self):
         for binaries, blamed in [(0, []), (200, [200 * MIB])]:

@@ -53,13 +53,6 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 	return are_held;
 }
 
-uint64_t bh_native_bytes(const struct bh_inventory *inventory, bool with_unheld)
-{
-	return bh_less(bh_known(inventory->ledger.rows[BH_NATIVE].bytes),
-		       inventory->account.malloc_free_bytes) +
-	       (with_unheld ? bh_known(inventory->binaries.unheld_bytes) : 0);
-}
-
 void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding)
 {
 	bool is_live = !strcmp(verdict->source->kind, "live");
@@ -69,6 +62,23 @@ void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding)
 	bh_text_add(&command, BH_TRACE_NATIVE);
 	free(finding->command);
 	finding->command = bh_text_take(&command);
+}
+
+// A leak fills malloc's free pages before it adds to what is resident. But what is in use can be
+// compared only if both readings told it from what is free.
+static void cite_growth(struct bh_verdict *verdict, struct bh_finding *finding)
+{
+	const struct bh_sizes *before = verdict->before;
+	if (before->untold_malloc_bytes + verdict->now.untold_malloc_bytes < BH_LEAST_GROWTH) {
+		bh_cite_growth(verdict, finding,
+			       bh_subject(BH_NATIVE_IN_USE,
+					  before->is_complete && verdict->now.is_complete));
+		return;
+	}
+	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
+	BH_PUSH(finding->evidence, bh_format("that is the growth of what is resident, and a lower "
+					     "bound for a leak: malloc's free pages could not be "
+					     "told apart, and a leak fills those first"));
 }
 
 static void find_in_use(struct bh_verdict *verdict)
@@ -82,10 +92,7 @@ static void find_in_use(struct bh_verdict *verdict)
 	struct bh_finding *finding = bh_findings_add(
 		&verdict->findings, "native", false, bytes,
 		bh_format("NIFs, drivers and other native code hold %s", bh_show_size(bytes).text));
-	// What malloc has that is not told apart may be free.
-	uint64_t doubtful = unheld;
-	BH_EACH(share, account->shares)
-		doubtful += strstr(share->place, "not told") ? share->bytes : 0;
+	uint64_t doubtful = unheld + bh_untold_malloc_bytes(inventory);
 	finding->certainty = doubtful * 2 > bytes ? "inferred" : "measured";
 	BH_EACH(group, account->unreached) {
 		if (finding->evidence.count < SHOWN_GROUPS &&
@@ -112,7 +119,8 @@ static void find_in_use(struct bh_verdict *verdict)
 				 "done with (files, zlib streams, handles) and drop the references."
 			       : bh_usual_remedy("native"));
 	bh_point_to_trace(verdict, finding);
-	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
+	if (verdict->before)
+		cite_growth(verdict, finding);
 }
 
 // The JIT leaves some megabytes behind in every node.

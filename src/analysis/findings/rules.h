@@ -32,10 +32,6 @@ const char *bh_usual_remedy(const char *kind);
 void bh_set_remedy(struct bh_finding *finding, const char *remedy);
 
 bool bh_are_generated(const struct bh_atom_row *atoms); // most of the newest share a pattern
-// What native code has in use. A process that was not looked into may hold any of the binaries that
-// seem to have no holder, so those count only `with_unheld`.
-uint64_t bh_native_bytes(const struct bh_inventory *inventory, bool with_unheld);
-
 bool bh_is_near(uint64_t use, uint64_t limit);
 bool bh_is_much(const struct bh_verdict *verdict, uint64_t bytes); // of the node's size
 // Sets the command. `operand` may be NULL.

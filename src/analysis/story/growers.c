@@ -130,11 +130,18 @@ static void add_native(struct bh_story *story)
 		       is_measured ? "what NIFs and drivers have taken from the VM grew by"
 				   : "memory outside the VM's allocators grew by about",
 		       bh_show_size(bytes).text);
-	add_growth(story, "native", bytes, (is_measured ? episode->after : episode->peak)->time_ms,
-		   &summary,
-		   "A NIF or a driver is the likely cause. `beamheap trace --leaks` on the running "
-		   "node finds the line.")
-		->certainty = is_measured ? "measured" : "inferred";
+	struct bh_finding *finding = add_growth(
+		story, "native", bytes, (is_measured ? episode->after : episode->peak)->time_ms,
+		&summary,
+		"A NIF or a driver is the likely cause. `beamheap trace --leaks` on the running "
+		"node finds the line.");
+	finding->certainty = is_measured ? "measured" : "inferred";
+	BH_PUSH(finding->evidence,
+		bh_format("that is a lower bound for a leak: %s. `beamheap diff` of two snapshots "
+			  "counts that too",
+			  is_measured ? "samples do not have what native code takes from malloc"
+				      : "it is the rise of the resident size, which leaves out "
+					"what malloc served from its free pages"));
 }
 
 static void add_rest(struct bh_story *story)
