@@ -47,13 +47,14 @@ struct bh_estimate {
 	uint64_t unexplained_bytes; // the total, less the lower bounds of the ledger
 	uint64_t process_count;     // BH_UNKNOWN unless processes are tagged
 	uint64_t threshold_bytes;
+	struct bh_style style; // for the commands of the findings
 	bh_findings findings;
 	uint64_t problem_count;
 };
 
 void bh_estimate_init(struct bh_estimate *estimate, const struct bh_source *source);
 void bh_estimate_deinit(struct bh_estimate *estimate);
-void bh_estimate_judge(struct bh_estimate *estimate); // fills in the findings
+void bh_estimate_judge(struct bh_estimate *estimate, struct bh_style style); // adds the findings
 
 struct bh_blocks bh_blocks_of_type(const struct bh_estimate *estimate, const char *type);
 

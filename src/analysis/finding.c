@@ -1,5 +1,7 @@
 #include "analysis/finding.h"
 
+#include "analysis/phrases.h"
+
 struct bh_finding *bh_findings_add(bh_findings *findings, const char *kind, bool is_problem,
 				   uint64_t bytes, char *summary)
 {
@@ -13,6 +15,19 @@ struct bh_finding *bh_findings_add(bh_findings *findings, const char *kind, bool
 			   });
 	BH_LAST(*findings).summary = summary;
 	return &BH_LAST(*findings);
+}
+
+void bh_set_command(struct bh_finding *finding, struct bh_style style, const char *name,
+		    const char *source, const char *rest)
+{
+	bh_text command = {0};
+	bh_text_printf(&command, "beamheap %s", name);
+	bh_say_word(&command, source);
+	bh_text_printf(&command, "%s%s", rest, style.show_data ? " --show-data" : "");
+	if (style.is_chosen)
+		bh_text_printf(&command, " --syntax %s", style.is_elixir ? "elixir" : "erlang");
+	free(finding->command);
+	finding->command = bh_text_take(&command);
 }
 
 static int compare_findings(const void *a, const void *b)

@@ -1,7 +1,7 @@
 // One thing that a verdict has to say. docs/findings.md gives the kinds.
 #pragma once
 
-#include "model/node.h"
+#include "model/syntax.h"
 
 #define BH_TRACE_NATIVE " --leaks --type native,binary --for 60s" // flags of `trace`
 
@@ -28,6 +28,9 @@ typedef BH_VEC(struct bh_finding) bh_findings;
 // until the next addition.
 struct bh_finding *bh_findings_add(bh_findings *findings, const char *kind, bool is_problem,
 				   uint64_t bytes, char *summary);
+// `beamheap NAME SOURCE`, then `rest`, which is shell text already, and the flags of the style.
+void bh_set_command(struct bh_finding *finding, struct bh_style style, const char *name,
+		    const char *source, const char *rest);
 // A failed allocation first, then problems, each by size. Returns the number of problems.
 uint64_t bh_findings_rank(bh_findings *findings);
 void bh_findings_deinit(bh_findings *findings);

@@ -40,12 +40,18 @@ struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binar
 	return NULL;
 }
 
+struct bh_style bh_chosen_style(const struct bh_invocation *call)
+{
+	return (struct bh_style){call->syntax && !strcmp(call->syntax, "elixir"), call->show_data,
+				 call->syntax != NULL};
+}
+
 // Programs get one notation whatever the node runs, unless they ask for another.
 struct bh_style bh_style_of(const struct bh_invocation *call)
 {
-	bool is_elixir = call->syntax ? !strcmp(call->syntax, "elixir")
-				      : call->source->facts.is_elixir && !call->is_json;
-	return (struct bh_style){is_elixir, call->show_data};
+	struct bh_style style = bh_chosen_style(call);
+	style.is_elixir |= !style.is_chosen && call->source->facts.is_elixir && !call->is_json;
+	return style;
 }
 
 void bh_conclude_old_source(struct bh_invocation *call, struct bh_source *old)

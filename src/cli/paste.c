@@ -8,7 +8,7 @@ struct bh_error *bh_answer_paste(struct bh_invocation *call, bool with_findings)
 	struct bh_estimate estimate;
 	bh_estimate_init(&estimate, call->source);
 	if (with_findings)
-		bh_estimate_judge(&estimate);
+		bh_estimate_judge(&estimate, bh_style_of(call));
 	struct bh_report report = bh_begin_report(call);
 	if (call->is_json) {
 		struct bh_json json;

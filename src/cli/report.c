@@ -62,7 +62,7 @@ static struct bh_error *add_recording(struct work *work)
 {
 	struct bh_invocation *call = work->call;
 	struct bh_story *story = work->story = bh_alloc(1, sizeof(*story));
-	struct bh_style style = {call->syntax && !strcmp(call->syntax, "elixir"), call->show_data};
+	struct bh_style style = bh_chosen_style(call);
 	BH_TRY(bh_story_init(story, work->recording, style, !call->syntax));
 	bh_story_tell(story, &call->options);
 	call->source = &story->source;

@@ -85,7 +85,7 @@ static struct bh_error *tell_story(struct bh_invocation *call)
 	if (call->over_ns)
 		return bh_error_create(BH_USAGE, "--over needs a running node, and %s is a folder",
 				       call->operands[0]);
-	struct bh_style style = {call->syntax && !strcmp(call->syntax, "elixir"), call->show_data};
+	struct bh_style style = bh_chosen_style(call);
 	struct bh_story story;
 	struct bh_error *error =
 		bh_story_init(&story, call->operands[0], style, !call->syntax && !call->is_json);

@@ -8,6 +8,7 @@
 struct bh_style {
 	bool is_elixir;
 	bool show_data;
+	bool is_chosen; // the user asked for that syntax
 };
 
 // An atom's own text; a placeholder if it is unreadable, or the cookie.

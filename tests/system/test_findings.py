@@ -1,6 +1,8 @@
 """Each rule of `why`, and the lists of `procs`."""
 
 import json
+import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -14,6 +16,21 @@ class Rules(Case):
         self.assertTrue(finding["remedy"])
         run("-c", finding["command"].replace("beamheap", '"$0"', 1), BEAMHEAP, program="/bin/sh")
         return finding
+
+
+class Wording(Case):
+    def test_the_next_command_keeps_the_style(self):
+        node = self.node()
+        node.incident("pinned_binary")
+        node.ask("plant:live(plant:deep(600000))")
+        paste = self.folder / "paste"
+        paste.write_text("{ok,{128,0,#{system => #{nif_internal => {0,900000,0}}}}}")
+        for source in (node.pid, paste, ROOT / "tests" / "data" / "recording-1"):
+            for flags in ([], ["--show-data", "--syntax", "elixir"]):
+                lines = re.findall("Next: (.*)", run("why", source, *flags).stdout)
+                self.assertEqual({tuple(re.findall(r"--show-data|--syntax|elixir$", line)) for line in lines}, {tuple(flags)})
+                for line in lines if source != paste else []:
+                    run(*shlex.split(line)[1:])
 
 
 class ProcessFindings(Rules):

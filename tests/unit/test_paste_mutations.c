@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		return 0;
 	struct bh_estimate estimate;
 	bh_estimate_init(&estimate, &source);
-	bh_estimate_judge(&estimate);
+	bh_estimate_judge(&estimate, (struct bh_style){0});
 	check_estimate(&estimate);
 	bh_estimate_deinit(&estimate);
 	bh_paste_destroy(source.paste);

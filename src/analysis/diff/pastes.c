@@ -95,12 +95,8 @@ static void find_growth(struct bh_diff *diff, const struct bh_estimate *estimate
 			bh_cite_change(finding, "in blocks of", &rows->at[i]);
 	}
 	const char *node = bh_side_source(diff, BH_NEW)->paste->node;
-	bh_text command = {0};
-	bh_text_add(&command, "beamheap why");
-	bh_say_word(&command, node ? node : "PID");
-	bh_text_add(&command, " --over 60s");
-	free(finding->command);
-	finding->command = bh_text_take(&command);
+	bh_set_command(finding, diff->sides[BH_NEW]->view.style, "why", node ? node : "PID",
+		       " --over 60s");
 }
 
 // Only lines whose sizes are bounded on both sides, and in the same way.

@@ -20,13 +20,11 @@ bool bh_is_much(const struct bh_verdict *verdict, uint64_t bytes)
 void bh_point_to(struct bh_verdict *verdict, struct bh_finding *finding, const char *command,
 		 const char *operand)
 {
-	bh_text text = {0};
-	bh_text_printf(&text, "beamheap %s", command);
-	bh_say_word(&text, verdict->source->argument);
+	BH_AUTO_TEXT bh_text rest = {0};
 	if (operand)
-		bh_say_word(&text, operand);
-	free(finding->command);
-	finding->command = bh_text_take(&text);
+		bh_say_word(&rest, operand);
+	bh_set_command(finding, verdict->view.style, command, verdict->source->argument,
+		       bh_text_string(&rest));
 }
 
 void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,

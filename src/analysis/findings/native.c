@@ -56,12 +56,8 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding)
 {
 	bool is_live = !strcmp(verdict->source->kind, "live");
-	bh_text command = {0};
-	bh_text_add(&command, "beamheap trace");
-	bh_say_word(&command, is_live ? verdict->source->argument : "PID");
-	bh_text_add(&command, BH_TRACE_NATIVE);
-	free(finding->command);
-	finding->command = bh_text_take(&command);
+	bh_set_command(finding, verdict->view.style, "trace",
+		       is_live ? verdict->source->argument : "PID", BH_TRACE_NATIVE);
 }
 
 // A leak fills malloc's free pages before it adds to what is resident. But what is in use can be

@@ -19,14 +19,11 @@ static bool matters(const struct bh_estimate *estimate, struct bh_blocks blocks)
 	       blocks.count >= estimate->threshold_bytes / SMALL_BLOCK_BYTES;
 }
 
-static char *command_for(const struct bh_estimate *estimate, const char *name, const char *flags)
+static void point_to(const struct bh_estimate *estimate, struct bh_finding *finding,
+		     const char *name, const char *flags)
 {
 	const char *node = estimate->source->paste->node;
-	bh_text command = {0};
-	bh_text_printf(&command, "beamheap %s", name);
-	bh_say_word(&command, node ? node : "PID");
-	bh_text_add(&command, flags);
-	return bh_text_take(&command);
+	bh_set_command(finding, estimate->style, name, node ? node : "PID", flags);
 }
 
 static struct bh_finding *add(struct bh_estimate *estimate, const char *kind, bool is_problem,
@@ -116,7 +113,7 @@ static void find_heaps(struct bh_estimate *estimate)
 			? "Only a full sweep frees an old heap, and an idle process never makes "
 			  "one. "
 			: "");
-	finding->command = command_for(estimate, "procs", " --group");
+	point_to(estimate, finding, "procs", " --group");
 }
 
 static bool is_among(const char *name, const char *const *names)
@@ -179,7 +176,7 @@ static void advise_native(const struct bh_estimate *estimate, struct bh_finding 
 		"resources that processes or tables keep alive. Until then only a restart is sure "
 		"to "
 		"return it.");
-	finding->command = command_for(estimate, "trace", BH_TRACE_NATIVE);
+	point_to(estimate, finding, "trace", BH_TRACE_NATIVE);
 }
 
 static void report_native(struct bh_estimate *estimate, const struct bh_allocation_row *row)
@@ -320,7 +317,7 @@ static void apply(struct bh_estimate *estimate, const struct rule *rule)
 	if (is_of_crowd)
 		finding->process_count = estimate->process_count;
 	finding->remedy = bh_format("%s", rule->remedy);
-	finding->command = command_for(estimate, rule->command, rule->flags);
+	point_to(estimate, finding, rule->command, rule->flags);
 }
 
 // Every scheduler starts with carriers that are nearly empty, hence a floor above the threshold.
@@ -351,11 +348,12 @@ static void find_fragmentation(struct bh_estimate *estimate, const struct bh_all
 		"keep it. Copy them anew (rebuild the table, restart the holders) or flatten the "
 		"peak. Smaller carriers (+M<S>lmbcs) and the strategy +M<S>as aobf or ageffcbf "
 		"leave less pinned.");
-	finding->command = command_for(estimate, "memory", "");
+	point_to(estimate, finding, "memory", "");
 }
 
-void bh_estimate_judge(struct bh_estimate *estimate)
+void bh_estimate_judge(struct bh_estimate *estimate, struct bh_style style)
 {
+	estimate->style = style;
 	find_heaps(estimate);
 	find_native(estimate);
 	for (size_t i = 0; i < BH_COUNT(rules); i++)

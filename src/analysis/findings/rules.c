@@ -99,16 +99,15 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 
 void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const char *path)
 {
-	bh_point_to(verdict, finding, "proc",
-		    bh_show_pid(verdict->source->node, finding->pid).text);
-	if (!path)
-		return;
-	bh_text command = {0};
-	bh_text_printf(&command, "%s --path", finding->command);
-	bh_say_word(&command, path);
-	free(finding->command);
-	finding->command = bh_text_take(&command);
-	finding->path = bh_format("%s", path);
+	BH_AUTO_TEXT bh_text rest = {0};
+	bh_say_word(&rest, bh_show_pid(verdict->source->node, finding->pid).text);
+	if (path) {
+		bh_text_add(&rest, " --path");
+		bh_say_word(&rest, path);
+		finding->path = bh_format("%s", path);
+	}
+	bh_set_command(finding, verdict->view.style, "proc", verdict->source->argument,
+		       bh_text_string(&rest));
 }
 
 void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,

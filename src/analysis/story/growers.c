@@ -14,11 +14,8 @@ static struct bh_finding *add_growth(struct bh_story *story, const char *kind, u
 	finding->growth_bytes_per_second =
 		ns ? (uint64_t)((double)bytes * BH_SECOND / (double)ns) : BH_UNKNOWN;
 	finding->remedy = bh_format("%s", remedy);
-	bh_text command = {0};
-	bh_text_add(&command, "beamheap report");
-	bh_say_word(&command, story->recording->folder);
-	bh_text_add(&command, " -o report.html");
-	finding->command = bh_text_take(&command);
+	bh_set_command(finding, story->style, "report", story->recording->folder,
+		       " -o report.html");
 	return finding;
 }
 
