@@ -278,3 +278,11 @@ struct bh_bounds_text bh_show_bounds(struct bh_bounds range)
 		snprintf(shown.text, sizeof(shown.text), "%s to %s", low.text, high.text);
 	return shown;
 }
+
+struct bh_bounds bh_sure_bounds(const struct bh_estimate *estimate, struct bh_blocks blocks)
+{
+	return (struct bh_bounds){
+		blocks.documented.bytes,
+		(bh_has_wide_reading(estimate, blocks) ? blocks.wide : blocks.documented)
+			.bytes_max};
+}

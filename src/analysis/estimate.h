@@ -61,6 +61,8 @@ struct bh_blocks bh_blocks_of_type(const struct bh_estimate *estimate, const cha
 bool bh_may_be_wide(const struct bh_estimate *estimate); // the buckets of its histograms
 // Whether the wide reading of these blocks may apply, and differs from the documented one.
 bool bh_has_wide_reading(const struct bh_estimate *estimate, struct bh_blocks blocks);
+// The range that holds under each reading that may apply.
+struct bh_bounds bh_sure_bounds(const struct bh_estimate *estimate, struct bh_blocks blocks);
 
 struct bh_bounds_text {
 	char text[80];

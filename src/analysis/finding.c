@@ -11,6 +11,7 @@ struct bh_finding *bh_findings_add(bh_findings *findings, const char *kind, bool
 				   .certainty = "measured",
 				   .bytes = bytes,
 				   .bytes_max = BH_UNKNOWN,
+				   .sure_bytes_max = BH_UNKNOWN,
 				   .growth_bytes_per_second = BH_UNKNOWN,
 			   });
 	BH_LAST(*findings).summary = summary;

@@ -10,7 +10,8 @@ struct bh_finding {
 	const char *severity;  // "problem" or "info"
 	const char *certainty; // "measured" or "inferred"
 	uint64_t bytes;
-	uint64_t bytes_max; // where `bytes` is the lower end of a range; else BH_UNKNOWN
+	uint64_t bytes_max;      // where `bytes` is the lower end of a range; else BH_UNKNOWN
+	uint64_t sure_bytes_max; // the same, also if the buckets of a paste are wide
 	char *summary;
 	bh_strings evidence;
 	char *remedy;

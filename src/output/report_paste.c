@@ -23,7 +23,7 @@ static void print_totals(const struct bh_report *report, const struct bh_estimat
 		bh_text_printf(&text, "%s tagged %s %s. ",
 			       bh_show_count(estimate->tagged.count).text,
 			       bh_plural(estimate->tagged.count, "block takes", "blocks take"),
-			       bh_show_bounds(estimate->tagged.documented).text);
+			       bh_show_bounds(bh_sure_bounds(estimate, estimate->tagged)).text);
 	if (estimate->allocators.count)
 		bh_text_printf(&text, "Carriers take %s%s. ",
 			       bh_result_is_whole(&paste->carriers) ? "" : "at least ",

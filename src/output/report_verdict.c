@@ -37,13 +37,14 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 static void print_finding(const struct bh_report *report, const struct bh_finding *finding)
 {
 	const struct bh_page *page = &report->page;
-	bool is_range = finding->bytes_max != BH_UNKNOWN;
+	bool is_range = finding->sure_bytes_max != BH_UNKNOWN;
 	bool is_problem = bh_is_problem(finding);
 	bh_page_line(page, BH_PLAIN, "%s", "");
 	bh_page_write(page, is_problem ? BH_RED : BH_YELLOW, is_problem ? "PROBLEM" : "INFO");
 	bh_page_line(page, BH_BOLD, "  %s%s%s  %s%s", bh_show_size(finding->bytes).text,
-		     is_range ? " to " : "", is_range ? bh_show_size(finding->bytes_max).text : "",
-		     finding->kind, strcmp(finding->certainty, "measured") ? " (inferred)" : "");
+		     is_range ? " to " : "",
+		     is_range ? bh_show_size(finding->sure_bytes_max).text : "", finding->kind,
+		     strcmp(finding->certainty, "measured") ? " (inferred)" : "");
 	bh_page_prose(page, "  ", finding->summary);
 	BH_EACH(line, finding->evidence)
 		bh_page_prose(page, "    - ", *line);

@@ -142,6 +142,12 @@ class Written(Pastes):
         text = run(self.folder / "paste", "--check", "--limit", 1).stdout
         self.assertRegex(text, r"(?s)3.0 MiB unscanned.*97.7 to 195 MiB +100,000 +system +nif_internal.*and 5 more")
 
+    def test_headlines_hold_on_the_release(self):
+        result = allocations(system={"nif_internal": histogram(b4=100000)})
+        for banner, most in (("Erlang/OTP 22 [erts-10.5]\n", 378), ("", 378), ("Erlang/OTP 27 [erts-15.0]\n", 195)):
+            self.assertRegex(run(self.saved(banner + result)).stdout,
+                             f"(?s)blocks take 97.7 to {most} MiB.*INFO  97.7 MiB to {most} MiB  native .inferred.\n  97.7 to {most} MiB of")
+
     def test_problems_need_evidence(self):
         for kind, block, count, processes, severity in [
                 ("mailbox", "message", 900000, 100, "problem"), ("mailbox", "message", 900000, 200000, "info"),

@@ -59,11 +59,6 @@ static void compare_rows(struct bh_diff *diff, const struct bh_estimate *estimat
 	bh_changes_rank(rows);
 }
 
-static uint64_t most_bytes(const struct bh_estimate *estimate, struct bh_blocks blocks)
-{
-	return (bh_has_wide_reading(estimate, blocks) ? blocks.wide : blocks.documented).bytes_max;
-}
-
 static void find_growth(struct bh_diff *diff, const struct bh_estimate *estimates,
 			enum bh_purpose purpose, const bh_changes *rows)
 {
@@ -77,10 +72,11 @@ static void find_growth(struct bh_diff *diff, const struct bh_estimate *estimate
 		bh_add_growth(diff, purposes[purpose].kind, purposes[purpose].subject, growth, 0);
 	if (!finding)
 		return;
-	uint64_t most = most_bytes(&estimates[BH_NEW], new);
+	uint64_t most = bh_sure_bounds(&estimates[BH_NEW], new).bytes_max;
 	finding->bytes_max = is_whole && most != BH_UNKNOWN
 				     ? bh_max(bh_less(most, old.documented.bytes), finding->bytes)
 				     : BH_UNKNOWN;
+	finding->sure_bytes_max = finding->bytes_max;
 	finding->certainty = "inferred";
 	finding->process_count = BH_UNKNOWN;
 	free(finding->summary);

@@ -19,6 +19,11 @@ static bool matters(const struct bh_estimate *estimate, struct bh_blocks blocks)
 	       blocks.count >= estimate->threshold_bytes / SMALL_BLOCK_BYTES;
 }
 
+static struct bh_bounds_text show(const struct bh_estimate *estimate, struct bh_blocks blocks)
+{
+	return bh_show_bounds(bh_sure_bounds(estimate, blocks));
+}
+
 static void point_to(const struct bh_estimate *estimate, struct bh_finding *finding,
 		     const char *name, const char *flags)
 {
@@ -33,20 +38,23 @@ static struct bh_finding *add(struct bh_estimate *estimate, const char *kind, bo
 						     blocks.documented.bytes, summary);
 	finding->certainty = "inferred";
 	finding->bytes_max = blocks.documented.bytes_max;
+	finding->sure_bytes_max = bh_sure_bounds(estimate, blocks).bytes_max;
 	finding->process_count = BH_UNKNOWN;
 	if (bh_has_wide_reading(estimate, blocks))
 		BH_PUSH(finding->evidence,
-			bh_format("%s OTP 21-26, whose buckets are wider than documented, it is %s",
+			bh_format("%s OTP 21-26, whose buckets are wider than documented, it is "
+				  "%s; the documented ones give %s",
 				  estimate->source->paste->buckets ? "on" : "if this is",
-				  bh_show_bounds(blocks.wide).text));
+				  bh_show_bounds(blocks.wide).text,
+				  bh_show_bounds(blocks.documented).text));
 	return finding;
 }
 
-static void cite_row(struct bh_finding *finding, const struct bh_allocation_row *row)
+static void cite_row(const struct bh_estimate *estimate, struct bh_finding *finding,
+		     const struct bh_allocation_row *row)
 {
 	BH_PUSH(finding->evidence,
-		bh_format("%s in %s %s of %s under %s%s%s",
-			  bh_show_bounds(row->blocks.documented).text,
+		bh_format("%s in %s %s of %s under %s%s%s", show(estimate, row->blocks).text,
 			  bh_show_count(row->blocks.count).text,
 			  bh_plural(row->blocks.count, "block", "blocks"), row->type, row->origin,
 			  row->meaning ? ": " : "", row->meaning ? row->meaning : ""));
@@ -62,7 +70,7 @@ static void cite_share(const struct bh_estimate *estimate, struct bh_finding *fi
 		if (row->purpose == purpose && shown < SHOWN_ROWS &&
 		    (row->blocks.documented.bytes > share->blocks.documented.bytes / 100 ||
 		     row->blocks.count > share->blocks.count / 2 || !shown)) {
-			cite_row(finding, row);
+			cite_row(estimate, finding, row);
 			shown++;
 		}
 	}
@@ -90,11 +98,9 @@ static void find_heaps(struct bh_estimate *estimate)
 	bh_text summary = {0};
 	if (old.count && young.count && !estimate->shares[BH_PURPOSE_HEAPS].allocator)
 		bh_text_printf(&summary, "There are old heaps of %s and heaps of %s",
-			       bh_show_bounds(old.documented).text,
-			       bh_show_bounds(young.documented).text);
+			       show(estimate, old).text, show(estimate, young).text);
 	else
-		bh_text_printf(&summary, "Process heaps take %s",
-			       bh_show_bounds(blocks.documented).text);
+		bh_text_printf(&summary, "Process heaps take %s", show(estimate, blocks).text);
 	say_processes(&summary, estimate);
 	struct bh_finding *finding =
 		add(estimate, "process_heap", false, blocks, bh_text_take(&summary));
@@ -186,14 +192,14 @@ static void report_native(struct bh_estimate *estimate, const struct bh_allocati
 		!strcmp(row->origin, "system") && (is_nif || !strcmp(row->type, "drv_internal"));
 	const char *library = is_nif ? "NIF" : "driver";
 	bh_text summary = {0};
-	bh_text_printf(&summary, "%s of %s under %s", bh_show_bounds(row->blocks.documented).text,
-		       row->type, row->origin);
+	bh_text_printf(&summary, "%s of %s under %s", show(estimate, row->blocks).text, row->type,
+		       row->origin);
 	if (is_anonymous)
 		bh_text_printf(&summary, ", which means %s on a %s's own threads",
 			       is_nif ? "enif_alloc" : "driver_alloc", library);
 	struct bh_finding *finding =
 		add(estimate, "native", false, row->blocks, bh_text_take(&summary));
-	cite_row(finding, row);
+	cite_row(estimate, finding, row);
 	if (is_anonymous)
 		name_suspects(estimate, finding, library);
 	advise_native(estimate, finding);
@@ -219,9 +225,9 @@ static void find_native(struct bh_estimate *estimate)
 		return;
 	struct bh_finding *finding =
 		add(estimate, "native", false, rest,
-		    bh_format("NIFs and drivers hold %s", bh_show_bounds(rest.documented).text));
+		    bh_format("NIFs and drivers hold %s", show(estimate, rest).text));
 	if (largest)
-		cite_row(finding, largest);
+		cite_row(estimate, finding, largest);
 	else
 		cite_share(estimate, finding, BH_PURPOSE_NATIVE);
 	advise_native(estimate, finding);
@@ -303,8 +309,8 @@ static void apply(struct bh_estimate *estimate, const struct rule *rule)
 		return;
 	bool is_problem = rule->is_problem && rule->is_problem(estimate, blocks.count);
 	bh_text summary = {0};
-	bh_text_printf(&summary, "%s take %s in %s %s", rule->subject,
-		       bh_show_bounds(blocks.documented).text, bh_show_count(blocks.count).text,
+	bh_text_printf(&summary, "%s take %s in %s %s", rule->subject, show(estimate, blocks).text,
+		       bh_show_count(blocks.count).text,
 		       bh_plural(blocks.count, "block", "blocks"));
 	if (is_of_crowd || rule->purpose == BH_PURPOSE_MESSAGES ||
 	    rule->purpose == BH_PURPOSE_MONITORS)
