@@ -179,10 +179,12 @@ static void print_sampled(const struct bh_trace_report *report, const json_t *ev
 	BH_AUTO_FREE char *text = bh_format(
 		"Of what was allocated during the trace, %s ± %s is still alive. The peak was %s ± "
 		"%s, at %s. "
-		"Older blocks are not seen. Growth is over the last %s.",
+		"%sGrowth is over the last %s.",
 		size_of(event, "live_bytes").text, size_of(event, "error_bytes").text,
 		size_of(event, "peak_bytes").text, size_of(event, "peak_error_bytes").text,
-		time_of(event, "peak_time_ms").text, time_of(event, "growth_over_ms").text);
+		time_of(event, "peak_time_ms").text,
+		report->is_launched ? "" : "Older blocks are not seen. ",
+		time_of(event, "growth_over_ms").text);
 	bh_page_prose(&report->page, "", text);
 }
 
@@ -229,6 +231,8 @@ static const struct {
 
 void bh_report_event(struct bh_trace_report *report, const json_t *event)
 {
+	if (bh_bytes_are(bh_traced_text(event, "event"), "start"))
+		report->is_launched = is_set(event, "launched");
 	for (size_t i = 0; i < BH_COUNT(printers); i++) {
 		if (!bh_bytes_are(bh_traced_text(event, "event"), printers[i].kind))
 			continue;

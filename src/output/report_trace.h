@@ -9,6 +9,7 @@ struct bh_trace_report {
 	struct bh_page page;
 	const char *syntax; // "erlang" or "elixir"; with NULL, each module is written in its own
 	const char *last_kind;
+	bool is_launched; // the trace began as its VM did
 };
 
 void bh_report_event(struct bh_trace_report *report, const json_t *event);

@@ -130,6 +130,12 @@ class Leaks(Tracing):
         self.assertAlmostEqual(sum(row["live_bytes"] for row in held), 100 * MIB, delta=sum(row["error_bytes"] for row in held))
         self.assertNotIn("hold_and_release", json.dumps(trace.all("leak")))
 
+    def test_only_a_running_node_has_older_blocks(self):
+        started = run("trace", "--leaks", "--", "erl", "-noshell", "-s", "erlang", "halt", stdin=subprocess.DEVNULL)
+        self.assertRegex(started.stdout, "is still alive")
+        self.assertNotRegex(started.stdout + started.stderr, r"not\s+seen")
+        self.assertRegex(run("trace", ROOT / "tests" / "data" / "format-1.trace").stdout, r"Older\s+blocks\s+are\s+not\s+seen")
+
     def test_a_real_nif_is_named(self):
         node = self.node(DEBIAN_RELEASE)
         node.ask("Rows = [#{<<\"id\">> => N, <<\"name\">> => <<\"a name\">>} || N <- lists:seq(1, 3000)], byte_size(jiffy:encode(1))")

@@ -16,11 +16,13 @@ void bh_find_cached_segments(struct bh_verdict *verdict)
 	if (in_super)
 		BH_PUSH(finding->evidence, bh_format("%s lies in the super carrier (+MMscs)",
 						     bh_show_size(in_super).text));
-	BH_PUSH(finding->evidence,
-		bh_format("%s %s of %s in all; the node was once this much larger",
-			  bh_show_count(account->cached_count).text,
-			  bh_plural(account->cached_count, "segment", "segments"),
-			  bh_show_size(account->cached_bytes).text));
+	if (account->cached_count)
+		BH_PUSH(finding->evidence,
+			bh_format("the cache has %s %s of %s of address space; only the pages that "
+				  "were used are resident, and only those count here",
+				  bh_show_count(account->cached_count).text,
+				  bh_plural(account->cached_count, "segment", "segments"),
+				  bh_show_size(account->cached_bytes).text));
 	finding->remedy = bh_format(
 		"%s", in_super * 2 > bytes
 			      ? "Nothing, if the node is meant to keep its memory. With +MMscrpm "
