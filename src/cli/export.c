@@ -93,10 +93,11 @@ static struct bh_error *write_terms(struct bh_invocation *call, struct bh_output
 	BH_TRY(bh_source_load(source, listing, export_process, &export));
 	BH_TRY(bh_output_commit(output));
 	if (export.unreadable_count)
-		bh_source_warn(
-			source,
-			bh_format("%s terms could not be read, and were written as '$unreadable'",
-				  bh_show_count(export.unreadable_count).text));
+		bh_source_warn(source, bh_format("%s %s written as '$unreadable'",
+						 bh_show_count(export.unreadable_count).text,
+						 bh_plural(export.unreadable_count,
+							   "term could not be read, and was",
+							   "terms could not be read, and were")));
 	bh_source_conclude(source);
 	print(call, &(struct written){output->size_bytes,
 				      export.is_etf ? "for binary_to_term/1" : "for file:consult/1",

@@ -24,8 +24,10 @@ static void print_total(const struct bh_report *report, const struct bh_binaries
 		{bh_known(binaries->unheld_bytes),
 		 "held by no process or store: by native code, or lost"},
 	};
-	bh_page_line(&report->page, BH_BOLD, "%s off-heap binaries take %s",
+	bh_page_line(&report->page, BH_BOLD, "%s off-heap %s %s",
 		     bh_show_count(total->count + bh_known(binaries->unheld_count)).text,
+		     bh_plural(total->count + bh_known(binaries->unheld_count), "binary takes",
+			       "binaries take"),
 		     bh_show_size(total->referred_bytes + bh_known(binaries->unheld_bytes)).text);
 	for (size_t i = 0; i < BH_COUNT(parts); i++) {
 		if (parts[i].bytes)

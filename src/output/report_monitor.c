@@ -179,10 +179,13 @@ void bh_say_monitored_node(bh_text *out, const struct bh_monitor *monitor)
 		return;
 	bh_text_printf(out, ": %s resident", bh_show_size(resident->now.bytes).text);
 	say_rate(out, resident);
-	bh_text_printf(out, "; %s processes, %s tables%s",
-		       bh_show_count(monitor->views[BH_VIEW_PROCESSES].rows.count).text,
-		       bh_show_count(monitor->views[BH_VIEW_TABLES].rows.count).text,
-		       monitor->has_all_tables ? "" : " (some may be missing)");
+	bh_text_printf(
+		out, "; %s %s, %s %s%s",
+		bh_show_count(monitor->views[BH_VIEW_PROCESSES].rows.count).text,
+		bh_plural(monitor->views[BH_VIEW_PROCESSES].rows.count, "process", "processes"),
+		bh_show_count(monitor->views[BH_VIEW_TABLES].rows.count).text,
+		bh_plural(monitor->views[BH_VIEW_TABLES].rows.count, "table", "tables"),
+		monitor->has_all_tables ? "" : " (some may be missing)");
 }
 
 void bh_say_monitored_blocks(bh_text *out, const struct bh_monitor *monitor)

@@ -43,9 +43,10 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 	if (bh_known(row->link_count) + bh_known(row->monitor_count) +
 	    bh_known(row->monitored_by_count))
 		bh_page_line(&report->page, BH_PLAIN,
-			     "links     %s; it has set %s monitors, and others %s on it",
+			     "links     %s; it has set %s %s, and others %s on it",
 			     bh_show_count(row->link_count).text,
 			     bh_show_count(row->monitor_count).text,
+			     bh_plural(row->monitor_count, "monitor", "monitors"),
 			     bh_show_count(row->monitored_by_count).text);
 	if (!bh_has_terms(vitals) && bh_known(row->message_count))
 		bh_page_line(&report->page, BH_PLAIN, "messages  %s",

@@ -44,8 +44,11 @@ void bh_report_tables(const struct bh_report *report, struct bh_inventory *inven
 		bh_table_take(&table, &text);
 	}
 	bh_report_heading(report);
-	bh_page_line(&report->page, BH_BOLD, "%s tables take %s, and refer to %s of binaries",
-		     bh_show_count(inventory->tables.count).text, bh_show_size(memory).text,
+	bh_page_line(&report->page, BH_BOLD, "%s %s %s, and %s to %s of binaries",
+		     bh_show_count(inventory->tables.count).text,
+		     bh_plural(inventory->tables.count, "table takes", "tables take"),
+		     bh_show_size(memory).text,
+		     bh_plural(inventory->tables.count, "refers", "refer"),
 		     report->source->crash
 			     ? "an unknown amount"
 			     : bh_show_size(inventory->binaries.total.referred_bytes).text);
@@ -89,8 +92,9 @@ static void print_repeats(const struct bh_report *report, const struct bh_conten
 		bh_table_cell(&table, row->path);
 		bh_table_cell(&table, row->shape);
 	}
-	BH_AUTO_FREE char *title = bh_format("What repeats, estimated from %s rows",
-					     bh_show_count(contents->sampled_count).text);
+	BH_AUTO_FREE char *title = bh_format("What repeats, estimated from %s %s",
+					     bh_show_count(contents->sampled_count).text,
+					     bh_plural(contents->sampled_count, "row", "rows"));
 	bh_report_section(report, title);
 	bh_table_print(&table, &report->page);
 }
@@ -114,10 +118,12 @@ void bh_report_table(const struct bh_report *report, const struct bh_table_row *
 			     "binaries  %s more, which ets:info does not show",
 			     bh_show_size(table->binary_bytes).text);
 	if (bh_known(ets->deleted_count))
-		bh_page_line(&report->page, BH_PLAIN,
-			     "deleted   %s rows of %s stay while it is fixed, and count below",
+		bh_page_line(&report->page, BH_PLAIN, "deleted   %s %s of %s %s below",
 			     bh_show_count(ets->deleted_count).text,
-			     bh_show_size(ets->deleted_bytes).text);
+			     bh_plural(ets->deleted_count, "row", "rows"),
+			     bh_show_size(ets->deleted_bytes).text,
+			     bh_plural(ets->deleted_count, "stays while it is fixed, and counts",
+				       "stay while it is fixed, and count"));
 	if (ets->is_compressed && table->contents->row_count)
 		bh_page_prose(&report->page, "note      ",
 			      "Holders, shapes and repeats have the sizes that they would take on "

@@ -190,9 +190,9 @@ static void print_sampled(const struct bh_trace_report *report, const json_t *ev
 
 static void print_dropped(const struct bh_trace_report *report, const json_t *event)
 {
-	bh_page_line(&report->page, BH_YELLOW, "%s  %s events were dropped",
-		     time_of(event, "time_ms").text,
-		     bh_show_count(bh_traced_number(event, "count")).text);
+	bh_page_line(&report->page, BH_YELLOW, "%s  %s %s dropped", time_of(event, "time_ms").text,
+		     bh_show_count(bh_traced_number(event, "count")).text,
+		     bh_plural(bh_traced_number(event, "count"), "event was", "events were"));
 }
 
 static void print_snapshot(const struct bh_trace_report *report, const json_t *event)

@@ -20,10 +20,12 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 		bh_text_printf(&line, ", from %s %s before",
 			       bh_show_size(verdict->before->rss_bytes).text,
 			       bh_show_time(verdict->elapsed_ns).text);
-	bh_text_printf(&line, "; %s%s processes, %s tables",
+	bh_text_printf(&line, "; %s%s %s, %s %s",
 		       report->source->has_losses ? "what is left of it lists " : "",
 		       bh_show_count(inventory->census.rows.count).text,
-		       bh_show_count(inventory->tables.count).text);
+		       bh_plural(inventory->census.rows.count, "process", "processes"),
+		       bh_show_count(inventory->tables.count).text,
+		       bh_plural(inventory->tables.count, "table", "tables"));
 	if (inventory->account.vm.total != BH_UNKNOWN && !report->source->crash)
 		bh_text_printf(&line, "; erlang:memory(total) is %s",
 			       bh_show_size(inventory->account.vm.total).text);

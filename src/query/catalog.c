@@ -123,8 +123,9 @@ static struct bh_error *keep(struct bh_catalog *catalog, const struct bh_dossier
 	if (kept_bytes(catalog) <= catalog->source->options.max_memory_bytes)
 		return NULL;
 	return bh_error_hint(
-		bh_error_create(BH_TOO_LARGE, "the rows of %s processes do not fit in --max-memory",
-				bh_show_count(catalog->dossiers.count).text),
+		bh_error_create(BH_TOO_LARGE, "the rows of %s %s do not fit in --max-memory",
+				bh_show_count(catalog->dossiers.count).text,
+				bh_plural(catalog->dossiers.count, "process", "processes")),
 		"Raise that, name fewer processes, or query what `beamheap export --format sqlite` "
 		"writes.");
 }
@@ -423,10 +424,11 @@ static void warn_of_change(struct bh_catalog *catalog, const struct bh_table_row
 	bh_say_owner(&name, &catalog->verdict.inventory,
 		     (struct bh_owner){BH_OF_TABLE, table->index});
 	bh_source_warn(catalog->source,
-		       bh_format("%s had a row_count of %s, and %s rows were found when they were "
+		       bh_format("%s had a row_count of %s, and %s %s found when it was "
 				 "read, so its contents differ from its size, as others' may",
 				 bh_text_string(&name), bh_show_count(table->ets.row_count).text,
-				 bh_show_count(contents->row_count).text));
+				 bh_show_count(contents->row_count).text,
+				 bh_plural(contents->row_count, "row was", "rows were")));
 }
 
 struct bh_error *bh_catalog_contents(struct bh_catalog *catalog, size_t index,

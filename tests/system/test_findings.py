@@ -32,6 +32,20 @@ class Wording(Case):
                 for line in lines if source != paste else []:
                     run(*shlex.split(line)[1:])
 
+    def test_one_of_a_kind_is_singular(self):
+        dump, trace = self.folder / "dump", self.folder / "trace"
+        node = self.node(environment={"ERL_CRASH_DUMP": str(dump), "ERL_CRASH_DUMP_SECONDS": "60"})
+        owner = node.ask("stores:owner(fun() -> monitor(process, init), stores:fixed(queue, 2, 1) end)")
+        self.assertIn("has set 1 monitor, and", run("proc", node.pid, owner).stdout)
+        self.assertRegex(run("ets", node.pid, "queue").stdout, r"deleted   1 row of \d+ B stays while it is fixed, and counts")
+        self.assertRaises(AssertionError, node.ask, 'halt("stop")')
+        head, *tables = re.split(r"(?ms)^(=ets:.*?)(?=^=)", dump.read_text("latin-1"))
+        dump.write_text(head + tables[0] + tables[-1], "latin-1")
+        self.assertRegex(run("ets", dump).stdout, r"1 table takes .*, and refers to")
+        self.assertIn(" 1 table\n", run("why", dump).stdout)
+        trace.write_text('{"event":"start","format":"beamheap-trace","version":1}\n{"event":"dropped","count":1}\n')
+        self.assertIn("1 event was dropped", run("trace", trace).stdout)
+
 
 class ProcessFindings(Rules):
     def test_garbage(self):

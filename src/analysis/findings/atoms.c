@@ -51,10 +51,12 @@ void bh_find_atoms(struct bh_verdict *verdict)
 		BH_PUSH(finding->evidence, bh_text_take(&line));
 	if (seconds_left < DAY_SECONDS)
 		BH_PUSH(finding->evidence,
-			bh_format("%s were made in %s; at that rate the limit is %s minutes away",
+			bh_format("%s %s made in %s; at that rate the limit is %s %s away",
 				  bh_show_count((uint64_t)added).text,
+				  bh_plural((uint64_t)added, "was", "were"),
 				  bh_show_time(verdict->elapsed_ns).text,
-				  bh_show_count((uint64_t)seconds_left / 60).text));
+				  bh_show_count((uint64_t)seconds_left / 60).text,
+				  bh_plural((uint64_t)seconds_left / 60, "minute", "minutes")));
 	finding->remedy = bh_format("%s", bh_usual_remedy("atoms"));
 	bh_point_to(verdict, finding, "memory", NULL);
 }

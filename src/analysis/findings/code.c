@@ -12,8 +12,9 @@ void bh_find_code(struct bh_verdict *verdict)
 	uint64_t count = inventory->stock.modules.count;
 	struct bh_finding *finding =
 		bh_findings_add(&verdict->findings, "code", false, bytes,
-				bh_format("%s modules and their literals take %s",
-					  bh_show_count(count).text, bh_show_size(bytes).text));
+				bh_format("%s %s literals take %s", bh_show_count(count).text,
+					  bh_plural(count, "module and its", "modules and their"),
+					  bh_show_size(bytes).text));
 	bh_text line = {0};
 	bh_text_add(&line, "the largest is ");
 	bh_put_atom(&line, verdict->source->node, verdict->view.style, largest->name);
@@ -22,8 +23,10 @@ void bh_find_code(struct bh_verdict *verdict)
 		       bh_show_size(largest->literal_bytes).text);
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	BH_PUSH(finding->evidence,
-		bh_format("%s modules still have old code",
-			  bh_show_count(inventory->stores->modules.count - count).text));
+		bh_format("%s %s old code",
+			  bh_show_count(inventory->stores->modules.count - count).text,
+			  bh_plural(inventory->stores->modules.count - count, "module still has",
+				    "modules still have")));
 	finding->remedy = bh_format("%s", bh_usual_remedy("code"));
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_CODE));

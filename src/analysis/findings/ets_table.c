@@ -136,8 +136,10 @@ static void report(struct bh_verdict *verdict, const struct family *family)
 			bh_format("a crash dump has neither its rows nor their binaries"));
 	if (bh_known(table->ets.deleted_count))
 		BH_PUSH(finding->evidence,
-			bh_format("it is fixed, so %s deleted rows still take %s",
+			bh_format("it is fixed, so %s deleted %s %s",
 				  bh_show_count(table->ets.deleted_count).text,
+				  bh_plural(table->ets.deleted_count, "row still takes",
+					    "rows still take"),
 				  bh_show_size(table->ets.deleted_bytes).text));
 	if (family->is_estimate) {
 		finding->certainty = "inferred";

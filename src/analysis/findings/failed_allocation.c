@@ -61,8 +61,9 @@ static void cite_asker(struct bh_verdict *verdict, struct bh_finding *finding,
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	if (bh_known(row->vitals.message_count))
 		BH_PUSH(finding->evidence,
-			bh_format("its mailbox had %s messages",
-				  bh_show_count(row->vitals.message_count).text));
+			bh_format("its mailbox had %s %s",
+				  bh_show_count(row->vitals.message_count).text,
+				  bh_plural(row->vitals.message_count, "message", "messages")));
 	else if (row->vitals.status == BH_COLLECTING &&
 		 row->vitals.tally->unused_bytes * 10 > row->vitals.heap_bytes * 9)
 		BH_PUSH(finding->evidence, bh_format("its heap is nearly all stack or unused, "

@@ -59,8 +59,10 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 		}
 	}
 	if (owner_count > finding->evidence.count)
-		BH_PUSH(finding->evidence, bh_format("%s owners in all have blocks there",
-						     bh_show_count(owner_count).text));
+		BH_PUSH(finding->evidence,
+			bh_format(
+				"%s %s blocks there", bh_show_count(owner_count).text,
+				bh_plural(owner_count, "owner in all has", "owners in all have")));
 	if (!owner_count)
 		BH_PUSH(finding->evidence,
 			bh_format("no process or store refers to the blocks in them"));

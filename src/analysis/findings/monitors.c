@@ -74,10 +74,10 @@ static void report_received(struct bh_verdict *verdict, const struct bh_suspects
 	bool repeats = count_of(suspects->largest, BH_MONITORED) >
 			       2 * verdict->inventory.census.rows.count &&
 		       !verdict->source->facts.is_one_process;
-	BH_AUTO_FREE char *predicate =
-		bh_format("%s %s links, and %s monitors set by others",
-			  bh_plural(suspects->rows.count, "has", "have"), bh_show_count(links).text,
-			  bh_show_count(monitors).text);
+	BH_AUTO_FREE char *predicate = bh_format(
+		"%s %s %s, and %s %s set by others", bh_plural(suspects->rows.count, "has", "have"),
+		bh_show_count(links).text, bh_plural(links, "link", "links"),
+		bh_show_count(monitors).text, bh_plural(monitors, "monitor", "monitors"));
 	struct bh_finding *finding =
 		bh_add_finding(verdict, suspects, "monitors", repeats, predicate);
 	bh_cite_largest(verdict, finding, suspects);

@@ -33,21 +33,24 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 			   const struct bh_resource_row *row)
 {
 	bh_text line = {0};
-	bh_text_printf(&line, "%s: %s resources of the type %s%s",
-		       bh_show_size(row->memory_bytes).text, bh_show_count(row->count).text,
-		       row->name, row->module ? " of " : "");
+	bh_text_printf(&line, "%s: %s %s of the type %s%s", bh_show_size(row->memory_bytes).text,
+		       bh_show_count(row->count).text,
+		       bh_plural(row->count, "resource", "resources"), row->name,
+		       row->module ? " of " : "");
 	if (row->module)
 		bh_put_atom(&line, verdict->source->node, verdict->view.style, row->module);
 	bool are_held = row->holders.count && row->unheld_count * 2 < row->count;
 	if (are_held) {
-		bh_text_printf(&line, "; %s are held by ",
-			       bh_show_count(row->holders.at->count).text);
+		bh_text_printf(&line, "; %s %s held by ",
+			       bh_show_count(row->holders.at->count).text,
+			       bh_plural(row->holders.at->count, "is", "are"));
 		bh_say_owner(&line, &verdict->inventory, row->holders.at->owner);
 		if (!finding->pid && row->holders.at->owner.kind == BH_OF_PROCESS)
 			finding->pid = row->holders.at->owner.id;
 	} else {
-		bh_text_printf(&line, "; %s are held only by native code",
-			       bh_show_count(row->unheld_count).text);
+		bh_text_printf(&line, "; %s %s held only by native code",
+			       bh_show_count(row->unheld_count).text,
+			       bh_plural(row->unheld_count, "is", "are"));
 	}
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	return are_held;

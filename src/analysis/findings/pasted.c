@@ -76,9 +76,10 @@ static void cite_share(const struct bh_estimate *estimate, struct bh_finding *fi
 	}
 	if (share->allocator)
 		BH_PUSH(finding->evidence,
-			bh_format("%s blocks in the carriers of %s: %s",
-				  bh_show_count(share->blocks.count).text, share->allocator,
-				  bh_explain_allocation(share->allocator)));
+			bh_format("%s %s in the carriers of %s: %s",
+				  bh_show_count(share->blocks.count).text,
+				  bh_plural(share->blocks.count, "block", "blocks"),
+				  share->allocator, bh_explain_allocation(share->allocator)));
 }
 
 static void say_processes(bh_text *out, const struct bh_estimate *estimate)
@@ -344,9 +345,10 @@ static void find_fragmentation(struct bh_estimate *estimate, const struct bh_all
 					     bh_plural(row->sparse_block_count, "block", "blocks"),
 					     bh_show_size(row->sparse_block_bytes).text));
 	BH_PUSH(finding->evidence,
-		bh_format("the allocator has %s in %s carriers, %s of them in the migration pool",
+		bh_format("the allocator has %s in %s %s, %s of them in the migration pool",
 			  bh_show_size(row->carrier_bytes).text,
 			  bh_show_count(row->carrier_count).text,
+			  bh_plural(row->carrier_count, "carrier", "carriers"),
 			  bh_show_count(row->pooled_count).text));
 	finding->remedy = bh_format(
 		"A carrier is returned only when its last block is freed, so the survivors of a "

@@ -76,9 +76,9 @@ static bool cite_stack(struct bh_verdict *verdict, struct bh_finding *finding,
 	if (!deepest || row->vitals.stack_bytes < row->reached_bytes + row->own_binary_bytes)
 		return false;
 	bh_text line = {0};
-	bh_text_printf(&line, "%s of stack: %s frames of ",
-		       bh_show_size(row->vitals.stack_bytes).text,
-		       bh_show_count(deepest->repeat).text);
+	bh_text_printf(&line, "%s of stack: %s %s of ", bh_show_size(row->vitals.stack_bytes).text,
+		       bh_show_count(deepest->repeat).text,
+		       bh_plural(deepest->repeat, "frame", "frames"));
 	bh_say_site(&line, verdict->source->node, verdict->view.style, deepest->site);
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	finding->frame = deepest->site;

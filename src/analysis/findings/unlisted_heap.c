@@ -118,10 +118,11 @@ static bool cite_place(struct bh_verdict *verdict, struct bh_finding *finding)
 		BH_PUSH(finding->evidence,
 			bh_format("it is mostly in %s-block carriers; eheap_alloc[%d] has most, %s "
 				  "in %s "
-				  "blocks, of which %s is in %s with a carrier each",
+				  "%s, of which %s is in %s with a carrier each",
 				  is_single ? "single" : "multi", (int)largest->number,
 				  bh_show_size(largest->block_bytes).text,
 				  bh_show_count(largest->block_count).text,
+				  bh_plural(largest->block_count, "block", "blocks"),
 				  bh_show_size(largest->single_bytes).text,
 				  bh_show_count(largest->single_count).text));
 	return is_single;

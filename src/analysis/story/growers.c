@@ -79,7 +79,8 @@ static void add_table(struct bh_story *story, const struct bh_grower *grower)
 	bh_put_atom(&summary, story->source.node, story->style, table->name);
 	bh_say_from_to(&summary, "grew", bh_show_size(grower->first_bytes), grower->was_listed,
 		       bh_show_size(table->memory_bytes));
-	bh_text_printf(&summary, " (%s rows)", bh_show_count(table->row_count).text);
+	bh_text_printf(&summary, " (%s %s)", bh_show_count(table->row_count).text,
+		       bh_plural(table->row_count, "row", "rows"));
 	struct bh_finding *finding =
 		add_growth(story, "ets_table", grower->bytes, grower->time_ms, &summary,
 			   "Expire its rows, or bound their number.");
