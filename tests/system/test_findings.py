@@ -46,6 +46,15 @@ class Wording(Case):
         trace.write_text('{"event":"start","format":"beamheap-trace","version":1}\n{"event":"dropped","count":1}\n')
         self.assertIn("1 event was dropped", run("trace", trace).stdout)
 
+    def test_cached_segments_tell_resident_from_reserved(self):
+        node = self.node(flags=["+MMmcs", "30"])
+
+        def look():
+            node.ask("incident:in_process(fun() -> length(lists:seq(1, 1000000)) end)")
+            return by("kind", query("why", node.pid)["findings"]).get("cached_segments")
+
+        self.assertRegex(wait_for(look)["evidence"][0], "MiB of address space; only the pages that were used are resident")
+
 
 class ProcessFindings(Rules):
     def test_garbage(self):
