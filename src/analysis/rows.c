@@ -61,7 +61,7 @@ static char *row_shape(const struct bh_contents *contents, struct bh_process *pa
 	struct bh_object row = bh_open(part, term);
 	bh_text text = {0};
 	for (uint64_t i = 0; i < bh_min(row.child_count, SHOWN_ELEMENTS + 1); i++) {
-		bh_text_add(&text, !i ? "{" : style.is_elixir ? ", " : ",");
+		bh_text_add(&text, i ? bh_comma(style) : "{");
 		if (i == SHOWN_ELEMENTS)
 			bh_text_printf(&text, "_ x%d", (int)(row.child_count - i));
 		else if (!i && has_tag(contents, &row))

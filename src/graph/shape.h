@@ -18,11 +18,6 @@ void bh_put_nested_shape(bh_text *out, struct bh_process *process, struct bh_sty
 // The elements of a tuple after its tag: ",_,_".
 void bh_put_blanks(bh_text *out, struct bh_style style, uint64_t count);
 
-static inline const char *bh_comma(struct bh_style style)
-{
-	return style.is_elixir ? ", " : ",";
-}
-
 static inline bh_term bh_tuple_tag(const struct bh_object *tuple)
 {
 	return tuple->child_count && tuple->child_count <= BH_WIDEST_RECORD &&

@@ -61,11 +61,6 @@ static void later_elements(struct printer *printer, const bh_term *terms, uint64
 		BH_PUSH(printer->jobs, (struct job){ELEMENTS, .at = terms, .left = count});
 }
 
-static const char *comma(const struct printer *printer)
-{
-	return printer->style.is_elixir ? ", " : ",";
-}
-
 static void put_atom(struct printer *printer, bh_term atom)
 {
 	printer->unreadable += !bh_atom_text(printer->process->node, atom).at;
@@ -221,7 +216,7 @@ static void put_rest_of_list(struct printer *printer, bh_term rest)
 {
 	struct bh_object cell = bh_open(printer->process, rest);
 	if (cell.kind == BH_CONS) {
-		put(printer, comma(printer));
+		put(printer, bh_comma(printer->style));
 		BH_PUSH(printer->jobs, (struct job){REST_OF_LIST, cell.children[1]});
 		later_term(printer, cell.children[0]);
 		return;
@@ -245,7 +240,7 @@ static void later_pairs(struct printer *printer, const bh_words *pairs, const ch
 		if (hidden_key && bh_atom_is(printer->process->node, key, hidden_key))
 			continue;
 		bool is_field = printer->style.is_elixir && bh_is_atom(key);
-		later(printer, is_last ? "" : comma(printer));
+		later(printer, is_last ? "" : bh_comma(printer->style));
 		later_term(printer, pairs->at[end - 1]);
 		later(printer, is_field ? ": " : " => ");
 		BH_PUSH(printer->jobs, (struct job){is_field ? FIELD : TERM, key});
@@ -417,7 +412,7 @@ static void run(struct printer *printer, bh_term term)
 			if (job.left > 1) {
 				BH_PUSH(printer->jobs, (struct job){ELEMENTS, .at = next + 1,
 								    .left = job.left - 1});
-				later(printer, comma(printer));
+				later(printer, bh_comma(printer->style));
 			}
 			later_term(printer, *next);
 		} else {

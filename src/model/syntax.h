@@ -11,6 +11,11 @@ struct bh_style {
 	bool is_chosen; // the user asked for that syntax
 };
 
+static inline const char *bh_comma(struct bh_style style)
+{
+	return style.is_elixir ? ", " : ",";
+}
+
 // An atom's own text; a placeholder if it is unreadable, or the cookie.
 struct bh_bytes bh_plain_atom(struct bh_node *node, struct bh_style style, bh_term atom);
 
