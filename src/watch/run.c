@@ -1,0 +1,265 @@
+// The resident size is polled, which costs next to nothing. The rest is paced by the processor time
+// that it takes: slowly and in small steps while the node is quiet, and at once when it rises.
+#include "watch/run.h"
+
+#include "analysis/episode.h"
+#include "base/clock.h"
+#include "source/cookies.h"
+#include "target/procfs.h"
+#include "watch/tidings.h"
+
+#define POLL_INTERVAL (100 * BH_MS)
+#define RISING_POLL_INTERVAL (25 * BH_MS)
+#define DEFAULT_EVERY (5 * BH_SECOND)
+#define QUIET_PASS_INTERVAL BH_SECOND
+#define RISING_INTERVAL (200 * BH_MS)
+// After work, the recorder rests so many times as long.
+#define QUIET_REST 250
+#define RISING_REST 4
+#define QUIET_SLICE (POLL_INTERVAL / QUIET_REST) // of work, between two polls
+#define LEVEL_TIME BH_SECOND                     // without a new high
+
+struct watch {
+	struct bh_watcher *watcher;
+	struct bh_source *source;
+	char *name;
+	struct bh_fate fate;
+	struct bh_sampler sampler;
+	struct bh_alarm alarm;
+	uint64_t pass_ns, step_ns, sample_ns; // when each is next due
+	uint64_t recorded_ns;                 // of the last sample
+	struct bh_poll high;                  // since the last rise began
+	bool was_rising, was_steep;           // at the last poll
+};
+
+static uint64_t work_ns(void)
+{
+	return bh_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static struct bh_error *publish(struct watch *watch, const struct bh_sample *sample)
+{
+	const struct bh_watch_plan *plan = watch->watcher->plan;
+	return plan->publish(plan->context, watch->name, sample, &watch->watcher->journal.counts);
+}
+
+static struct bh_error *record_poll(struct watch *watch, struct bh_poll poll)
+{
+	struct bh_journal *journal = &watch->watcher->journal;
+	struct bh_sample sample;
+	if (poll.time_ns <= watch->recorded_ns)
+		return NULL;
+	bh_sample_init(&sample, bh_journal_time_ms(journal, poll.time_ns), poll.rss_bytes);
+	watch->recorded_ns = poll.time_ns;
+	return bh_journal_sample(journal, watch->source->node, &sample);
+}
+
+static struct bh_error *judge(struct watch *watch, const struct bh_survey *survey, bool is_due)
+{
+	struct bh_journal *journal = &watch->watcher->journal;
+	const struct bh_sample *sample = &survey->sample;
+	struct bh_trigger trigger;
+	bool is_triggered = (!watch->recorded_ns || bh_now_ns() < watch->watcher->end_ns) &&
+			    bh_alarm_judge(&watch->alarm, survey, &trigger);
+	if (!is_due && !is_triggered)
+		return NULL;
+	watch->recorded_ns = BH_LAST(watch->alarm.polls).time_ns;
+	BH_TRY(bh_journal_sample(journal, &watch->sampler.glancer.vm->node, sample));
+	if (is_triggered)
+		BH_TRY(bh_journal_trigger(
+			journal, &watch->alarm, sample, &trigger,
+			trigger.process
+				? survey->addresses.at[trigger.process - sample->processes.at]
+				: 0));
+	return publish(watch, sample);
+}
+
+// A sample that is not due is recorded only if it triggers.
+static struct bh_error *take_sample(struct watch *watch, bool is_due)
+{
+	struct bh_poll poll = BH_LAST(watch->alarm.polls);
+	struct bh_survey survey;
+	bh_sampler_survey(&watch->sampler, watch->alarm.is_rising, &survey);
+	survey.sample.time_ms = bh_journal_time_ms(&watch->watcher->journal, poll.time_ns);
+	survey.sample.rss_bytes = poll.rss_bytes;
+	// What was read of a node that ended meanwhile has holes.
+	struct bh_error *error =
+		bh_fate_rss_bytes(&watch->fate) ? judge(watch, &survey, is_due) : NULL;
+	bh_survey_deinit(&survey);
+	return error;
+}
+
+// Goes on with the pass until it is done, or the work has taken that long.
+static struct bh_error *scan(struct watch *watch, uint64_t most_ns)
+{
+	uint64_t began_ns = work_ns();
+	struct bh_error *error = NULL;
+	do
+		error = bh_sampler_step(&watch->sampler, watch->alarm.is_rising);
+	while (!error && !bh_scan_is_done(&watch->sampler.scan) && work_ns() - began_ns < most_ns);
+	return error;
+}
+
+static uint64_t quiet_interval(const struct bh_watch_plan *plan, uint64_t cost_ns)
+{
+	return plan->every_ns ? bh_max(plan->every_ns, cost_ns * RISING_REST)
+			      : bh_max(DEFAULT_EVERY, cost_ns * QUIET_REST);
+}
+
+static struct bh_error *work_quietly(struct watch *watch, uint64_t now)
+{
+	uint64_t began_ns = work_ns();
+	bool is_between = bh_scan_is_done(&watch->sampler.scan);
+	bool is_due = now >= watch->sample_ns;
+	bool is_stepping = now >= watch->step_ns && (!is_between || now >= watch->pass_ns);
+	if (is_stepping) {
+		watch->pass_ns = is_between ? now + QUIET_PASS_INTERVAL : watch->pass_ns;
+		BH_TRY(scan(watch, QUIET_SLICE));
+	}
+	uint64_t scanned_ns = work_ns();
+	if (is_due || (is_stepping && bh_scan_is_done(&watch->sampler.scan)))
+		BH_TRY(take_sample(watch, is_due));
+	if (is_due)
+		watch->sample_ns =
+			now + quiet_interval(watch->watcher->plan, work_ns() - scanned_ns);
+	if (is_stepping)
+		watch->step_ns = bh_max(watch->step_ns, now - POLL_INTERVAL) +
+				 ((is_due ? scanned_ns : work_ns()) - began_ns) * QUIET_REST;
+	return NULL;
+}
+
+static struct bh_error *work_at_once(struct watch *watch, uint64_t now)
+{
+	uint64_t began_ns = work_ns();
+	bh_sampler_restart(&watch->sampler);
+	BH_TRY(scan(watch, UINT64_MAX));
+	BH_TRY(take_sample(watch, true));
+	uint64_t every_ns = watch->watcher->plan->every_ns;
+	uint64_t interval = every_ns ? bh_min(every_ns, RISING_INTERVAL) : RISING_INTERVAL;
+	watch->sample_ns = now + bh_max(interval, (work_ns() - began_ns) * RISING_REST);
+	watch->pass_ns = now + QUIET_PASS_INTERVAL;
+	return NULL;
+}
+
+static struct bh_error *tick(struct watch *watch, struct bh_poll poll)
+{
+	struct bh_alarm *alarm = &watch->alarm;
+	bh_alarm_poll(alarm, poll);
+	bool begins = alarm->is_rising && !watch->was_rising;
+	bool is_urgent = begins || (alarm->is_steep && !watch->was_steep) || !watch->recorded_ns;
+	watch->was_rising = alarm->is_rising;
+	watch->was_steep = alarm->is_steep;
+	if (begins || poll.rss_bytes > watch->high.rss_bytes + BH_MIB)
+		watch->high = poll;
+	if (begins)
+		BH_TRY(record_poll(watch, alarm->foot));
+	// A pass of this rise has found who grows, and another would only hold the trigger up.
+	if (is_urgent && !begins && watch->recorded_ns &&
+	    watch->sampler.standings.boards[BH_BY_GROWTH].count)
+		BH_TRY(take_sample(watch, true));
+	else if (is_urgent || (alarm->is_rising && poll.time_ns >= watch->sample_ns))
+		BH_TRY(work_at_once(watch, poll.time_ns));
+	else if (!alarm->is_rising)
+		BH_TRY(work_quietly(watch, poll.time_ns));
+	bool is_level = !alarm->culprit || !alarm->is_rising ||
+			poll.time_ns >= watch->high.time_ns + LEVEL_TIME;
+	return bh_journal_tend(&watch->watcher->journal, is_level, poll.rss_bytes);
+}
+
+static struct bh_error *record_end(struct watch *watch)
+{
+	struct bh_watcher *watcher = watch->watcher;
+	struct bh_journal *journal = &watcher->journal;
+	uint64_t time_ms = bh_journal_time_ms(journal, bh_now_ns());
+	struct bh_poll last = watch->alarm.polls.count
+				      ? BH_LAST(watch->alarm.polls)
+				      : (struct bh_poll){0, watch->source->facts.rss_bytes};
+	struct bh_ending ending = bh_fate_ending(&watch->fate);
+	BH_TRY(record_poll(watch, last));
+	BH_TRY(bh_journal_event(
+		journal, bh_end_event(time_ms, &ending, last.rss_bytes, watcher->plan->redacts)));
+	return bh_journal_settle(journal, "the node ended first");
+}
+
+static struct bh_error *record_stop(struct watch *watch)
+{
+	struct bh_journal *journal = &watch->watcher->journal;
+	BH_TRY(bh_journal_settle(journal, "the recorder was stopped"));
+	if (watch->alarm.polls.count)
+		BH_TRY(record_poll(watch, BH_LAST(watch->alarm.polls)));
+	json_t *event = bh_event_create("end", bh_journal_time_ms(journal, bh_now_ns()),
+					bh_format("the recorder stopped, with the node running"));
+	json_object_set_new(event, "cause", json_string("stopped"));
+	return bh_journal_event(journal, event);
+}
+
+// A node that is ending explains any read that failed, and takes a moment to be gone.
+static bool is_ending(struct watch *watch)
+{
+	bh_fate_sleep(&watch->fate, POLL_INTERVAL);
+	return !bh_fate_rss_bytes(&watch->fate);
+}
+
+static struct bh_error *record(struct watch *watch)
+{
+	struct bh_watcher *watcher = watch->watcher;
+	BH_TRY(bh_journal_begin(&watcher->journal, watch->source));
+	while (!bh_watcher_is_cancelled(watcher) &&
+	       (bh_now_ns() < watcher->end_ns || !watch->recorded_ns ||
+		bh_journal_is_busy(&watcher->journal))) {
+		uint64_t ticks = bh_procfs_now_ticks();
+		struct bh_poll poll = {bh_now_ns(), bh_fate_rss_bytes(&watch->fate)};
+		if (!poll.rss_bytes)
+			return record_end(watch);
+		watcher->awaited.since_ticks = ticks;
+		struct bh_error *error = tick(watch, poll);
+		if (error && (error->kind != BH_CORRUPT || !is_ending(watch)))
+			return error;
+		bh_error_destroy(error);
+		uint64_t interval = watch->alarm.is_rising ? RISING_POLL_INTERVAL : POLL_INTERVAL;
+		bh_fate_sleep(&watch->fate, bh_less(poll.time_ns + interval, bh_now_ns()));
+	}
+	watcher->end_ns = 0;
+	return record_stop(watch);
+}
+
+// A successor has the node's name or, if that had none, its command line.
+static void describe_successor(struct watch *watch)
+{
+	struct bh_awaited *awaited = &watch->watcher->awaited;
+	struct bh_node *node = watch->source->node;
+	free(awaited->name);
+	awaited->name = bh_is_distributed(node) ? bh_format("%s", watch->name) : NULL;
+	awaited->command_line.count = 0;
+	awaited->since_ticks = bh_procfs_now_ticks();
+	bh_procfs_load(watch->fate.pid, "cmdline", &awaited->command_line);
+}
+
+struct bh_error *bh_watch_run(struct bh_watcher *watcher, struct bh_source *source, bool is_new)
+{
+	struct bh_live_source *live = bh_live_source_of(source);
+	struct bh_bytes name =
+		bh_plain_atom(source->node, (struct bh_style){0}, source->node->name);
+	struct watch watch = {
+		watcher,
+		source,
+		bh_format("%.*s", (int)name.size, name.at),
+		.sampler = {live, {&live->capture}, {&live->capture}},
+		.alarm = {watcher->plan->thresholds,
+			  is_new ? bh_now_ns() + BH_STARTING_MS * BH_MS : 0},
+	};
+	struct bh_error *error = bh_fate_init(&watch.fate, live->capture.live.pid);
+	if (!error) {
+		describe_successor(&watch);
+		error = record(&watch);
+	}
+	struct bh_error *unpublished = publish(&watch, NULL);
+	if (error)
+		bh_error_destroy(unpublished);
+	bh_alarm_deinit(&watch.alarm);
+	bh_sampler_deinit(&watch.sampler);
+	bh_fate_deinit(&watch.fate);
+	free(watch.name);
+	bh_source_destroy(source);
+	return error ? error : unpublished;
+}
