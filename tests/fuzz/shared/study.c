@@ -50,6 +50,11 @@ static struct bh_error *walk(void *context, struct bh_process *process, unsigned
 	return NULL;
 }
 
+void study_process(struct bh_source *source, struct bh_listing listing)
+{
+	bh_error_destroy(bh_source_load(source, listing, walk, NULL));
+}
+
 static struct bh_error *judge(struct bh_source *source, const struct bh_report *report)
 {
 	struct bh_verdict verdict = {0};
@@ -63,8 +68,8 @@ static struct bh_error *judge(struct bh_source *source, const struct bh_report *
 		const struct bh_process_row *row = &census->rows.at[i];
 		if (!error && row->detail)
 			bh_report_process(report, row, NULL);
-		struct bh_listing listing = {row->vitals.pid, row->vitals.name, row->vitals.handle};
-		bh_error_destroy(bh_source_load(source, listing, walk, NULL));
+		study_process(source, (struct bh_listing){row->vitals.pid, row->vitals.name,
+							  row->vitals.handle});
 	}
 	bh_verdict_deinit(&verdict);
 	return error;
