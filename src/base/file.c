@@ -9,7 +9,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define SHED_STEP (16 * BH_MIB)
+#define SHED_STEP (2 * BH_MIB)
+#define SHED_LAG (30 * BH_MIB)
 
 bool bh_file_load(const char *path, size_t limit, bh_text *text)
 {
@@ -89,17 +90,20 @@ struct bh_error *bh_file_scratch(const char *folder, int *fd)
 
 void bh_file_shed(int fd, uint64_t *done, uint64_t end)
 {
-	if (end < *done + 2 * SHED_STEP)
+	end -= end % SHED_STEP;
+	if (end <= *done)
 		return;
-	// The newer half is only started, so that the disk works while we do.
-	off_t from = (off_t)*done;
-	off_t size = (off_t)(end - SHED_STEP) - from;
-	sync_file_range(fd, from + size, SHED_STEP, SYNC_FILE_RANGE_WRITE);
+	// The newest is only started, so that the disk works while we do.
+	sync_file_range(fd, (off_t)*done, (off_t)(end - *done), SYNC_FILE_RANGE_WRITE);
+	off_t from = (off_t)bh_less(*done, SHED_LAG);
+	off_t size = (off_t)bh_less(end, SHED_LAG) - from;
+	*done = end;
+	if (!size)
+		return;
 	sync_file_range(fd, from, size,
 			SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
 				SYNC_FILE_RANGE_WAIT_AFTER);
 	posix_fadvise(fd, from, size, POSIX_FADV_DONTNEED);
-	*done = end - SHED_STEP;
 }
 
 struct bh_error *bh_output_init(struct bh_output *output, const char *path)

@@ -1,6 +1,6 @@
 #include "capture/copy.h"
 
-#define CHUNK_BYTES BH_MIB
+#define CHUNK_BYTES (256 * BH_KIB)
 #define LONGEST_PENDING (64 * BH_KIB)
 #define LARGE_RANGE (64 * BH_KIB)
 #define READS_BETWEEN_COOLING 256

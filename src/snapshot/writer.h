@@ -2,23 +2,13 @@
 #pragma once
 
 #include "base/spool.h"
-#include "snapshot/format.h"
-
-#include <zstd.h>
+#include "snapshot/packer.h"
 
 struct bh_writer {
 	struct bh_output output;
 	uint32_t version;
-	unsigned jobs;
-	ZSTD_CCtx **compressors;
-	// One batch of frames is filled while the other is compressed.
-	struct bh_frame_batch {
-		char *plain, *packed;
-		size_t plain_size;
-	} filling, packing;
-	struct bh_work *work; // on `packing`, or NULL
-	size_t batch_frames;
-	BH_VEC(struct bh_frame_entry) frames;
+	struct bh_packer *packer;
+	bh_frame_entries frames;
 	struct bh_spool directory;
 	struct bh_unit_entry unit; // the open one
 	uint64_t stream_bytes;

@@ -8,7 +8,7 @@
 #include "erts/stores/stores.h"
 #include "source/manifest.h"
 
-#define CHUNK_BYTES (4 * BH_MIB)
+#define CHUNK_BYTES (256 * BH_KIB) // stays in the processor's cache
 #define LARGE_HEAP (256 * BH_KIB)
 #define ALWAYS_PEEKED 10000
 #define PEEK_INTERVAL 16
