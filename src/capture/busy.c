@@ -18,6 +18,7 @@
 #define POLL_INTERVAL (200 * BH_US)
 #define NUDGE_TIME (15 * BH_US)
 #define LONGEST_NUDGING (10 * BH_MS)
+#define LONGEST_STALL (250 * BH_MS)
 #define MOST_PARKS 3
 #define MOST_PARTIAL_COPIES 3
 
@@ -188,20 +189,24 @@ static bool is_still(struct attempt *attempt)
 	return bh_mirror_poll(&attempt->mirror) && bh_header_is_still(&attempt->mirror.header);
 }
 
-// Until all finished data is copied, or collections undo more than is gained.
+// Until all finished data is copied, or collections undo more than is gained. On a busy machine
+// the gaps between our polls undo it too, and then a stop may take whatever fits in one.
 static struct bh_error *copy_ahead(struct attempt *attempt, bool *is_ready)
 {
 	struct bh_mirror *mirror = &attempt->mirror;
 	unsigned collections = mirror->collections;
 	uint64_t idle_deadline = bh_now_ns() + 100 * BH_MS;
 	uint64_t best = UINT64_MAX;
+	uint64_t gained_ns = bh_now_ns();
 	*is_ready = false;
 	while (!mirror->is_gone && bh_now_ns() < attempt->deadline_ns) {
 		if (!bh_mirror_poll(mirror)) {
 			if (bh_now_ns() > idle_deadline)
 				break;
 			bh_sleep(POLL_INTERVAL);
-		} else if (missing(attempt, false) <= WORTH_COPYING_AHEAD) {
+		} else if (missing(attempt, false) <= WORTH_COPYING_AHEAD ||
+			   (bh_now_ns() > gained_ns + LONGEST_STALL &&
+			    missing(attempt, true) <= largest_remainder(attempt))) {
 			*is_ready = true;
 			break;
 		} else if (mirror->collections > collections + 1 &&
@@ -209,7 +214,10 @@ static struct bh_error *copy_ahead(struct attempt *attempt, bool *is_ready)
 			break;
 		} else {
 			BH_TRY(bh_mirror_advance(mirror, false));
-			best = bh_min(best, missing(attempt, false) + BH_MIB);
+			if (missing(attempt, false) + BH_MIB < best) {
+				best = missing(attempt, false) + BH_MIB;
+				gained_ns = bh_now_ns();
+			}
 			idle_deadline = bh_now_ns() + 100 * BH_MS;
 		}
 	}

@@ -26,12 +26,13 @@ def stopped_threads(pid):
 @on_each_release
 class Busy(Case):
     def read(self, *arguments, prepare=lambda: None):
-        # Now and then the budgets run out first, and the process is rightly reported as busy.
-        for _ in range(3):
+        def attempt():
+            """On a busy machine the budgets may run out first, and the process is then rightly reported as busy."""
             prepare()
             answer = query("proc", *arguments, program=PLAIN_BEAMHEAP if self.release % 2 == 0 else None)
-            if answer["process"]["unread"] != "busy":
-                break
+            return answer["process"]["unread"] != "busy" and answer
+
+        answer = wait_for(attempt, 45)
         self.assertTrue(answer["source"]["complete"], answer["warnings"])
         return answer
 
