@@ -3,9 +3,10 @@
 import gzip
 import json
 import math
+import signal
 import time
 
-from harness import DEBIAN_RELEASE, MIB, NEWEST, ROOT, Case, build_nif, erl_pid, findings, on_each_release, query, run
+from harness import DEBIAN_RELEASE, MIB, NEWEST, ROOT, Case, build_nif, erl_pid, findings, on_each_release, query, run, wait_for
 from tracing import Trace, places
 
 WAYS = ["by_malloc", "by_calloc", "by_realloc", "by_posix_memalign", "by_aligned_alloc", "by_memalign", "by_new", "by_enif_alloc"]
@@ -115,20 +116,34 @@ class Leaks(Tracing):
 
     def test_growth_and_the_peak(self):
         node = self.hoarder()
-        trace = self.trace(node.pid, "--leaks")
-        node.ask("incident:in_process(fun() -> allocs:hold_and_release(400) end)")
-        node.ask("hoard:take(1, 10, 1 bsl 20), timer:sleep(100)")
-        start = time.monotonic()
-        node.ask("[begin hoard:take(0, 1, 1 bsl 18), timer:sleep(20) end || _ <- lists:seq(1, 100)]")
-        rate = 25 * MIB / (time.monotonic() - start)
+        trace = self.trace(node.pid, "--leaks", "--min-size", "2M", "--type", "binary")
+        node.ask("Holder = plant:hold(fun() -> allocs:hold(100 bsl 20) end)")
+        # Looks are 100 ms apart, and events are taken after each. So one lies between the first of these and the last.
+        for _ in range(3):
+            pid = node.ask("timer:sleep(100), allocs:run(bif)")[0]
+            trace.until("allocation", lambda event: event["pid"] == pid)
+        node.ask("exit(Holder, kill)")
+        wait_for(lambda: node.ask("erlang:memory(binary)") < 2 * MIB)
         trace.stop()
-        growing, steady = trace.all("leak")[:2]
-        self.assertAlmostEqual(growing["growth_bytes_per_second"], rate, delta=rate / 2)
-        self.assertEqual(steady["native_stack"][0]["function"], "by_calloc")
-        self.assertAlmostEqual(steady["live_bytes"], 10 * MIB, delta=steady["error_bytes"])
-        held = [row for row in trace.all("peak") if "hold_and_release" in row["stack"][0]["function"]]
+        held = [row for row in trace.all("peak") if "-hold/1-" in json.dumps(row["stack"])]
         self.assertAlmostEqual(sum(row["live_bytes"] for row in held), 100 * MIB, delta=sum(row["error_bytes"] for row in held))
-        self.assertNotIn("hold_and_release", json.dumps(trace.all("leak")))
+        self.assertNotIn("-hold/1-", json.dumps(trace.all("leak")))
+
+        # Too few and too large for the sampling to miss any.
+        trace = self.trace(node.pid, "--leaks", "--type", "native")
+        take = "[begin hoard:take({}, 1, 1 bsl 20), Now = os:system_time(), timer:sleep({}), Now / 1.0e9 end || _ <- lists:seq(1, {})]"
+        times = {"by_calloc": node.ask(take.format(1, 0, 10)), "by_malloc": node.ask(take.format(0, 20, 50))}
+        earliest_end = time.time()
+        trace.process.send_signal(signal.SIGINT)
+        seconds = trace.until("sampled")["growth_over_ms"] / 1000
+        latest_end = time.time()
+        trace.finish()
+        for row, way in zip(trace.all("leak")[:2], ("by_malloc", "by_calloc"), strict=True):
+            self.assertIn(way, [frame["function"] for frame in row["native_stack"]])
+            self.assertAlmostEqual(row["live_bytes"], len(times[way]) * MIB, delta=row["error_bytes"])
+            least, most = (sum(at > end - seconds for at in times[way]) for end in (latest_end, earliest_end))
+            # A look takes time, in which more may come.
+            self.assertIn(round(row["growth_bytes_per_second"] * seconds / MIB), range(max(least - 3, 0), most + 2), way)
 
     def test_only_a_running_node_has_older_blocks(self):
         started = run("trace", "--leaks", "--", "erl", "-noshell", "-s", "erlang", "halt", stdin=subprocess.DEVNULL)
