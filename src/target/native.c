@@ -4,6 +4,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
 #include <limits.h>
@@ -55,13 +56,22 @@ static int adopt(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr
 	return DWARF_CB_OK;
 }
 
+// libdwfl takes a failed allocation for a file without symbols.
+static void check_memory(void)
+{
+	if (errno == ENOMEM)
+		bh_out_of_memory(0);
+}
+
 void bh_native_init(struct bh_native *symbols, pid_t pid)
 {
 	static const Dwfl_Callbacks callbacks = {find_elf, find_debug_file};
 	*symbols = (struct bh_native){pid, dwfl_begin(&callbacks)};
 	if (!symbols->modules)
 		bh_out_of_memory(0);
+	errno = 0;
 	dwfl_linux_proc_report(symbols->modules, pid);
+	check_memory();
 	dwfl_report_end(symbols->modules, NULL, NULL);
 	dwfl_getmodules(symbols->modules, adopt, symbols, 0);
 	// This only tells the library whose memory to read. It does not use ptrace.
@@ -189,7 +199,10 @@ static int search_module(Dwfl_Module *module, void **owner, const char *path, Dw
 {
 	(void)owner, (void)base;
 	struct search *search = context;
+	errno = 0;
 	int count = bh_is_c_library(basename(path)) ? dwfl_module_getsymtab(module) : 0;
+	if (count < 0)
+		check_memory();
 	for (int i = 0; i < count; i++) {
 		GElf_Sym symbol;
 		GElf_Addr address = 0;
