@@ -86,6 +86,7 @@ static struct bh_error *unpack(struct bh_input *input, struct archive *archive,
 			return bh_error_hint(bh_error_system("cannot unpack it in %s", folder),
 					     "TMPDIR names another folder.");
 	}
+	input->is_cut_short = size > most_bytes;
 	return ftruncate(input->fd, (off_t)size) ? bh_error_system("cannot unpack it in %s", folder)
 						 : NULL;
 }
@@ -136,7 +137,7 @@ struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_inpu
 	ssize_t got = fill(fd, stream->block, BLOCK_BYTES);
 	stream->fd = input->fd = fd;
 	stream->ready = got > 0 ? (size_t)got : 0;
-	input->is_compressed = false;
+	input->is_compressed = input->is_cut_short = false;
 	input->memory_bytes = memory_bytes;
 	input->start =
 		(struct bh_bytes){input->buffer, bh_min(stream->ready, sizeof(input->buffer))};

@@ -11,6 +11,7 @@
 struct bh_input {
 	int fd; // can be mapped, and read at any offset
 	bool is_compressed;
+	bool is_cut_short;     // unpacking stopped, since it is over its limit
 	uint64_t memory_bytes; // if set, it is unpacked into so much memory at most
 	struct bh_bytes start;
 	char buffer[BH_INPUT_START];

@@ -57,6 +57,10 @@ static struct bh_error *read_events(FILE *file, bh_take_event *take, void *conte
 		const char *kind = json_string_value(json_object_get(event, "event"));
 		if (!kind && has_start && feof(file))
 			break;
+		if (!kind && line.count == LONGEST_LINE)
+			return bh_error_create(BH_TOO_LARGE,
+					       "line %" PRIu64 " is over the %s that an event may be",
+					       number, bh_show_size(LONGEST_LINE).text);
 		if (!kind)
 			return bh_error_create(BH_CORRUPT,
 					       "line %" PRIu64
@@ -75,6 +79,20 @@ static struct bh_error *read_events(FILE *file, bh_take_event *take, void *conte
 							   "`beamheap trace` writes them");
 }
 
+static struct bh_error *check_input(const struct bh_input *input)
+{
+	if (!bh_trace_recognise(input->start))
+		return bh_error_hint(
+			bh_error_create(BH_FAILED,
+					input->start.size ? "it is not a trace" : "it is empty"),
+			"trace takes a running node, or a file from `beamheap trace -o`.");
+	if (input->is_cut_short)
+		return bh_error_hint(bh_error_create(BH_TOO_LARGE, "unpacked, it is over %s",
+						     bh_show_size(LARGEST_UNPACKED).text),
+				     "Unpack it into a file, which may have any size.");
+	return NULL;
+}
+
 struct bh_error *bh_trace_read(const char *path, bh_take_event *take, void *context, bool *is_whole)
 {
 	struct bh_input input;
@@ -82,14 +100,9 @@ struct bh_error *bh_trace_read(const char *path, bh_take_event *take, void *cont
 	FILE *file = fdopen(input.fd, "r");
 	if (!file)
 		bh_out_of_memory(0);
-	struct bh_error *error =
-		bh_trace_recognise(input.start)
-			? read_events(file, NULL, NULL, is_whole)
-			: bh_error_hint(bh_error_create(BH_FAILED, input.start.size
-									   ? "it is not a trace"
-									   : "it is empty"),
-					"trace takes a running node, or a file from `beamheap "
-					"trace -o`.");
+	struct bh_error *error = check_input(&input);
+	if (!error)
+		error = read_events(file, NULL, NULL, is_whole);
 	if (!error)
 		error = read_events(file, take, context, is_whole);
 	fclose(file);
