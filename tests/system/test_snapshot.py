@@ -117,15 +117,16 @@ class FromInside(Case):
             self.assertEqual(node.ask("1 + 1"), 2)
 
 
-class Footprint(Case):
-    def peak_bytes(self, *arguments):
-        result = run("-f", "%M", PLAIN_BEAMHEAP, *arguments, program="/usr/bin/time")
-        return int(result.stderr.split()[-1]) * 1024
+def peak_bytes(*arguments):
+    result = run("-f", "%M", PLAIN_BEAMHEAP, *arguments, program="/usr/bin/time")
+    return int(result.stderr.split()[-1]) * 1024
 
+
+class Footprint(Case):
     def test_memory_does_not_follow_the_node(self):
         node = self.node()
         node.incident("many_procs", megabytes=25)
         node.incident("mailbox_flood", "off_heap", 150)
         pid = node.ask("plant:hold(fun() -> lists:seq(1, 10000000) end)")
         for flags in ([], ["--freeze"], ["--process", pid], ["--process", "event_sink"]):
-            self.assertLess(self.peak_bytes("snap", node.pid, "-o", self.folder / "out", *flags), 64 * MIB, flags)
+            self.assertLess(peak_bytes("snap", node.pid, "-o", self.folder / "out", *flags), 64 * MIB, flags)

@@ -1,10 +1,12 @@
-// The dump reader's fast ways with text agree with the libraries' slow ones.
+// The dump reader's fast ways with text agree with the libraries' slow ones, and it stops at its
+// limit of words.
 #include "fake.h"
-#include "text/dump/builder.h"
 #include "text/dump/decode.h"
+#include "text/dump/heap.h"
 
 #include <nettle/base64.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #define ROUNDS 20000
 
@@ -90,6 +92,36 @@ static void decodes_runs_of_base64(void **state)
 	}
 }
 
+static void *reserve(size_t size)
+{
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	assert_ptr_not_equal(pages, MAP_FAILED);
+	return pages;
+}
+
+// The words before these, and the text after them, are pages that nothing touches.
+static void stops_at_the_limit_of_words(void **state)
+{
+	static const char lines[] = "10:t1:H20\n20:t1:H30\n30:t1:N\n";
+	const size_t limit = (size_t)1 << 31;
+	struct fake *fake = *state;
+	struct bh_dump dump = {.node = fake->node, .unreadable = bh_make_atom(1)};
+	struct bh_builder *builder = bh_builder_create(&dump);
+	char *text = memcpy(reserve(limit), lines, sizeof(lines));
+	bh_words words = {reserve((limit + BH_KIB) * BH_WORD), limit - 2, limit + BH_KIB};
+	builder->words = words;
+	bh_build_objects(builder, (struct bh_reel){text, text + limit});
+	assert_int_equal(builder->words.count, limit + 2);
+	assert_int_equal(words.at[limit - 1], bh_boxed_at(builder, limit));
+	assert_int_equal(words.at[limit + 1], dump.unreadable);
+	assert_true(builder->lacks_terms);
+	builder->words = (bh_words){0};
+	bh_builder_destroy(builder);
+	munmap(words.at, words.capacity * BH_WORD);
+	munmap(text, limit);
+}
+
 int main(void)
 {
 	struct fake fake;
@@ -97,7 +129,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate(reads_hex_and_finds_pairs, &fake),
 		cmocka_unit_test_prestate(reads_floats, &fake),
-		cmocka_unit_test_prestate(decodes_runs_of_base64, &fake)};
+		cmocka_unit_test_prestate(decodes_runs_of_base64, &fake),
+		cmocka_unit_test_prestate(stops_at_the_limit_of_words, &fake)};
 	int failures = cmocka_run_group_tests(tests, NULL, NULL);
 	fake_deinit(&fake);
 	return failures;
