@@ -56,13 +56,6 @@ static int adopt(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr
 	return DWARF_CB_OK;
 }
 
-// libdwfl takes a failed allocation for a file without symbols.
-static void check_memory(void)
-{
-	if (errno == ENOMEM)
-		bh_out_of_memory(0);
-}
-
 void bh_native_init(struct bh_native *symbols, pid_t pid)
 {
 	static const Dwfl_Callbacks callbacks = {find_elf, find_debug_file};
@@ -71,7 +64,7 @@ void bh_native_init(struct bh_native *symbols, pid_t pid)
 		bh_out_of_memory(0);
 	errno = 0;
 	dwfl_linux_proc_report(symbols->modules, pid);
-	check_memory();
+	bh_check_for_enomem(); // libdwfl takes a failed allocation for a file without symbols
 	dwfl_report_end(symbols->modules, NULL, NULL);
 	dwfl_getmodules(symbols->modules, adopt, symbols, 0);
 	// This only tells the library whose memory to read. It does not use ptrace.
@@ -202,7 +195,7 @@ static int search_module(Dwfl_Module *module, void **owner, const char *path, Dw
 	errno = 0;
 	int count = bh_is_c_library(basename(path)) ? dwfl_module_getsymtab(module) : 0;
 	if (count < 0)
-		check_memory();
+		bh_check_for_enomem();
 	for (int i = 0; i < count; i++) {
 		GElf_Sym symbol;
 		GElf_Addr address = 0;

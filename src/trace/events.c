@@ -59,7 +59,8 @@ static struct bh_error *read_events(FILE *file, bh_take_event *take, void *conte
 			break;
 		if (!kind && line.count == LONGEST_LINE)
 			return bh_error_create(BH_TOO_LARGE,
-					       "line %" PRIu64 " is over the %s that an event may be",
+					       "line %" PRIu64
+					       " is over the %s that an event may be",
 					       number, bh_show_size(LONGEST_LINE).text);
 		if (!kind)
 			return bh_error_create(BH_CORRUPT,
