@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import signal
+import subprocess
 import time
 
 from harness import DEBIAN_RELEASE, MIB, NEWEST, ROOT, Case, build_nif, erl_pid, findings, on_each_release, query, run, wait_for
