@@ -31,9 +31,9 @@ static void say_rise(struct bh_story *story)
 	const struct bh_episode *episode = &story->episode;
 	uint64_t low = UINT64_MAX;
 	uint64_t high = 0;
-	BH_EACH(sample, episode->run->samples) {
-		low = bh_min(low, sample->rss_bytes);
-		high = bh_max(high, sample->rss_bytes);
+	for (size_t i = 0; i < episode->run->samples.count; i++) {
+		low = bh_min(low, episode->run->samples.at[i].rss_bytes);
+		high = bh_max(high, episode->run->samples.at[i].rss_bytes);
 	}
 	if (bh_rise_bytes(episode) < BH_NOTABLE_RISE) {
 		BH_PUSH(story->lines, bh_format("Resident memory did not rise to speak of: it was "
