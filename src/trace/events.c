@@ -1,5 +1,7 @@
 #include "trace/events.h"
 
+#include "base/units.h"
+
 #include <inttypes.h>
 #include <unistd.h>
 

@@ -104,7 +104,7 @@ static uint64_t any_size(struct bh_bytes start)
 static struct bh_error *unpack(const char *path)
 {
 	struct bh_input input;
-	BH_TRY(bh_input_open_in(&input, path, any_size, BH_GIB));
+	BH_TRY(bh_input_open(&input, path, any_size, BH_GIB));
 	file = input.fd;
 	image.size = (size_t)lseek(file, 0, SEEK_END);
 	image.bytes = input.is_compressed
