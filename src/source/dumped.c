@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define BATCH_BYTES (2 * BH_MIB)
+#define LARGE_BYTES (2 * BATCH_BYTES) // only a batch of one process has more
 #define BATCH_PROCESSES 1024
 // Of ours for each byte of a heap's text: the words, the table of addresses, and the graph.
 #define MEMORY_RATIO 2
@@ -31,7 +32,8 @@ struct sweep {
 		size_t first;
 		size_t end;
 	}) batches;
-	struct bh_map wanted; // the pids whose terms are, unless all are
+	struct bh_map wanted;       // the pids whose terms are, unless all are
+	struct bh_builder *largest; // of a heap that all jobs have built together
 };
 
 static struct dumped_source *dumped_of(struct bh_source *source)
@@ -57,15 +59,21 @@ static struct bh_section terms_of(const struct bh_dumped_process *process)
 }
 
 static struct bh_process *build(struct bh_source *source, struct bh_builder *builder,
-				struct bh_dumped_process process)
+				struct bh_dumped_process process, unsigned jobs)
 {
 	struct bh_section text = terms_of(&process);
 	if ((text.end - text.start) * MEMORY_RATIO > source->options.max_memory_bytes)
 		process.vitals.gap = BH_GAP_TOO_LARGE;
-	struct bh_process *built = bh_dump_load(builder, &process);
+	struct bh_process *built = bh_dump_load(builder, &process, jobs);
 	if (text.end - text.start > BATCH_BYTES)
 		bh_dump_release(builder->dump, text);
 	return built;
+}
+
+static bool is_wanted(const struct sweep *sweep, const struct bh_dumped_process *process)
+{
+	return !sweep->dumped->source.shown_count ||
+	       bh_map_get(&sweep->wanted, process->vitals.pid);
 }
 
 static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker)
@@ -75,27 +83,31 @@ static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker
 	struct bh_dump *dump = &sweep->dumped->dump;
 	const struct batch *batch = &sweep->batches.at[index];
 	struct bh_section read = {0};
-	if (!sweep->builders[worker])
-		sweep->builders[worker] = bh_builder_create(dump);
+	struct bh_builder **builder =
+		!index && sweep->largest ? &sweep->largest : &sweep->builders[worker];
+	if (!*builder)
+		*builder = bh_builder_create(dump);
 	for (size_t i = batch->first; i < batch->end; i++) {
 		const struct bh_dumped_process *process = &dump->processes.at[i];
-		if (source->shown_count && !bh_map_get(&sweep->wanted, process->vitals.pid)) {
+		if (!is_wanted(sweep, process)) {
 			struct bh_process bare = {&dump->node, .vitals = process->vitals};
 			bare.vitals.is_skimmed = true;
 			BH_TRY(sweep->visit(sweep->context, &bare, worker));
 			continue;
 		}
-		BH_TRY(sweep->visit(sweep->context,
-				    build(source, sweep->builders[worker], *process), worker));
+		struct bh_process *built = builder == &sweep->largest
+						   ? &sweep->largest->process
+						   : build(source, *builder, *process, 1);
+		BH_TRY(sweep->visit(sweep->context, built, worker));
 		struct bh_section text = terms_of(process);
 		read = (struct bh_section){read.start ? read.start : text.start,
 					   bh_max(read.end, text.end)};
 	}
 	bh_dump_release(dump, read);
 	// What a large process needed is not kept for the small ones.
-	if (batch->bytes > 2 * BATCH_BYTES) {
-		bh_builder_destroy(sweep->builders[worker]);
-		sweep->builders[worker] = NULL;
+	if (batch->bytes > LARGE_BYTES) {
+		bh_builder_destroy(*builder);
+		*builder = NULL;
 	}
 	source->options.observer->progress(source->options.observer, "reading processes", index,
 					   sweep->batches.count);
@@ -123,6 +135,26 @@ static void choose_largest(const struct bh_dump *dump, size_t count, struct bh_m
 	free((void *)best.at);
 }
 
+// One heap is analysed by one thread, so the largest come first. Returns the bytes of all.
+static uint64_t plan_batches(struct sweep *sweep)
+{
+	uint64_t total = 0;
+	const struct bh_dump *dump = &sweep->dumped->dump;
+	for (size_t i = 0; i < dump->processes.count; i++) {
+		struct bh_section text = terms_of(&dump->processes.at[i]);
+		uint64_t bytes =
+			is_wanted(sweep, &dump->processes.at[i]) ? text.end - text.start : 0;
+		if (!i || bh_max(BH_LAST(sweep->batches).bytes, bytes) >= BATCH_BYTES ||
+		    i - BH_LAST(sweep->batches).first >= BATCH_PROCESSES)
+			BH_PUSH(sweep->batches, (struct batch){0, i});
+		BH_LAST(sweep->batches).bytes += bytes;
+		BH_LAST(sweep->batches).end = i + 1;
+		total += bytes;
+	}
+	BH_SORT_DOWN(sweep->batches, bytes);
+	return total;
+}
+
 static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *context)
 {
 	struct dumped_source *dumped = dumped_of(source);
@@ -134,19 +166,16 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 		choose_largest(dump, source->shown_count, &sweep.wanted);
 	else
 		count_mentions(dumped);
-	for (size_t i = 0; i < dump->processes.count; i++) {
-		if (!sweep.batches.count || BH_LAST(sweep.batches).bytes >= BATCH_BYTES ||
-		    i - BH_LAST(sweep.batches).first >= BATCH_PROCESSES)
-			BH_PUSH(sweep.batches, (struct batch){0, i});
-		struct bh_section text = terms_of(&dump->processes.at[i]);
-		BH_LAST(sweep.batches).bytes += text.end - text.start;
-		BH_LAST(sweep.batches).end = i + 1;
+	// A heap that is more than one job's share would keep the others waiting.
+	uint64_t share = plan_batches(&sweep) / jobs;
+	if (sweep.batches.count && sweep.batches.at[0].bytes > bh_max(LARGE_BYTES, share)) {
+		sweep.largest = bh_builder_create(&dumped->dump);
+		build(source, sweep.largest, dump->processes.at[sweep.batches.at[0].first], jobs);
 	}
-	// One heap takes one thread, so the largest begins first.
-	BH_SORT_DOWN(sweep.batches, bytes);
 	struct bh_error *error = bh_parallel(jobs, sweep.batches.count, sweep_batch, &sweep);
 	for (unsigned i = 0; i < jobs; i++)
 		bh_builder_destroy(sweep.builders[i]);
+	bh_builder_destroy(sweep.largest);
 	free((void *)sweep.builders);
 	free(sweep.batches.at);
 	bh_map_deinit(&sweep.wanted);
@@ -168,8 +197,11 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 	if (!is_peek)
 		count_mentions(dumped);
 	struct bh_builder *builder = bh_builder_create(&dumped->dump);
-	struct bh_error *error = visit(
-		context, build(source, builder, dumped->dump.processes.at[listing.handle]), 0);
+	struct bh_error *error =
+		visit(context,
+		      build(source, builder, dumped->dump.processes.at[listing.handle],
+			    source->options.jobs),
+		      0);
 	bh_builder_destroy(builder);
 	return error;
 }

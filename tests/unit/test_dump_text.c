@@ -111,7 +111,7 @@ static void stops_at_the_limit_of_words(void **state)
 	char *text = memcpy(reserve(limit), lines, sizeof(lines));
 	bh_words words = {reserve((limit + BH_KIB) * BH_WORD), limit - 2, limit + BH_KIB};
 	builder->words = words;
-	bh_build_objects(builder, (struct bh_reel){text, text + limit});
+	bh_build_objects(builder, (struct bh_reel){text, text + limit}, 1);
 	assert_int_equal(builder->words.count, limit + 2);
 	assert_int_equal(words.at[limit - 1], bh_boxed_at(builder, limit));
 	assert_int_equal(words.at[limit + 1], dump.unreadable);

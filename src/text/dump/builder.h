@@ -8,6 +8,7 @@
 #define BH_WRITTEN_BINARIES ((bh_addr)1 << 60) // plus the offset of the data in the text
 #define BH_ABSENT_BINARIES ((bh_addr)1 << 61)
 #define BH_LONGEST_HEAP_BINARY 64
+#define BH_MOST_BUILT_WORDS ((uint64_t)1 << 31)
 
 // What the words of some boxes hold.
 enum {
@@ -25,10 +26,12 @@ struct bh_builder {
 	struct bh_process process;
 	bh_addr base;
 	bh_words words;
-	bh_words values;  // that wait for their container
-	bh_words slots;   // of the frames
-	bh_words handles; // one for each of the process's binaries, or BH_NONE
-	bh_text bytes;    // just decoded
+	size_t newest;     // the index of the object that was added last
+	size_t most_words; // past these, no further line is taken
+	bh_words values;   // that wait for their container
+	bh_words slots;    // of the frames
+	bh_words handles;  // one for each of the process's binaries, or BH_NONE
+	bh_text bytes;     // just decoded
 	struct bh_tally tally;
 	bool lacks_terms; // a closure's variables, or something unreadable
 
@@ -55,8 +58,15 @@ void bh_builder_finish(struct bh_builder *builder); // gives the process its wor
 static inline size_t bh_add_words(struct bh_builder *builder, size_t count)
 {
 	BH_RESERVE(builder->words, count);
+	builder->newest = builder->words.count;
 	builder->words.count += count;
-	return builder->words.count - count;
+	return builder->newest;
+}
+
+static inline bool bh_has_room(const struct bh_builder *builder, size_t words, size_t objects)
+{
+	return builder->words.count + words <= builder->most_words &&
+	       builder->objects.count + objects <= BH_MOST_BUILT_WORDS;
 }
 
 static inline bh_term bh_boxed_at(const struct bh_builder *builder, size_t index)

@@ -4,12 +4,17 @@
 #include "text/dump/builder.h"
 
 // The process, with whatever terms the dump has for it. It belongs to the builder.
-struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dumped_process *dumped);
+struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dumped_process *dumped,
+				unsigned jobs);
 void bh_dump_load_literals(struct bh_dump *dump);
 
 // Builds the objects of a heap or of the literals, and links them.
-void bh_build_objects(struct bh_builder *builder, struct bh_reel text);
-// A root, once that is done. A pointer to nowhere is '$unreadable'; bad syntax is BH_NONE.
+void bh_build_objects(struct bh_builder *builder, struct bh_reel text, unsigned jobs);
+// Its steps: the lines that begin before `stop`; and what follows the address on one of them, which
+// is BH_NONE if it makes no sense.
+void bh_build_lines(struct bh_builder *builder, struct bh_reel *rest, const char *stop);
+bh_term bh_take_object(struct bh_builder *builder, struct bh_reel *text);
+// A root, once the objects are built. A pointer to nowhere is '$unreadable'; bad syntax is BH_NONE.
 bh_term bh_take_root(struct bh_builder *builder, struct bh_reel *text);
 // From "<length>:<data>" to the builder's `bytes`.
 bool bh_take_data(struct bh_builder *builder, struct bh_reel *text);

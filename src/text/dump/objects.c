@@ -6,8 +6,6 @@
 #define FIRST_WITH_BIT_SLICES 27 // the release
 #define LARGEST_BINARY ((uint64_t)1 << 44)
 #define MOST_BRANCHES 16
-#define MOST_WORDS ((uint64_t)1 << 31) // of a heap, and of a tuple
-#define RELEASE_STEP (8 << 20)
 #define UNCOUNTED (UINT32_MAX / 2) // references
 
 // Anything but a pointer.
@@ -78,7 +76,8 @@ take_elements(struct bh_builder *builder, struct bh_reel *text, size_t at, size_
 static inline __attribute__((always_inline)) bool take_count(struct bh_reel *text, uint64_t *count)
 {
 	*count = bh_take_hex(text);
-	return bh_eat(text, ":") && *count <= bh_min((bh_left(*text) + 1) / 2, MOST_WORDS / 2);
+	return bh_eat(text, ":") &&
+	       *count <= bh_min((bh_left(*text) + 1) / 2, BH_MOST_BUILT_WORDS / 2);
 }
 
 static bh_term take_map(struct bh_builder *builder, struct bh_reel *text)
@@ -223,7 +222,7 @@ static bh_term take_cell(struct bh_builder *builder, struct bh_reel *text)
 	return is_sound ? bh_make_cons(builder->base + at * BH_WORD) : BH_NONE;
 }
 
-static bh_term take_object(struct bh_builder *builder, struct bh_reel *text)
+bh_term bh_take_object(struct bh_builder *builder, struct bh_reel *text)
 {
 	char tag = bh_next_char(text);
 	uint64_t count = 0;
@@ -259,42 +258,33 @@ static bh_term take_object(struct bh_builder *builder, struct bh_reel *text)
 	}
 }
 
-void bh_build_objects(struct bh_builder *builder, struct bh_reel text)
+void bh_build_lines(struct bh_builder *builder, struct bh_reel *rest, const char *stop)
 {
-	const struct bh_dump *dump = builder->dump;
-	// A count can promise more than there is. No real heap has two words for each character.
-	size_t most_words = bh_min(bh_left(text) * 2 + BH_KIB, MOST_WORDS);
-	const char *released = text.at;
-	while (text.at < text.end && builder->words.count <= most_words &&
-	       builder->objects.count < MOST_WORDS) {
+	struct bh_dump *dump = builder->dump;
+	struct bh_reel text = *rest;
+	while (text.at < stop && bh_has_room(builder, 0, 1)) {
 		if (bh_eat(&text, "\n") || bh_eat(&text, "\r"))
 			continue;
 		bh_addr address = bh_take_hex(&text);
 		size_t link = bh_expect(builder, address);
-		bh_term term = bh_eat(&text, ":") ? take_object(builder, &text) : BH_NONE;
+		bh_term term = bh_eat(&text, ":") ? bh_take_object(builder, &text) : BH_NONE;
 		bh_place_object(builder, (struct bh_built){address, term ? term : dump->unreadable},
 				link);
 		if (!term) {
 			builder->lacks_terms = true;
-			builder->dump->skipped_count++;
+			dump->skipped_count++;
 		}
 		if (!bh_eat(&text, "\n"))
 			bh_take_until(&text, '\n');
-		if (text.at - released > RELEASE_STEP) {
-			bh_dump_release(dump, (struct bh_section){released - dump->text.at,
-								  text.at - dump->text.at});
-			released = text.at;
-		}
 	}
-	builder->lacks_terms |= text.at < text.end;
-	bh_link_rest(builder);
+	*rest = text;
 }
 
 void bh_dump_load_literals(struct bh_dump *dump)
 {
 	struct bh_builder *builder = bh_builder_create(dump);
 	builder->base = BH_BUILT_LITERALS;
-	bh_build_objects(builder, bh_dump_text(dump, dump->literals));
+	bh_build_objects(builder, bh_dump_text(dump, dump->literals), dump->jobs);
 	bh_addr lowest = UINT64_MAX;
 	bh_addr highest = 0;
 	BH_EACH(object, builder->objects) {

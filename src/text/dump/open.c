@@ -44,7 +44,7 @@ static void find_cookie(struct bh_dump *dump)
 		if (dumped->vitals.name != auth)
 			continue;
 		struct bh_builder *builder = bh_builder_create(dump);
-		bh_note_cookie(bh_dump_load(builder, dumped));
+		bh_note_cookie(bh_dump_load(builder, dumped, 1));
 		bh_builder_destroy(builder);
 		return;
 	}

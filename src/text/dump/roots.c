@@ -124,7 +124,8 @@ static void judge_roots(struct bh_builder *builder, const struct bh_dumped_proce
 		(!builder->dump->is_base64 && builder->words.count > used);
 }
 
-struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dumped_process *dumped)
+struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dumped_process *dumped,
+				unsigned jobs)
 {
 	struct bh_dump *dump = builder->dump;
 	struct bh_process *process = &builder->process;
@@ -134,7 +135,7 @@ struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dump
 	process->owner.id = dumped->vitals.pid;
 	if (!bh_has_terms(&dumped->vitals))
 		return process;
-	bh_build_objects(builder, bh_dump_text(dump, dumped->parts[BH_DUMPED_HEAP]));
+	bh_build_objects(builder, bh_dump_text(dump, dumped->parts[BH_DUMPED_HEAP]), jobs);
 	read_stack(builder, dumped);
 	read_messages(builder, bh_dump_text(dump, dumped->parts[BH_DUMPED_MESSAGES]));
 	bh_words entries = {0};
