@@ -17,6 +17,7 @@
 #define BH_AUTO_FREE __attribute__((cleanup(bh_free_indirect)))
 
 // Weak: the default aborts, and a program replaces it to leave with a message.
+// `size` is 0 if it is not known.
 _Noreturn void bh_out_of_memory(size_t size);
 // After a library that hides a failed allocation, or takes it for bad input. Clear errno before.
 void bh_check_for_enomem(void);

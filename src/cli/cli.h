@@ -95,8 +95,8 @@ void bh_console_warning(struct bh_console *console, const char *text);
 void bh_console_error(struct bh_console *console, const struct bh_error *error);
 struct bh_page bh_console_page(FILE *stream);
 
-// For commands that run until they are told to stop, and then have something to finish.
 void bh_catch_lost_pages(void); // of a mapped file; ends the run with a message
+// For commands that run until they are told to stop, and then have something to finish.
 void bh_catch_signals(void);
 int bh_caught_signal(void); // the last one, or 0
 

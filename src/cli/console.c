@@ -86,9 +86,10 @@ void bh_console_error(struct bh_console *console, const struct bh_error *error)
 _Noreturn void bh_out_of_memory(size_t size)
 {
 	bh_leave_screen();
-	fprintf(stderr,
-		"beamheap: out of memory (asked for %zu bytes)\n"
-		"  Lower --max-memory, or take a snapshot and read it on a larger machine.\n",
-		size);
+	fputs("beamheap: out of memory", stderr);
+	if (size)
+		fprintf(stderr, " (asked for %zu bytes)", size);
+	fputs("\n  Lower --max-memory, or take a snapshot and read it on a larger machine.\n",
+	      stderr);
 	_exit(BH_EXIT_FAILED);
 }
