@@ -304,7 +304,7 @@ uint64_t bh_untold_malloc_bytes(const struct bh_inventory *inventory)
 {
 	uint64_t bytes = 0;
 	BH_EACH(share, inventory->account.shares)
-		bytes += strstr(share->place, "not told") ? share->bytes : 0;
+		bytes += strstr(share->place, BH_UNTOLD) ? share->bytes : 0;
 	return bytes;
 }
 

@@ -31,6 +31,9 @@ enum bh_line {
 };
 
 // The resident bytes of one line that lie in one kind of place.
+// Ends the place of native memory that may be in use or free. Snapshots store it.
+#define BH_UNTOLD ", not told apart"
+
 struct bh_share {
 	enum bh_line line;
 	const char *place; // an allocator, or a kind of mapping

@@ -107,7 +107,7 @@ static void find_in_use(struct bh_verdict *verdict)
 	}
 	BH_EACH(share, account->shares) {
 		if (share->line == BH_NATIVE && share->bytes * NOTABLE_SHARE >= bytes &&
-		    (strstr(share->place, "mapp") || strstr(share->place, "not told")))
+		    (strstr(share->place, "mapp") || strstr(share->place, BH_UNTOLD)))
 			BH_PUSH(finding->evidence,
 				bh_format("%s: %s", bh_show_size(share->bytes).text, share->place));
 	}

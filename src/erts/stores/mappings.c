@@ -48,7 +48,7 @@ static bh_addr add_known(struct survey *survey, const struct bh_mapping *mapping
 	if (survey->knows_malloc && (span = bh_malloc_heap(memory, mapping, at)).size) {
 		survey->walked_bytes = 0;
 		bh_malloc_walk(&survey->window, mapping, span, add_chunk, survey);
-		bh_account_add(survey->account, BH_NATIVE, "malloc, not told apart",
+		bh_account_add(survey->account, BH_NATIVE, "malloc" BH_UNTOLD,
 			       bh_resident_bytes(&survey->rest, span) - survey->walked_bytes);
 		return bh_span_end(span);
 	}
@@ -141,8 +141,7 @@ static void add_anonymous(struct survey *survey, const struct bh_mapping *mappin
 	}
 	bool is_literal = bh_span_holds(depot->vm->node.literals, mapping->span.start, 1);
 	if (!survey->knows_malloc && !is_literal) {
-		bh_account_add(survey->account, BH_NATIVE,
-			       "malloc and other mappings, not told apart",
+		bh_account_add(survey->account, BH_NATIVE, "malloc and other mappings" BH_UNTOLD,
 			       survey->account->has_blocks ? unknown : 0);
 		return;
 	}
