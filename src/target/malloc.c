@@ -76,8 +76,8 @@ static bh_addr first_chunk(struct bh_window *window, bh_addr start, bh_addr end)
 	return end;
 }
 
-void bh_malloc_walk(struct bh_window *window, const struct bh_mapping *mapping, struct bh_span heap,
-		    bh_chunk_visitor *visit, void *context)
+struct bh_span bh_malloc_walk(struct bh_window *window, const struct bh_mapping *mapping,
+			      struct bh_span heap, bh_chunk_visitor *visit, void *context)
 {
 	bh_addr end = bh_span_end(heap);
 	bh_addr at = heap.start;
@@ -86,6 +86,7 @@ void bh_malloc_walk(struct bh_window *window, const struct bh_mapping *mapping, 
 		at += 4 * BH_WORD;
 	}
 	at = first_chunk(window, at, end);
+	struct bh_span preamble = {heap.start, at < end ? at - heap.start : 0};
 	// Only the next chunk says whether one is in use. The last is the free top of the heap.
 	uint64_t flags = 0;
 	for (uint64_t size = chunk_size(window, at, end, &flags), next = 0; size;
@@ -94,6 +95,7 @@ void bh_malloc_walk(struct bh_window *window, const struct bh_mapping *mapping, 
 		if (next || at + size + SMALLEST_CHUNK >= end)
 			visit(context, (struct bh_span){at, size}, !(flags & PREVIOUS_IS_USED));
 	}
+	return preamble;
 }
 
 uint64_t bh_malloc_mapped_chunk(struct bh_memory *memory, bh_addr address, uint64_t room)

@@ -14,7 +14,8 @@ bool bh_malloc_is_known(const bh_mappings *mappings);
 struct bh_span bh_malloc_heap(struct bh_memory *memory, const struct bh_mapping *mapping,
 			      bh_addr address);
 // Visits its chunks for as long as they make sense. A chunk in a thread's cache counts as used.
-void bh_malloc_walk(struct bh_window *window, const struct bh_mapping *mapping, struct bh_span heap,
-		    bh_chunk_visitor *visit, void *context);
+// Returns malloc's own records, which come before them.
+struct bh_span bh_malloc_walk(struct bh_window *window, const struct bh_mapping *mapping,
+			      struct bh_span heap, bh_chunk_visitor *visit, void *context);
 // The size of a large chunk that has the pages from `address` to itself, or 0.
 uint64_t bh_malloc_mapped_chunk(struct bh_memory *memory, bh_addr address, uint64_t room);

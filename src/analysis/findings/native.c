@@ -68,7 +68,8 @@ void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding)
 static void cite_growth(struct bh_verdict *verdict, struct bh_finding *finding)
 {
 	const struct bh_sizes *before = verdict->before;
-	if (before->untold_malloc_bytes + verdict->now.untold_malloc_bytes < BH_LEAST_GROWTH) {
+	if (bh_max(before->untold_malloc_bytes, verdict->now.untold_malloc_bytes) <
+	    BH_LEAST_GROWTH) {
 		bh_cite_growth(verdict, finding,
 			       bh_subject(BH_NATIVE_IN_USE,
 					  before->is_complete && verdict->now.is_complete));

@@ -47,9 +47,12 @@ static bh_addr add_known(struct survey *survey, const struct bh_mapping *mapping
 	struct bh_span span = {at};
 	if (survey->knows_malloc && (span = bh_malloc_heap(memory, mapping, at)).size) {
 		survey->walked_bytes = 0;
-		bh_malloc_walk(&survey->window, mapping, span, add_chunk, survey);
+		struct bh_span records =
+			bh_malloc_walk(&survey->window, mapping, span, add_chunk, survey);
+		uint64_t own = bh_resident_bytes(&survey->rest, records);
+		survey->account->malloc_used_bytes += own;
 		bh_account_add(survey->account, BH_NATIVE, "malloc" BH_UNTOLD,
-			       bh_resident_bytes(&survey->rest, span) - survey->walked_bytes);
+			       bh_resident_bytes(&survey->rest, span) - survey->walked_bytes - own);
 		return bh_span_end(span);
 	}
 	if (survey->knows_malloc &&
