@@ -164,11 +164,11 @@ bh_term bh_build_digits(struct bh_builder *builder, bool is_negative, struct bh_
 bh_term bh_build_integer(struct bh_builder *builder, struct bh_reel text, int radix)
 {
 	mp_int number;
+	bool is_negative = bh_eat(&text, "-");
 	if (bh_left(text) > LONGEST_INTEGER)
 		return bh_build_unreadable(builder);
 	if (mp_init(&number) != MP_OKAY)
 		bh_out_of_memory(0);
-	bool is_negative = bh_eat(&text, "-");
 	BH_AUTO_FREE char *digits = bh_copy_of(text);
 	BH_AUTO_FREE char *bytes = bh_alloc(bh_left(text) + 1, 1);
 	size_t size = 0;
