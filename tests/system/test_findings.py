@@ -1,6 +1,7 @@
 """Each rule of `why`, and the lists of `procs`."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -9,12 +10,16 @@ from pathlib import Path
 from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, build_nif, by, command, erl_pid, findings, query, run, wait_for
 
 
+def has_open(pid, folder):
+    return any(os.path.realpath(link).startswith(f"{folder}/") for link in Path(f"/proc/{pid}/fd").iterdir())
+
+
 class Rules(Case):
     def only_finding(self, node, kind, severity):
         [finding] = findings(query("why", node.pid, "--check", status=3 if severity == "problem" else 0))
         self.assertEqual((finding["kind"], finding["severity"], finding["certainty"]), (kind, severity, "measured"))
         self.assertTrue(finding["remedy"])
-        run("-c", finding["command"].replace("beamheap", '"$0"', 1), BEAMHEAP, program="/bin/sh")
+        run("-c", re.sub(r"--for \w+", "--for 100ms", finding["command"]).replace("beamheap", '"$0"', 1), BEAMHEAP, program="/bin/sh")
         return finding
 
 
@@ -223,12 +228,13 @@ class StoreFindings(Rules):
         node = self.node(flags=["+S", "1:1"])
         node.ask("hoard:load(), hoard:take(0, 4000, 2000), Burst = hoard:take(0, 8000, 2000), hoard:take(0, 4000, 2000), hoard:give_back(Burst)")
         with subprocess.Popen(command("why", node.pid, "--over", "1500ms", "--json"), stdout=subprocess.PIPE) as why:
-            wait_for(lambda: "nanosleep" in Path(f"/proc/{why.pid}/wchan").read_text())
+            # Between its readings it sleeps, and has nothing of the node open.
+            wait_for(lambda: "nanosleep" in Path(f"/proc/{why.pid}/wchan").read_text() and not has_open(why.pid, f"/proc/{node.pid}"))
             node.ask("hoard:take(0, 4096, 1016)")
             answer = json.load(why.stdout)
         finding = by("kind", answer["findings"])["native"]
         self.assertLess(by("name", answer["ledger"])["native"]["growth_bytes"], MIB)
-        self.assertEqual(finding["severity"], "problem")
+        self.assertEqual(finding["severity"], "problem", finding)
         self.assertAlmostEqual(finding["growth_bytes_per_second"] * answer["over_ms"] / 1000, 4 * MIB, delta=MIB / 10)
 
     def test_growth_needs_a_running_node(self):

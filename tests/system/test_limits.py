@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md: just within it works, and past it does what the page says, with little memory, stack and time.
+"""The limits in the tables of docs/limits.md: just within it works, and past it does what the page says, with little memory, stack and time.
 
 Elsewhere: the largest +P in test_builds, a cgroup's room in test_containers, the memory of `snap` in test_snapshot, and a dump's
 2^31 words in tests/unit/test_dump_text.c.
@@ -91,12 +91,17 @@ class Limits(Case):
         self.assertEqual(answer["process"]["live_bytes"], size)
         return answer
 
+    def mailbox(self, expression):
+        node, pid = self.held(expression)
+        return query("proc", node.pid, pid, "--limit", 0, **CONFINED)["mailbox"]
+
 
 class Memory(Limits):
     def check_needs(self, source, pid, needed_bytes, resident_bytes):
         within, past = (query("proc", source, pid, "--max-memory", int(needed_bytes * share), **CONFINED) for share in (1.05, 0.95))
         self.assertEqual((within["process"]["unread"], past["process"]["unread"]), (None, "too_large"), source)
-        self.assertEqual(past["process"]["memory_bytes"], within["process"]["memory_bytes"])
+        is_snapshot = past["source"]["kind"] == "snapshot"
+        self.assertEqual(past["process"]["memory_bytes"], None if is_snapshot else within["process"]["memory_bytes"])
         self.assertRegex(" ".join(past["warnings"]), "does not fit in --max-memory")
         growth = peak_bytes("proc", source, pid) - peak_bytes("proc", source, pid, "--max-memory", needed_bytes // 2)
         self.assertLess(growth, resident_bytes + 4 * MIB, source)
@@ -162,11 +167,11 @@ class Nesting(Limits):
         # Each level has a tag of its own, or the path would fold.
         answer = self.whole(*self.held("lists:foldl(fun(N, Inner) -> {list_to_atom([$t | integer_to_list(N)]), Inner} end, leaf, lists:seq(1, 60))"))
         steps = sorted((row for row in answer["holders"] if row["shape"] and "{t" in row["shape"]), key=lambda row: row["depth"])
-        self.assertEqual((steps[-1]["depth"], steps[-1]["retained_bytes"]), (48, 24 * (61 - len(steps))), [row["depth"] for row in steps])
+        self.assertEqual((len(steps[-1]["path"].split(".")), steps[-1]["retained_bytes"]), (48, 24 * (61 - len(steps))))
 
     def test_a_shape(self):
-        answer = self.whole(*self.held("self() ! {one, {two, {three, {four, self()}}}}, [{[{self()}]}]"))
-        self.assertEqual([row["shape"] for row in answer["mailbox"]], ["{one,{two,{three,_}}}"])
+        [row] = self.mailbox("self() ! {one, {two, {three, {four, self()}}}}, ok")
+        self.assertEqual(row["shape"], "{one,{two,{three,_}}}")
 
     def test_a_paste(self):
         def carriers(block):
@@ -182,9 +187,10 @@ class Nesting(Limits):
         def trace(levels):
             return self.file(TRACE_START + b'{"event":"later","x":' + b"[" * (levels - 1) + b"]" * (levels - 1) + b"}\n" + TRACE_END)
 
-        self.assertIn("[" * 2047, run("trace", trace(2048), "--json", **CONFINED).stdout)
+        limits = confined(MIB, of=resource.RLIMIT_STACK)
+        self.assertIn("[" * 2047, run("trace", trace(2048), "--json", **limits).stdout)
         for levels in (2049, DEPTH):
-            self.fails("trace", trace(levels), saying="line 2 is damaged.*depth", **CONFINED)
+            self.fails("trace", trace(levels), saying="line 2 is damaged.*depth", **limits)
 
     def test_an_sql_expression(self):
         self.assertIn("42", run("sql", DATA / "format-1.snap", "select " + "(" * 80 + "42" + ")" * 80, **CONFINED).stdout)
@@ -268,10 +274,11 @@ class Files(Limits):
 
     def test_the_samples_of_a_recording(self):
         recording = shutil.copytree(DATA / "recording-1", self.folder / "recording")
+        story = query("why", recording, **CONFINED)["story"]
         rest = 256 * MIB - (recording / "samples-00000001.ndjson").stat().st_size
         for number in range(2, 34):
             last = self.file(b"", rest // 32 + (rest % 32 if number == 33 else 0), f"recording/samples-{number:08}.ndjson")
-        self.assertEqual(query("why", recording, **CONFINED)["story"], query("why", DATA / "recording-1", **CONFINED)["story"])
+        self.assertEqual(query("why", recording, **CONFINED)["story"], story)
         self.file(b"", last.stat().st_size + 1, last)
         self.fails("why", recording, saying="a recorder keeps at most 64", **CONFINED)
         run("watch", self.enterContext(small_node(NEWEST)).pid, "--out", recording, "--for", "1ms", **CONFINED)
@@ -350,13 +357,14 @@ class Detail(Limits):
 
     def test_shapes_of_messages(self):
         for count, others in ((1000, None), (1005, 5)):
-            shapes = by("shape", self.whole(*self.held(f"{self.NAMES}, [self() ! {{Name(N), N}} || N <- lists:seq(1, {count})], ok"))["mailbox"])
+            shapes = by("shape", self.mailbox(f"{self.NAMES}, [self() ! {{Name(N), N}} || N <- lists:seq(1, {count})], ok"))
             self.assertEqual((shapes.pop("others", {}).get("count"), len(shapes)), (others, 1000))
 
     def test_senders(self):
         for count in (10000, 10005):
-            node, pid = self.held(f"""Self = self(),
-                [receive {{'DOWN', Ref, _, _, _}} -> ok end || {{_, Ref}} <- [spawn_monitor(fun() -> Self ! job end) || _ <- lists:seq(1, {count})]], ok""")
+            node, pid = self.held("ok")
+            node.ask(f"""[begin {{_, Ref}} = spawn_monitor(erlang, send, [list_to_pid("{pid}"), job]), receive {{'DOWN', Ref, _, _, _}} -> ok end end
+                          || _ <- lists:seq(1, {count})], ok""")
             [row] = self.whole(node, pid)["mailbox"]
             self.assertEqual((row["count"], len(set(row["senders"]))), (count, 10000))
         self.assertIn("at least 9,997", run("proc", node.pid, pid, **CONFINED).stdout)

@@ -27,7 +27,8 @@ class Terminal:
         script = (f"ulimit -c 0; stty -g > before; {variables} sh -c 'echo $$ > pid; exec \"$@\"' - {top} 2> errors; status=$?;"
                   "stty -g > after; echo status $status; exec cat")
         self.tmux("new-session", "-d", "-x", size[0], "-y", size[1], "-c", self.folder, "sh", "-c", f"trap : INT; {script}")
-        case.addCleanup(self.tmux, "kill-server")
+        # tmux ends with its window. A hang-up instead would bring a SIGCONT, which can leave LeakSanitizer spinning.
+        case.addCleanup(os.killpg, int(self.tmux("display-message", "-p", "#{pane_pid}")), signal.SIGKILL)
 
     def tmux(self, *arguments):
         clean = {key: value for key, value in environment(LC_ALL="C.UTF-8").items() if key not in ("NO_COLOR", "TMUX")}
