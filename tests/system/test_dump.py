@@ -210,7 +210,7 @@ class Deaths(DumpCase):
                 self.assertAlmostEqual(finding["bytes"], 20 * MIB, delta=MIB)
 
 
-class ProcessGap(DumpCase):
+class GapCase(DumpCase):
     def explain(self, variant, flags=()):
         node = self.doomed(NEWEST, flags)
         truth = node.incident("process_gap", variant, 20)
@@ -221,6 +221,8 @@ class ProcessGap(DumpCase):
         self.assertAlmostEqual(finding["bytes"] / truth["hidden_bytes"], 1, delta=0.1)
         return truth, finding
 
+
+class ProcessGap(GapCase):
     def test_timers(self):
         for variant in ("timers", "timer_swarm"):
             truth, finding = self.explain(variant)
@@ -236,7 +238,10 @@ class ProcessGap(DumpCase):
     def test_process_table(self):
         self.assertEqual(self.explain("proc_table", ["+P", "8000000"])[1]["kind"], "preallocated")
 
-    # The VM waits a minute for the sender before it writes the dump.
+
+class StalledSend(GapCase):
+    """The VM waits a minute for the sender before it writes the dump."""
+
     def test_flat_send(self):
         truth, finding = self.explain("flat_send")
         self.assertEqual((finding["kind"], finding["pid"]), ("ownerless_heap", truth["pid"]))

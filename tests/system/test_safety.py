@@ -8,10 +8,11 @@ import sys
 import time
 from pathlib import Path
 
-from harness import MIB, PLAIN_BEAMHEAP, Case, by, command, on_each_release, query, run, wait_for
+from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, Case, by, command, on_each_release, query, run, wait_for
 
 SIZE = 48 * MIB
 ROWS = SIZE // 64
+KINDS = ["churning", "spinning", "collecting", "recursing", "recursing_with_garbage"]
 
 
 def row_count(answer):
@@ -38,14 +39,16 @@ class Busy(Case):
 
     def test_copies_equal_those_under_a_freeze(self):
         node = self.node(self.release)
-        for kind in ("churning", "spinning", "collecting", "recursing", "recursing_with_garbage"):
+        for kind in KINDS:
             with self.subTest(kind):
                 pid = node.ask(f"busy:start({kind}, {SIZE})")
                 frozen = self.read(node.pid, pid, "--freeze")
                 self.assertEqual((row_count(frozen), frozen["source"]["consistent"]), (ROWS, True))
-                snapshot = self.folder / "snap"
-                for answer in (self.read(node.pid, pid),
-                               self.read(snapshot, pid, prepare=lambda: run("snap", node.pid, "--process", pid, "-o", snapshot))):
+                snapshot, answers = self.folder / "snap", [self.read(node.pid, pid)]
+                # Saving a copy is the same on every release, so they share the kinds out.
+                if IS_LONG or self.release == NEWEST or self.release % len(KINDS) == KINDS.index(kind):
+                    answers.append(self.read(snapshot, pid, prepare=lambda: run("snap", node.pid, "--process", pid, "-o", snapshot)))
+                for answer in answers:
                     self.assertEqual(by("shape", answer["shapes"])["{row,_,_}"], by("shape", frozen["shapes"])["{row,_,_}"])
                     self.assertAlmostEqual(answer["process"]["live_bytes"], frozen["process"]["live_bytes"], delta=20000)
                 node.ask(f'exit(list_to_pid("{pid}"), kill)')
