@@ -143,7 +143,9 @@ bool bh_is_c_library(const char *library)
 
 void bh_native_describe(struct bh_native *symbols, bh_addr address, bh_native_frames *frames)
 {
+	errno = 0;
 	Dwfl_Module *module = dwfl_addrmodule(symbols->modules, address);
+	bh_check_for_enomem(); // after which libdwfl returns a wild pointer
 	Dwarf_Addr start = 0;
 	Dwarf_Addr end = 0;
 	const char *path =

@@ -305,8 +305,9 @@ class Files(Limits):
         node.ask("Binary = binary:copy(binary:copy(<<1>>, 1 bsl 20), 4096), ok")
         within, past = (node.ask(f"plant:hold(fun() -> binary_part(Binary, 0, {size}) end)") for size in (4 * GIB - 1, 4 * GIB))
         export = ["export", node.pid, "--format", "etf", "-o", "/dev/null", "--process"]
-        run(*export, within, **confined(seconds=60))
-        self.fails(*export, past, saying="the format's limit of 4 GiB", **CONFINED)
+        limits = confined(16 * GIB, seconds=60)
+        run(*export, within, **limits)
+        self.fails(*export, past, saying="the format's limit of 4 GiB", **limits)
 
 
 class TermsInADump(Limits):

@@ -172,11 +172,15 @@ bh_term bh_build_integer(struct bh_builder *builder, struct bh_reel text, int ra
 	BH_AUTO_FREE char *digits = bh_copy_of(text);
 	BH_AUTO_FREE char *bytes = bh_alloc(bh_left(text) + 1, 1);
 	size_t size = 0;
-	bool is_read = mp_read_radix(&number, digits, radix) == MP_OKAY &&
-		       mp_pack(bytes, bh_left(text) + 1, &size, MP_LSB_FIRST, 1, MP_NATIVE_ENDIAN,
-			       0, &number) == MP_OKAY;
+	mp_err result = mp_read_radix(&number, digits, radix);
+	if (result == MP_OKAY)
+		result = mp_pack(bytes, bh_left(text) + 1, &size, MP_LSB_FIRST, 1, MP_NATIVE_ENDIAN,
+				 0, &number);
 	mp_clear(&number);
-	return is_read ? bh_build_digits(builder, is_negative, (struct bh_bytes){bytes, size})
+	if (result == MP_MEM)
+		bh_out_of_memory(0);
+	return result == MP_OKAY
+		       ? bh_build_digits(builder, is_negative, (struct bh_bytes){bytes, size})
 		       : bh_build_unreadable(builder);
 }
 
