@@ -217,10 +217,11 @@ bool bh_erts_binary(const struct bh_release *release, struct bh_memory *memory, 
 	return true;
 }
 
-bool bh_erts_holds_binary(struct bh_node *node, const struct bh_binary *binary)
+bool bh_erts_holds_binary(struct bh_node *node, struct bh_memory *memory,
+			  const struct bh_binary *binary)
 {
 	struct bh_binary now;
-	return bh_erts_binary(bh_vm_of(node)->release, node->memory, binary->address, &now) &&
+	return bh_erts_binary(bh_vm_of(node)->release, memory, binary->address, &now) &&
 	       now.stamp == binary->stamp;
 }
 

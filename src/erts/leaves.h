@@ -9,7 +9,8 @@ bool bh_erts_identity(struct bh_node *node, const struct bh_object *object,
 		      struct bh_identity *identity);
 bool bh_erts_bits(struct bh_node *node, const struct bh_object *object,
 		  const struct bh_object *whole, struct bh_bits *bits);
-bool bh_erts_holds_binary(struct bh_node *node, const struct bh_binary *binary);
+bool bh_erts_holds_binary(struct bh_node *node, struct bh_memory *memory,
+			  const struct bh_binary *binary);
 bool bh_erts_record_type(const struct bh_object *definition, struct bh_record_type *type);
 
 // Fills in all but `handles` and `bytes` from the header of an off-heap binary.

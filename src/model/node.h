@@ -68,7 +68,8 @@ struct bh_node_operations {
 	bool (*bits)(struct bh_node *node, const struct bh_object *object,
 		     const struct bh_object *whole, struct bh_bits *bits);
 	// Whether `memory` still holds the binary that a process referred to when it was copied.
-	bool (*holds_binary)(struct bh_node *node, const struct bh_binary *binary);
+	bool (*holds_binary)(struct bh_node *node, struct bh_memory *memory,
+			     const struct bh_binary *binary);
 	bool (*record_type)(const struct bh_object *definition, struct bh_record_type *type);
 	// The slot of a frame of gen_server that holds the state, or -1.
 	int (*state_slot)(struct bh_node *node, const struct bh_site *site, uint64_t slot_count);

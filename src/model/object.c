@@ -235,8 +235,12 @@ static bool read_bytes(struct bh_process *process, const struct bh_bits *bits, u
 		memcpy(out, binary->bytes + (address - binary->contents), size);
 		return true;
 	}
-	return bh_read(node->memory, address, size, out) &&
-	       (!binary || binary->bytes || node->operations->holds_binary(node, binary));
+	struct bh_memory *contents =
+		process->binary_contents ? process->binary_contents : node->memory;
+	struct bh_memory *headers =
+		process->binary_headers ? process->binary_headers : node->memory;
+	return bh_read(contents, address, size, out) &&
+	       (!binary || binary->bytes || node->operations->holds_binary(node, headers, binary));
 }
 
 bool bh_read_bits(struct bh_process *process, const struct bh_bits *bits, uint64_t from,

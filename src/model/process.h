@@ -160,6 +160,8 @@ struct bh_process {
 	// If set, terms outside the areas are read here: the heaps were not copied.
 	struct bh_memory *uncopied;
 	struct bh_memory *literal_cache; // if set, in place of the node's memory
+	// The same for off-heap binaries. The headers are read later, and vouch for the contents.
+	struct bh_memory *binary_contents, *binary_headers;
 
 	// Literals that have been opened. A process is used by one thread at a time.
 	struct bh_map fetched;

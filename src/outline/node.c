@@ -103,9 +103,10 @@ static bool open_bits(struct bh_node *node, const struct bh_object *object,
 	return bh_span_holds((struct bh_span){0, MOST_BITS}, bits->offset, bits->size);
 }
 
-static bool holds_binary(struct bh_node *node, const struct bh_binary *binary)
+static bool holds_binary(struct bh_node *node, struct bh_memory *memory,
+			 const struct bh_binary *binary)
 {
-	(void)node, (void)binary;
+	(void)node, (void)memory, (void)binary;
 	return false;
 }
 

@@ -117,15 +117,6 @@ static uint64_t put_identity(struct bh_term_writer *writer, const struct bh_obje
 				    bh_mix(id.node, object->kind));
 }
 
-// Bits that cannot be read are equal only to themselves.
-static uint64_t hash_bits(struct bh_process *process, const struct bh_bits *bits)
-{
-	uint64_t hash = 0;
-	return bh_hash_bits(process, bits, &hash)
-		       ? hash
-		       : bh_mix(bh_mix(bits->address, bits->offset), bits->size);
-}
-
 static bool is_letter(struct bh_process *process, const struct bh_bits *bits)
 {
 	uint8_t bytes[LONGEST_CHARACTER];
@@ -142,8 +133,7 @@ static uint64_t put_binary(struct bh_term_writer *writer, const struct bh_object
 	struct bh_bits bits = {0};
 	bool is_known = bh_open_bits(process, object, &bits);
 	bits = is_known ? bits : (struct bh_bits){0};
-	uint64_t hash = bits.binary ? bh_map_get(&writer->binary_hashes, object->term) : 0;
-	hash = hash ? hash : hash_bits(process, &bits);
+	uint64_t hash = bh_binary_hash(&writer->binary_hashes, process, object->term, &bits);
 	if (object->kind == BH_HEAP_BINARY) {
 		put(writer, is_known ? bits.size : BH_UNKNOWN);
 		if (object->size_words > 2)
@@ -487,27 +477,6 @@ void bh_put_message_sender(struct bh_term_writer *writer, bh_term sender)
 	writer->doubts_ids = doubts_ids;
 }
 
-// Off-heap binaries are read in the order of their addresses, which is far quicker in a snapshot.
-static void hash_binaries(struct bh_term_writer *writer)
-{
-	BH_VEC(struct bh_map_entry) places = {0};
-	struct bh_bits bits;
-	BH_EACH(term, writer->marks->binary_terms) {
-		struct bh_object object = bh_open(writer->process, *term);
-		if (bh_open_bits(writer->process, &object, &bits) && bits.binary && bits.size)
-			BH_PUSH(places,
-				(struct bh_map_entry){bits.address + bits.offset / 8, *term});
-	}
-	BH_SORT(places, bh_compare_words);
-	BH_EACH(place, places) {
-		struct bh_object object = bh_open(writer->process, place->value);
-		bh_open_bits(writer->process, &object, &bits);
-		*bh_map_at(&writer->binary_hashes, place->value) =
-			hash_bits(writer->process, &bits);
-	}
-	free(places.at);
-}
-
 void bh_begin_terms(struct bh_term_writer *writer, struct bh_marks *marks)
 {
 	bh_marks_rank(marks);
@@ -518,13 +487,13 @@ void bh_begin_terms(struct bh_term_writer *writer, struct bh_marks *marks)
 	writer->doubts_ids =
 		!writer->is_from_text && (marks->roots.faults || marks->mailbox.faults);
 	writer->shared = bh_bulk_create(marks->shared_count * sizeof(*writer->shared));
-	hash_binaries(writer);
+	bh_binary_hashes_init(&writer->binary_hashes, marks);
 }
 
 void bh_end_terms(struct bh_term_writer *writer)
 {
 	bh_bulk_destroy(writer->shared, writer->marks->shared_count * sizeof(*writer->shared));
-	bh_map_deinit(&writer->binary_hashes);
+	bh_binary_hashes_deinit(&writer->binary_hashes);
 	writer->marks = NULL;
 }
 

@@ -2,7 +2,7 @@
 // is described by its kind, and one of a kind that is not known is written as unreadable.
 #pragma once
 
-#include "graph/marks.h"
+#include "redact/binaries.h"
 #include "redact/glossary.h"
 
 // What a term is to its parent.
@@ -34,11 +34,11 @@ struct bh_term_writer {
 	struct bh_written {
 		uint64_t end; // 1 + its position, or 0
 		uint64_t hash;
-	} * shared;                  // by rank
-	struct bh_map placed;        // literals, to their positions
-	struct bh_map binary_hashes; // by term
-	bh_term named_keys;          // those of the last flat map that kept its order
-	bh_words letters;            // where in `out` their classes go
+	} * shared;           // by rank
+	struct bh_map placed; // literals, to their positions
+	struct bh_binary_hashes binary_hashes;
+	bh_term named_keys; // those of the last flat map that kept its order
+	bh_words letters;   // where in `out` their classes go
 	// In a damaged heap, what looks like a pid, a port or a reference may be any bytes.
 	bool doubts_ids;
 	BH_VEC(struct bh_term_frame) frames;

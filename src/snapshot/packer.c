@@ -7,7 +7,8 @@
 #include <zstd.h>
 
 #define MOST_JOBS 8
-#define RING_FRAMES 32 // work for the other threads while the caller copies a large heap
+#define RING_FRAMES 32
+#define FRAMES_PER_JOB 8 // work for the other threads while the caller copies a large heap
 #define PACKED_BYTES ZSTD_COMPRESSBOUND(BH_FRAME_BYTES)
 
 // In tagged words nearly every match is one word long, so zstd's time goes by the match, and faster
@@ -90,7 +91,7 @@ struct bh_packer *bh_packer_create(struct bh_output *output, bh_frame_entries *f
 		.output = output,
 		.frames = frames,
 		.jobs = (unsigned)bh_min(bh_max(jobs, 1), MOST_JOBS),
-		.slot_count = jobs > 1 ? RING_FRAMES : 1,
+		.slot_count = jobs > 1 ? bh_min((size_t)jobs * FRAMES_PER_JOB, RING_FRAMES) : 1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.was_filled = PTHREAD_COND_INITIALIZER,
 		.was_packed = PTHREAD_COND_INITIALIZER,

@@ -226,6 +226,15 @@ class Secrets(RedactCase):
 
 
 class Answers(RedactCase):
+    def test_equal_binaries_of_a_running_node(self):
+        """They lie side by side, and so are read together. Those of one kind differ only in their last byte."""
+        node = self.node()
+        node.ask("""stores:owner(fun() -> stores:fill(blobs, [named_table], 2000, fun(N) ->
+            {N, binary:copy(<<(N rem 3):2400>>), binary:part(binary:copy(<<N:800, (N rem 5):2400>>), 100, 300)} end) end)""")
+        repeats = query("ets", self.redact(node.pid), "blobs")["repeats"]
+        self.assertEqual({row["path"]: row["distinct_count"] for row in repeats}, {"row.2": 3, "row.3": 5})
+        self.assertEqual(repeats, query("ets", node.pid, "blobs")["repeats"])
+
     def test_incidents(self):
         node = self.node()
         pids = [node.incident(name, variant, 10 if name == 'ets_runaway' else 6)["pid"] for name, variant in [

@@ -66,9 +66,10 @@ static bool open_bits(struct bh_node *node, const struct bh_object *object,
 	return bh_span_holds((struct bh_span){0, room}, offset, size);
 }
 
-static bool holds_binary(struct bh_node *node, const struct bh_binary *binary)
+static bool holds_binary(struct bh_node *node, struct bh_memory *memory,
+			 const struct bh_binary *binary)
 {
-	(void)node;
+	(void)node, (void)memory;
 	return binary->address < BH_ABSENT_BINARIES;
 }
 
