@@ -2,6 +2,7 @@
 #include "watch/watcher.h"
 
 #include "base/clock.h"
+#include "source/cookies.h"
 #include "source/live.h"
 #include "watch/run.h"
 #include "watch/tidings.h"
@@ -19,6 +20,19 @@ static struct bh_error *open_node(struct bh_watcher *watcher, pid_t pid, struct 
 		*source = NULL;
 	}
 	return error;
+}
+
+// A VM that is starting is found by the name on its command line, a moment before it has that name.
+// It is then left for the next search.
+static struct bh_error *open_awaited(struct bh_watcher *watcher, pid_t pid,
+				     struct bh_source **source)
+{
+	BH_TRY(open_node(watcher, pid, source));
+	if (watcher->awaited.name && !bh_is_distributed((*source)->node)) {
+		bh_source_destroy(*source);
+		*source = NULL;
+	}
+	return NULL;
 }
 
 // Leaves `*source` NULL if the time is up first.
@@ -43,7 +57,7 @@ static struct bh_error *await_node(struct bh_watcher *watcher, struct bh_source 
 		due_ns = bh_now_ns() +
 			 bh_max(AWAITING_INTERVAL,
 				(bh_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * AWAITING_REST);
-		struct bh_error *error = pid ? open_node(watcher, pid, source) : NULL;
+		struct bh_error *error = pid ? open_awaited(watcher, pid, source) : NULL;
 		attempts = pid == last ? attempts + 1 : 1;
 		last = pid;
 		if (error && attempts == MOST_ATTEMPTS)
@@ -62,10 +76,9 @@ static struct bh_error *open_first(struct bh_watcher *watcher, struct bh_source 
 	if (may_wait && !bh_nodes_await(&watcher->awaited, &watcher->options))
 		return NULL;
 	BH_TRY(bh_nodes_resolve(plan->target, &watcher->options, &pid));
-	struct bh_error *error = open_node(watcher, pid, source);
 	if (!may_wait)
-		return error;
-	bh_error_destroy(error);
+		return open_node(watcher, pid, source);
+	bh_error_destroy(open_awaited(watcher, pid, source));
 	return NULL;
 }
 
