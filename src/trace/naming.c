@@ -50,7 +50,7 @@ void bh_naming_deinit(struct bh_naming *naming)
 }
 
 // What is known stays once the node has ended, since nothing can replace it.
-void bh_naming_refresh(struct bh_naming *naming, uint32_t library_changes)
+void bh_naming_refresh(struct bh_naming *naming, uint32_t library_changes, bool is_thorough)
 {
 	struct bh_capture *capture = &naming->capture;
 	uint64_t stamp = bh_code_stamp(&capture->roots, capture->memory);
@@ -65,13 +65,16 @@ void bh_naming_refresh(struct bh_naming *naming, uint32_t library_changes)
 		naming->epoch++;
 	}
 	// Loads in quick succession can leave the stamp as it was.
-	if (stamp == naming->code_stamp && bh_now_ns() < naming->renewed_ns + RENEWAL)
+	bool is_due = stamp != naming->code_stamp || bh_now_ns() >= naming->renewed_ns + RENEWAL;
+	if (!is_due && !is_thorough)
 		return;
 	struct bh_vm *vm =
 		bh_vm_create(&capture->vm->profile, &capture->roots, &naming->cache.memory);
 	bh_vm_destroy(capture->vm);
 	capture->vm = vm;
 	forget(&naming->erlang_frames);
+	if (!is_due)
+		return;
 	naming->code_stamp = stamp;
 	naming->renewed_ns = bh_now_ns();
 	naming->epoch++;

@@ -22,7 +22,8 @@ struct bh_error *bh_naming_init(struct bh_naming *naming, pid_t pid,
 				const struct bh_options *options);
 void bh_naming_deinit(struct bh_naming *naming);
 // Call it before each batch.
-void bh_naming_refresh(struct bh_naming *naming, uint32_t library_changes);
+// If thorough, it forgets the names of Erlang code even when no load shows.
+void bh_naming_refresh(struct bh_naming *naming, uint32_t library_changes, bool is_thorough);
 
 // "binary", "heap", "ets", "native" or "other".
 const char *bh_type_of_allocator(unsigned allocator);

@@ -201,7 +201,7 @@ static struct bh_error *drain(struct tracer *tracer, size_t slot_count, size_t *
 	BH_SORT(taken, bh_compare_words);
 	*count = taken.count;
 	if (taken.count)
-		bh_naming_refresh(&tracer->naming, channel->library_changes);
+		bh_naming_refresh(&tracer->naming, channel->library_changes, true);
 	struct bh_error *error = NULL;
 	for (size_t i = 0; i < taken.count && !error; i++)
 		error = report_sighting(tracer, &taken.at[i]);
@@ -219,7 +219,7 @@ static struct bh_error *drain(struct tracer *tracer, size_t slot_count, size_t *
 
 static void look_at_leaks(struct tracer *tracer, bool is_last)
 {
-	bh_naming_refresh(&tracer->naming, tracer->link.channel->library_changes);
+	bh_naming_refresh(&tracer->naming, tracer->link.channel->library_changes, false);
 	bh_leaks_look(&tracer->leaks, tracer->link.channel, &tracer->naming,
 		      bh_now_ns() - tracer->hooked_ns, is_last);
 	tracer->dropped_samples = tracer->link.channel->dropped_samples;
