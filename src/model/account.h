@@ -30,10 +30,10 @@ enum bh_line {
 	BH_SHARES,
 };
 
-// The resident bytes of one line that lie in one kind of place.
 // Ends the place of native memory that may be in use or free. Snapshots store it.
 #define BH_UNTOLD ", not told apart"
 
+// The resident bytes of one line that lie in one kind of place.
 struct bh_share {
 	enum bh_line line;
 	const char *place; // an allocator, or a kind of mapping
