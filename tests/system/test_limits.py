@@ -45,13 +45,14 @@ slow = unittest.skipUnless(IS_LONG, "set BEAMHEAP_LONG=1")
 
 
 def confine(limits):
-    for limit, value in {resource.RLIMIT_STACK: 256 << 10, resource.RLIMIT_CORE: 0, **limits}.items():
+    for limit, value in {resource.RLIMIT_CORE: 0, **limits}.items():
         resource.setrlimit(limit, (value, value))
 
 
-def confined(space=256 * MIB, seconds=5, file_bytes=80 * MIB, of=resource.RLIMIT_AS):
+def confined(space=256 * MIB, seconds=5, file_bytes=80 * MIB, of=resource.RLIMIT_AS, stack_bytes=256 << 10):
     """The sanitizers cannot start in so little address space."""
-    return {"program": PLAIN_BEAMHEAP, "preexec_fn": partial(confine, {of: space, resource.RLIMIT_CPU: seconds, resource.RLIMIT_FSIZE: file_bytes})}
+    return {"program": PLAIN_BEAMHEAP, "preexec_fn": partial(confine, {
+        of: space, resource.RLIMIT_STACK: stack_bytes, resource.RLIMIT_CPU: seconds, resource.RLIMIT_FSIZE: file_bytes})}
 
 
 CONFINED = confined()
@@ -187,7 +188,7 @@ class Nesting(Limits):
         def trace(levels):
             return self.file(TRACE_START + b'{"event":"later","x":' + b"[" * (levels - 1) + b"]" * (levels - 1) + b"}\n" + TRACE_END)
 
-        limits = confined(MIB, of=resource.RLIMIT_STACK)
+        limits = confined(stack_bytes=MIB)
         self.assertIn("[" * 2047, run("trace", trace(2048), "--json", **limits).stdout)
         for levels in (2049, DEPTH):
             self.fails("trace", trace(levels), saying="line 2 is damaged.*depth", **limits)
