@@ -1,5 +1,6 @@
 #include "capture/freeze.h"
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "target/procfs.h"
 
@@ -105,7 +106,9 @@ static struct bh_error *copy_pages(struct bh_capture *capture, struct bh_image *
 				return bh_error_system("cannot store the frozen memory");
 			offset += size;
 			if (capture->log_folder)
-				bh_file_shed(image->fd, &shed, bh_less(offset, UNSHED_BYTES));
+				bh_file_shed(image->fd, &shed,
+					     bh_less(offset,
+						     bh_min(UNSHED_BYTES, bh_budget_bytes() / 2)));
 			if (bh_now_ns() > capture->pauses.hold.deadline_ns)
 				return NULL;
 		}
@@ -117,16 +120,15 @@ static struct bh_error *open_store(struct bh_capture *capture, uint64_t bytes, i
 {
 	if (capture->log_folder)
 		return bh_file_scratch(capture->log_folder, fd);
-	if (bytes > capture->allowance.limit)
+	uint64_t room = bh_min(capture->allowance.limit, bh_budget_room());
+	if (bytes > room)
 		return bh_error_hint(
 			bh_error_create(BH_TOO_LARGE,
-					"freezing needs %s of memory, and the limit is %s",
-					bh_show_size(bytes).text,
-					bh_show_size(capture->allowance.limit).text),
+					"freezing needs %s of memory, and --max-memory leaves %s",
+					bh_show_size(bytes).text, bh_show_size(room).text),
 			"Raise --max-memory, or run `beamheap snap %d --freeze -o FILE` and read "
 			"the snapshot elsewhere.",
 			capture->live.pid);
-	atomic_fetch_add(&capture->allowance.used, bytes);
 	*fd = memfd_create("beamheap-image", MFD_CLOEXEC);
 	return *fd < 0 ? bh_error_system("cannot store the frozen memory") : NULL;
 }

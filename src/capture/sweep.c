@@ -1,5 +1,6 @@
 // The optimistic copy, in three rounds: small idle processes in batches; then, one by one, the
 // large and the ones that moved; last and alone, what is left.
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "capture/dump.h"
@@ -90,14 +91,14 @@ static struct bh_error *copy_batch(struct sweep *sweep, unsigned number, const b
 	bh_cache_forget(&worker->cache);
 	bool is_read[BATCH_SIZE];
 	size_t begun = 0;
-	for (uint64_t bytes = 0; begun < *count && bytes < BATCH_BYTES; begun++) {
+	for (uint64_t bytes = 0; begun < *count && bytes < bh_budget_scale(BATCH_BYTES); begun++) {
 		struct bh_taken *taken = &worker->batch[begun];
 		const struct bh_header *header = &taken->reader.header;
 		memcpy(taken->header, headers + begun * size, size);
 		bh_taken_begin(taken, capture, addresses[begun], &worker->cache.memory, false);
-		taken->copy.own_limit = LARGEST_IN_BATCH;
+		taken->copy.own_limit = bh_budget_scale(LARGEST_IN_BATCH);
 		is_read[begun] = bh_header_pid(header) && bh_header_is_still(header) &&
-				 bh_header_heap_bytes(header) < LARGEST_IN_BATCH &&
+				 bh_header_heap_bytes(header) < taken->copy.own_limit &&
 				 !bh_header_has_queue_buffers(header) &&
 				 !is_swapped(capture, header) && read_lists(taken);
 		bytes += taken->copy.read_bytes;
