@@ -2,6 +2,9 @@
 // notes that name the mapped files and hold each thread's registers. The kernel writes the notes
 // first. gcore writes them last, has no PT_LOAD for what it leaves out, and marks every segment as
 // readable. qemu-user names no files.
+//
+// With kernel.core_sort_vma, and always in the few releases before that setting came, the kernel
+// orders the segments, their bytes and the files by how much it dumps of each, smallest first.
 #include "target/core.h"
 
 #include "base/file.h"
@@ -29,6 +32,7 @@
 struct parser {
 	struct bh_core *core;
 	Elf *elf;
+	BH_VEC(GElf_Phdr) loads;
 	bh_mappings files;
 	bh_addr stack, vdso;   // an address in each
 	bh_addr headers, path; // of the program
@@ -208,7 +212,7 @@ static void read_notes(struct parser *parser, const GElf_Phdr *segment)
 	}
 }
 
-// Both writers list segments by address, so one that is out of order is damage.
+// Call it in order of address. A segment that overlaps the one before is damage.
 static void read_load(struct bh_core *core, const GElf_Phdr *segment)
 {
 	struct bh_mapping mapping = {{segment->p_vaddr, segment->p_memsz},
@@ -229,6 +233,26 @@ static void read_load(struct bh_core *core, const GElf_Phdr *segment)
 	if (held < dumped)
 		BH_PUSH(core->cut_off, (struct bh_span){mapping.span.start + held, dumped - held});
 	core->dumped_bytes += held;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return bh_order(((const GElf_Phdr *)a)->p_vaddr, ((const GElf_Phdr *)b)->p_vaddr);
+}
+
+static void read_loads(struct parser *parser)
+{
+	bool is_by_address = true;
+	bool is_by_size = true;
+	for (size_t i = 1; i < parser->loads.count; i++) {
+		const GElf_Phdr *load = &parser->loads.at[i];
+		is_by_address &= load[-1].p_vaddr <= load->p_vaddr;
+		is_by_size &= load[-1].p_filesz <= load->p_filesz;
+	}
+	parser->core->is_by_size = is_by_size && !is_by_address;
+	BH_SORT(parser->loads, compare_addresses);
+	BH_EACH(load, parser->loads)
+		read_load(parser->core, load);
 }
 
 static void name_mapping(const struct parser *parser, struct bh_mapping *mapping)
@@ -336,10 +360,11 @@ static struct bh_error *read_segments(struct parser *parser, size_t expected)
 			core->whole_bytes =
 				bh_max(core->whole_bytes, segment.p_offset + segment.p_filesz);
 		if (segment.p_type == PT_LOAD)
-			read_load(core, &segment);
+			BH_PUSH(parser->loads, segment);
 		else if (segment.p_type == PT_NOTE)
 			read_notes(parser, &segment);
 	}
+	read_loads(parser);
 	return core->dumped_bytes > core->file_bytes ? malformed("its segments overlap") : NULL;
 }
 
@@ -373,9 +398,10 @@ struct bh_error *bh_core_init(struct bh_core *core, int fd)
 	BH_TRY(check_header(fd, &header));
 	core->processor = bh_processor_of_elf(header.e_ident, header.e_machine);
 	elf_version(EV_CURRENT);
-	struct parser parser = {core, elf_begin(fd, ELF_C_READ, NULL)};
+	struct parser parser = {.core = core, .elf = elf_begin(fd, ELF_C_READ, NULL)};
 	struct bh_error *error = read_segments(&parser, header.e_phnum);
 	elf_end(parser.elf);
+	free(parser.loads.at);
 	bh_spans_merge(&core->cut_off);
 	if (!parser.files.count && parser.path && core->whole_bytes == core->file_bytes)
 		guess_files(&parser);
@@ -399,8 +425,9 @@ char *bh_core_describe_cut(const struct bh_core *core)
 {
 	if (core->whole_bytes == core->file_bytes)
 		return NULL;
-	return bh_format("the core is cut off after %s of %s", bh_show_size(core->file_bytes).text,
-			 bh_show_size(core->whole_bytes).text);
+	return bh_format("the core is cut off after %s of %s%s",
+			 bh_show_size(core->file_bytes).text, bh_show_size(core->whole_bytes).text,
+			 core->is_by_size ? " (the kernel wrote the largest mappings last)" : "");
 }
 
 // How much of a run, from `done` on, is a hole in the file.

@@ -18,6 +18,7 @@ struct bh_core {
 	uint64_t written_at;              // Unix time
 	BH_VEC(struct bh_core_run) runs;  // by address
 	bh_spans cut_off;                 // what lay beyond the end of the file; merged
+	bool is_by_size;                  // the file has the largest segments last
 
 	// A core does not say which mappings were shared, and gives no inodes. Here all are
 	// private, and files are numbered from 1.

@@ -4,12 +4,13 @@ import os
 import resource
 import shutil
 import signal
+import struct
 import subprocess
 import time
 import unittest
 from pathlib import Path
 
-from harness import DEBIAN_RELEASE, MIB, NEWEST, SCRATCH, Case, Node, by, findings, query, run
+from harness import DEBIAN_RELEASE, MIB, NEWEST, SCRATCH, Case, Node, by, erl_pid, findings, query, run
 
 # gcore writes all that is reserved, which by default is over 2 GiB.
 SMALL = ["+MIscs", "32", "+P", "1024", "+Q", "1024", "+SDcpu", "1", "+SDio", "1"]
@@ -37,6 +38,37 @@ def kernel_core(node, folder):
     node.process.wait(120)
     [core] = folder.glob(f"{PATTERN}*")
     return core
+
+
+def sort_by_size(core, path):
+    """Writes a kernel's core as it is with kernel.core_sort_vma, which only the whole machine can have. The kernel sorts its
+    list of mappings by the bytes that it dumps of each, leaving equals in no order, and makes the segments and NT_FILE from that."""
+    header = struct.Struct("<IIQQQQQQ")
+    with open(core, "rb") as source, open(path, "wb") as out:
+        table, count = struct.unpack_from("<Q16xH", source.read(64), 32)
+        source.seek(table)
+        notes, *loads = header.iter_unpack(source.read(count * header.size))
+        source.seek(0)
+        head = bytearray(source.read(loads[0][2]))
+        loads.sort(key=lambda load: (load[5], -load[3]))
+
+        at = head.index(b"ELIFCORE", notes[2]) + 12  # the type NT_FILE, and the note's name
+        [file_count] = struct.unpack_from("<Q", head, at)
+        names_at = at + 16 + 24 * file_count
+        files = dict(zip(struct.iter_unpack("<QQQ", head[at + 16:names_at]), head[names_at:].split(b"\0")))
+        rank = {load[3]: place for place, load in enumerate(loads)}
+        order = sorted(files, key=lambda entry: rank[entry[0]])
+        listed = b"".join(struct.pack("<QQQ", *entry) for entry in order) + b"".join(files[entry] + b"\0" for entry in order)
+        head[at + 16:at + 16 + len(listed)] = listed
+
+        out.seek(len(head))
+        for place, load in enumerate(loads, 1):
+            header.pack_into(head, table + place * header.size, *load[:2], out.tell(), *load[3:])
+            source.seek(load[2])
+            out.write(source.read(load[5]))
+        out.seek(0)
+        out.write(head)
+    return path
 
 
 def set_filter(node, bits):
@@ -238,3 +270,34 @@ class Lacking(CoreCase):
         for share in (0.99, 0.9, 0.5, 0.01):
             os.truncate(core, int(size * share))
             self.assertRegex(run("why", core, status=None).stderr, "(?s)the core is cut off after.*ulimit -c")
+
+
+@needs_kernel_cores
+class SortedBySize(CoreCase):
+    def test_whole_and_cut_off(self):
+        node = self.enterContext(small_node(NEWEST))
+        truth = node.incident("deep_handler", megabytes=2)
+        # Its heap is the largest mapping: larger than the JIT's, of which some releases take 64 MiB.
+        large = node.ask("""Pid = spawn_opt(fun() -> List = lists:seq(1, 5 bsl 20), receive _ -> List end end, [{min_heap_size, 12 bsl 20}]),
+            (fun Wait() -> process_info(Pid, status) == {status, waiting} orelse Wait() end)(), Pid""")
+        heap = node.ask(f"8 * element(2, process_info({erl_pid(large)}, total_heap_size))")
+        usual = kernel_core(node, self.folder)
+        core = sort_by_size(usual, self.folder / "sorted")
+        self.assertTrue(self.check_handler(core, truth)["source"]["complete"])
+        for name in ("memory", "procs"):
+            answers = [query(name, source, "--limit", 0, "--jobs", 1) for source in (core, usual)]
+            self.assertEqual(*({**answer, "source": None} for answer in answers))
+
+        size = core.stat().st_size
+        os.truncate(core, size - 80 * MIB)
+        answer = query("why", core)
+        self.assertFalse(answer["source"]["complete"])
+        self.assertRegex(answer["warnings"][0], "the core is cut off after .*the largest mappings last")
+        self.assertEqual((findings(answer)[0]["kind"], findings(answer)[0]["pid"]), ("process_heap", large))
+        process = query("proc", core, large)["process"]
+        self.assertEqual((process["unread"], process["heap_bytes"], process["live_bytes"]), ("cut_off", heap, None))
+        for share in (0.5, 0.2, 0.05, 0.01, 0.002):
+            os.truncate(core, min(int(size * share), core.stat().st_size))
+            said = run("why", core, status=None).stderr
+            self.assertRegex(said, "(?s)the core is cut off after.*the largest mappings last.*ulimit -c")
+            self.assertNotIn("coredump_filter", said)
