@@ -1,5 +1,7 @@
 #include "erts/claims.h"
 
+#include "base/budget.h"
+
 void bh_claims_seal(struct bh_claims *claims)
 {
 	// A carrier that moved between lists while they were read is met twice.
@@ -8,18 +10,29 @@ void bh_claims_seal(struct bh_claims *claims)
 	BH_EACH(carrier, claims->carriers) {
 		if (kept && carrier->span.start < bh_span_end(claims->carriers.at[kept - 1].span))
 			continue;
-		carrier->first_note = claims->note_count;
-		claims->note_count += carrier->is_single ? 1 : carrier->span.size / BH_GRANULE + 1;
 		claims->carriers.at[kept++] = *carrier;
 	}
 	claims->carriers.count = kept;
-	claims->notes = bh_bulk_create(claims->note_count);
+	claims->notes = bh_alloc(kept, sizeof(*claims->notes));
 	claims->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+// The rest of the reading needs as much again.
+bool bh_claims_fit(const struct bh_claims *claims)
+{
+	uint64_t bits = 0;
+	BH_EACH(carrier, claims->carriers)
+		bits += bh_granule_of(carrier, bh_span_end(carrier->span));
+	return bh_budget_fits(bits / 8 * 2);
 }
 
 void bh_claims_deinit(struct bh_claims *claims)
 {
-	bh_bulk_destroy((void *)claims->notes, claims->note_count);
+	for (size_t i = 0; claims->notes && i < claims->carriers.count; i++) {
+		for (enum bh_use use = 0; use < BH_USES; use++)
+			free((void *)claims->notes[i].bitmaps[use]);
+	}
+	free(claims->notes);
 	free(claims->carriers.at);
 	free(claims->landmarks.at);
 	free(claims->pinnings.at);
@@ -46,16 +59,34 @@ static void note_pinning(struct bh_claims *claims, size_t carrier, struct bh_own
 	pthread_mutex_unlock(&claims->lock);
 }
 
+static void add_bitmap(struct bh_claims *claims, const struct bh_carrier *carrier, enum bh_use use)
+{
+	struct bh_carrier_notes *notes = &claims->notes[carrier - claims->carriers.at];
+	pthread_mutex_lock(&claims->lock);
+	if (!notes->bitmaps[use])
+		notes->bitmaps[use] =
+			bh_alloc(bh_granule_of(carrier, bh_span_end(carrier->span)) / 64 + 1,
+				 sizeof(uint64_t));
+	notes->uses |= 1U << use;
+	pthread_mutex_unlock(&claims->lock);
+}
+
 void bh_claim(struct bh_claims *claims, bh_addr address, enum bh_use use, struct bh_owner owner)
 {
 	const struct bh_carrier *carrier = claims ? bh_claims_carrier(claims, address) : NULL;
 	if (!carrier)
 		return;
-	_Atomic uint8_t *note = bh_claims_note(claims, carrier, address);
-	uint8_t before = atomic_load_explicit(note, memory_order_relaxed);
+	enum bh_use before = bh_claims_use(claims, carrier, address);
 	if (before == use || (before && claims->is_second_look))
 		return;
-	atomic_store_explicit(note, (uint8_t)use, memory_order_relaxed);
+	struct bh_carrier_notes *notes = &claims->notes[carrier - claims->carriers.at];
+	size_t granule = bh_granule_of(carrier, address);
+	uint64_t bit = (uint64_t)1 << granule % 64;
+	if (!(notes->uses >> use & 1))
+		add_bitmap(claims, carrier, use);
+	if (before)
+		notes->bitmaps[before][granule / 64] &= ~bit;
+	notes->bitmaps[use][granule / 64] |= bit;
 	if (!before && carrier->is_sparse && use != BH_USE_FREED)
 		note_pinning(claims, (size_t)(carrier - claims->carriers.at), owner);
 }

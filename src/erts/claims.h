@@ -1,8 +1,9 @@
 // The VM's carriers, and a note on each block that something was found to use.
 //
 // Whatever reads a structure claims the block that it lies in. The walk over the carriers then
-// knows what each block is, and which no root reaches. The notes take a byte for each 32 of the
-// carriers: no block is smaller than that, so no two share one.
+// knows what each block is, and which no root reaches. A carrier has a bitmap for each use that
+// occurs in it, which are usually one or two. A bit stands for 32 bytes: no block is smaller than
+// that, so no two share one.
 #pragma once
 
 #include "model/owner.h"
@@ -34,12 +35,17 @@ enum bh_use {
 struct bh_carrier {
 	struct bh_span span;
 	uint64_t used_bytes;   // as its header said when it was listed
-	uint64_t first_note;   // of its own
 	uint32_t header_bytes; // before the first block
 	uint16_t allocator, instance;
 	bool is_single, is_main, is_abandoned;
 	bool is_sparse; // it could be given back, but for a few blocks
 	bool is_mixed;  // it has blocks of other allocators too
+};
+
+// Of one carrier. A block has its bit in one of the bitmaps at most.
+struct bh_carrier_notes {
+	_Atomic uint32_t uses; // a bit for each that has a bitmap
+	_Atomic uint64_t *bitmaps[BH_USES];
 };
 
 struct bh_pinning {
@@ -50,11 +56,10 @@ struct bh_pinning {
 
 struct bh_claims {
 	BH_VEC(struct bh_carrier) carriers; // by address
-	_Atomic uint8_t *notes;
-	size_t note_count;
+	struct bh_carrier_notes *notes;     // for each of those
 	bool is_second_look; // notes stay as they are; before that, the last claim counts
 
-	pthread_mutex_t lock; // guards what follows
+	pthread_mutex_t lock; // guards what follows, and the adding of bitmaps
 	// Claims on blocks of which only some inner address is known.
 	BH_VEC(struct bh_landmark {
 		bh_addr address;
@@ -65,7 +70,8 @@ struct bh_claims {
 	struct bh_map unplaced; // process to the most that its new heap can take
 };
 
-void bh_claims_seal(struct bh_claims *claims); // after the last carrier
+void bh_claims_seal(struct bh_claims *claims);      // after the last carrier
+bool bh_claims_fit(const struct bh_claims *claims); // whether the budget has room for the notes
 void bh_claims_deinit(struct bh_claims *claims);
 struct bh_carrier *bh_claims_carrier(const struct bh_claims *claims, bh_addr address); // or NULL
 
@@ -76,10 +82,20 @@ void bh_claim_around(struct bh_claims *claims, bh_addr address, enum bh_use use)
 // to be the largest unclaimed heap that fits. A size of 0 withdraws the claim.
 void bh_claim_unplaced(struct bh_claims *claims, bh_addr process, uint64_t most_bytes);
 
-static inline _Atomic uint8_t *bh_claims_note(const struct bh_claims *claims,
-					      const struct bh_carrier *carrier, bh_addr address)
+static inline size_t bh_granule_of(const struct bh_carrier *carrier, bh_addr address)
 {
-	return &claims->notes[carrier->first_note +
-			      (carrier->is_single ? 0
-						  : (address - carrier->span.start) / BH_GRANULE)];
+	return carrier->is_single ? 0 : (address - carrier->span.start) / BH_GRANULE;
+}
+
+static inline enum bh_use bh_claims_use(const struct bh_claims *claims,
+					const struct bh_carrier *carrier, bh_addr address)
+{
+	const struct bh_carrier_notes *notes = &claims->notes[carrier - claims->carriers.at];
+	size_t granule = bh_granule_of(carrier, address);
+	for (uint32_t uses = notes->uses; uses; uses &= uses - 1) {
+		enum bh_use use = (enum bh_use)__builtin_ctz(uses);
+		if (notes->bitmaps[use][granule / 64] >> granule % 64 & 1)
+			return use;
+	}
+	return BH_UNCLAIMED;
 }

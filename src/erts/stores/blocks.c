@@ -53,8 +53,7 @@ static struct purpose purpose_of(const char *allocator)
 static enum bh_use use_of(const struct bh_claims *claims, const struct bh_carrier *carrier,
 			  struct bh_span block, size_t *landmark)
 {
-	enum bh_use use = atomic_load_explicit(
-		bh_claims_note(claims, carrier, block.start + BH_WORD), memory_order_relaxed);
+	enum bh_use use = bh_claims_use(claims, carrier, block.start + BH_WORD);
 	for (; *landmark < claims->landmarks.count &&
 	       claims->landmarks.at[*landmark].address < bh_span_end(block);
 	     ++*landmark) {
@@ -296,8 +295,13 @@ static bool has_all_allocators(const struct bh_depot *depot)
 
 struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *account)
 {
-	*account = (struct bh_account){depot->scene.rss_bytes, has_all_allocators(depot)};
-	if (!account->has_blocks)
+	*account = (struct bh_account){depot->scene.rss_bytes,
+				       has_all_allocators(depot) && !depot->lacks_room};
+	if (depot->lacks_room)
+		bh_depot_problem(depot,
+				 "the VM's allocators were not read, since a map of their blocks "
+				 "does not fit in --max-memory. What lies in them is unexplained");
+	else if (!account->has_blocks)
 		bh_depot_problem(
 			depot,
 			"the VM's allocators were not read: some are switched off (+Mea min), "
@@ -313,7 +317,8 @@ struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *a
 	bh_list_zombies(depot, account);
 
 	bh_orphans orphans = {0};
-	count_carriers(depot, account, &orphans);
+	if (!depot->lacks_room)
+		count_carriers(depot, account, &orphans);
 
 	struct bh_error *error = bh_account_for_orphans(depot, &orphans, account);
 	bh_account_for_mappings(depot, account);

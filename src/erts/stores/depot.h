@@ -66,6 +66,7 @@ struct bh_depot {
 	// With the blocks:
 	struct bh_residency residency;
 	struct bh_claims claims;
+	bool lacks_room;              // for the notes on the blocks, which are then not counted
 	bh_strings allocators, types; // names
 	BH_VEC(struct bh_instance) instances;
 	uint64_t carrier_used; // the offset of a carrier's sum of block sizes

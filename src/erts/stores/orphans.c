@@ -109,8 +109,8 @@ static void drop_vanished(struct bh_depot *depot, bh_orphans *orphans,
 
 static bool is_ownerless(const struct bh_depot *depot, const struct bh_orphan *orphan)
 {
-	return !orphan->block.is_free && !*bh_claims_note(&depot->claims, orphan->carrier,
-							  orphan->block.span.start + BH_WORD);
+	return !orphan->block.is_free &&
+	       !bh_claims_use(&depot->claims, orphan->carrier, orphan->block.span.start + BH_WORD);
 }
 
 // The heap that a collection is filling is not in its process's header until that is over.
@@ -191,8 +191,8 @@ static uint64_t take_out_magic(struct bh_depot *depot, bh_orphans *orphans, int 
 		struct bh_span span = orphan->block.span;
 		struct bh_resource resource = {span.start + BH_WORD, span.size};
 		bool is_binary = orphan->carrier->allocator == binaries;
-		bool is_object = *bh_claims_note(&depot->claims, orphan->carrier,
-						 resource.address) == BH_USE_OBJECT;
+		bool is_object = bh_claims_use(&depot->claims, orphan->carrier, resource.address) ==
+				 BH_USE_OBJECT;
 		if (!is_object &&
 		    !(is_binary &&
 		      bh_peek(&depot->benches->cache.memory, resource.address) & FLAG_MAGIC)) {

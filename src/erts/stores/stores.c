@@ -182,7 +182,8 @@ struct bh_stores *bh_depot_create(struct bh_vm *vm, const struct bh_scene *scene
 		bh_residency_init(&depot->residency, scene->resident, NULL);
 		bh_find_allocators(depot);
 		bh_list_carriers(depot, &depot->claims, &depot->cached);
-		vm->claims = &depot->claims;
+		depot->lacks_room = !bh_claims_fit(&depot->claims);
+		vm->claims = depot->lacks_room ? NULL : &depot->claims;
 	}
 	list_all(depot);
 	return &depot->stores;
