@@ -263,17 +263,12 @@ struct bh_error *bh_calibration_save(struct bh_capture *capture, const struct bh
 		return bh_error_create(BH_FAILED, "neither XDG_CACHE_HOME nor HOME is set");
 	for (char *slash = strchr(*path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
-		mkdir(*path, 0700);
+		bh_error_destroy(bh_path_make_folder(*path, NULL));
 		*slash = '/';
 	}
 	json_auto_t *json = bh_profile_to_json(profile);
 	BH_AUTO_FREE char *text = json_dumps(json, JSON_INDENT(2));
-	struct bh_output output;
-	struct bh_error *error = bh_output_init(&output, *path);
-	if (!error)
-		error = bh_output_write(&output, text, strlen(text));
-	if (!error)
-		error = bh_output_commit(&output);
-	bh_output_deinit(&output);
-	return error;
+	if (!text)
+		bh_out_of_memory(0);
+	return bh_file_replace(*path, bh_bytes_of(text), 0);
 }

@@ -25,16 +25,6 @@ static bool is_format(const struct bh_invocation *call, const char *format)
 	return !strcmp(call->format, format);
 }
 
-// Also for a pipe or a device that has a name, such as /dev/stdout.
-static bool is_to_standard_output(const struct bh_invocation *call)
-{
-	struct stat named;
-	struct stat standard;
-	return !strcmp(call->output, "-") ||
-	       (!stat(call->output, &named) && !fstat(STDOUT_FILENO, &standard) &&
-		named.st_dev == standard.st_dev && named.st_ino == standard.st_ino);
-}
-
 static json_t *make_sheet(const struct bh_json *json, void *sheets, size_t index)
 {
 	(void)json;
@@ -60,7 +50,7 @@ static void print(struct bh_invocation *call, const struct written *written)
 			bh_json_list(&json, "tables", written->sheets->count, make_sheet,
 				     (void *)written->sheets);
 		bh_json_end(&json);
-	} else if (!is_to_standard_output(call)) {
+	} else if (!bh_is_standard_output(call->output)) {
 		struct bh_page page = bh_console_page(stdout);
 		bh_page_line(&page, BH_PLAIN, "Wrote %s to %s, %s.",
 			     bh_show_size(written->size_bytes).text, call->output, written->use);

@@ -1,4 +1,5 @@
 // The steps that commands share: opening the source, checking -o, and beginning a report.
+#include "base/file.h"
 #include "cli/cli.h"
 #include "source/open.h"
 
@@ -31,8 +32,9 @@ struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binar
 	struct stat output;
 	if (!call->output || !*call->output)
 		return bh_error_create(BH_USAGE, "%s needs -o FILE", call->command->name);
-	if (!strcmp(call->output, "-") && (call->is_json || (is_binary && isatty(STDOUT_FILENO))))
-		return bh_error_create(BH_USAGE, "-o - cannot write to %s",
+	if (bh_is_standard_output(call->output) &&
+	    (call->is_json || (is_binary && isatty(STDOUT_FILENO))))
+		return bh_error_create(BH_USAGE, "-o %s cannot write to %s", call->output,
 				       call->is_json ? "where --json does" : "a terminal");
 	if (call->operands[0] && !stat(call->operands[0], &input) && !stat(call->output, &output) &&
 	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)

@@ -15,7 +15,7 @@ static void print(struct bh_invocation *call, const struct bh_saved *saved)
 		bh_json_end(&json);
 		return;
 	}
-	if (!strcmp(call->output, "-"))
+	if (bh_is_standard_output(call->output))
 		report.page = call->console.page;
 	bh_report_heading(&report);
 	BH_AUTO_FREE char *what =

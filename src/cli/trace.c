@@ -21,8 +21,9 @@ struct printer {
 	struct bh_invocation *call;
 	struct bh_trace_report report;
 	struct bh_output file;
-	char kind[16]; // of the last event
-	uint64_t run;  // how many of that kind have come in a row
+	bool is_file_printed; // it is standard output, which then gets nothing else
+	char kind[16];        // of the last event
+	uint64_t run;         // how many of that kind have come in a row
 };
 
 // --limit cuts the lists of the summary, and neither the stream nor the file.
@@ -51,7 +52,7 @@ static struct bh_error *print_event(void *context, json_t *event)
 		BH_TRY(bh_output_write(&printer->file, line.at, line.count));
 	if (is_printed && call->is_json)
 		fputs(bh_text_string(&line), stdout);
-	else if (is_printed && !(call->output && !strcmp(call->output, "-")))
+	else if (is_printed && !printer->is_file_printed)
 		bh_report_event(&printer->report, event);
 	// A reader that has gone ends the trace, through is_cancelled.
 	fflush(stdout);
@@ -185,6 +186,7 @@ static struct bh_error *trace(struct printer *printer)
 	if (call->output) {
 		BH_TRY(bh_check_output(call, false));
 		BH_TRY(bh_output_init(&printer->file, call->output));
+		printer->is_file_printed = bh_is_standard_output(call->output);
 	}
 	const char *path = call->command_line ? NULL : bh_source_path(call->operands[0]);
 	if (path)

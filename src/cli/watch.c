@@ -1,4 +1,5 @@
 #include "analysis/phrases.h"
+#include "base/path.h"
 #include "cli/cli.h"
 #include "output/cell.h"
 #include "output/metrics.h"
@@ -12,6 +13,7 @@
 struct printer {
 	struct bh_invocation *call;
 	struct bh_page page;
+	char *metrics_path; // or NULL
 	bool has_recorded, has_published, is_failing;
 };
 
@@ -41,10 +43,10 @@ static struct bh_error *publish(void *context, const char *node, const struct bh
 {
 	struct printer *printer = context;
 	struct bh_invocation *call = printer->call;
-	if (!call->watch.metrics)
+	if (!printer->metrics_path)
 		return NULL;
 	struct bh_error *error = bh_metrics_write(
-		&(struct bh_metrics){node, call->output, sample, counts}, call->watch.metrics);
+		&(struct bh_metrics){node, call->output, sample, counts}, printer->metrics_path);
 	if (error && !printer->has_published)
 		return error;
 	if (error && !printer->is_failing)
@@ -64,7 +66,6 @@ static bool is_cancelled(void *unused)
 static struct bh_error *check_flags(const struct bh_invocation *call)
 {
 	const struct bh_watch_flags *flags = &call->watch;
-	struct stat status;
 	if (!call->output || !*call->output || !strcmp(call->output, "-"))
 		return bh_error_create(BH_USAGE, "watch needs --out DIR, a folder to record in");
 	if (strchr(call->operands[0], '/'))
@@ -76,17 +77,34 @@ static struct bh_error *check_flags(const struct bh_invocation *call)
 		return bh_error_create(BH_USAGE, "--quota takes 1M or more");
 	if (bh_known(flags->thresholds.limit_percent) > 99)
 		return bh_error_create(BH_USAGE, "--near-limit takes a percentage below 100");
-	if (flags->metrics && (!strcmp(flags->metrics, "-") ||
-			       (!stat(flags->metrics, &status) && !S_ISREG(status.st_mode))))
-		return bh_error_create(BH_USAGE, "--metrics takes a file, such as beamheap.prom");
 	return NULL;
+}
+
+// A link is followed once, now. One that takes the file's place later is not the user's.
+static struct bh_error *find_metrics_file(const char *given, char **path)
+{
+	struct bh_location place;
+	struct bh_error *error = bh_location_init(&place, given, BH_FOLLOW_LINK);
+	if (error)
+		return bh_error_wrap(error, "cannot write %s", given);
+	if (!strcmp(given, "-") || place.is_descriptor ||
+	    (place.file >= 0 && !S_ISREG(place.status.st_mode)))
+		error = bh_error_create(BH_USAGE, "--metrics takes a file, such as beamheap.prom");
+	else
+		*path = bh_format("%s", place.path);
+	bh_location_deinit(&place);
+	return error;
 }
 
 static struct bh_error *run(struct bh_invocation *call)
 {
 	const struct bh_watch_flags *flags = &call->watch;
-	struct printer printer = {call, bh_console_page(stdout)};
 	BH_TRY(check_flags(call));
+	BH_AUTO_FREE char *metrics_path = NULL;
+	if (flags->metrics)
+		BH_TRY(find_metrics_file(flags->metrics, &metrics_path));
+	struct printer printer = {
+		.call = call, .page = bh_console_page(stdout), .metrics_path = metrics_path};
 	struct bh_watch_plan plan = {
 		call->operands[0],
 		call->output,

@@ -4,7 +4,6 @@
 #include "base/utf8.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 struct sheet {
 	bh_text text, labels;
@@ -115,18 +114,11 @@ static void put_all(struct sheet *sheet, const struct bh_metrics *metrics)
 struct bh_error *bh_metrics_write(const struct bh_metrics *metrics, const char *path)
 {
 	struct sheet sheet = {0};
-	struct bh_output output;
 	put_all(&sheet, metrics);
-	struct bh_error *error = bh_output_init(&output, path);
-	output.is_fleeting = true;
 	// The exporter runs as another user, and there is no data here.
-	if (!error && !output.is_stream && fchmod(output.fd, 0644))
-		error = bh_error_system("cannot write %s", path);
-	if (!error)
-		error = bh_output_write(&output, sheet.text.at, sheet.text.count);
-	if (!error)
-		error = bh_output_commit(&output);
-	bh_output_deinit(&output);
+	struct bh_error *error =
+		bh_file_replace(path, (struct bh_bytes){sheet.text.at, sheet.text.count},
+				BH_FILE_PUBLIC | BH_FILE_FLEETING);
 	bh_text_deinit(&sheet.text);
 	bh_text_deinit(&sheet.labels);
 	return error;

@@ -16,7 +16,6 @@
 #define TIME_FORMAT "%Y%m%dT%H%M%S."
 #define SEAL_FORMAT BH_LINE_OPENING "%016" PRIx64 "\","
 #define SEAL_BYTES 26
-#define UNFINISHED_PREFIX ".beamheap-" // as bh_output names it
 
 static char *file_name(enum bh_file_kind kind, uint64_t number)
 {
@@ -65,7 +64,8 @@ struct bh_error *bh_folder_list(const char *folder, bh_folder_files *files)
 		struct bh_folder_file file;
 		struct stat status;
 		if (!parse_name(entry->d_name, &file) ||
-		    fstatat(dirfd(entries), entry->d_name, &status, 0) || !S_ISREG(status.st_mode))
+		    fstatat(dirfd(entries), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
+		    !S_ISREG(status.st_mode))
 			continue;
 		file.size_bytes = (uint64_t)status.st_size;
 		BH_PUSH(*files, file);
@@ -78,7 +78,7 @@ struct bh_error *bh_folder_list(const char *folder, bh_folder_files *files)
 static bool is_redacted(const char *path)
 {
 	struct bh_file_header header = {0};
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = bh_path_read(path);
 	if (fd < 0)
 		return false;
 	bool is_read = bh_file_read_at(fd, 0, &header, sizeof(header));
@@ -102,8 +102,9 @@ void bh_folder_drop_unfinished(const char *folder)
 	if (!entries)
 		return;
 	for (struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
-		if (bh_starts_with(entry->d_name, UNFINISHED_PREFIX))
-			unlinkat(dirfd(entries), entry->d_name, 0);
+		BH_AUTO_FREE char *path = bh_format("%s/%s", folder, entry->d_name);
+		if (bh_starts_with(entry->d_name, BH_TEMPORARY_PREFIX))
+			bh_path_remove(path);
 	}
 	closedir(entries);
 }

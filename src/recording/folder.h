@@ -29,7 +29,7 @@ struct bh_error *bh_folder_list(const char *folder, bh_folder_files *files);
 char *bh_folder_path(const char *folder, enum bh_file_kind kind, uint64_t number);
 // The first of these files that is a snapshot and is not known to be redacted, or NULL.
 const struct bh_folder_file *bh_folder_find_data(const char *folder, const bh_folder_files *files);
-// Where a file cannot be without a name, a save that is killed leaves one behind.
+// A save that is killed can leave its file behind, under a temporary name.
 void bh_folder_drop_unfinished(const char *folder);
 
 // A line of a segment is a JSON object whose first key is the checksum of all after that.

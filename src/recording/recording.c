@@ -232,7 +232,7 @@ static struct bh_error *read_segments(struct bh_recording *recording, const bh_f
 		BH_AUTO_TEXT bh_text text = {0};
 		const char *name = strrchr(path, '/') + 1;
 		// The recorder may just have dropped its oldest.
-		if (!bh_file_load(path, MOST_READ, &text) && errno != ENOENT)
+		if (!bh_file_load_plain(path, MOST_READ, &text) && errno != ENOENT)
 			return bh_error_system("cannot read %s", name);
 		BH_TRY(bh_recording_parse(recording, name, (struct bh_bytes){text.at, text.count}));
 	}

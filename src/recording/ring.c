@@ -15,7 +15,7 @@ static struct bh_error *take_lock(struct bh_ring *ring)
 {
 	BH_AUTO_FREE char *path = bh_format("%s/" BH_LOCK_NAME, ring->folder);
 	struct flock lock = {.l_type = F_WRLCK};
-	ring->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	ring->lock = bh_path_create(path, O_RDWR);
 	if (ring->lock < 0)
 		return bh_error_system("cannot write in %s", ring->folder);
 	if (!fcntl(ring->lock, F_SETLK, &lock))
@@ -31,8 +31,7 @@ static struct bh_error *take_lock(struct bh_ring *ring)
 struct bh_error *bh_ring_init(struct bh_ring *ring, const char *folder, uint64_t most_bytes)
 {
 	*ring = (struct bh_ring){folder, most_bytes, -1, -1};
-	if (mkdir(folder, 0700) && errno != EEXIST)
-		return bh_error_system("cannot create the folder %s", folder);
+	BH_TRY(bh_path_make_folder(folder, NULL));
 	return take_lock(ring);
 }
 
@@ -94,7 +93,7 @@ static void drop_oldest(const struct bh_ring *ring, const bh_folder_files *files
 		total_bytes += bh_round_up(file->size_bytes, 4 * BH_KIB);
 		BH_AUTO_FREE char *path = bh_folder_path(ring->folder, file->kind, file->number);
 		if (total_bytes > ring->most_bytes)
-			unlink(path);
+			bh_path_remove(path);
 	}
 }
 
@@ -103,7 +102,7 @@ static struct bh_error *open_segment(struct bh_ring *ring, const bh_folder_files
 	BH_EACH(file, *files)
 		ring->number = file->kind == BH_SEGMENT ? file->number : ring->number;
 	BH_AUTO_FREE char *path = bh_folder_path(ring->folder, BH_SEGMENT, ring->number + 1);
-	ring->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+	ring->fd = bh_path_create(path, O_WRONLY | O_EXCL | O_APPEND);
 	if (ring->fd < 0)
 		return bh_error_system("cannot write in %s", ring->folder);
 	BH_AUTO_TEXT bh_text line = {0};
@@ -112,7 +111,7 @@ static struct bh_error *open_segment(struct bh_ring *ring, const bh_folder_files
 	struct bh_error *error = append(ring, &line);
 	if (error) {
 		close_segment(ring);
-		unlink(path);
+		bh_path_remove(path);
 	} else {
 		drop_oldest(ring, files);
 	}

@@ -128,7 +128,7 @@ struct bh_error *bh_input_open(struct bh_input *input, const char *path, bh_inpu
 			       uint64_t memory_bytes)
 {
 	// Opening does not wait for a pipe to have a writer. Reading does: that may be a person.
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = bh_path_read_any(path);
 	if (fd < 0)
 		return bh_error_system("cannot open it");
 	fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);

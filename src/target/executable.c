@@ -1,5 +1,6 @@
 #include "target/executable.h"
 
+#include "base/path.h"
 #include "target/procfs.h"
 
 #include <errno.h>
@@ -89,11 +90,13 @@ struct bh_error *bh_executable_open(struct bh_executable *executable, const char
 				    bh_addr entry)
 {
 	*executable = (struct bh_executable){0};
-	// The path may come from a core, and merely opening a device can have effects.
+	// The path may come from a core.
+	int fd = bh_path_read(path);
 	struct stat status;
-	if (!stat(path, &status) && !(S_ISREG(status.st_mode) && status.st_size))
+	if (fd < 0 ? errno == EINVAL || errno == EISDIR : !fstat(fd, &status) && !status.st_size) {
+		close(fd);
 		return bh_error_create(BH_FAILED, "%s is not a program", path);
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	}
 	return fd < 0 ? bh_error_system("cannot open %s", path) : load(executable, fd, path, entry);
 }
 

@@ -5,16 +5,12 @@
 #include "base/units.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <pwd.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define LARGEST_FILE (256 * BH_MIB)
+#define LARGEST_TABLE BH_MIB // of numbers
 #define START_TIME_FIELD 22
 
 bool bh_procfs_load(pid_t pid, const char *name, bh_text *text)
@@ -34,10 +30,9 @@ static const char *find_line(bh_text *text, const char *key)
 	return NULL;
 }
 
-uint64_t bh_procfs_number(const char *path, const char *key, int nth, int base)
+static uint64_t find_number(bh_text *text, const char *key, int nth, int base)
 {
-	BH_AUTO_TEXT bh_text text = {0};
-	const char *at = bh_file_load(path, LARGEST_FILE, &text) ? find_line(&text, key) : NULL;
+	const char *at = find_line(text, key);
 	uint64_t value = BH_UNKNOWN;
 	for (int i = 0; at && i <= nth; i++) {
 		char *end = NULL;
@@ -47,10 +42,18 @@ uint64_t bh_procfs_number(const char *path, const char *key, int nth, int base)
 	return at ? value : BH_UNKNOWN;
 }
 
+uint64_t bh_procfs_number(const char *path, const char *key, int nth, int base)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	return bh_file_load_plain(path, LARGEST_TABLE, &text) ? find_number(&text, key, nth, base)
+							      : BH_UNKNOWN;
+}
+
 uint64_t bh_procfs_status(pid_t pid, const char *key, int nth, int base)
 {
-	BH_AUTO_FREE char *path = bh_format("/proc/%d/status", pid);
-	return bh_procfs_number(path, key, nth, base);
+	BH_AUTO_TEXT bh_text text = {0};
+	return bh_procfs_load(pid, "status", &text) ? find_number(&text, key, nth, base)
+						    : BH_UNKNOWN;
 }
 
 uint64_t bh_procfs_bytes(pid_t pid, const char *key)
@@ -106,30 +109,11 @@ void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings)
 		BH_PUSH(*strings, bh_format("%s", at));
 }
 
-// A link to an absolute path must be followed from the program's root. Before Linux 5.6 it is not.
-static int locate(pid_t pid, const char *path)
-{
-	BH_AUTO_FREE char *start = bh_format("/proc/%d/%s", pid, *path == '/' ? "root" : "cwd");
-	int folder = open(start, O_PATH | O_CLOEXEC);
-	struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-	int place = *path == '/' ? (int)syscall(SYS_openat2, folder, path, &how, sizeof(how)) : -1;
-	if (place < 0 && (*path != '/' || errno != ENOENT))
-		place = openat(folder, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
-	close(folder);
-	return place;
-}
-
-// The path is the target's to choose, and opening a device can have effects.
 int bh_procfs_open(pid_t pid, const char *path)
 {
-	int place = pid ? locate(pid, path) : open(path, O_PATH | O_CLOEXEC);
-	BH_AUTO_FREE char *again = bh_format("/proc/self/fd/%d", place);
-	struct stat status;
-	int fd = place < 0 || fstat(place, &status) || !S_ISREG(status.st_mode)
-			 ? -1
-			 : open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	close(place);
-	return fd;
+	BH_AUTO_FREE char *whole =
+		pid ? bh_format("/proc/%d/%s/%s", pid, *path == '/' ? "root" : "cwd", path) : NULL;
+	return bh_path_read(whole ? whole : path);
 }
 
 // A second number is our pid in a namespace below that of /proc.

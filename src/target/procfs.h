@@ -12,7 +12,8 @@ struct bh_thread {
 typedef BH_VEC(struct bh_thread) bh_threads;
 
 bool bh_procfs_load(pid_t pid, const char *name, bh_text *text);
-// The nth number on the line of a file that begins with `key`, or BH_UNKNOWN.
+// The nth number on the line of a file that begins with `key`, or BH_UNKNOWN. The path may lead
+// through /proc/PID/root, to a file that the target controls.
 uint64_t bh_procfs_number(const char *path, const char *key, int nth, int base);
 // The same for /proc/PID/status.
 uint64_t bh_procfs_status(pid_t pid, const char *key, int nth, int base);

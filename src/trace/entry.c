@@ -120,24 +120,29 @@ struct bh_error *bh_enter_by_injection(struct bh_link *link, pid_t pid, bool ign
 static struct bh_error *write_public(const char *stem, const char *ending, struct bh_bytes bytes)
 {
 	BH_AUTO_FREE char *path = bh_format("%s%s", stem, ending);
-	struct bh_output output;
-	struct bh_error *error = bh_output_init(&output, path);
-	if (!error && fchmod(output.fd, 0644))
-		error = bh_error_system("cannot write %s", path);
-	if (!error)
-		error = bh_output_write(&output, bytes.at, bytes.size);
-	if (!error)
-		error = bh_output_commit(&output);
-	bh_output_deinit(&output);
+	return bh_file_replace(path, bytes, BH_FILE_PUBLIC);
+}
+
+// The node has another working folder, so it is given the whole path.
+static struct bh_error *find_stem(const char *folder, char **stem)
+{
+	struct bh_location place;
+	struct bh_error *error = bh_location_init(&place, folder, BH_FOLLOW_LINK);
+	if (error)
+		return bh_error_wrap(error, "cannot use the folder %s", folder);
+	BH_AUTO_FREE char *whole = S_ISDIR(place.status.st_mode) ? bh_path_of(place.file) : NULL;
+	if (whole)
+		*stem = bh_format("%s/" BH_PROBE_MODULE, whole);
+	else
+		error = bh_error_create(BH_FAILED, "cannot use the folder %s: %s", folder,
+					strerror(place.file < 0 ? ENOENT : ENOTDIR));
+	bh_location_deinit(&place);
 	return error;
 }
 
 struct bh_error *bh_write_nif(const char *folder, char **stem)
 {
-	BH_AUTO_FREE char *whole = realpath(folder, NULL);
-	if (!whole)
-		return bh_error_system("cannot use the folder %s", folder);
-	*stem = bh_format("%s/" BH_PROBE_MODULE, whole);
+	BH_TRY(find_stem(folder, stem));
 	BH_AUTO_TEXT bh_text module = {0};
 	bh_probe_module(&module);
 	BH_TRY(write_public(*stem, ".beam", (struct bh_bytes){module.at, module.count}));
