@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/units.h"
 
@@ -59,6 +60,8 @@ bool bh_file_read_at(int fd, uint64_t offset, void *bytes, size_t size)
 
 bool bh_file_write(int fd, const void *bytes, size_t size)
 {
+	if (!bh_budget_admits_write(size))
+		bh_out_of_memory(size);
 	for (size_t done = 0; done < size;) {
 		ssize_t put = write(fd, (const char *)bytes + done, size - done);
 		if (put < 0 && errno != EINTR)
@@ -117,13 +120,15 @@ struct bh_error *bh_file_scratch(const char *folder, int *fd)
 
 void bh_file_shed(int fd, uint64_t *done, uint64_t end)
 {
-	end -= end % SHED_STEP;
+	// The page cache is charged to our cgroup, and cannot be dropped until it is written.
+	uint64_t lag = bh_budget_scale(SHED_LAG);
+	end -= end % bh_budget_scale(SHED_STEP);
 	if (end <= *done)
 		return;
 	// The newest is only started, so that the disk works while we do.
 	sync_file_range(fd, (off_t)*done, (off_t)(end - *done), SYNC_FILE_RANGE_WRITE);
-	off_t from = (off_t)bh_less(*done, SHED_LAG);
-	off_t size = (off_t)bh_less(end, SHED_LAG) - from;
+	off_t from = (off_t)bh_less(*done, lag);
+	off_t size = (off_t)bh_less(end, lag) - from;
 	*done = end;
 	if (!size)
 		return;

@@ -1,5 +1,6 @@
 #include "capture/calibrate.h"
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "erts/node.h"
 #include "erts/verify.h"
@@ -207,8 +208,10 @@ static struct bh_error *run_child(struct bh_capture *capture, const struct launc
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channels))
 		return bh_error_system("cannot start a second VM");
 	pid_t child = fork_apart(launch);
-	if (!child)
+	if (!child) {
+		bh_budget_lift();
 		become_vm(launch, channels[1]);
+	}
 	struct bh_error *error = child < 0 ? bh_error_system("cannot start a second VM") : NULL;
 	close(channels[1]);
 	if (!error) {
