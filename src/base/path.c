@@ -16,11 +16,11 @@
 
 struct walk {
 	bool is_writing;
-	int root;               // that of the program whose files we have entered, or -1
-	char *root_path;        // and how we reach it
-	unsigned link_count;    // followed so far
-	unsigned foreign_count; // of the links that are being followed now
-	struct bh_error *refusal;
+	int root;                  // that of the program whose files we have entered, or -1
+	char *root_path;           // and how we reach it
+	unsigned link_count;       // followed so far
+	unsigned foreign_count;    // of the links that are being followed now
+	struct bh_error **refusal; // gets the reason if a link is not trusted; may be NULL
 };
 
 // What is done with a link.
@@ -129,10 +129,12 @@ static bool is_special(const struct bh_location *place)
 
 static bool refuse(struct walk *walk, const struct bh_location *link, const char *why)
 {
-	walk->refusal = bh_error_hint(
-		bh_error_create(BH_FAILED, "permission denied (%s is a link of user #%u %s)",
-				link->path, link->status.st_uid, why),
-		"If you trust the link, give the path that it leads to.");
+	if (walk->refusal)
+		*walk->refusal = bh_error_hint(
+			bh_error_create(BH_FAILED,
+					"permission denied (%s is a link of user #%u %s)",
+					link->path, link->status.st_uid, why),
+			"If you trust the link, give the path that it leads to.");
 	return fail(EACCES);
 }
 
@@ -247,37 +249,39 @@ static bool walk_path(struct walk *walk, const struct bh_location *link, const c
 	return true;
 }
 
-static struct bh_error *find(struct bh_location *place, const char *path, enum position end,
-			     bool is_writing)
+static bool find(struct walk *walk, const char *path, enum position end, struct bh_location *place)
 {
-	struct walk walk = {.is_writing = is_writing, .root = -1};
+	walk->root = -1;
 	*place = nowhere;
-	bool is_found = walk_path(&walk, NULL, path, end, place);
+	bool is_found = walk_path(walk, NULL, path, end, place);
 	// Some of the kernel's files look plain, but reading them takes what they hold.
-	if (is_found && walk.root >= 0 && is_in_proc(place->file))
+	if (is_found && walk->root >= 0 && is_in_proc(place->file))
 		is_found = fail(EACCES);
-	int cause = errno;
-	release(walk.root);
-	free(walk.root_path);
-	if (is_found)
-		return NULL;
-	bh_location_deinit(place);
-	struct bh_error *error =
-		walk.refusal ? walk.refusal : bh_error_create(BH_FAILED, "%s", strerror(cause));
-	errno = cause;
-	return error;
+	release(walk->root);
+	free(walk->root_path);
+	if (!is_found)
+		bh_location_deinit(place);
+	return is_found;
 }
 
 struct bh_error *bh_location_init(struct bh_location *place, const char *path,
 				  enum bh_last_link last)
 {
-	return find(place, path, last == BH_FOLLOW_LINK ? FOLLOWED_AT_END : KEPT_AT_END, true);
+	struct bh_error *refusal = NULL;
+	if (find(&(struct walk){.is_writing = true, .refusal = &refusal}, path,
+		 last == BH_FOLLOW_LINK ? FOLLOWED_AT_END : KEPT_AT_END, place))
+		return NULL;
+	return refusal ? refusal : bh_error_create(BH_FAILED, "%s", strerror(errno));
 }
 
-static bool succeeds(struct bh_error *error)
+static bool find_to_read(const char *path, struct bh_location *place)
 {
-	bh_error_destroy(error);
-	return !error;
+	return find(&(struct walk){0}, path, FOLLOWED_AT_END, place);
+}
+
+static bool find_own(const char *path, struct bh_location *place)
+{
+	return find(&(struct walk){.is_writing = true}, path, KEPT_AT_END, place);
 }
 
 int bh_reopen(int fd, int flags)
@@ -306,9 +310,7 @@ static int open_plain(const struct bh_location *place, int flags)
 int bh_path_read(const char *path)
 {
 	struct bh_location place;
-	int fd = succeeds(find(&place, path, FOLLOWED_AT_END, false))
-			 ? open_plain(&place, O_RDONLY | O_NONBLOCK)
-			 : -1;
+	int fd = find_to_read(path, &place) ? open_plain(&place, O_RDONLY | O_NONBLOCK) : -1;
 	bh_location_deinit(&place);
 	return fd;
 }
@@ -317,7 +319,7 @@ int bh_path_read_any(const char *path)
 {
 	struct bh_location place;
 	int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-	if (!succeeds(find(&place, path, FOLLOWED_AT_END, false)))
+	if (!find_to_read(path, &place))
 		return -1;
 	int fd = place.is_descriptor ? bh_reopen(place.file, flags)
 				     : openat(place.folder, place.name, flags | O_NOFOLLOW);
@@ -328,7 +330,7 @@ int bh_path_read_any(const char *path)
 int bh_path_create(const char *path, int flags)
 {
 	struct bh_location place;
-	if (!succeeds(bh_location_init(&place, path, BH_KEEP_LINK)))
+	if (!find_own(path, &place))
 		return -1;
 	int fd = openat(place.folder, place.name, flags | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 && errno == EEXIST && !(flags & O_EXCL)) {
@@ -342,8 +344,7 @@ int bh_path_create(const char *path, int flags)
 bool bh_path_remove(const char *path)
 {
 	struct bh_location place;
-	bool is_done = succeeds(bh_location_init(&place, path, BH_KEEP_LINK)) &&
-		       !unlinkat(place.folder, place.name, 0);
+	bool is_done = find_own(path, &place) && !unlinkat(place.folder, place.name, 0);
 	bh_location_deinit(&place);
 	return is_done;
 }
@@ -351,8 +352,8 @@ bool bh_path_remove(const char *path)
 bool bh_path_rename(const char *path, const char *name)
 {
 	struct bh_location place;
-	bool is_done = succeeds(bh_location_init(&place, path, BH_KEEP_LINK)) &&
-		       !renameat(place.folder, place.name, place.folder, name);
+	bool is_done =
+		find_own(path, &place) && !renameat(place.folder, place.name, place.folder, name);
 	bh_location_deinit(&place);
 	return is_done;
 }
@@ -369,7 +370,7 @@ struct bh_error *bh_path_make_folder(const char *path, bool *is_new)
 {
 	struct bh_location place;
 	struct bh_error *error = find_folder(&place, path);
-	bool is_made = !error && place.file < 0 && !mkdirat(place.folder, place.name, 0700);
+	bool is_made = place.name && place.file < 0 && !mkdirat(place.folder, place.name, 0700);
 	if (error)
 		bh_error_wrap(error, "cannot create the folder %s", path);
 	else if (place.file < 0 && !is_made && errno != EEXIST)
@@ -385,7 +386,8 @@ struct bh_error *bh_path_make_folder(const char *path, bool *is_new)
 void bh_path_remove_folder(const char *path)
 {
 	struct bh_location place;
-	if (succeeds(find_folder(&place, path)))
+	bh_error_destroy(find_folder(&place, path));
+	if (place.name)
 		unlinkat(place.folder, place.name, AT_REMOVEDIR);
 	bh_location_deinit(&place);
 }

@@ -29,7 +29,7 @@ enum bh_last_link {
 	BH_KEEP_LINK,   // for a name that we chose, which is to be replaced or removed
 };
 
-// Finds a place to write. The error says only why not, for the caller to wrap. Sets errno too.
+// Finds a place to write. The error says only why not, for the caller to wrap.
 struct bh_error *bh_location_init(struct bh_location *place, const char *path,
 				  enum bh_last_link last);
 void bh_location_deinit(struct bh_location *place);
