@@ -84,7 +84,7 @@ static struct bh_error *make_room(const struct bh_saver *saver, const bh_folder_
 		BH_AUTO_FREE char *path =
 			bh_folder_path(saver->ring->folder, file->kind, file->number);
 		if (used + wanted > saver->quota_bytes && may_remove(order, file, last_culprit) &&
-		    !unlink(path))
+		    bh_path_remove(path))
 			used -= file->size_bytes;
 	}
 	*room_bytes = bh_min(bh_less(saver->quota_bytes, used), disk_bytes);
@@ -132,8 +132,13 @@ static struct bh_error *write_snapshot(const struct bh_saver *saver, struct bh_s
 	const struct bh_listing *only = order->kind == BH_PROCESS_SNAPSHOT ? &order->process : NULL;
 	BH_AUTO_FREE char *path = bh_folder_path(saver->ring->folder, order->kind, order->time_ms);
 	struct bh_saved saved;
-	BH_TRY(saver->redacts ? bh_redact(source, only, path, &saved)
-			      : bh_save(bh_live_source_of(source), only, path, &saved));
+	// A save follows a link, and someone else who can write here could foresee the final name.
+	BH_AUTO_FREE char *name = bh_temporary_name();
+	BH_AUTO_FREE char *unfinished = bh_format("%s/%s", saver->ring->folder, name);
+	BH_TRY(saver->redacts ? bh_redact(source, only, unfinished, &saved)
+			      : bh_save(bh_live_source_of(source), only, unfinished, &saved));
+	if (!bh_path_rename(unfinished, strrchr(path, '/') + 1))
+		return bh_error_system("cannot write %s", path);
 	BH_EACH(warning, source->warnings) {
 		BH_AUTO_FREE char *text = bh_format("warning: %s: %s", path, *warning);
 		saver->options.observer->notice(saver->options.observer, text);
