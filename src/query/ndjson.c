@@ -1,10 +1,7 @@
 #include "base/utf8.h"
 #include "query/sheets.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define BLOCK_BYTES (256 * BH_KIB)
 #define DIGITS 9
@@ -31,7 +28,7 @@ static struct bh_error *begin(struct bh_sheet_writer *writer, struct bh_sheet *s
 	struct file *file = sheet->state = bh_alloc(1, sizeof(*file));
 	BH_AUTO_FREE char *path =
 		bh_format("%s/%s.ndjson", own(writer)->folder, sheet->relation->name);
-	return bh_output_init(&file->output, path);
+	return bh_output_init_own(&file->output, path);
 }
 
 static void put_cell(bh_text *out, struct bh_cell cell)
@@ -94,7 +91,7 @@ static void destroy(struct bh_sheet_writer *writer, bh_sheets *sheets)
 		free(file);
 	}
 	if (self->is_folder_new)
-		rmdir(self->folder);
+		bh_path_remove_folder(self->folder);
 	bh_text_deinit(&self->lead);
 	free(self->folder);
 	free(self);
@@ -111,14 +108,5 @@ struct bh_error *bh_ndjson_writer_create(const char *folder, const char *node, u
 	bh_text_add(&self->lead, "{\"node\":");
 	bh_put_json(&self->lead, name, 0);
 	bh_text_printf(&self->lead, ",\"time\":%" PRIu64, time);
-
-	struct stat status;
-	self->is_folder_new = !mkdir(folder, S_IRWXU);
-	if (!self->is_folder_new && (errno != EEXIST || stat(folder, &status)))
-		return bh_error_system("cannot create the folder %s", folder);
-	return self->is_folder_new || S_ISDIR(status.st_mode)
-		       ? NULL
-		       : bh_error_create(BH_FAILED,
-					 "%s is not a folder, and ndjson is a file for each table",
-					 folder);
+	return bh_path_make_folder(folder, &self->is_folder_new);
 }

@@ -1,6 +1,6 @@
-// SQLite opens files only by name, and a bh_output has none until it is whole. So the database is
-// built in a file whose name is removed at once, and copied when it is finished.
+// The output may be a pipe, so the database is built in a scratch file and copied when it is whole.
 #include "query/sheets.h"
+#include "query/sqlite_scratch.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -12,6 +12,7 @@
 struct sqlite_writer {
 	struct bh_sheet_writer writer;
 	struct bh_output output;
+	struct bh_sqlite_scratch scratch;
 	sqlite3 *handle;
 	int fd;
 };
@@ -94,6 +95,7 @@ static void destroy(struct bh_sheet_writer *writer, bh_sheets *sheets)
 	BH_EACH(sheet, *sheets)
 		sqlite3_finalize(sheet->state);
 	sqlite3_close(self->handle);
+	bh_sqlite_scratch_deinit(&self->scratch);
 	if (self->fd >= 0)
 		close(self->fd);
 	bh_output_deinit(&self->output);
@@ -106,19 +108,9 @@ struct bh_error *bh_sqlite_writer_create(const char *path, struct bh_sheet_write
 	*self = (struct sqlite_writer){{begin, put, end_row, commit, destroy}, .fd = -1};
 	*writer = &self->writer;
 	BH_TRY(bh_output_init(&self->output, path));
-	// With ./ in front, no folder reads as a file: address.
-	const char *folder = self->output.folder;
-	BH_AUTO_FREE char *name =
-		bh_format("%s%s/.beamheap-XXXXXX", *folder == '/' ? "" : "./", folder);
-	if ((self->fd = mkostemp(name, O_CLOEXEC)) < 0)
-		return bh_error_system("cannot create a temporary file in %s", folder);
-	// Nothing else can open it, so it needs no locks, which NFS may not have.
-	struct bh_error *error =
-		sqlite3_open_v2(name, &self->handle, SQLITE_OPEN_READWRITE, "unix-none")
-			? failure(self)
-			: execute(self,
-				  "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
-				  "PRAGMA user_version = " SCHEMA_VERSION);
-	unlink(name);
-	return error;
+	BH_TRY(bh_file_scratch(self->output.folder, &self->fd));
+	if (bh_sqlite_scratch_init(&self->scratch, self->fd, &self->handle))
+		return failure(self);
+	return execute(self, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
+			     "PRAGMA user_version = " SCHEMA_VERSION);
 }
