@@ -1,3 +1,4 @@
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/sort.h"
 #include "erts/atom.h"
@@ -228,11 +229,12 @@ struct bh_error *bh_roots_from_json(const json_t *json, struct bh_roots *roots)
 struct bh_error *bh_roots_list_processes(const struct bh_roots *roots, struct bh_memory *memory,
 					 bh_words *addresses)
 {
-	BH_AUTO_FREE uint64_t *slots = bh_alloc(BH_MIB, 1);
+	size_t most = bh_budget_scale(BH_MIB) / BH_WORD;
+	BH_AUTO_FREE uint64_t *slots = bh_alloc(most, BH_WORD);
 	// In the largest table, the last slot holds a placeholder for good.
 	uint64_t limit = bh_min(roots->process_limit, LARGEST_TABLE - 1);
 	for (uint64_t at = 0; at < limit;) {
-		size_t count = bh_min(limit - at, BH_MIB / BH_WORD);
+		size_t count = bh_min(limit - at, most);
 		if (!bh_read(memory, roots->process_slots + at * BH_WORD, count * BH_WORD, slots))
 			return bh_error_create(BH_CORRUPT, "the process table is unreadable");
 		for (size_t i = 0; i < count; i++) {
