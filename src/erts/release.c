@@ -42,7 +42,7 @@
 		.has_binary_atoms = true, .has_file_terms = true, .arity_width = 1,                \
 		.fun_arity_bit = 8, .fun_external_bit = 24, .export_mfa = 64, .export_bytes = 112, \
 		.module_bytes = 168, .has_wide_tie_flags = true, .has_priority_messages = true,    \
-		.decoded_fun_words = 2
+		.has_tokens_in_signals = true, .decoded_fun_words = 2
 
 static const struct bh_release releases[] = {
 	{
@@ -89,6 +89,7 @@ static const struct bh_release releases[] = {
 		.arity_width = 1,
 		.fun_arity_bit = 8,
 		.has_fun_links = true,
+		.has_tokens_in_signals = true,
 		.export_mfa = 64,
 		.export_bytes = 112,
 		.module_bytes = 168,

@@ -58,6 +58,7 @@ struct bh_release {
 
 	bool has_wide_tie_flags; // the type of a link or monitor shares one word with its flags
 	bool has_priority_messages;
+	bool has_tokens_in_signals; // with their data: a count of messages has the token's word
 	unsigned external_data, external_flags, external_heap_words;
 	unsigned decoded_fun_words, decoded_export_words; // what the VM reserves to decode one
 };
