@@ -8,13 +8,26 @@
 #define MOST_SLOTS 2000
 #define MOST_FETCHES 256 // for one process: a long mailbox proves no more than a short one
 #define BLOCK_FLAGS 7
+#define SYSTEM_PROCESSES 32 // the first of the sample: OTP starts at least as many
+#define ODD_SYSTEM_SHARE 8  // of those. A wrong offset that fails any of them fails more
+
+// Fields whose neighbours are mostly 0. With a wrong offset only a few processes fail, but none
+// of the others shows the field in use.
+enum {
+	DICTIONARY = 1,
+	OWN_ARGUMENTS = 2,
+	OFF_HEAP = 4,
+	MARKERS = 8,
+	USED_ON_EVERY_NODE = DICTIONARY | OWN_ARGUMENTS | OFF_HEAP
+};
 
 struct audit {
 	struct bh_vm *vm;
 	struct bh_cache cache;
 	bool has_code; // a core may have been written without it
 	unsigned fetches;
-	unsigned checked, failed, placed, with_names;
+	unsigned checked, failed, failed_system, placed, with_names;
+	unsigned seen, expected; // fields in use, by processes that passed
 	struct bh_error *first_failure;
 	uint64_t dictionary_slack, specific_data_block; // the least seen of each
 };
@@ -88,6 +101,15 @@ static void note_blocks(struct audit *audit, const struct bh_header *header)
 			       (uint32_t)bh_peek(memory, data - BH_WORD) & ~BLOCK_FLAGS);
 }
 
+static unsigned fields_in_use(const struct bh_header *header)
+{
+	bh_addr own_arguments = header->address + header->vm->profile.own_arguments;
+	return (BH_FIELD(header, dictionary) ? DICTIONARY : 0) |
+	       (BH_FIELD(header, arguments) == own_arguments ? OWN_ARGUMENTS : 0) |
+	       (BH_FIELD(header, receive_markers) ? MARKERS : 0) |
+	       (BH_FIELD(header, off_heap) ? OFF_HEAP : 0);
+}
+
 static struct bh_error *examine(struct audit *audit, struct bh_reader *reader)
 {
 	BH_TRY(bh_read_process(reader));
@@ -97,6 +119,7 @@ static struct bh_error *examine(struct audit *audit, struct bh_reader *reader)
 	const struct bh_site *site = bh_code_site(audit->vm, BH_FIELD(&reader->header, counter));
 	audit->placed += site != NULL;
 	audit->with_names += reader->process->vitals.name != BH_NONE;
+	audit->seen |= fields_in_use(&reader->header);
 	note_blocks(audit, &reader->header);
 	return NULL;
 }
@@ -125,16 +148,29 @@ static void audit_process(struct audit *audit, bh_addr address)
 		      !memcmp(before, after, vm->profile.process_size);
 	audit->checked += counts;
 	audit->failed += counts && error;
+	audit->failed_system += counts && error && audit->checked <= SYSTEM_PROCESSES;
+	bh_addr markers = BH_FIELD(&reader.header, receive_markers);
+	if (counts && markers && !bh_read(vm->node.memory, markers, 1, &(char){0}))
+		audit->expected |= MARKERS;
 	if (counts && !audit->first_failure)
 		audit->first_failure = error;
 	else
 		bh_error_destroy(error);
 }
 
+// Odd processes are reported as such later, and do not make the whole node unreadable. An
+// application may have any number of them, so it is the system's own that speak for the layout.
+static bool is_layout_to_blame(const struct audit *audit)
+{
+	if (audit->failed <= 1)
+		return false;
+	return (audit->expected & ~audit->seen) ||
+	       audit->failed_system > bh_min(audit->checked, SYSTEM_PROCESSES) / ODD_SYSTEM_SHARE;
+}
+
 static struct bh_error *judge(struct audit *audit)
 {
-	// One odd process is reported as such later. It does not make the whole node unreadable.
-	if (audit->failed > 1 + audit->checked / 100)
+	if (is_layout_to_blame(audit))
 		return bh_error_create(BH_CORRUPT, "in %u of %u processes, %s", audit->failed,
 				       audit->checked, audit->first_failure->message);
 	if (audit->checked < 4)
@@ -163,7 +199,10 @@ struct bh_error *bh_verify(struct bh_vm *vm, bool *has_exact_sizes)
 	if (vm->roots.process_size != vm->profile.process_size)
 		return bh_error_create(BH_CORRUPT, "a process takes %d bytes, not %u",
 				       (int)vm->roots.process_size, vm->profile.process_size);
-	struct audit audit = {vm, .has_code = has_code(vm), .dictionary_slack = BH_UNKNOWN,
+	struct audit audit = {.vm = vm,
+			      .has_code = has_code(vm),
+			      .expected = USED_ON_EVERY_NODE,
+			      .dictionary_slack = BH_UNKNOWN,
 			      .specific_data_block = BH_UNKNOWN};
 	bh_cache_init(&audit.cache, vm->node.memory, false);
 	audit.cache.may_read = may_fetch;

@@ -1,6 +1,7 @@
 """Layouts: a wrong one is caught, and a new one can be learned."""
 
 import json
+import os
 
 from harness import Case, by, environment, on_each_release, query, run
 
@@ -37,13 +38,39 @@ class Profiles(Case):
         path.write_text(json.dumps(profile))
         right = self.view(node, pids, path)
         self.assertTrue(all(right))
-        missed = []
+        missed, accepted = [], set()
         for name, value in profile["values"].items():
             for shift in (-8, 8) if value else ():
                 path.write_text(json.dumps({**profile, "values": {**profile["values"], name: value + shift}}))
-                if self.view(node, pids, path) == right:
+                view = self.view(node, pids, path)
+                if view == right:
                     missed.append((name, shift))
+                if view:
+                    accepted.add((name, shift))
         self.assertEqual(missed, [])
+        # These fail no more processes than might be odd.
+        self.assertEqual(accepted & {("arguments", 8), ("heap_words", 8)}, set())
+
+    def test_odd_processes_cost_only_themselves(self):
+        """A binary with an impossible size makes each of its holders unreadable."""
+        for count in (2, 100):
+            node = self.node(self.release)
+            plants = node.ask("plant:zoo()")
+            odd, address = node.ask(f"""incident:in_process(fun() ->
+                Binary = binary:copy(<<"b">>, 5000), Holders = [plant:hold(fun() -> Binary end) || _ <- lists:seq(1, {count})],
+                {{binary, [{{Address, 5000, _}} | _]}} = process_info(hd(Holders), binary), {{Holders, Address}} end)""")
+            before = by("pid", query("procs", node.pid, "--limit", 0)["processes"])
+            with open(f"/proc/{node.pid}/mem", "r+b", buffering=0) as memory:
+                header = os.pread(memory.fileno(), 32, address)
+                os.pwrite(memory.fileno(), b"\xff" * 8, address + header.index((5000).to_bytes(8, "little")))
+            run("snap", node.pid, "-o", self.folder / "node.snap")
+            for source in (node.pid, self.folder / "node.snap"):
+                answer = query("procs", source, "--limit", 0)
+                rows = by("pid", answer["processes"])
+                self.assertEqual({pid: row["unread"] for pid, row in rows.items() if row["unread"]}, dict.fromkeys(odd, "damaged"))
+                self.assertIn(f"(and {count - 1} more like it) was not read whole", "".join(answer["warnings"]))
+                for pid in plants.values():
+                    self.assertEqual(rows[pid], before[pid])
 
 
 class Refusals(Case):
