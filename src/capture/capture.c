@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/image.h"
+#include "erts/dumping.h"
 #include "erts/flavor.h"
 #include "erts/node.h"
 #include "erts/verify.h"
@@ -68,6 +69,8 @@ static struct bh_error *identify(struct bh_capture *capture, pid_t pid)
 struct bh_error *bh_capture_explain(struct bh_capture *capture, struct bh_error *error)
 {
 	struct bh_error *ended = capture->core ? NULL : bh_live_check(&capture->live);
+	if (!ended && !capture->core)
+		ended = bh_dumping_check(capture->live.pid);
 	if (!ended)
 		return error;
 	bh_error_destroy(error);

@@ -1,6 +1,7 @@
 #include "capture/pauses.h"
 
 #include "base/clock.h"
+#include "erts/dumping.h"
 
 #define STOP_REST 9 // times as long as the stop: the node runs nine tenths of the time
 #define PARK_REST 1
@@ -66,7 +67,9 @@ struct bh_error *bh_pause_begin(struct bh_pauses *pauses, enum bh_pause_kind kin
 	choose_threads(pauses);
 	// Letting go takes time too, and more when the machine is busy.
 	uint64_t limit = limits[kind] - bh_min(limits[kind] / 10, 20 * BH_MS);
-	struct bh_error *error = bh_hold_begin(&pauses->hold, &pauses->threads, limit);
+	struct bh_error *error = bh_dumping_check(pauses->hold.target);
+	if (!error)
+		error = bh_hold_begin(&pauses->hold, &pauses->threads, limit);
 	if (error && kind == BH_FREEZE)
 		return error;
 	if (error) {

@@ -41,17 +41,19 @@ static void look_inside(struct bh_node_row *row, const struct bh_options *option
 		error = bh_roots_list_processes(&capture.roots, capture.memory, &addresses);
 	if (capture.version.release)
 		row->otp_release = capture.version.release;
-	if (error) {
+	if (error)
 		row->problem = bh_format("%s", error->message);
-		row->name = name_from_command((pid_t)row->os_pid);
-	} else {
+	else
 		row->process_count = addresses.count;
+	// A node that is writing its crash dump still has its name.
+	if (capture.roots.node_name)
 		bh_read_atom(bh_release_find(capture.version.release), capture.memory,
 			     capture.roots.atom_segments, bh_atom_index(capture.roots.node_name),
 			     &name);
-		if (strcmp(bh_text_string(&name), "nonode@nohost") != 0)
-			row->name = bh_text_take(&name);
-	}
+	if (!name.count)
+		row->name = name_from_command((pid_t)row->os_pid);
+	else if (strcmp(bh_text_string(&name), "nonode@nohost") != 0)
+		row->name = bh_text_take(&name);
 	bh_error_destroy(error);
 	free(addresses.at);
 	bh_capture_deinit(&capture);

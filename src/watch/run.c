@@ -4,6 +4,7 @@
 
 #include "analysis/episode.h"
 #include "base/clock.h"
+#include "erts/dumping.h"
 #include "source/cookies.h"
 #include "target/procfs.h"
 #include "watch/tidings.h"
@@ -23,6 +24,7 @@ struct watch {
 	struct bh_watcher *watcher;
 	struct bh_source *source;
 	char *name;
+	char *dump_path; // once the node has been seen to write its crash dump
 	struct bh_fate fate;
 	struct bh_sampler sampler;
 	struct bh_alarm alarm;
@@ -74,6 +76,16 @@ static struct bh_error *judge(struct watch *watch, const struct bh_survey *surve
 	return publish(watch, sample);
 }
 
+static struct bh_error *look_for_dump(struct watch *watch)
+{
+	struct bh_journal *journal = &watch->watcher->journal;
+	if (watch->dump_path || !(watch->dump_path = bh_dumping_path(watch->fate.pid)))
+		return NULL;
+	return bh_journal_event(
+		journal, bh_dumping_event(bh_journal_time_ms(journal, bh_now_ns()),
+					  watch->watcher->plan->redacts ? NULL : watch->dump_path));
+}
+
 // A sample that is not due is recorded only if it triggers.
 static struct bh_error *take_sample(struct watch *watch, bool is_due)
 {
@@ -86,7 +98,7 @@ static struct bh_error *take_sample(struct watch *watch, bool is_due)
 	struct bh_error *error =
 		bh_fate_rss_bytes(&watch->fate) ? judge(watch, &survey, is_due) : NULL;
 	bh_survey_deinit(&survey);
-	return error;
+	return error ? error : look_for_dump(watch);
 }
 
 // Goes on with the pass until it is done, or the work has taken that long.
@@ -175,6 +187,8 @@ static struct bh_error *record_end(struct watch *watch)
 				      ? BH_LAST(watch->alarm.polls)
 				      : (struct bh_poll){0, watch->source->facts.rss_bytes};
 	struct bh_ending ending = bh_fate_ending(&watch->fate);
+	if (watch->dump_path && !ending.dump_path)
+		ending.dump_path = watch->dump_path;
 	BH_TRY(record_poll(watch, last));
 	BH_TRY(bh_journal_event(
 		journal, bh_end_event(time_ms, &ending, last.rss_bytes, watcher->plan->redacts)));
@@ -260,6 +274,7 @@ struct bh_error *bh_watch_run(struct bh_watcher *watcher, struct bh_source *sour
 	bh_sampler_deinit(&watch.sampler);
 	bh_fate_deinit(&watch.fate);
 	free(watch.name);
+	free(watch.dump_path);
 	bh_source_destroy(source);
 	return error ? error : unpublished;
 }

@@ -131,6 +131,14 @@ json_t *bh_save_event(uint64_t time_ms, struct bh_source *source, const struct b
 				(double)result->pause_ns / BH_MS));
 }
 
+json_t *bh_dumping_event(uint64_t time_ms, const char *path)
+{
+	char *summary = bh_format("the node is writing its crash dump%s%s", path ? " to " : "",
+				  path ? path : "");
+	return extend(bh_event_create("dumping", time_ms, summary),
+		      json_pack("{s:o}", "crash_dump", text_value(path)));
+}
+
 static json_t *known_value(int number)
 {
 	return number < 0 ? json_null() : json_integer(number);

@@ -2,6 +2,7 @@
 #include "watch/watcher.h"
 
 #include "base/clock.h"
+#include "erts/dumping.h"
 #include "source/cookies.h"
 #include "source/live.h"
 #include "watch/run.h"
@@ -58,7 +59,9 @@ static struct bh_error *await_node(struct bh_watcher *watcher, struct bh_source 
 			 bh_max(AWAITING_INTERVAL,
 				(bh_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * AWAITING_REST);
 		struct bh_error *error = pid ? open_awaited(watcher, pid, source) : NULL;
-		attempts = pid == last ? attempts + 1 : 1;
+		// One that is writing its crash dump is waited out, however long that takes.
+		BH_AUTO_FREE char *dump_path = error ? bh_dumping_path(pid) : NULL;
+		attempts = pid == last && !dump_path ? attempts + 1 : 1;
 		last = pid;
 		if (error && attempts == MOST_ATTEMPTS)
 			return error;
