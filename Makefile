@@ -54,6 +54,8 @@ test: test-deps
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS=-DBEAMHEAP_WERROR=ON >/dev/null
 	@cmake -S . -B build-sanitized -DBEAMHEAP_WERROR=ON -DBEAMHEAP_SANITIZE=ON -DBEAMHEAP_TESTS=ON >/dev/null
 	@cmake --build build-sanitized -j $(JOBS) >/dev/null
+	@cmake -S . -B build-threads -DBEAMHEAP_SANITIZE_THREADS=ON >/dev/null
+	@cmake --build build-threads -j $(JOBS) >/dev/null
 	@tests/run
 
 lint-deps:

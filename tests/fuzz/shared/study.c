@@ -8,6 +8,7 @@
 #include "walks.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #define WALKED_PROCESSES 4
@@ -119,7 +120,11 @@ static struct bh_error *make_profile(struct bh_source *source, const struct bh_r
 static struct bh_error *redact(struct bh_source *source, const struct bh_report *report)
 {
 	(void)report;
-	return bh_redact(source, NULL, "/dev/null", &(struct bh_saved){0});
+	int fd = file_of("", 0);
+	BH_AUTO_FREE char *path = bh_format("/proc/self/fd/%d", fd);
+	struct bh_error *error = bh_redact(source, NULL, path, &(struct bh_saved){0});
+	close(fd);
+	return error;
 }
 
 enum study study_for(const uint8_t *data, size_t size)

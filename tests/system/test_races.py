@@ -1,0 +1,91 @@
+"""The commands that use threads, under ThreadSanitizer."""
+
+import signal
+import subprocess
+
+from harness import NEWEST, ROOT, Case, environment, run
+from test_core import SMALL, gcore
+from test_watch import SPIKE, Watcher
+
+BUILD = ROOT / "build-threads"
+# With gcc 12 it does not start where the kernel randomises more than 28 bits of an address.
+FIXED_ADDRESSES = ["setarch", "-R"]
+# Enough of each thing that several threads get some: batches of processes, large heaps, tables, rows and timers.
+CROWD = """plant:zoo(), incident:in_process(fun stores:binaries/0), Shared = binary:copy(<<"s">>, 1000),
+    [plant:hold(fun() -> put(key, {N, Shared}), self() ! {job, N}, {stores:row(N), fun() -> N end} end) || N <- lists:seq(1, 700)],
+    [plant:hold(fun() -> [{row, N, K} || K <- lists:seq(1, 25000)] end) || N <- [1, 1, 2]],
+    stores:owner(fun() -> [stores:fill(rows, [Type], Count, fun(N) -> {N, [N], Shared} end)
+                           || Type <- [set, ordered_set], Count <- [10, 100, 20000]] ++
+                          [erlang:send_after(3600000, self(), {later, N}) || N <- lists:seq(1, 10000)] end),
+    [persistent_term:put({key, N}, lists:seq(1, N)) || N <- lists:seq(1, 50)], ok"""
+
+
+class RaceCase(Case):
+    def setUp(self):
+        super().setUp()
+        # A child's standard error need not reach us, so the reports go to files.
+        self.wrapper = [*FIXED_ADDRESSES, "env", f"TSAN_OPTIONS=log_path={self.folder}/race"]
+
+    def reports(self):
+        paths = list(self.folder.glob("race.*"))
+        text = "".join(path.read_text() for path in paths)
+        for path in paths:
+            path.unlink()
+        return text
+
+    def start(self, program, *arguments):
+        return run(*self.wrapper[1:], BUILD / program, *arguments, program=self.wrapper[0], env=environment(), status=None)
+
+    def check(self, *commands):
+        for number, words in enumerate(commands):
+            with self.subTest(words):
+                result = self.start("beamheap", *words, "--jobs", (4, 2, 7)[number % 3])
+                if reports := self.reports():
+                    self.fail(reports)
+                self.assertEqual(result.returncode, 0, result.stderr)
+
+    def crowded(self, **settings):
+        node = self.node(NEWEST, [*SMALL, "+P", "4096"], {"MALLOC_ARENA_MAX": "1", **settings}, stderr=subprocess.DEVNULL)
+        node.ask(CROWD)
+        return node
+
+    def readings(self, source):
+        out = self.folder / "out"
+        return [("why", source), ("procs", source, "--group"), ("report", source, "-o", out), ("export", source, "--format", "pprof", "-o", out),
+                ("export", source, "--format", "sqlite", "-o", out), ("redact", source, "-o", self.folder / "redacted.snap")]
+
+
+class LiveRaces(RaceCase):
+    def test_a_race_is_found(self):
+        self.start("race")
+        self.assertRegex(self.reports(), r"(?s)ThreadSanitizer: data race.*src/base/text\.c")
+
+    def test_a_live_node(self):
+        node = self.crowded()
+        node.ask("busy:start(churning, 1 bsl 20), ok")
+        self.check(*self.readings(node.pid), ("bins", node.pid), ("ets", node.pid, "rows"), ("memory", node.pid, "--freeze"),
+                   ("snap", node.pid, "-o", self.folder / "node.snap"), ("snap", node.pid, "--freeze", "-o", self.folder / "node.snap"),
+                   ("top", node.pid, "--once"), ("why", node.pid, "--over", "1s"))
+
+    def test_the_recorder_and_its_saver(self):
+        node = self.node()
+        with Watcher(node.pid, self.folder / "recording", "--process-size", "8M", wrapper=[*self.wrapper, "sh", "-c", f'shift; exec {BUILD}/beamheap "$@"', "sh"]) as watcher:
+            watcher.next("start")
+            node.ask(SPIKE)
+            watcher.next("saved", pid=None)
+            watcher.end(by=signal.SIGINT)
+        self.assertEqual(self.reports(), "")
+        self.check(("why", self.folder / "recording"))
+
+
+class StoredRaces(RaceCase):
+    def test_files(self):
+        dump, snapshot = self.folder / "erl_crash.dump", self.folder / "node.snap"
+        node = self.crowded(ERL_CRASH_DUMP=str(dump), ERL_CRASH_DUMP_SECONDS="-1")
+        run("snap", node.pid, "-o", snapshot)
+        core = gcore(node.pid, self.folder)
+        node.process.send_signal(signal.SIGUSR1)
+        node.process.wait()
+        redacted = self.folder / "redacted.snap"
+        self.check(*self.readings(dump), ("why", core), ("snap", core, "-o", self.folder / "core.snap"), *self.readings(snapshot),
+                   ("why", redacted), ("diff", redacted, snapshot))
