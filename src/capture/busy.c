@@ -8,18 +8,20 @@
 // header is compared before and after, so a hold that lapses spoils an attempt and nothing else.
 #include "base/clock.h"
 #include "capture/freeze.h"
-#include "capture/mirror.h"
+#include "capture/park.h"
 #include "erts/mutable.h"
 
 #define COPY_RATE 2 // bytes a nanosecond, into warm memory
+#define FASTEST_COPY 8
 #define LARGEST_REMAINDER (192 * BH_MIB)
 #define WORTH_COPYING_AHEAD (4 * BH_MIB)
-#define COLLECTS_DIRTY BH_MIB // a smaller heap is collected by its own scheduler
 #define POLL_INTERVAL (200 * BH_US)
+#define CHECK_INTERVAL BH_MS
 #define NUDGE_TIME (15 * BH_US)
 #define LONGEST_NUDGING (10 * BH_MS)
+#define LONGEST_SLICE (100 * BH_MS)
 #define LONGEST_STALL (250 * BH_MS)
-#define MOST_PARKS 3
+#define PARK_PATIENCE (50 * BH_MS) // for the next collection, before a stop is tried too
 #define MOST_PARTIAL_COPIES 3
 
 struct attempt {
@@ -33,7 +35,7 @@ struct attempt {
 	bool has_moved;
 	enum bh_list late_from; // the list at which the stop ended
 	unsigned parks, partial_copies, failures;
-	uint64_t next_check_ns, deadline_ns;
+	uint64_t checked_ns, deadline_ns;
 	bh_spans mutable;
 };
 
@@ -50,12 +52,26 @@ static uint64_t missing(const struct attempt *attempt, bool all)
 
 static uint64_t largest_remainder(const struct attempt *attempt)
 {
-	return bh_min(LARGEST_REMAINDER, attempt->pauses->max_pause_ns / 2 * COPY_RATE);
+	return bh_min(LARGEST_REMAINDER, bh_longest_stop_ns(attempt->pauses) / 2 * COPY_RATE);
 }
 
 static bool is_stopping(const struct attempt *attempt)
 {
-	return attempt->pauses->is_open && attempt->pauses->kind == BH_STOP;
+	return attempt->pauses->stop.is_open && attempt->pauses->stop.kind == BH_STOP;
+}
+
+// Ends a parking or a freeze whose time is up. The header shows whether the process then moves.
+static bool is_stop_over(struct attempt *attempt)
+{
+	struct bh_pauses *pauses = attempt->pauses;
+	if (pauses->park.is_open && !bh_pause_has_time(pauses, BH_PARK))
+		bh_pause_end(pauses, BH_PARK);
+	if (!pauses->stop.is_open || bh_pause_has_time(pauses, pauses->stop.kind))
+		return false;
+	if (is_stopping(attempt))
+		return true;
+	bh_pause_end(pauses, BH_FREEZE);
+	return false;
 }
 
 static bool is_unmoved(struct attempt *attempt)
@@ -64,9 +80,14 @@ static bool is_unmoved(struct attempt *attempt)
 	struct bh_header then = attempt->mirror.header;
 	struct bh_header now = {then.vm, then.address, bytes};
 	then.bytes = attempt->taken->header;
-	attempt->has_moved |= !bh_capture_header(attempt->capture, now.address, bytes) ||
-			      !bh_header_stayed_still(&then, &now);
-	attempt->next_check_ns = bh_now_ns() + 2 * BH_MS;
+	uint64_t previous_ns = attempt->checked_ns;
+	attempt->checked_ns = bh_now_ns();
+	attempt->has_moved |=
+		!bh_capture_header(attempt->capture, now.address, bytes) ||
+		!(bh_header_stayed_still(&then, &now) ||
+		  (bh_header_stayed_in_call(&then, &now) &&
+		   !bh_mirror_could_miss_collection(&attempt->mirror, previous_ns,
+						    bh_known(bh_header_heap_bytes(&then)) / 2)));
 	return !attempt->has_moved;
 }
 
@@ -76,17 +97,18 @@ static bool may_read(void *context)
 {
 	struct attempt *attempt = context;
 	struct bh_reader *reader = &attempt->taken->reader;
-	uint64_t now = bh_now_ns();
+	bool is_over = is_stop_over(attempt);
 	if (attempt->late_from)
 		return true;
-	if (!is_stopping(attempt) || now < attempt->pauses->work_deadline_ns)
-		return !attempt->has_moved && (now < attempt->next_check_ns || is_unmoved(attempt));
+	if (!is_over)
+		return !attempt->has_moved &&
+		       (bh_now_ns() < attempt->checked_ns + CHECK_INTERVAL || is_unmoved(attempt));
 	attempt->has_moved |= reader->list == BH_NO_LIST;
 	if (is_unmoved(attempt)) {
 		attempt->late_from = reader->list;
 		reader->is_tolerant = attempt->taken->is_late = true;
 	}
-	bh_pause_end(attempt->pauses);
+	bh_pause_end(attempt->pauses, BH_STOP);
 	return !attempt->has_moved;
 }
 
@@ -129,8 +151,6 @@ static bool read_rest(struct attempt *attempt)
 static bool is_acceptable(struct attempt *attempt, struct bh_span copied_early)
 {
 	struct bh_vitals *vitals = &attempt->taken->process.vitals;
-	if (attempt->late_from && has_spoilt_lists(attempt))
-		vitals->gap = BH_GAP_PARTIAL;
 	if (vitals->gap == BH_GAP_PARTIAL && ++attempt->partial_copies < MOST_PARTIAL_COPIES &&
 	    bh_now_ns() < attempt->deadline_ns)
 		return false;
@@ -150,13 +170,19 @@ static struct bh_error *finish(struct attempt *attempt)
 	struct bh_span copied_early = {mirror->heaps.young.start,
 				       mirror->is_eager ? mirror->parts[BH_YOUNG].valid_size : 0};
 	memcpy(taken->header, mirror->header_bytes, sizeof(taken->header));
+	if (mirror->has_paused_in_call && !attempt->capture->options.freeze) {
+		bh_pause_end(attempt->pauses, BH_STOP);
+		bh_pause_end(attempt->pauses, BH_PARK);
+	}
+	if (mirror->has_paused_in_call)
+		bh_header_set_still(attempt->capture->vm, taken->header, 0);
+	attempt->checked_ns = mirror->polled_ns;
 	attempt->has_moved = !bh_mirror_matches_samples(mirror);
 	attempt->late_from = BH_NO_LIST;
 	for (uint64_t left = missing(attempt, true); left && !attempt->has_moved;) {
 		BH_TRY(bh_mirror_advance(mirror, true));
-		attempt->has_moved =
-			!is_unmoved(attempt) || missing(attempt, true) == left ||
-			(is_stopping(attempt) && bh_now_ns() > attempt->pauses->work_deadline_ns);
+		attempt->has_moved = !is_unmoved(attempt) || missing(attempt, true) == left ||
+				     is_stop_over(attempt);
 		left = missing(attempt, true);
 		if (!attempt->has_moved)
 			mirror->polled_ns = bh_now_ns();
@@ -176,7 +202,11 @@ static struct bh_error *finish(struct attempt *attempt)
 	attempt->cache->may_read = NULL;
 	attempt->cache->context = NULL;
 	if (is_read)
-		bh_pause_end(attempt->pauses);
+		bh_pause_end(attempt->pauses, BH_STOP);
+	if (is_read && attempt->late_from && has_spoilt_lists(attempt))
+		taken->process.vitals.gap = BH_GAP_PARTIAL;
+	if (is_read)
+		bh_pause_end(attempt->pauses, BH_PARK);
 	bool is_too_large = taken->copy.is_too_large;
 	attempt->is_done = is_read && !is_too_large && is_acceptable(attempt, copied_early);
 	if (!attempt->is_done)
@@ -186,7 +216,9 @@ static struct bh_error *finish(struct attempt *attempt)
 
 static bool is_still(struct attempt *attempt)
 {
-	return bh_mirror_poll(&attempt->mirror) && bh_header_is_still(&attempt->mirror.header);
+	struct bh_mirror *mirror = &attempt->mirror;
+	return bh_mirror_poll(mirror) &&
+	       (bh_header_is_still(&mirror->header) || mirror->has_paused_in_call);
 }
 
 // Until all finished data is copied, or collections undo more than is gained. On a busy machine
@@ -205,6 +237,7 @@ static struct bh_error *copy_ahead(struct attempt *attempt, bool *is_ready)
 				break;
 			bh_sleep(POLL_INTERVAL);
 		} else if (missing(attempt, false) <= WORTH_COPYING_AHEAD ||
+			   bh_header_is_in_long_call(&mirror->header) ||
 			   (bh_now_ns() > gained_ns + LONGEST_STALL &&
 			    missing(attempt, true) <= largest_remainder(attempt))) {
 			*is_ready = true;
@@ -230,11 +263,12 @@ static bool nudge(struct attempt *attempt, uint64_t deadline_ns, bool with_dirty
 	bh_ids awake = {0};
 	bool is_caught = false;
 	while (!(is_caught = is_still(attempt)) && !attempt->mirror.is_gone &&
-	       bh_now_ns() < deadline_ns) {
+	       bh_now_ns() < deadline_ns &&
+	       bh_pause_has_time(attempt->pauses, attempt->pauses->stop.kind)) {
 		bool is_dirty = bh_header_is_on_dirty_scheduler(&attempt->mirror.header);
 		bh_pause_awake(attempt->pauses, !is_dirty, is_dirty && with_dirty, &awake);
-		if (!awake.count ||
-		    !bh_hold_step(&attempt->pauses->hold, &awake, is_dirty ? BH_MS : NUDGE_TIME))
+		if (!awake.count || !bh_hold_step(&attempt->pauses->stop.hold, &awake,
+						  is_dirty ? BH_MS : NUDGE_TIME))
 			break;
 	}
 	free(awake.at);
@@ -247,16 +281,16 @@ static struct bh_error *try_stop(struct attempt *attempt)
 	if (missing(attempt, true) > WORTH_COPYING_AHEAD)
 		BH_TRY(bh_mirror_warm(&attempt->mirror, largest_remainder(attempt)));
 	if (!bh_mirror_poll(&attempt->mirror) ||
-	    missing(attempt, true) > largest_remainder(attempt))
+	    missing(attempt, true) > largest_remainder(attempt) ||
+	    !bh_pause_is_due(pauses, BH_STOP))
 		return NULL;
-	BH_TRY(bh_pause_begin(pauses, BH_STOP, 0));
-	uint64_t deadline =
-		pauses->hold.started_ns + bh_min(LONGEST_NUDGING, pauses->max_pause_ns / 4);
+	bh_stop_begin(pauses);
+	uint64_t deadline = bh_now_ns() + bh_min(LONGEST_NUDGING, bh_longest_stop_ns(pauses) / 4);
 	struct bh_error *error = NULL;
-	if (pauses->hold.is_held && nudge(attempt, deadline, false) &&
+	if (pauses->stop.hold.is_held && nudge(attempt, deadline, false) &&
 	    missing(attempt, true) <= largest_remainder(attempt) + WORTH_COPYING_AHEAD)
 		error = finish(attempt);
-	bh_pause_end(pauses);
+	bh_pause_end(pauses, BH_STOP);
 	attempt->failures++;
 	return error;
 }
@@ -265,28 +299,32 @@ static struct bh_error *try_park(struct attempt *attempt)
 {
 	struct bh_mirror *mirror = &attempt->mirror;
 	struct bh_pauses *pauses = attempt->pauses;
-	while (!bh_mirror_poll(mirror)) {
-		if (mirror->is_gone || bh_now_ns() > attempt->deadline_ns)
-			return NULL;
-		bh_sleep(POLL_INTERVAL / 4);
-	}
-	BH_TRY(bh_pause_begin(pauses, BH_PARK, 0));
-	// A thread that sleeps on a lock may be holding our process, which would then never move.
-	bh_mirror_poll(mirror);
-	if (bh_header_is_on_dirty_scheduler(&mirror->header))
-		bh_pause_end(pauses);
-	attempt->parks += pauses->is_open;
+	// Page faults are most of the time that a large copy takes.
+	if (!attempt->sizes_only && bh_known(bh_header_heap_bytes(&mirror->header)) >
+					    bh_pause_budget_left_ns(&pauses->budget, BH_PARK) / 4)
+		BH_TRY(bh_mirror_prepare(mirror));
+	bh_park_begin(mirror, attempt->deadline_ns);
+	attempt->parks += pauses->park.is_open;
+	uint64_t started_ns = bh_now_ns();
 	struct bh_error *error = NULL;
-	while (pauses->is_open && !error && !attempt->is_done && !mirror->is_gone &&
-	       bh_now_ns() < pauses->work_deadline_ns) {
-		if (is_still(attempt))
+	while (!error && !attempt->is_done && !mirror->is_gone &&
+	       bh_pause_has_time(pauses, BH_PARK)) {
+		if (is_still(attempt)) {
 			error = finish(attempt);
-		else if (!mirror->is_collecting && missing(attempt, false))
+		} else if (bh_header_is_on_dirty_scheduler(&mirror->header)) {
+			break;
+		} else if (!mirror->is_collecting && missing(attempt, false)) {
 			error = bh_mirror_advance(mirror, false);
-		else
+		} else if (bh_now_ns() > started_ns + PARK_PATIENCE &&
+			   missing(attempt, true) <= largest_remainder(attempt) &&
+			   bh_pause_is_due(pauses, BH_STOP)) {
+			error = try_stop(attempt);
+		} else {
+			bh_park_extend(attempt->capture);
 			bh_sleep(POLL_INTERVAL);
+		}
 	}
-	bh_pause_end(pauses);
+	bh_pause_end(pauses, BH_PARK);
 	return error;
 }
 
@@ -297,8 +335,10 @@ static bool should_park(const struct attempt *attempt, bool is_ready)
 	bool stop_will_do = is_ready && missing(attempt, true) <= largest_remainder(attempt) &&
 			    !attempt->partial_copies &&
 			    attempt->failures < 4 * (attempt->parks + 1);
-	return attempt->pauses->max_park_ns && attempt->parks < MOST_PARKS && collects &&
-	       !stop_will_do && bh_header_heap_bytes(&mirror->header) >= COLLECTS_DIRTY &&
+	bool park_may_do = missing(attempt, true) / FASTEST_COPY <
+			   bh_pause_budget_left_ns(&attempt->pauses->budget, BH_PARK);
+	return collects && !stop_will_do && park_may_do &&
+	       bh_header_heap_bytes(&mirror->header) >= BH_COLLECTS_DIRTY &&
 	       bh_pause_is_due(attempt->pauses, BH_PARK);
 }
 
@@ -309,23 +349,26 @@ static struct bh_error *copy_within_budgets(struct attempt *attempt)
 	uint64_t started_ns = bh_now_ns();
 	uint64_t bytes = bh_known(bh_header_heap_bytes(&mirror->header));
 	// A collection of a large heap takes seconds, and nothing can be done during one.
-	attempt->deadline_ns = bh_max(started_ns, pauses->next_ns[BH_STOP]) + 5 * BH_SECOND +
-			       bh_min(bytes, 16 * BH_GIB) * 12;
+	attempt->deadline_ns = bh_max(started_ns, bh_pause_budget_rested_ns(&pauses->budget)) +
+			       5 * BH_SECOND + bh_min(bytes, 16 * BH_GIB) * 12;
 	while (!attempt->is_done && !mirror->is_gone && bh_now_ns() < attempt->deadline_ns) {
 		bool is_ready = false;
 		BH_TRY(copy_ahead(attempt, &is_ready));
 		bool is_small = missing(attempt, true) <= largest_remainder(attempt);
-		if (is_ready && !bh_header_is_active(&mirror->header))
+		if (is_ready &&
+		    (!bh_header_is_active(&mirror->header) || mirror->has_paused_in_call))
 			BH_TRY(finish(attempt));
 		if (attempt->is_done)
 			break;
-		if (should_park(attempt, is_ready))
+		// A long call soon comes to the end of a time slice, and then needs no hold.
+		bool is_in_call = bh_header_is_in_long_call(&mirror->header) &&
+				  bh_now_ns() < mirror->call_seen_ns + LONGEST_SLICE;
+		if (!is_in_call && should_park(attempt, is_ready))
 			BH_TRY(try_park(attempt));
-		else if (is_ready && !is_small && !mirror->is_eager &&
+		else if (!is_in_call && is_ready && !is_small && !mirror->is_eager &&
 			 bh_now_ns() > started_ns + 200 * BH_MS)
 			mirror->is_eager = true;
-		else if (is_ready && is_small && pauses->max_pause_ns &&
-			 bh_pause_is_due(pauses, BH_STOP))
+		else if (!is_in_call && is_ready && is_small && bh_pause_is_due(pauses, BH_STOP))
 			BH_TRY(try_stop(attempt));
 		else
 			bh_sleep(POLL_INTERVAL);
@@ -344,15 +387,15 @@ static struct bh_error *copy_frozen(struct attempt *attempt)
 		while (!bh_mirror_poll(&attempt->mirror) && !attempt->mirror.is_gone &&
 		       bh_now_ns() < patience_ns)
 			bh_sleep(POLL_INTERVAL / 4);
-		BH_TRY(bh_pause_begin(attempt->pauses, BH_FREEZE, limit_ns));
+		BH_TRY(bh_freeze_begin(attempt->pauses, limit_ns));
 		struct bh_error *error = NULL;
-		if (attempt->pauses->hold.is_held &&
+		if (attempt->pauses->stop.hold.is_held &&
 		    nudge(attempt, bh_now_ns() + 200 * BH_MS, true)) {
 			for (size_t i = 0; i < BH_PARTS; i++)
 				attempt->mirror.parts[i].valid_size = 0;
 			error = finish(attempt);
 		}
-		bh_pause_end(attempt->pauses);
+		bh_pause_end(attempt->pauses, BH_FREEZE);
 		BH_TRY(error);
 	}
 	return NULL;
@@ -368,11 +411,14 @@ struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *ca
 	bh_mirror_poll(&attempt.mirror);
 	attempt.sizes_only = bh_header_is_sensitive(&attempt.mirror.header);
 	struct bh_error *error = NULL;
+	// A rest would undo what was copied ahead.
+	enum bh_pace pace = bh_pace_set(BH_PACE_HURRIED);
 	if (!capture->log_folder && used_bytes(&attempt) > capture->allowance.limit)
 		error = bh_error_create(BH_TOO_LARGE, "over the memory limit");
 	else
 		error = capture->options.freeze ? copy_frozen(&attempt)
 						: copy_within_budgets(&attempt);
+	bh_pace_set(pace);
 	*is_taken = attempt.is_done;
 	if (attempt.is_done) {
 		bh_read_finish(&taken->reader);

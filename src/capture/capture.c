@@ -85,7 +85,9 @@ struct bh_error *bh_capture_init(struct bh_capture *capture, pid_t pid,
 		.live = {.pid = pid},
 		.memory = options->stand_in ? options->stand_in : &capture->live.memory,
 		.allowance = {.limit = options->max_memory_bytes},
-		.pauses = {options->max_pause_ns, options->max_park_ns, .hold = {.target = pid}},
+		.pauses = {.target = pid,
+			   .budget = {.max_pause_ns = options->max_pause_ns,
+				      .max_park_ns = options->max_park_ns}},
 		.started_ns = bh_now_ns(),
 	};
 	BH_TRY(options->stand_in ? bh_mappings_init(&capture->live.mappings, pid)
@@ -105,6 +107,7 @@ void bh_capture_deinit(struct bh_capture *capture)
 	bh_executable_deinit(&capture->executable);
 	bh_live_deinit(&capture->live);
 	free(capture->swapped.at);
+	free(capture->schedulers.at);
 }
 
 static char *cache_folder(void)

@@ -9,6 +9,7 @@
 #include "capture/copy.h"
 #include "capture/pauses.h"
 #include "erts/reader.h"
+#include "erts/scheduler.h"
 #include "target/cache.h"
 #include "target/core.h"
 
@@ -49,6 +50,8 @@ struct bh_capture {
 	const char *log_folder;   // set for a snapshot: copies are logged, and spill there
 	struct bh_allowance allowance;
 	struct bh_pauses pauses;
+	bh_schedulers schedulers;  // found for the first parking
+	bool has_run_while_frozen; // a thread that was left in its system call did
 	uint64_t started_ns;
 	struct bh_held held;
 };

@@ -12,11 +12,15 @@
 #define SETTLE_ROUNDS 6
 #define SCHEDULER_PATIENCE (100 * BH_MS) // for the end of a time slice
 #define NUDGE_TIME (15 * BH_US)
-#define UNSHED_BYTES BH_GIB // waiting for the disk lengthens the freeze
+#define LOOK_INTERVAL (2 * BH_MS) // for threads that have left their system calls
+#define UNSHED_BYTES BH_GIB       // waiting for the disk lengthens the freeze
 
 uint64_t bh_freeze_announce(struct bh_capture *capture, uint64_t bytes)
 {
 	uint64_t expected_ns = 10 * BH_MS + bytes * (capture->log_folder ? 3 : 2) / 2;
+	double cores = bh_pace_quota_cores();
+	if (cores > 0 && cores < 1)
+		expected_ns = (uint64_t)((double)expected_ns / cores);
 	BH_AUTO_FREE char *notice =
 		bh_format("freezing the node for about %s to copy %s",
 			  bh_show_time(expected_ns).text, bh_show_size(bytes).text);
@@ -32,6 +36,7 @@ static size_t count_moving(struct bh_capture *capture, const bh_words *addresses
 	size_t moving = 0;
 	for (size_t first = 0; first < addresses->count; first += SCAN_BATCH) {
 		size_t count = bh_min(addresses->count - first, SCAN_BATCH);
+		bh_pause_has_time(&capture->pauses, BH_FREEZE);
 		bh_gather(capture->memory, addresses->at + first, count, size, headers);
 		for (size_t i = 0; i < count; i++) {
 			struct bh_header header = {capture->vm, addresses->at[first + i],
@@ -53,15 +58,17 @@ static void settle_thread(struct bh_capture *capture, uint32_t thread, const bh_
 			  uint64_t deadline_ns)
 {
 	struct bh_pauses *pauses = &capture->pauses;
-	bool is_dirty = bh_thread_role(pauses->threads.at[thread].name) == BH_DIRTY_CPU_SCHEDULER;
+	bool is_dirty =
+		bh_thread_role(pauses->stop.threads.at[thread].name) == BH_DIRTY_CPU_SCHEDULER;
 	if (!is_dirty)
 		deadline_ns = bh_min(deadline_ns, bh_now_ns() + SCHEDULER_PATIENCE);
 	size_t before = count_moving(capture, watched, NULL);
 	const bh_ids only = {&thread, 1, 1};
-	while (before && bh_now_ns() < deadline_ns &&
-	       bh_hold_step(&pauses->hold, &only, is_dirty ? BH_MS : NUDGE_TIME) &&
+	while (before && bh_now_ns() < deadline_ns && bh_pause_has_time(pauses, BH_FREEZE) &&
+	       bh_hold_step(&pauses->stop.hold, &only, is_dirty ? BH_MS : NUDGE_TIME) &&
 	       count_moving(capture, watched, NULL) >= before &&
-	       bh_hold_state(&pauses->hold, thread) < BH_THREAD_ASLEEP)
+	       bh_thread_stands(bh_hold_state(&pauses->stop.hold, thread)) &&
+	       bh_hold_state(&pauses->stop.hold, thread) != BH_THREAD_ASLEEP)
 		;
 }
 
@@ -75,6 +82,7 @@ static struct bh_error *settle(struct bh_capture *capture, uint64_t deadline_ns)
 	struct bh_error *error = NULL;
 	for (int round = 0; round < SETTLE_ROUNDS && !error && bh_now_ns() < deadline_ns; round++) {
 		addresses.count = watched.count = 0;
+		bh_hold_stop(&capture->pauses.stop.hold, NULL); // some may have left their calls
 		error = bh_roots_list_processes(&capture->roots, capture->memory, &addresses);
 		if (!count_moving(capture, &addresses, &watched))
 			break;
@@ -88,8 +96,25 @@ static struct bh_error *settle(struct bh_capture *capture, uint64_t deadline_ns)
 	return error;
 }
 
-static struct bh_error *copy_pages(struct bh_capture *capture, struct bh_image *image)
+// A sum over the threads that were left in their system calls. It changes if one of them goes to
+// sleep again, or leaves its call and is stopped.
+static uint64_t count_free_switches(const struct bh_pause *freeze)
 {
+	uint64_t count = 0;
+	for (size_t i = 0; i < freeze->threads.count; i++) {
+		if (bh_hold_state(&freeze->hold, i) == BH_THREAD_SPARED)
+			count += 1 + bh_known(bh_procfs_status(freeze->threads.at[i].id,
+							       "voluntary_ctxt_switches:", 0, 10));
+	}
+	return count;
+}
+
+// `*is_whole` stays false if the time runs out.
+static struct bh_error *copy_pages(struct bh_capture *capture, struct bh_image *image,
+				   bool *is_whole)
+{
+	struct bh_pause *freeze = &capture->pauses.stop;
+	uint64_t next_look_ns = 0;
 	BH_TRY(bh_pages_init(&image->pages, capture->live.pid, capture->executable.data,
 			     capture->options.read_swapped));
 	BH_AUTO_FREE char *chunk = bh_alloc(CHUNK_BYTES, 1);
@@ -109,10 +134,15 @@ static struct bh_error *copy_pages(struct bh_capture *capture, struct bh_image *
 				bh_file_shed(image->fd, &shed,
 					     bh_less(offset,
 						     bh_min(UNSHED_BYTES, bh_budget_bytes() / 2)));
-			if (bh_now_ns() > capture->pauses.hold.deadline_ns)
+			if (!bh_pause_has_time(&capture->pauses, BH_FREEZE))
 				return NULL;
+			if (bh_now_ns() > next_look_ns) {
+				bh_hold_stop(&freeze->hold, NULL);
+				next_look_ns = bh_now_ns() + LOOK_INTERVAL;
+			}
 		}
 	}
+	*is_whole = true;
 	return NULL;
 }
 
@@ -141,15 +171,20 @@ struct bh_error *bh_capture_freeze(struct bh_capture *capture)
 	BH_TRY(open_store(capture, bytes, &image->fd));
 	uint64_t limit_ns = bh_freeze_announce(capture, bytes);
 	// Nothing may be printed until the end: whoever reads our output may be inside the node.
-	BH_TRY(bh_pause_begin(&capture->pauses, BH_FREEZE, limit_ns));
+	BH_TRY(bh_freeze_begin(&capture->pauses, limit_ns));
 	struct bh_error *error = settle(capture, bh_now_ns() + limit_ns / 3);
+	bool is_whole = false;
+	uint64_t switches = count_free_switches(&capture->pauses.stop);
 	if (!error)
-		error = copy_pages(capture, image);
-	if (!bh_pause_end(&capture->pauses) && !error)
+		error = copy_pages(capture, image, &is_whole);
+	bh_hold_stop(&capture->pauses.stop.hold, NULL);
+	capture->has_run_while_frozen = count_free_switches(&capture->pauses.stop) != switches;
+	if (!(bh_pause_end(&capture->pauses, BH_FREEZE) && is_whole) && !error)
 		error = bh_error_hint(
-			bh_error_create(BH_FAILED,
-					"the freeze was ended before the copy was whole: it "
-					"took too long, or beamheap was suspended"),
+			bh_error_create(
+				BH_FAILED,
+				"the freeze was ended before the copy was whole: it "
+				"took too long, beamheap was suspended, or its CPU quota ran out"),
 			"The node is running. Try again, or without --freeze.");
 	BH_TRY(bh_capture_explain(capture, error));
 	capture->memory = capture->vm->node.memory = &image->memory;

@@ -8,6 +8,7 @@
 #define STACK_LAG BH_MIB      // the header is a time slice behind a running process
 #define STACK_RESERVE (4 * BH_MIB)
 #define GROWTH_ROOM (16 * BH_MIB)
+#define LONGEST_TICK (12 * BH_MS) // the time of a running thread is counted at least this often
 #define SAMPLES 32
 #define SAMPLE_BYTES 64
 
@@ -15,12 +16,40 @@ void bh_mirror_init(struct bh_mirror *mirror, struct bh_capture *capture, bh_add
 		    bh_term pid)
 {
 	*mirror = (struct bh_mirror){capture, pid, {capture->vm, address, mirror->header_bytes}};
+	bh_threads threads = {0};
+	bh_scheduler_threads(capture->live.pid, BH_DIRTY_CPU_SCHEDULER, &threads);
+	bh_activity_init(&mirror->collectors.activity, capture->live.pid, &threads);
+	free(threads.at);
 }
 
 void bh_mirror_deinit(struct bh_mirror *mirror)
 {
 	for (size_t i = 0; i < BH_PARTS; i++)
 		bh_buffer_deinit(&mirror->parts[i].buffer);
+	bh_activity_deinit(&mirror->collectors.activity);
+}
+
+static void read_collectors(struct bh_collectors *collectors)
+{
+	struct bh_activity_sums sums = bh_activity_read(&collectors->activity);
+	collectors->read_ns = bh_now_ns();
+	if (sums.run_ns != collectors->sums.run_ns ||
+	    sums.turn_count != collectors->sums.turn_count)
+		collectors->changed_ns = collectors->read_ns;
+	collectors->sums = sums;
+}
+
+bool bh_mirror_could_miss_collection(struct bh_mirror *mirror, uint64_t since_ns, uint64_t bytes)
+{
+	struct bh_collectors *collectors = &mirror->collectors;
+	uint64_t now_ns = bh_now_ns();
+	bool is_long_gap = (now_ns - since_ns) * FASTEST_COLLECTION > bytes;
+	if (!collectors->activity.is_whole || bytes < BH_COLLECTS_DIRTY)
+		return is_long_gap;
+	if (is_long_gap || now_ns > collectors->read_ns + LONGEST_TICK)
+		read_collectors(collectors);
+	return is_long_gap && (collectors->changed_ns > since_ns ||
+			       now_ns < collectors->changed_ns + LONGEST_TICK);
 }
 
 static struct bh_span used_span(const struct bh_heaps *heaps, size_t part)
@@ -58,13 +87,15 @@ static void rebind(struct bh_part *part, struct bh_span block)
 
 // A minor collection replaces the young heap and only adds to the old one. It raises the count
 // that a full one resets.
-static void reconcile(struct bh_mirror *mirror, const struct bh_heaps *now, uint64_t gap_ns,
+static void reconcile(struct bh_mirror *mirror, const struct bh_heaps *now, uint64_t previous_ns,
 		      bool has_run)
 {
+	uint64_t gap_ns = bh_now_ns() - previous_ns;
 	const struct bh_heaps *then = &mirror->heaps;
 	struct bh_part *parts = mirror->parts;
-	bool could_hide = has_run && gap_ns * FASTEST_COLLECTION >
-					     then->old.size + then->mature_size + then->stack.size;
+	bool could_hide = has_run && bh_mirror_could_miss_collection(
+					     mirror, previous_ns,
+					     then->old.size + then->mature_size + then->stack.size);
 	bool has_collected = mirror->has_collected ||
 			     now->minor_collections != then->minor_collections ||
 			     now->young_block.start != then->young_block.start;
@@ -95,6 +126,21 @@ static void reconcile(struct bh_mirror *mirror, const struct bh_heaps *now, uint
 	mirror->heaps = *now;
 }
 
+static void follow_call(struct bh_mirror *mirror, const struct bh_header *before, bool is_sound,
+			uint64_t previous_ns)
+{
+	const struct bh_header *now = &mirror->header;
+	if (is_sound && bh_header_stayed_in_call(before, now) &&
+	    !bh_mirror_could_miss_collection(mirror, previous_ns,
+					     bh_known(bh_header_heap_bytes(now)) / 2)) {
+		mirror->has_paused_in_call |=
+			BH_FIELD(before, reductions) != BH_FIELD(now, reductions);
+	} else {
+		mirror->has_paused_in_call = false;
+		mirror->call_seen_ns = mirror->polled_ns;
+	}
+}
+
 bool bh_mirror_poll(struct bh_mirror *mirror)
 {
 	struct bh_header *header = &mirror->header;
@@ -105,18 +151,18 @@ bool bh_mirror_poll(struct bh_mirror *mirror)
 	mirror->is_gone =
 		!bh_capture_header(mirror->capture, header->address, mirror->header_bytes) ||
 		bh_header_pid(header) != mirror->pid;
-	uint64_t gap_ns = bh_now_ns() - previous_ns;
 	struct bh_heaps now = mirror->heaps;
 	mirror->is_collecting = bh_header_status(header) == BH_COLLECTING;
 	bool is_sound = !mirror->is_gone && bh_header_heaps(header, mirror->capture->memory, &now);
+	struct bh_header before = {header->vm, header->address, earlier};
+	follow_call(mirror, &before, is_sound, previous_ns);
 	if (is_sound && !mirror->is_collecting) {
-		struct bh_header before = {header->vm, header->address, earlier};
-		reconcile(mirror, &now, gap_ns, !bh_header_stayed_still(&before, header));
+		reconcile(mirror, &now, previous_ns, !bh_header_stayed_still(&before, header));
 		return true;
 	}
 	mirror->has_collected |= mirror->is_collecting;
 	if (now.minor_collections < mirror->heaps.minor_collections ||
-	    gap_ns * FASTEST_COLLECTION > mirror->heaps.old.size)
+	    bh_mirror_could_miss_collection(mirror, previous_ns, mirror->heaps.old.size))
 		drop(&mirror->parts[BH_OLD]);
 	// Bounds can be caught halfway through a change; the next poll then covers this gap too.
 	if (!mirror->is_collecting)
@@ -142,15 +188,41 @@ uint64_t bh_mirror_missing(const struct bh_mirror *mirror, bool all)
 	return total;
 }
 
+static struct bh_error *size_buffer(struct bh_mirror *mirror, struct bh_part *part, uint64_t size)
+{
+	if (part->buffer.size >= size)
+		return NULL;
+	part->valid_size = 0;
+	bh_buffer_deinit(&part->buffer);
+	return bh_buffer_init(&part->buffer, size, mirror->capture->log_folder);
+}
+
 static struct bh_error *make_room(struct bh_mirror *mirror, size_t index, struct bh_span span)
 {
 	struct bh_part *part = &mirror->parts[index];
-	if (part->buffer.size < part->block.size) {
-		bh_buffer_deinit(&part->buffer);
-		BH_TRY(bh_buffer_init(&part->buffer, part->block.size,
-				      mirror->capture->log_folder));
-	}
+	BH_TRY(size_buffer(mirror, part, part->block.size));
 	return bh_buffer_reserve(&part->buffer, span.start - part->block.start, span.size);
+}
+
+struct bh_error *bh_mirror_prepare(struct bh_mirror *mirror)
+{
+	struct bh_heaps heaps;
+	if (!bh_header_heaps(&mirror->header, mirror->capture->memory, &heaps))
+		return NULL;
+	const struct bh_span blocks[] = {heaps.old_block, heaps.young_block, heaps.stack_block};
+	for (size_t i = 0; i < BH_PARTS; i++) {
+		struct bh_buffer *buffer = &mirror->parts[i].buffer;
+		struct bh_span used = used_span(&heaps, i);
+		BH_TRY(size_buffer(mirror, &mirror->parts[i], used.size ? blocks[i].size : 0));
+		for (uint64_t done = 0; done < used.size; done += CHUNK_BYTES) {
+			uint64_t offset = used.start - blocks[i].start + done;
+			uint64_t size = bh_min(used.size - done, CHUNK_BYTES);
+			BH_TRY(bh_buffer_reserve(buffer, offset, size));
+			bh_buffer_warm(buffer, offset, size);
+			bh_buffer_cool(buffer, 0, buffer->size);
+		}
+	}
+	return NULL;
 }
 
 struct bh_error *bh_mirror_advance(struct bh_mirror *mirror, bool all)

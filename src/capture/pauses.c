@@ -3,104 +3,146 @@
 #include "base/clock.h"
 #include "erts/dumping.h"
 
-#define STOP_REST 9 // times as long as the stop: the node runs nine tenths of the time
-#define PARK_REST 1
-#define DOZE_TIME (500 * BH_US)
-#define DOZE_STEPS 10
+#define QUOTA_POLL_INTERVAL BH_MS
+#define LONGEST_QUOTA_WAIT (10 * BH_SECOND) // a period is a second at most
 
 void bh_pauses_deinit(struct bh_pauses *pauses)
 {
-	bh_hold_deinit(&pauses->hold);
-	free(pauses->threads.at);
+	bh_hold_deinit(&pauses->stop.hold);
+	bh_hold_deinit(&pauses->park.hold);
+	free(pauses->stop.threads.at);
+	free(pauses->park.threads.at);
 	bh_error_destroy(pauses->refusal);
+}
+
+static struct bh_pause *pause_of(struct bh_pauses *pauses, enum bh_pause_kind kind)
+{
+	return kind == BH_PARK ? &pauses->park : &pauses->stop;
+}
+
+uint64_t bh_longest_stop_ns(const struct bh_pauses *pauses)
+{
+	return bh_min(bh_pause_budget_left_ns(&pauses->budget, BH_STOP), bh_pace_longest_run_ns());
 }
 
 bool bh_pause_is_due(const struct bh_pauses *pauses, enum bh_pause_kind kind)
 {
-	return bh_now_ns() >= pauses->next_ns[kind];
+	return bh_pause_budget_is_due(&pauses->budget, kind, bh_now_ns()) && bh_pace_has_room();
 }
 
 void bh_pause_awake(const struct bh_pauses *pauses, bool schedulers, bool dirty, bh_ids *threads)
 {
+	const struct bh_pause *stop = &pauses->stop;
 	threads->count = 0;
-	for (uint32_t i = 0; i < pauses->threads.count; i++) {
-		enum bh_thread_role role = bh_thread_role(pauses->threads.at[i].name);
-		if (bh_hold_state(&pauses->hold, i) < BH_THREAD_ASLEEP &&
+	for (uint32_t i = 0; i < stop->threads.count; i++) {
+		enum bh_thread_role role = bh_thread_role(stop->threads.at[i].name);
+		enum bh_thread_state state = bh_hold_state(&stop->hold, i);
+		if (bh_thread_stands(state) && state != BH_THREAD_ASLEEP &&
 		    (role == BH_SCHEDULER ? schedulers : role == BH_DIRTY_CPU_SCHEDULER && dirty))
 			BH_PUSH(*threads, i);
 	}
 }
 
-// A dirty scheduler that is at work may hold a lock that the others need, so it is not kept. One
-// that has just finished spins for a moment before it sleeps.
-static bool await_sleep(struct bh_pauses *pauses)
+// A VM starts all of its schedulers at boot, so they are listed once.
+static void choose_threads(struct bh_pause *pause, enum bh_pause_kind kind)
 {
-	bh_ids awake = {0};
-	for (int steps = 0; steps <= DOZE_STEPS; steps++) {
-		bh_pause_awake(pauses, false, true, &awake);
-		if (!awake.count || steps == DOZE_STEPS ||
-		    !bh_hold_step(&pauses->hold, &awake, DOZE_TIME))
-			break;
-	}
-	free(awake.at);
-	return !awake.count;
+	if (pause->threads.count && pause->kind == kind && kind != BH_FREEZE)
+		return;
+	pause->threads.count = 0;
+	if (kind == BH_FREEZE)
+		bh_procfs_threads(pause->hold.target, &pause->threads);
+	else
+		bh_scheduler_threads(pause->hold.target,
+				     kind == BH_STOP ? BH_SCHEDULER : BH_DIRTY_CPU_SCHEDULER,
+				     &pause->threads);
 }
 
-static void choose_threads(struct bh_pauses *pauses)
+static struct bh_error *open_pause(struct bh_pauses *pauses, enum bh_pause_kind kind,
+				   uint64_t limit_ns)
 {
-	pauses->threads.count = 0;
-	bh_procfs_threads(pauses->hold.target, &pauses->threads);
-	enum bh_thread_role role = pauses->kind == BH_STOP ? BH_SCHEDULER : BH_DIRTY_CPU_SCHEDULER;
-	size_t kept = 0;
-	BH_EACH(thread, pauses->threads) {
-		if (pauses->kind == BH_FREEZE || bh_thread_role(thread->name) == role)
-			pauses->threads.at[kept++] = *thread;
-	}
-	pauses->threads.count = kept;
-}
-
-struct bh_error *bh_pause_begin(struct bh_pauses *pauses, enum bh_pause_kind kind,
-				uint64_t freeze_limit_ns)
-{
-	const uint64_t limits[] = {pauses->max_pause_ns, pauses->max_park_ns, freeze_limit_ns};
-	pauses->kind = kind;
-	choose_threads(pauses);
-	// Letting go takes time too, and more when the machine is busy.
-	uint64_t limit = limits[kind] - bh_min(limits[kind] / 10, 20 * BH_MS);
-	struct bh_error *error = bh_dumping_check(pauses->hold.target);
-	if (!error)
-		error = bh_hold_begin(&pauses->hold, &pauses->threads, limit);
-	if (error && kind == BH_FREEZE)
-		return error;
-	if (error) {
-		// All that is idle can still be read.
-		bh_error_destroy(pauses->refusal);
-		pauses->refusal = error;
-		pauses->max_pause_ns = pauses->max_park_ns = 0;
-		return NULL;
-	}
-	pauses->is_open = true;
-	pauses->work_deadline_ns = pauses->hold.started_ns + limit / 5 * 4;
-	if (kind == BH_PARK && pauses->hold.is_held && !await_sleep(pauses))
-		bh_pause_end(pauses);
+	BH_TRY(bh_dumping_check(pauses->target));
+	struct bh_pause *pause = pause_of(pauses, kind);
+	pause->hold.target = pauses->target;
+	choose_threads(pause, kind);
+	pause->kind = kind;
+	pause->limit_ns = limit_ns;
+	BH_TRY(bh_hold_begin(&pause->hold, &pause->threads, bh_hold_time_ns(limit_ns)));
+	if (!pauses->stop.is_open && !pauses->park.is_open)
+		pauses->pace = bh_pace_set(BH_PACE_HOLDING);
+	pause->is_open = true;
 	return NULL;
 }
 
-bool bh_pause_end(struct bh_pauses *pauses)
+// All that is idle can still be read.
+static void forbid_holds(struct bh_pauses *pauses, struct bh_error *refusal)
 {
-	if (!pauses->is_open)
-		return false;
-	pauses->is_open = false;
-	uint64_t held_ns = 0;
-	bool has_lasted = bh_hold_end(&pauses->hold, &held_ns);
-	if (pauses->kind == BH_PARK) {
-		pauses->longest_park_ns = bh_max(pauses->longest_park_ns, held_ns);
-	} else {
-		pauses->longest_ns = bh_max(pauses->longest_ns, held_ns);
-		pauses->total_ns += held_ns;
+	bh_error_destroy(pauses->refusal);
+	pauses->refusal = refusal;
+	pauses->budget.max_pause_ns = pauses->budget.max_park_ns = 0;
+}
+
+void bh_stop_begin(struct bh_pauses *pauses)
+{
+	struct bh_error *error =
+		open_pause(pauses, BH_STOP, bh_pause_budget_left_ns(&pauses->budget, BH_STOP));
+	if (error)
+		forbid_holds(pauses, error);
+	else
+		bh_hold_stop(&pauses->stop.hold, NULL);
+}
+
+void bh_pause_open_park(struct bh_pauses *pauses)
+{
+	struct bh_error *error =
+		open_pause(pauses, BH_PARK, bh_pause_budget_left_ns(&pauses->budget, BH_PARK));
+	if (error)
+		forbid_holds(pauses, error);
+}
+
+struct bh_error *bh_freeze_begin(struct bh_pauses *pauses, uint64_t limit_ns)
+{
+	for (uint64_t start_ns = bh_now_ns(); !bh_pace_has_room(); bh_sleep(QUOTA_POLL_INTERVAL)) {
+		if (bh_now_ns() > start_ns + LONGEST_QUOTA_WAIT)
+			return bh_error_hint(
+				bh_error_create(BH_FAILED,
+						"cannot freeze the node: our CPU quota is used up "
+						"as soon as each period begins"),
+				"Run beamheap outside that cgroup, as from the host.");
 	}
-	if (pauses->kind != BH_FREEZE)
-		pauses->next_ns[pauses->kind] =
-			bh_now_ns() + held_ns * (pauses->kind == BH_STOP ? STOP_REST : PARK_REST);
+	BH_TRY(open_pause(pauses, BH_FREEZE, limit_ns));
+	bh_hold_stop(&pauses->stop.hold, NULL);
+	struct bh_error *refusal = bh_hold_refusal(&pauses->stop.hold);
+	if (refusal)
+		bh_pause_end(pauses, BH_FREEZE);
+	return refusal;
+}
+
+// Only a stop is too short to wait for the next period of a quota.
+bool bh_pause_has_time(struct bh_pauses *pauses, enum bh_pause_kind kind)
+{
+	const struct bh_pause *pause = pause_of(pauses, kind);
+	if (!pause->is_open || !pause->hold.is_held)
+		return false;
+	bool may_rest = !pauses->stop.is_open || pauses->stop.kind == BH_FREEZE;
+	bool has_quota = bh_pace_may_hold(may_rest);
+	uint64_t started_ns = bh_hold_started_ns(&pause->hold);
+	return has_quota &&
+	       (!started_ns || bh_now_ns() < started_ns + bh_work_time_ns(pause->limit_ns));
+}
+
+bool bh_pause_end(struct bh_pauses *pauses, enum bh_pause_kind kind)
+{
+	struct bh_pause *pause = pause_of(pauses, kind);
+	if (!pause->is_open)
+		return false;
+	pause->is_open = false;
+	uint64_t held_ns = 0;
+	bool has_lasted = bh_hold_end(&pause->hold, &held_ns);
+	bh_pause_budget_spend(&pauses->budget, pause->kind, held_ns, bh_now_ns());
+	struct bh_error *refusal = pause->kind == BH_FREEZE ? NULL : bh_hold_refusal(&pause->hold);
+	if (refusal)
+		forbid_holds(pauses, refusal);
+	if (!pauses->stop.is_open && !pauses->park.is_open)
+		bh_pace_set(pauses->pace);
 	return has_lasted;
 }

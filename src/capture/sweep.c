@@ -15,6 +15,7 @@
 struct target {
 	bh_addr address;
 	bh_term pid;
+	uint64_t heap_bytes; // when it was first seen
 };
 typedef BH_VEC(struct target) targets;
 
@@ -113,7 +114,9 @@ static struct bh_error *copy_batch(struct sweep *sweep, unsigned number, const b
 			bh_read_finish(&taken->reader);
 			error = deliver(sweep, taken, number);
 		} else if (bh_header_pid(&after)) {
-			BH_PUSH(worker->left, (struct target){addresses[i], bh_header_pid(&after)});
+			BH_PUSH(worker->left,
+				(struct target){addresses[i], bh_header_pid(&after),
+						bh_known(bh_header_heap_bytes(&after))});
 		}
 		bh_taken_end(taken);
 	}
@@ -328,6 +331,8 @@ static struct bh_error *run_rounds(struct sweep *sweep)
 			   sweep));
 	BH_TRY(bh_parallel(sweep->jobs, next_round(sweep), run_single, sweep));
 	next_round(sweep);
+	// The budget for parking may not last for all of them.
+	BH_SORT_DOWN(sweep->round, heap_bytes);
 	BH_EACH(target, sweep->round)
 		BH_TRY(copy_stubborn(sweep, *target, false));
 	return NULL;

@@ -34,7 +34,7 @@ enum bh_flag_set {
 struct bh_console {
 	struct bh_observer observer;
 	struct bh_page page; // standard error
-	bool is_terminal, has_bar;
+	bool is_terminal, has_bar, has_told_pace;
 	pthread_mutex_t lock;
 	atomic_uint_fast64_t next_ns;
 };
@@ -57,7 +57,7 @@ struct bh_invocation {
 	const struct bh_command *command;
 	const char *operands[8];
 	struct bh_options options;
-	bool is_json, wants_help, show_data, group, check, redact, is_csv;
+	bool is_json, wants_help, show_data, group, check, redact, is_csv, hurries;
 	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns, every_ns;
 	const char *syntax, *sort, *path, *process, *output, *format, *node_name, *tables;
 	char *const *command_line; // what follows --, for a command that runs one

@@ -1,12 +1,14 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/top/terminal.h"
+#include "pace/pace.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #define QUIET_START (400 * BH_MS)
 #define REDRAW_INTERVAL (100 * BH_MS)
+#define NOTICEABLE_REST (2 * BH_SECOND)
 #define BAR_WIDTH 24
 #define PROSE_WIDTH 100
 
@@ -46,6 +48,13 @@ static void show_progress(struct bh_observer *self, const char *what, uint64_t d
 	    pthread_mutex_trylock(&console->lock))
 		return;
 	console->next_ns = bh_now_ns() + REDRAW_INTERVAL;
+	if (!console->has_told_pace && bh_pace_rested_ns() > NOTICEABLE_REST) {
+		console->has_told_pace = true;
+		erase_bar(console);
+		bh_page_line(&console->page, BH_PLAIN,
+			     "beamheap: going slowly, to leave the node its processor time "
+			     "(--hurry takes more of it)");
+	}
 	double share = total ? (double)bh_min(done, total) / (double)total : 0;
 	fprintf(stderr, "\r%-20s [%-*.*s] %3.0f%%", what, BAR_WIDTH, (int)(share * BAR_WIDTH),
 		"========================", share * 100);

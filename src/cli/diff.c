@@ -1,7 +1,7 @@
 #include "analysis/diff/compare.h"
-#include "base/clock.h"
 #include "cli/cli.h"
 #include "output/json_diff.h"
+#include "source/live.h"
 #include "source/open.h"
 
 static void print(struct bh_invocation *call, const struct bh_diff *diff)
@@ -24,9 +24,7 @@ static struct bh_error *compare(struct bh_invocation *call, struct bh_source *ol
 	struct bh_source *new = call->source;
 	BH_TRY(bh_diff_check((struct bh_source *[]){old, new}));
 	BH_TRY(bh_diff_read(&sides[BH_OLD], old, new, bh_style_of(call)));
-	// The stops of two readings of one node together stay under a tenth of the time.
-	if (!strcmp(old->kind, "live") && old->facts.os_pid == new->facts.os_pid)
-		bh_sleep(10 * old->facts.pause_ns);
+	bh_live_follow(new, old);
 	BH_TRY(bh_diff_read(&sides[BH_NEW], new, old, bh_style_of(call)));
 	BH_TRY(bh_compare_sides(diff, &sides[BH_OLD], &sides[BH_NEW]));
 	print(call, diff);

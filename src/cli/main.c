@@ -1,5 +1,5 @@
-#include "base/parallel.h"
 #include "cli/cli.h"
+#include "pace/pace.h"
 #include "target/room.h"
 
 #include <errno.h>
@@ -91,6 +91,8 @@ static struct bh_error *run(struct bh_invocation *call, int argc, char **argv)
 			return bh_error_create(BH_USAGE, "--jobs takes a number from 1 to %d",
 					       MOST_JOBS);
 		call->options.jobs = (unsigned)call->jobs;
+		if (call->hurries)
+			bh_pace_set(BH_PACE_HURRIED);
 		if (!call->wants_help)
 			return call->command->run(call);
 		print_help(call->command);
@@ -119,6 +121,7 @@ int main(int argc, char **argv)
 	signal(SIGXFSZ, SIG_IGN); // a limit on file size is then an error like a full disk
 	bh_catch_lost_pages();
 	json_set_alloc_funcs(allocate_json, free);
+	bh_pace_start();
 	struct bh_invocation call = {
 		.options = {.max_pause_ns = 100 * BH_MS,
 			    .max_park_ns = BH_SECOND,
@@ -126,7 +129,7 @@ int main(int argc, char **argv)
 			    .observer = &call.console.observer},
 		.limit = 20,
 		.depth = 16,
-		.jobs = bh_min(bh_processor_count(), DEFAULT_JOBS),
+		.jobs = bh_min(bh_pace_cores(), DEFAULT_JOBS),
 		.max_size_bytes = BH_UNKNOWN,
 		.trace = {BH_UNKNOWN},
 	};
@@ -142,5 +145,6 @@ int main(int argc, char **argv)
 	}
 	bh_error_destroy(error);
 	bh_source_destroy(call.source);
+	bh_pace_stop();
 	return (int)call.status;
 }

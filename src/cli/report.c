@@ -1,11 +1,11 @@
 #include "analysis/diff/compare.h"
 #include "analysis/doubts.h"
 #include "analysis/story/tell.h"
-#include "base/clock.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "cli/traces.h"
 #include "output/html/html.h"
+#include "source/live.h"
 #include "source/open.h"
 
 struct work {
@@ -105,9 +105,7 @@ static struct bh_error *add_nodes(struct work *work)
 	if (work->old) {
 		BH_TRY(read_node(call, work->old, old));
 		bh_conclude_old_source(call, work->old);
-		// Should both be one running node, its stops stay under a tenth of the time.
-		if (!strcmp(work->old->kind, "live"))
-			bh_sleep(10 * work->old->facts.pause_ns);
+		bh_live_follow(call->source, work->old);
 	}
 	BH_TRY(read_node(call, call->source, new));
 	if (work->old)

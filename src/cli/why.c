@@ -42,13 +42,15 @@ static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_si
 	if (!bh_live_source_of(call->source))
 		return bh_error_create(BH_USAGE, "--over needs a running node, and %s is a file",
 				       call->operands[0]);
+	// The two readings share one budget, and the first may use half of that for parking.
+	struct bh_pause_budget *first = &bh_live_source_of(call->source)->capture.pauses.budget;
+	first->max_park_ns /= 2;
 	BH_TRY(bh_take_baseline(before, call->source));
-	struct bh_facts earlier = call->source->facts;
+	struct bh_pause_budget spent = *first;
+	uint64_t os_pid = call->source->facts.os_pid;
 	bh_source_destroy(call->source);
 	call->source = NULL;
-	// The stops of the two readings together stay under a tenth of the time.
-	uint64_t end_ns =
-		bh_max(before->taken_ns + call->over_ns, bh_now_ns() + 10 * earlier.pause_ns);
+	uint64_t end_ns = before->taken_ns + call->over_ns;
 	for (uint64_t now = bh_now_ns(); now < end_ns; now = bh_now_ns()) {
 		call->options.observer->progress(call->options.observer, "waiting",
 						 now - before->taken_ns, end_ns - before->taken_ns);
@@ -56,12 +58,10 @@ static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_si
 	}
 	BH_TRY(bh_open_source(call));
 	struct bh_live_source *live = bh_live_source_of(call->source);
-	if (!live || call->source->facts.os_pid != earlier.os_pid)
+	if (!live || call->source->facts.os_pid != os_pid)
 		return bh_error_create(BH_FAILED, "%s restarted between the two readings",
 				       call->operands[0]);
-	live->capture.pauses.longest_ns = earlier.pause_ns;
-	live->capture.pauses.total_ns = earlier.paused_total_ns;
-	live->capture.pauses.longest_park_ns = earlier.parked_ns;
+	bh_live_inherit_holds(live, &spent);
 	return NULL;
 }
 

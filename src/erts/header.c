@@ -195,16 +195,14 @@ bool bh_header_is_active(const struct bh_header *header)
 	       state(header) & (STATE_ACTIVE | STATE_SYSTEM_ACTIVE | STATE_DIRTY_SYSTEM_ACTIVE);
 }
 
-// Any time on a scheduler costs reductions. Others, holding the process's lock, may move its
-// signals between queues or give it fragments. Senders only raise the top of the heap and extend
-// the outer queue, which leaves what `before` describes intact.
-bool bh_header_stayed_still(const struct bh_header *before, const struct bh_header *after)
+// Others, holding the process's lock, may move its signals between queues or give it fragments.
+// Senders only raise the top of the heap and extend the outer queue, which leaves what `before`
+// describes intact.
+static bool has_same_data(const struct bh_header *before, const struct bh_header *after)
 {
 	const struct bh_profile *at = &before->vm->profile;
 	const uint32_t offsets[] = {
 		0,
-		at->reductions,
-		at->stack_top,
 		at->heap,
 		at->heap_end,
 		at->high_water,
@@ -223,9 +221,33 @@ bool bh_header_stayed_still(const struct bh_header *before, const struct bh_head
 		if (memcmp(before->bytes + offsets[i], after->bytes + offsets[i], BH_WORD) != 0)
 			return false;
 	}
-	return bh_header_is_still(before) && bh_header_is_still(after) &&
-	       !((state(before) ^ state(after)) & (STATE_DIRTY_RUNNING | STATE_FREE)) &&
+	return !((state(before) ^ state(after)) & (STATE_DIRTY_RUNNING | STATE_FREE));
+}
+
+// Any time on a scheduler costs reductions.
+bool bh_header_stayed_still(const struct bh_header *before, const struct bh_header *after)
+{
+	return has_same_data(before, after) && bh_header_is_still(before) &&
+	       bh_header_is_still(after) &&
+	       BH_FIELD(before, reductions) == BH_FIELD(after, reductions) &&
+	       BH_FIELD(before, stack_top) == BH_FIELD(after, stack_top) &&
 	       BH_FIELD(before, heap_top) <= BH_FIELD(after, heap_top);
+}
+
+bool bh_header_is_in_long_call(const struct bh_header *header)
+{
+	return flags(header) & FLAG_COLLECTION_DISABLED && !(state(header) & STATE_EXITING);
+}
+
+// Each such call puts its own state on the heap, so a new one moves the top.
+bool bh_header_stayed_in_call(const struct bh_header *before, const struct bh_header *after)
+{
+	return has_same_data(before, after) && bh_header_is_in_long_call(before) &&
+	       bh_header_is_in_long_call(after) &&
+	       BH_FIELD(before, heap_top) == BH_FIELD(after, heap_top) &&
+	       BH_FIELD(before, fragment_words) == BH_FIELD(after, fragment_words) &&
+	       BH_FIELD(before, stack_top) == BH_FIELD(after, stack_top) &&
+	       BH_FIELD(before, counter) == BH_FIELD(after, counter);
 }
 
 bool bh_header_kept_stack(const struct bh_header *before, const struct bh_header *after)

@@ -52,7 +52,14 @@ bool bh_header_is_on_dirty_scheduler(const struct bh_header *header);
 bool bh_header_is_active(const struct bh_header *header); // running, or wants to
 // Whether the process was still at both copies and did not run between them.
 bool bh_header_stayed_still(const struct bh_header *before, const struct bh_header *after);
-// The same for its return addresses alone, which a collection leaves in place until it ends.
+// Whether it is in a built-in function that takes many time slices and forbids collections, as
+// binary_to_term/1 does for a large term. No Erlang code runs, so no term that it can reach
+// changes.
+bool bh_header_is_in_long_call(const struct bh_header *header);
+// Whether it is in the same such call at both copies, unless a collection came between.
+bool bh_header_stayed_in_call(const struct bh_header *before, const struct bh_header *after);
+// As bh_header_stayed_still, for its return addresses alone, which a collection leaves in place
+// until it ends.
 bool bh_header_kept_stack(const struct bh_header *before, const struct bh_header *after);
 
 // For a process whose thread stands in an allocator, with the stack pointer saved: makes the copy

@@ -397,5 +397,6 @@ const struct bh_column bh_source_columns[] = {
 	BH_NAMED("pause_ms", BH_MILLISECONDS, facts.pause_ns),
 	BH_NAMED("paused_total_ms", BH_MILLISECONDS, facts.paused_total_ns),
 	BH_NAMED("parked_ms", BH_MILLISECONDS, facts.parked_ns),
+	BH_NAMED("parked_total_ms", BH_MILLISECONDS, facts.parked_total_ns),
 	{0},
 };

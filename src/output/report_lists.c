@@ -4,6 +4,17 @@
 
 #include <time.h>
 
+static void put_hold(bh_text *line, const char *what, uint64_t longest_ns, uint64_t total_ns)
+{
+	if (!longest_ns)
+		return;
+	bh_text_printf(line, "; %s for %s", what, bh_show_time(longest_ns).text);
+	if (total_ns != longest_ns)
+		bh_text_add(line, " at most");
+	if (total_ns != longest_ns && total_ns != BH_UNKNOWN)
+		bh_text_printf(line, ", %s in all", bh_show_time(total_ns).text);
+}
+
 void bh_report_heading(const struct bh_report *report)
 {
 	const struct bh_source *source = report->source;
@@ -26,14 +37,10 @@ void bh_report_heading(const struct bh_report *report)
 	if (strcmp(source->kind, "live") != 0 && gmtime_r(&taken_at, &parts) &&
 	    strftime(date, sizeof(date), "%Y-%m-%d %H:%M:%S", &parts))
 		bh_text_printf(&line, ", %s%s of %s UTC", redacted, source->kind, date);
-	if (!facts->pause_ns)
+	if (!facts->pause_ns && !facts->parked_ns)
 		bh_text_add(&line, "; read without a pause");
-	else if (facts->pause_ns == facts->paused_total_ns)
-		bh_text_printf(&line, "; paused for %s", bh_show_time(facts->pause_ns).text);
-	else
-		bh_text_printf(&line, "; paused for %s at most, %s in all",
-			       bh_show_time(facts->pause_ns).text,
-			       bh_show_time(facts->paused_total_ns).text);
+	put_hold(&line, "paused", facts->pause_ns, facts->paused_total_ns);
+	put_hold(&line, "dirty schedulers held", facts->parked_ns, facts->parked_total_ns);
 	bh_page_line(&report->page, BH_DIM, "%s", bh_text_string(&line));
 }
 

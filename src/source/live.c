@@ -28,10 +28,18 @@ void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant)
 		bh_source_warn(&live->source, bh_format("%s", pauses->refusal->message));
 	bh_error_destroy(pauses->refusal);
 	pauses->refusal = NULL;
-	facts->is_consistent = live->capture.image || (is_one_instant && !live->copy_count);
-	facts->pause_ns = pauses->longest_ns;
-	facts->paused_total_ns = pauses->total_ns;
-	facts->parked_ns = pauses->longest_park_ns;
+	facts->is_consistent = live->capture.image ? !live->capture.has_run_while_frozen
+						   : is_one_instant && !live->copy_count;
+	if (live->capture.has_run_while_frozen && !live->copy_count)
+		bh_source_warn(
+			&live->source,
+			bh_format("a thread came back from a system call during the freeze and "
+				  "ran for a moment, since stopping it there would have broken "
+				  "the call"));
+	facts->pause_ns = pauses->budget.stops.longest_ns;
+	facts->paused_total_ns = pauses->budget.stops.total_ns;
+	facts->parked_ns = pauses->budget.parks.longest_ns;
+	facts->parked_total_ns = pauses->budget.parks.total_ns;
 	live->copy_count++;
 }
 
@@ -121,14 +129,62 @@ bool bh_live_gauge(struct bh_live_source *live, bh_allocator_gauges *allocators)
 	return bh_gauge_tables(live->source.stores);
 }
 
-static const struct bh_source_operations operations = {sweep,   list,        load,
-						       destroy, open_stores, check};
+// Says which limit of ours, if any, left a busy process unread.
+static void conclude(struct bh_source *source)
+{
+	const struct bh_pause_budget *budget = &bh_live_source_of(source)->capture.pauses.budget;
+	if (!source->gaps[BH_GAP_BUSY].count || source->options.freeze)
+		return;
+	if (budget->max_park_ns && !bh_pause_budget_left_ns(budget, BH_PARK))
+		bh_source_warn(source,
+			       bh_format("all of --max-park was used; `beamheap proc` spends it "
+					 "on one process"));
+	if (budget->max_pause_ns && bh_pace_quota_cores() > 0)
+		bh_source_warn(source,
+			       bh_format("beamheap runs under a CPU quota, and holds the node's "
+					 "threads only while some of that is sure to be left; from "
+					 "outside the cgroup, as on the host, it can hold them "
+					 "longer"));
+}
+
+static const struct bh_source_operations operations = {
+	.sweep = sweep,
+	.list = list,
+	.load = load,
+	.destroy = destroy,
+	.open_stores = open_stores,
+	.check = check,
+	.conclude = conclude,
+};
 
 struct bh_live_source *bh_live_source_of(struct bh_source *source)
 {
 	return source->operations == &operations
 		       ? BH_CONTAINER(source, struct bh_live_source, source)
 		       : NULL;
+}
+
+void bh_live_inherit_holds(struct bh_live_source *later, const struct bh_pause_budget *earlier)
+{
+	later->capture.pauses.budget.stops = earlier->stops;
+	later->capture.pauses.budget.parks = earlier->parks;
+}
+
+void bh_live_follow(struct bh_source *later, struct bh_source *earlier)
+{
+	struct bh_live_source *live = bh_live_source_of(later);
+	struct bh_live_source *before = bh_live_source_of(earlier);
+	if (live && before && later->facts.os_pid == earlier->facts.os_pid)
+		bh_live_inherit_holds(live, &before->capture.pauses.budget);
+}
+
+static void yield_to_schedulers(pid_t pid)
+{
+	bh_threads threads = {0};
+	bh_scheduler_threads(pid, BH_SCHEDULER, &threads);
+	bh_scheduler_threads(pid, BH_DIRTY_CPU_SCHEDULER, &threads);
+	bh_pace_yield_to(pid, &threads);
+	free(threads.at);
 }
 
 struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options,
@@ -138,6 +194,7 @@ struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options,
 	live->source = (struct bh_source){&operations, "live", .options = *options,
 					  .lock = PTHREAD_MUTEX_INITIALIZER};
 	*source = &live->source;
+	yield_to_schedulers(pid);
 	BH_TRY(bh_capture_init(&live->capture, pid, options));
 	BH_TRY(bh_capture_choose_profile(&live->capture));
 	live->source.facts = (struct bh_facts){

@@ -23,6 +23,10 @@ struct bh_live_source {
 struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options,
 			      struct bh_source **source);
 struct bh_live_source *bh_live_source_of(struct bh_source *source); // NULL for any other
+// Two readings of one node in one run share the budget for holding its threads.
+void bh_live_inherit_holds(struct bh_live_source *later, const struct bh_pause_budget *earlier);
+// Does that if both sources are the same running node. Call it once `earlier` has been read.
+void bh_live_follow(struct bh_source *later, struct bh_source *earlier);
 // Lists the node's tables again, in `source.stores`, and sums up its allocators. False if some
 // tables may be missing. The stores must not have been opened with their blocks.
 bool bh_live_gauge(struct bh_live_source *live, bh_allocator_gauges *allocators);

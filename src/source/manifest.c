@@ -18,6 +18,7 @@ static const struct number fact_numbers[] = {
 	{"pause_ns", offsetof(struct bh_facts, pause_ns)},
 	{"paused_total_ns", offsetof(struct bh_facts, paused_total_ns)},
 	{"parked_ns", offsetof(struct bh_facts, parked_ns)},
+	{"parked_total_ns", offsetof(struct bh_facts, parked_total_ns)},
 };
 
 static const struct number vital_numbers[] = {
@@ -72,6 +73,8 @@ void bh_facts_from_json(const json_t *json, struct bh_facts *facts)
 	facts->is_one_process = json_is_true(json_object_get(json, "one_process"));
 	facts->is_consistent = json_is_true(json_object_get(json, "consistent"));
 	get_numbers(json, fact_numbers, BH_COUNT(fact_numbers), facts);
+	if (!facts->parked_ns)
+		facts->parked_total_ns = 0;
 }
 
 json_t *bh_mappings_to_json(const bh_mappings *mappings)

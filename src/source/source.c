@@ -141,13 +141,15 @@ void bh_source_conclude(struct bh_source *source)
 							? BH_GAP_CUT_OFF
 							: gap)));
 	}
-	if (source->facts.parked_ns)
+	const struct bh_facts *facts = &source->facts;
+	if (facts->parked_ns)
 		bh_source_warn(
 			source,
-			bh_format(
-				"the idle dirty CPU schedulers were held for %s, to park a process "
-				"that kept collecting (--max-park 0 forbids that)",
-				bh_show_time(source->facts.parked_ns).text));
+			bh_format("the idle dirty CPU schedulers were held for %s, to park a "
+				  "process that kept collecting (--max-park 0 forbids that)",
+				  bh_show_time(bh_max(bh_known(facts->parked_total_ns),
+						      facts->parked_ns))
+					  .text));
 }
 
 bool bh_source_is_complete(const struct bh_source *source)

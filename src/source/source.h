@@ -39,7 +39,8 @@ struct bh_facts {
 	bool is_one_process; // the source holds no others
 	bool is_consistent;
 	bool is_redacted; // it has the sizes and shapes of terms, and none of their data
-	uint64_t pause_ns, paused_total_ns, parked_ns;
+	uint64_t pause_ns, paused_total_ns;
+	uint64_t parked_ns, parked_total_ns; // the total may be BH_UNKNOWN in a snapshot
 };
 
 struct bh_source {

@@ -4,8 +4,6 @@
 
 #include "target/memory.h"
 
-#include <sys/types.h>
-
 #define BH_ADDRESS_BITS 48 // x86-64 uses 47, and both give more only to a program that asks
 #define BH_MOST_REGISTERS 34
 
@@ -34,7 +32,3 @@ struct bh_architecture {
 
 const struct bh_architecture *bh_architecture_of(enum bh_processor processor); // not of "other"
 enum bh_processor bh_processor_of_elf(const unsigned char *ident, uint16_t machine);
-
-// For the tracer of a stopped thread: the system call that it is in, or a negative number. False if
-// the thread is gone. Makes system calls and nothing else.
-bool bh_stopped_call(pid_t thread, long *call);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "target/cgroup.h"
 #include "target/pagemap.h"
 #include "target/procfs.h"
 
@@ -11,52 +12,25 @@
 #define NO_LIMIT ((uint64_t)1 << 60) // and above, in cgroup v1
 
 struct cgroup_files {
-	const char *key, *root, *limit, *usage, *reclaimable, *events;
+	const char *controller, *limit, *usage, *reclaimable, *events;
 };
 
 static const struct cgroup_files cgroup_versions[] = {
-	{"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file ",
-	 "memory.events"},
-	{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
-	 "total_inactive_file ", "memory.oom_control"},
+	{"", "memory.max", "memory.current", "inactive_file ", "memory.events"},
+	{"memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file ",
+	 "memory.oom_control"},
 };
-
-// The folder of a program's cgroup, or NULL; `*top` is the length of that of its highest ancestor.
-// In a container the root of the mount is its own group. From a container beside the program's, its
-// group lies outside our mount, and its root is the way.
-static char *find_cgroup(pid_t pid, const struct cgroup_files *files, size_t *top)
-{
-	BH_AUTO_TEXT bh_text membership = {0};
-	bh_procfs_load(pid, "cgroup", &membership);
-	const char *group = strstr(bh_text_string(&membership), files->key);
-	if (!group)
-		return NULL;
-	group += strlen(files->key);
-	char *folder = bh_format("%s%.*s", files->root, (int)strcspn(group, "\n"), group);
-	*top = strlen(files->root);
-	if (pid == getpid() || (!bh_starts_with(group, "/..") && !access(folder, F_OK)))
-		return folder;
-	free(folder);
-	folder = bh_format("/proc/%d/root%s", pid, files->root);
-	*top = strlen(folder);
-	return folder;
-}
-
-static uint64_t cgroup_number(const char *folder, const char *name, const char *key)
-{
-	BH_AUTO_FREE char *path = bh_format("%s/%s", folder, name);
-	return bh_procfs_number(path, key, 0, 10);
-}
 
 static void narrow_room(struct bh_room *room, const struct cgroup_files *files, const char *folder)
 {
 	// Version 1 also tells the limit of ancestors that a container cannot see.
-	uint64_t limit = bh_min(cgroup_number(folder, files->limit, ""),
-				cgroup_number(folder, "memory.stat", "hierarchical_memory_limit "));
+	uint64_t limit =
+		bh_min(bh_cgroup_number(folder, files->limit, "", 0),
+		       bh_cgroup_number(folder, "memory.stat", "hierarchical_memory_limit ", 0));
 	if (limit >= NO_LIMIT)
 		return;
-	uint64_t usage = bh_known(cgroup_number(folder, files->usage, ""));
-	uint64_t cache = bh_known(cgroup_number(folder, "memory.stat", files->reclaimable));
+	uint64_t usage = bh_known(bh_cgroup_number(folder, files->usage, "", 0));
+	uint64_t cache = bh_known(bh_cgroup_number(folder, "memory.stat", files->reclaimable, 0));
 	uint64_t free_bytes = bh_less(limit, bh_less(usage, cache));
 	if (free_bytes < room->free_bytes)
 		*room = (struct bh_room){limit, free_bytes};
@@ -70,14 +44,11 @@ struct bh_room bh_room_of(pid_t pid)
 		room = (struct bh_room){(uint64_t)sysconf(_SC_PHYS_PAGES) * bh_kernel_page_bytes(),
 					available_kib * BH_KIB};
 	for (size_t i = 0; i < BH_COUNT(cgroup_versions); i++) {
-		size_t top = 0;
-		BH_AUTO_FREE char *folder = find_cgroup(pid, &cgroup_versions[i], &top);
-		// A limit may be set on any ancestor.
-		for (char *cut = folder ? strchr(folder, '\0') : NULL; cut;
-		     cut = strrchr(folder + top, '/')) {
-			*cut = '\0';
-			narrow_room(&room, &cgroup_versions[i], folder);
-		}
+		bh_strings folders = {0};
+		bh_cgroup_folders(pid, cgroup_versions[i].controller, &folders);
+		BH_EACH(folder, folders)
+			narrow_room(&room, &cgroup_versions[i], *folder);
+		bh_strings_deinit(&folders);
 	}
 	return room;
 }
@@ -96,11 +67,13 @@ int bh_oom_kills_open(pid_t pid)
 {
 	int fd = -1;
 	for (size_t i = 0; i < BH_COUNT(cgroup_versions) && fd < 0; i++) {
-		size_t top = 0;
-		BH_AUTO_FREE char *folder = find_cgroup(pid, &cgroup_versions[i], &top);
+		bh_strings folders = {0};
+		bh_cgroup_folders(pid, cgroup_versions[i].controller, &folders);
 		BH_AUTO_FREE char *path =
-			folder ? bh_format("%s/%s", folder, cgroup_versions[i].events) : NULL;
+			folders.count ? bh_format("%s/%s", *folders.at, cgroup_versions[i].events)
+				      : NULL;
 		fd = path ? bh_procfs_open(0, path) : -1;
+		bh_strings_deinit(&folders);
 	}
 	return fd;
 }

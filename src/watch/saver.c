@@ -189,9 +189,10 @@ static _Noreturn void run_child(struct bh_saver *saver, pid_t target)
 		set_problem(saver->result, error->message);
 	// Waiting for the disk is ours to do, so that the samples of a trigger outlive the machine.
 	bh_ring_flush(saver->ring);
-	// The next save knows nothing of our stops, so the node gets its rest from them here.
+	// The next save knows nothing of our holds, so the node gets its rest from them here.
 	if (source)
-		bh_sleep(bh_less(bh_live_source_of(source)->capture.pauses.next_ns[BH_STOP],
+		bh_sleep(bh_less(bh_pause_budget_rested_ns(
+					 &bh_live_source_of(source)->capture.pauses.budget),
 				 bh_now_ns()));
 	_exit(0);
 }

@@ -180,6 +180,7 @@ export interface Source {
   os_pid: Quantity;
   taken_at: Quantity;
   pause_ms: number;
+  parked_ms: number;
   /** Nothing was left unread. */
   complete?: boolean;
 }

@@ -18,6 +18,7 @@ function sourceOf({ node, recording, trace }: Report): Source {
       otp_release: numberOf(start, "otp_release"),
       taken_at: numberOf(start, "started_at"),
       pause_ms: 0,
+      parked_ms: 0,
     }
   );
 }
@@ -29,12 +30,13 @@ export function subjectOf(report: Report): string {
 }
 
 export function header(report: Report, tabs: HTMLElement[]): HTMLElement {
-  const { kind, otp_release, taken_at, pause_ms } = sourceOf(report);
+  const { kind, otp_release, taken_at, pause_ms, parked_ms } = sourceOf(report);
   const facts = [
     otp_release && `OTP ${otp_release}`,
     `${report.node?.is_redacted && !report.recording ? "redacted " : ""}${KINDS[kind] ?? kind}`,
     report.node?.crash?.date ?? (taken_at && date(taken_at)),
     pause_ms && `paused for ${duration(pause_ms)} at most`,
+    parked_ms && `dirty schedulers held for ${duration(parked_ms)} at most`,
   ];
   const theme = el("button", {
     type: "button",

@@ -150,6 +150,11 @@ static void open_snapshot(struct reading *reading, const struct bh_folder_file *
 		ours->facts.pause_ns = bh_max(ours->facts.pause_ns, snapshot->facts.pause_ns);
 		ours->facts.paused_total_ns += snapshot->facts.paused_total_ns;
 		ours->facts.parked_ns = bh_max(ours->facts.parked_ns, snapshot->facts.parked_ns);
+		ours->facts.parked_total_ns =
+			bh_max(ours->facts.parked_total_ns, snapshot->facts.parked_total_ns) ==
+					BH_UNKNOWN
+				? BH_UNKNOWN
+				: ours->facts.parked_total_ns + snapshot->facts.parked_total_ns;
 		snapshot->facts.parked_ns = 0; // to be warned of once
 		bh_source_conclude(snapshot);
 		BH_EACH(warning, snapshot->warnings)

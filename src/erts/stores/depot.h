@@ -27,12 +27,6 @@ struct bh_scene {
 	bool is_running; // so that waiting shows what lasts
 };
 
-struct bh_scheduler {
-	bh_addr address;
-	enum bh_scheduler_type kind;
-	uint64_t number;
-};
-
 struct bh_instance {
 	bh_addr address;
 	uint16_t allocator, number;
@@ -58,7 +52,7 @@ struct bh_depot {
 	struct bh_globals globals;
 	struct bh_bench *benches; // one for each job
 
-	BH_VEC(struct bh_scheduler) schedulers;
+	bh_schedulers schedulers;
 	uint64_t scheduler_bytes;
 	uint64_t tree_root, hash_segments; // offsets in a table
 	uint64_t name_table_bytes;

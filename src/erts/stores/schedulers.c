@@ -3,55 +3,16 @@
 #include "erts/header.h"
 #include "erts/stores/depot.h"
 
-#define CACHE_LINE 64
-#define SMALLEST_DATA (16 * BH_KIB)
-#define LARGEST_DATA (64 * BH_KIB)
-#define MOST_SCHEDULERS 1024
 #define SEARCHED_STACK_WORDS 4096
 
-static bool is_scheduler(const uint64_t *words, enum bh_scheduler_type kind, uint64_t number)
-{
-	bool is_dirty = kind != BH_TYPE_NORMAL;
-	return (uint32_t)words[BH_SCHEDULER_TYPE] == kind &&
-	       words[is_dirty ? BH_SCHEDULER_DIRTY_NUMBER : BH_SCHEDULER_NUMBER] == number &&
-	       !words[is_dirty ? BH_SCHEDULER_NUMBER : BH_SCHEDULER_DIRTY_NUMBER] &&
-	       bh_may_be_address(words[BH_SCHEDULER_REGISTERS]) &&
-	       (is_dirty ? bh_may_be_address(words[BH_SCHEDULER_SHADOW_PROCESS])
-			 : !words[BH_SCHEDULER_SHADOW_PROCESS]);
-}
-
-static bool has_scheduler(struct bh_depot *depot, struct bh_scheduler scheduler)
-{
-	uint64_t words[BH_SCHEDULER_HEAD_WORDS];
-	return bh_read(&depot->benches->cache.memory, scheduler.address, sizeof(words), words) &&
-	       is_scheduler(words, scheduler.kind, scheduler.number);
-}
-
-// Those of each kind lie in an array, so the distance to the second is the size of all.
 bool bh_list_schedulers(struct bh_depot *depot)
 {
-	depot->schedulers.count = 0;
 	bh_cache_forget(&depot->benches->cache);
-	BH_EACH(glimpse, depot->globals.glimpses) {
-		enum bh_scheduler_type kind = (uint32_t)glimpse->words[BH_SCHEDULER_TYPE];
-		if (kind > BH_TYPE_DIRTY_IO || !is_scheduler(glimpse->words, kind, 1))
-			continue;
-		BH_PUSH(depot->schedulers, (struct bh_scheduler){glimpse->address, kind, 1});
-		for (uint64_t size = SMALLEST_DATA; size <= LARGEST_DATA && !depot->scheduler_bytes;
-		     size += CACHE_LINE) {
-			if (has_scheduler(depot,
-					  (struct bh_scheduler){glimpse->address + size, kind, 2}))
-				depot->scheduler_bytes = size;
-		}
-	}
+	bh_find_schedulers(&depot->globals, &depot->benches->cache.memory, &depot->schedulers,
+			   &depot->scheduler_bytes);
 	bool has_normal = false;
-	for (size_t i = 0, count = depot->schedulers.count; i < count; i++) {
-		struct bh_scheduler next = depot->schedulers.at[i];
-		has_normal |= next.kind == BH_TYPE_NORMAL;
-		while (next.address += depot->scheduler_bytes,
-		       ++next.number <= MOST_SCHEDULERS && has_scheduler(depot, next))
-			BH_PUSH(depot->schedulers, next);
-	}
+	BH_EACH(scheduler, depot->schedulers)
+		has_normal |= scheduler->kind == BH_TYPE_NORMAL;
 	// Those that are not on a thread's stack are in a block of the heaps' allocator.
 	BH_EACH(scheduler, depot->schedulers)
 		bh_claim_around(&depot->claims,
@@ -65,8 +26,7 @@ static bool read_current(struct bh_depot *depot, const struct bh_scheduler *sche
 			 struct bh_header *header, char *bytes)
 {
 	*header = (struct bh_header){
-		depot->vm,
-		bh_peek(depot->memory, scheduler->address + BH_SCHEDULER_PROCESS * BH_WORD), bytes};
+		depot->vm, bh_scheduler_current(depot->memory, scheduler->address), bytes};
 	return header->address &&
 	       bh_read(depot->memory, header->address, depot->vm->profile.process_size, bytes);
 }
