@@ -1,4 +1,5 @@
 // The ways in: an injected dlopen, LD_PRELOAD, or erlang:load_nif/2. And the way out.
+#include "handover.h"
 #include "keeper.h"
 #include "libraries.h"
 #include "table.h"
@@ -13,12 +14,13 @@
 
 #define LAUNCH_WAIT (5 * SECOND)
 #define EXIT_WAIT (2 * SECOND)
+#define SMALL_TAG 15
 
 struct probe probe;
 
 static bool is_ready;
 
-// The seals keep anyone from shrinking the file under the VM. Its size is what says it is ready.
+// The seals keep anyone from shrinking the file under the VM.
 static bool make_channel(void)
 {
 	struct rlimit limit; // exceeding it is a signal
@@ -48,8 +50,11 @@ static bool set_up(bool is_starting)
 		return false;
 	if (!madvise(probe.session, sizeof(*probe.session), MADV_WIPEONFORK) && find_own_places() &&
 	    make_channel()) {
-		if (start_keeper(is_starting))
+		probe.inbox.mark = (uintptr_t)&probe.inbox ^ BH_INBOX_MARK;
+		if (start_keeper(is_starting)) {
+			probe.channel->inbox = (uintptr_t)&probe.inbox;
 			return true;
+		}
 		munmap(probe.channel, sizeof(*probe.channel));
 		close(probe.channel_fd);
 	}
@@ -70,13 +75,17 @@ static void clean_environment(void)
 }
 
 // Open for reading too, so that a tracer that has ended causes no SIGPIPE.
-static void await_tracer(const char *pipe)
+static void await_tracer(const char *launch)
 {
+	uint64_t invitation = 0;
+	const char *pipe = launch;
+	for (; *pipe >= '0' && *pipe <= '9'; pipe++)
+		invitation = invitation * 10 + (uint64_t)(*pipe - '0');
 	int fd = open(pipe, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	pid_t pid = getpid();
 	if (fd < 0)
 		return;
-	allow_reads();
+	hand_over_memory(invitation);
 	if (write(fd, &pid, sizeof(pid)) == sizeof(pid))
 		wait_while(&probe.channel->order_number, 0, LAUNCH_WAIT);
 	close(fd);
@@ -87,11 +96,11 @@ __attribute__((constructor)) static void on_load(void)
 	if (!is_in_vm())
 		return;
 	int error = errno;
-	const char *pipe = getenv(BH_LAUNCH_VARIABLE);
-	is_ready = set_up(pipe);
-	if (pipe && is_ready)
-		await_tracer(pipe);
-	if (pipe)
+	const char *launch = getenv(BH_LAUNCH_VARIABLE);
+	is_ready = set_up(launch);
+	if (launch && is_ready)
+		await_tracer(launch);
+	if (launch)
 		clean_environment();
 	errno = error;
 }
@@ -108,14 +117,16 @@ __attribute__((destructor)) static void on_exit_of_vm(void)
 	wait_while(&probe.channel->order_number, number, EXIT_WAIT);
 }
 
+// The argument is the invitation, as a small integer.
 static int load(void *environment, void **data, uint64_t argument)
 {
 	(void)environment;
 	(void)data;
-	(void)argument;
-	if (is_ready)
-		allow_reads();
-	return !is_ready;
+	if (!is_ready)
+		return 1;
+	hand_over_memory(argument % 16 == SMALL_TAG ? argument / 16 : 0);
+	probe.channel->invited_ns = now_ns();
+	return 0;
 }
 
 static int upgrade(void *environment, void **data, void **old_data, uint64_t argument)

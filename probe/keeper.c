@@ -20,10 +20,8 @@
 #define THOROUGH_TICKS 10
 #define START_WAIT (5 * SECOND)
 #define START_STEP (MILLISECOND / 10)
-#define READER_WAIT (5 * SECOND)
 
 static bool is_vm_starting;
-static _Atomic uint64_t reads_allowed_ns; // or 0
 
 static bool has_tracer(void)
 {
@@ -41,12 +39,13 @@ static void end_session(void)
 	probe.session->is_on = false;
 	for (; probe.guests; nap(MILLISECOND))
 		ring(&channel->is_released);
+	end_peeking();
 	madvise(probe.session, sizeof(*probe.session), MADV_DONTNEED);
 	madvise(channel->event_states, sizeof(*channel) - offsetof(struct bh_channel, event_states),
 		MADV_REMOVE);
 }
 
-static enum bh_refusal begin_session(struct bh_order order)
+static enum bh_refusal begin_session(struct bh_order order, const struct bh_probe_layout *layout)
 {
 	struct bh_channel *channel = probe.channel;
 	order.hold_ms = order.hold_ms < BH_LONGEST_HOLD_MS ? order.hold_ms : BH_LONGEST_HOLD_MS;
@@ -57,10 +56,13 @@ static enum bh_refusal begin_session(struct bh_order order)
 	is_vm_starting = false;
 	if (refusal)
 		return refusal;
+	if (!begin_peeking())
+		return BH_NO_SAFE_READS;
 	channel->knows_schedulers = probe.scheduler_data != NULL;
 	channel->dropped_events = channel->dropped_samples = 0;
 	channel->is_released = 0;
 	probe.session->order = order;
+	probe.session->layout = *layout;
 	probe.session->is_on = true;
 	scan_libraries(true);
 	hook_table(order.wants_samples);
@@ -73,34 +75,19 @@ static void take_order(void)
 	uint32_t number = channel->order_number;
 	if (number == channel->order_answer)
 		return;
-	struct bh_order order = channel->order;
+	struct bh_inbox inbox = probe.inbox;
+	probe.inbox.order = (struct bh_order){0};
 	end_session();
-	channel->refusal = order.is_on ? begin_session(order) : BH_ACCEPTED;
+	channel->refusal =
+		inbox.order.is_on ? begin_session(inbox.order, &inbox.layout) : BH_ACCEPTED;
 	channel->order_answer = number;
 	wake(&channel->order_answer);
 }
 
-static void serve_read(void)
-{
-	struct bh_channel *channel = probe.channel;
-	uint32_t number = channel->read_number;
-	if (number == channel->read_answer)
-		return;
-	uint64_t size = channel->read_size;
-	channel->is_read = reads_allowed_ns && size <= sizeof(channel->window) &&
-			   copy_to_channel(channel->window, channel->read_address, size);
-	channel->read_answer = number;
-	wake(&channel->read_answer);
-}
-
 static void tick(uint64_t count)
 {
-	uint64_t allowed_ns = reads_allowed_ns;
 	if (!has_tracer()) {
 		end_session();
-		if (now_ns() > allowed_ns + READER_WAIT &&
-		    atomic_compare_exchange_strong(&reads_allowed_ns, &allowed_ns, 0))
-			probe.channel->serves_reads = false;
 	} else if (probe.session->is_on) {
 		scan_libraries(count % THOROUGH_TICKS == 0);
 		relax_countdowns();
@@ -113,7 +100,6 @@ static void *keep(void *unused)
 	for (uint64_t ticks = 0, next_ns = 0;;) {
 		uint32_t bell = probe.channel->probe_bell;
 		take_order();
-		serve_read();
 		if (atomic_exchange(&probe.wants_scan, false)) {
 			if (probe.session->is_on)
 				scan_libraries(false);
@@ -123,8 +109,7 @@ static void *keep(void *unused)
 			tick(++ticks);
 			next_ns = now_ns() + TICK;
 		}
-		wait_on(&probe.channel->probe_bell, bell,
-			probe.session->is_on || reads_allowed_ns ? TICK : FOR_EVER);
+		wait_on(&probe.channel->probe_bell, bell, probe.session->is_on ? TICK : FOR_EVER);
 	}
 	return unused;
 }
@@ -147,11 +132,4 @@ bool start_keeper(bool is_starting)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&settings);
 	return is_started;
-}
-
-void allow_reads(void)
-{
-	reads_allowed_ns = now_ns();
-	probe.channel->serves_reads = true;
-	ring(&probe.channel->probe_bell);
 }

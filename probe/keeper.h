@@ -6,5 +6,3 @@
 
 // With `is_starting`, the VM has yet to fill its table, and the first order waits for that.
 bool start_keeper(bool is_starting);
-// Serves reads to the tracer that is waiting, until it ends.
-void allow_reads(void);

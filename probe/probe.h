@@ -41,6 +41,7 @@ struct extent {
 struct session {
 	_Alignas(PAGE) _Atomic bool is_on;
 	struct bh_order order;
+	struct bh_probe_layout layout;
 	_Alignas(64) _Atomic uint32_t next_event, sample_count;
 	_Atomic uint64_t last_sample, busy_benches;
 	_Atomic bool has_held;
@@ -58,12 +59,15 @@ struct session {
 		uint64_t frame_index; // its .eh_frame_hdr
 	} libraries[MOST_LIBRARIES];
 	_Atomic uint64_t rules[1 << RULE_BITS][2];
+	char benches[BH_BENCHES][BH_BENCH_BYTES];
 };
 
 struct probe {
 	struct session *session;
 	struct bh_channel *channel;
 	int channel_fd;
+	int memory_fd; // during an order; see peek.h
+	struct bh_inbox inbox;
 	struct extent own_code, vm_code, vm_data;
 	struct extent calloc_code;     // the C library's, if it imports that from itself
 	void *(*scheduler_data)(void); // or NULL

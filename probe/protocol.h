@@ -3,15 +3,25 @@
 //
 // The *tracer* is whoever holds the lock on the file. The kernel drops that lock however its holder
 // ends, and the probe then unhooks.
+//
+// Any program of the node's user can open the channel, even where it may not read the node. So none
+// of the node's data passes through it, and nothing in it steers a read. The tracer writes its
+// orders into the probe's own memory, which takes the right to trace the node or its invitation.
 #pragma once
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
-#define BH_CHANNEL_NAME "beamheap-channel-2"
+#define BH_CHANNEL_NAME "beamheap-channel-3"
 #define BH_PROBE_MODULE "beamheap_probe"
-// For a command that beamheap starts: a pipe, to which a VM writes its pid before it waits.
+// For a command that beamheap starts: the invitation in decimal, and then the path of a pipe, to
+// which a VM writes its pid before it waits.
 #define BH_LAUNCH_VARIABLE "BEAMHEAP_LAUNCH"
+#define BH_INVITATION_PID_BITS 24 // its lowest
+#define BH_INBOX_MARK 0x786f626e69206862U
 
 #define BH_ERLANG_FRAMES 32
 #define BH_NATIVE_FRAMES 24
@@ -20,7 +30,6 @@
 #define BH_SAMPLE_SLOTS 16384
 #define BH_BENCHES 64
 #define BH_BENCH_BYTES 2048
-#define BH_WINDOW_BYTES (256 << 10)
 #define BH_LONGEST_HOLD_MS 60000
 
 // The entries of the VM's table of allocators, from OTP 24. The first is unused there.
@@ -67,10 +76,19 @@ struct bh_order {
 	uint32_t is_on;
 };
 
+// In the probe's own memory.
+struct bh_inbox {
+	// Its address xor BH_INBOX_MARK, since anyone can change the address in the channel.
+	uint64_t mark;
+	struct bh_probe_layout layout;
+	struct bh_order order; // the probe clears it when it takes it
+};
+
 enum bh_refusal {
 	BH_ACCEPTED,
 	BH_UNKNOWN_CODE,  // enif_alloc and its kin do not read the table as expected
 	BH_FOREIGN_TABLE, // an entry does not point into the VM
+	BH_NO_SAFE_READS, // /proc/self/mem does not open
 };
 
 enum bh_scheduler_kind {
@@ -122,18 +140,14 @@ struct bh_channel {
 	_Atomic uint32_t probe_bell, tracer_bell;
 	_Atomic uint32_t is_tracer_asleep;
 
-	// The tracer writes an order and then its number; the probe answers with the same number.
-	struct bh_order order;
-	struct bh_probe_layout layout;
+	_Atomic uint64_t inbox;      // its address; 0 until the probe is ready
+	_Atomic uint64_t invited_ns; // when the node last loaded it as a NIF; monotonic
+
+	// The tracer fills the inbox and then counts up here; the probe answers with the same
+	// number. With an empty inbox, that ends the trace.
 	_Atomic uint32_t order_number, order_answer;
 	uint32_t refusal;
 	uint32_t knows_schedulers; // without them, no process is named
-
-	// The same for reads into `window`, which an injected probe does not serve.
-	_Atomic uint32_t serves_reads;
-	uint64_t read_address, read_size;
-	_Atomic uint32_t read_number, read_answer;
-	uint32_t is_read;
 
 	_Atomic uint32_t is_released;     // ends a hold
 	_Atomic uint32_t is_exiting;      // the VM waits a moment for the order to be withdrawn
@@ -147,6 +161,16 @@ struct bh_channel {
 	// This is state and not a stream, so a slow tracer cannot mistake a block for a leak.
 	_Atomic uint64_t sample_numbers[BH_SAMPLE_SLOTS];
 	struct bh_sighting samples[BH_SAMPLE_SLOTS];
-	char benches[BH_BENCHES][BH_BENCH_BYTES]; // the probe's own
-	char window[BH_WINDOW_BYTES];
+	// Used only in a node that is not dumpable; see peek.h.
+	char benches[BH_BENCHES][BH_BENCH_BYTES];
 };
+
+// The abstract socket on which the tracer that gave an invitation listens. Returns its size.
+static inline socklen_t bh_invitation_address(uint64_t invitation, struct sockaddr_un *address)
+{
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX, .sun_path = "\0beamheap-"};
+	size_t size = sizeof("\0beamheap-") - 1;
+	for (int shift = 60; shift >= 0; shift -= 4)
+		address->sun_path[size++] = "0123456789abcdef"[invitation >> shift & 15];
+	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size);
+}

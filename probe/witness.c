@@ -287,7 +287,7 @@ __attribute__((noinline)) void witness(struct bh_sighting *sighting)
 	kernel_call(SYS_prctl, PR_GET_NAME, (uintptr_t)sighting->thread, 0, 0);
 	if (!peeker_init(&peeker))
 		return;
-	struct call call = {probe.channel->layout};
+	struct call call = {probe.session->layout};
 	call.scheduler = probe.scheduler_data ? (uintptr_t)probe.scheduler_data() : 0;
 	if (call.scheduler)
 		find_process(&peeker, &call);

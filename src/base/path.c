@@ -327,6 +327,20 @@ int bh_path_read_any(const char *path)
 	return fd;
 }
 
+bool bh_path_status(int root, int folder, const char *path, struct stat *status)
+{
+	struct bh_location place = nowhere;
+	char none[] = "";
+	bool is_found = root >= 0 &&
+			walk_path(&(struct walk){.root = root, .root_path = none},
+				  &(struct bh_location){.folder = folder, .path = none}, path,
+				  FOLLOWED_AT_END, &place) &&
+			place.file >= 0;
+	*status = place.status;
+	bh_location_deinit(&place);
+	return is_found;
+}
+
 int bh_path_create(const char *path, int flags)
 {
 	struct bh_location place;

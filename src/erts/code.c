@@ -5,6 +5,7 @@
 
 #define HEADER_ATTRIBUTES 8 // then their size
 #define HEADER_LITERALS 56
+#define CHECKSUM_REACH 12 // words
 #define FUNCTION_MFA 16
 #define MOST_FUNCTIONS ((uint64_t)1 << 22)
 #define LONGEST_FILE_NAME 4096
@@ -204,6 +205,19 @@ bool bh_code_attributes(struct bh_vm *vm, bh_addr header, bh_text *chunk)
 	BH_RESERVE(*chunk, place[1]);
 	chunk->count = place[1];
 	return bh_read(vm->node.memory, place[0], place[1], chunk->at);
+}
+
+// The pointer to it comes a few words after that to the literals; how many depends on the release.
+bool bh_code_has_checksum(struct bh_vm *vm, bh_addr header, struct bh_bytes checksum)
+{
+	BH_AUTO_FREE char *own = bh_alloc(checksum.size, 1);
+	for (size_t i = 1; i <= CHECKSUM_REACH; i++) {
+		bh_addr place = bh_peek(vm->node.memory, header + HEADER_LITERALS + i * BH_WORD);
+		if (bh_read(vm->node.memory, place, checksum.size, own) &&
+		    !memcmp(own, checksum.at, checksum.size))
+			return true;
+	}
+	return false;
 }
 
 void bh_code_headers(struct bh_vm *vm, bh_words *headers)

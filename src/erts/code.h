@@ -15,8 +15,10 @@ const struct bh_site *bh_code_call(struct bh_vm *vm, const uint64_t mfa[3]);
 // These take the address of a module's header.
 bh_addr bh_code_literals(struct bh_memory *memory, bh_addr header);
 bh_term bh_code_module(struct bh_vm *vm, bh_addr header);
-// The Attr chunk as it was loaded, which holds the checksum of the code.
+// The Attr chunk as it was loaded.
 bool bh_code_attributes(struct bh_vm *vm, bh_addr header, bh_text *chunk);
+// Whether this is the module's MD5, which the loader took of its file.
+bool bh_code_has_checksum(struct bh_vm *vm, bh_addr header, struct bh_bytes checksum);
 void bh_code_headers(struct bh_vm *vm, bh_words *headers);
 // Appends one of the tables of where modules lie. A module that was purged has a size of 0.
 void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges);

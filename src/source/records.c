@@ -4,10 +4,13 @@
 #include "model/etf.h"
 #include "target/procfs.h"
 
+#include <nettle/md5.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #define LARGEST_BEAM (32 * BH_MIB)
+#define FUN_ENTRY_BYTES 24
+#define ALWAYS_SUMMED 7 // chunks
 
 static struct bh_bytes find_chunk(struct bh_bytes file, const char *name)
 {
@@ -112,6 +115,41 @@ json_t *bh_beam_records(struct bh_bytes file, struct bh_bytes attributes)
 	return records;
 }
 
+// The last word of each entry in the table of funs counts as zero.
+static void add_funs(struct md5_ctx *sum, struct bh_bytes chunk)
+{
+	for (size_t at = 0; at + 4 <= chunk.size; at += 4)
+		md5_update(sum, 4,
+			   (const uint8_t *)(at && at % FUN_ENTRY_BYTES == 0 ? "\0\0\0"
+									     : chunk.at + at));
+}
+
+// The attributes tell only if the compiler made the module's `vsn` from its code, so this takes the
+// sum as the loader does. Each release sums the first so many of these chunks.
+static bool is_loaded(struct bh_vm *vm, bh_addr header, struct bh_bytes file)
+{
+	static const char *const names[] = {"AtU8", "Code", "StrT", "ImpT", "ExpT",
+					    "FunT", "LitT", "Meta", "Recs", "DbgB"};
+	struct md5_ctx sum;
+	md5_init(&sum);
+	for (size_t i = 0; i < BH_COUNT(names); i++) {
+		struct bh_bytes chunk = find_chunk(file, names[i]);
+		if (!strcmp(names[i], "FunT"))
+			add_funs(&sum, chunk);
+		else if (chunk.size)
+			md5_update(&sum, chunk.size, (const uint8_t *)chunk.at);
+		struct md5_ctx so_far = sum;
+		char checksum[MD5_DIGEST_SIZE];
+		md5_digest(&so_far, sizeof(checksum), (uint8_t *)checksum);
+		if (i + 1 >= ALWAYS_SUMMED &&
+		    bh_code_has_checksum(
+			    vm, header,
+			    (struct bh_bytes){.at = checksum, .size = sizeof(checksum)}))
+			return true;
+	}
+	return false;
+}
+
 // It may be compressed.
 static bool load_beam(pid_t pid, const char *path, bh_text *file)
 {
@@ -158,7 +196,10 @@ static json_t *search_folders(struct bh_records *records, bh_term module, const 
 	BH_EACH(folder, records->folders) {
 		BH_AUTO_FREE char *path = bh_format("%s/%s.beam", *folder, name);
 		BH_AUTO_TEXT bh_text file = {0};
-		json_t *found = load_beam(records->pid, path, &file)
+		json_t *found = load_beam(records->pid, path, &file) &&
+						is_loaded(records->vm, header,
+							  (struct bh_bytes){.at = file.at,
+									    .size = file.count})
 					? bh_beam_records((struct bh_bytes){file.at, file.count},
 							  (struct bh_bytes){attributes.at,
 									    attributes.count})

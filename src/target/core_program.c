@@ -18,33 +18,44 @@ void bh_core_program_data(struct bh_core *core, bh_text *data)
 	}
 }
 
-// Linkers put the note just after the program headers. NULL if there is none.
-static char *find_build_id(const char *page)
+// False if it was not dumped.
+static bool read_first_page(struct bh_core *core, char *page)
 {
-	static const char mark[] = {NT_GNU_BUILD_ID, 0, 0, 0, 'G', 'N', 'U', 0};
-	const char *type = memmem(page + 8, BH_PAGE - 8, mark, sizeof(mark));
-	size_t start = type ? (size_t)(type - page) + sizeof(mark) : 0;
-	uint64_t size = type ? bh_load(type - 4, 0, 4) : 0;
-	if (!size || size > bh_min(64, BH_PAGE - start))
-		return NULL;
-	bh_text text = {0};
-	for (size_t i = 0; i < size; i++)
-		bh_text_printf(&text, "%02x", (unsigned char)page[start + i]);
-	return bh_text_take(&text);
-}
-
-// The ELF header itself is passed over, since `strip` changes it.
-static char *compare_first_page(struct bh_core *core, const struct bh_executable *executable)
-{
-	char page[BH_PAGE];
 	const struct bh_mapping *first = core->mappings.at;
 	while (first->inode != core->program->inode)
 		first++;
-	if (first->offset || executable->size < BH_PAGE ||
-	    !bh_read(&core->memory, first->span.start, sizeof(page), page))
-		return NULL;
-	BH_AUTO_FREE char *dumped = find_build_id(page);
-	BH_AUTO_FREE char *own = find_build_id(executable->bytes);
+	return !first->offset && bh_read(&core->memory, first->span.start, BH_PAGE, page);
+}
+
+// The data that is read-only after loading has thousands of pointers to the program's own code and
+// constants, and in another build they lie elsewhere. A few may have been bound at run time.
+static char *compare_pointers(struct bh_core *core, const struct bh_executable *executable)
+{
+	uint64_t count = 0;
+	uint64_t moved_count = 0;
+	struct bh_range table = executable->relocated;
+	uint64_t end = bh_span_end(executable->data) - executable->bias;
+	for (uint64_t at = 0; at + BH_WORD <= table.span.size; at += BH_WORD) {
+		uint64_t own = bh_load(table.bytes, at, BH_WORD);
+		uint64_t dumped = bh_peek(&core->memory, table.span.start + at);
+		if (!own || !dumped || dumped - executable->bias >= end)
+			continue;
+		count++;
+		moved_count += dumped - executable->bias != own;
+	}
+	return moved_count * 100 > count
+		       ? bh_format("its code and constants do not lie where the core points")
+		       : NULL;
+}
+
+// The ELF header itself is passed over, since `strip` changes it.
+static char *compare_contents(struct bh_core *core, const struct bh_executable *executable)
+{
+	char page[BH_PAGE];
+	if (executable->size < BH_PAGE || !read_first_page(core, page))
+		return compare_pointers(core, executable);
+	BH_AUTO_FREE char *dumped = bh_build_id(page);
+	BH_AUTO_FREE char *own = bh_build_id(executable->bytes);
 	if (dumped || own)
 		return dumped && own && !strcmp(dumped, own)
 			       ? NULL
@@ -53,7 +64,7 @@ static char *compare_first_page(struct bh_core *core, const struct bh_executable
 	size_t skipped = sizeof(Elf64_Ehdr);
 	return memcmp(page + skipped, executable->bytes + skipped, BH_PAGE - skipped) != 0
 		       ? bh_format("its program headers differ from those in the core")
-		       : NULL;
+		       : compare_pointers(core, executable);
 }
 
 static bool lies_as_mapped(const struct bh_core *core, const struct bh_executable *executable,
@@ -69,7 +80,7 @@ char *bh_core_compare(struct bh_core *core, const struct bh_executable *executab
 {
 	if (executable->processor != core->processor)
 		return bh_format("it is not for %s", bh_architecture_of(core->processor)->name);
-	char *difference = compare_first_page(core, executable);
+	char *difference = compare_contents(core, executable);
 	const struct bh_mapping *data = bh_mappings_find(&core->mappings, executable->data.start);
 	bool fits = core->is_of_emulator ? data && data->inode == core->program->inode
 					 : lies_as_mapped(core, executable, executable->data.start,

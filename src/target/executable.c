@@ -12,29 +12,23 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-static bh_addr entry_point(pid_t pid)
-{
-	BH_AUTO_TEXT bh_text vector = {0};
-	bh_procfs_load(pid, "auxv", &vector);
-	for (size_t at = 0; at + 2 * BH_WORD <= vector.count; at += 2 * BH_WORD) {
-		if (bh_load(vector.at, at, BH_WORD) == AT_ENTRY)
-			return bh_load(vector.at, at + BH_WORD, BH_WORD);
-	}
-	return 0;
-}
-
 static void find_segments(struct bh_executable *executable, Elf *elf, bh_addr bias)
 {
 	GElf_Phdr segment;
+	executable->bias = bias;
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		struct bh_span span = {bias + segment.p_vaddr, segment.p_memsz};
-		// Code is of no use to us, unless the linker has put the constants with it, in the
-		// first segment, as it does on arm64.
-		if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X && segment.p_offset) ||
-		    !bh_span_holds((struct bh_span){0, executable->size}, segment.p_offset,
+		if (!bh_span_holds((struct bh_span){0, executable->size}, segment.p_offset,
 				   segment.p_filesz))
 			continue;
 		const char *bytes = executable->bytes + segment.p_offset;
+		if (segment.p_type == PT_GNU_RELRO)
+			executable->relocated =
+				(struct bh_range){{span.start, segment.p_filesz}, bytes};
+		// Code is of no use to us, unless the linker has put the constants with it, in the
+		// first segment, as it does on arm64.
+		if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X && segment.p_offset))
+			continue;
 		// Linkers that split the writable segment put the larger part, with the bss, last.
 		if (segment.p_flags & PF_W) {
 			executable->data = span;
@@ -83,7 +77,7 @@ struct bh_error *bh_executable_init(struct bh_executable *executable, pid_t pid)
 	BH_AUTO_FREE char *path = bh_format("/proc/%d/exe", pid);
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? bh_error_system("cannot open the executable of pid %d", pid)
-		      : load(executable, fd, path, entry_point(pid));
+		      : load(executable, fd, path, bh_procfs_auxiliary(pid, AT_ENTRY));
 }
 
 struct bh_error *bh_executable_open(struct bh_executable *executable, const char *path,
@@ -131,4 +125,19 @@ char *bh_executable_hash(const struct bh_executable *executable)
 	XXH128_hash_t hash = XXH3_128bits_digest(state);
 	XXH3_freeState(state);
 	return bh_format("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+}
+
+// Linkers put the note just after the program headers.
+char *bh_build_id(const char *page)
+{
+	static const char mark[] = {NT_GNU_BUILD_ID, 0, 0, 0, 'G', 'N', 'U', 0};
+	const char *type = memmem(page + 8, BH_PAGE - 8, mark, sizeof(mark));
+	size_t start = type ? (size_t)(type - page) + sizeof(mark) : 0;
+	uint64_t size = type ? bh_load(type - 4, 0, 4) : 0;
+	if (!size || size > bh_min(64, BH_PAGE - start))
+		return NULL;
+	bh_text text = {0};
+	for (size_t i = 0; i < size; i++)
+		bh_text_printf(&text, "%02x", (unsigned char)page[start + i]);
+	return bh_text_take(&text);
 }

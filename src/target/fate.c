@@ -1,6 +1,7 @@
 #include "target/fate.h"
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "base/units.h"
 #include "target/pagemap.h"
 #include "target/procfs.h"
@@ -41,13 +42,15 @@ static void find_dump(struct bh_fate *fate)
 	BH_EACH(variable, variables)
 		name = bh_starts_with(*variable, DUMP_VARIABLE) ? *variable + strlen(DUMP_VARIABLE)
 								: name;
-	BH_AUTO_FREE char *link =
-		bh_format("/proc/%d/%s", fate->pid, *name == '/' ? "root" : "cwd");
+	BH_AUTO_FREE char *root = bh_format("/proc/%d/root", fate->pid);
+	BH_AUTO_FREE char *link = bh_format("/proc/%d/cwd", fate->pid);
 	char folder[PATH_MAX] = "";
-	if (*name == '/' || readlink(link, folder, sizeof(folder) - 1) > 0)
+	fate->root = open(root, O_PATH | O_CLOEXEC);
+	if (*name != '/' && readlink(link, folder, sizeof(folder) - 1) > 0)
 		fate->folder = open(link, O_PATH | O_CLOEXEC);
-	fate->dump_name = bh_format("%s", name + strspn(name, "/"));
-	fate->dump_path = bh_format("%s/%s", strcmp(folder, "/") ? folder : "", fate->dump_name);
+	fate->dump_name = bh_format("%s", name);
+	fate->dump_path =
+		bh_format("%s/%s", strcmp(folder, "/") ? folder : "", name + strspn(name, "/"));
 	bh_strings_deinit(&variables);
 }
 
@@ -80,7 +83,8 @@ struct bh_error *bh_fate_init(struct bh_fate *fate, pid_t pid)
 
 void bh_fate_deinit(struct bh_fate *fate)
 {
-	const int files[] = {fate->sizes, fate->handle, fate->folder, fate->cgroup_kills};
+	const int files[] = {fate->sizes, fate->handle, fate->root, fate->folder,
+			     fate->cgroup_kills};
 	for (size_t i = 0; fate->pid && i < BH_COUNT(files); i++) {
 		if (files[i] >= 0)
 			close(files[i]);
@@ -138,8 +142,8 @@ struct bh_ending bh_fate_ending(const struct bh_fate *fate)
 	if ((status < 0 || ending.signal == SIGKILL) && has_seen_a_kill(fate))
 		ending.cause = "oom";
 	struct stat dump;
-	if (!fstatat(fate->folder, fate->dump_name, &dump, 0) && S_ISREG(dump.st_mode) &&
-	    dump.st_mtime + FRESH_DUMP_SECONDS >= time(NULL))
+	if (bh_path_status(fate->root, fate->folder, fate->dump_name, &dump) &&
+	    S_ISREG(dump.st_mode) && dump.st_mtime + FRESH_DUMP_SECONDS >= time(NULL))
 		ending.dump_path = fate->dump_path;
 	return ending;
 }

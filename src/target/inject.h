@@ -13,6 +13,7 @@ struct bh_injector {
 	bh_addr sigreturn;
 };
 
+// Refuses where injection is known to be unsafe, or where a trial on a child of ours ends it.
 struct bh_error *bh_injector_init(struct bh_injector *injector, pid_t pid);
 void bh_injector_deinit(struct bh_injector *injector);
 

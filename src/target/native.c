@@ -1,13 +1,16 @@
 #include "target/native.h"
 
+#include "target/executable.h"
 #include "target/procfs.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define DELETED " (deleted)"
@@ -22,30 +25,104 @@ static int open_mapped(pid_t pid, const char *name)
 	return bh_procfs_open(pid, is_below ? name + size : name);
 }
 
-// A file that has been replaced still has its exported names in the target's memory.
-static int find_elf(Dwfl_Module *module, void **symbols, const char *name, Dwarf_Addr base,
-		    char **file, Elf **elf)
+// The name may now be another file's: after a mount, a change of root or an upgrade. Without a
+// build id it takes the inode, and the first page since other file systems have that number too.
+static bool is_mapped(const struct bh_native *symbols, int fd, bh_addr base)
 {
-	if (strstr(name, DELETED))
-		return dwfl_linux_proc_find_elf(module, symbols, name, base, file, elf);
-	return *name == '/' ? open_mapped(((struct bh_native *)*symbols)->pid, name) : -1;
+	const struct bh_mapping *mapping = bh_mappings_find(&symbols->mappings, base);
+	char loaded[BH_PAGE];
+	char stored[BH_PAGE] = {0};
+	struct stat status;
+	if (!mapping || mapping->offset || fstat(fd, &status) ||
+	    pread(fd, stored, sizeof(stored), 0) <= 0 ||
+	    !bh_read(symbols->memory, base, sizeof(loaded), loaded))
+		return false;
+	BH_AUTO_FREE char *loaded_id = bh_build_id(loaded);
+	BH_AUTO_FREE char *stored_id = bh_build_id(stored);
+	return loaded_id
+		       ? stored_id && !strcmp(loaded_id, stored_id)
+		       : status.st_ino == mapping->inode && !memcmp(loaded, stored, sizeof(loaded));
 }
 
-static int find_debug_file(Dwfl_Module *module, void **symbols, const char *name, Dwarf_Addr base,
-			   const char *file, const char *link, GElf_Word checksum, char **found)
+static int find_elf(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr base,
+		    char **file, Elf **elf)
 {
-	(void)name, (void)base, (void)file, (void)checksum, (void)found;
-	const unsigned char *id = NULL;
-	GElf_Addr place = 0;
-	// A link with a folder asks for a file that several packages share, which has another id.
-	int size = link && strchr(link, '/') ? 0 : dwfl_module_build_id(module, &id, &place);
+	const struct bh_native *symbols = *owner;
+	if (*name != '/')
+		return -1;
+	int fd = open_mapped(symbols->pid, name);
+	if (fd >= 0 && is_mapped(symbols, fd, base))
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	// Only a name of this form has libdwfl read the target's memory and try no file.
+	BH_AUTO_FREE char *in_memory = bh_format("[vdso: %d]", symbols->pid);
+	return dwfl_linux_proc_find_elf(module, owner, in_memory, base, file, elf);
+}
+
+// Gives -1 unless the file has debug information and this build id.
+static int open_debug_file(pid_t pid, const char *path, struct bh_bytes id)
+{
+	int fd = bh_procfs_open(pid, path);
+	Dwarf *debug = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
+	const void *own = NULL;
+	bool is_right = debug &&
+			dwelf_elf_gnu_build_id(dwarf_getelf(debug), &own) == (ssize_t)id.size &&
+			!memcmp(own, id.at, id.size);
+	dwarf_end(debug);
+	if (!is_right && fd >= 0)
+		close(fd);
+	return is_right ? fd : -1;
+}
+
+static int open_by_build_id(pid_t pid, struct bh_bytes id)
+{
 	BH_AUTO_TEXT bh_text path = {0};
 	bh_text_add(&path, "/usr/lib/debug/.build-id/");
-	for (int i = 0; i < size; i++)
-		bh_text_printf(&path, "%s%02x", i == 1 ? "/" : "", id[i]);
+	for (size_t i = 0; i < id.size; i++)
+		bh_text_printf(&path, "%s%02x", i == 1 ? "/" : "", (unsigned char)id.at[i]);
 	bh_text_add(&path, ".debug");
-	return size > 1 ? bh_procfs_open(((struct bh_native *)*symbols)->pid, bh_text_string(&path))
-			: -1;
+	return id.size > 1 ? open_debug_file(pid, bh_text_string(&path), id) : -1;
+}
+
+// Debug information may keep a part in a file that several libraries share. If it does not get that
+// from us, libdw opens the name by itself when it is read: in our root, whatever is there.
+static int open_shared_part(struct bh_native *symbols, Dwfl_Module *module)
+{
+	const char *name = NULL;
+	const void *bits = NULL;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwfl_module_getdwarf(module, &(Dwarf_Addr){0}),
+						    &name, &bits);
+	struct bh_bytes id = {.at = bits, .size = size > 0 ? (size_t)size : 0};
+	int fd = open_by_build_id(symbols->pid, id);
+	if (fd < 0 && id.size && *name == '/')
+		fd = open_debug_file(symbols->pid, name, id);
+	if (fd < 0)
+		*bh_map_at(&symbols->lacking, (uintptr_t)module) = true;
+	return fd;
+}
+
+static int find_debug_file(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr base,
+			   const char *file, const char *link, GElf_Word checksum, char **found)
+{
+	(void)name, (void)base, (void)file, (void)link, (void)checksum, (void)found;
+	struct bh_native *symbols = *owner;
+	// Once the module has debug information, it is the shared part that is asked for.
+	Dwarf_Addr debug_bias = 0;
+	dwfl_module_info(module, NULL, NULL, NULL, &debug_bias, NULL, NULL, NULL);
+	if (debug_bias != (Dwarf_Addr)-1)
+		return open_shared_part(symbols, module);
+	const unsigned char *id = NULL;
+	int size = dwfl_module_build_id(module, &id, &(GElf_Addr){0});
+	return open_by_build_id(
+		symbols->pid,
+		(struct bh_bytes){.at = (const char *)id, .size = size > 0 ? (size_t)size : 0});
+}
+
+static bool has_lines(struct bh_native *symbols, Dwfl_Module *module)
+{
+	return dwfl_module_getdwarf(module, &(Dwarf_Addr){0}) &&
+	       !bh_map_get(&symbols->lacking, (uintptr_t)module);
 }
 
 static int adopt(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr base,
@@ -56,12 +133,14 @@ static int adopt(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr
 	return DWARF_CB_OK;
 }
 
-void bh_native_init(struct bh_native *symbols, pid_t pid)
+void bh_native_init(struct bh_native *symbols, pid_t pid, struct bh_memory *memory)
 {
 	static const Dwfl_Callbacks callbacks = {find_elf, find_debug_file};
-	*symbols = (struct bh_native){pid, dwfl_begin(&callbacks)};
+	*symbols =
+		(struct bh_native){.pid = pid, .memory = memory, .modules = dwfl_begin(&callbacks)};
 	if (!symbols->modules)
 		bh_out_of_memory(0);
+	bh_error_destroy(bh_mappings_init(&symbols->mappings, pid));
 	errno = 0;
 	dwfl_linux_proc_report(symbols->modules, pid);
 	bh_check_for_enomem(); // libdwfl takes a failed allocation for a file without symbols
@@ -75,6 +154,8 @@ void bh_native_deinit(struct bh_native *symbols)
 {
 	dwfl_end(symbols->modules);
 	symbols->modules = NULL;
+	bh_mappings_deinit(&symbols->mappings);
+	bh_map_deinit(&symbols->lacking);
 }
 
 static char *library_name(const char *path)
@@ -163,9 +244,10 @@ void bh_native_describe(struct bh_native *symbols, bh_addr address, bh_native_fr
 		dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL);
 	frame.function = function_name(name && offset < symbol.st_size ? name : NULL);
 	// The VM's own debug information is large, and its lines are of no use to those who run it.
-	Dwfl_Line *row = frame.is_program || bh_is_c_library(frame.library)
-				 ? NULL
-				 : dwfl_module_getsrc(module, address);
+	Dwfl_Line *row =
+		frame.is_program || bh_is_c_library(frame.library) || !has_lines(symbols, module)
+			? NULL
+			: dwfl_module_getsrc(module, address);
 	int line = 0;
 	const char *file = row ? dwfl_lineinfo(row, NULL, &line, NULL, NULL, NULL) : NULL;
 	place(&frame, file, (uint64_t)line);
@@ -182,41 +264,4 @@ void bh_native_frames_deinit(bh_native_frames *frames)
 		free(frame->file);
 	}
 	free(frames->at);
-}
-
-struct search {
-	const char *name;
-	bh_addr found;
-};
-
-static int search_module(Dwfl_Module *module, void **owner, const char *path, Dwarf_Addr base,
-			 void *context)
-{
-	(void)owner, (void)base;
-	struct search *search = context;
-	errno = 0;
-	int count = bh_is_c_library(basename(path)) ? dwfl_module_getsymtab(module) : 0;
-	if (count < 0)
-		bh_check_for_enomem();
-	for (int i = 0; i < count; i++) {
-		GElf_Sym symbol;
-		GElf_Addr address = 0;
-		const char *name =
-			dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
-		if (name && symbol.st_shndx != SHN_UNDEF &&
-		    GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
-		    GELF_ST_BIND(symbol.st_info) != STB_LOCAL &&
-		    bh_bytes_are((struct bh_bytes){name, strcspn(name, "@")}, search->name)) {
-			search->found = address;
-			return DWARF_CB_ABORT;
-		}
-	}
-	return DWARF_CB_OK;
-}
-
-bh_addr bh_native_find(struct bh_native *symbols, const char *name)
-{
-	struct search search = {name};
-	dwfl_getmodules(symbols->modules, search_module, &search, 0);
-	return search.found;
 }

@@ -1,7 +1,10 @@
-// Names for the native code of a running target, from its own files. Nothing is fetched.
+// Names for the native code of a running target, from its own files. Nothing is fetched. A file
+// counts only if it is proved to be the one that is mapped; otherwise there are only the names that
+// the library exports, which are in the target's memory.
 #pragma once
 
-#include "target/memory.h"
+#include "base/map.h"
+#include "target/mappings.h"
 
 #include <sys/types.h>
 
@@ -17,11 +20,14 @@ typedef BH_VEC(struct bh_native_frame) bh_native_frames;
 
 struct bh_native {
 	pid_t pid;
+	struct bh_memory *memory;
+	bh_mappings mappings;
 	struct Dwfl *modules;
+	struct bh_map lacking; // modules whose debug information needs a file that was not found
 };
 
 // Sees the libraries that are loaded now. If the target has ended, there are none.
-void bh_native_init(struct bh_native *symbols, pid_t pid);
+void bh_native_init(struct bh_native *symbols, pid_t pid, struct bh_memory *memory);
 void bh_native_deinit(struct bh_native *symbols);
 
 // Appends a frame for each function that was inlined at an address, and then one for the function
@@ -29,5 +35,3 @@ void bh_native_deinit(struct bh_native *symbols);
 void bh_native_describe(struct bh_native *symbols, bh_addr address, bh_native_frames *frames);
 void bh_native_frames_deinit(bh_native_frames *frames);
 bool bh_is_c_library(const char *library); // or a part of it, or of C++'s
-// A function of the C library, or 0.
-bh_addr bh_native_find(struct bh_native *symbols, const char *name);

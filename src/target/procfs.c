@@ -109,6 +109,17 @@ void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings)
 		BH_PUSH(*strings, bh_format("%s", at));
 }
 
+uint64_t bh_procfs_auxiliary(pid_t pid, uint64_t type)
+{
+	BH_AUTO_TEXT bh_text vector = {0};
+	bh_procfs_load(pid, "auxv", &vector);
+	for (size_t at = 0; at + 2 * sizeof(type) <= vector.count; at += 2 * sizeof(type)) {
+		if (bh_load(vector.at, at, sizeof(type)) == type)
+			return bh_load(vector.at, at + sizeof(type), sizeof(type));
+	}
+	return 0;
+}
+
 int bh_procfs_open(pid_t pid, const char *path)
 {
 	BH_AUTO_FREE char *whole =

@@ -26,6 +26,7 @@ char *bh_procfs_user(pid_t pid);    // the caller frees it
 bool bh_procfs_is_alive(pid_t pid); // a zombie is not
 // A file of strings that end in NUL, such as "cmdline".
 void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings);
+uint64_t bh_procfs_auxiliary(pid_t pid, uint64_t type); // as getauxval gives it there, or 0
 // Opens a plain file by the path that the program would use, or gives -1. Pid 0 is this program.
 int bh_procfs_open(pid_t pid, const char *path);
 bool bh_procfs_is_ours(void); // /proc is mounted, and its pids are those of our namespace

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/spawn.h"
 #include "base/units.h"
+#include "target/dynamic.h"
 #include "target/inject.h"
-#include "target/native.h"
 #include "target/procfs.h"
 #include "trace/image.h"
 
@@ -26,13 +26,25 @@
 #define STEP_WAIT (3 * BH_SECOND)
 #define MEMORY_FILE_FLAGS (MFD_CLOEXEC | MFD_ALLOW_SEALING)
 
-// One that is sealed may be mapped already: an earlier attempt got this far.
+static bool holds(int fd, struct bh_bytes bytes)
+{
+	BH_AUTO_FREE char *own = bh_alloc(bytes.size, 1);
+	errno = EINVAL;
+	return bh_file_read_at(fd, 0, own, bytes.size) && !memcmp(own, bytes.at, bytes.size);
+}
+
+// One that is sealed against writes may be mapped already: an earlier attempt got this far. A new
+// one may have another seal, as it does under vm.memfd_noexec.
 static bool fill(int fd)
 {
 	struct bh_bytes library = bh_probe_library();
-	return fd >= 0 && (fcntl(fd, F_GET_SEALS) > 0 ||
-			   (bh_file_write(fd, library.at, library.size) &&
-			    !fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW)));
+	int seals = fcntl(fd, F_GET_SEALS);
+	if (seals < 0)
+		return false;
+	if (seals & F_SEAL_WRITE)
+		return holds(fd, library);
+	return bh_file_write(fd, library.at, library.size) &&
+	       !fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
 }
 
 // A filter may answer a call with a kill. The JIT makes a memory file of its own where it can,
@@ -62,13 +74,18 @@ static struct bh_error *blocked(pid_t pid, const char *what)
 		"With --via-nif DIR the node loads the probe from a file, as it does any NIF.");
 }
 
+// The node's loader knows a library by its path, and the node may have another build of the probe.
+static char *name_for_build(const char *stem)
+{
+	struct bh_bytes library = bh_probe_library();
+	return bh_format("%s-%016" PRIx64, stem, (uint64_t)XXH3_64bits(library.at, library.size));
+}
+
 static struct bh_error *inject(struct bh_injector *injector, struct bh_link *link,
 			       bh_addr system_call, bh_addr load)
 {
 	pid_t pid = injector->live.pid;
-	struct bh_bytes library = bh_probe_library();
-	BH_AUTO_FREE char *name = bh_format("beamheap-probe-%016" PRIx64,
-					    (uint64_t)XXH3_64bits(library.at, library.size));
+	BH_AUTO_FREE char *name = name_for_build("beamheap-probe");
 	int number = 0;
 	int fd = bh_open_memory_file(pid, name, &number);
 	if (fd < 0)
@@ -89,22 +106,19 @@ static struct bh_error *inject(struct bh_injector *injector, struct bh_link *lin
 	BH_TRY(bh_inject_call(injector, load, 0, path, RTLD_NOW));
 	for (uint64_t end = bh_now_ns() + STEP_WAIT; !link->channel && bh_now_ns() < end;
 	     bh_sleep(BH_MS))
-		BH_TRY(bh_link_init(link, pid, false));
+		BH_TRY(bh_link_init(link, pid, 0));
 	BH_TRY(bh_live_check(&injector->live));
 	return link->channel ? NULL : blocked(pid, "start the probe");
 }
 
 struct bh_error *bh_enter_by_injection(struct bh_link *link, pid_t pid, bool ignores_seccomp)
 {
-	struct bh_native symbols;
-	bh_native_init(&symbols, pid);
-	bh_addr system_call = bh_native_find(&symbols, "syscall");
-	bh_addr load = bh_native_find(&symbols, "dlopen");
-	bh_native_deinit(&symbols);
 	struct bh_injector injector;
 	struct bh_error *error = bh_injector_init(&injector, pid);
 	if (!error && !ignores_seccomp)
 		error = check_seccomp(&injector.live);
+	bh_addr system_call = error ? 0 : bh_dynamic_find(&injector.live, "syscall");
+	bh_addr load = error ? 0 : bh_dynamic_find(&injector.live, "dlopen");
 	if (!error && !(system_call && load))
 		error = bh_error_create(
 			BH_FAILED,
@@ -140,13 +154,14 @@ static struct bh_error *find_stem(const char *folder, char **stem)
 	return error;
 }
 
-struct bh_error *bh_write_nif(const char *folder, char **stem)
+struct bh_error *bh_write_nif(const char *folder, uint64_t invitation, char **stem, char **library)
 {
 	BH_TRY(find_stem(folder, stem));
+	*library = name_for_build(*stem);
 	BH_AUTO_TEXT bh_text module = {0};
-	bh_probe_module(&module);
+	bh_probe_module(invitation, &module);
 	BH_TRY(write_public(*stem, ".beam", (struct bh_bytes){module.at, module.count}));
-	return write_public(*stem, ".so", bh_probe_library());
+	return write_public(*library, ".so", bh_probe_library());
 }
 
 static void make_environment(const struct bh_launch *launch, bh_strings *variables)
@@ -154,8 +169,8 @@ static void make_environment(const struct bh_launch *launch, bh_strings *variabl
 	const char *others = getenv("LD_PRELOAD");
 	BH_PUSH(*variables, bh_format("LD_PRELOAD=/proc/%d/fd/%d%s%s", getpid(), launch->library,
 				      others ? ":" : "", others ? others : ""));
-	BH_PUSH(*variables,
-		bh_format(BH_LAUNCH_VARIABLE "=/proc/%d/fd/%d", getpid(), launch->pipe[1]));
+	BH_PUSH(*variables, bh_format(BH_LAUNCH_VARIABLE "=%" PRIu64 "/proc/%d/fd/%d",
+				      launch->invitation.number, getpid(), launch->pipe[1]));
 	for (char **variable = environ; *variable; variable++) {
 		if (!bh_starts_with(*variable, "LD_PRELOAD=") &&
 		    !bh_starts_with(*variable, BH_LAUNCH_VARIABLE "="))
@@ -168,7 +183,9 @@ struct bh_error *bh_launch_init(struct bh_launch *launch, char *const *command)
 {
 	*launch = (struct bh_launch){.library = memfd_create("beamheap-probe", MEMORY_FILE_FLAGS),
 				     .pipe = {-1, -1}};
-	if (!fill(launch->library) || pipe2(launch->pipe, O_CLOEXEC | O_NONBLOCK))
+	bh_invitation_init(&launch->invitation, true);
+	if (launch->library < 0 || !fill(launch->library) ||
+	    pipe2(launch->pipe, O_CLOEXEC | O_NONBLOCK))
 		return bh_error_system("cannot prepare the probe");
 	bh_strings variables = {0};
 	make_environment(launch, &variables);
@@ -181,6 +198,7 @@ struct bh_error *bh_launch_init(struct bh_launch *launch, char *const *command)
 
 void bh_launch_deinit(struct bh_launch *launch)
 {
+	bh_invitation_deinit(&launch->invitation);
 	close(launch->library);
 	close(launch->pipe[0]);
 	close(launch->pipe[1]);
@@ -192,6 +210,7 @@ void bh_launch_stop_listening(struct bh_launch *launch)
 	int folder = open("/", O_PATH | O_CLOEXEC);
 	dup3(folder, launch->pipe[1], O_CLOEXEC);
 	close(folder);
+	bh_invitation_deinit(&launch->invitation);
 }
 
 pid_t bh_launch_next(struct bh_launch *launch, uint64_t limit_ns)

@@ -49,9 +49,13 @@ enum instruction {
 
 // Operands below 16.
 #define PLAIN(number) ((number) << 4)
-#define INTEGER(number) ((number) << 4 | 1)
 #define ATOM(number) ((number) << 4 | 2)
 #define X(number) ((number) << 4 | 3)
+// An integer in eight bytes, highest first.
+#define BYTE(number, index) (char)((number) >> 8 * (index))
+#define LONG_INTEGER(n)                                                                            \
+	(char)0xd9, BYTE(n, 7), BYTE(n, 6), BYTE(n, 5), BYTE(n, 4), BYTE(n, 3), BYTE(n, 2),        \
+		BYTE(n, 1), BYTE(n, 0)
 #define FUNCTION(label, name, arity)                                                               \
 	LABEL, PLAIN(label), FUNC_INFO, ATOM(MODULE), ATOM(name), PLAIN(arity), LABEL,             \
 		PLAIN((label) + 1)
@@ -68,7 +72,7 @@ static void add_chunk(bh_text *beam, const char *name, const uint32_t *numbers, 
 		BH_PUSH(*beam, 0);
 }
 
-void bh_probe_module(bh_text *beam)
+void bh_probe_module(uint64_t invitation, bh_text *beam)
 {
 	static const char *const atoms[] = {BH_PROBE_MODULE, "load",     "module_info",
 					    "erlang",        "load_nif", "get_module_info"};
@@ -80,9 +84,9 @@ void bh_probe_module(bh_text *beam)
 	// functions.
 	static const uint32_t head[] = {16, 0, SWAP, 7, 3};
 	// clang-format off
-	static const char code[] = {
+	const char code[] = {
 		FUNCTION(1, LOAD, 1),
-			MOVE, INTEGER(0), X(1),
+			MOVE, LONG_INTEGER(invitation), X(1),
 			CALL_EXT_ONLY, PLAIN(2), PLAIN(0),
 		FUNCTION(3, MODULE_INFO, 0),
 			MOVE, ATOM(MODULE), X(0),

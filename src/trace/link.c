@@ -1,7 +1,7 @@
 #include "trace/link.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "target/live.h"
 #include "target/procfs.h"
@@ -11,19 +11,26 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define ANSWER_WAIT (10 * BH_SECOND)
 #define FAREWELL_WAIT BH_SECOND
 #define WAIT_STEP (20 * BH_MS)
 
+static char *memory_file_path(const char *name)
+{
+	return bh_format("/memfd:%s (deleted)", name);
+}
+
 static void list_memory_files(pid_t pid, const char *name, bh_ids *numbers)
 {
 	BH_AUTO_FREE char *path = bh_format("/proc/%d/fd", pid);
-	BH_AUTO_FREE char *wanted = bh_format("/memfd:%s (deleted)", name);
+	BH_AUTO_FREE char *wanted = memory_file_path(name);
 	DIR *folder = opendir(path);
 	for (struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
 		char target[NAME_MAX];
@@ -35,19 +42,44 @@ static void list_memory_files(pid_t pid, const char *name, bh_ids *numbers)
 		closedir(folder);
 }
 
-static int open_number(pid_t pid, uint32_t number)
+// The node can put another file at that number at any time, or give any file that name. So we take
+// hold of the file, look at what we hold, and only then open it.
+static int open_number(pid_t pid, uint32_t number, const char *name)
 {
 	BH_AUTO_FREE char *path = bh_format("/proc/%d/fd/%u", pid, number);
-	return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	BH_AUTO_FREE char *wanted = memory_file_path(name);
+	int held = open(path, O_PATH | O_CLOEXEC);
+	if (held < 0)
+		return -1;
+	BH_AUTO_FREE char *found = bh_path_of(held);
+	struct stat status;
+	struct statfs system;
+	int fd = found && !strcmp(found, wanted) && !fstat(held, &status) &&
+				 S_ISREG(status.st_mode) && !fstatfs(held, &system) &&
+				 system.f_type == TMPFS_MAGIC
+			 ? bh_reopen(held, O_RDWR | O_NONBLOCK)
+			 : -1;
+	close(held);
+	// Any other file of a tmpfs has this one seal from the start.
+	int seals = fd < 0 ? -1 : fcntl(fd, F_GET_SEALS);
+	if (seals >= 0 && seals != F_SEAL_SEAL)
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	return -1;
 }
 
 int bh_open_memory_file(pid_t pid, const char *name, int *number)
 {
 	bh_ids numbers = {0};
+	int fd = -1;
 	list_memory_files(pid, name, &numbers);
-	*number = numbers.count ? (int)numbers.at[0] : -1;
+	for (size_t i = 0; i < numbers.count && fd < 0; i++) {
+		fd = open_number(pid, numbers.at[i], name);
+		*number = (int)numbers.at[i];
+	}
 	free(numbers.at);
-	return *number < 0 ? -1 : open_number(pid, (uint32_t)*number);
+	return fd;
 }
 
 static void wait_on(_Atomic uint32_t *word, uint32_t seen, uint64_t ns)
@@ -63,10 +95,11 @@ static uint32_t ring(_Atomic uint32_t *word)
 	return number;
 }
 
-static bool ask(struct bh_link *link, _Atomic uint32_t *question, _Atomic uint32_t *answer,
-		uint64_t limit_ns)
+// Has the probe look in its inbox.
+static bool ask(struct bh_link *link, uint64_t limit_ns)
 {
-	uint32_t number = ring(question);
+	_Atomic uint32_t *answer = &link->channel->order_answer;
+	uint32_t number = ring(&link->channel->order_number);
 	ring(&link->channel->probe_bell);
 	uint64_t start = bh_now_ns();
 	for (uint32_t seen = 0; (seen = *answer) != number; wait_on(answer, seen, WAIT_STEP)) {
@@ -79,22 +112,8 @@ static bool ask(struct bh_link *link, _Atomic uint32_t *question, _Atomic uint32
 
 static bool read_through(struct bh_memory *self, bh_addr address, size_t size, void *out)
 {
-	struct bh_link *link = BH_CONTAINER(self, struct bh_link, memory);
-	struct bh_channel *channel = link->channel;
-	bool is_read = true;
-	pthread_mutex_lock(&link->lock);
-	for (size_t done = 0; is_read && done < size; done += BH_WINDOW_BYTES) {
-		size_t part = bh_min(size - done, BH_WINDOW_BYTES);
-		channel->read_address = address + done;
-		channel->read_size = part;
-		link->is_mute = link->is_mute || !ask(link, &channel->read_number,
-						      &channel->read_answer, ANSWER_WAIT);
-		is_read = !link->is_mute && channel->is_read;
-		if (is_read)
-			memcpy((char *)out + done, channel->window, part);
-	}
-	pthread_mutex_unlock(&link->lock);
-	return is_read;
+	return bh_file_read_at(BH_CONTAINER(self, struct bh_link, memory)->memory_fd, address, out,
+			       size);
 }
 
 // A file that could shrink would turn our reads into faults.
@@ -115,12 +134,13 @@ static void close_channel(struct bh_link *link)
 	if (link->channel)
 		munmap(link->channel, sizeof(*link->channel));
 	link->channel = NULL;
-	close(link->fd);
+	if (link->fd >= 0)
+		close(link->fd);
 }
 
-struct bh_error *bh_link_init(struct bh_link *link, pid_t pid, bool needs_reads)
+struct bh_error *bh_link_init(struct bh_link *link, pid_t pid, uint64_t invited_ns)
 {
-	*link = (struct bh_link){pid, .memory = {read_through}, .lock = PTHREAD_MUTEX_INITIALIZER};
+	*link = (struct bh_link){.pid = pid, .memory_fd = -1, .memory.read = read_through};
 	BH_AUTO_FREE char *folder = bh_format("/proc/%d/fd/0", pid);
 	if (readlink(folder, &(char){0}, 1) < 0 && errno == EACCES)
 		return bh_live_denied(pid, "trace");
@@ -128,9 +148,10 @@ struct bh_error *bh_link_init(struct bh_link *link, pid_t pid, bool needs_reads)
 	bh_ids numbers = {0};
 	list_memory_files(pid, BH_CHANNEL_NAME, &numbers);
 	for (size_t i = 0; i < numbers.count && !link->channel; i++) {
-		link->fd = open_number(pid, numbers.at[i]);
+		link->fd = open_number(pid, numbers.at[i], BH_CHANNEL_NAME);
 		link->channel = map_channel(link->fd);
-		if (!link->channel || (needs_reads && !link->channel->serves_reads))
+		if (!link->channel || !link->channel->inbox ||
+		    link->channel->invited_ns < invited_ns)
 			close_channel(link);
 	}
 	free(numbers.at);
@@ -146,15 +167,48 @@ void bh_link_deinit(struct bh_link *link)
 {
 	if (!link->channel)
 		return;
-	link->channel->order = (struct bh_order){0};
-	ask(link, &link->channel->order_number, &link->channel->order_answer, FAREWELL_WAIT);
+	ask(link, FAREWELL_WAIT);
 	close_channel(link);
+	if (link->memory_fd >= 0)
+		close(link->memory_fd);
+	link->memory_fd = -1;
 }
 
-struct bh_error *bh_link_order(struct bh_link *link, struct bh_order order)
+// With our own right we do not touch what the node sent, which could be any file.
+struct bh_error *bh_link_admit(struct bh_link *link, int sent_fd)
 {
-	link->channel->order = order;
-	if (!ask(link, &link->channel->order_number, &link->channel->order_answer, ANSWER_WAIT))
+	BH_AUTO_FREE char *path = bh_format("/proc/%d/mem", link->pid);
+	link->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+	if (link->memory_fd < 0 && sent_fd < 0)
+		return errno == EACCES || errno == EPERM ? bh_live_denied(link->pid, "trace")
+							 : bh_error_system("cannot open %s", path);
+	if (link->memory_fd < 0)
+		link->memory_fd = sent_fd;
+	else if (sent_fd >= 0)
+		close(sent_fd);
+	return NULL;
+}
+
+static bool fill_inbox(struct bh_link *link, struct bh_order order)
+{
+	bh_addr address = link->channel->inbox;
+	struct bh_inbox inbox = {
+		.mark = address ^ BH_INBOX_MARK, .layout = link->layout, .order = order};
+	return inbox.mark && bh_peek(&link->memory, address) == inbox.mark &&
+	       pwrite(link->memory_fd, &inbox, sizeof(inbox), (off_t)address) == sizeof(inbox);
+}
+
+struct bh_error *bh_link_order(struct bh_link *link, struct bh_order order,
+			       struct bh_probe_layout layout)
+{
+	link->layout = layout;
+	if (!fill_inbox(link, order))
+		return bh_error_create(BH_FAILED,
+				       bh_procfs_is_alive(link->pid)
+					       ? "cannot write to the probe in pid %d"
+					       : "pid %d exited",
+				       link->pid);
+	if (!ask(link, ANSWER_WAIT))
 		return bh_error_create(
 			BH_FAILED,
 			bh_procfs_is_alive(link->pid)
@@ -167,6 +221,13 @@ struct bh_error *bh_link_order(struct bh_link *link, struct bh_order order)
 						     "else has hooked its allocators",
 						     link->pid),
 				     "If another beamheap is tracing it, end that one first.");
+	if (link->channel->refusal == BH_NO_SAFE_READS)
+		return bh_error_hint(
+			bh_error_create(BH_FAILED,
+					"the probe left pid %d as it was: it cannot open "
+					"/proc/self/mem, through which it reads stacks",
+					link->pid),
+			"The node needs /proc, and a file descriptor to spare.");
 	if (link->channel->refusal)
 		return bh_error_hint(
 			bh_error_create(BH_FAILED,

@@ -18,7 +18,7 @@ struct bh_error *bh_naming_init(struct bh_naming *naming, pid_t pid,
 	BH_TRY(bh_capture_init(capture, pid, options));
 	BH_TRY(bh_capture_choose_profile(capture));
 	bh_cache_init(&naming->cache, capture->memory, false);
-	bh_native_init(&naming->symbols, pid);
+	bh_native_init(&naming->symbols, pid, capture->memory);
 	struct bh_unit constants;
 	bh_executable_constants(&capture->executable, &constants);
 	struct bh_globals globals = {&constants.memory};
@@ -60,7 +60,7 @@ void bh_naming_refresh(struct bh_naming *naming, uint32_t library_changes, bool 
 	if (library_changes != naming->library_changes) {
 		forget(&naming->native_frames);
 		bh_native_deinit(&naming->symbols);
-		bh_native_init(&naming->symbols, capture->live.pid);
+		bh_native_init(&naming->symbols, capture->live.pid, capture->memory);
 		naming->library_changes = library_changes;
 		naming->epoch++;
 	}

@@ -10,6 +10,7 @@
 #include "trace/sites.h"
 
 #include <time.h>
+#include <unistd.h>
 
 #define NAMING_HOLD_MS 500 // names are read from the node, which a failed allocation ends
 #define TICK (50 * BH_MS)
@@ -82,14 +83,14 @@ static bool is_over(struct tracer *tracer)
 static struct bh_error *hook(struct tracer *tracer, const struct bh_profile *profile)
 {
 	const struct bh_trace_plan *plan = tracer->plan;
-	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a new error for NULL
-	tracer->link.channel->layout = bh_probe_layout(profile);
-	BH_TRY(bh_link_order(&tracer->link,
-			     (struct bh_order){plan->min_bytes, plan->allocators, plan->wants_leaks,
-					       plan->snapshot_path
-						       ? (uint32_t)(plan->hold_ns / BH_MS)
-						       : NAMING_HOLD_MS,
-					       true}));
+	struct bh_order order = {
+		.min_bytes = plan->min_bytes,
+		.allocators = plan->allocators,
+		.wants_samples = plan->wants_leaks,
+		.hold_ms = plan->snapshot_path ? (uint32_t)(plan->hold_ns / BH_MS) : NAMING_HOLD_MS,
+		.is_on = true,
+	};
+	BH_TRY(bh_link_order(&tracer->link, order, bh_probe_layout(profile)));
 	tracer->hooked_ns = bh_now_ns();
 	tracer->started_ns = tracer->started_ns ? tracer->started_ns : tracer->hooked_ns;
 	return NULL;
@@ -229,7 +230,8 @@ static void look_at_leaks(struct tracer *tracer, bool is_last)
 static void turn_away(struct tracer *tracer, pid_t pid)
 {
 	struct bh_link link;
-	bh_error_destroy(bh_link_init(&link, pid, false));
+	close(bh_invitation_take(&tracer->launch->invitation, pid));
+	bh_error_destroy(bh_link_init(&link, pid, 0));
 	bh_link_deinit(&link);
 	warn(tracer,
 	     bh_format("the command also started the VM with pid %d, which was not traced", pid));
@@ -317,41 +319,62 @@ static struct bh_error *finish(struct tracer *tracer, struct bh_error *error)
 	return error;
 }
 
-// Where the kernel refuses, a probe that was invited in reads for us.
+// Where the kernel refuses, a probe that was invited in has given us another way.
 static struct bh_error *open_naming(struct tracer *tracer, pid_t pid)
 {
-	const struct bh_channel *channel = tracer->link.channel;
 	bh_naming_deinit(&tracer->naming);
-	tracer->options.stand_in = channel && channel->serves_reads && bh_live_is_denied(pid)
-					   ? &tracer->link.memory
-					   : NULL;
+	tracer->options.stand_in =
+		tracer->link.channel && bh_live_is_denied(pid) ? &tracer->link.memory : NULL;
 	return bh_naming_init(&tracer->naming, pid, &tracer->options);
 }
 
-static struct bh_error *await_nif(struct tracer *tracer, pid_t pid)
+static char *quote(const char *path)
 {
+	bh_text quoted = {0};
+	bh_put_quoted(&quoted, bh_bytes_of(path), '"');
+	return bh_text_take(&quoted);
+}
+
+static struct bh_error *await_nif(struct tracer *tracer, pid_t pid,
+				  struct bh_invitation *invitation)
+{
+	uint64_t asked_ns = bh_now_ns();
 	struct bh_version version;
 	BH_AUTO_FREE char *stem = NULL;
+	BH_AUTO_FREE char *library = NULL;
 	BH_TRY(bh_capture_version(pid, &version));
-	BH_TRY(bh_write_nif(tracer->plan->nif_folder, &stem));
-	BH_AUTO_TEXT bh_text path = {0};
-	bh_put_quoted(&path, bh_bytes_of(stem), '"');
-	const char *quoted = bh_text_string(&path);
+	BH_TRY(bh_write_nif(tracer->plan->nif_folder, invitation->number, &stem, &library));
+	BH_AUTO_FREE char *module = quote(stem);
+	BH_AUTO_FREE char *nif = quote(library);
 	say(tracer,
 	    bh_format("waiting for pid %d to load code, the probe. In its shell, run one of:",
 		      pid));
+	say(tracer, bh_format("  code:load_abs(%s), " BH_PROBE_MODULE ":load(%s).", module, nif));
 	say(tracer,
-	    bh_format("  code:load_abs(%s), " BH_PROBE_MODULE ":load(%s).", quoted, quoted));
-	say(tracer,
-	    bh_format("  :code.load_abs(~c%s); :" BH_PROBE_MODULE ".load(~c%s)", quoted, quoted));
+	    bh_format("  :code.load_abs(~c%s); :" BH_PROBE_MODULE ".load(~c%s)", module, nif));
 	for (; !tracer->link.channel; bh_sleep(TICK)) {
 		if (is_over(tracer) || !bh_procfs_is_alive(pid))
 			return bh_error_create(BH_FAILED, "pid %d %s", pid,
 					       tracer->ending ? "has not loaded the probe"
 							      : "exited");
-		BH_TRY(bh_link_init(&tracer->link, pid, true));
+		BH_TRY(bh_link_init(&tracer->link, pid, asked_ns));
 	}
+	struct bh_error *error = bh_link_admit(&tracer->link, bh_invitation_take(invitation, pid));
+	if (error)
+		return bh_error_hint(
+			error,
+			"The probe did not let this beamheap in. Run it as the node's user, in the "
+			"node's container, with a folder that no other beamheap is using.");
 	return open_naming(tracer, pid);
+}
+
+static struct bh_error *invite(struct tracer *tracer, pid_t pid)
+{
+	struct bh_invitation invitation;
+	bh_invitation_init(&invitation, bh_procfs_inner_pid(pid) == BH_UNKNOWN);
+	struct bh_error *error = await_nif(tracer, pid, &invitation);
+	bh_invitation_deinit(&invitation);
+	return error;
 }
 
 // Nothing is loaded into a node that we cannot read.
@@ -359,13 +382,15 @@ static struct bh_error *attach(struct tracer *tracer, pid_t pid)
 {
 	struct bh_error *error = open_naming(tracer, pid);
 	if (!error)
-		error = bh_link_init(&tracer->link, pid, false);
+		error = bh_link_init(&tracer->link, pid, 0);
 	if (!error)
 		say(tracer, bh_format("trace loads code into pid %d: a probe that hooks its "
 				      "allocators until the trace ends",
 				      pid));
 	if (!error && !tracer->link.channel)
 		error = bh_enter_by_injection(&tracer->link, pid, tracer->plan->ignores_seccomp);
+	if (!error)
+		error = bh_link_admit(&tracer->link, -1);
 	if (error && strstr(error->message, "permission denied")) {
 		BH_AUTO_FREE char *hint = bh_format("%s", error->hint);
 		bh_error_hint(error, "%s Or use --via-nif DIR, which needs no ptrace.", hint);
@@ -376,7 +401,7 @@ static struct bh_error *attach(struct tracer *tracer, pid_t pid)
 struct bh_error *bh_trace_node(const struct bh_trace_plan *plan, pid_t pid)
 {
 	struct tracer tracer = {plan, plan->options, .warnings = json_array()};
-	struct bh_error *error = (plan->nif_folder ? await_nif : attach)(&tracer, pid);
+	struct bh_error *error = (plan->nif_folder ? invite : attach)(&tracer, pid);
 	if (!error)
 		error = hook(&tracer, &tracer.naming.capture.vm->profile);
 	return finish(&tracer, error ? error : follow(&tracer));
@@ -388,9 +413,10 @@ static struct bh_error *join_start(struct tracer *tracer, pid_t pid)
 {
 	struct bh_version version;
 	bh_profiles profiles = {0};
-	BH_TRY(bh_link_init(&tracer->link, pid, false));
+	BH_TRY(bh_link_init(&tracer->link, pid, 0));
 	if (!tracer->link.channel)
 		return bh_error_create(BH_FAILED, "pid %d ended before it could be traced", pid);
+	BH_TRY(bh_link_admit(&tracer->link, bh_invitation_take(&tracer->launch->invitation, pid)));
 	BH_TRY(bh_capture_version(pid, &version));
 	bh_profiles_shipped(&version, &profiles);
 	struct bh_profile guess = profiles.at[0];
@@ -408,9 +434,8 @@ static struct bh_error *join_start(struct tracer *tracer, pid_t pid)
 	}
 	const struct bh_profile *profile = &tracer->naming.capture.vm->profile;
 	struct bh_probe_layout layout = bh_probe_layout(profile);
-	return memcmp(&layout, &tracer->link.channel->layout, sizeof(layout)) != 0
-		       ? hook(tracer, profile)
-		       : NULL;
+	return memcmp(&layout, &tracer->link.layout, sizeof(layout)) != 0 ? hook(tracer, profile)
+									  : NULL;
 }
 
 static struct bh_error *follow_command(struct tracer *tracer)

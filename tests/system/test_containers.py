@@ -268,14 +268,6 @@ class Hardships(Contained):
         self.assertEqual(calibrating.returncode, 0)
         self.assertRegex(status, r"(?s)NSpid:\t\d+\t1\n.*CapPrm:\t0+2\n.*NoNewPrivs:\t1")
 
-    def test_user_mode_linux_is_not_injected_into(self):
-        """With a mock of its /proc/cpuinfo."""
-        container = self.container()
-        (self.folder / "cpuinfo").write_text("processor\t: 0\nvendor_id\t: User Mode Linux\n")
-        place = self.host("unshare", "--mount", "sh", "-ec", f'mount --bind {self.folder}/cpuinfo /proc/cpuinfo; exec "$@"', "sh")
-        self.refused(place, "trace", container.pid, "--for", "1ms", saying="User-mode Linux")
-        self.assertNotIn("memfd:beamheap", Path(f"/proc/{container.pid}/maps").read_text())
-
     def test_a_node_under_chroot(self):
         root = self.volume()
         script = f'mount --rbind / {root}; exec /usr/sbin/chroot {root} "$@"'

@@ -33,7 +33,7 @@ class Linking(Case):
 
     def subfolder(self, name, owner=None, permissions=0o755):
         folder = self.folder / name
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         folder.chmod(permissions)
         if owner:
             os.chown(folder, owner, owner)
@@ -176,10 +176,17 @@ class ChosenNames(Linking):
     def test_the_files_of_via_nif(self):
         folder = self.subfolder("nif")
         written = self.fifo(self.folder / "fifo")
-        self.link(folder / "beamheap_probe.beam", self.folder / "fifo")
-        self.link(folder / "beamheap_probe.so", self.victim)
-        with Trace(self.vm.pid, "--via-nif", folder, waits=False) as trace:
-            next(line for line in trace.process.stderr if "code:load_abs" in line)
+
+        def write():
+            with Trace(self.vm.pid, "--via-nif", folder, waits=False) as trace:
+                next(line for line in trace.process.stderr if "code:load_abs" in line)
+
+        write()
+        for pattern, target in (("*.beam", self.folder / "fifo"), ("*.so", self.victim)):
+            [path] = folder.glob(pattern)
+            path.unlink()
+            self.link(path, target)
+        write()
         self.assertEqual((written(), mode(self.folder / "fifo")), (b"", 0o600))
         self.assertEqual({path.lstat().st_mode for path in folder.iterdir()}, {stat.S_IFREG | 0o644})
         self.check_untouched()
@@ -247,6 +254,20 @@ class InsideAContainer(Linking):
         (self.inside / "outside.beam").rename(self.folder / "system/outside.beam")
         self.link(self.inside / "outside.beam", f"/proc/{os.getpid()}/root{self.victim.parent}/outside.beam")
         self.assertNotIn("seen_outside", json.dumps(query("proc", node.pid, "holder")))
+
+    def test_its_crash_dump_is_not_looked_for_outside(self):
+        for is_inside in (False, True):
+            with self.subTest(is_inside):
+                node = self.contained(f"export ERL_CRASH_DUMP={self.victim.parent}/dump;")
+                self.link(self.inside / "dump", self.victim)
+                with subprocess.Popen(command("watch", node.pid, "--out", self.folder / "rec", "--json"), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                                      env=environment()) as watch:
+                    watch.stdout.readline()
+                    (self.inside / "victim" if is_inside else self.victim).touch()
+                    node.process.kill()
+                    [end] = [event for event in map(json.loads, watch.stdout) if event["event"] == "end"]
+                (self.inside / "dump").unlink()
+                self.assertEqual(end["crash_dump"], f"{self.victim.parent}/dump" if is_inside else None)
 
     def test_its_cgroup_files_are_not_looked_for_outside(self):
         groups = self.subfolder("groups")
