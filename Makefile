@@ -49,6 +49,9 @@ demo:
 test-deps:
 	@tools/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@tools/install-erlang
+	@tools/unpack-debian --alone amd64 experimental libc6 >/dev/null
+	@tools/unpack-debian --alone amd64 bookworm runsc >/dev/null
+	@tools/unpack-debian --alone amd64 trixie runsc >/dev/null
 
 test: test-deps
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS=-DBEAMHEAP_WERROR=ON >/dev/null

@@ -76,16 +76,25 @@ void bh_ledger_init(struct bh_ledger *ledger, const struct bh_account *account,
 	for (enum bh_line line = 0; line < BH_LINES; line++)
 		lines[line] = bh_account_line(account, line);
 	add_heaps(lines, account, heaps);
-	*ledger = (struct bh_ledger){account->rss_bytes,
+	*ledger = (struct bh_ledger){.total_bytes = account->rss_bytes,
+				     .lacks_pages = account->lacks_pages,
 				     .unexplained_bytes = (int64_t)account->rss_bytes};
 	for (enum bh_line line = 0; line < BH_LINES; line++) {
 		bool is_known = account->has_blocks || line <= BH_STACKS || line == BH_CODE ||
 				line == BH_CACHED_SEGMENTS || line == BH_TORN;
+		is_known &= !(account->lacks_pages && bh_line_is_free(line));
 		ledger->rows[line] = (struct bh_ledger_row){
 			bh_line_name(line), is_known ? lines[line] : BH_UNKNOWN, BH_NO_CHANGE,
 			is_known ? list_places(account, line) : NULL};
 		ledger->unexplained_bytes -= is_known ? (int64_t)lines[line] : 0;
 	}
+}
+
+uint64_t bh_most_resident(const struct bh_ledger *ledger, uint64_t free_bytes)
+{
+	return ledger->unexplained_bytes > 0
+		       ? bh_min(free_bytes, (uint64_t)ledger->unexplained_bytes)
+		       : 0;
 }
 
 static void count_process(uint64_t lines[BH_LINES], const struct bh_process_row *row)

@@ -16,6 +16,7 @@ struct bh_ledger {
 	uint64_t total_bytes; // resident; or what a core holds, or what a crash dump counts
 	struct bh_ledger_row rows[BH_LINES];
 	int64_t unexplained_bytes;
+	bool lacks_pages; // as in the account
 };
 
 // Adds the resident bytes of a process's heaps to the first five of `lines`, or to BH_TORN where
@@ -31,3 +32,9 @@ void bh_ledger_init_counted(struct bh_ledger *ledger, const struct bh_crash *cra
 			    const struct bh_census *census, const struct bh_process_gap *gap,
 			    uint64_t term_bytes);
 void bh_ledger_deinit(struct bh_ledger *ledger);
+
+// For a ledger that lacks the pages: the most that can be resident of so much free memory.
+uint64_t bh_most_resident(const struct bh_ledger *ledger, uint64_t free_bytes);
+#define BH_AT_MOST                                                                                 \
+	"this is the most that can be resident: without a page map, the kernel does not say how "  \
+	"much is"

@@ -115,8 +115,8 @@ static struct bh_error *copy_pages(struct bh_capture *capture, struct bh_image *
 {
 	struct bh_pause *freeze = &capture->pauses.stop;
 	uint64_t next_look_ns = 0;
-	BH_TRY(bh_pages_init(&image->pages, capture->live.pid, capture->executable.data,
-			     capture->options.read_swapped));
+	BH_TRY(bh_pages_init_to_copy(&image->pages, capture->live.pid, capture->vm,
+				     &capture->executable, capture->options.read_swapped));
 	BH_AUTO_FREE char *chunk = bh_alloc(CHUNK_BYTES, 1);
 	uint64_t offset = 0;
 	uint64_t shed = 0;

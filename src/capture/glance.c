@@ -12,7 +12,7 @@ void bh_glancer_renew(struct bh_glancer *glancer)
 {
 	const struct bh_capture *capture = glancer->capture;
 	glancer->has_swap = !capture->options.read_swapped &&
-			    bh_procfs_bytes(capture->live.pid, "VmSwap:") != 0;
+			    bh_known(bh_procfs_bytes(capture->live.pid, "VmSwap:"));
 	if (glancer->vm && bh_now_ns() < glancer->renewed_ns + CODE_LIFETIME)
 		return;
 	bh_vm_destroy(glancer->vm);

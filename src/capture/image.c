@@ -23,8 +23,9 @@ static bool image_read(struct bh_memory *self, bh_addr address, size_t size, voi
 					     part))
 				return false;
 		} else if (mapping && mapping->permissions[1] == 'w' && !mapping->inode &&
+			   image->pages.resident.count &&
 			   !bh_spans_hold(&image->pages.swapped, at)) {
-			memset(to, 0, part); // never touched
+			memset(to, 0, part); // the page map showed that it was never touched
 		} else if (!mapping || !bh_read(image->live, at, part, to)) {
 			return false;
 		}

@@ -1,9 +1,13 @@
 #include "capture/pages.h"
 
 #include "base/units.h"
+#include "erts/stores/touched.h"
 #include "target/pagemap.h"
 #include "target/procfs.h"
 #include "target/residency.h"
+
+#define LISTING_TRIES 8
+#define MISS_SHARE 200 // of the resident size
 
 // The JIT writes code through one mapping of a memfd and runs it through another. Only the first
 // shows every page as resident.
@@ -21,21 +25,6 @@ static const struct bh_mapping *executable_twin(const bh_mappings *mappings,
 	return NULL;
 }
 
-static void add_runs(struct bh_pages *pages, const bh_spans *spans, uint64_t shift)
-{
-	BH_EACH(span, *spans) {
-		BH_PUSH(pages->runs, (struct bh_page_run){span->start + shift, *span});
-		pages->total_bytes += span->size;
-	}
-}
-
-static void append(bh_spans *all, bh_spans *some)
-{
-	BH_EACH(span, *some)
-		BH_PUSH(*all, *span);
-	some->count = 0;
-}
-
 static uint64_t sum_sizes(const bh_spans *spans)
 {
 	uint64_t bytes = 0;
@@ -47,9 +36,9 @@ static uint64_t sum_sizes(const bh_spans *spans)
 // A page that has only ever been read is the kernel's one page of zeros. It is present, but is not
 // in the resident size. Without privileges it looks like a page that is shared after a fork, which
 // is; so the resident size decides which they mostly are.
-static void drop_zero_pages(struct bh_pages *pages, const bh_spans *common)
+static void drop_zero_pages(struct bh_pages *pages, const bh_spans *common, uint64_t rss_bytes)
 {
-	bool are_zeros = sum_sizes(&pages->resident) >= pages->rss_bytes + sum_sizes(common) / 2;
+	bool are_zeros = sum_sizes(&pages->resident) >= rss_bytes + sum_sizes(common) / 2;
 	struct bh_residency rest;
 	bh_spans_merge(&pages->resident);
 	bh_residency_init(&rest, &pages->resident, are_zeros ? common : NULL);
@@ -58,46 +47,131 @@ static void drop_zero_pages(struct bh_pages *pages, const bh_spans *common)
 	pages->resident = rest.runs;
 }
 
-struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span program_data,
-			       bool with_swapped)
+static uint64_t read_rss(pid_t pid)
 {
-	*pages = (struct bh_pages){0};
+	return bh_known(bh_procfs_bytes(pid, "VmRSS:"));
+}
+
+// The kernel does not list every page that it shows as readable, such as those of [vsyscall].
+static bool read_page_map(struct bh_pages *pages, pid_t pid, bh_spans *common)
+{
+	BH_EACH(mapping, pages->mappings) {
+		if (mapping->permissions[0] == 'r' &&
+		    !bh_pagemap_read(pid, mapping->span, &pages->resident, &pages->swapped,
+				     common) &&
+		    mapping->permissions[1] == 'w')
+			return false;
+	}
+	return true;
+}
+
+static struct bh_error *list_mappings_only(struct bh_pages *pages, pid_t pid)
+{
+	bh_pages_deinit(pages);
+	pages->rss_bytes = read_rss(pid);
+	return bh_mappings_init_measured(&pages->mappings, pid);
+}
+
+// Listing takes time, in which a running node maps, touches and frees memory. Its resident size
+// passes through every value between those before and after, and the one nearest to the list
+// counts.
+static struct bh_error *list_pages(struct bh_pages *pages, pid_t pid)
+{
+	uint64_t before = read_rss(pid);
 	BH_TRY(bh_mappings_init(&pages->mappings, pid));
-	bh_spans resident = {0};
-	bh_spans swapped = {0};
 	bh_spans common = {0};
-	struct bh_error *error = NULL;
+	bool has_page_map = read_page_map(pages, pid, &common);
+	uint64_t after = read_rss(pid);
+	drop_zero_pages(pages, &common, after);
+	free(common.at);
+	pages->rss_bytes = bh_min(bh_max(sum_sizes(&pages->resident), bh_min(before, after)),
+				  bh_max(before, after));
+	return has_page_map ? NULL : list_mappings_only(pages, pid);
+}
+
+// A list that matches no such size has missed memory that moved, and is taken again. One that
+// misses by the same amount twice has not: the kernel counts something that it does not list.
+struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid)
+{
+	uint64_t last_miss = 0;
+	for (int tries = 1;; tries++) {
+		*pages = (struct bh_pages){0};
+		BH_TRY(list_pages(pages, pid));
+		uint64_t listed = sum_sizes(&pages->resident);
+		uint64_t miss = bh_max(listed, pages->rss_bytes) - bh_min(listed, pages->rss_bytes);
+		if (!listed || miss <= pages->rss_bytes / MISS_SHARE || miss == last_miss ||
+		    tries == LISTING_TRIES)
+			return NULL;
+		last_miss = miss;
+		bh_pages_deinit(pages);
+	}
+}
+
+static void add_run(struct bh_pages *pages, bh_addr address, struct bh_span source)
+{
+	BH_PUSH(pages->runs, (struct bh_page_run){.address = address, .source = source});
+	pages->total_bytes += source.size;
+}
+
+// Those of the `spans` that lie in `within`, which the target uses at `address`.
+static void add_runs(struct bh_pages *pages, const bh_spans *spans, struct bh_span within,
+		     bh_addr address)
+{
+	for (size_t i = bh_less(BH_COUNT_UP_TO(*spans, within.start), 1);
+	     i < spans->count && spans->at[i].start < bh_span_end(within); i++) {
+		bh_addr start = bh_max(spans->at[i].start, within.start);
+		bh_addr end = bh_min(bh_span_end(spans->at[i]), bh_span_end(within));
+		if (start < end)
+			add_run(pages, address + (start - within.start),
+				(struct bh_span){start, end - start});
+	}
+}
+
+static void list_touched(const struct bh_pages *pages, const struct bh_vm *vm,
+			 const struct bh_executable *executable, bh_spans *touched)
+{
+	struct bh_unit constants = {0};
+	bh_executable_constants(executable, &constants);
+	bh_list_touched(vm,
+			&(struct bh_scene){.memory = vm->node.memory,
+					   .constants = &constants.memory,
+					   .data = executable->data,
+					   .mappings = &pages->mappings,
+					   .resident = &pages->resident,
+					   .rss_bytes = pages->rss_bytes},
+			touched);
+	bh_unit_deinit(&constants);
+}
+
+struct bh_error *bh_pages_init_to_copy(struct bh_pages *pages, pid_t pid, const struct bh_vm *vm,
+				       const struct bh_executable *executable, bool with_swapped)
+{
+	BH_TRY(bh_pages_init(pages, pid));
+	bh_spans touched = {0};
+	if (!pages->resident.count)
+		list_touched(pages, vm, executable, &touched);
 	BH_EACH(mapping, pages->mappings) {
 		const char *may = mapping->permissions;
-		if (may[0] != 'r' || error)
+		struct bh_span span = mapping->span;
+		bool is_data = bh_span_end(span) > executable->data.start &&
+			       span.start < bh_span_end(executable->data);
+		if (may[0] != 'r' ||
+		    !(may[1] == 'w' || is_data || (may[2] == 'x' && !*mapping->name)))
 			continue;
-		bool is_data = bh_span_end(mapping->span) > program_data.start &&
-			       mapping->span.start < bh_span_end(program_data);
-		bool is_wanted = may[1] == 'w' || is_data || (may[2] == 'x' && !*mapping->name);
-		if (!bh_pagemap_read(pid, mapping->span, &resident, &swapped, &common) && is_wanted)
-			error = bh_error_system("cannot read the page map of pid %d", pid);
-		const struct bh_mapping *twin =
-			is_wanted ? executable_twin(&pages->mappings, mapping) : NULL;
-		uint64_t shift = twin ? twin->span.start - mapping->span.start : 0;
+		const struct bh_mapping *twin = executable_twin(&pages->mappings, mapping);
+		struct bh_span used = twin ? twin->span : span;
 		if (is_data) { // partly backed by the file, and so perhaps never touched
-			BH_PUSH(pages->runs,
-				(struct bh_page_run){mapping->span.start, mapping->span});
-			pages->total_bytes += mapping->span.size;
-		} else if (is_wanted) {
-			add_runs(pages, &resident, shift);
-			if (with_swapped)
-				add_runs(pages, &swapped, shift);
+			add_run(pages, span.start, span);
+			continue;
 		}
-		append(&pages->resident, &resident);
-		append(&pages->swapped, &swapped);
+		add_runs(pages, &pages->resident, span, used.start);
+		add_runs(pages, &touched, used, used.start);
+		if (with_swapped)
+			add_runs(pages, &pages->swapped, span, used.start);
 	}
-	pages->rss_bytes = bh_known(bh_procfs_bytes(pid, "VmRSS:"));
-	drop_zero_pages(pages, &common);
-	free(common.at);
-	free(resident.at);
-	free(swapped.at);
+	free(touched.at);
 	BH_SORT(pages->runs, bh_compare_words);
-	return error;
+	return NULL;
 }
 
 void bh_pages_deinit(struct bh_pages *pages)

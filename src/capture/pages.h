@@ -1,6 +1,7 @@
-// The pages of a target that are worth keeping: resident, and writable or generated code.
+// The pages of a target: which are resident, and which are worth keeping.
 #pragma once
 
+#include "erts/vm.h"
 #include "target/executable.h"
 
 struct bh_page_run {
@@ -10,12 +11,16 @@ struct bh_page_run {
 
 struct bh_pages {
 	bh_mappings mappings;
-	BH_VEC(struct bh_page_run) runs; // by address
-	bh_spans resident, swapped;      // of every mapping
-	uint64_t rss_bytes;              // as the kernel counts them
+	// Of every mapping. Without a page map both are empty, and each mapping has only its sum.
+	bh_spans resident, swapped;
+	uint64_t rss_bytes;              // as the kernel counted them while they were listed
+	BH_VEC(struct bh_page_run) runs; // to copy, by address
 	uint64_t total_bytes;            // of the runs
 };
 
-struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid, struct bh_span program_data,
-			       bool with_swapped);
+// Leaves `runs` empty.
+struct bh_error *bh_pages_init(struct bh_pages *pages, pid_t pid);
+// The runs are the pages that are in use, and writable or generated code. It prints nothing.
+struct bh_error *bh_pages_init_to_copy(struct bh_pages *pages, pid_t pid, const struct bh_vm *vm,
+				       const struct bh_executable *executable, bool with_swapped);
 void bh_pages_deinit(struct bh_pages *pages);

@@ -30,6 +30,12 @@ enum bh_line {
 	BH_SHARES,
 };
 
+// Whether the line is memory that the VM has mapped and is not using.
+static inline bool bh_line_is_free(enum bh_line line)
+{
+	return line == BH_HEAP_UNUSED || line == BH_CARRIER_FREE || line == BH_CACHED_SEGMENTS;
+}
+
 // Ends the place of native memory that may be in use or free. Snapshots store it.
 #define BH_UNTOLD ", not told apart"
 
@@ -97,6 +103,9 @@ struct bh_vm_figures {
 struct bh_account {
 	uint64_t rss_bytes; // at the instant at which the pages were listed
 	bool has_blocks;    // false if the VM keeps its data in no allocator that we can walk
+	// The kernel did not say which pages are resident. Blocks in use then count at their full
+	// size, and how much is resident of the free ones is unknown.
+	bool lacks_pages;
 	BH_VEC(struct bh_share) shares;
 	struct bh_vm_figures vm;
 

@@ -133,6 +133,7 @@ static const struct bh_stored_field totals[] = {
 	NAMED("atom_sample_count", NUMBER, atom_pattern.sample_count),
 	INNER(QUANTITY, account, rss_bytes),
 	INNER(FLAG, account, has_blocks),
+	INNER(FLAG, account, lacks_pages),
 	FIGURES("vm", account),
 	INNER(QUANTITY, account, cached_count),
 	INNER(QUANTITY, account, cached_bytes),

@@ -57,10 +57,10 @@ void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full)
 {
 	bool has_growth = ledger->rows[BH_HEAP_LIVE].growth_bytes != BH_NO_CHANGE;
-	struct bh_table table = {
-		{"LINE", report->source->facts.rss_bytes == BH_UNKNOWN ? ">SIZE" : ">RESIDENT",
-		 ">SHARE", "", has_growth ? ">CHANGE" : "WHAT IT IS",
-		 has_growth ? "WHAT IT IS" : NULL}};
+	bool is_resident = report->source->facts.rss_bytes != BH_UNKNOWN && !ledger->lacks_pages;
+	struct bh_table table = {{"LINE", is_resident ? ">RESIDENT" : ">SIZE", ">SHARE", "",
+				  has_growth ? ">CHANGE" : "WHAT IT IS",
+				  has_growth ? "WHAT IT IS" : NULL}};
 	double total = (double)bh_max(ledger->total_bytes, 1);
 	enum bh_line order[BH_LINES];
 	for (enum bh_line line = 0; line < BH_LINES; line++)
@@ -89,7 +89,9 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 	add_share(&table, (double)ledger->unexplained_bytes / total);
 	if (has_growth)
 		bh_table_cell(&table, "");
-	bh_table_cell(&table, "");
+	bh_table_cell(&table, ledger->lacks_pages && ledger->unexplained_bytes > 0
+				      ? "mostly the lines marked ?"
+				      : "");
 	bh_table_print(&table, &report->page);
 
 	if (in_full && !report->source->crash)

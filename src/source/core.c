@@ -12,7 +12,8 @@ struct core_source {
 	struct bh_records records;
 	struct bh_landmarks landmarks;
 	bh_spans used;
-	atomic_bool has_told_of_running;
+	bool lacks_stacks;
+	atomic_bool has_told_of_running, has_told_of_stacks;
 };
 
 struct relay {
@@ -31,6 +32,14 @@ static struct bh_error *relay_taken(void *context, struct bh_taken *taken, unsig
 	struct relay *relay = context;
 	struct bh_source *source = &relay->dump->source;
 	const struct bh_vitals *vitals = &taken->process.vitals;
+	if (bh_header_is_in_slice(&taken->reader.header) && relay->dump->lacks_stacks &&
+	    !atomic_exchange(&relay->dump->has_told_of_stacks, true))
+		bh_source_warn(
+			source,
+			bh_format("what %s held in its arguments is unknown: gcore writes the "
+				  "threads' stacks as zeros with glibc 2.42 and later. A core "
+				  "that the kernel writes has them",
+				  bh_show_pid(source->node, vitals->pid).text));
 	if (bh_has_terms(vitals) && bh_header_is_in_slice(&taken->reader.header) &&
 	    !atomic_exchange(&relay->dump->has_told_of_running, true))
 		bh_source_warn(source,
@@ -107,6 +116,7 @@ struct bh_error *bh_core_open(int fd, const struct bh_options *options, struct b
 					       .rss_bytes = BH_UNKNOWN,
 					       .taken_at = dump->core.written_at,
 					       .is_consistent = !dump->core.is_of_emulator};
+	dump->lacks_stacks = bh_core_lacks_stacks(&dump->core);
 	bh_capture_list_losses(&dump->capture, &dump->source.warnings);
 	dump->source.has_losses = dump->source.warnings.count;
 	if (dump->core.is_of_emulator)

@@ -95,8 +95,7 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	if (source->options.freeze && !capture->image)
 		BH_TRY(bh_capture_freeze(capture));
 	else if (with_blocks)
-		BH_TRY(bh_capture_explain(capture, bh_pages_init(&live->pages, capture->live.pid,
-								 capture->executable.data, false)));
+		BH_TRY(bh_capture_explain(capture, bh_pages_init(&live->pages, capture->live.pid)));
 	const struct bh_pages *pages = capture->image ? &capture->image->pages : &live->pages;
 	if (with_blocks)
 		source->facts.rss_bytes = pages->rss_bytes;

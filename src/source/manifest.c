@@ -81,13 +81,16 @@ json_t *bh_mappings_to_json(const bh_mappings *mappings)
 {
 	json_t *list = json_array();
 	BH_EACH(mapping, *mappings)
-		json_array_append_new(list, json_pack("{s:I, s:I, s:s, s:I, s:I, s:o}", "start",
-						      (json_int_t)mapping->span.start, "size",
-						      (json_int_t)mapping->span.size, "permissions",
-						      mapping->permissions, "offset",
-						      (json_int_t)mapping->offset, "inode",
-						      (json_int_t)mapping->inode, "name",
-						      bh_json_text(bh_bytes_of(mapping->name))));
+		json_array_append_new(
+			list, json_pack("{s:I, s:I, s:s, s:I, s:I, s:o, s:o*}", "start",
+					(json_int_t)mapping->span.start, "size",
+					(json_int_t)mapping->span.size, "permissions",
+					mapping->permissions, "offset", (json_int_t)mapping->offset,
+					"inode", (json_int_t)mapping->inode, "name",
+					bh_json_text(bh_bytes_of(mapping->name)), "absent_bytes",
+					mapping->absent_bytes
+						? json_integer((json_int_t)mapping->absent_bytes)
+						: NULL));
 	return list;
 }
 
@@ -106,10 +109,13 @@ void bh_mappings_from_json(const json_t *json, bh_mappings *mappings)
 		    (uint64_t)(start | size) >> 56 ||
 		    (mappings->count && (uint64_t)start < bh_span_end(BH_LAST(*mappings).span)))
 			continue;
-		struct bh_mapping mapping = {{(uint64_t)start, (uint64_t)size},
-					     .offset = (uint64_t)offset,
-					     .inode = (uint64_t)inode,
-					     .name = bh_format("%s", name)};
+		struct bh_mapping mapping = {
+			{(uint64_t)start, (uint64_t)size},
+			.offset = (uint64_t)offset,
+			.inode = (uint64_t)inode,
+			.name = bh_format("%s", name),
+			.absent_bytes = (uint64_t)json_integer_value(
+				json_object_get(json_array_get(json, i), "absent_bytes"))};
 		snprintf(mapping.permissions, sizeof(mapping.permissions), "%s", permissions);
 		BH_PUSH(*mappings, mapping);
 	}

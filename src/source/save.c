@@ -223,10 +223,11 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 		bh_depot_freed(saver->live->source.stores, &saver->secrets.footprint);
 		bh_spans_merge(&saver->secrets.footprint);
 	}
-	struct bh_error *error =
-		capture->image ? NULL
-			       : bh_pages_init(&own, capture->live.pid, capture->executable.data,
-					       capture->options.read_swapped);
+	struct bh_error *error = capture->image
+					 ? NULL
+					 : bh_pages_init_to_copy(&own, capture->live.pid,
+								 capture->vm, &capture->executable,
+								 capture->options.read_swapped);
 	const struct bh_pages *pages = capture->image ? &capture->image->pages : &own;
 	saver->live->source.facts.rss_bytes = pages->rss_bytes;
 	if (!error)

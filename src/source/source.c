@@ -30,6 +30,8 @@ struct bh_error *bh_source_note_stores(struct bh_source *source)
 {
 	BH_EACH(problem, source->stores->problems)
 		bh_source_warn(source, bh_format("%s", *problem));
+	if (source->stores->caveat)
+		bh_source_warn(source, bh_format("%s", source->stores->caveat));
 	return source->operations->check ? source->operations->check(source) : NULL;
 }
 

@@ -196,8 +196,10 @@ static struct bh_error *read_resident(struct stored *stored)
 {
 	BH_EACH(unit, stored->snapshot.units) {
 		size_t count = unit->size / sizeof(struct bh_span);
-		if (unit->kind != BH_UNIT_RESIDENT || !count || unit->size > LARGEST_RESIDENT)
+		if (unit->kind != BH_UNIT_RESIDENT || unit->size > LARGEST_RESIDENT)
 			continue;
+		if (!count) // its kernel had no page map
+			return NULL;
 		BH_RESERVE(stored->resident, count);
 		BH_TRY(bh_snapshot_read(&stored->snapshot, stored->cursors, unit->offset,
 					count * sizeof(struct bh_span), stored->resident.at));

@@ -430,6 +430,20 @@ char *bh_core_describe_cut(const struct bh_core *core)
 			 core->is_by_size ? " (the kernel wrote the largest mappings last)" : "");
 }
 
+bool bh_core_lacks_stacks(struct bh_core *core)
+{
+	static const char zeros[256];
+	char top[sizeof(zeros)];
+	BH_EACH(thread, core->threads) {
+		if (bh_read(&core->memory,
+			    thread->words[bh_architecture_of(core->processor)->stack], sizeof(top),
+			    top) &&
+		    !memcmp(top, zeros, sizeof(top)))
+			return true;
+	}
+	return false;
+}
+
 // How much of a run, from `done` on, is a hole in the file.
 static uint64_t hole_bytes(const struct bh_core *core, const struct bh_core_run *run, uint64_t done)
 {

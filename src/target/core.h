@@ -41,6 +41,9 @@ void bh_core_deinit(struct bh_core *core);
 
 bool bh_core_holds(const struct bh_core *core, bh_addr address);
 bool bh_core_is_generated(const struct bh_core *core, bh_addr address); // by a JIT
+// gcore gives up on a mapping at the first page that it cannot read, and leaves the rest as zeros.
+// From glibc 2.42, the mapping of a thread's stack begins with such a page: its guard.
+bool bh_core_lacks_stacks(struct bh_core *core);
 // "the core is cut off after 10 MiB of 200 MiB", or NULL if it is whole. The caller frees it.
 char *bh_core_describe_cut(const struct bh_core *core);
 

@@ -5,6 +5,7 @@
 #include "target/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <stdatomic.h>
@@ -26,6 +27,33 @@ static void keep_order(void)
 	atomic_thread_fence(memory_order_acquire);
 }
 
+// Older releases of gVisor lack the system call, and have only the file. The result and errno are
+// those that the call would give.
+static ssize_t read_file(pid_t pid, struct iovec to, const struct iovec *from, size_t count)
+{
+	BH_AUTO_FREE char *path = bh_format("/proc/%d/mem", pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0) {
+		errno = errno == EACCES ? EPERM : errno == ENOENT ? ESRCH : errno;
+		return -1;
+	}
+	size_t done = 0;
+	for (size_t i = 0;
+	     i < count && bh_file_read_at(fd, (uintptr_t)from[i].iov_base,
+					  (char *)to.iov_base + done, from[i].iov_len);
+	     i++)
+		done += from[i].iov_len;
+	close(fd);
+	errno = EFAULT;
+	return done ? (ssize_t)done : -1;
+}
+
+static ssize_t read_ranges(pid_t pid, struct iovec to, const struct iovec *from, size_t count)
+{
+	ssize_t got = process_vm_readv(pid, &to, 1, from, count, 0);
+	return got < 0 && errno == ENOSYS ? read_file(pid, to, from, count) : got;
+}
+
 static bool live_read(struct bh_memory *self, bh_addr address, size_t size, void *out)
 {
 	struct bh_live *live = BH_CONTAINER(self, struct bh_live, memory);
@@ -33,7 +61,7 @@ static bool live_read(struct bh_memory *self, bh_addr address, size_t size, void
 	for (size_t done = 0; done < size; done += LONGEST_READ) {
 		struct iovec to = {(char *)out + done, bh_min(size - done, LONGEST_READ)};
 		struct iovec from = remote(address + done, to.iov_len);
-		if (process_vm_readv(live->pid, &to, 1, &from, 1, 0) != (ssize_t)to.iov_len)
+		if (read_ranges(live->pid, to, &from, 1) != (ssize_t)to.iov_len)
 			return false;
 	}
 	return true;
@@ -50,7 +78,7 @@ static void live_gather(struct bh_memory *self, const bh_addr *addresses, size_t
 		for (size_t i = 0; i < batch; i++)
 			from[i] = remote(addresses[done + i], size);
 		struct iovec to = {(char *)out + done * size, batch * size};
-		ssize_t got = process_vm_readv(live->pid, &to, 1, from, batch, 0);
+		ssize_t got = read_ranges(live->pid, to, from, batch);
 		size_t whole = got > 0 ? (size_t)got / size : 0;
 		done += whole;
 		if (whole < batch)

@@ -11,11 +11,11 @@ typedef void bh_chunk_visitor(void *context, struct bh_span chunk, bool is_free)
 bool bh_malloc_is_known(const bh_mappings *mappings);
 
 // The malloc heap that begins at `address` in a mapping, or a span of size 0.
-struct bh_span bh_malloc_heap(struct bh_memory *memory, const struct bh_mapping *mapping,
+struct bh_span bh_malloc_heap(struct bh_window *window, const struct bh_mapping *mapping,
 			      bh_addr address);
 // Visits its chunks for as long as they make sense. A chunk in a thread's cache counts as used.
 // Returns malloc's own records, which come before them.
-struct bh_span bh_malloc_walk(struct bh_window *window, const struct bh_mapping *mapping,
-			      struct bh_span heap, bh_chunk_visitor *visit, void *context);
-// The size of a large chunk that has the pages from `address` to itself, or 0.
+struct bh_span bh_malloc_walk(struct bh_window *window, struct bh_span heap,
+			      bh_chunk_visitor *visit, void *context);
+// If a chunk has the pages from `address` on to itself, their size; else 0.
 uint64_t bh_malloc_mapped_chunk(struct bh_memory *memory, bh_addr address, uint64_t room);

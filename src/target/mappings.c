@@ -20,11 +20,12 @@ static bool parse_mapping(const char *line, struct bh_mapping *mapping)
 	return true;
 }
 
-struct bh_error *bh_mappings_init(bh_mappings *mappings, pid_t pid)
+// In smaps, the line of each mapping is followed by its figures.
+static struct bh_error *load(bh_mappings *mappings, pid_t pid, const char *file)
 {
 	*mappings = (bh_mappings){0};
 	BH_AUTO_TEXT bh_text text = {0};
-	if (!bh_procfs_load(pid, "maps", &text))
+	if (!bh_procfs_load(pid, file, &text))
 		return bh_error_system("cannot read the memory map of pid %d", pid);
 	bh_text_string(&text);
 	char *rest = text.at;
@@ -32,9 +33,23 @@ struct bh_error *bh_mappings_init(bh_mappings *mappings, pid_t pid)
 		struct bh_mapping mapping = {0};
 		if (parse_mapping(line, &mapping))
 			BH_PUSH(*mappings, mapping);
+		else if (mappings->count && bh_starts_with(line, "Rss:"))
+			BH_LAST(*mappings).absent_bytes =
+				bh_less(BH_LAST(*mappings).span.size,
+					strtoull(line + strlen("Rss:"), NULL, 10) * BH_KIB);
 	}
 	bh_mappings_join_heap(mappings);
 	return NULL;
+}
+
+struct bh_error *bh_mappings_init(bh_mappings *mappings, pid_t pid)
+{
+	return load(mappings, pid, "maps");
+}
+
+struct bh_error *bh_mappings_init_measured(bh_mappings *mappings, pid_t pid)
+{
+	return load(mappings, pid, "smaps");
 }
 
 void bh_mappings_join_heap(bh_mappings *mappings)
@@ -46,6 +61,7 @@ void bh_mappings_join_heap(bh_mappings *mappings)
 		    !strcmp(last->name, "[heap]") && !strcmp(mapping->name, "[heap]") &&
 		    !strcmp(last->permissions, mapping->permissions)) {
 			last->span.size += mapping->span.size;
+			last->absent_bytes += mapping->absent_bytes;
 			free(mapping->name);
 		} else {
 			mappings->at[kept++] = *mapping;
@@ -68,6 +84,12 @@ const struct bh_mapping *bh_mappings_find(const bh_mappings *mappings, bh_addr a
 	return count && bh_span_holds(mappings->at[count - 1].span, address, 1)
 		       ? &mappings->at[count - 1]
 		       : NULL;
+}
+
+uint64_t bh_most_resident_in(const struct bh_mapping *mapping, struct bh_span span)
+{
+	uint64_t beyond = bh_less(bh_span_end(span), bh_span_end(mapping->span));
+	return bh_min(span.size, bh_less(mapping->span.size, mapping->absent_bytes) + beyond);
 }
 
 bool bh_mapping_is_generated(const struct bh_mapping *mapping)

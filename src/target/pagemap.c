@@ -8,6 +8,7 @@
 #define PAGE_PRESENT ((uint64_t)1 << 63)
 #define PAGE_SWAPPED ((uint64_t)1 << 62)
 #define PAGE_OF_FILE ((uint64_t)1 << 61)
+#define PAGE_GUARD ((uint64_t)1 << 58) // from MADV_GUARD_INSTALL; it shows as swapped too
 #define PAGE_EXCLUSIVE ((uint64_t)1 << 56)
 
 uint64_t bh_kernel_page_bytes(void)
@@ -39,7 +40,8 @@ bool bh_pagemap_read(pid_t pid, struct bh_span span, bh_spans *resident, bh_span
 			break;
 		for (size_t i = 0; i < count; i++, at += unit) {
 			struct bh_span page = {at, unit};
-			if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED))
+			if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED) &&
+			    !(entries[i] & PAGE_GUARD))
 				add_page(entries[i] & PAGE_PRESENT ? resident : swapped, page);
 			if (common && (entries[i] & (PAGE_PRESENT | PAGE_OF_FILE |
 						     PAGE_EXCLUSIVE)) == PAGE_PRESENT)

@@ -6,6 +6,9 @@
 struct bh_residency {
 	bh_spans runs;   // by address, and none touches the next
 	bh_words before; // for each run, the bytes of those before it
+	// The kernel would not say, and the runs are all that is mapped. Nothing may then be read
+	// in the hope that it is there: under gVisor, reading a page makes it resident.
+	bool is_assumed;
 };
 
 // All of `spans` but what lies in `except`, which may be NULL. Both must have been merged.

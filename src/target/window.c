@@ -21,8 +21,10 @@ bool bh_window_move(struct bh_window *window, bh_addr address, size_t size)
 	bool is_near = address - window->span.start < window->span.size + NEAR;
 	window->reach = is_near ? bh_min(window->reach * 4, LONGEST_REACH) : SHORTEST_REACH;
 	struct bh_span ahead = bh_next_resident(window->residency, address);
-	size_t wanted =
-		bh_max(size, ahead.start == address ? bh_min(ahead.size, window->reach) : 0);
+	uint64_t room = ahead.start == address && !window->residency->is_assumed
+				? ahead.size
+				: BH_PAGE - address % BH_PAGE;
+	size_t wanted = bh_max(size, bh_min(room, window->reach));
 	window->span = (struct bh_span){address, 0};
 	if (address % BH_WORD)
 		return false;

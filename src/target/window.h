@@ -1,6 +1,6 @@
 // Reads for a walk that only moves upward, from header to header. Where headers lie close together
-// it reads far ahead, and where they do not it reads little. It reads ahead only into pages that
-// are resident.
+// it reads far ahead, and where they do not it reads little. It reads ahead into further pages
+// only if they are known to be resident.
 #pragma once
 
 #include "target/residency.h"

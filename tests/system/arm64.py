@@ -43,7 +43,7 @@ def tool(name, *arguments):
 
 @functools.cache
 def system(release):
-    return tool("unpack-arm64", "--alone", SUITES[release], *PACKAGES)
+    return tool("unpack-debian", "--alone", "arm64", SUITES[release], *PACKAGES)
 
 
 def executable(release):
@@ -127,7 +127,7 @@ class Guest:
     def __init__(self, release, suite, kernel_package, processor):
         subprocess.run([ROOT / "tools" / "install-packages", "cpio", "qemu-system-arm"], check=True)
         self.folder = Path(tempfile.mkdtemp(dir=SCRATCH))
-        kernel = tool("unpack-arm64", suite, kernel_package)
+        kernel = tool("unpack-debian", "arm64", suite, kernel_package)
         assemble(release, kernel, self.folder / "tree")
         ours, theirs = socket.socketpair()
         with ours, theirs:

@@ -207,10 +207,10 @@ class Case(unittest.TestCase):
                                     "-kernel", "inet_dist_use_interface", "{127,0,0,1}"], settings)
                 for name in names]
 
-    def check_ledger(self, answer, moving_bytes=0):
+    def check_ledger(self, answer):
         lines = {row["name"]: row["bytes"] for row in answer["ledger"]}
         self.assertEqual(sum(lines.values()) + answer["unexplained_bytes"], answer["rss_bytes"])
-        self.assertLess(abs(answer["unexplained_bytes"]), answer["rss_bytes"] / 50 + moving_bytes)
+        self.assertLess(abs(answer["unexplained_bytes"]), answer["rss_bytes"] / 50)
         return lines
 
     def verdict(self, source, *flags):

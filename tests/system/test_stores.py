@@ -157,7 +157,7 @@ class Changing(Case):
                 if table["certainty"] == "inferred":
                     marked.add(table["name"])
                     self.assertRegex(" ".join(answer["warnings"]), "changed while it was read")
-            self.check_ledger(query("why", node.pid), moving_bytes=2 * MIB)  # a carrier can come or go meanwhile
+            self.check_ledger(query("why", node.pid))
             return marked >= {"hash", "tree", "trees"}
 
         wait_for(read, 120)

@@ -39,6 +39,15 @@ static bool is_whole_in_core(enum bh_line line)
 	       (line < BH_CODE || line == BH_TORN);
 }
 
+// A side with no page map counts blocks at their full size, touched or not. Against one that has
+// the map, that spoils the same lines as a core's missing pages do.
+static bool is_alike_without_pages(const struct bh_diff *diff, enum bh_line line)
+{
+	return diff->sides[BH_OLD]->inventory.ledger.lacks_pages ==
+		       diff->sides[BH_NEW]->inventory.ledger.lacks_pages ||
+	       is_whole_in_core(line);
+}
+
 static uint64_t line_bytes(const struct bh_diff *diff, enum bh_side side, enum bh_line line,
 			   bool is_mixed)
 {
@@ -46,6 +55,8 @@ static uint64_t line_bytes(const struct bh_diff *diff, enum bh_side side, enum b
 	bool is_listed =
 		line == BH_TIMERS || line == BH_PERSISTENT_TERMS || line == BH_OWNERLESS_HEAP;
 	if (inventory->source->has_losses && (is_listed || !inventory->source->crash))
+		return BH_UNKNOWN;
+	if (!is_mixed && !is_alike_without_pages(diff, line))
 		return BH_UNKNOWN;
 	return is_mixed && (bh_has_one_dump(diff) || !is_whole_in_core(line))
 		       ? allocated_bytes(inventory, line)

@@ -2,27 +2,33 @@
 
 void bh_find_cached_segments(struct bh_verdict *verdict)
 {
-	uint64_t bytes = verdict->inventory.ledger.rows[BH_CACHED_SEGMENTS].bytes;
+	const struct bh_ledger *ledger = &verdict->inventory.ledger;
 	const struct bh_account *account = &verdict->inventory.account;
+	uint64_t bytes = ledger->lacks_pages ? bh_most_resident(ledger, account->cached_bytes)
+					     : ledger->rows[BH_CACHED_SEGMENTS].bytes;
 	if (bh_known(bytes) < verdict->threshold_bytes)
 		return;
-	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, "cached_segments", false, bytes,
-				bh_format("the VM keeps %s that it has freed, to use again",
-					  bh_show_size(bytes).text));
+	struct bh_finding *finding = bh_findings_add(
+		&verdict->findings, "cached_segments", false, bytes,
+		bh_format("the VM keeps %s%s that it has freed, to use again",
+			  ledger->lacks_pages ? "up to " : "", bh_show_size(bytes).text));
 	uint64_t in_super = 0;
 	BH_EACH(share, account->shares)
 		in_super += strcmp(share->place, "super carrier") ? 0 : share->bytes;
 	if (in_super)
 		BH_PUSH(finding->evidence, bh_format("%s lies in the super carrier (+MMscs)",
 						     bh_show_size(in_super).text));
-	if (account->cached_count)
+	if (ledger->lacks_pages) {
+		finding->certainty = "inferred";
+		BH_PUSH(finding->evidence, bh_format(BH_AT_MOST));
+	} else if (account->cached_count) {
 		BH_PUSH(finding->evidence,
 			bh_format("the cache has %s %s of %s of address space; only the pages that "
 				  "were used are resident, and only those count here",
 				  bh_show_count(account->cached_count).text,
 				  bh_plural(account->cached_count, "segment", "segments"),
 				  bh_show_size(account->cached_bytes).text));
+	}
 	finding->remedy = bh_format(
 		"%s", in_super * 2 > bytes
 			      ? "Nothing, if the node is meant to keep its memory. With +MMscrpm "

@@ -36,6 +36,18 @@ static const char *advice(const char *allocator)
 	}
 }
 
+// By its share of the free space, or of the blocks where that is unknown.
+static bool is_main_pin(const struct bh_account *account, const struct bh_pin *pin,
+			uint64_t free_bytes)
+{
+	if (!account->lacks_pages)
+		return pin->free_bytes * MAIN_SHARE >= free_bytes;
+	uint64_t block_count = 0;
+	BH_EACH(other, account->pins)
+		block_count += other->allocator == pin->allocator ? other->block_count : 0;
+	return pin->block_count * MAIN_SHARE >= block_count;
+}
+
 static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, const char *allocator)
 {
 	uint64_t owner_count = 0;
@@ -49,7 +61,8 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 		bh_text_printf(&line, " %s %s of them", bh_plural(pin->block_count, "pins", "pin"),
 			       bh_show_count(pin->carrier_count).text);
 		BH_PUSH(finding->evidence, bh_text_take(&line));
-		bool is_main = owner_count == 1 && pin->free_bytes * MAIN_SHARE >= finding->bytes;
+		bool is_main = owner_count == 1 &&
+			       is_main_pin(&verdict->inventory.account, pin, finding->bytes);
 		if (is_main && pin->owner.kind == BH_OF_PROCESS)
 			finding->pid = pin->owner.id;
 		BH_EACH(table, verdict->inventory.tables) {
@@ -70,8 +83,11 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 
 void bh_find_fragmentation(struct bh_verdict *verdict)
 {
+	const struct bh_ledger *ledger = &verdict->inventory.ledger;
 	BH_EACH(allocator, verdict->inventory.account.allocators) {
-		uint64_t bytes = allocator->sparse_free_bytes;
+		uint64_t room = bh_less(allocator->sparse_bytes, allocator->sparse_block_bytes);
+		uint64_t bytes = ledger->lacks_pages ? bh_most_resident(ledger, room)
+						     : allocator->sparse_free_bytes;
 		if (bytes < verdict->threshold_bytes || allocator->sparse_count < LEAST_CARRIERS)
 			continue;
 		struct bh_finding *finding = bh_findings_add(
@@ -81,6 +97,10 @@ void bh_find_fragmentation(struct bh_verdict *verdict)
 				  bh_show_size(allocator->sparse_bytes).text,
 				  bh_show_count(allocator->sparse_count).text));
 		cite_pins(verdict, finding, allocator->name);
+		if (ledger->lacks_pages) {
+			finding->certainty = "inferred";
+			BH_PUSH(finding->evidence, bh_format(BH_AT_MOST));
+		}
 		char letter = flag_letter(allocator->name);
 		finding->remedy = bh_format(
 			"Nothing leaks: a carrier goes back only when its last block does. %s "

@@ -170,14 +170,8 @@ static bool add_carrier(struct bh_depot *depot, struct bh_claims *claims, bh_add
 		.is_main = is_main && !is_single,
 		.is_abandoned = words[INSTANCE] & FLAG_IN_POOL,
 	};
-	const struct bh_mapping *mapping = bh_mappings_find(depot->scene.mappings, address);
-	// One that is newer than the list of resident pages has none of them.
-	if (!mapping || !bh_mappings_find(depot->scene.mappings, bh_span_end(carrier.span) - 1) ||
-	    carrier.span.size <= carrier.header_bytes)
-		return true;
-	if (!is_single)
-		measure_carrier(depot, &carrier);
-	BH_PUSH(claims->carriers, carrier);
+	if (carrier.span.size > carrier.header_bytes)
+		BH_PUSH(claims->carriers, carrier);
 	return true;
 }
 
@@ -231,7 +225,7 @@ static bool add_cached(struct bh_depot *depot, bh_addr address, uint64_t number,
 	return true;
 }
 
-void bh_list_carriers(struct bh_depot *depot, struct bh_claims *claims, bh_spans *cached)
+static void read_lists(struct bh_depot *depot, struct bh_claims *claims, bh_spans *cached)
 {
 	struct bh_map pools = {0};
 	BH_EACH(instance, depot->instances) {
@@ -247,14 +241,40 @@ void bh_list_carriers(struct bh_depot *depot, struct bh_claims *claims, bh_spans
 			add_pool(depot, claims, pool);
 	}
 	bh_map_deinit(&pools);
-	bh_claims_seal(claims);
 	BH_EACH(glimpse, depot->globals.glimpses) {
 		for (uint64_t i = 0;
 		     glimpse->words[0] == (uint64_t)1 << 32 && i < MOST_INSTANCES &&
 		     add_cached(depot, glimpse->address + i * SEGMENT_INSTANCE_BYTES, i, cached);)
 			i++;
 	}
+}
+
+void bh_list_carriers(struct bh_depot *depot, struct bh_claims *claims, bh_spans *cached)
+{
+	read_lists(depot, claims, cached);
 	BH_SORT(*cached, bh_compare_words);
+	size_t kept = 0;
+	BH_EACH(carrier, claims->carriers) {
+		// One that is newer than the mappings is left to the account of those.
+		if (!bh_mappings_find(depot->scene.mappings, carrier->span.start) ||
+		    !bh_mappings_find(depot->scene.mappings, bh_span_end(carrier->span) - 1))
+			continue;
+		if (!carrier->is_single)
+			measure_carrier(depot, carrier);
+		claims->carriers.at[kept++] = *carrier;
+	}
+	claims->carriers.count = kept;
+	bh_claims_seal(claims);
+}
+
+void bh_list_segments(struct bh_depot *depot, bh_spans *spans)
+{
+	struct bh_claims claims = {0};
+	read_lists(depot, &claims, spans);
+	BH_EACH(carrier, claims.carriers)
+		BH_PUSH(*spans, carrier->span);
+	bh_spans_merge(spans);
+	free(claims.carriers.at);
 }
 
 // Both kinds of list are linked through the first word of each block.

@@ -281,7 +281,7 @@ static void count_carriers(struct bh_depot *depot, struct bh_account *account, b
 	free((void *)count.lines);
 }
 
-static bool has_all_allocators(const struct bh_depot *depot)
+bool bh_has_all_allocators(const struct bh_depot *depot)
 {
 	static const char *const needed[] = {"eheap_alloc", "binary_alloc", "ets_alloc",
 					     "fix_alloc",   "driver_alloc", "std_alloc",
@@ -293,10 +293,34 @@ static bool has_all_allocators(const struct bh_depot *depot)
 	return true;
 }
 
+// What is in use was counted at its full size, which is nearly what is resident of it. Of what is
+// free, any part may be.
+static void forget_residency(struct bh_account *account)
+{
+	size_t kept = 0;
+	BH_EACH(share, account->shares) {
+		if (!bh_line_is_free(share->line))
+			account->shares.at[kept++] = *share;
+	}
+	account->shares.count = kept;
+	BH_EACH(allocator, account->allocators)
+		allocator->resident_bytes = allocator->free_bytes = allocator->sparse_free_bytes =
+			BH_UNKNOWN;
+	BH_SORT_DOWN(account->carriers, free_bytes);
+	BH_EACH(carrier, account->carriers)
+		carrier->resident_bytes = carrier->free_bytes = BH_UNKNOWN;
+	BH_SORT_DOWN(account->pins, free_bytes);
+	BH_EACH(pin, account->pins)
+		pin->free_bytes = BH_UNKNOWN;
+}
+
 struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *account)
 {
-	*account = (struct bh_account){depot->scene.rss_bytes,
-				       has_all_allocators(depot) && !depot->lacks_room};
+	*account = (struct bh_account){
+		.rss_bytes = depot->scene.rss_bytes,
+		.has_blocks = bh_has_all_allocators(depot) && !depot->lacks_room,
+		.lacks_pages = depot->residency.is_assumed,
+	};
 	if (depot->lacks_room)
 		bh_depot_problem(depot,
 				 "the VM's allocators were not read, since a map of their blocks "
@@ -321,7 +345,9 @@ struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *a
 		count_carriers(depot, account, &orphans);
 
 	struct bh_error *error = bh_account_for_orphans(depot, &orphans, account);
-	bh_account_for_mappings(depot, account);
+	bh_account_for_mappings(depot, account, NULL);
+	if (account->lacks_pages)
+		forget_residency(account);
 	bh_compute_figures(depot, &fixed, &atoms, account);
 	bh_block_groups_sort(&account->tagged);
 	bh_block_groups_sort(&account->unreached);

@@ -8,6 +8,9 @@
 
 void bh_find_allocators(struct bh_depot *depot);
 void bh_list_carriers(struct bh_depot *depot, struct bh_claims *claims, bh_spans *cached);
+// Appends all that the VM has now as carriers and as cached segments, and merges the list.
+void bh_list_segments(struct bh_depot *depot, bh_spans *spans);
+bool bh_has_all_allocators(const struct bh_depot *depot);
 int bh_allocator_index(const struct bh_depot *depot, const char *name); // -1 if it is not in use
 
 // The sizes of the fixed-size records of processes, as their allocator counts them.
@@ -43,7 +46,10 @@ typedef BH_VEC(struct bh_orphan) bh_orphans;
 
 struct bh_error *bh_account_for_orphans(struct bh_depot *depot, bh_orphans *orphans,
 					struct bh_account *account);
-void bh_account_for_mappings(struct bh_depot *depot, struct bh_account *account);
+// Claims the blocks of processes and timers, and appends the larger unused parts of heaps.
+struct bh_error *bh_claim_heaps(struct bh_depot *depot, bh_spans *unused);
+// `chunks`, if not NULL, gets the memory in use outside the carriers that may hold the VM's data.
+void bh_account_for_mappings(struct bh_depot *depot, struct bh_account *account, bh_spans *chunks);
 void bh_compute_figures(struct bh_depot *depot, const struct bh_fixed_sizes *fixed,
 			const struct bh_text_sizes *atoms, struct bh_account *account);
 struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *account);

@@ -14,6 +14,7 @@
 #define LOOK_INTERVAL (70 * BH_MS)
 #define HEAP_GROWTH 3         // a collection's new heap is at most this many times the old
 #define MOST_COLLECTIONS 4096 // room in a map for every scheduler
+#define LEAST_UNUSED (16 * BH_KIB)
 #define FLAG_MAGIC 1
 #define MAGIC_DATA 16 // bytes from a magic binary's number to its data
 
@@ -35,7 +36,8 @@ static struct bh_error *ignore(void *context, struct bh_process *part, unsigned 
 }
 
 // Nothing here needs to be exact, so no process has to hold still.
-static struct bh_error *claim_processes_again(struct bh_depot *depot, uint64_t *collecting_bytes)
+static struct bh_error *claim_processes_again(struct bh_depot *depot, uint64_t *collecting_bytes,
+					      bh_spans *unused)
 {
 	struct bh_vm *vm = depot->vm;
 	struct bh_cache *cache = &depot->benches->cache;
@@ -60,6 +62,10 @@ static struct bh_error *claim_processes_again(struct bh_depot *depot, uint64_t *
 		bh_process_init(&process, &vm->node);
 		bh_error_destroy(bh_read_body(&reader));
 		bh_error_destroy(bh_read_lists(&reader));
+		for (size_t k = 0; unused && k < BH_COUNT(process.spare); k++) {
+			if (process.spare[k].size >= LEAST_UNUSED)
+				BH_PUSH(*unused, process.spare[k]);
+		}
 		bh_process_deinit(&process);
 	}
 	free(addresses.at);
@@ -83,6 +89,12 @@ static struct bh_error *claim_stores_again(struct bh_depot *depot, bool with_tab
 		stores->tables.at[i] = tables[i];
 	free(owners.at);
 	return error;
+}
+
+struct bh_error *bh_claim_heaps(struct bh_depot *depot, bh_spans *unused)
+{
+	BH_TRY(claim_stores_again(depot, false));
+	return claim_processes_again(depot, &(uint64_t){0}, unused);
 }
 
 // Marks as free those that are no longer there.
@@ -138,7 +150,7 @@ static struct bh_error *look_again(struct bh_depot *depot, bh_orphans *orphans, 
 		struct bh_fixed_sizes fixed;
 		bh_spans cached = {0};
 		uint64_t collecting_bytes = 0;
-		BH_TRY(claim_processes_again(depot, &collecting_bytes));
+		BH_TRY(claim_processes_again(depot, &collecting_bytes, NULL));
 		bh_sleep(depot->scene.is_running ? LOOK_INTERVAL : 0);
 		bh_claim_freed(depot, &fixed);
 		bh_list_carriers(depot, &latest, &cached);

@@ -158,6 +158,38 @@ static void list_all(struct bh_depot *depot)
 		depot->stores.tables.count = 0;
 }
 
+// An empty list of resident pages means that the kernel has no page map. All that is mapped then
+// counts, except that no block can have more than its mapping has. A heap is measured in other
+// ways.
+static void assume_residency(struct bh_depot *depot)
+{
+	const bh_mappings *mappings = depot->scene.mappings;
+	int heaps = bh_allocator_index(depot, "eheap_alloc");
+	bh_spans readable = {0};
+	bh_spans absent = {0};
+	BH_EACH(mapping, *mappings) {
+		if (mapping->permissions[0] == 'r')
+			BH_PUSH(readable, mapping->span);
+	}
+	BH_EACH(carrier, depot->claims.carriers) {
+		struct bh_span span = carrier->span;
+		const struct bh_mapping *mapping = bh_mappings_find(mappings, span.start);
+		uint64_t most = bh_most_resident_in(mapping, span);
+		if (carrier->is_single && carrier->allocator != heaps && most < span.size)
+			BH_PUSH(absent, (struct bh_span){span.start + most, span.size - most});
+	}
+	bh_spans_merge(&readable);
+	bh_residency_init(&depot->residency, &readable, &absent);
+	free(readable.at);
+	free(absent.at);
+	depot->residency.is_assumed = true;
+	depot->stores.caveat = "the node's kernel gives no page map, as under gVisor, so how much "
+			       "of its free memory "
+			       "is resident is unknown and counts as unexplained. What is in use "
+			       "counts at its full "
+			       "size";
+}
+
 struct bh_stores *bh_depot_create(struct bh_vm *vm, const struct bh_scene *scene)
 {
 	static const struct bh_stores_operations operations = {sweep, resident_bytes, account,
@@ -179,9 +211,12 @@ struct bh_stores *bh_depot_create(struct bh_vm *vm, const struct bh_scene *scene
 		bh_bench_init(&depot->benches[i], depot, i);
 	read_globals(depot);
 	if (scene->resident) {
-		bh_residency_init(&depot->residency, scene->resident, NULL);
 		bh_find_allocators(depot);
 		bh_list_carriers(depot, &depot->claims, &depot->cached);
+		if (scene->resident->count)
+			bh_residency_init(&depot->residency, scene->resident, NULL);
+		else
+			assume_residency(depot);
 		depot->lacks_room = !bh_claims_fit(&depot->claims);
 		vm->claims = depot->lacks_room ? NULL : &depot->claims;
 	}
