@@ -1,6 +1,7 @@
 #include "analysis/anatomy.h"
 
 #include "analysis/detail.h"
+#include "base/budget.h"
 #include "model/print.h"
 
 #define SAMPLE_WIDTH 80
@@ -20,7 +21,8 @@ struct dissection {
 	struct bh_anatomy *anatomy;
 	struct bh_process *process;
 	struct bh_graph graph;
-	uint64_t most_bytes;
+	uint64_t checked_bytes;
+	bool is_full;
 	uint8_t *parts;      // by word
 	bh_words terms;      // of each row
 	struct bh_map paths; // by holder
@@ -37,9 +39,14 @@ uint64_t bh_anatomy_bytes(const struct bh_anatomy *anatomy)
 	       anatomy->texts.index.capacity * sizeof(struct bh_map_entry);
 }
 
-static bool is_full(const struct dissection *work)
+// The rows grow in arrays and maps, which need room to grow into.
+static bool is_full(struct dissection *work)
 {
-	return bh_anatomy_bytes(work->anatomy) > work->most_bytes;
+	uint64_t bytes = bh_anatomy_bytes(work->anatomy);
+	if (!work->is_full && bh_budget_is_due(work->checked_bytes, bytes))
+		work->is_full = bh_budget_room() < bytes / 4 + 1;
+	work->checked_bytes = bytes;
+	return work->is_full;
 }
 
 // 0 for what is not on the heap.
@@ -201,14 +208,14 @@ static void add_message(struct dissection *work, size_t index)
 }
 
 struct bh_error *bh_anatomy_init(struct bh_anatomy *anatomy, struct bh_marks *marks,
-				 struct bh_style style, uint64_t most_bytes)
+				 struct bh_style style)
 {
 	*anatomy = (struct bh_anatomy){0};
-	struct dissection work = {anatomy, marks->process, .most_bytes = most_bytes,
+	struct dissection work = {anatomy, marks->process,
 				  .parts = bh_bulk_create(marks->counts_size)};
 	bh_graph_init(&work.graph, marks, style);
 	bh_graph_walk(&work.graph, add_term, &work);
-	struct bh_error *error = bh_check_for_ring(&work.graph);
+	struct bh_error *error = bh_check_walk(&work.graph);
 	// A term is finished before the one that led to it, which says what it is a part of.
 	for (size_t i = anatomy->terms.count; i-- && !error && !is_full(&work);)
 		describe(&work, &anatomy->terms.at[i], work.terms.at[i]);

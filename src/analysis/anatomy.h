@@ -37,8 +37,8 @@ struct bh_anatomy {
 	struct bh_pool texts;
 };
 
-// Gives up with BH_TOO_LARGE once the rows take more than `most_bytes`.
+// Gives up with BH_TOO_LARGE once the rows outgrow the budget.
 struct bh_error *bh_anatomy_init(struct bh_anatomy *anatomy, struct bh_marks *marks,
-				 struct bh_style style, uint64_t most_bytes);
+				 struct bh_style style);
 void bh_anatomy_deinit(struct bh_anatomy *anatomy);
 uint64_t bh_anatomy_bytes(const struct bh_anatomy *anatomy);

@@ -1,9 +1,12 @@
 #include "analysis/binaries.h"
 
+#include "base/budget.h"
+
 #define LEAST_PINNED 256 // bytes of a binary that go unused
 // Without rows, paths are wanted only for what is pinned, and a node may have very many holders.
 #define ALWAYS_LOCATED BH_MIB
 #define MOST_LOCATED 2000
+#define FEW_HOLDINGS 1024
 
 struct bh_binary_desk {
 	bh_holdings own, shared;
@@ -14,6 +17,7 @@ struct bh_binary_desk {
 	struct bh_map sum_index;
 	struct bh_binary_sum total;
 	uint64_t located_count;
+	size_t next_look; // at the budget, as a count of shared holdings
 };
 
 void bh_binaries_init(struct bh_binaries *binaries, const struct bh_binary_plan *plan,
@@ -225,6 +229,91 @@ static bool is_worth_locating(struct bh_binary_desk *desk)
 		(waste >= ALWAYS_LOCATED && desk->located_count < (size_t)10 * MOST_LOCATED));
 }
 
+// All but the stretch.
+static int compare_holders(const struct bh_holding *left, const struct bh_holding *right)
+{
+	int order = bh_order(left->binary, right->binary);
+	order = order ? order : bh_order(left->size_bytes, right->size_bytes);
+	order = order ? order : bh_order(bh_owner_key(left->owner), bh_owner_key(right->owner));
+	order = order ? order : bh_order((uintptr_t)left->path, (uintptr_t)right->path);
+	order = order ? order : left->is_live - right->is_live;
+	order = order ? order : left->is_doubtful - right->is_doubtful;
+	order = order ? order : left->is_queued - right->is_queued;
+	return order ? order : left->may_grow - right->may_grow;
+}
+
+static int compare_holdings(const void *a, const void *b)
+{
+	int order = compare_holders(a, b);
+	return order ? order : compare_stretches(a, b);
+}
+
+// Merges the stretches of one holder that touch, and settles the binaries whose holders have all
+// been met. No figure changes by it.
+static void compact(const struct bh_binary_plan *plan, struct bh_binary_desk *desk)
+{
+	bh_holdings *shared = &desk->shared;
+	BH_SORT(*shared, compare_holdings);
+	size_t kept = 0;
+	for (size_t at = 0, count = 0; at < shared->count; at += count) {
+		count = run_length(shared, at);
+		size_t first = kept;
+		uint64_t handles = 0;
+		uint32_t references = 0;
+		for (size_t i = at; i < at + count; i++) {
+			struct bh_holding next = shared->at[i];
+			struct bh_holding *last = kept > first ? &shared->at[kept - 1] : NULL;
+			handles += next.handles;
+			references = (uint32_t)bh_max(references, next.references);
+			if (!last || compare_holders(last, &next) || next.from > last->to) {
+				shared->at[kept++] = next;
+				continue;
+			}
+			last->to = bh_max(last->to, next.to);
+			last->handles += next.handles;
+			last->references = (uint32_t)bh_min(last->references, next.references);
+		}
+		if (handles >= references) {
+			qsort(shared->at + first, kept - first, sizeof(*shared->at),
+			      compare_stretches);
+			settle(plan, desk, shared->at + first, kept - first);
+			kept = first;
+		}
+	}
+	shared->count = kept;
+}
+
+static void keep_within_budget(struct bh_binaries *binaries, struct bh_binary_desk *desk)
+{
+	if (desk->shared.count < desk->next_look)
+		return;
+	if (!bh_budget_fits(4 * desk->shared.count * sizeof(*desk->shared.at) * binaries->jobs))
+		compact(&binaries->plan, desk);
+	desk->next_look = desk->shared.count + desk->shared.count / 4 + FEW_HOLDINGS;
+}
+
+static void rename_owner(struct bh_owner *owner, const struct bh_map *ids)
+{
+	uint64_t id = owner->kind == BH_OF_PROCESS ? bh_map_get(ids, owner->id) : 0;
+	owner->id = id ? id : owner->id;
+}
+
+void bh_binaries_rename(struct bh_binaries *binaries, const struct bh_map *ids, unsigned worker)
+{
+	struct bh_binary_desk *desk = &binaries->desks[worker];
+	BH_EACH(holding, desk->shared)
+		rename_owner(&holding->owner, ids);
+	// The list is made again in place: it never gets ahead of what has been read of it.
+	size_t count = desk->sums.count;
+	desk->sums.count = 0;
+	bh_map_deinit(&desk->sum_index);
+	for (size_t i = 0; i < count; i++) {
+		struct bh_binary_sum sum = desk->sums.at[i];
+		rename_owner(&sum.owner, ids);
+		bh_binary_sum_add(sum_of(desk, sum.owner), &sum);
+	}
+}
+
 void bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsigned worker)
 {
 	const struct bh_binary_plan *plan = &binaries->plan;
@@ -244,6 +333,7 @@ void bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsig
 		for (size_t i = 0; i < count; i++)
 			BH_PUSH(desk->shared, first[i]);
 	}
+	keep_within_budget(binaries, desk);
 }
 
 void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary *binary)

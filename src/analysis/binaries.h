@@ -68,6 +68,8 @@ void bh_binaries_init(struct bh_binaries *binaries, const struct bh_binary_plan 
 		      unsigned jobs);
 void bh_binaries_deinit(struct bh_binaries *binaries);
 void bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsigned worker);
+// What this job has of the processes in `ids` goes to the owners that they map to.
+void bh_binaries_rename(struct bh_binaries *binaries, const struct bh_map *ids, unsigned worker);
 void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary *binary);
 void bh_binaries_join(struct bh_binaries *binaries); // once, after the last addition
 // Sorts the sums, largest first. Pointers to them are then stale.

@@ -1,39 +1,8 @@
 // One row for each process of a node, and groups of like processes.
 #pragma once
 
-#include "analysis/binaries.h"
-#include "analysis/detail.h"
-#include "graph/fingerprint.h"
+#include "analysis/crowds.h"
 #include "source/source.h"
-
-struct bh_process_row {
-	struct bh_vitals vitals;
-	char *label;
-	const char *behaviour;
-	const char *status, *unread;  // names; the second is NULL for a whole process
-	const struct bh_site *origin; // what like processes have in common
-	uint64_t live_bytes, mailbox_bytes, message_count, binary_bytes;
-	uint64_t link_count, monitor_count, monitored_by_count;
-
-	// Lower bounds, which are known even when those above are not.
-	uint64_t reached_bytes;                          // by the roots, on the heap
-	uint64_t backlog_bytes;                          // the messages
-	uint64_t own_binary_bytes, backlog_binary_bytes; // binaries that only those two hold
-
-	const struct bh_binary_sum *binaries; // if they were joined across the node
-	struct bh_detail *detail;             // or NULL
-	uint64_t unclaimed_bytes;             // by any finding so far
-};
-
-// Measures a process. `marks` is NULL if it has no terms.
-void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
-			 const struct bh_marks *marks, struct bh_style style);
-void bh_process_row_deinit(struct bh_process_row *row);
-
-struct bh_copy_row {
-	struct bh_fingerprint print;
-	bh_term pid;
-};
 
 struct bh_census_plan {
 	struct bh_view view;
@@ -43,14 +12,47 @@ struct bh_census_plan {
 	void (*also)(void *context, struct bh_marks *marks, const struct bh_process_row *row,
 		     unsigned worker);
 	void *context;
+
+	// Whether the caller can do with crowds, should a row for each process not fit the budget.
+	bool may_add_up;
+	size_t rank_offset; // of a figure in a row, by which the first are to be listed; or 0
+	// If set, told by each job which of its processes have just gone to which crowd.
+	void (*on_crowds)(void *context, const struct bh_map *ids, unsigned worker);
 };
 
 struct bh_census {
-	BH_VEC(struct bh_process_row) rows; // largest first
-	BH_VEC(struct bh_copy_row) copies;
+	bh_process_rows rows;    // of single processes, largest first
+	struct bh_crowds crowds; // all the others
+	uint64_t process_count;
+	size_t ranked_count; // with crowds: the first so many processes are sure to have rows
+	bh_copy_rows copies;
 	uint64_t memory_bytes; // a lower bound unless `is_exact`
 	bool is_exact;
 };
+
+// The rows of single processes, and then those of crowds.
+static inline struct bh_process_row *bh_census_row(const struct bh_census *census, size_t index)
+{
+	if (index < census->rows.count)
+		return &census->rows.at[index];
+	index -= census->rows.count;
+	return index < census->crowds.rows.count ? &census->crowds.rows.at[index] : NULL;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define BH_EACH_ROW(row, census)                                                                   \
+	for (struct bh_process_row *row = bh_census_row(census, 0); row;                           \
+	     row = bh_census_next(census, row))
+// NOLINTEND(bugprone-macro-parentheses)
+
+static inline struct bh_process_row *bh_census_next(const struct bh_census *census,
+						    const struct bh_process_row *row)
+{
+	return bh_census_row(
+		census, 1 + (bh_is_crowd(row->vitals.pid)
+				     ? census->rows.count + (size_t)(row - census->crowds.rows.at)
+				     : (size_t)(row - census->rows.at)));
+}
 
 struct bh_error *bh_census_init(struct bh_census *census, struct bh_source *source,
 				const struct bh_census_plan *plan);
@@ -67,14 +69,9 @@ struct bh_group_row {
 	uint64_t memory_bytes, live_bytes, mailbox_bytes,
 		message_count; // unknown if any member's is
 	uint64_t least_bytes, largest_bytes;
-	bh_words members; // indexes of rows, largest first
+	bh_words members; // for bh_census_row: largest first, and then crowds
 };
 typedef BH_VEC(struct bh_group_row) bh_group_rows;
-
-static inline uint64_t bh_origin_key(const struct bh_site *origin)
-{
-	return origin ? bh_mix(bh_mix(origin->module, origin->function << 8), origin->arity) : 0;
-}
 
 void bh_groups_init(bh_group_rows *groups, const struct bh_census *census); // largest first
 void bh_groups_deinit(bh_group_rows *groups);

@@ -210,8 +210,15 @@ static void find_callee(struct bh_detail *detail, struct bh_process *process)
 	}
 }
 
-struct bh_error *bh_check_for_ring(const struct bh_graph *graph)
+struct bh_error *bh_check_walk(const struct bh_graph *graph)
 {
+	if (graph->lacks_room)
+		return bh_error_hint(
+			bh_error_create(
+				BH_TOO_LARGE,
+				"the graph of the process's terms does not fit in --max-memory"),
+			"Raise that, or if the node is running, save the process with `beamheap "
+			"snap --process` and read the file elsewhere.");
 	return graph->has_ring ? bh_ring_fault() : NULL;
 }
 
@@ -223,7 +230,7 @@ static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
 	for (int tries = 0; tries < 2; tries++, style.is_elixir = !style.is_elixir) {
 		bh_graph_init(graph, marks, style);
 		bh_graph_walk(graph, NULL, NULL);
-		BH_TRY(bh_check_for_ring(graph));
+		BH_TRY(bh_check_walk(graph));
 		if (!view->path || bh_holders_focus(&graph->holders, view->path))
 			break;
 		if (tries)
@@ -238,6 +245,7 @@ static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
 	}
 	if (view->path)
 		bh_graph_walk(graph, NULL, NULL);
+	BH_TRY(bh_check_walk(graph));
 	BH_EACH(fold, graph->folds)
 		BH_PUSH(detail->stack,
 			(struct bh_stack_row){fold->site, fold->repeat,

@@ -57,7 +57,7 @@ struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks
 void bh_detail_deinit(struct bh_detail *detail);
 void bh_detail_cut(struct bh_detail *detail, size_t limit); // its holders and its shapes
 
-struct bh_error *bh_check_for_ring(const struct bh_graph *graph); // once it has been walked
+struct bh_error *bh_check_walk(const struct bh_graph *graph); // once it has been walked
 void bh_put_sender(bh_text *out, struct bh_process *process, struct bh_style style, bh_term sender);
 
 // The path and the shape of one term. The caller frees both.

@@ -2,6 +2,7 @@
 
 #include "analysis/findings/judge.h"
 #include "analysis/findings/rules.h"
+#include "base/budget.h"
 
 #define LARGEST_PROCESSES 3000
 #define NOTABLE_PROCESSES 1500 // besides those
@@ -41,9 +42,12 @@ static void rank_processes(struct bh_excerpt *excerpt, uint64_t *group_bytes)
 	BH_EACH(group, verdict->groups) {
 		uint64_t id = (uint64_t)(group - verdict->groups.at);
 		BH_EACH(member, group->members) {
-			struct bh_process_row *row = &verdict->inventory.census.rows.at[*member];
-			BH_PUSH(excerpt->processes, measure(row, id));
-			uint64_t bytes = BH_LAST(excerpt->processes).total_bytes;
+			struct bh_process_row *row =
+				bh_census_row(&verdict->inventory.census, *member);
+			struct bh_chosen_process chosen = measure(row, id);
+			uint64_t bytes = chosen.total_bytes;
+			if (!bh_is_crowd(row->vitals.pid))
+				BH_PUSH(excerpt->processes, chosen);
 			group_bytes[id] += bytes;
 			excerpt->memory_bytes[BH_OF_PROCESS] += bh_least_bytes(&row->vitals);
 			excerpt->binary_bytes[BH_OF_PROCESS] +=
@@ -63,7 +67,7 @@ static void choose_processes(struct bh_excerpt *excerpt)
 		*bh_map_at(&accused, finding->pid) = 1;
 	rank_processes(excerpt, group_bytes);
 
-	size_t largest = bh_room(LARGEST_PROCESSES, excerpt->limit);
+	size_t largest = bh_room(bh_budget_scale(LARGEST_PROCESSES), excerpt->limit);
 	size_t kept = 0;
 	size_t looks = 0;
 	BH_EACH(entry, excerpt->processes) {
@@ -72,12 +76,12 @@ static void choose_processes(struct bh_excerpt *excerpt)
 		bool leads_group = !is_listed[entry->group];
 		bool is_notable = leads_group || row->vitals.name || row->vitals.message_count;
 		if (kept >= largest && !is_accused &&
-		    !(is_notable && kept - largest < NOTABLE_PROCESSES))
+		    !(is_notable && kept - largest < bh_budget_scale(NOTABLE_PROCESSES)))
 			continue;
 		// Another look at a busy process could cost the node a pause.
 		if (!row->detail && (is_accused || leads_group || row->vitals.name) &&
 		    (bh_is_idle(row) || strcmp(verdict->source->kind, "live") != 0) &&
-		    looks++ < SECOND_LOOKS) {
+		    looks++ < bh_budget_scale(SECOND_LOOKS)) {
 			bh_detail_of(verdict, row);
 			entry->detail_rows = FEWEST_ROWS;
 		}
@@ -101,9 +105,10 @@ static void choose_tables(struct bh_excerpt *excerpt)
 	BH_EACH(row, inventory->tables) {
 		size_t rank = excerpt->tables.count;
 		excerpt->memory_bytes[BH_OF_TABLE] += row->ets.memory_bytes;
-		if (rank >= bh_room(LARGEST_TABLES, excerpt->limit))
+		if (rank >= bh_room(bh_budget_scale(LARGEST_TABLES), excerpt->limit))
 			continue;
-		if (rank < SECOND_LOOKS && row->ets.row_count && !inventory->source->crash)
+		if (rank < bh_budget_scale(SECOND_LOOKS) && row->ets.row_count &&
+		    !inventory->source->crash)
 			bh_inventory_contents(inventory, row);
 		uint64_t binary_bytes = given_bytes(bh_binaries_of(
 			&inventory->binaries, (struct bh_owner){BH_OF_TABLE, row->index}));
@@ -128,17 +133,30 @@ static void sum_stores(struct bh_excerpt *excerpt)
 	}
 }
 
-struct bh_error *bh_excerpt_init(struct bh_excerpt *excerpt, struct bh_source *source,
-				 struct bh_style style, size_t limit)
+static struct bh_error *init(struct bh_excerpt *excerpt, struct bh_source *source,
+			     struct bh_style style, size_t limit, bool is_compared)
 {
 	*excerpt = (struct bh_excerpt){.limit = limit};
 	struct bh_view view = {style, limit ? bh_room(VIEW_ROWS, limit) : 0, VIEW_DEPTH};
-	struct bh_verdict_plan plan = {{{view}, .with_binary_rows = true}, DETAIL_SHARE};
+	struct bh_verdict_plan plan = {
+		{{view, .may_add_up = !is_compared}, .with_binary_rows = true}, DETAIL_SHARE};
 	BH_TRY(bh_judge_as_planned(&excerpt->verdict, source, &plan, NULL));
 	choose_processes(excerpt);
 	choose_tables(excerpt);
 	sum_stores(excerpt);
 	return NULL;
+}
+
+struct bh_error *bh_excerpt_init(struct bh_excerpt *excerpt, struct bh_source *source,
+				 struct bh_style style, size_t limit)
+{
+	return init(excerpt, source, style, limit, false);
+}
+
+struct bh_error *bh_excerpt_init_for_diff(struct bh_excerpt *excerpt, struct bh_source *source,
+					  struct bh_style style, size_t limit)
+{
+	return init(excerpt, source, style, limit, true);
 }
 
 void bh_excerpt_deinit(struct bh_excerpt *excerpt)

@@ -44,4 +44,7 @@ static inline size_t bh_room(size_t usual, size_t limit)
 // Takes the verdict, and may look again at some small processes and tables.
 struct bh_error *bh_excerpt_init(struct bh_excerpt *excerpt, struct bh_source *source,
 				 struct bh_style style, size_t limit);
+// The same with a row for every process, which a comparison needs.
+struct bh_error *bh_excerpt_init_for_diff(struct bh_excerpt *excerpt, struct bh_source *source,
+					  struct bh_style style, size_t limit);
 void bh_excerpt_deinit(struct bh_excerpt *excerpt);

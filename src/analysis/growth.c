@@ -31,7 +31,7 @@ static void add_process(struct bh_sizes *sizes, const struct bh_process_row *row
 	};
 	for (enum bh_measure measure = BH_DATA; measure < BH_COUNT(values); measure++) {
 		add(sizes, measure, bh_origin_key(row->origin), values[measure]);
-		if (values[measure] >= SMALLEST_KEPT)
+		if (values[measure] >= SMALLEST_KEPT && !bh_is_crowd(row->vitals.pid))
 			add(sizes, measure, row->vitals.pid, values[measure]);
 	}
 }
@@ -41,8 +41,9 @@ void bh_sizes_init(struct bh_sizes *sizes, const struct bh_inventory *inventory)
 	*sizes = (struct bh_sizes){.taken_ns = inventory->taken_ns,
 				   .rss_bytes = inventory->ledger.total_bytes,
 				   .untold_malloc_bytes = bh_untold_malloc_bytes(inventory),
+				   .has_crowds = inventory->census.crowds.rows.count,
 				   .is_complete = bh_source_is_complete(inventory->source)};
-	BH_EACH(row, inventory->census.rows)
+	BH_EACH_ROW(row, &inventory->census)
 		add_process(sizes, row);
 	BH_EACH(table, inventory->tables)
 		add(sizes, BH_TABLES, bh_table_family(inventory->source->node, &table->ets),

@@ -26,6 +26,7 @@ struct bh_sizes {
 	struct bh_map values; // by subject
 	uint64_t taken_ns, rss_bytes;
 	uint64_t untold_malloc_bytes;
+	bool has_crowds;  // whose members have no sizes of their own
 	bool is_complete; // the source was read whole
 };
 

@@ -9,6 +9,7 @@ struct reading {
 	atomic_bool *is_faulty;                // likewise
 	uint64_t (*heaps)[BH_LINES + BH_WORD]; // for each job, and a cache line apart
 	bool is_again;
+	struct bh_map owner_names; // of the tables, by pid; the jobs add no key
 	atomic_uint_fast64_t done_bytes;
 	uint64_t total_bytes;
 };
@@ -18,11 +19,20 @@ static void add_process(void *context, struct bh_marks *marks, const struct bh_p
 {
 	struct reading *reading = context;
 	struct bh_inventory *inventory = reading->inventory;
+	// Its row may not be kept.
+	if (row->vitals.name && bh_map_get(&reading->owner_names, row->vitals.pid))
+		bh_map_probe(&reading->owner_names, row->vitals.pid)->value = row->vitals.name;
 	bh_binaries_add(&inventory->binaries, marks, worker);
 	bh_stock_add(&inventory->stock, marks->process);
 	bh_divide_heaps(inventory->stores, marks->process, row, reading->heaps[worker]);
 	if (inventory->plan.census.also)
 		inventory->plan.census.also(inventory->plan.census.context, marks, row, worker);
+}
+
+static void follow_crowds(void *context, const struct bh_map *ids, unsigned worker)
+{
+	struct reading *reading = context;
+	bh_binaries_rename(&reading->inventory->binaries, ids, worker);
 }
 
 static struct bh_error *add_part(void *context, struct bh_process *part, unsigned worker)
@@ -67,6 +77,7 @@ static void begin_reading(struct reading *reading, struct bh_inventory *inventor
 static void end_reading(struct reading *reading)
 {
 	free(reading->contents);
+	bh_map_deinit(&reading->owner_names);
 	free((void *)reading->is_faulty);
 	free((void *)reading->heaps);
 }
@@ -123,6 +134,7 @@ static struct bh_error *list_owners(struct reading *reading, bh_owners *owners)
 		if (plan->table && i != chosen)
 			continue;
 		BH_PUSH(*owners, (struct bh_owner){BH_OF_TABLE, i});
+		*bh_map_at(&reading->owner_names, table->owner) = BH_NIL_TERM;
 		reading->total_bytes += table->memory_bytes;
 		if (plan->table || table->memory_bytes >= plan->census.detail_bytes)
 			reading->contents[i] = bh_contents_create(table, &plan->census.view);
@@ -160,24 +172,24 @@ static void list_tables(struct reading *reading, const bh_owners *owners)
 	BH_SORT_DOWN(inventory->tables, total_bytes);
 }
 
-static struct bh_error *name_owners(struct bh_inventory *inventory)
+static struct bh_error *name_owners(struct reading *reading)
 {
+	struct bh_inventory *inventory = reading->inventory;
+	struct bh_map *names = &reading->owner_names;
 	struct bh_source *source = inventory->source;
-	bh_listings listings = {0};
-	struct bh_map names = {0};
+	bh_listings listings = {.keeps = bh_is_named};
 	struct bh_error *error =
 		inventory->plan.only_tables ? source->operations->list(source, &listings) : NULL;
-	BH_EACH(listing, listings) {
-		if (listing->name)
-			*bh_map_at(&names, listing->pid) = listing->name;
-	}
+	BH_EACH(listing, listings)
+		*bh_map_at(names, listing->pid) = listing->name;
 	BH_EACH(row, inventory->census.rows) {
 		if (row->vitals.name)
-			*bh_map_at(&names, row->vitals.pid) = row->vitals.name;
+			*bh_map_at(names, row->vitals.pid) = row->vitals.name;
 	}
-	BH_EACH(table, inventory->tables)
-		table->owner_name = bh_map_get(&names, table->ets.owner);
-	bh_map_deinit(&names);
+	BH_EACH(table, inventory->tables) {
+		bh_term name = bh_map_get(names, table->ets.owner);
+		table->owner_name = bh_is_atom(name) ? name : BH_NONE;
+	}
 	free(listings.at);
 	return error;
 }
@@ -185,7 +197,7 @@ static struct bh_error *name_owners(struct bh_inventory *inventory)
 // Alone, a process knows only which binaries nothing else refers to at all.
 static void give_binaries(struct bh_inventory *inventory)
 {
-	BH_EACH(row, inventory->census.rows) {
+	BH_EACH_ROW(row, &inventory->census) {
 		if (!bh_known(row->vitals.binary_bytes) || !bh_has_terms(&row->vitals))
 			continue;
 		row->binaries = bh_binaries_of(&inventory->binaries,
@@ -203,6 +215,7 @@ static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
 	struct bh_stores *stores = inventory->stores;
 	struct bh_census_plan plan = inventory->plan.census;
 	plan.also = add_process;
+	plan.on_crowds = follow_crowds;
 	plan.context = reading;
 	BH_TRY(list_owners(reading, owners));
 	BH_TRY(bh_source_find_cookies(inventory->source));
@@ -275,9 +288,11 @@ struct bh_error *bh_inventory_init(struct bh_inventory *inventory, struct bh_sou
 	list_tables(&reading, &owners);
 	if (!error && !plan->only_tables)
 		finish(&reading);
+	if (!error)
+		error = name_owners(&reading);
 	end_reading(&reading);
 	free(owners.at);
-	return error ? error : name_owners(inventory);
+	return error;
 }
 
 void bh_inventory_deinit(struct bh_inventory *inventory)
@@ -310,11 +325,12 @@ uint64_t bh_untold_malloc_bytes(const struct bh_inventory *inventory)
 
 struct bh_process_row *bh_inventory_process(struct bh_inventory *inventory, bh_term pid)
 {
-	for (size_t i = 0; i < inventory->census.rows.count && !inventory->has_rows; i++)
-		*bh_map_at(&inventory->rows, inventory->census.rows.at[i].vitals.pid) = i + 1;
+	const struct bh_census *census = &inventory->census;
+	for (size_t i = 0; !inventory->has_rows && bh_census_row(census, i); i++)
+		*bh_map_at(&inventory->rows, bh_census_row(census, i)->vitals.pid) = i + 1;
 	inventory->has_rows = true;
 	uint64_t number = pid ? bh_map_get(&inventory->rows, pid) : 0;
-	return number ? &inventory->census.rows.at[number - 1] : NULL;
+	return number ? bh_census_row(census, number - 1) : NULL;
 }
 
 struct bh_error *bh_inventory_read_table(struct bh_inventory *inventory,

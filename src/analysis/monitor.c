@@ -253,9 +253,10 @@ struct bh_error *bh_monitor_step(struct bh_monitor *monitor, bool *has_changed)
 struct bh_error *bh_sample_ledger(struct bh_source *source, struct bh_ledger_sample *sample)
 {
 	struct bh_inventory inventory;
-	struct bh_error *error =
-		bh_inventory_init(&inventory, source,
-				  &(struct bh_inventory_plan){{.detail_bytes = BH_UNKNOWN}}, false);
+	struct bh_error *error = bh_inventory_init(
+		&inventory, source,
+		&(struct bh_inventory_plan){{.detail_bytes = BH_UNKNOWN, .may_add_up = true}},
+		false);
 	*sample =
 		(struct bh_ledger_sample){inventory.taken_ns, inventory.ledger.total_bytes,
 					  .unexplained_bytes = inventory.ledger.unexplained_bytes};

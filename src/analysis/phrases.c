@@ -53,6 +53,14 @@ void bh_say_from_to(bh_text *out, const char *what, struct bh_figure from, bool 
 void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
 		    const struct bh_process_row *row)
 {
+	if (bh_is_crowd(row->vitals.pid)) {
+		bh_text_printf(out, "%s small %s%s", bh_show_count(row->count).text,
+			       bh_plural(row->count, "process", "processes"),
+			       row->origin ? " of " : "");
+		if (row->origin)
+			bh_put_function(out, node, style, row->origin);
+		return;
+	}
 	if (row->vitals.name)
 		bh_put_atom(out, node, style, row->vitals.name);
 	else if (row->label)

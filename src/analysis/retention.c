@@ -3,6 +3,7 @@
 #include "analysis/doubts.h"
 #include "analysis/owners.h"
 #include "analysis/phrases.h"
+#include "base/budget.h"
 #include "source/cookies.h"
 
 #define ROOT 0
@@ -57,7 +58,7 @@ static struct bh_owner_share *share_of_process(struct bh_retention *retention,
 	share->place = take_place(retention, place_under(retention, ROOT, "processes"), &text);
 	if (row->vitals.name ||
 	    bh_least_bytes(&row->vitals) + bh_known(row->vitals.binary_bytes) >= LEAST_APART) {
-		struct bh_process_row plain = {row->vitals, row->label};
+		struct bh_process_row plain = {.vitals = row->vitals, .label = row->label};
 		bh_say_process(&text, node, retention->style, &plain);
 		share->place = take_place(retention, share->place, &text);
 	}
@@ -124,6 +125,9 @@ static void add_terms(void *context, struct bh_marks *marks, const struct bh_pro
 	struct bh_graph graph;
 	bh_graph_init(&graph, marks, retention->style);
 	bh_graph_walk(&graph, NULL, NULL);
+	// What was not walked would pass for garbage.
+	if (graph.lacks_room)
+		bh_out_of_memory(bh_budget_bytes());
 	pthread_mutex_lock(&retention->lock);
 	if (row && graph.has_ring)
 		bh_source_note_faults(retention->source, row->vitals.pid, 1);

@@ -1,5 +1,6 @@
 #include "analysis/rows.h"
 
+#include "base/budget.h"
 #include "model/print.h"
 
 #include <xxhash.h>
@@ -9,10 +10,16 @@
 #define COMPARED_WIDTH 4096 // of keys, to tell them apart
 #define KEY_SAMPLES 8
 #define SHOWN_ELEMENTS 12
-#define MOST_KINDS 100000   // in each list
+#define MOST_KINDS 100000 // in each list
+#define BUDGET_PER_KIND (8 * BH_KIB)
 #define ALWAYS_SAMPLED 4096 // rows
 #define SAMPLE_INTERVAL 32  // parts
 #define LEAST_REPEATED 100  // of the table's size
+
+static size_t most_kinds(void)
+{
+	return bh_min(MOST_KINDS, bh_budget_bytes() / BUDGET_PER_KIND + 1);
+}
 
 struct bh_contents *bh_contents_create(const struct bh_ets *table, const struct bh_view *view)
 {
@@ -97,7 +104,7 @@ static void *find_entry(struct bh_map *index, const char *text, void *entries, s
 	uint64_t *number = bh_map_at(index, bh_text_key(text));
 	if (*number && *number <= count)
 		return (char *)entries + (*number - 1) * stride;
-	*number = count < MOST_KINDS ? count + 1 : 0;
+	*number = count < most_kinds() ? count + 1 : 0;
 	return NULL;
 }
 #define FIND(index, text, vec) find_entry(index, text, (vec).at, (vec).count, sizeof(*(vec).at))
@@ -117,7 +124,7 @@ static void add_row_shapes(struct bh_contents *contents, struct bh_process *part
 	BH_EACH(kind, kinds) {
 		struct bh_row_shape *known =
 			FIND(&contents->row_shape_index, kind->shape, contents->row_shapes);
-		if (!known && contents->row_shapes.count < MOST_KINDS) {
+		if (!known && contents->row_shapes.count < most_kinds()) {
 			BH_PUSH(contents->row_shapes, *kind);
 			continue;
 		}
@@ -196,7 +203,7 @@ static void add_detail(struct bh_contents *contents, struct bh_detail *more)
 		if (known) {
 			known->count += holder->count;
 			known->retained_bytes += holder->retained_bytes;
-		} else if (detail->holders.count < MOST_KINDS) {
+		} else if (detail->holders.count < most_kinds()) {
 			BH_PUSH(detail->holders, *holder);
 			*holder = (struct bh_holder_row){0};
 		}
@@ -208,7 +215,7 @@ static void add_detail(struct bh_contents *contents, struct bh_detail *more)
 			known->count += shape->count;
 			known->shallow_bytes += shape->shallow_bytes;
 			known->retained_bytes += shape->retained_bytes;
-		} else if (detail->shapes.count < MOST_KINDS) {
+		} else if (detail->shapes.count < most_kinds()) {
 			BH_PUSH(detail->shapes, *shape);
 			shape->shape = NULL;
 		}
@@ -226,7 +233,7 @@ static void add_repeats(struct bh_contents *contents, bh_repeats *more)
 			known->distinct_count =
 				bh_max(known->distinct_count, repeat->distinct_count);
 			known->repeated_bytes += repeat->repeated_bytes;
-		} else if (contents->repeats.count < MOST_KINDS) {
+		} else if (contents->repeats.count < most_kinds()) {
 			BH_PUSH(contents->repeats, *repeat);
 			*repeat = (struct bh_repeat){0};
 		}

@@ -87,7 +87,12 @@ static void add_timer(struct bh_stock *stock, struct bh_process *part,
 		row->shape = bh_text_take(&shape);
 	}
 	row->memory_bytes += bytes;
-	*bh_map_at(&row->receivers, message->sender) += bytes;
+	if (!row->uncounted_bytes && bh_map_has_room(&row->receivers))
+		*bh_map_at(&row->receivers, message->sender) += bytes;
+	else if (bh_map_get(&row->receivers, message->sender))
+		bh_map_probe(&row->receivers, message->sender)->value += bytes;
+	else
+		row->uncounted_bytes += bytes;
 }
 
 void bh_stock_add(struct bh_stock *stock, struct bh_process *part)
@@ -112,8 +117,9 @@ static void find_receiver(struct bh_timer_row *row)
 	for (size_t i = 0; i < row->receivers.capacity; i++)
 		most = row->receivers.entries[i].value > most.value ? row->receivers.entries[i]
 								    : most;
-	row->receiver_count = row->receivers.count;
-	*(bh_is_atom(most.key) ? &row->name : &row->pid) = most.key;
+	row->receiver_count = row->uncounted_bytes ? BH_UNKNOWN : row->receivers.count;
+	if (most.value >= row->uncounted_bytes)
+		*(bh_is_atom(most.key) ? &row->name : &row->pid) = most.key;
 }
 
 static void list_ports(struct bh_stock *stock, struct bh_node *node, const struct bh_stores *stores)

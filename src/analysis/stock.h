@@ -19,6 +19,9 @@ struct bh_timer_row {
 	uint64_t count, memory_bytes, receiver_count;
 	bh_term pid, name; // of the receiver that has most; the timers name it by one or the other
 	struct bh_map receivers;
+	// For receivers that did not fit in the budget. Their count is then unknown, and the one
+	// that has most may be.
+	uint64_t uncounted_bytes;
 };
 
 // Ports of one driver.

@@ -8,9 +8,10 @@
 struct bh_error *bh_take_baseline(struct bh_sizes *sizes, struct bh_source *source)
 {
 	struct bh_inventory inventory;
-	struct bh_error *error =
-		bh_inventory_init(&inventory, source,
-				  &(struct bh_inventory_plan){{.detail_bytes = BH_UNKNOWN}}, false);
+	struct bh_error *error = bh_inventory_init(
+		&inventory, source,
+		&(struct bh_inventory_plan){{.detail_bytes = BH_UNKNOWN, .may_add_up = true}},
+		false);
 	if (!error)
 		bh_sizes_init(sizes, &inventory);
 	bh_inventory_deinit(&inventory);

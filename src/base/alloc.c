@@ -1,11 +1,14 @@
 #include "base/alloc.h"
 
+#include "base/budget.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
 #define SMALLEST_MAPPING (2 * BH_MIB)
+#define LARGE_SHARE 64 // of the budget
 
 __attribute__((weak)) _Noreturn void bh_out_of_memory(size_t size)
 {
@@ -35,6 +38,14 @@ void *bh_resize(void *block, size_t count, size_t size)
 	return resized;
 }
 
+// The budget counts spare capacity too. A block this large has a mapping of its own, which grows
+// without being copied.
+size_t bh_next_capacity(size_t capacity, size_t stride)
+{
+	bool is_large = capacity * stride > bh_budget_bytes() / LARGE_SHARE;
+	return capacity + (is_large ? capacity / 8 : capacity) + 8;
+}
+
 char *bh_format(const char *format, ...)
 {
 	va_list arguments;
@@ -60,6 +71,7 @@ void *bh_bulk_create(size_t size)
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (pages == MAP_FAILED)
 		bh_out_of_memory(size);
+	bh_budget_note_mapping((int64_t)size);
 	madvise(pages, size, MADV_HUGEPAGE);
 	madvise(pages, size, MADV_DONTFORK);
 	return pages;
@@ -67,8 +79,10 @@ void *bh_bulk_create(size_t size)
 
 void bh_bulk_destroy(void *pages, size_t size)
 {
-	if (size < SMALLEST_MAPPING)
+	if (size < SMALLEST_MAPPING) {
 		free(pages);
-	else if (pages)
+	} else if (pages) {
 		munmap(pages, size);
+		bh_budget_note_mapping(-(int64_t)size);
+	}
 }

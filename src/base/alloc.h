@@ -1,5 +1,5 @@
-// Allocation that cannot fail. Sizes that come from a target are checked against a limit before
-// they get here, so running out means the machine is full, and the run ends.
+// Allocation that cannot fail: when the budget (budget.h) or the machine has no more, the run ends.
+// Sizes that come from a target are checked before they get here.
 #pragma once
 
 #include <stdarg.h>
@@ -24,6 +24,7 @@ void bh_check_for_enomem(void);
 
 void *bh_alloc(size_t count, size_t size) __attribute__((returns_nonnull)); // zeroed
 void *bh_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+size_t bh_next_capacity(size_t capacity, size_t stride); // of an array that is full
 char *bh_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *bh_vformat(const char *format, va_list arguments)
 	__attribute__((format(printf, 1, 0), returns_nonnull));

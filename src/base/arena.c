@@ -1,9 +1,12 @@
 #include "base/arena.h"
 
+#include "base/budget.h"
+
 #include <string.h>
 
 #define FIRST_CHUNK (2 * BH_KIB)
 #define LARGEST_CHUNK (8 * BH_MIB)
+#define CHUNK_SHARE 64 // of the budget
 
 static char *add_chunk(struct bh_arena *arena, size_t size)
 {
@@ -16,7 +19,8 @@ void *bh_arena_take(struct bh_arena *arena, size_t size)
 {
 	size = bh_round_up(size ? size : 1, sizeof(uint64_t));
 	if (size > arena->left) {
-		size_t chunk = bh_min(bh_max(arena->total_bytes, FIRST_CHUNK), LARGEST_CHUNK);
+		size_t largest = bh_min(LARGEST_CHUNK, bh_budget_bytes() / CHUNK_SHARE);
+		size_t chunk = bh_min(bh_max(arena->total_bytes, FIRST_CHUNK), largest);
 		if (size > chunk / 2)
 			return add_chunk(arena, size);
 		arena->next = add_chunk(arena, chunk);

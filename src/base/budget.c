@@ -77,18 +77,23 @@ static uint64_t measure_data(void)
 	       (uint64_t)getpagesize();
 }
 
-static uint64_t size_in_memory(int fd)
+// A file may be open twice, and then its descriptors follow each other.
+static uint64_t size_in_memory(int fd, struct stat *last)
 {
 	struct stat status;
 	struct statfs system;
 	bool counts = !fstat(fd, &status) && S_ISREG(status.st_mode) && !status.st_nlink &&
 		      !fstatfs(fd, &system) && system.f_type == TMPFS_MAGIC;
-	return counts ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
+	if (!counts || (status.st_dev == last->st_dev && status.st_ino == last->st_ino))
+		return 0;
+	*last = status;
+	return (uint64_t)status.st_blocks * S_BLKSIZE;
 }
 
 static uint64_t measure_files(void)
 {
 	_Alignas(struct dirent64) char entries[1024];
+	struct stat last = {0};
 	uint64_t bytes = 0;
 	int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder < 0)
@@ -97,7 +102,7 @@ static uint64_t measure_files(void)
 		for (const char *at = entries; at < entries + size;) {
 			const struct dirent64 *entry = (const struct dirent64 *)at;
 			long fd = strtol(entry->d_name, NULL, 10);
-			bytes += fd > STDERR_FILENO ? size_in_memory((int)fd) : 0;
+			bytes += fd > STDERR_FILENO ? size_in_memory((int)fd, &last) : 0;
 			at += entry->d_reclen;
 		}
 	}

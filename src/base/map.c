@@ -1,5 +1,6 @@
 #include "base/map.h"
 
+#include "base/budget.h"
 #include "base/vec.h"
 
 #include <string.h>
@@ -22,6 +23,11 @@ void bh_map_grow(struct bh_map *map)
 	bh_map_deinit(&old);
 }
 
+bool bh_map_has_room(const struct bh_map *map)
+{
+	return !bh_map_is_full(map) || bh_budget_fits(4 * map->capacity * sizeof(*map->entries));
+}
+
 void bh_map_deinit(struct bh_map *map)
 {
 	bh_bulk_destroy(map->entries, map->capacity * sizeof(*map->entries));
@@ -36,7 +42,7 @@ void *bh_indexed(void *vec, size_t stride, struct bh_map *index, uint64_t key, b
 	*is_new = !*number;
 	if (*is_new) {
 		if (elements.count == elements.capacity) {
-			elements.capacity = elements.capacity * 2 + 8;
+			elements.capacity = bh_next_capacity(elements.capacity, stride);
 			elements.at = bh_resize(elements.at, elements.capacity, stride);
 		}
 		*number = ++elements.count;

@@ -14,6 +14,13 @@ struct bh_map {
 
 void bh_map_grow(struct bh_map *map);
 void bh_map_deinit(struct bh_map *map);
+// Whether another key can be added, and leave as much of the budget to others as the map takes.
+bool bh_map_has_room(const struct bh_map *map);
+
+static inline bool bh_map_is_full(const struct bh_map *map)
+{
+	return !map->entries || map->count * 4 >= map->capacity * 3;
+}
 
 // Folds a word into a hash.
 static inline uint64_t bh_mix(uint64_t hash, uint64_t word)
@@ -46,7 +53,7 @@ static inline uint64_t *bh_map_at(struct bh_map *map, uint64_t key)
 {
 	if (!key)
 		return &map->zero_value;
-	if (!map->entries || map->count * 4 >= map->capacity * 3)
+	if (bh_map_is_full(map))
 		bh_map_grow(map);
 	struct bh_map_entry *entry = bh_map_probe(map, key);
 	map->count += !entry->key;

@@ -1,5 +1,6 @@
 #include "base/sort.h"
 
+#include "base/budget.h"
 #include "base/vec.h"
 
 #include <string.h>
@@ -8,10 +9,11 @@
 #define DIGIT_BITS 11
 #define DIGITS ((size_t)1 << DIGIT_BITS)
 
-// By radix, passing over the bits in which all agree.
+// By radix, passing over the bits in which all agree. That takes a second array, and qsort can do
+// without one.
 void bh_sort_words(uint64_t *words, size_t count)
 {
-	if (count < FEW_WORDS) {
+	if (count < FEW_WORDS || !bh_budget_fits(count * sizeof(*words))) {
 		if (count > 1)
 			qsort(words, count, sizeof(*words), bh_compare_words);
 		return;

@@ -1,11 +1,14 @@
 #include "base/spool.h"
 
+#include "base/budget.h"
+
 #include <unistd.h>
 
 #define MEMORY_BYTES (2 * BH_MIB)
 #define PIECE_BYTES (256 * BH_KIB) // stays in the processor's cache
 // Waiting for the disk is slow, and most spools are gone before they get this far.
 #define UNSHED_BYTES (128 * BH_MIB)
+#define UNSHED_SHARE 8 // of the budget
 
 static struct bh_error *spill(struct bh_spool *spool, const void *bytes, size_t size)
 {
@@ -17,7 +20,9 @@ static struct bh_error *spill(struct bh_spool *spool, const void *bytes, size_t 
 		return bh_error_system("cannot write a temporary file in %s", spool->folder);
 	spool->file_bytes += spool->tail.count + size;
 	spool->tail.count = 0;
-	bh_file_shed(spool->fd, &spool->shed_bytes, bh_less(spool->file_bytes, UNSHED_BYTES));
+	bh_file_shed(
+		spool->fd, &spool->shed_bytes,
+		bh_less(spool->file_bytes, bh_min(UNSHED_BYTES, bh_budget_bytes() / UNSHED_SHARE)));
 	return NULL;
 }
 
@@ -25,7 +30,8 @@ void bh_spool_append(struct bh_spool *spool, const void *bytes, size_t size)
 {
 	if (spool->error)
 		return;
-	if (spool->tail.count + size < (spool->has_file ? PIECE_BYTES : MEMORY_BYTES))
+	if (spool->tail.count + size <
+	    bh_budget_scale(spool->has_file ? PIECE_BYTES : MEMORY_BYTES))
 		bh_text_append(&spool->tail, bytes, size);
 	else
 		spool->error = spill(spool, bytes, size);

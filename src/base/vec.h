@@ -12,7 +12,9 @@
 // NOLINTBEGIN(bugprone-sizeof-expression,bugprone-macro-parentheses): elements may be pointers
 #define BH_RESERVE(vec, extra)                                                                     \
 	((vec).capacity - (vec).count < (extra)                                                    \
-		 ? (void)((vec).capacity = bh_max((vec).count + (extra), (vec).capacity * 2 + 8),  \
+		 ? (void)((vec).capacity =                                                         \
+				  bh_max((vec).count + (extra),                                    \
+					 bh_next_capacity((vec).capacity, sizeof(*(vec).at))),     \
 			  (vec).at = bh_resize((vec).at, (vec).capacity, sizeof(*(vec).at)))       \
 		 : (void)0)
 

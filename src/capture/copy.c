@@ -1,5 +1,7 @@
 #include "capture/copy.h"
 
+#include "base/budget.h"
+
 #define CHUNK_BYTES (256 * BH_KIB)
 #define LONGEST_PENDING (64 * BH_KIB)
 #define LARGE_RANGE (64 * BH_KIB)
@@ -8,15 +10,26 @@
 #define RANGE_OVERHEAD 96
 #define GRAPH_SHARE 3
 
-bool bh_copy_charge(struct bh_copy *copy, uint64_t size)
+// The budget knows what has been allocated, and not what is still to come: `new_bytes`, the graph
+// over this copy, and an unknown part of what other copies were charged. A process that fails only
+// for that last reason is tried again alone.
+static bool charge(struct bh_copy *copy, uint64_t size, uint64_t new_bytes)
 {
+	copy->held_bytes += size + RANGE_OVERHEAD;
 	size += size / GRAPH_SHARE + RANGE_OVERHEAD;
 	copy->charged_bytes += size;
-	copy->is_too_large |=
+	uint64_t used =
 		atomic_fetch_add_explicit(&copy->allowance->used, size, memory_order_relaxed) +
-			size >
-		copy->allowance->limit;
+		size;
+	copy->is_too_large |= used > copy->allowance->limit ||
+			      (bh_budget_is_due(used - size, used) &&
+			       used - copy->held_bytes + new_bytes > bh_budget_room());
 	return !copy->is_too_large;
+}
+
+bool bh_copy_charge(struct bh_copy *copy, uint64_t size)
+{
+	return charge(copy, size, 0);
 }
 
 static bool count_read(struct bh_copy *copy, size_t size)
@@ -32,7 +45,8 @@ static const char *find_given(struct bh_copy *copy, bh_addr address, size_t size
 	     given++) {
 		if (!bh_span_holds(given->range.span, address, size))
 			continue;
-		if (given->buffer && ++copy->given_reads % READS_BETWEEN_COOLING == 0)
+		if (given->buffer &&
+		    ++copy->given_reads % bh_budget_scale(READS_BETWEEN_COOLING) == 0)
 			bh_buffer_cool(given->buffer, 0, given->buffer->size);
 		return given->range.bytes + (address - given->range.span.start);
 	}
@@ -117,7 +131,7 @@ static bool copy_keep(struct bh_memory *self, bh_addr address, size_t size, cons
 	if (copy->log.folder)
 		return size < LARGE_RANGE ? log_small(copy, address, size) != NULL
 					  : log_large(copy, address, size);
-	if (!bh_copy_charge(copy, size))
+	if (!charge(copy, size, size))
 		return false;
 	char *kept = bh_arena_take(&copy->arena, size);
 	for (size_t done = 0; done < size; done += CHUNK_BYTES) {

@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-// The memory that all copies may use together.
+// What all copies have been charged, and a limit on that besides the budget.
 struct bh_allowance {
 	uint64_t limit;
 	atomic_uint_fast64_t used;
@@ -23,6 +23,7 @@ struct bh_copy {
 	struct bh_allowance *allowance;
 	uint64_t own_limit; // on what is read, for this copy alone
 	uint64_t read_bytes, charged_bytes;
+	uint64_t held_bytes; // the part of the charge that has been allocated
 	bool is_too_large, is_broken;
 	struct bh_arena arena;
 
@@ -41,6 +42,7 @@ struct bh_copy {
 void bh_copy_init(struct bh_copy *copy, struct bh_memory *source, struct bh_allowance *allowance,
 		  const char *log_folder);
 void bh_copy_deinit(struct bh_copy *copy);
-bool bh_copy_charge(struct bh_copy *copy, uint64_t size); // false if that is over the allowance
+// For bytes that are in memory already, and given. False if the graph over them would not fit.
+bool bh_copy_charge(struct bh_copy *copy, uint64_t size);
 void bh_copy_give(struct bh_copy *copy, struct bh_range range, struct bh_buffer *buffer);
 struct bh_error *bh_copy_drain(struct bh_copy *copy, bh_sink *sink, void *context);

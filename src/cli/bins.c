@@ -21,8 +21,9 @@ static void print(struct bh_invocation *call, struct bh_inventory *inventory)
 static struct bh_error *run(struct bh_invocation *call)
 {
 	BH_TRY(bh_open_source(call));
-	struct bh_inventory_plan plan = {{{bh_style_of(call), call->limit}, BH_UNKNOWN},
-					 .with_binary_rows = true};
+	struct bh_inventory_plan plan = {
+		{{bh_style_of(call), call->limit}, BH_UNKNOWN, .may_add_up = true},
+		.with_binary_rows = true};
 	return bh_with_inventory(call, &plan, print);
 }
 

@@ -1,6 +1,5 @@
 #include "base/clock.h"
 #include "cli/cli.h"
-#include "cli/top/terminal.h"
 #include "pace/pace.h"
 
 #include <sys/ioctl.h>
@@ -90,15 +89,4 @@ void bh_console_error(struct bh_console *console, const struct bh_error *error)
 	show_notice(&console->observer, error->message);
 	if (error->hint)
 		bh_page_line(&console->page, BH_PLAIN, "  %s", error->hint);
-}
-
-_Noreturn void bh_out_of_memory(size_t size)
-{
-	bh_leave_screen();
-	fputs("beamheap: out of memory", stderr);
-	if (size)
-		fprintf(stderr, " (asked for %zu bytes)", size);
-	fputs("\n  Lower --max-memory, or take a snapshot and read it on a larger machine.\n",
-	      stderr);
-	_exit(BH_EXIT_FAILED);
 }

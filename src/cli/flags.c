@@ -105,7 +105,7 @@ static const struct flag flags[] = {
 	{"freeze", 0, BH_FOR_READING, SWITCH, AT(options.freeze), NULL,
 	 "stop the whole node, for one consistent picture"},
 	{"max-memory", 0, BH_FOR_READING, SIZE, AT(options.max_memory_bytes), "SIZE",
-	 "for copies of heaps (half of what is free)"},
+	 "for all that beamheap keeps (half of what is free)"},
 	{"read-swapped", 0, BH_FOR_READING, SWITCH, AT(options.read_swapped), NULL,
 	 "also read what is in swap, which brings it back"},
 	{"profile", 0, BH_FOR_READING, TEXT, AT(options.profile_path), "FILE",

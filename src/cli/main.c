@@ -1,11 +1,10 @@
 #include "cli/cli.h"
+#include "cli/max_memory.h"
 #include "pace/pace.h"
-#include "target/room.h"
 
 #include <errno.h>
 #include <jansson.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 #define DEFAULT_JOBS 8
 #define MOST_JOBS 256
@@ -93,8 +92,10 @@ static struct bh_error *run(struct bh_invocation *call, int argc, char **argv)
 		call->options.jobs = (unsigned)call->jobs;
 		if (call->hurries)
 			bh_pace_set(BH_PACE_HURRIED);
-		if (!call->wants_help)
+		if (!call->wants_help) {
+			bh_impose_budget(&call->options);
 			return call->command->run(call);
+		}
 		print_help(call->command);
 	}
 	return NULL;
@@ -106,16 +107,6 @@ static void *allocate_json(size_t size)
 	return bh_resize(NULL, size, 1);
 }
 
-// What is free, within `ulimit -v` and `ulimit -d`.
-static uint64_t usable_bytes(void)
-{
-	struct rlimit space = {RLIM_INFINITY};
-	struct rlimit data = {RLIM_INFINITY};
-	getrlimit(RLIMIT_AS, &space);
-	getrlimit(RLIMIT_DATA, &data);
-	return bh_min(bh_room_free_bytes(), bh_min(space.rlim_cur, data.rlim_cur));
-}
-
 int main(int argc, char **argv)
 {
 	signal(SIGXFSZ, SIG_IGN); // a limit on file size is then an error like a full disk
@@ -125,7 +116,7 @@ int main(int argc, char **argv)
 	struct bh_invocation call = {
 		.options = {.max_pause_ns = 100 * BH_MS,
 			    .max_park_ns = BH_SECOND,
-			    .max_memory_bytes = usable_bytes() / 2,
+			    .max_memory_bytes = bh_default_max_memory(),
 			    .observer = &call.console.observer},
 		.limit = 20,
 		.depth = 16,

@@ -23,7 +23,9 @@ static struct bh_error *run(struct bh_invocation *call)
 	if (call->source->paste)
 		return bh_answer_paste(call, false);
 	return bh_with_inventory(
-		call, &(struct bh_inventory_plan){{{bh_style_of(call)}, BH_UNKNOWN}}, print);
+		call,
+		&(struct bh_inventory_plan){{{bh_style_of(call)}, BH_UNKNOWN, .may_add_up = true}},
+		print);
 }
 
 const struct bh_command bh_memory_command = {

@@ -43,6 +43,9 @@ static int compare_at(const void *a, const void *b, void *offset)
 
 static void print(struct bh_invocation *call, struct bh_census *census, size_t sort_offset)
 {
+	// Further down, the list would have gaps.
+	if (census->crowds.rows.count && !call->group)
+		call->limit = bh_limited(census->ranked_count, call->limit);
 	struct bh_report report = bh_begin_report(call);
 	bh_group_rows groups = {0};
 	if (call->group)
@@ -55,7 +58,7 @@ static void print(struct bh_invocation *call, struct bh_census *census, size_t s
 	if (call->is_json) {
 		struct bh_json json;
 		bh_json_begin(&json, stdout, call->source, report.style);
-		bh_json_value(&json, "process_count", bh_json_number(census->rows.count));
+		bh_json_value(&json, "process_count", bh_json_number(census->process_count));
 		if (call->group)
 			BH_JSON_ROWS(&json, "groups", bh_group_columns, groups, call->limit);
 		else
@@ -78,7 +81,10 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_source_seek_cookies(call->source));
 	call->source->shown_count = call->group || sort_offset ? 0 : call->limit;
 	struct bh_census census;
-	struct bh_census_plan plan = {{bh_style_of(call)}, .detail_bytes = BH_UNKNOWN};
+	struct bh_census_plan plan = {{bh_style_of(call)},
+				      .detail_bytes = BH_UNKNOWN,
+				      .may_add_up = true,
+				      .rank_offset = call->group ? 0 : sort_offset};
 	struct bh_error *error = bh_census_init(&census, call->source, &plan);
 	if (!error)
 		print(call, &census, sort_offset);

@@ -74,10 +74,11 @@ static struct bh_error *add_recording(struct work *work)
 	return NULL;
 }
 
-static struct bh_error *read_node(struct bh_invocation *call, struct bh_source *source,
+static struct bh_error *read_node(const struct work *work, struct bh_source *source,
 				  struct bh_excerpt *excerpt)
 {
-	BH_TRY(bh_excerpt_init(excerpt, source, bh_style_of(call), call->limit));
+	BH_TRY((work->old ? bh_excerpt_init_for_diff : bh_excerpt_init)(
+		excerpt, source, bh_style_of(work->call), work->call->limit));
 	bh_inventory_warn_of_estimates(&excerpt->verdict.inventory, false);
 	bh_inventory_warn_of_timers(&excerpt->verdict.inventory);
 	return NULL;
@@ -103,11 +104,11 @@ static struct bh_error *add_nodes(struct work *work)
 	struct bh_excerpt *new = &work->excerpts[BH_NEW];
 	BH_TRY(open_nodes(work));
 	if (work->old) {
-		BH_TRY(read_node(call, work->old, old));
+		BH_TRY(read_node(work, work->old, old));
 		bh_conclude_old_source(call, work->old);
 		bh_live_follow(call->source, work->old);
 	}
-	BH_TRY(read_node(call, call->source, new));
+	BH_TRY(read_node(work, call->source, new));
 	if (work->old)
 		BH_TRY(bh_compare_sides(&work->diff, &old->verdict, &new->verdict));
 	// The story has given the warnings of its own snapshots.

@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define STEPS_BETWEEN_CHECKS 10000 // of SQLite's machine
-
 struct session {
 	struct bh_invocation *call;
 	struct bh_catalog catalog;
@@ -29,8 +27,7 @@ static void note_interrupt(int number)
 
 static int should_stop(void *unused)
 {
-	(void)unused;
-	return is_interrupted || ferror(stdout);
+	return bh_count_sqlite_files(unused) || is_interrupted || ferror(stdout);
 }
 
 static void print_warnings(struct session *session)
@@ -261,7 +258,7 @@ static struct bh_error *run(struct bh_invocation *call)
 		.is_at_prompt = !script.count};
 	struct bh_error *error = bh_database_init(&session.database, &session.catalog);
 	if (!error) {
-		sqlite3_progress_handler(session.database.handle, STEPS_BETWEEN_CHECKS, should_stop,
+		sqlite3_progress_handler(session.database.handle, BH_SQLITE_STEPS, should_stop,
 					 NULL);
 		if (session.is_at_prompt)
 			converse(&session);

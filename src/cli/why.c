@@ -21,7 +21,8 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 	struct bh_json json;
 	bh_json_begin(&json, stdout, call->source, report.style);
 	bh_json_value(&json, "rss_bytes", bh_json_number(call->source->facts.rss_bytes));
-	bh_json_value(&json, "process_count", bh_json_number(verdict->inventory.census.rows.count));
+	bh_json_value(&json, "process_count",
+		      bh_json_number(verdict->inventory.census.process_count));
 	if (call->source->crash)
 		bh_json_value(&json, "crash",
 			      bh_json_row(&json, bh_death_columns, &verdict->death));

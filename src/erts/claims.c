@@ -2,6 +2,8 @@
 
 #include "base/budget.h"
 
+#define BUDGET_SHARE 4 // the bitmaps may take more than this while as much is free
+
 void bh_claims_seal(struct bh_claims *claims)
 {
 	// A carrier that moved between lists while they were read is met twice.
@@ -59,16 +61,28 @@ static void note_pinning(struct bh_claims *claims, size_t carrier, struct bh_own
 	pthread_mutex_unlock(&claims->lock);
 }
 
-static void add_bitmap(struct bh_claims *claims, const struct bh_carrier *carrier, enum bh_use use)
+bool bh_claims_commit(struct bh_claims *claims)
+{
+	claims->is_committed = true;
+	return !claims->is_given_up;
+}
+
+static bool add_bitmap(struct bh_claims *claims, const struct bh_carrier *carrier, enum bh_use use)
 {
 	struct bh_carrier_notes *notes = &claims->notes[carrier - claims->carriers.at];
+	size_t words = bh_granule_of(carrier, bh_span_end(carrier->span)) / 64 + 1;
+	uint64_t share = bh_budget_bytes() / BUDGET_SHARE;
 	pthread_mutex_lock(&claims->lock);
-	if (!notes->bitmaps[use])
-		notes->bitmaps[use] =
-			bh_alloc(bh_granule_of(carrier, bh_span_end(carrier->span)) / 64 + 1,
-				 sizeof(uint64_t));
-	notes->uses |= 1U << use;
+	if (!claims->is_committed && claims->bitmap_bytes > share && bh_budget_room() < share)
+		claims->is_given_up = true;
+	bool is_wanted = !claims->is_given_up;
+	if (is_wanted && !notes->bitmaps[use]) {
+		notes->bitmaps[use] = bh_alloc(words, sizeof(uint64_t));
+		notes->uses |= 1U << use;
+		claims->bitmap_bytes += words * sizeof(uint64_t);
+	}
 	pthread_mutex_unlock(&claims->lock);
+	return is_wanted;
 }
 
 void bh_claim(struct bh_claims *claims, bh_addr address, enum bh_use use, struct bh_owner owner)
@@ -82,8 +96,8 @@ void bh_claim(struct bh_claims *claims, bh_addr address, enum bh_use use, struct
 	struct bh_carrier_notes *notes = &claims->notes[carrier - claims->carriers.at];
 	size_t granule = bh_granule_of(carrier, address);
 	uint64_t bit = (uint64_t)1 << granule % 64;
-	if (!(notes->uses >> use & 1))
-		add_bitmap(claims, carrier, use);
+	if (!(notes->uses >> use & 1) && (claims->is_given_up || !add_bitmap(claims, carrier, use)))
+		return;
 	if (before)
 		notes->bitmaps[before][granule / 64] &= ~bit;
 	notes->bitmaps[use][granule / 64] |= bit;

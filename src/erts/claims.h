@@ -60,6 +60,9 @@ struct bh_claims {
 	bool is_second_look; // notes stay as they are; before that, the last claim counts
 
 	pthread_mutex_t lock; // guards what follows, and the adding of bitmaps
+	uint64_t bitmap_bytes;
+	_Atomic bool is_given_up;
+	bool is_committed;
 	// Claims on blocks of which only some inner address is known.
 	BH_VEC(struct bh_landmark {
 		bh_addr address;
@@ -72,6 +75,9 @@ struct bh_claims {
 
 void bh_claims_seal(struct bh_claims *claims);      // after the last carrier
 bool bh_claims_fit(const struct bh_claims *claims); // whether the budget has room for the notes
+// Claims are given up if they crowd out the rest of the reading. False if they have been; from here
+// on they are not.
+bool bh_claims_commit(struct bh_claims *claims);
 void bh_claims_deinit(struct bh_claims *claims);
 struct bh_carrier *bh_claims_carrier(const struct bh_claims *claims, bh_addr address); // or NULL
 

@@ -1,5 +1,6 @@
 #include "erts/reader.h"
 
+#include "base/budget.h"
 #include "erts/code.h"
 #include "model/object.h"
 
@@ -319,8 +320,25 @@ static const struct bh_site *current_call(struct bh_reader *reader)
 		       : NULL;
 }
 
+// A frame can be one word of the stack, and takes several to describe.
+static bool frames_fit(const struct bh_reader *reader)
+{
+	uint64_t count = reader->heaps.stack.size / BH_WORD;
+	uint64_t frame_bytes = sizeof(struct bh_frame) * 3 / 2;
+	if (bh_budget_fits(count * frame_bytes))
+		return true;
+	uint64_t frames = 0;
+	for (uint64_t i = 0; i < count; i++)
+		frames += !(reader->stack[i] & 3);
+	return bh_budget_fits(frames * frame_bytes);
+}
+
 void bh_read_finish(struct bh_reader *reader)
 {
+	if (reader->depth == BH_READ_ALL && !frames_fit(reader)) {
+		bh_read_vitals(reader, BH_GAP_TOO_LARGE);
+		return;
+	}
 	struct bh_process *process = reader->process;
 	struct bh_vitals *vitals = &process->vitals;
 	vitals->memory_bytes =

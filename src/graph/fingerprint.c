@@ -1,5 +1,7 @@
 #include "graph/fingerprint.h"
 
+#include "base/budget.h"
+
 #include <xxhash.h>
 
 #define MOST_PRINTS 32
@@ -21,6 +23,7 @@ struct hasher {
 	BH_VEC(struct frame) frames;
 	uint64_t *memos; // by rank; 0 until entered
 	uint64_t position, end;
+	bool lacks_room;
 };
 
 bool bh_hash_bits(struct bh_process *process, const struct bh_bits *bits, uint64_t *hash)
@@ -121,6 +124,12 @@ static inline void visit(struct hasher *hasher, bh_term term)
 		top->left = 2;
 		return;
 	}
+	if (hasher->frames.count == hasher->frames.capacity &&
+	    !bh_budget_fits(hasher->frames.count * sizeof(struct frame))) {
+		hasher->lacks_room = true;
+		hasher->end = 0;
+		return;
+	}
 	if (memo)
 		*memo = 1;
 	bool is_inner = top->has_inner_children;
@@ -154,6 +163,8 @@ static void hash_root(void *context, bh_term root)
 void bh_fingerprint(struct bh_marks *marks, uint64_t least_bytes, bh_fingerprints *prints)
 {
 	bh_marks_rank(marks);
+	if (!bh_budget_fits(marks->shared_count * sizeof(uint64_t)))
+		return;
 	struct hasher hasher = {marks,
 				least_bytes,
 				prints,
@@ -162,6 +173,8 @@ void bh_fingerprint(struct bh_marks *marks, uint64_t least_bytes, bh_fingerprint
 				.end = marks->roots.words * BH_WORD};
 	BH_PUSH(hasher.frames, (struct frame){0});
 	bh_each_root(marks->process, hash_root, &hasher);
+	if (hasher.lacks_room)
+		prints->count = hasher.first_print;
 	free(hasher.frames.at);
 	free(hasher.memos);
 }

@@ -19,4 +19,5 @@ uint64_t bh_hash_own_words(struct bh_process *process, const struct bh_object *o
 bool bh_hash_bits(struct bh_process *process, const struct bh_bits *bits, uint64_t *hash);
 
 // Appends the largest of the terms that the roots reach and that take `least_bytes` or more.
+// Appends none if that would not fit in the budget.
 void bh_fingerprint(struct bh_marks *marks, uint64_t least_bytes, bh_fingerprints *prints);

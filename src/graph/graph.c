@@ -253,6 +253,9 @@ void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *con
 	bh_holders_reset(&graph->holders);
 	struct bh_walk *walk =
 		bh_walk_create(graph->marks, &graph->holders, &graph->aliases, observer, context);
+	graph->lacks_room = !walk;
+	if (!walk)
+		return;
 	walk_stack(graph, walk);
 	for (size_t i = 0; i < process->arguments.count; i++)
 		bh_walk_root(walk, process->arguments.at[i],
@@ -264,6 +267,7 @@ void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *con
 	for (size_t i = 0; i < process->messages.count; i++)
 		bh_walk_root(walk, process->messages.at[i].term,
 			     graph->groups.at[graph->message_groups.at[i]].holder);
+	graph->lacks_room = bh_walk_lacks_room(walk);
 	graph->has_ring = bh_walk_destroy(walk) != 0;
 	BH_EACH(group, graph->groups)
 		graph->holders.all.at[group->holder].retained_bytes += group->overhead_bytes;

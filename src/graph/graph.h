@@ -33,6 +33,7 @@ struct bh_graph {
 	bh_aliases aliases;
 	uint32_t arguments, dictionary, mailbox, vm; // holders
 	bool has_ring;
+	bool lacks_room; // the walk did not fit in the budget, and its figures are too low
 };
 
 void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_style style);

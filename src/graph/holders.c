@@ -1,5 +1,7 @@
 #include "graph/holders.h"
 
+#include "base/budget.h"
+
 #include <xxhash.h>
 
 #define DEEPEST_PATH 48
@@ -7,6 +9,14 @@
 #define MOST_TENANTS ((size_t)1 << 19)
 #define NEAR_ANCESTORS 8
 #define WATCHED_DEPTH 10
+#define FULL_BUDGET BH_GIB
+#define LEAST_BUDGET (4 * BH_MIB)
+
+// The limits fall with the budget.
+static size_t most(size_t usual)
+{
+	return usual * bh_max(LEAST_BUDGET, bh_min(bh_budget_bytes(), FULL_BUDGET)) / FULL_BUDGET;
+}
 
 void bh_holders_init(struct bh_holders *holders, struct bh_process *process, struct bh_style style)
 {
@@ -60,8 +70,8 @@ uint32_t bh_holder_child(struct bh_holders *holders, uint32_t parent, const char
 	uint32_t child = (uint32_t)bh_map_get(&holders->by_step, key);
 	if (child)
 		return child;
-	if (parent != BH_TOP_HOLDER &&
-	    (holders->all.at[parent].depth >= DEEPEST_PATH || holders->all.count >= MOST_HOLDERS))
+	if (parent != BH_TOP_HOLDER && (holders->all.at[parent].depth >= DEEPEST_PATH ||
+					holders->all.count >= most(MOST_HOLDERS)))
 		return parent;
 	child = add_holder(holders, parent, step);
 	*bh_map_at(&holders->by_step, key) = child;
@@ -137,7 +147,7 @@ static uint32_t find_shared(struct bh_holders *holders, uint32_t a, uint32_t b)
 	uint64_t key = XXH3_64bits_withSeed(shared.sharers, sizeof(shared.sharers),
 					    (uint64_t)parent << 1 | shared.has_more_sharers);
 	uint32_t id = (uint32_t)bh_map_get(&holders->by_step, key);
-	if (id || holders->all.count >= MOST_HOLDERS)
+	if (id || holders->all.count >= most(MOST_HOLDERS))
 		return id ? id : parent;
 	id = add_holder(holders, parent, "");
 	struct bh_holder *holder = &holders->all.at[id];
@@ -160,7 +170,7 @@ uint32_t bh_holder_merge(struct bh_holders *holders, uint32_t a, uint32_t b)
 	if (known)
 		return (uint32_t)known - 1;
 	uint32_t merged = find_shared(holders, a, b);
-	if (holders->by_sharers.count < 4 * MOST_HOLDERS)
+	if (holders->by_sharers.count < 4 * most(MOST_HOLDERS))
 		*bh_map_at(&holders->by_sharers, key) = merged + 1;
 	return merged;
 }
@@ -265,7 +275,7 @@ uint32_t bh_tenant_find(struct bh_holders *holders, uint32_t holder, uint64_t si
 	uint64_t key = bh_mix(signature, holder);
 	uint32_t id = (uint32_t)bh_map_get(&holders->by_signature, key);
 	struct bh_object plain = {bh_is_map(object->kind) ? BH_MAP_NODE : BH_TUPLE};
-	if (!id && object->child_count && holders->tenants.count >= MOST_TENANTS &&
+	if (!id && object->child_count && holders->tenants.count >= most(MOST_TENANTS) &&
 	    object->kind != BH_CONS && !bh_is_binary(object->kind)) {
 		// Endless variety, such as tuples that begin with unique atoms: no more names.
 		plain.child_count = UINT32_MAX;
@@ -368,7 +378,7 @@ uint32_t bh_tenant_key_child(struct bh_holders *holders, uint32_t tenant, bh_ter
 	BH_AUTO_TEXT bh_text step = {0};
 	put_key_step(&step, holders, key);
 	child = tenant_child(holders, tenant, bh_text_string(&step));
-	if (holders->all.count < MOST_HOLDERS)
+	if (holders->all.count < most(MOST_HOLDERS))
 		*bh_map_at(&holders->by_step, memo) = child;
 	return child;
 }

@@ -1,6 +1,7 @@
 #include "graph/marks.h"
 
 #define WINDOW 16 // terms being fetched from memory while earlier ones are looked at
+#define FEW_CHILDREN 4096
 
 struct marker {
 	struct bh_marks *marks;
@@ -17,6 +18,15 @@ static void note_handle(struct marker *marker, const uint64_t *words)
 	if (binary && !marker->marks->live_handles[binary - process->binaries.at]++ &&
 	    bh_is_exclusive(binary))
 		marker->reach->binary_bytes += binary->size_bytes;
+}
+
+// A wide tuple may have few pointers. Each child is written, whether or not it stays.
+static void make_room(struct marker *marker, const bh_term *children, uint64_t count)
+{
+	uint64_t pointers = count <= FEW_CHILDREN ? count : 1;
+	for (uint64_t i = 0; count > FEW_CHILDREN && i < count; i++)
+		pointers += bh_is_pointer(children[i]);
+	BH_RESERVE(marker->stack, pointers);
 }
 
 static inline void mark_term(struct marker *marker, bh_term term, const struct bh_place *place)
@@ -42,8 +52,9 @@ static inline void mark_term(struct marker *marker, bh_term term, const struct b
 		BH_PUSH(marks->binary_terms, term);
 	if (box.kind == BH_HANDLE)
 		note_handle(marker, place->words);
-	BH_RESERVE(marker->stack, box.count);
 	const bh_term *children = place->words + box.first;
+	if (marker->stack.capacity - marker->stack.count < box.count)
+		make_room(marker, children, box.count);
 	const struct bh_span literals = marks->process->foreign;
 	bh_term *top = marker->stack.at + marker->stack.count;
 	for (uint64_t i = box.count; i--;) {

@@ -1,5 +1,7 @@
 #include "graph/walk.h"
 
+#include "base/budget.h"
+
 #define ON_STACK ((uint32_t)1 << 31)
 #define LOOK_AHEAD 8 // children
 #define STAGE 6      // words
@@ -48,6 +50,7 @@ struct bh_walk {
 	struct pending *pending; // by rank, and then for each binary
 	size_t pending_size;
 	uint64_t words_left;
+	bool lacks_room;
 	uint32_t merged[3]; // the last merge of holders, and its result
 };
 
@@ -55,10 +58,13 @@ struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holder
 			       const bh_aliases *aliases, bh_term_observer *observer, void *context)
 {
 	bh_marks_rank(marks);
+	size_t pending_size =
+		(marks->shared_count + marks->process->binaries.count) * sizeof(struct pending);
+	if (!bh_budget_fits(pending_size + marks->shared_count * sizeof(uint32_t))) // and anchors
+		return NULL;
 	struct bh_walk *walk = bh_alloc(1, sizeof(*walk));
 	*walk = (struct bh_walk){marks, marks->process, holders, aliases, observer, context};
-	walk->pending_size =
-		(marks->shared_count + marks->process->binaries.count) * sizeof(struct pending);
+	walk->pending_size = pending_size;
 	walk->pending = bh_bulk_create(walk->pending_size);
 	struct pending *pending = walk->pending;
 	for (uint64_t block = 0; block < marks->counts_size / BH_RANK_BLOCK; block++) {
@@ -72,6 +78,11 @@ struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holder
 	BH_PUSH(walk->frames, (struct frame){0});
 	BH_PUSH(walk->anchors, 0);
 	return walk;
+}
+
+bool bh_walk_lacks_room(const struct bh_walk *walk)
+{
+	return walk->lacks_room;
 }
 
 uint64_t bh_walk_destroy(struct bh_walk *walk)
@@ -281,12 +292,28 @@ static inline __attribute__((always_inline)) void fetch_shared(const struct bh_w
 	}
 }
 
+// A frame is larger than the term that it stands for, so deep nesting can outgrow the budget. The
+// walk then enters no further term.
+static bool add_frames(struct bh_walk *walk)
+{
+	size_t stride = sizeof(*walk->frames.at);
+	if (!bh_budget_fits((bh_next_capacity(walk->frames.count, stride) - walk->frames.count) *
+			    stride)) {
+		walk->lacks_room = true;
+		walk->words_left = 0;
+		return false;
+	}
+	BH_RESERVE(walk->frames, 1);
+	return true;
+}
+
 static inline __attribute__((always_inline)) void push(struct bh_walk *walk,
 						       const struct bh_object *object,
 						       enum role role, uint32_t tenant_id,
 						       uint32_t dominator)
 {
-	BH_RESERVE(walk->frames, 1);
+	if (walk->frames.count == walk->frames.capacity && !add_frames(walk))
+		return;
 	struct frame *frames = walk->frames.at;
 	const struct bh_tenant *tenant = &walk->holders->tenants.at[tenant_id];
 	const struct frame *above = &frames[dominator];

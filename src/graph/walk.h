@@ -20,6 +20,7 @@ typedef BH_VEC(struct bh_alias) bh_aliases;
 typedef void bh_term_observer(void *context, bh_term term, bh_term dominator, uint32_t holder,
 			      uint64_t retained_bytes);
 
+// NULL if it does not fit in the budget.
 struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holders,
 			       const bh_aliases *aliases, bh_term_observer *observer,
 			       void *context);
@@ -27,3 +28,4 @@ struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holder
 void bh_walk_root(struct bh_walk *walk, bh_term root, uint32_t holder);
 // Returns the words that were marked and not reached, which means a ring.
 uint64_t bh_walk_destroy(struct bh_walk *walk);
+bool bh_walk_lacks_room(const struct bh_walk *walk); // and so has left terms out

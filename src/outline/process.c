@@ -1,4 +1,5 @@
 // The unit of a process, or of a part of a store.
+#include "base/budget.h"
 #include "outline/outline.h"
 
 struct reading {
@@ -6,6 +7,7 @@ struct reading {
 	struct bh_term_reader terms;
 	struct bh_process process;
 	bh_words slots; // of all frames
+	bool fits;      // in the budget
 };
 
 struct bh_owner bh_unit_owner(const struct bh_unit_entry *unit)
@@ -127,8 +129,7 @@ static struct bh_error *read_unit(struct reading *reading, uint64_t index)
 		outline->tallies[index] = head.tally;
 		process->vitals.tally = &outline->tallies[index];
 	}
-	if (bh_has_terms(&head.vitals) &&
-	    bh_unit_memory_needed(unit) > outline->file.max_memory_bytes) {
+	if (bh_has_terms(&head.vitals) && !reading->fits) {
 		if (process->owner.kind != BH_OF_PROCESS)
 			return bh_error_create(
 				BH_TOO_LARGE,
@@ -151,7 +152,9 @@ struct bh_error *bh_outline_visit(struct bh_outline *outline, uint64_t index, un
 	struct reading reading = {outline, {outline, .base = BH_OUTLINE_HEAP}};
 	struct bh_unit_entry unit = outline->file.snapshot->units.at[index];
 	// Of a process that is too large, only the head is wanted.
-	if (bh_unit_memory_needed(&unit) > outline->file.max_memory_bytes)
+	uint64_t needed = bh_unit_memory_needed(&unit);
+	reading.fits = needed <= outline->file.max_memory_bytes && bh_budget_fits(needed);
+	if (!reading.fits)
 		unit.size = bh_min(unit.size, BH_PAGE);
 	BH_TRY(bh_outline_load(outline, &unit, worker, &bytes, &reading.terms.tape));
 	bh_process_init(&reading.process, &outline->node);

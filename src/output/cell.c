@@ -71,7 +71,7 @@ static struct bh_bytes atom_text(const struct bh_glossary *glossary, bh_term ato
 
 static struct bh_bytes pid_text(const struct bh_glossary *glossary, bh_term pid, bh_text *scratch)
 {
-	if (!pid)
+	if (!pid || bh_is_crowd(pid))
 		return (struct bh_bytes){0};
 	bh_text_add(scratch, bh_show_pid(glossary->node, pid).text);
 	return written(scratch);

@@ -103,8 +103,9 @@ static void size_cell(struct bh_table *table, uint64_t exact, uint64_t least)
 static void print_total(const struct bh_report *report, const struct bh_census *census)
 {
 	bh_report_heading(report);
-	bh_page_line(&report->page, BH_BOLD, "%s %s %s%s", bh_show_count(census->rows.count).text,
-		     bh_plural(census->rows.count, "process takes", "processes take"),
+	bh_page_line(&report->page, BH_BOLD, "%s %s %s%s",
+		     bh_show_count(census->process_count).text,
+		     bh_plural(census->process_count, "process takes", "processes take"),
 		     census->is_exact ? "" : "at least ", bh_show_size(census->memory_bytes).text);
 }
 
@@ -138,7 +139,7 @@ void bh_report_processes(const struct bh_report *report, const struct bh_census 
 		bh_table_take(&table, &text);
 	}
 	bh_table_print(&table, &report->page);
-	bh_report_rest(report, shown, census->rows.count);
+	bh_report_rest(report, shown, census->process_count);
 }
 
 void bh_report_groups(const struct bh_report *report, const struct bh_census *census,

@@ -22,8 +22,8 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 			       bh_show_time(verdict->elapsed_ns).text);
 	bh_text_printf(&line, "; %s%s %s, %s %s",
 		       report->source->has_losses ? "what is left of it lists " : "",
-		       bh_show_count(inventory->census.rows.count).text,
-		       bh_plural(inventory->census.rows.count, "process", "processes"),
+		       bh_show_count(inventory->census.process_count).text,
+		       bh_plural(inventory->census.process_count, "process", "processes"),
 		       bh_show_count(inventory->tables.count).text,
 		       bh_plural(inventory->tables.count, "table", "tables"));
 	if (inventory->account.vm.total != BH_UNKNOWN && !report->source->crash)

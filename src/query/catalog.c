@@ -3,6 +3,7 @@
 #include "analysis/doubts.h"
 #include "analysis/findings/judge.h"
 #include "analysis/owners.h"
+#include "base/budget.h"
 
 #include <limits.h>
 #include <xxhash.h>
@@ -50,7 +51,7 @@ static void drop_dossiers(struct bh_catalog *catalog)
 
 void bh_catalog_make_room(struct bh_catalog *catalog)
 {
-	if (kept_bytes(catalog) > catalog->source->options.max_memory_bytes / 2)
+	if (!bh_budget_fits(kept_bytes(catalog)))
 		drop_dossiers(catalog);
 }
 
@@ -111,6 +112,7 @@ static struct bh_dossier *dossier_of(struct bh_catalog *catalog, bh_term pid)
 // Rows that a query may be looking at are never replaced. Takes over the anatomy's.
 static struct bh_error *keep(struct bh_catalog *catalog, const struct bh_dossier *more)
 {
+	uint64_t before = kept_bytes(catalog);
 	struct bh_dossier *dossier = dossier_of(catalog, more->pid);
 	if (more->detail && !dossier->detail)
 		dossier->detail = pack(catalog, more->detail);
@@ -120,7 +122,7 @@ static struct bh_error *keep(struct bh_catalog *catalog, const struct bh_dossier
 		catalog->anatomy_bytes += bh_anatomy_bytes(more->anatomy);
 		*more->anatomy = (struct bh_anatomy){0};
 	}
-	if (kept_bytes(catalog) <= catalog->source->options.max_memory_bytes)
+	if (!bh_budget_is_due(before, kept_bytes(catalog)) || bh_budget_room())
 		return NULL;
 	return bh_error_hint(
 		bh_error_create(BH_TOO_LARGE, "the rows of %s %s do not fit in --max-memory",
@@ -150,9 +152,7 @@ static struct bh_error *dissect(struct bh_catalog *catalog, struct bh_marks *mar
 				struct bh_anatomy *anatomy)
 {
 	const struct bh_process *process = marks->process;
-	struct bh_error *error = bh_anatomy_init(
-		anatomy, marks, catalog->style,
-		bh_less(catalog->source->options.max_memory_bytes, kept_bytes(catalog)));
+	struct bh_error *error = bh_anatomy_init(anatomy, marks, catalog->style);
 	if (error && error->kind == BH_TOO_LARGE)
 		bh_error_hint(error, "Raise that, or use `holders`, `shapes` and `mailbox`, which "
 				     "have sums.");
@@ -259,6 +259,7 @@ static struct bh_error *take_census(struct bh_catalog *catalog, const struct bh_
 	struct bh_error *error = load_one(catalog, catalog->only, &row);
 	if (row.vitals.pid)
 		BH_PUSH(census->rows, row);
+	census->process_count = census->rows.count;
 	return error;
 }
 

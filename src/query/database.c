@@ -1,9 +1,11 @@
 #include "query/database.h"
 
+#include "base/budget.h"
 #include "base/sort.h"
 
 #include <xxhash.h>
 
+#define BYTES_PER_STEP 32 // that SQLite may write
 #define FEWEST_INDEXED 64 // rows of one process; SQLite checks the constraints itself in any case
 #define NUMBER_BITS 32    // of an entry of an index, below the hash
 #define MOST_COLUMNS 29   // that the number of a plan can name
@@ -414,6 +416,15 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 	return SQLITE_OK;
 }
 
+// SQLite does not tell what it writes, so its steps say when to look.
+int bh_count_sqlite_files(void *unused)
+{
+	(void)unused;
+	if (!bh_budget_admits_write((uint64_t)BH_SQLITE_STEPS * BYTES_PER_STEP))
+		bh_out_of_memory(bh_budget_bytes());
+	return 0;
+}
+
 struct bh_error *bh_database_init(struct bh_database *database, struct bh_catalog *catalog)
 {
 	static const sqlite3_module module = {
@@ -444,9 +455,6 @@ struct bh_error *bh_database_init(struct bh_database *database, struct bh_catalo
 	    sqlite3_create_module(database->handle, "beamheap", &module, database) ||
 	    sqlite3_exec(database->handle, bh_text_string(&script), NULL, NULL, NULL))
 		return bh_database_error(database);
-	// Sorting spills to a file long before this.
-	sqlite3_hard_heap_limit64((sqlite3_int64)bh_min(
-		bh_max(catalog->source->options.max_memory_bytes, 64 * BH_MIB), INT64_MAX));
 	return NULL;
 }
 

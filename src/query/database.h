@@ -24,3 +24,8 @@ void bh_database_finish(struct bh_database *database, sqlite3_stmt *statement); 
 struct bh_error *bh_database_error(struct bh_database *database); // why the last call failed
 // Text lasts until the next step, or lies in `scratch`. A blob is in hexadecimal.
 struct bh_cell bh_result_cell(sqlite3_stmt *statement, int column, bh_text *scratch);
+
+// For SQLite's progress handler, at this interval. Makes its temporary files count against the
+// budget, if they are in memory.
+#define BH_SQLITE_STEPS 1000
+int bh_count_sqlite_files(void *unused);

@@ -1,6 +1,8 @@
 #include "snapshot/snapshot.h"
 
+#include "base/budget.h"
 #include "base/file.h"
+#include "base/units.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -34,9 +36,17 @@ uint64_t bh_unit_memory_needed(const struct bh_unit_entry *unit)
 
 void bh_cursor_init(struct bh_cursor *cursor, size_t slot_count)
 {
-	*cursor = (struct bh_cursor){ZSTD_createDCtx(), bh_alloc(PACKED_BYTES, 1), slot_count,
-				     bh_alloc(slot_count, sizeof(*cursor->slots))};
-	if (!cursor->decompressor)
+	*cursor = (struct bh_cursor){.slot_count = slot_count,
+				     .slots = bh_alloc(slot_count, sizeof(*cursor->slots))};
+}
+
+// With few threads, most cursors are never used.
+static void prepare(struct bh_cursor *cursor)
+{
+	if (cursor->decompressor)
+		return;
+	cursor->packed = bh_alloc(PACKED_BYTES, 1);
+	if (!(cursor->decompressor = ZSTD_createDCtx()))
 		bh_out_of_memory(0);
 }
 
@@ -52,6 +62,7 @@ void bh_cursor_deinit(struct bh_cursor *cursor)
 static bool unpack(const struct bh_snapshot *snapshot, struct bh_cursor *cursor, uint64_t frame,
 		   char *out)
 {
+	prepare(cursor);
 	const uint64_t *offsets = snapshot->frame_offsets.at + frame;
 	size_t size = bh_min(BH_FRAME_BYTES, snapshot->stream_bytes - frame * BH_FRAME_BYTES);
 	return bh_file_read_at(snapshot->fd, offsets[0], cursor->packed, offsets[1] - offsets[0]) &&
@@ -150,6 +161,7 @@ static struct bh_error *check_frames(struct bh_snapshot *snapshot,
 				     uint64_t end)
 {
 	uint64_t offset = sizeof(struct bh_file_header);
+	prepare(&snapshot->cursors->cursor);
 	char *packed = snapshot->cursors->cursor.packed;
 	for (const struct bh_frame_entry *frame = table; frame < table + count; frame++) {
 		BH_PUSH(snapshot->frame_offsets, offset);
@@ -200,8 +212,11 @@ static struct bh_error *read_directory(struct bh_snapshot *snapshot, uint64_t of
 	if (size % sizeof(struct bh_unit_entry))
 		return damaged("its directory is malformed");
 	if (size > memory_limit)
-		return bh_error_create(BH_TOO_LARGE,
-				       "the snapshot's directory is over --max-memory");
+		return bh_error_hint(
+			bh_error_create(BH_TOO_LARGE,
+					"the snapshot's directory is over --max-memory"),
+			"It takes %s. Raise that, or read the file on a larger machine.",
+			bh_show_size(size).text);
 	BH_RESERVE(snapshot->units, count);
 	BH_TRY(bh_snapshot_read(snapshot, &snapshot->cursors->cursor, offset, size,
 				snapshot->units.at));
@@ -226,7 +241,7 @@ struct bh_error *bh_snapshot_init(struct bh_snapshot *snapshot, int fd, uint64_t
 	*snapshot = (struct bh_snapshot){.memory = {.read = read_memory}, .fd = fd};
 	for (size_t i = 0; i < BH_SHARED_CURSORS; i++) {
 		snapshot->cursors[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-		bh_cursor_init(&snapshot->cursors[i].cursor, SHARED_SLOTS);
+		bh_cursor_init(&snapshot->cursors[i].cursor, bh_budget_scale(SHARED_SLOTS));
 	}
 	struct bh_file_footer footer = {0};
 	BH_TRY(check_header(snapshot));

@@ -1,7 +1,9 @@
 #include "source/dumped.h"
 
+#include "base/budget.h"
 #include "base/parallel.h"
 #include "text/dump/heap.h"
+#include "text/dump/needs.h"
 #include "text/dump/open.h"
 #include "text/dump/stores.h"
 
@@ -12,8 +14,7 @@
 #define BATCH_BYTES (2 * BH_MIB)
 #define LARGE_BYTES (2 * BATCH_BYTES) // only a batch of one process has more
 #define BATCH_PROCESSES 1024
-// Of ours for each byte of a heap's text: the words, the table of addresses, and the graph.
-#define MEMORY_RATIO 2
+#define DENSEST_RATIO 8 // of ours for each byte of a large heap's text
 
 struct dumped_source {
 	struct bh_source source;
@@ -32,6 +33,7 @@ struct sweep {
 		size_t first;
 		size_t end;
 	}) batches;
+	size_t first_batch;         // of those that are being read
 	struct bh_map wanted;       // the pids whose terms are, unless all are
 	struct bh_builder *largest; // of a heap that all jobs have built together
 };
@@ -58,14 +60,25 @@ static struct bh_section terms_of(const struct bh_dumped_process *process)
 	return all;
 }
 
+// The text is read twice only for a heap that comes near the budget.
+static bool fits(const struct bh_source *source, const struct bh_dump *dump, struct bh_section text)
+{
+	uint64_t limit = source->options.max_memory_bytes;
+	uint64_t bytes = bh_dump_most_needed(text);
+	if (bytes <= limit && bh_budget_fits(bytes))
+		return true;
+	bytes = bh_dump_needed(dump, text);
+	return bytes <= limit && bh_budget_fits(bytes);
+}
+
 static struct bh_process *build(struct bh_source *source, struct bh_builder *builder,
 				struct bh_dumped_process process, unsigned jobs)
 {
 	struct bh_section text = terms_of(&process);
-	if ((text.end - text.start) * MEMORY_RATIO > source->options.max_memory_bytes)
+	if (bh_has_terms(&process.vitals) && !fits(source, builder->dump, text))
 		process.vitals.gap = BH_GAP_TOO_LARGE;
 	struct bh_process *built = bh_dump_load(builder, &process, jobs);
-	if (text.end - text.start > BATCH_BYTES)
+	if (text.end - text.start > bh_budget_scale(BATCH_BYTES))
 		bh_dump_release(builder->dump, text);
 	return built;
 }
@@ -81,10 +94,12 @@ static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker
 	struct sweep *sweep = context;
 	struct bh_source *source = &sweep->dumped->source;
 	struct bh_dump *dump = &sweep->dumped->dump;
+	index += sweep->first_batch;
 	const struct batch *batch = &sweep->batches.at[index];
 	struct bh_section read = {0};
-	struct bh_builder **builder =
-		!index && sweep->largest ? &sweep->largest : &sweep->builders[worker];
+	struct bh_builder **builder = index == sweep->first_batch && sweep->largest
+					      ? &sweep->largest
+					      : &sweep->builders[worker];
 	if (!*builder)
 		*builder = bh_builder_create(dump);
 	for (size_t i = batch->first; i < batch->end; i++) {
@@ -105,7 +120,7 @@ static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker
 	}
 	bh_dump_release(dump, read);
 	// What a large process needed is not kept for the small ones.
-	if (batch->bytes > LARGE_BYTES) {
+	if (batch->bytes > bh_budget_scale(LARGE_BYTES)) {
 		bh_builder_destroy(*builder);
 		*builder = NULL;
 	}
@@ -144,7 +159,8 @@ static uint64_t plan_batches(struct sweep *sweep)
 		struct bh_section text = terms_of(&dump->processes.at[i]);
 		uint64_t bytes =
 			is_wanted(sweep, &dump->processes.at[i]) ? text.end - text.start : 0;
-		if (!i || bh_max(BH_LAST(sweep->batches).bytes, bytes) >= BATCH_BYTES ||
+		if (!i ||
+		    bh_max(BH_LAST(sweep->batches).bytes, bytes) >= bh_budget_scale(BATCH_BYTES) ||
 		    i - BH_LAST(sweep->batches).first >= BATCH_PROCESSES)
 			BH_PUSH(sweep->batches, (struct batch){0, i});
 		BH_LAST(sweep->batches).bytes += bytes;
@@ -153,6 +169,26 @@ static uint64_t plan_batches(struct sweep *sweep)
 	}
 	BH_SORT_DOWN(sweep->batches, bytes);
 	return total;
+}
+
+// The first batch is one heap, which all jobs build together.
+static void build_largest(struct sweep *sweep)
+{
+	struct dumped_source *dumped = sweep->dumped;
+	sweep->largest = bh_builder_create(&dumped->dump);
+	build(&dumped->source, sweep->largest,
+	      dumped->dump.processes.at[sweep->batches.at[sweep->first_batch].first],
+	      dumped->source.options.jobs);
+}
+
+static bool fits_beside_others(const struct sweep *sweep)
+{
+	const struct dumped_source *dumped = sweep->dumped;
+	const struct batch *batch = &sweep->batches.at[sweep->first_batch];
+	unsigned jobs = dumped->source.options.jobs;
+	if (jobs == 1 || batch->bytes <= bh_budget_scale(LARGE_BYTES))
+		return true;
+	return bh_budget_fits(jobs * batch->bytes * DENSEST_RATIO);
 }
 
 static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *context)
@@ -168,11 +204,17 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 		count_mentions(dumped);
 	// A heap that is more than one job's share would keep the others waiting.
 	uint64_t share = plan_batches(&sweep) / jobs;
-	if (sweep.batches.count && sweep.batches.at[0].bytes > bh_max(LARGE_BYTES, share)) {
-		sweep.largest = bh_builder_create(&dumped->dump);
-		build(source, sweep.largest, dump->processes.at[sweep.batches.at[0].first], jobs);
+	struct bh_error *error = NULL;
+	for (; !error && sweep.first_batch < sweep.batches.count && !fits_beside_others(&sweep);
+	     sweep.first_batch++) {
+		build_largest(&sweep);
+		error = sweep_batch(&sweep, 0, 0);
 	}
-	struct bh_error *error = bh_parallel(jobs, sweep.batches.count, sweep_batch, &sweep);
+	size_t left = error ? 0 : sweep.batches.count - sweep.first_batch;
+	if (left && sweep.batches.at[sweep.first_batch].bytes > bh_max(LARGE_BYTES, share))
+		build_largest(&sweep);
+	if (left)
+		error = bh_parallel(jobs, left, sweep_batch, &sweep);
 	for (unsigned i = 0; i < jobs; i++)
 		bh_builder_destroy(sweep.builders[i]);
 	bh_builder_destroy(sweep.largest);
@@ -185,8 +227,9 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 static struct bh_error *list(struct bh_source *source, bh_listings *listings)
 {
 	BH_EACH(process, dumped_of(source)->dump.processes)
-		BH_PUSH(*listings, (struct bh_listing){process->vitals.pid, process->vitals.name,
-						       process->vitals.handle});
+		bh_listings_add(listings,
+				(struct bh_listing){process->vitals.pid, process->vitals.name,
+						    process->vitals.handle});
 	return NULL;
 }
 

@@ -5,9 +5,13 @@
 #define LONGEST_LABEL 1024
 
 struct search {
+	struct bh_source *source;
 	const char *name;
+	const char *pid; // if the name is one
 	struct bh_listing first;
 	uint64_t count;
+	bool is_exact;
+	struct bh_error *error;
 };
 
 // "<0.123.0>", "#PID<0.123.0>" and "0.123.0" all give "<0.123.0>"; a name gives NULL.
@@ -66,42 +70,65 @@ static struct bh_error *check_label(void *context, struct bh_process *process, u
 	return NULL;
 }
 
-static struct bh_error *find_among(struct bh_source *source, const bh_listings *listings,
-				   struct search *search)
+// These three look at each process as it is listed, and keep none.
+static bool count_any(void *context, struct bh_listing listing)
 {
-	if (!search->name && listings->count == 1) {
-		*search = (struct search){NULL, listings->at[0], 1};
-		return NULL;
+	struct search *search = context;
+	search->first = listing;
+	search->count++;
+	return false;
+}
+
+// A name as it is goes before a name as it is written.
+static bool check_name(void *context, struct bh_listing listing)
+{
+	struct search *search = context;
+	struct bh_node *node = search->source->node;
+	if (search->is_exact)
+		return false;
+	search->is_exact = search->pid ? !strcmp(bh_show_pid(node, listing.pid).text, search->pid)
+				       : atom_matches(node, listing.name, search->name, true);
+	if (search->is_exact || (!search->pid && !search->count &&
+				 atom_matches(node, listing.name, search->name, false))) {
+		search->first = listing;
+		search->count = 1;
 	}
-	if (!search->name)
+	return false;
+}
+
+static bool peek_at_label(void *context, struct bh_listing listing)
+{
+	struct search *search = context;
+	if (!search->error)
+		search->error = search->source->operations->load(search->source, listing, true,
+								 check_label, search);
+	return false;
+}
+
+static struct bh_error *look(struct search *search, bool (*check)(void *, struct bh_listing))
+{
+	struct bh_error *error = search->source->operations->list(
+		search->source, &(bh_listings){.keeps = check, .context = search});
+	if (!error)
+		return search->error;
+	bh_error_destroy(search->error);
+	return error;
+}
+
+static struct bh_error *find(struct search *search)
+{
+	BH_TRY(look(search, search->name ? check_name : count_any));
+	if (!search->name && search->count != 1)
 		return bh_error_create(BH_CORRUPT, "the source does not hold exactly one process");
-	BH_AUTO_FREE char *pid = normal_pid(search->name);
-	for (int exactly = 1; exactly >= (pid != NULL); exactly--) {
-		BH_EACH(listing, *listings) {
-			if (pid ? !strcmp(bh_show_pid(source->node, listing->pid).text, pid)
-				: atom_matches(source->node, listing->name, search->name,
-					       exactly)) {
-				search->first = *listing;
-				search->count = 1;
-				return NULL;
-			}
-		}
-	}
-	for (size_t i = 0; i < listings->count && !pid; i++)
-		BH_TRY(source->operations->load(source, listings->at[i], true, check_label,
-						search));
-	return NULL;
+	return search->count || search->pid ? NULL : look(search, peek_at_label);
 }
 
 struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 				struct bh_listing *found)
 {
-	bh_listings listings = {0};
-	struct search search = {name};
-	struct bh_error *error = source->operations->list(source, &listings);
-	if (!error)
-		error = find_among(source, &listings, &search);
-	free(listings.at);
+	BH_AUTO_FREE char *pid = name ? normal_pid(name) : NULL;
+	struct search search = {.source = source, .name = name, .pid = pid};
+	struct bh_error *error = find(&search);
 	*found = search.first;
 	if (error || search.count == 1)
 		return error;

@@ -5,7 +5,7 @@
 #include "model/servers.h"
 #include "source/cookies.h"
 
-#define HEADER_BATCH 1024
+#define HEADER_BATCH 256
 #define SYSTEM_PROCESSES 512 // the first pids, among which are code_server and usually auth
 #define MOST_FOLDERS 4096
 #define MOST_SCANNED 200000
@@ -25,11 +25,11 @@ struct bh_error *bh_list_processes(struct bh_capture *capture, bh_listings *list
 					   headers + i % HEADER_BATCH * size};
 		bool is_sound = false;
 		if (bh_header_pid(&header))
-			BH_PUSH(*listings,
-				(struct bh_listing){
-					bh_header_pid(&header),
-					bh_header_name(&header, capture->memory, &is_sound),
-					header.address});
+			bh_listings_add(listings,
+					(struct bh_listing){
+						bh_header_pid(&header),
+						bh_header_name(&header, capture->memory, &is_sound),
+						header.address});
 	}
 	free(addresses.at);
 	return bh_capture_explain(capture, error);
@@ -126,14 +126,8 @@ static struct bh_error *list_named(struct bh_landmarks *landmarks)
 	if (has_auth || !bh_is_distributed(node))
 		return NULL;
 	landmarks->named.count = 0;
-	BH_TRY(bh_list_processes(capture, &landmarks->named));
-	size_t kept = 0;
-	BH_EACH(listing, landmarks->named) {
-		if (listing->name)
-			landmarks->named.at[kept++] = *listing;
-	}
-	landmarks->named.count = kept;
-	return NULL;
+	landmarks->named.keeps = bh_is_named;
+	return bh_list_processes(capture, &landmarks->named);
 }
 
 static bool runs_elixir(struct bh_vm *vm)

@@ -3,6 +3,18 @@
 #include "model/syntax.h"
 #include "text/paste.h"
 
+void bh_listings_add(bh_listings *listings, struct bh_listing listing)
+{
+	if (!listings->keeps || listings->keeps(listings->context, listing))
+		BH_PUSH(*listings, listing);
+}
+
+bool bh_is_named(void *context, struct bh_listing listing)
+{
+	(void)context;
+	return listing.name;
+}
+
 void bh_source_destroy(struct bh_source *source)
 {
 	if (!source)

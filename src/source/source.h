@@ -9,7 +9,17 @@ struct bh_listing {
 	bh_term pid, name;
 	uint64_t handle;
 };
-typedef BH_VEC(struct bh_listing) bh_listings;
+
+typedef struct {
+	struct bh_listing *at;
+	size_t count, capacity;
+	// If set, the list has only those that this accepts, since a node may have millions.
+	bool (*keeps)(void *context, struct bh_listing listing);
+	void *context;
+} bh_listings;
+
+void bh_listings_add(bh_listings *listings, struct bh_listing listing);
+bool bh_is_named(void *context, struct bh_listing listing); // for `keeps`
 
 struct bh_source;
 

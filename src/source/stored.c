@@ -1,5 +1,6 @@
 #include "source/stored.h"
 
+#include "base/budget.h"
 #include "base/parallel.h"
 #include "erts/node.h"
 #include "erts/stores/stores.h"
@@ -65,7 +66,7 @@ static bool replay(struct stored *stored, const struct bh_unit_entry *entry, str
 				   .process = process};
 	struct bh_error *error = bh_read_process(&reader);
 	bh_error_destroy(error);
-	if (!error && entry->state == BH_UNIT_TORN) {
+	if (!error && entry->state == BH_UNIT_TORN && bh_has_terms(&process->vitals)) {
 		process->vitals.gap = BH_GAP_PARTIAL;
 		process->vitals.memory_bytes = BH_UNKNOWN;
 	}
@@ -79,7 +80,8 @@ static struct bh_error *visit_unit(struct stored *stored, uint64_t index, unsign
 		return bh_outline_visit(stored->outline, index, worker, visit, context);
 	const struct bh_unit_entry *entry = &stored->snapshot.units.at[index];
 	bool fits = entry->kind == BH_UNIT_PROCESS &&
-		    bh_unit_memory_needed(entry) <= stored->source.options.max_memory_bytes;
+		    bh_unit_memory_needed(entry) <= stored->source.options.max_memory_bytes &&
+		    bh_budget_fits(bh_unit_memory_needed(entry));
 	char *bytes = fits ? bh_bulk_create(entry->size) : NULL;
 	struct bh_unit unit = {0};
 	struct bh_process process;
@@ -137,7 +139,8 @@ static struct bh_error *visit_batch(void *context, size_t batch, unsigned worker
 static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *context)
 {
 	struct sweep sweep = {stored_of(source), visit, context};
-	uint64_t share = source->options.max_memory_bytes / source->options.jobs;
+	uint64_t share = bh_min(source->options.max_memory_bytes, bh_budget_room() / 2) /
+			 source->options.jobs;
 	struct bh_error *error = NULL;
 	for (int round = 0; round < 3 && !error; round++) {
 		sweep.indexes.count = 0;
@@ -162,7 +165,7 @@ static struct bh_error *list(struct bh_source *source, bh_listings *listings)
 	struct stored *stored = stored_of(source);
 	BH_EACH(index, stored->processes) {
 		const struct bh_unit_entry *unit = &stored->snapshot.units.at[*index];
-		BH_PUSH(*listings, (struct bh_listing){unit->pid, unit->name, *index});
+		bh_listings_add(listings, (struct bh_listing){unit->pid, unit->name, *index});
 	}
 	return NULL;
 }
@@ -320,7 +323,7 @@ struct bh_error *bh_stored_open(int fd, const struct bh_options *options, struct
 	for (unsigned i = 0; i < options->jobs; i++)
 		bh_cursor_init(&stored->cursors[i], CURSOR_SLOTS);
 	BH_TRY(bh_snapshot_init(&stored->snapshot, fd,
-				bh_max(options->max_memory_bytes, 64 * BH_MIB)));
+				bh_min(options->max_memory_bytes, bh_budget_room())));
 	const struct bh_unit_entry *node = NULL;
 	BH_EACH(unit, stored->snapshot.units) {
 		if (unit->kind == BH_UNIT_NODE)

@@ -1,19 +1,21 @@
 #include "target/cache.h"
 
+#include "base/budget.h"
+
 #include <string.h>
 
 #define SLOTS ((size_t)1024)
 #define LONGEST_RUN ((size_t)32)
 
-static size_t slot_of(bh_addr page)
+static size_t slot_of(const struct bh_cache *cache, bh_addr page)
 {
 	// Carriers are aligned alike, so the high bits have to take part; runs stay contiguous.
-	return (page + (page / SLOTS) * 7 * LONGEST_RUN) % SLOTS;
+	return (page + (page / SLOTS) * 7 * LONGEST_RUN) & (cache->slot_count - 1);
 }
 
 static bool fetch(struct bh_cache *cache, bh_addr page, size_t count)
 {
-	size_t slot = slot_of(page);
+	size_t slot = slot_of(cache, page);
 	bool is_read = bh_read(cache->source, page * BH_PAGE, count * BH_PAGE,
 			       cache->pages + slot * BH_PAGE);
 	for (size_t i = 0; i < count; i++)
@@ -24,7 +26,7 @@ static bool fetch(struct bh_cache *cache, bh_addr page, size_t count)
 
 static const char *find_page(struct bh_cache *cache, bh_addr page)
 {
-	size_t slot = slot_of(page);
+	size_t slot = slot_of(cache, page);
 	if (cache->tags[slot].page != page || cache->tags[slot].epoch != cache->epoch) {
 		if (cache->may_read && !cache->may_read(cache->context))
 			return NULL;
@@ -68,12 +70,14 @@ static bool cache_read(struct bh_memory *self, bh_addr address, size_t size, voi
 
 void bh_cache_init(struct bh_cache *cache, struct bh_memory *source, bool may_read_ahead)
 {
+	size_t slot_count = bh_budget_scale(SLOTS);
 	*cache = (struct bh_cache){
 		.memory = {.read = cache_read},
 		.source = source,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.pages = bh_bulk_create(SLOTS * BH_PAGE),
-		.tags = bh_alloc(SLOTS, sizeof(*cache->tags)),
+		.pages = bh_bulk_create(slot_count * BH_PAGE),
+		.tags = bh_alloc(slot_count, sizeof(*cache->tags)),
+		.slot_count = slot_count,
 		.epoch = 1,
 		.run_pages = 1,
 		.may_read_ahead = may_read_ahead,
@@ -82,7 +86,7 @@ void bh_cache_init(struct bh_cache *cache, struct bh_memory *source, bool may_re
 
 void bh_cache_deinit(struct bh_cache *cache)
 {
-	bh_bulk_destroy(cache->pages, SLOTS * BH_PAGE);
+	bh_bulk_destroy(cache->pages, cache->slot_count * BH_PAGE);
 	free(cache->tags);
 }
 

@@ -14,6 +14,7 @@ struct bh_cache {
 	bool (*may_read)(void *context);
 	void *context;
 
+	size_t slot_count; // a power of two
 	char *pages;
 	struct bh_cache_tag {
 		bh_addr page;

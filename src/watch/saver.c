@@ -1,5 +1,6 @@
 #include "watch/saver.h"
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "redact/redact.h"
 #include "source/save.h"
@@ -167,6 +168,8 @@ static struct bh_error *save(const struct bh_saver *saver, pid_t target, struct 
 	}
 	struct bh_options options = saver->options;
 	options.max_memory_bytes = bh_min(options.max_memory_bytes, free_memory / 2);
+	bh_budget_set(options.max_memory_bytes);
+	options.jobs = bh_budget_jobs(options.jobs);
 	BH_TRY(bh_live_open(target, &options, source));
 	struct bh_error *error = write_snapshot(saver, *source);
 	if (!error || !strstr(error->message, strerror(EFBIG)))

@@ -1,6 +1,6 @@
 """The limits in the tables of docs/limits.md: just within it works, and past it does what the page says, with little memory, stack and time.
 
-Elsewhere: the largest +P in test_builds, a cgroup's room in test_containers, the memory of `snap` in test_snapshot, and a dump's
+Elsewhere: the largest +P in test_builds, a cgroup's room in test_containers, the memory of `snap` in test_snapshot, the budget in test_budget, and a dump's
 2^31 words in tests/unit/test_dump_text.c.
 """
 
@@ -98,46 +98,51 @@ class Limits(Case):
 
 
 class Memory(Limits):
-    def check_needs(self, source, pid, needed_bytes, resident_bytes):
-        within, past = (query("proc", source, pid, "--max-memory", int(needed_bytes * share), **CONFINED) for share in (1.05, 0.95))
+    def check_needs(self, source, pid, needed_bytes):
+        """The code takes 8 MiB of the budget, the rest of the reading a few more, and a tenth is kept in reserve."""
+        answers = []
+        for budget in (int((needed_bytes + 5 * MIB) / 0.9) + 8 * MIB, needed_bytes + 8 * MIB):
+            answers.append(query("proc", source, pid, "--max-memory", budget, **CONFINED))
+            for arguments in (["proc", source, pid], ["why", source]):
+                self.assertLessEqual(peak_bytes(*arguments, "--max-memory", budget), budget, arguments)
+        within, past = answers
         self.assertEqual((within["process"]["unread"], past["process"]["unread"]), (None, "too_large"), source)
         is_snapshot = past["source"]["kind"] == "snapshot"
         self.assertEqual(past["process"]["memory_bytes"], None if is_snapshot else within["process"]["memory_bytes"])
         self.assertRegex(" ".join(past["warnings"]), "does not fit in --max-memory")
-        growth = peak_bytes("proc", source, pid) - peak_bytes("proc", source, pid, "--max-memory", needed_bytes // 2)
-        self.assertLess(growth, resident_bytes + 4 * MIB, source)
 
     def test_a_process_needs_its_heap_and_a_third(self):
         node = self.enterContext(small_node(NEWEST))
         pid = node.ask("plant:hold(fun() -> lists:seq(1, 1500000) end, [{min_heap_size, 4000000}])")
         run("snap", node.pid, "--process", pid, "-o", self.folder / "snap", **CONFINED)
         for source in (node.pid, self.folder / "snap", *([gcore(node.pid, self.folder)] if IS_LONG else [])):
-            self.check_needs(source, pid, 32000000, 32000000)
+            self.check_needs(source, pid, 32000000)
 
-    def test_a_process_of_a_dump_needs_twice_its_text(self):
+    def test_a_process_of_a_dump_needs_nearly_twice_its_text(self):
         text = "".join(f"{0x7F0000000000 + 16 * n if n else 16:X}:lI{n}|H{0x7F0000000010 + 16 * n:X}\n" for n in range(300000)) + "7F0000493E00:lN|N"
-        self.check_needs(self.dump(text), "holder", 2 * len(text), 2 * len(text))
+        self.check_needs(self.dump(text), "holder", int(1.7 * len(text)))
 
     def test_the_densest_dump_needs_more(self):
         text = "10:t400000:" + "N," * 0x3FFFFF + "N"
-        self.check_needs(self.dump(text), "holder", 2 * len(text), 5.5 * len(text))
+        dump = self.dump(text)
+        self.check_needs(dump, "holder", int(5.8 * len(text)))
+        self.assertLessEqual(peak_bytes("why", dump, "--max-memory", "17M"), 17 * MIB)
 
     def test_the_rows_of_sql(self):
         sql = ["sql", self.dump(chain(100000)), "select count(*) from terms where pid = '<0.9.0>'"]
         self.assertIn("100000", run(*sql, "--json", **CONFINED).stdout)
-        self.fails(*sql, "--max-memory", "5M", saying="do not fit in --max-memory", **CONFINED)
+        self.fails(*sql, "--max-memory", "24M", saying="do not fit in --max-memory", **CONFINED)
 
     def test_the_list_of_processes(self):
         node = self.node(flags=["+P", "131072"])
         few = peak_bytes("procs", node.pid, "--jobs", 1)
         node.ask("grower:crowd(50000)")
         self.assertLess((peak_bytes("procs", node.pid, "--jobs", 1) - few) / 50000, 750)
-        self.assertGreater(query("why", node.pid, "--max-memory", "8M", **CONFINED)["process_count"], 50000)
 
     def test_the_default_is_half_of_a_ulimit(self):
         node, pid = self.held("[erlang:make_tuple(1 bsl 20, 0) || _ <- lists:seq(1, 9)]", "[{min_heap_size, 10 bsl 20}]")
         for limit in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
-            for space, unread in ((200 * MIB, None), (184 * MIB, "too_large")):
+            for space, unread in ((256 * MIB, None), (208 * MIB, "too_large")):
                 self.assertEqual(query("proc", node.pid, pid, **confined(space, of=limit))["process"]["unread"], unread)
             self.fails("proc", node.pid, pid, "--max-memory", "1G", saying="out of memory", **confined(64 * MIB, of=limit))
 
@@ -204,7 +209,7 @@ class Files(Limits):
     PASTE = b"{ok,{128,0,#{system => #{heap => {1,2}}}}}\n"
 
     def test_the_size_of_a_paste(self):
-        self.assertEqual(len(query("why", self.file(self.PASTE.ljust(64 * MIB)), **CONFINED)["allocations"]), 1)
+        self.assertEqual(len(query("why", self.file(self.PASTE.ljust(64 * MIB)), **confined(384 * MIB))["allocations"]), 1)
         for size in (64 * MIB + 1, 1 << 40):
             self.fails("why", self.file(self.PASTE, size), saying="over the 64.* MiB that a paste may be", **CONFINED)
         self.fails("why", self.file(b"anything", 1 << 40), saying="over the 64.* MiB that a paste may be", **CONFINED)
@@ -249,10 +254,9 @@ class Files(Limits):
 
     def test_the_directory_of_a_snapshot(self):
         expected = query("procs", DATA / "format-1.snap", **CONFINED)["processes"]
-        self.assertEqual(query("procs", self.snapshot(64 * MIB // 56), "--max-memory", "8M", **CONFINED)["processes"], expected)
-        path = self.snapshot(64 * MIB // 56 + 1)
+        path = self.snapshot(64 * MIB // 56)
         self.fails("procs", path, "--max-memory", "64M", saying="directory is over --max-memory", **confined(64 * MIB))
-        self.assertEqual(query("procs", path, "--max-memory", "65M", **CONFINED)["processes"], expected)
+        self.assertEqual(query("procs", path, "--max-memory", "88M", **CONFINED)["processes"], expected)
 
     def test_an_event_of_a_trace(self):
         def trace(size):

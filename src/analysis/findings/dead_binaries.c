@@ -21,7 +21,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bool do_last =
 		bh_keeps_dead_binaries(verdict, suspects->largest, idle_bytes * 2 > sum.dead_bytes);
 	BH_AUTO_FREE char *predicate = bh_format("%s %s %s that nothing can reach",
-						 bh_plural(suspects->rows.count, "keeps", "keep"),
+						 bh_plural(suspects->count, "keeps", "keep"),
 						 bh_show_count(sum.dead_count).text,
 						 bh_plural(sum.dead_count, "binary", "binaries"));
 	struct bh_finding *finding =

@@ -16,7 +16,6 @@ struct claim {
 };
 
 struct claims {
-	struct bh_map rows;   // pid to 1 + its row
 	struct bh_map latest; // pid to 1 + its last claim
 	BH_VEC(struct claim) all;
 };
@@ -100,33 +99,37 @@ static void judge(struct bh_verdict *verdict, struct claims *claims, const struc
 	bh_words free_copies = {0};
 	for (size_t i = 0; i < family->count; i++) {
 		struct bh_process_row *row =
-			&verdict->inventory.census.rows
-				 .at[bh_map_get(&claims->rows, copies[i].pid) - 1];
+			bh_inventory_process(&verdict->inventory, copies[i].pid);
 		if (is_claimed(claims, &copies[i]))
 			continue;
-		suspects.bytes += free_copies.count ? copies[i].print.size_bytes : 0;
+		suspects.bytes +=
+			(copies[i].count - !free_copies.count) * copies[i].print.size_bytes;
 		BH_PUSH(free_copies, i);
-		if (!suspects.rows.count || BH_LAST(suspects.rows) != row)
+		bool is_new = !suspects.rows.count || BH_LAST(suspects.rows) != row;
+		bool is_crowd = bh_is_crowd(copies[i].pid);
+		if (is_new)
 			BH_PUSH(suspects.rows, row);
+		suspects.count += is_crowd ? copies[i].process_count : is_new;
+		suspects.added_count += is_crowd ? copies[i].process_count : 0;
 		suspects.are_alike &= row->origin == suspects.rows.at[0]->origin;
-		if (!suspects.largest || row < suspects.largest)
+		if (!is_crowd && (!suspects.largest || row < suspects.largest))
 			suspects.largest = row;
 	}
-	if (suspects.rows.count >= LEAST_PROCESSES && suspects.bytes >= verdict->threshold_bytes) {
+	if (suspects.largest && suspects.count >= LEAST_PROCESSES &&
+	    suspects.bytes >= verdict->threshold_bytes) {
 		report(verdict, &suspects, &copies[0].print);
 		BH_EACH(index, free_copies) {
 			const struct bh_copy_row *copy = &copies[*index];
 			struct bh_process_row *row =
-				&verdict->inventory.census.rows
-					 .at[bh_map_get(&claims->rows, copy->pid) - 1];
+				bh_inventory_process(&verdict->inventory, copy->pid);
 			uint64_t *latest = bh_map_at(&claims->latest, copy->pid);
 			BH_PUSH(claims->all,
 				(struct claim){{copy->print.position, copy->print.size_bytes},
 					       *latest});
 			*latest = claims->all.count;
-			if (index != free_copies.at)
-				row->unclaimed_bytes =
-					bh_less(row->unclaimed_bytes, copy->print.size_bytes);
+			row->unclaimed_bytes = bh_less(row->unclaimed_bytes,
+						       (copy->count - (index == free_copies.at)) *
+							       copy->print.size_bytes);
 		}
 	}
 	free(suspects.rows.at);
@@ -139,24 +142,23 @@ void bh_find_duplicates(struct bh_verdict *verdict)
 	BH_VEC(struct family) families = {0};
 	BH_SORT(census->copies, compare_copies);
 	for (size_t first = 0, end = 0; first < census->copies.count; first = end) {
-		uint64_t saving = 0;
+		uint64_t saving = (census->copies.at[first].count - 1) *
+				  census->copies.at[first].print.size_bytes;
 		for (end = first + 1;
 		     end < census->copies.count &&
 		     census->copies.at[end].print.hash == census->copies.at[first].print.hash;
 		     end++)
-			saving += census->copies.at[end].print.size_bytes;
+			saving += census->copies.at[end].count *
+				  census->copies.at[end].print.size_bytes;
 		if (saving >= verdict->threshold_bytes)
 			BH_PUSH(families, (struct family){saving, first, end - first});
 	}
 	BH_SORT(families, compare_families);
 	struct claims claims = {0};
-	for (size_t i = 0; families.count && i < census->rows.count; i++)
-		*bh_map_at(&claims.rows, census->rows.at[i].vitals.pid) = i + 1;
 	size_t first_finding = verdict->findings.count;
 	for (size_t i = 0;
 	     i < families.count && verdict->findings.count < first_finding + MOST_FINDINGS; i++)
 		judge(verdict, &claims, &families.at[i]);
-	bh_map_deinit(&claims.rows);
 	bh_map_deinit(&claims.latest);
 	free(claims.all.at);
 	free(families.at);

@@ -18,7 +18,8 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 	if (row->live_bytes == BH_UNKNOWN || row->mailbox_bytes == BH_UNKNOWN)
 		return 0;
 	uint64_t waste = bh_less(row->vitals.heap_bytes, used_bytes(row));
-	return used_bytes(row) * EMPTY_RATIO < row->vitals.heap_bytes && waste >= LEAST_WASTE
+	return used_bytes(row) * EMPTY_RATIO < row->vitals.heap_bytes &&
+			       waste >= LEAST_WASTE * row->count
 		       ? bh_min(waste, row->unclaimed_bytes)
 		       : 0;
 }
@@ -35,10 +36,9 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	}
 	// A process at work will collect by itself.
 	bool is_idle = idle_capacity * 2 > capacity && bh_stays_idle(verdict, suspects->largest);
-	BH_AUTO_FREE char *predicate =
-		bh_format("%s %s of heap for %s of live data",
-			  bh_plural(suspects->rows.count, "keeps", "keep"),
-			  bh_show_size(capacity).text, bh_show_size(used).text);
+	BH_AUTO_FREE char *predicate = bh_format(
+		"%s %s of heap for %s of live data", bh_plural(suspects->count, "keeps", "keep"),
+		bh_show_size(capacity).text, bh_show_size(used).text);
 	struct bh_finding *finding =
 		bh_add_finding(verdict, suspects, "garbage", is_idle, predicate);
 	bh_cite_largest(verdict, finding, suspects);

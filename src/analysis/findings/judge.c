@@ -76,5 +76,7 @@ struct bh_error *bh_judge_source(struct bh_verdict *verdict, struct bh_source *s
 				 struct bh_style style, const struct bh_sizes *before)
 {
 	return bh_judge_as_planned(
-		verdict, source, &(struct bh_verdict_plan){{{bh_verdict_view(style)}}, 1}, before);
+		verdict, source,
+		&(struct bh_verdict_plan){{{bh_verdict_view(style), .may_add_up = true}}, 1},
+		before);
 }

@@ -8,8 +8,8 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 {
 	(void)group;
 	uint64_t bytes = row->backlog_bytes + row->backlog_binary_bytes;
-	return bh_known(row->vitals.message_count) >= BACKLOG_MESSAGES ||
-			       bytes >= verdict->threshold_bytes / 4
+	return bh_known(row->vitals.message_count) >= BACKLOG_MESSAGES * row->count ||
+			       bytes >= verdict->threshold_bytes / 4 * row->count
 		       ? bytes
 		       : 0;
 }
@@ -37,7 +37,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	BH_EACH(row, suspects->rows)
 		count += bh_known((*row)->vitals.message_count);
 	BH_AUTO_FREE char *predicate =
-		bh_format("%s %s %s waiting", bh_plural(suspects->rows.count, "has", "have"),
+		bh_format("%s %s %s waiting", bh_plural(suspects->count, "has", "have"),
 			  bh_show_count(count).text, bh_plural(count, "message", "messages"));
 	struct bh_process_row *largest = suspects->largest;
 	const struct bh_detail *detail = bh_detail_of(verdict, largest);

@@ -13,7 +13,7 @@ static uint64_t weigh_set(const struct bh_verdict *verdict, const struct bh_grou
 {
 	(void)verdict;
 	(void)group;
-	return count_of(row, BH_MONITORING) + count_of(row, BH_ALIAS) >= MANY_SET
+	return count_of(row, BH_MONITORING) + count_of(row, BH_ALIAS) >= MANY_SET * row->count
 		       ? row->vitals.ties.monitoring_bytes
 		       : 0;
 }
@@ -30,10 +30,10 @@ static void report_set(struct bh_verdict *verdict, const struct bh_suspects *sus
 	}
 	bh_term peer = largest->vitals.ties.usual_peer;
 	uint64_t own = count_of(largest, BH_MONITORING) + count_of(largest, BH_ALIAS);
-	bool repeats = peer || (own > 2 * verdict->inventory.census.rows.count &&
+	bool repeats = peer || (own > 2 * verdict->inventory.census.process_count &&
 				!verdict->source->facts.is_one_process);
 	BH_AUTO_FREE char *predicate =
-		bh_format("%s set %s %s", bh_plural(suspects->rows.count, "has", "have"),
+		bh_format("%s set %s %s", bh_plural(suspects->count, "has", "have"),
 			  bh_show_count(monitors + aliases).text,
 			  !aliases   ? "monitors"
 			  : monitors ? "monitors and aliases"
@@ -58,7 +58,7 @@ static uint64_t weigh_received(const struct bh_verdict *verdict, const struct bh
 	(void)verdict;
 	(void)group;
 	const uint64_t *shares = row->vitals.ties.shares;
-	return count_of(row, BH_LINK) + count_of(row, BH_MONITORED) >= MANY_RECEIVED
+	return count_of(row, BH_LINK) + count_of(row, BH_MONITORED) >= MANY_RECEIVED * row->count
 		       ? 2 * bh_min(shares[BH_LINK] + shares[BH_MONITORED], row->unclaimed_bytes)
 		       : 0;
 }
@@ -72,10 +72,10 @@ static void report_received(struct bh_verdict *verdict, const struct bh_suspects
 		monitors += count_of(*row, BH_MONITORED);
 	}
 	bool repeats = count_of(suspects->largest, BH_MONITORED) >
-			       2 * verdict->inventory.census.rows.count &&
+			       2 * verdict->inventory.census.process_count &&
 		       !verdict->source->facts.is_one_process;
 	BH_AUTO_FREE char *predicate = bh_format(
-		"%s %s %s, and %s %s set by others", bh_plural(suspects->rows.count, "has", "have"),
+		"%s %s %s, and %s %s set by others", bh_plural(suspects->count, "has", "have"),
 		bh_show_count(links).text, bh_plural(links, "link", "links"),
 		bh_show_count(monitors).text, bh_plural(monitors, "monitor", "monitors"));
 	struct bh_finding *finding =
@@ -96,10 +96,11 @@ static void claim_far_ends(struct bh_verdict *verdict, size_t first_finding)
 	uint64_t pool = 0;
 	for (size_t i = first_finding; i < verdict->findings.count; i++)
 		pool += verdict->findings.at[i].bytes / 2;
-	BH_EACH(row, verdict->inventory.census.rows) {
+	BH_EACH_ROW(row, &verdict->inventory.census) {
 		uint64_t *share = &row->vitals.ties.shares[BH_MONITORED];
-		uint64_t covered =
-			count_of(row, BH_MONITORED) >= MANY_SET ? bh_min(pool, *share) : 0;
+		uint64_t covered = count_of(row, BH_MONITORED) >= MANY_SET * row->count
+					   ? bh_min(pool, *share)
+					   : 0;
 		pool -= covered;
 		*share -= covered;
 		row->unclaimed_bytes = bh_less(row->unclaimed_bytes, covered);

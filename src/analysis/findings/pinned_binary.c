@@ -29,9 +29,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 			bh_less((*row)->own_binary_bytes, (*row)->binaries->pinned_bytes);
 	}
 	// A process at work may only be near the end of something that it is parsing.
-	bool is_parsing =
-		idle_bytes * 2 < sum.pinned_bytes && sum.pinned_count <= suspects->rows.count;
-	BH_AUTO_FREE char *predicate = describe(&sum, suspects->rows.count > 1);
+	bool is_parsing = idle_bytes * 2 < sum.pinned_bytes && sum.pinned_count <= suspects->count;
+	BH_AUTO_FREE char *predicate = describe(&sum, suspects->count > 1);
 	struct bh_finding *finding =
 		bh_add_finding(verdict, suspects, "pinned_binary", !is_parsing, predicate);
 	const char *path = suspects->largest->binaries->pinned_path;

@@ -49,8 +49,8 @@ static void report_connection(struct bh_verdict *verdict, size_t index, uint64_t
 	struct bh_finding *finding =
 		bh_findings_add(&verdict->findings, "ports", true, bytes, bh_text_take(&summary));
 	uint64_t suspended = 0;
-	BH_EACH(row, verdict->inventory.census.rows)
-		suspended += row->vitals.status == BH_SUSPENDED;
+	BH_EACH_ROW(row, &verdict->inventory.census)
+		suspended += row->vitals.status == BH_SUSPENDED ? row->count : 0;
 	BH_PUSH(finding->evidence,
 		bh_format("%s %s suspended, as a sender is when the queue is over its limit",
 			  bh_show_count(suspended).text,

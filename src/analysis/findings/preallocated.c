@@ -16,7 +16,7 @@ void bh_find_preallocated(struct bh_verdict *verdict)
 	const struct table tables[] = {
 		{"processes", "Lower +P to a few times the most processes that the node has had.",
 		 stores->process_table_bytes, verdict->source->node->process_limit,
-		 stores->default_process_limit, verdict->inventory.census.rows.count},
+		 stores->default_process_limit, verdict->inventory.census.process_count},
 		{"ports",
 		 "Set +Q 65536, or what the node needs. Without it the table follows `ulimit -n`, "
 		 "which "

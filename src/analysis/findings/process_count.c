@@ -11,9 +11,9 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
 {
-	uint64_t total = verdict->inventory.census.rows.count;
+	uint64_t total = verdict->inventory.census.process_count;
 	uint64_t limit = verdict->source->node->process_limit;
-	uint64_t count = suspects->rows.count;
+	uint64_t count = suspects->count;
 	bool is_near_limit = bh_is_near(total, limit) && count * 4 >= total;
 	BH_AUTO_FREE char *predicate =
 		bh_format("take %s each", bh_show_size(suspects->bytes / count).text);

@@ -9,9 +9,10 @@
 static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
 		      const struct bh_process_row *row)
 {
-	bool stands_out = row->unclaimed_bytes >= verdict->threshold_bytes;
-	if (!stands_out && (group->count >= BH_VERY_MANY ||
-			    bh_least_bytes(&row->vitals) * SIBLING_RATIO < group->largest_bytes))
+	bool stands_out = row->unclaimed_bytes >= verdict->threshold_bytes * row->count;
+	if (!stands_out &&
+	    (group->count >= BH_VERY_MANY ||
+	     bh_least_bytes(&row->vitals) * SIBLING_RATIO < group->largest_bytes * row->count))
 		return 0;
 	// What is left of a process after its backlog or its copies were claimed is only spare
 	// room.
@@ -114,7 +115,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	}
 	const struct bh_detail *detail = bh_detail_of(verdict, largest);
 	BH_AUTO_TEXT bh_text predicate = {0};
-	bh_text_printf(&predicate, "%s ", bh_plural(suspects->rows.count, "holds", "hold"));
+	bh_text_printf(&predicate, "%s ", bh_plural(suspects->count, "holds", "hold"));
 	if (detail)
 		bh_text_printf(&predicate, "%s%s of live data",
 			       largest->live_bytes == BH_UNKNOWN ? "at least " : "",
@@ -139,7 +140,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 				  "drops",
 				  bh_show_size(largest->binaries->spare_bytes).text));
 	bh_cite_activity(verdict, finding, largest);
-	const char *reason = bh_gap_reason(largest->vitals.gap);
+	const char *reason =
+		bh_gap_reason(largest->lacks_room ? BH_GAP_TOO_LARGE : largest->vitals.gap);
 	finding->remedy = detail ? bh_format("%s", bh_heap_remedy(detail, is_stack))
 				 : bh_format("What it holds is unknown: %s.",
 					     reason ? reason : "it has ended since");

@@ -9,22 +9,33 @@ struct trial {
 static void accuse(struct trial *trial, struct bh_process_row *row, uint64_t bytes)
 {
 	struct bh_suspects *suspects = &trial->suspects;
+	bool is_crowd = bh_is_crowd(row->vitals.pid);
+	// A finding needs a process to point at. The largest of a crowd's kind has come before it.
+	if (is_crowd && !suspects->largest)
+		return;
 	BH_PUSH(suspects->rows, row);
+	suspects->count += row->count;
+	suspects->added_count += is_crowd ? row->count : 0;
 	BH_PUSH(trial->weights, bytes);
 	suspects->bytes += bytes;
 	suspects->is_exact &= row->vitals.memory_bytes != BH_UNKNOWN;
-	suspects->largest = bytes > trial->most_bytes ? row : suspects->largest;
-	trial->most_bytes = bh_max(trial->most_bytes, bytes);
+	if (!is_crowd && bytes > trial->most_bytes) {
+		suspects->largest = row;
+		trial->most_bytes = bytes;
+	}
 }
 
 // The members of a group come and go, so it is compared as a whole, if it was there before.
+// So it is if its one suspect may have been in a crowd then.
 static uint64_t subject_of(const struct bh_verdict *verdict, const struct bh_suspects *suspects,
 			   enum bh_measure measure)
 {
 	uint64_t group = bh_subject(measure, bh_origin_key(suspects->largest->origin));
-	return suspects->rows.count > 1 && bh_map_get(&verdict->before->values, group)
-		       ? group
-		       : bh_subject(measure, suspects->largest->vitals.pid);
+	uint64_t own = bh_subject(measure, suspects->largest->vitals.pid);
+	const struct bh_sizes *before = verdict->before;
+	bool is_group =
+		suspects->count > 1 || (before->has_crowds && !bh_map_get(&before->values, own));
+	return is_group && bh_map_get(&before->values, group) ? group : own;
 }
 
 // Returns whether they weigh enough.
@@ -50,7 +61,8 @@ void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge)
 	BH_EACH(group, verdict->groups) {
 		struct trial trial = {{.are_alike = true, .is_exact = true}};
 		BH_EACH(member, group->members) {
-			struct bh_process_row *row = &verdict->inventory.census.rows.at[*member];
+			struct bh_process_row *row =
+				bh_census_row(&verdict->inventory.census, *member);
 			uint64_t bytes = judge->weigh(verdict, group, row);
 			if (bytes)
 				accuse(&trial, row, bytes);
@@ -72,13 +84,12 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 	struct bh_node *node = verdict->source->node;
 	const struct bh_process_row *largest = suspects->largest;
 	bh_text summary = {0};
-	if (suspects->rows.count == 1) {
+	if (suspects->count == 1) {
 		bh_say_process(&summary, node, verdict->view.style, largest);
 	} else {
 		const char *behaviour = suspects->are_alike ? largest->behaviour : NULL;
-		bh_text_printf(&summary, "%s %s%sprocesses",
-			       bh_show_count(suspects->rows.count).text, behaviour ? behaviour : "",
-			       behaviour ? " " : "");
+		bh_text_printf(&summary, "%s %s%sprocesses", bh_show_count(suspects->count).text,
+			       behaviour ? behaviour : "", behaviour ? " " : "");
 		if (suspects->are_alike && largest->origin) {
 			bh_text_add(&summary, " of ");
 			bh_put_function(&summary, node, verdict->view.style, largest->origin);
@@ -87,12 +98,16 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 	bh_text_printf(&summary, " %s", predicate);
 	struct bh_finding *finding = bh_findings_add(&verdict->findings, kind, is_problem,
 						     suspects->bytes, bh_text_take(&summary));
-	finding->certainty = suspects->is_exact ? "measured" : "inferred";
+	finding->certainty = suspects->is_exact && !suspects->added_count ? "measured" : "inferred";
 	finding->pid = largest->vitals.pid;
-	finding->process_count = suspects->rows.count;
+	finding->process_count = suspects->count;
 	if (!suspects->is_exact)
 		BH_PUSH(finding->evidence,
 			bh_format("these are lower bounds: not all of it could be read"));
+	if (suspects->added_count)
+		BH_PUSH(finding->evidence, bh_format("to fit in --max-memory, %s of them were "
+						     "judged together and not one by one",
+						     bh_show_count(suspects->added_count).text));
 	bh_point_at(verdict, finding, NULL);
 	return finding;
 }
@@ -113,7 +128,7 @@ void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const c
 void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,
 		     const struct bh_suspects *suspects)
 {
-	if (suspects->rows.count > 1)
+	if (suspects->count > 1)
 		BH_PUSH(finding->evidence,
 			bh_format(
 				"the largest is %s, with %s of memory and binaries%s",
@@ -156,12 +171,14 @@ static struct bh_error *make_detail(void *context, struct bh_process *process, u
 {
 	(void)worker;
 	struct inquiry *inquiry = context;
+	inquiry->row->lacks_room = process->vitals.gap == BH_GAP_TOO_LARGE;
+	if (inquiry->row->lacks_room)
+		return NULL;
 	struct bh_marks marks;
 	bh_marks_init(&marks, process);
-	inquiry->row->detail = bh_alloc(1, sizeof(struct bh_detail));
-	struct bh_error *error = bh_detail_init(inquiry->row->detail, &marks, inquiry->view);
+	bh_process_row_add_detail(inquiry->row, &marks, inquiry->view);
 	bh_marks_deinit(&marks);
-	return error;
+	return NULL;
 }
 
 const struct bh_detail *bh_detail_of(struct bh_verdict *verdict, struct bh_process_row *row)

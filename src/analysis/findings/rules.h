@@ -54,12 +54,14 @@ bool bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint
 struct bh_suspects {
 	bool are_alike;
 	BH_VEC(struct bh_process_row *) rows;
-	struct bh_process_row *largest;
+	struct bh_process_row *largest; // never a crowd
+	uint64_t count;                 // of processes
+	uint64_t added_count;           // of those, in crowds
 	uint64_t bytes;
 	bool is_exact;
 };
 
-// The bytes that a rule lays to one process, or 0.
+// The bytes that a rule lays to one process or to a crowd, or 0.
 typedef uint64_t bh_weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
 			  const struct bh_process_row *row);
 typedef void bh_report(struct bh_verdict *verdict, const struct bh_suspects *suspects);

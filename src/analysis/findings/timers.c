@@ -23,9 +23,12 @@ static void cite_timers(struct bh_verdict *verdict, struct bh_finding *finding,
 		       bh_show_size(row->memory_bytes / row->count).text);
 	if (pid)
 		bh_say_owner(&line, &verdict->inventory, (struct bh_owner){BH_OF_PROCESS, pid});
-	else
+	else if (row->name)
 		bh_put_atom(&line, verdict->source->node, verdict->view.style, row->name);
-	if (row->receiver_count > 1)
+	if (row->receiver_count == BH_UNKNOWN)
+		bh_text_printf(&line, "%smore receivers than can be counted in --max-memory",
+			       pid || row->name ? " and " : "");
+	else if (row->receiver_count > 1)
 		bh_text_printf(&line, " and %s more", bh_show_count(row->receiver_count - 1).text);
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 }
@@ -48,7 +51,7 @@ void bh_find_timers(struct bh_verdict *verdict)
 	bool are_large = bytes / count >= LARGE_MESSAGE;
 	struct bh_finding *finding = bh_findings_add(
 		&verdict->findings, "timers",
-		are_large || main->count >= MANY_EACH * main->receiver_count, bytes,
+		are_large || main->count / MANY_EACH >= main->receiver_count, bytes,
 		bh_format("%s pending %s %s, messages included", bh_show_count(count).text,
 			  bh_plural(count, "timer takes", "timers take"),
 			  bh_show_size(bytes).text));

@@ -31,9 +31,9 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	const struct bh_vitals *largest = &suspects->largest->vitals;
 	// Up to OTP 26, a binary that only slices refer to is not written.
 	bool is_pinned = largest->tally->has_orphan_slices;
-	BH_AUTO_FREE char *predicate = bh_format(
-		"%s to binaries that %s", bh_plural(suspects->rows.count, "refers", "refer"),
-		is_pinned ? "only slices use, or nothing" : "no written term reaches");
+	BH_AUTO_FREE char *predicate =
+		bh_format("%s to binaries that %s", bh_plural(suspects->count, "refers", "refer"),
+			  is_pinned ? "only slices use, or nothing" : "no written term reaches");
 	struct bh_finding *finding = bh_add_finding(
 		verdict, suspects, is_pinned ? "pinned_binary" : "dead_binaries",
 		bh_is_idle(suspects->largest) && !largest->has_hidden_roots, predicate);

@@ -1,10 +1,12 @@
 // Divides the resident bytes of every carrier among the lines of the ledger, block by block.
 #include "erts/stores/blocks.h"
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/parallel.h"
 
-#define MUCH_SHARE 5 // of the resident size
+#define BLOCKS_SHARE 32 // of the budget, for the blocks that are walked at a time
+#define MUCH_SHARE 5    // of the resident size
 #define SPARSE_WAIT (400 * BH_MS)
 
 // What one thread has counted.
@@ -105,23 +107,16 @@ static enum bh_line place_block(const struct count *count, struct tally *tally,
 	return purpose.line;
 }
 
-static struct bh_error *count_carrier(void *context, size_t index, unsigned worker)
+// Those that have just been walked, of the carrier at `index`. Returns their resident bytes.
+static uint64_t count_blocks(const struct count *count, struct tally *tally, size_t index)
 {
-	struct count *count = context;
 	const struct bh_depot *depot = count->depot;
 	const struct bh_carrier *carrier = &depot->claims.carriers.at[index];
-	struct tally *tally = &count->tallies[worker];
 	struct bh_carrier_row *row = &count->account->carriers.at[index];
 	uint64_t *lines = count->lines[index];
-	*row = (struct bh_carrier_row){
-		count->account->allocators.at[carrier->allocator].name, carrier->instance,
-		carrier->is_single      ? "single_block"
-		: carrier->is_abandoned ? "abandoned"
-		: carrier->is_main      ? "main"
-					: "multi_block",
-		carrier->span.size, bh_resident_bytes(&depot->residency, carrier->span)};
-	bool is_whole = bh_walk_carrier(depot, &tally->window, carrier, &tally->blocks);
-	size_t landmark = BH_COUNT_UP_TO(depot->claims.landmarks, carrier->span.start);
+	size_t landmark = tally->blocks.count ? BH_COUNT_UP_TO(depot->claims.landmarks,
+							       tally->blocks.at->span.start - 1)
+					      : 0;
 	struct bh_span run = {0};
 	uint64_t counted = 0;
 	BH_EACH(block, tally->blocks) {
@@ -141,6 +136,34 @@ static struct bh_error *count_carrier(void *context, size_t index, unsigned work
 			lines[line] += resident;
 		counted += resident;
 	}
+	return counted;
+}
+
+static struct bh_error *count_carrier(void *context, size_t index, unsigned worker)
+{
+	struct count *count = context;
+	const struct bh_depot *depot = count->depot;
+	const struct bh_carrier *carrier = &depot->claims.carriers.at[index];
+	struct tally *tally = &count->tallies[worker];
+	struct bh_carrier_row *row = &count->account->carriers.at[index];
+	uint64_t *lines = count->lines[index];
+	*row = (struct bh_carrier_row){
+		count->account->allocators.at[carrier->allocator].name, carrier->instance,
+		carrier->is_single      ? "single_block"
+		: carrier->is_abandoned ? "abandoned"
+		: carrier->is_main      ? "main"
+					: "multi_block",
+		carrier->span.size, bh_resident_bytes(&depot->residency, carrier->span)};
+	size_t most =
+		bh_budget_bytes() / BLOCKS_SHARE / depot->scene.jobs / sizeof(struct bh_block) + 1;
+	bool is_whole = true;
+	bh_addr next = 0;
+	uint64_t counted = 0;
+	do {
+		is_whole =
+			bh_walk_blocks(depot, &tally->window, carrier, &next, most, &tally->blocks);
+		counted += count_blocks(count, tally, index);
+	} while (is_whole && next);
 	// What is left is the carrier's header and tail, or all that lies past a break.
 	lines[is_whole ? BH_CARRIER_FREE : BH_TORN] += row->resident_bytes - counted;
 	row->free_bytes = lines[BH_CARRIER_FREE];
@@ -316,6 +339,7 @@ static void forget_residency(struct bh_account *account)
 
 struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *account)
 {
+	depot->lacks_room |= !bh_claims_commit(&depot->claims);
 	*account = (struct bh_account){
 		.rss_bytes = depot->scene.rss_bytes,
 		.has_blocks = bh_has_all_allocators(depot) && !depot->lacks_room,

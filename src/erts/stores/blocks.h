@@ -32,6 +32,10 @@ typedef BH_VEC(struct bh_block) bh_blocks;
 // gone; those before the break are kept.
 bool bh_walk_carrier(const struct bh_depot *depot, struct bh_window *window,
 		     const struct bh_carrier *carrier, bh_blocks *blocks);
+// The same for `most` blocks from `*next`, which is 0 before the first and after the last.
+bool bh_walk_blocks(const struct bh_depot *depot, struct bh_window *window,
+		    const struct bh_carrier *carrier, bh_addr *next, size_t most,
+		    bh_blocks *blocks);
 // The size of the carrier whose header is at `address`, listed or not; or 0.
 uint64_t bh_carrier_at(const struct bh_depot *depot, bh_addr address);
 struct bh_block_group bh_group_of(const struct bh_depot *depot, const struct bh_carrier *carrier,

@@ -20,13 +20,13 @@ static bool is_distance(uint64_t units, uint64_t bytes)
 }
 
 static bool walk(const struct bh_depot *depot, struct bh_window *window,
-		 const struct bh_carrier *carrier, bh_blocks *blocks)
+		 const struct bh_carrier *carrier, bh_addr *next, size_t most, bh_blocks *blocks)
 {
 	// From OTP 27 a tag has a second word, for the process or port.
 	uint64_t tag_bytes = depot->vm->release->has_bit_sizes ? 2 * BH_WORD : BH_WORD;
 	bh_addr end = bh_span_end(carrier->span);
 	blocks->count = window->span.size = 0;
-	for (bh_addr at = carrier->span.start + carrier->header_bytes;;) {
+	for (bh_addr at = *next ? *next : carrier->span.start + carrier->header_bytes;;) {
 		const uint64_t *word = bh_window_at(window, at, BH_WORD);
 		uint64_t header = word ? *word & ~FLAG_TAGGED : 0;
 		bool is_tagged = word && *word & FLAG_TAGGED;
@@ -45,19 +45,30 @@ static bool walk(const struct bh_depot *depot, struct bh_window *window,
 						   : NULL;
 		block.tag = word ? *word : 0;
 		BH_PUSH(*blocks, block);
-		if (header & FLAG_LAST)
-			return carrier->is_single || end - at < SMALLEST_BLOCK;
+		if (header & FLAG_LAST && !carrier->is_single && end - at >= SMALLEST_BLOCK)
+			return false;
+		if (header & FLAG_LAST || blocks->count == most) {
+			*next = header & FLAG_LAST ? 0 : at;
+			return true;
+		}
 	}
+}
+
+bool bh_walk_blocks(const struct bh_depot *depot, struct bh_window *window,
+		    const struct bh_carrier *carrier, bh_addr *next, size_t most, bh_blocks *blocks)
+{
+	for (int tries = 0; tries < WALK_TRIES; tries++) {
+		if (walk(depot, window, carrier, next, most, blocks))
+			return true;
+	}
+	return false;
 }
 
 bool bh_walk_carrier(const struct bh_depot *depot, struct bh_window *window,
 		     const struct bh_carrier *carrier, bh_blocks *blocks)
 {
-	for (int tries = 0; tries < WALK_TRIES; tries++) {
-		if (walk(depot, window, carrier, blocks))
-			return true;
-	}
-	return false;
+	bh_addr next = 0;
+	return bh_walk_blocks(depot, window, carrier, &next, SIZE_MAX, blocks);
 }
 
 // A tag is the number of an atom, above the number of a type.

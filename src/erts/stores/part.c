@@ -1,5 +1,6 @@
 #include "erts/stores/part.h"
 
+#include "base/budget.h"
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "erts/leaves.h"
@@ -10,11 +11,17 @@
 // The more are read in one round, the closer they lie. Sorting takes 16 bytes for each.
 #define SMALLEST_ROUND ((size_t)1 << 18)
 #define BYTES_PER_ROUND_OBJECT 256
+#define FEW_BYTES (16 * BH_KIB)
 #define FEW_OBJECTS 64 // are followed at once: waiting for others to join them would gain nothing
+
+static size_t buffer_bytes(void)
+{
+	return bh_budget_scale(BUFFER_BYTES);
+}
 
 void bh_bench_init(struct bh_bench *bench, struct bh_depot *depot, unsigned worker)
 {
-	*bench = (struct bh_bench){depot, worker, .buffer = bh_alloc(BUFFER_BYTES, 1)};
+	*bench = (struct bh_bench){depot, worker, .buffer = bh_alloc(buffer_bytes(), 1)};
 	bh_cache_init(&bench->cache, depot->memory, true);
 	bh_process_init(&bench->part, &depot->vm->node);
 }
@@ -53,6 +60,7 @@ const uint64_t *bh_part_copy(struct bh_bench *bench, struct bh_span span)
 	const struct bh_scene *scene = &bench->depot->scene;
 	char last = 0;
 	if (!span.size || span.size > bh_max(scene->max_memory_bytes / scene->jobs / 2, BH_MIB) ||
+	    (span.size > FEW_BYTES && !bh_budget_fits(span.size * scene->jobs * 3 / 2)) ||
 	    (span.size > BH_MIB && !bh_read(scene->memory, bh_span_end(span) - 1, 1, &last)))
 		return NULL;
 	uint64_t *copy = bh_arena_take(&bench->part.arena, bh_round_up(span.size, BH_WORD));
@@ -123,10 +131,14 @@ static void add_object(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr a
 		crawl->failures++;
 }
 
+// Objects do not overlap, so a bit for each `least_bytes` tells them apart.
 static bool was_met(struct bh_crawl *crawl, bh_addr address)
 {
+	uint64_t place = address / crawl->least_bytes;
 	pthread_mutex_lock(&crawl->lock);
-	bool is_known = (*bh_map_at(&crawl->met, address))++;
+	uint64_t *bits = bh_map_at(&crawl->met, place / 64);
+	bool is_known = *bits >> place % 64 & 1;
+	*bits |= (uint64_t)1 << place % 64;
 	pthread_mutex_unlock(&crawl->lock);
 	return is_known;
 }
@@ -140,6 +152,7 @@ static struct bh_error *run_batch(void *context, size_t index, unsigned worker)
 	size_t count =
 		bh_min(round->batch_count, round->objects.count - index * round->batch_count);
 	size_t found_before = bench->found.count;
+	size_t full_words = bh_budget_scale(FULL_PART_WORDS);
 	bh_addr few[FEW_OBJECTS];
 	bh_part_begin(bench, crawl->errand->owner);
 	for (size_t used = 0; count;) {
@@ -153,13 +166,13 @@ static struct bh_error *run_batch(void *context, size_t index, unsigned worker)
 			else
 				add_object(crawl, bench, addresses[i],
 					   bytes + i * crawl->usual_bytes);
-			if (bench->part.area_words + bench->built.count >= FULL_PART_WORDS)
+			if (bench->part.area_words + bench->built.count >= full_words)
 				BH_TRY(bh_part_end(bench, crawl->errand));
 		}
 		used += count * crawl->usual_bytes;
 		count = bench->found.count - found_before;
 		if (!count || count > FEW_OBJECTS ||
-		    used + count * crawl->usual_bytes > BUFFER_BYTES)
+		    used + count * crawl->usual_bytes > buffer_bytes())
 			break;
 		addresses = memcpy(few, bench->found.at + found_before, count * sizeof(*few));
 		bh_sort_words(few, count);
@@ -173,11 +186,11 @@ struct bh_error *bh_crawl(struct bh_crawl *crawl)
 	const struct bh_errand *errand = crawl->errand;
 	bh_words *pending = &crawl->pending;
 	crawl->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	struct round round = {crawl, .batch_count = BUFFER_BYTES / crawl->usual_bytes};
-	size_t most =
-		bh_max(SMALLEST_ROUND, bh_min(crawl->total_bytes,
-					      errand->benches->depot->scene.max_memory_bytes * 4) /
-					       BYTES_PER_ROUND_OBJECT);
+	struct round round = {crawl, .batch_count = buffer_bytes() / crawl->usual_bytes};
+	size_t most = bh_max(
+		bh_budget_scale(SMALLEST_ROUND),
+		bh_min(crawl->total_bytes / 2, errand->benches->depot->scene.max_memory_bytes) * 2 /
+			BYTES_PER_ROUND_OBJECT);
 	struct bh_error *error = NULL;
 	for (bool has_more = crawl->refill; !error;) {
 		if (has_more && pending->count < most)

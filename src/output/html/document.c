@@ -1,6 +1,7 @@
 #include "output/html/html.h"
 
 #define PLACEHOLDER "@BEAMHEAP_DATA@"
+#define PIECE_BYTES (64 * BH_KIB)
 
 __asm__(".pushsection .rodata\n"
 	"page_template: .incbin \"" BH_PAGE_PATH "\"\n"
@@ -44,15 +45,19 @@ struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output)
 	const char *place = strstr(page_template, PLACEHOLDER);
 	if (!place)
 		return bh_error_create(BH_FAILED, "this build's page has no place for its data");
+	BH_TRY(bh_output_write(output, page_template, (size_t)(place - page_template)));
 	BH_AUTO_TEXT bh_text page = {0};
-	bh_text_append(&page, page_template, (size_t)(place - page_template));
 	// Nothing but a "<" can end the script element, and JSON has those only inside strings.
 	for (const char *at = bh_text_string(&html->json); *at;) {
 		const char *end = strchrnul(at, '<');
 		bh_text_append(&page, at, (size_t)(end - at));
 		bh_text_add(&page, *end ? "\\u003c" : "");
 		at = *end ? end + 1 : end;
+		if (page.count >= PIECE_BYTES || !*at) {
+			BH_TRY(bh_output_write(output, page.at, page.count));
+			page.count = 0;
+		}
 	}
-	bh_text_add(&page, place + strlen(PLACEHOLDER));
-	return bh_output_write(output, page.at, page.count);
+	place += strlen(PLACEHOLDER);
+	return bh_output_write(output, place, strlen(place));
 }

@@ -136,7 +136,7 @@ static json_t *counts_value(const struct bh_verdict *verdict)
 {
 	const struct bh_inventory *inventory = &verdict->inventory;
 	json_t *counts = json_object();
-	bh_html_set(counts, "processes", inventory->census.rows.count);
+	bh_html_set(counts, "processes", inventory->census.process_count);
 	bh_html_set(counts, "groups", verdict->groups.count);
 	bh_html_set(counts, "tables", inventory->tables.count);
 	bh_html_set(counts, "holders", inventory->binaries.sums.count);

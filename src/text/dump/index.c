@@ -1,4 +1,5 @@
 // Finds the sections: one pass over the text, on all cores.
+#include "base/budget.h"
 #include "base/parallel.h"
 #include "text/dump/steps.h"
 
@@ -98,8 +99,9 @@ static struct bh_error *scan_chunk(void *context, size_t index, unsigned worker)
 	struct scan *scan = context;
 	const struct bh_dump *dump = scan->dump;
 	headers found = {0};
-	struct bh_section range = {index * CHUNK_BYTES,
-				   bh_min((index + 1) * CHUNK_BYTES, bh_left(dump->text) - 1)};
+	struct bh_section range = {
+		index * bh_budget_scale(CHUNK_BYTES),
+		bh_min((index + 1) * bh_budget_scale(CHUNK_BYTES), bh_left(dump->text) - 1)};
 	struct bh_reel text = bh_dump_text(dump, range);
 	text.end++; // a pair may straddle two chunks
 	while (bh_seek_pair(&text, '\n', '='))
@@ -249,7 +251,7 @@ static void file_sections(struct bh_dump *dump, const headers *chunks, size_t co
 
 struct bh_error *bh_dump_index(struct bh_dump *dump)
 {
-	size_t count = (bh_left(dump->text) - 2) / CHUNK_BYTES + 1;
+	size_t count = (bh_left(dump->text) - 2) / bh_budget_scale(CHUNK_BYTES) + 1;
 	BH_AUTO_FREE headers *chunks = bh_alloc(count, sizeof(*chunks));
 	struct bh_error *error =
 		bh_parallel(dump->jobs, count, scan_chunk, &(struct scan){dump, chunks});

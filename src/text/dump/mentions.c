@@ -1,4 +1,5 @@
 // Counts how often the heaps name each binary, since a dump has no reference counts.
+#include "base/budget.h"
 #include "base/parallel.h"
 #include "text/dump/dump.h"
 
@@ -21,9 +22,10 @@ static void count_in(struct bh_dump *dump, struct bh_section section)
 // In steps that end with a line, each released when it is done.
 static void count_in_steps(struct bh_dump *dump, struct bh_section section)
 {
-	while (bh_less(section.end, section.start) > STEP_BYTES) {
+	size_t step_bytes = bh_budget_scale(STEP_BYTES);
+	while (bh_less(section.end, section.start) > step_bytes) {
 		struct bh_reel rest = bh_dump_text(
-			dump, (struct bh_section){section.start + STEP_BYTES, section.end});
+			dump, (struct bh_section){section.start + step_bytes, section.end});
 		bh_take_until(&rest, '\n');
 		struct bh_section step = {section.start, (uint64_t)(rest.at - dump->text.at)};
 		count_in(dump, step);
@@ -44,6 +46,10 @@ static struct bh_error *count_batch(void *context, size_t index, unsigned worker
 		count_in_steps(dump, heap);
 		range = (struct bh_section){range.start ? range.start : heap.start,
 					    bh_max(range.end, heap.end)};
+		if (bh_less(range.end, range.start) > bh_budget_scale(STEP_BYTES)) {
+			bh_dump_release(dump, range);
+			range = (struct bh_section){0};
+		}
 	}
 	bh_dump_release(dump, range);
 	return NULL;

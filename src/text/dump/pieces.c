@@ -1,5 +1,6 @@
 // Goes through the lines of a heap. A large one is cut into pieces that several threads parse, and
 // that are then appended in order, so the result is word for word what one thread builds.
+#include "base/budget.h"
 #include "base/parallel.h"
 #include "text/dump/heap.h"
 #include "text/dump/links.h"
@@ -119,7 +120,7 @@ static void append(struct relay *relay, const struct piece *piece)
 static void release_behind(struct relay *relay)
 {
 	const struct bh_dump *dump = relay->builder->dump;
-	if ((size_t)(relay->rest.at - relay->released) < RELEASE_STEP)
+	if ((size_t)(relay->rest.at - relay->released) < bh_budget_scale(RELEASE_STEP))
 		return;
 	bh_dump_release(dump, (struct bh_section){relay->released - dump->text.at,
 						  relay->rest.at - dump->text.at});
@@ -173,7 +174,8 @@ void bh_build_objects(struct bh_builder *builder, struct bh_reel text, unsigned 
 		run_pieces(&relay, (unsigned)bh_min(jobs, MOST_JOBS));
 	while (bh_left(relay.rest) && bh_has_room(builder, 0, 1)) {
 		bh_build_lines(builder, &relay.rest,
-			       relay.rest.at + bh_min(bh_left(relay.rest), RELEASE_STEP));
+			       relay.rest.at +
+				       bh_min(bh_left(relay.rest), bh_budget_scale(RELEASE_STEP)));
 		release_behind(&relay);
 	}
 	builder->lacks_terms |= relay.rest.at < text.end;
