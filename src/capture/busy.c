@@ -22,7 +22,10 @@
 #define LONGEST_SLICE (100 * BH_MS)
 #define LONGEST_STALL (250 * BH_MS)
 #define PARK_PATIENCE (50 * BH_MS) // for the next collection, before a stop is tried too
+#define PATIENCE (5 * BH_SECOND)
+#define PATIENCE_WITHOUT_HOLDS (200 * BH_MS) // for the process to go idle by itself
 #define MOST_PARTIAL_COPIES 3
+#define MOST_FAULTS 8
 
 struct attempt {
 	struct bh_capture *capture;
@@ -35,6 +38,9 @@ struct attempt {
 	bool has_moved;
 	enum bh_list late_from; // the list at which the stop ended
 	unsigned parks, partial_copies, failures;
+	// Reads in a row that made no sense although the process held still. A sender can spoil
+	// one, but after several it is damaged, and no wait or stop will help.
+	unsigned faults;
 	uint64_t checked_ns, deadline_ns;
 	bh_spans mutable;
 };
@@ -144,6 +150,8 @@ static bool read_rest(struct attempt *attempt)
 	if (!error)
 		error = bh_read_lists(&taken->reader);
 	bh_error_destroy(error);
+	attempt->faults =
+		error && !attempt->has_moved && is_unmoved(attempt) ? attempt->faults + 1 : 0;
 	return !error && !taken->copy.is_broken && !attempt->has_moved &&
 	       (attempt->late_from || is_unmoved(attempt));
 }
@@ -349,9 +357,16 @@ static struct bh_error *copy_within_budgets(struct attempt *attempt)
 	uint64_t started_ns = bh_now_ns();
 	uint64_t bytes = bh_known(bh_header_heap_bytes(&mirror->header));
 	// A collection of a large heap takes seconds, and nothing can be done during one.
-	attempt->deadline_ns = bh_max(started_ns, bh_pause_budget_rested_ns(&pauses->budget)) +
-			       5 * BH_SECOND + bh_min(bytes, 16 * BH_GIB) * 12;
-	while (!attempt->is_done && !mirror->is_gone && bh_now_ns() < attempt->deadline_ns) {
+	bool may_hold =
+		bh_pause_budget_left_ns(&pauses->budget, BH_STOP) ||
+		(bytes >= BH_COLLECTS_DIRTY && bh_pause_budget_left_ns(&pauses->budget, BH_PARK));
+	attempt->deadline_ns =
+		bh_min(bytes, 16 * BH_GIB) * 12 +
+		(may_hold
+			 ? bh_max(started_ns, bh_pause_budget_rested_ns(&pauses->budget)) + PATIENCE
+			 : started_ns + PATIENCE_WITHOUT_HOLDS);
+	while (!attempt->is_done && !mirror->is_gone && attempt->faults < MOST_FAULTS &&
+	       bh_now_ns() < attempt->deadline_ns) {
 		bool is_ready = false;
 		BH_TRY(copy_ahead(attempt, &is_ready));
 		bool is_small = missing(attempt, true) <= largest_remainder(attempt);

@@ -34,9 +34,11 @@ struct holder {
 	timer_t watchdog;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define EACH_THREAD(thread, table)                                                                 \
 	for (struct bh_held_thread *thread = (table)->threads;                                     \
 	     (thread) < (table)->threads + (table)->count; (thread)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The watchdog kills us shortly after that time; 0 calls it off.
 static void set_watchdog(const struct holder *holder, uint64_t deadline_ns)

@@ -1,14 +1,16 @@
 """Processes that never rest, and what happens to the node when we are killed or suspended."""
 
+import contextlib
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, Case, by, command, on_each_release, query, run, wait_for
+from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, Case, build_nif, by, command, on_each_release, query, run, wait_for
 
 SIZE = 48 * MIB
 ROWS = SIZE // 64
@@ -26,14 +28,8 @@ def stopped_threads(pid):
 
 @on_each_release
 class Busy(Case):
-    def read(self, *arguments, prepare=lambda: None):
-        def attempt():
-            """On a busy machine the budgets may run out first, and the process is then rightly reported as busy."""
-            prepare()
-            answer = query("proc", *arguments, program=PLAIN_BEAMHEAP if self.release % 2 == 0 else None)
-            return answer["process"]["unread"] != "busy" and answer
-
-        answer = wait_for(attempt, 45)
+    def read(self, *arguments):
+        answer = query("proc", *arguments, program=PLAIN_BEAMHEAP if self.release % 2 == 0 else None)
         self.assertTrue(answer["source"]["complete"], answer["warnings"])
         return answer
 
@@ -47,7 +43,8 @@ class Busy(Case):
                 snapshot, answers = self.folder / "snap", [self.read(node.pid, pid)]
                 # Saving a copy is the same on every release, so they share the kinds out.
                 if IS_LONG or self.release == NEWEST or self.release % len(KINDS) == KINDS.index(kind):
-                    answers.append(self.read(snapshot, pid, prepare=lambda: run("snap", node.pid, "--process", pid, "-o", snapshot)))
+                    run("snap", node.pid, "--process", pid, "-o", snapshot)
+                    answers.append(self.read(snapshot, pid))
                 for answer in answers:
                     self.assertEqual(by("shape", answer["shapes"])["{row,_,_}"], by("shape", frozen["shapes"])["{row,_,_}"])
                     self.assertAlmostEqual(answer["process"]["live_bytes"], frozen["process"]["live_bytes"], delta=20000)
@@ -60,6 +57,12 @@ class Busy(Case):
             answer = self.read(node.pid, pid, "--show-data", *flags)
             newest = max(int(row["sample"].split(",")[1]) for row in answer["holders"] if (row["sample"] or "").startswith("[{row,"))
             self.assertIn(row_count(answer), (max(newest, ROWS * 4 // 5), newest + 1))
+
+    def test_a_process_that_decodes_for_ever(self):
+        """It holds the term that it decoded last, and for a moment the next one too."""
+        node = self.node(self.release)
+        answer = self.read(node.pid, node.ask(f"busy:start(decoding, {SIZE})"))
+        self.assertIn(row_count(answer), (ROWS, 2 * ROWS))
 
 
 class Budgets(Case):
@@ -98,16 +101,25 @@ class Budgets(Case):
         self.assertEqual((row_count(answer), answer["source"]["paused_total_ms"]), (ROWS, 0))
         self.assertIn("dirty CPU schedulers were held", answer["warnings"][0])
 
+    def test_the_first_line_tells_of_parking(self):
+        node = self.node()
+        result = run("proc", node.pid, node.ask(f"busy:start(collecting, {SIZE})"), "--max-pause", 0)
+        self.assertRegex(result.stdout.splitlines()[0], r"OTP [^;]*; dirty schedulers held for \d")
+
+    def test_all_processes_share_the_budget_for_parking(self):
+        """Each would take tens of milliseconds. What is over the limit is the holder's time to let go."""
+        node = self.node()
+        node.ask(f"[busy:start(collecting, {SIZE // 2}) || _ <- lists:seq(1, 6)], ok")
+        answer = query("procs", node.pid, "--max-pause", 0, "--max-park", "60ms", program=PLAIN_BEAMHEAP)
+        self.assertTrue(0 < answer["source"]["parked_ms"] <= answer["source"]["parked_total_ms"] < 90, answer["source"])
+
     def test_a_long_mailbox_of_a_running_process(self):
         for place in ("off_heap", "on_heap"):
             node = self.node()
             pid = node.ask(f"busy:flooded(1500000, {place})")
             answer = query("proc", node.pid, pid, "--max-pause", "30ms", program=PLAIN_BEAMHEAP)
             self.assertEqual(answer["mailbox"][0]["shape"], "{job,_}")
-            if answer["source"]["complete"] or place == "off_heap":
-                self.assertIn(answer["process"]["message_count"], (1499999, 1500000))
-            else:
-                self.assertIsNone(answer["process"]["message_count"])
+            self.assertIn(answer["process"]["message_count"], (1499999, 1500000), place)
             node.close()
 
     def test_a_node_that_spawns_and_loads_code(self):
@@ -116,6 +128,35 @@ class Budgets(Case):
         for _ in range(10):
             answer = query("procs", node.pid, "--limit", 0)
             self.assertEqual([row for row in answer["processes"] if row["unread"] == "damaged"], [])
+
+
+@on_each_release
+class SystemCalls(Case):
+    WAYS = ["timeout", "epoll", "half", "often"]
+
+    def start_waiting(self, node):
+        """Returns a connection to each NIF, and the way in which it waits."""
+        path = self.folder / "socket"
+        listener = self.enterContext(socket.create_server(str(path), family=socket.AF_UNIX))
+        node.ask(f'waiter:start("{path}", [{", ".join(self.WAYS)}])')
+        lines = [self.enterContext(self.enterContext(listener.accept()[0]).makefile("rwb", buffering=0)) for _ in range(3 * len(self.WAYS))]
+        waiters = [(line, line.readline().strip().decode()) for line in lines]
+        for line, way in waiters:
+            line.write(b"1" if way == "half" else b"")
+        return waiters
+
+    def test_nifs_that_wait_are_not_interrupted(self):
+        build_nif(self.release, "waiter")
+        node = self.node(self.release, ["+S", "6:6", "+SDcpu", "6:6"])
+        pids = node.ask(f"ok = waiter:load(), [busy:start(Kind, {SIZE // 4}) || Kind <- [collecting, spinning]]")
+        waiters = self.start_waiting(node)
+        for pid, flags in ((pids[0], []), (pids[0], ["--max-pause", 0]), (pids[0], ["--freeze"]), (pids[1], []), (pids[1], ["--freeze"])):
+            self.assertEqual(row_count(query("proc", node.pid, pid, *flags, program=PLAIN_BEAMHEAP)), ROWS // 4, flags)
+        run("snap", node.pid, "--freeze", "-o", self.folder / "snap", program=PLAIN_BEAMHEAP)
+        for line, way in waiters:
+            with contextlib.suppress(BrokenPipeError):
+                line.write(b"2" if way == "half" else b"12")
+        self.assertEqual([(way, line.readline()) for line, way in waiters], [(way, b"whole\n") for _, way in waiters])
 
 
 class Interruptions(Case):
