@@ -4,6 +4,7 @@
 #include "output/cell.h"
 #include "output/report_trace.h"
 #include "output/traced.h"
+#include "pace/pace.h"
 #include "source/open.h"
 #include "trace/image.h"
 #include "trace/tracer.h"
@@ -193,6 +194,8 @@ static struct bh_error *trace(struct printer *printer)
 		return replay(printer, path);
 	BH_TRY(bh_probe_check());
 	bh_catch_signals();
+	// A thread of the node may be waiting for us, and events are dropped if we fall behind.
+	bh_pace_set(BH_PACE_HURRIED);
 	if (call->command_line)
 		return trace_command(printer, &plan);
 	pid_t pid = 0;

@@ -4,7 +4,6 @@ import functools
 import json
 import os
 import pty
-import re
 import shutil
 import signal
 import subprocess
@@ -12,6 +11,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import cgroups
 from harness import BEAMHEAP, DEBIAN_RELEASE, MIB, ROOT, SCRATCH, Case, Node, by, command, compiled, environment, query, run, wait_for
 from tracing import Trace
 
@@ -285,23 +285,11 @@ class Hardships(Contained):
         self.assertEqual(by("os_pid", query("nodes")["nodes"])[pid]["inner_pid"], int(node.ask("list_to_binary(os:getpid())")))
 
 
-def own_cgroup(version):
-    """The folder of this program's memory cgroup, or None."""
-    pattern, mount = (r"^\d+:memory:(.*)", "/sys/fs/cgroup/memory") if version == 1 else (r"^0::(.*)", "/sys/fs/cgroup")
-    found = re.search(pattern, Path("/proc/self/cgroup").read_text(), re.MULTILINE)
-    return found and next((folder for folder in (Path(mount + found[1]), Path(mount)) if (folder / "cgroup.procs").exists()), None)
-
-
 @needs_namespaces
 class Limits(Contained):
     def cgroup(self, version, parent, limit=None):
         name = ["memory.limit_in_bytes", "memory.max"][version - 1]
-        try:
-            folder = Path(tempfile.mkdtemp(prefix="beamheap-tests.", dir=parent))
-        except OSError as error:
-            self.skipTest(f"cannot make a cgroup: {error}")
-        self.addCleanup(wait_for, lambda: not subprocess.run(["rmdir", folder], capture_output=True).returncode)
-        folder.chmod(0o755)
+        folder = self.enterContext(cgroups.child_of(parent))
         if not (folder / name).exists():
             self.skipTest(f"our cgroup of version {version} does not hand down the memory controller")
         if limit:
@@ -327,7 +315,7 @@ class Limits(Contained):
         self.assertTrue(node.ask("is_pid(whereis(large))"))
 
     def check_cgroups(self, version):
-        if not (ours := own_cgroup(version)):
+        if not (ours := cgroups.own_cgroup(version)):
             self.skipTest(f"this machine has no memory cgroups of version {version}")
         pod = self.cgroup(version, ours, 400 * MIB)
         if version == 2:
@@ -335,25 +323,22 @@ class Limits(Contained):
         group, other = self.cgroup(version, pod, 200 * MIB), self.cgroup(version, pod)
         mount = "/sys/fs/cgroup/memory" if version == 1 else "/sys/fs/cgroup"
 
-        def joining(folder):
-            return ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', folder]
-
-        container = self.container(before=[*joining(group), "unshare", "--cgroup"], mounts=[f"{group}:{mount}"])
+        container = self.container(before=[*cgroups.joining(group), "unshare", "--cgroup"], mounts=[f"{group}:{mount}"])
         beside = container.sidecar(WITH_PTRACE, f"{other}:{mount}", f"={self.volume()}")
-        for place, pid in ((self.host(), container.pid), (Place([*joining(other), "unshare", "--cgroup", *beside]), 1), (Place([*joining(other), *beside]), 1)):
+        for place, pid in ((self.host(), container.pid), (Place([*cgroups.joining(other), "unshare", "--cgroup", *beside]), 1), (Place([*cgroups.joining(other), *beside]), 1)):
             sample = self.sample(place, pid)
             self.assertEqual(sample["limit_bytes"], 200 * MIB)
             self.assertLess(100 * MIB, sample["room_bytes"])
             self.assertLess(sample["room_bytes"], 195 * MIB)
 
         # The limit of the pod binds a container that has none.
-        free = self.container(before=joining(other), mounts=[f"{other}:{mount}"])
+        free = self.container(before=cgroups.joining(other), mounts=[f"{other}:{mount}"])
         self.assertEqual(self.sample(self.host(), free.pid)["limit_bytes"], 400 * MIB)
         if version == 1:
             self.assertEqual(self.sample(Place(free.sidecar(WITH_PTRACE, f"={self.folder}")), 1)["limit_bytes"], 400 * MIB)
 
         if not YAMA_SCOPE:
-            self.check_spares_the_node(container, [*joining(group), "nsenter", f"--target={container.pid}", "--cgroup"])
+            self.check_spares_the_node(container, [*cgroups.joining(group), "nsenter", f"--target={container.pid}", "--cgroup"])
 
         # The kernel ends one node for want of memory, and we end the other just after.
         watchers = [self.enterContext(subprocess.Popen(command("watch", pid, "--out", self.folder / str(pid), "--json", "--quota", "1M", "--for", "60s"),
