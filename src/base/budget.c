@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -24,6 +25,7 @@
 // freed, in each arena.
 #define LARGEST_UNMAPPED (32 * MIB)
 #define UNMAPPED_SHARE 128
+#define DATA_FIELD 5 // of /proc/self/statm, from 0
 
 // A sanitizer's runtime defines this. It maps terabytes for its own use, so the kernel cannot limit
 // such a build. Its allocator's count stands in for the kernel's, and all that asks for room works
@@ -35,7 +37,7 @@ size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
 static struct {
 	uint64_t bytes, reserve_bytes;
 	unsigned halvings;
-	bool is_set;
+	bool is_set, is_enforced;
 	struct rlimit inherited;
 	_Atomic uint64_t written_bytes, file_bytes;
 	_Atomic int64_t mapped_bytes;
@@ -51,30 +53,39 @@ static bool is_sanitized(void)
 	return __sanitizer_get_current_allocated_bytes;
 }
 
-// Neither this nor the next allocates, since they also explain a failed allocation.
+// Nothing that measures may allocate, since it also explains a failed allocation.
+static void load_text(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
+	text[got > 0 ? got : 0] = '\0';
+	if (fd >= 0)
+		close(fd);
+}
+
+// What counts against RLIMIT_DATA, or 0 under gVisor.
+static uint64_t limited_bytes(void)
+{
+	char text[160];
+	char *at = text;
+	uint64_t pages = 0;
+	load_text("/proc/self/statm", text, sizeof(text));
+	for (int field = 0; field <= DATA_FIELD; field++)
+		pages = strtoull(at, &at, 10);
+	return pages * (uint64_t)getpagesize();
+}
+
 static uint64_t measure_data(void)
 {
 	if (is_sanitized())
 		return __sanitizer_get_current_allocated_bytes() + (uint64_t)budget.mapped_bytes;
-	enum {
-		RESIDENT = 1,
-		SHARED,
-		DATA = 5,
-		FIELDS
-	};
-	char text[160] = "";
-	int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return 0;
-	(void)!read(fd, text, sizeof(text) - 1);
-	close(fd);
-	uint64_t pages[FIELDS];
-	char *at = text;
-	for (size_t i = 0; i < FIELDS; i++)
-		pages[i] = strtoull(at, &at, 10);
-	// gVisor gives 0 for the data.
-	return (pages[DATA] ? pages[DATA] : pages[RESIDENT] - pages[SHARED]) *
-	       (uint64_t)getpagesize();
+	if (budget.is_enforced)
+		return limited_bytes();
+	char text[1024];
+	// gVisor has the figure only in this slower file.
+	load_text("/proc/self/status", text, sizeof(text));
+	const char *at = strstr(text, "VmData:");
+	return at ? strtoull(at + strlen("VmData:"), NULL, 10) << 10 : 0;
 }
 
 // A file may be open twice, and then its descriptors follow each other.
@@ -112,13 +123,13 @@ static uint64_t measure_files(void)
 
 void bh_budget_lift(void)
 {
-	if (budget.is_set)
+	if (budget.is_enforced)
 		setrlimit(RLIMIT_DATA, &budget.inherited);
 }
 
 void bh_budget_impose(void)
 {
-	if (!budget.is_set || is_sanitized())
+	if (!budget.is_enforced)
 		return;
 	// To the kernel, a limit of 0 is none.
 	uint64_t bytes = budget.bytes > budget.file_bytes ? budget.bytes - budget.file_bytes : 1;
@@ -161,6 +172,9 @@ void bh_budget_set(uint64_t bytes)
 	if (!budget.is_set && getrlimit(RLIMIT_DATA, &budget.inherited))
 		return;
 	budget.is_set = true;
+	// gVisor applies the limit to no mapping. It also has one set of limits for all that its
+	// runtime starts, so lowering ours could lower the node's.
+	budget.is_enforced = !is_sanitized() && limited_bytes();
 	budget.bytes = bytes;
 	budget.reserve_bytes = least(bytes / RESERVE_SHARE, LARGEST_RESERVE);
 	budget.halvings = 0;

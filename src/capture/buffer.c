@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define SMALLEST_FILE (4 * BH_MIB)
+#define PIECE_BYTES (256 * BH_KIB) // stays in the processor's cache
 #define HUGE_PAGE (2 * BH_MIB)
 
 // A heap's block is often several times its data, so it starts as address space only.
@@ -68,7 +69,10 @@ struct bh_error *bh_buffer_init(struct bh_buffer *buffer, size_t size, const cha
 		return error;
 	}
 	madvise(bytes, size, MADV_DONTFORK);
-	*buffer = (struct bh_buffer){bytes, size, true, fd};
+	// Otherwise the kernel may map megabytes of the file for each byte that is touched.
+	if (bh_budget_scale(HUGE_PAGE) < HUGE_PAGE)
+		madvise(bytes, size, MADV_RANDOM);
+	*buffer = (struct bh_buffer){.bytes = bytes, .size = size, .is_file = true, .fd = fd};
 	return NULL;
 }
 
@@ -92,6 +96,22 @@ struct bh_error *bh_buffer_reserve(struct bh_buffer *buffer, size_t offset, size
 		return bh_error_create(BH_TOO_LARGE, "a heap does not fit in --max-memory");
 	errno = posix_fallocate(buffer->fd, (off_t)offset, (off_t)size);
 	return errno ? bh_error_system("cannot write a temporary file beside the snapshot") : NULL;
+}
+
+// A file takes its first write three times as fast by a call as through its mapping.
+bool bh_buffer_fill(struct bh_buffer *buffer, size_t offset, struct bh_memory *memory,
+		    struct bh_span span)
+{
+	if (!buffer->is_file)
+		return bh_read(memory, span.start, span.size, buffer->bytes + offset);
+	BH_AUTO_FREE char *piece = bh_resize(NULL, PIECE_BYTES, 1);
+	for (size_t done = 0; done < span.size; done += PIECE_BYTES) {
+		size_t size = bh_min(span.size - done, PIECE_BYTES);
+		if (!bh_read(memory, span.start + done, size, piece) ||
+		    pwrite(buffer->fd, piece, size, (off_t)(offset + done)) != (ssize_t)size)
+			return false;
+	}
+	return true;
 }
 
 void bh_buffer_warm(struct bh_buffer *buffer, size_t offset, size_t size)

@@ -21,5 +21,8 @@ void bh_buffer_deinit(struct bh_buffer *buffer);
 // Call before writing: a full disk is then an error, not a SIGBUS. So is a full budget, as
 // BH_TOO_LARGE.
 struct bh_error *bh_buffer_reserve(struct bh_buffer *buffer, size_t offset, size_t size);
+// Copies a span of the target to a part that has been reserved.
+bool bh_buffer_fill(struct bh_buffer *buffer, size_t offset, struct bh_memory *memory,
+		    struct bh_span span);
 void bh_buffer_warm(struct bh_buffer *buffer, size_t offset, size_t size); // takes the page faults
 void bh_buffer_cool(struct bh_buffer *buffer, size_t offset, size_t size); // keeps the contents

@@ -235,10 +235,9 @@ struct bh_error *bh_mirror_advance(struct bh_mirror *mirror, bool all)
 			continue;
 		BH_TRY(make_room(mirror, i, span));
 		// A failure means that the heap has just been freed, which the next poll sees.
-		if (bh_read(mirror->capture->memory, span.start, span.size,
-			    bytes_at(part, span.start)))
+		if (bh_buffer_fill(&part->buffer, span.start - part->block.start,
+				   mirror->capture->memory, span))
 			part->valid_size += span.size;
-		bh_buffer_cool(&part->buffer, span.start - part->block.start, span.size);
 		break;
 	}
 	return NULL;

@@ -104,7 +104,7 @@ static const struct flag flags[] = {
 	 "time in all to hold idle dirty schedulers (1s); 0 forbids it"},
 	{"freeze", 0, BH_FOR_READING, SWITCH, AT(options.freeze), NULL,
 	 "stop the whole node, for one consistent picture"},
-	{"max-memory", 0, BH_FOR_READING, SIZE, AT(options.max_memory_bytes), "SIZE",
+	{"max-memory", 0, BH_FOR_READING | BH_FOR_TRACE, SIZE, AT(options.max_memory_bytes), "SIZE",
 	 "for all that beamheap keeps (half of what is free)"},
 	{"read-swapped", 0, BH_FOR_READING, SWITCH, AT(options.read_swapped), NULL,
 	 "also read what is in swap, which brings it back"},

@@ -19,13 +19,13 @@ void bh_claims_seal(struct bh_claims *claims)
 	claims->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-// The rest of the reading needs as much again.
+// Most carriers have blocks of two uses, and the rest of the reading needs room too.
 bool bh_claims_fit(const struct bh_claims *claims)
 {
 	uint64_t bits = 0;
 	BH_EACH(carrier, claims->carriers)
 		bits += bh_granule_of(carrier, bh_span_end(carrier->span));
-	return bh_budget_fits(bits / 8 * 2);
+	return bh_budget_fits(bits / 8 * 3);
 }
 
 void bh_claims_deinit(struct bh_claims *claims)

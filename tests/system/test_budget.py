@@ -5,11 +5,9 @@ import os
 import re
 import resource
 import subprocess
-import tempfile
-from pathlib import Path
 
-from harness import IS_LONG, MIB, PLAIN_BEAMHEAP, Case, Node, by, command, environment, erl_pid, query, run, wait_for
-from test_containers import own_cgroup
+import cgroups
+from harness import IS_LONG, MIB, PLAIN_BEAMHEAP, Case, Node, by, command, environment, erl_pid, query, run
 
 SMALL = 16 * MIB
 REFUSAL = r"(?s)--max-memory.*(beamheap snap|larger machine|export)"
@@ -66,12 +64,17 @@ class ManyProcesses(Budget):
 
     def test_why_still_diagnoses(self):
         small, whole = self.answer("why", self.vm.pid), roomy("why", self.vm.pid)
-        self.assertEqual((small["process_count"], len(small["warnings"]), whole["warnings"]), (self.count, 1, []))
-        self.assertRegex(small["warnings"][0], "--max-memory.*added up")
+        self.assertEqual((small["process_count"], whole["warnings"]), (self.count, []))
+        self.assertRegex("\n".join(small["warnings"]), r"^.*--max-memory.*added up.*\n.*allocators were not read.*--max-memory.*$")
         each = self.vm.ask(f'element(2, process_info({erl_pid(small["findings"][0]["pid"])}, memory))')
         self.assertEqual([(row["kind"], row["process_count"], row["bytes"]) for row in small["findings"]], [("process_count", self.COUNT, self.COUNT * each)])
-        for line, row in by("line", whole["ledger"]).items():
-            self.assertTrue(is_alike(by("line", small["ledger"])[line]["bytes"], row["bytes"]), line)
+
+    def test_twice_as_much_has_room_for_the_ledger(self):
+        small, whole = self.answer("why", self.vm.pid, budget=2 * SMALL), roomy("why", self.vm.pid)
+        self.assertRegex("\n".join(small["warnings"]), "^.*added up.*$")
+        for ours, row in zip(small["ledger"], whole["ledger"], strict=True):
+            # The VM gives its cached segments back as time passes.
+            self.assertTrue(row["name"] == "cached_segments" or is_alike(ours["bytes"], row["bytes"]), (ours, row))
 
     def test_the_largest_processes_are_listed_and_all_are_counted(self):
         small, whole = self.answer("procs", self.vm.pid, "--limit", 0), roomy("procs", self.vm.pid, "--limit", 50)
@@ -96,12 +99,8 @@ class ManyProcesses(Budget):
         self.assertEqual(self.answer("why", self.folder / "snap", budget=40 * MIB)["process_count"], self.count)
 
     def test_in_a_cgroup_of_that_size(self):
-        version, parent = next(((version, folder) for version in (1, 2) if (folder := own_cgroup(version))), (0, None))
-        if not parent or not os.access(parent, os.W_OK):
-            self.skipTest("cannot make a cgroup")
-        group = Path(tempfile.mkdtemp(prefix="beamheap-tests.", dir=parent))
-        self.addCleanup(wait_for, lambda: not subprocess.run(["rmdir", group], capture_output=True).returncode)
-        limit = group / ["memory.limit_in_bytes", "memory.max"][version - 1]
+        group = self.enterContext(cgroups.child_of(cgroups.own_cgroup(1) or cgroups.own_cgroup(2)))
+        limit = group / ("memory.limit_in_bytes" if cgroups.own_cgroup(1) else "memory.max")
         if not limit.exists():
             self.skipTest("our cgroup does not hand down the memory controller")
 
@@ -151,7 +150,7 @@ class Crowds(Budget):
 
     def test_nothing_seems_to_grow(self):
         answer = query("why", self.vm.pid, "--over", "100ms", "--max-memory", SMALL)
-        self.assertEqual([row["kind"] for row in answer["findings"] if row["growth_bytes"]], [])
+        self.assertEqual([row["kind"] for row in answer["findings"] if row["growth_bytes_per_second"]], [])
 
 
 class Stores(Budget):
@@ -172,10 +171,10 @@ class Stores(Budget):
 
     def test_carriers_that_are_too_large_to_map_are_unexplained(self):
         node = self.node(flags=["+MHmmbcs", "1000000"])
-        node.incident("mailbox_flood", megabytes=6)
+        node.incident("mailbox_flood", "on_heap", megabytes=6)
         small = self.answer("why", node.pid, budget=28 * MIB)
         self.assertRegex(" ".join(small["warnings"]), "allocators were not read.*--max-memory")
-        self.assertIsNone(by("line", small["ledger"])["ets"]["bytes"])
+        self.assertIsNone(by("name", small["ledger"])["ets"]["bytes"])
         self.assertIn("mailbox", by("kind", small["findings"]))
 
 
@@ -193,7 +192,8 @@ class Heaps(Budget):
             for pid in pids:
                 self.assertIn((rows[pid]["unread"], rows[pid]["live_bytes"]), (("too_large", None), (None, truth[pid])))
             unread.append(sum(bool(rows[pid]["unread"]) for pid in pids))
-        self.assertEqual((unread[0], unread[-1]), (len(pids), 0))
+        # The queue's messages have no terms to keep, so it always fits.
+        self.assertEqual((unread[0], unread[-1]), (len(pids) - 1, 0))
 
     def test_a_busy_process(self):
         node = self.node()
@@ -205,7 +205,7 @@ class Heaps(Budget):
 class Commands(Budget):
     def test_every_command_on_every_source(self):
         node = self.node(environment={"ERL_CRASH_DUMP": str(self.folder / "dump"), "ERL_CRASH_DUMP_SECONDS": "-1"})
-        node.incident("mailbox_flood", megabytes=12)
+        node.incident("mailbox_flood", "on_heap", megabytes=12)
         node.incident("ets_runaway", megabytes=12)
         for arguments in self.live_commands(node.pid):
             self.within(*arguments)

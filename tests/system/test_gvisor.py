@@ -79,7 +79,7 @@ class Debian13(Case):
     def check_verdict(self, answer):
         found = summarise(answer)
         self.assertEqual({kind: pid for kind, (_, pid) in found.items()}, {"mailbox": self.flood["pid"], "pinned_binary": self.pinned["pid"], "native": None})
-        self.assertAlmostEqual(found["native"][0], 20000000, delta=3 * MIB)
+        self.assertRegex(" ".join(by("kind", answer["findings"])["native"]["evidence"]), "20 blocks of .* from malloc")
         lines = lines_of(answer)
         self.assertEqual([name for name, size in lines.items() if size is None], FREE_LINES)
         self.assertEqual(sum(filter(None, lines.values())) + answer["unexplained_bytes"], answer["rss_bytes"])
@@ -112,7 +112,7 @@ class Debian13(Case):
             stored = query("why", snapshot)
             self.check_verdict(stored)
             for name, size in lines_of(live).items():
-                self.assertAlmostEqual(lines_of(stored)[name], size, delta=size and MIB, msg=name)
+                self.assertAlmostEqual(lines_of(stored)[name], size, delta=None if size is None else MIB, msg=name)
             for arguments in (["ets", "kept", "--show-data"], ["proc", "event_sink"], ["proc", "application_controller"]):
                 both = query(arguments[0], snapshot, *arguments[1:]), self.box.query(*arguments)
                 for key in {"rows", "largest_rows", "holders", "stack", "mailbox"} & both[0].keys():
@@ -150,6 +150,7 @@ class Hardships(Case):
         box.run("why", "--freeze")
         box.run("snap", "-o", self.folder / "snap")
         self.assertLess(box.rss_bytes() - before, 10 * MIB)
+        self.assertEqual(box.execute("/bin/sh", "-c", "ulimit -d").stdout, "unlimited\n")
         self.assertEqual(query("bins", self.folder / "snap")["binaries"][0], box.query("bins")["binaries"][0])
 
     def test_fragmentation_and_a_busy_process(self):

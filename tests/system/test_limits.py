@@ -354,7 +354,7 @@ class Detail(Limits):
                 binary_to_term(term_to_binary(Level(0, 32, Level(100, 32, Level(200, 30, Level(300, {width}, 1.5)))))) end)""")
             size = node.ask(f'plant:live(list_to_pid("{pid}"))')
             [row] = query("sql", node.pid, f"""select count(*) as count, sum(path like '%.n3__') as leaves, sum(iif(depth = 0, retained_bytes, 0)) as bytes
-                from holders where pid = '{pid}'""", **confined(GIB))["rows"]
+                from holders where pid = '{pid}'""", "--max-memory", "1100M", **confined(GIB))["rows"]
             self.assertEqual(row["bytes"], size, row)
             if is_past:
                 self.assertAlmostEqual(row["count"], 1 << 18, delta=8)

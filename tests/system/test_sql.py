@@ -105,7 +105,7 @@ class Sql(Explored):
         self.assertIn(r"no process had the pid '0.1.0\x{1B}'", run("sql", self.snap, "SELECT * FROM terms WHERE pid = '0.1.0\x1b'").stderr)
         self.fails("sql", self.snap, "SELECT count(*) FROM edges", saying=r"(?s)names none.*WHERE edges\.pid =")
         self.fails("sql", self.snap, "SELECT count(*) FROM edges WHERE pid = (SELECT pid FROM stack WHERE repeat = 200)",
-                   "--max-memory", "4M", saying="its terms do not fit in --max-memory")
+                   "--max-memory", "18M", saying="its terms do not fit in --max-memory")
 
     def test_a_freeze_serves_every_statement(self):
         answer = query("sql", self.vm.pid, "CREATE TABLE one AS SELECT * FROM stack WHERE pid = '<0.0.0>';"
