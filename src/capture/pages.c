@@ -36,12 +36,13 @@ static uint64_t sum_sizes(const bh_spans *spans)
 // A page that has only ever been read is the kernel's one page of zeros. It is present, but is not
 // in the resident size. Without privileges it looks like a page that is shared after a fork, which
 // is; so the resident size decides which they mostly are.
-static void drop_zero_pages(struct bh_pages *pages, const bh_spans *common, uint64_t rss_bytes)
+static void set_zeros_apart(struct bh_pages *pages, uint64_t rss_bytes)
 {
-	bool are_zeros = sum_sizes(&pages->resident) >= rss_bytes + sum_sizes(common) / 2;
+	if (sum_sizes(&pages->resident) < rss_bytes + sum_sizes(&pages->zeros) / 2)
+		pages->zeros.count = 0;
 	struct bh_residency rest;
 	bh_spans_merge(&pages->resident);
-	bh_residency_init(&rest, &pages->resident, are_zeros ? common : NULL);
+	bh_residency_init(&rest, &pages->resident, &pages->zeros);
 	free(pages->resident.at);
 	free(rest.before.at);
 	pages->resident = rest.runs;
@@ -53,12 +54,12 @@ static uint64_t read_rss(pid_t pid)
 }
 
 // The kernel does not list every page that it shows as readable, such as those of [vsyscall].
-static bool read_page_map(struct bh_pages *pages, pid_t pid, bh_spans *common)
+static bool read_page_map(struct bh_pages *pages, pid_t pid)
 {
 	BH_EACH(mapping, pages->mappings) {
 		if (mapping->permissions[0] == 'r' &&
 		    !bh_pagemap_read(pid, mapping->span, &pages->resident, &pages->swapped,
-				     common) &&
+				     &pages->zeros) &&
 		    mapping->permissions[1] == 'w')
 			return false;
 	}
@@ -79,11 +80,9 @@ static struct bh_error *list_pages(struct bh_pages *pages, pid_t pid)
 {
 	uint64_t before = read_rss(pid);
 	BH_TRY(bh_mappings_init(&pages->mappings, pid));
-	bh_spans common = {0};
-	bool has_page_map = read_page_map(pages, pid, &common);
+	bool has_page_map = read_page_map(pages, pid);
 	uint64_t after = read_rss(pid);
-	drop_zero_pages(pages, &common, after);
-	free(common.at);
+	set_zeros_apart(pages, after);
 	pages->rss_bytes = bh_min(bh_max(sum_sizes(&pages->resident), bh_min(before, after)),
 				  bh_max(before, after));
 	return has_page_map ? NULL : list_mappings_only(pages, pid);
@@ -165,6 +164,7 @@ struct bh_error *bh_pages_init_to_copy(struct bh_pages *pages, pid_t pid, const 
 			continue;
 		}
 		add_runs(pages, &pages->resident, span, used.start);
+		add_runs(pages, &pages->zeros, span, used.start);
 		add_runs(pages, &touched, used, used.start);
 		if (with_swapped)
 			add_runs(pages, &pages->swapped, span, used.start);
@@ -180,5 +180,6 @@ void bh_pages_deinit(struct bh_pages *pages)
 	free(pages->runs.at);
 	free(pages->resident.at);
 	free(pages->swapped.at);
+	free(pages->zeros.at);
 	*pages = (struct bh_pages){0};
 }

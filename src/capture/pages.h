@@ -13,6 +13,7 @@ struct bh_pages {
 	bh_mappings mappings;
 	// Of every mapping. Without a page map both are empty, and each mapping has only its sum.
 	bh_spans resident, swapped;
+	bh_spans zeros; // taken for the kernel's page of zeros. That is a guess, so they are copied
 	uint64_t rss_bytes;              // as the kernel counted them while they were listed
 	BH_VEC(struct bh_page_run) runs; // to copy, by address
 	uint64_t total_bytes;            // of the runs
