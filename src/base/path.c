@@ -327,7 +327,7 @@ int bh_path_read_any(const char *path)
 	return fd;
 }
 
-bool bh_path_status(int root, int folder, const char *path, struct stat *status)
+int bh_path_hold(int root, int folder, const char *path)
 {
 	struct bh_location place = nowhere;
 	char none[] = "";
@@ -336,9 +336,9 @@ bool bh_path_status(int root, int folder, const char *path, struct stat *status)
 				  &(struct bh_location){.folder = folder, .path = none}, path,
 				  FOLLOWED_AT_END, &place) &&
 			place.file >= 0;
-	*status = place.status;
+	int file = is_found ? duplicate(place.file) : -1;
 	bh_location_deinit(&place);
-	return is_found;
+	return file;
 }
 
 int bh_path_create(const char *path, int flags)

@@ -46,7 +46,8 @@ int bh_path_read(const char *path);
 // The same for a source, which may also be a pipe or a terminal. Opening it does not block.
 int bh_path_read_any(const char *path);
 // Looks up a path of a program that may have ended, by descriptors of its root and working folder.
-bool bh_path_status(int root, int folder, const char *path, struct stat *status);
+// Gives an O_PATH descriptor, or -1.
+int bh_path_hold(int root, int folder, const char *path);
 
 // These act on a name that we chose, and follow no link that has it. They set errno.
 int bh_path_create(const char *path, int flags); // a plain file of mode 0600

@@ -80,11 +80,16 @@ static struct bh_error *check_flags(const struct bh_invocation *call)
 	return NULL;
 }
 
-// A link is followed once, now. One that takes the file's place later is not the user's.
-static struct bh_error *find_metrics_file(const char *given, char **path)
+// A link is followed once, now. One that takes the file's place later is not the user's. The file
+// may be in the recording's folder, so that has to be there meanwhile.
+static struct bh_error *find_metrics_file(const char *given, const char *folder, char **path)
 {
 	struct bh_location place;
+	bool is_new = false;
+	BH_TRY(bh_path_make_folder(folder, &is_new));
 	struct bh_error *error = bh_location_init(&place, given, BH_FOLLOW_LINK);
+	if (is_new)
+		bh_path_remove_folder(folder);
 	if (error)
 		return bh_error_wrap(error, "cannot write %s", given);
 	if (!strcmp(given, "-") || place.is_descriptor ||
@@ -102,7 +107,7 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(check_flags(call));
 	BH_AUTO_FREE char *metrics_path = NULL;
 	if (flags->metrics)
-		BH_TRY(find_metrics_file(flags->metrics, &metrics_path));
+		BH_TRY(find_metrics_file(flags->metrics, call->output, &metrics_path));
 	struct printer printer = {
 		.call = call, .page = bh_console_page(stdout), .metrics_path = metrics_path};
 	struct bh_watch_plan plan = {

@@ -48,7 +48,14 @@ static void find_dump(struct bh_fate *fate)
 	fate->root = open(root, O_PATH | O_CLOEXEC);
 	if (*name != '/' && readlink(link, folder, sizeof(folder) - 1) > 0)
 		fate->folder = open(link, O_PATH | O_CLOEXEC);
-	fate->dump_name = bh_format("%s", name);
+	// A container's volumes are unmounted as it ends, so the dump's own folder is held.
+	const char *base = basename(name);
+	BH_AUTO_FREE char *parent = bh_format("%.*s.", (int)(base - name), name);
+	int held = bh_path_hold(fate->root, fate->folder, parent);
+	if (held >= 0 && fate->folder >= 0)
+		close(fate->folder);
+	fate->folder = held >= 0 ? held : fate->folder;
+	fate->dump_name = bh_format("%s", held >= 0 ? base : name);
 	fate->dump_path =
 		bh_format("%s/%s", strcmp(folder, "/") ? folder : "", name + strspn(name, "/"));
 	bh_strings_deinit(&variables);
@@ -142,8 +149,12 @@ struct bh_ending bh_fate_ending(const struct bh_fate *fate)
 	if ((status < 0 || ending.signal == SIGKILL) && has_seen_a_kill(fate))
 		ending.cause = "oom";
 	struct stat dump;
-	if (bh_path_status(fate->root, fate->folder, fate->dump_name, &dump) &&
-	    S_ISREG(dump.st_mode) && dump.st_mtime + FRESH_DUMP_SECONDS >= time(NULL))
+	int file = bh_path_hold(fate->root, fate->folder, fate->dump_name);
+	if (file < 0)
+		return ending;
+	if (!fstat(file, &dump) && S_ISREG(dump.st_mode) &&
+	    dump.st_mtime + FRESH_DUMP_SECONDS >= time(NULL))
 		ending.dump_path = fate->dump_path;
+	close(file);
 	return ending;
 }

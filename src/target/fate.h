@@ -15,8 +15,8 @@ struct bh_oom_kills {
 struct bh_fate {
 	pid_t pid;
 	int sizes, handle;                // its statm, and its pidfd or -1
-	int root, folder;                 // its root and its working folder; each may be -1
-	char *dump_name, *dump_path;      // of its crash dump: as it would open it, and in full
+	int root, folder;                 // its root, and the folder of its dump; each may be -1
+	char *dump_name, *dump_path;      // of its crash dump: from that folder, and in full
 	int cgroup_kills;                 // a file, or -1
 	struct bh_oom_kills oom_kills[2]; // at the last two looks
 	uint64_t looked_ns;

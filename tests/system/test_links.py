@@ -259,7 +259,7 @@ class InsideAContainer(Linking):
         for is_inside in (False, True):
             with self.subTest(is_inside):
                 node = self.contained(f"export ERL_CRASH_DUMP={self.victim.parent}/dump;")
-                self.link(self.inside / "dump", self.victim)
+                self.link(self.inside / "dump", "victim" if is_inside else f"/proc/{os.getpid()}/root{self.victim}")
                 with subprocess.Popen(command("watch", node.pid, "--out", self.folder / "rec", "--json"), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                                       env=environment()) as watch:
                     watch.stdout.readline()
