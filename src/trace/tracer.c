@@ -349,9 +349,13 @@ static struct bh_error *await_nif(struct tracer *tracer, pid_t pid,
 	say(tracer,
 	    bh_format("waiting for pid %d to load code, the probe. In its shell, run one of:",
 		      pid));
-	say(tracer, bh_format("  code:load_abs(%s), " BH_PROBE_MODULE ":load(%s).", module, nif));
-	say(tracer,
-	    bh_format("  :code.load_abs(~c%s); :" BH_PROBE_MODULE ".load(~c%s)", module, nif));
+	// The purge is for a third trace: the VM keeps no more than two versions of a module.
+	say(tracer, bh_format("  code:purge(" BH_PROBE_MODULE
+			      "), code:load_abs(%s), " BH_PROBE_MODULE ":load(%s).",
+			      module, nif));
+	say(tracer, bh_format("  :code.purge(:" BH_PROBE_MODULE
+			      "); :code.load_abs(~c%s); :" BH_PROBE_MODULE ".load(~c%s)",
+			      module, nif));
 	for (; !tracer->link.channel; bh_sleep(TICK)) {
 		if (is_over(tracer) || !bh_procfs_is_alive(pid))
 			return bh_error_create(BH_FAILED, "pid %d %s", pid,

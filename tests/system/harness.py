@@ -1,6 +1,7 @@
 """Starts real VMs, and runs beamheap on them."""
 
 import atexit
+import contextlib
 import fcntl
 import functools
 import hashlib
@@ -174,6 +175,15 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def open_files(pid):
+    """What each descriptor of a running program is of. It may close some meanwhile."""
+    found = {}
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found[path] = os.readlink(path)
+    return found
 
 
 def wait_for(condition, seconds=30):

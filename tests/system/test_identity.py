@@ -66,16 +66,16 @@ class Libraries(Probing):
         self.assertEqual(self.innermost(node), (None, False))
 
     def test_a_debug_file_of_another_build(self):
-        own = shutil.copy(self.build(self.library, "-Wl,--build-id=0xab12345678"), self.folder / "own")
+        own = shutil.copy(self.build(self.library, "-Wl,--build-id=0xab12345678123456"), self.folder / "own")
         subprocess.run(["strip", self.library], check=True)
         node = self.start()
-        file = self.folder / "debug/.build-id/ab/12345678.debug"
+        file = self.folder / "debug/.build-id/ab/12345678123456.debug"
         file.parent.mkdir(parents=True)
+        shutil.copy(own, file)
         # The machine need not have that folder, so the node gets it from an overlay.
         subprocess.run(["nsenter", f"--target={node.pid}", "--mount", "mount", "-t", "overlay", "-o", f"lowerdir={self.folder}:/usr/lib", "none", "/usr/lib"], check=True)
-        shutil.copy(own, file)
         self.assertEqual(self.innermost(node), ("inlined_malloc", True))
-        self.build(self.folder / "other", "-Dinlined_malloc=other_function", "-Wl,--build-id=0xab00000000")
+        self.build(self.folder / "other", "-Dinlined_malloc=other_function", "-Wl,--build-id=0xab00000000000000")
         file.write_bytes((self.folder / "other").read_bytes())
         self.assertEqual(self.innermost(node), (None, False))
 

@@ -13,7 +13,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import BEAMHEAP, DEBIAN_RELEASE, PLAIN_BEAMHEAP, build_nif, command, compiled, run, unpacked, wait_for
+from harness import BEAMHEAP, DEBIAN_RELEASE, PLAIN_BEAMHEAP, build_nif, command, compiled, open_files, run, unpacked, wait_for
 from test_containers import AS_USER, NEW_PIDS, child_of, needs_namespaces
 from test_probe import CONFINE, PROCESS_VM_READV, PTRACE, Probing
 from tracing import footprint, pointers_into_probe
@@ -25,7 +25,7 @@ NOEXEC = "/proc/sys/vm/memfd_noexec"
 
 
 def descriptor(pid, word):
-    [path] = [path for path in Path(f"/proc/{pid}/fd").iterdir() if path.exists() and word in os.readlink(path)]
+    [path] = [path for path, name in open_files(pid).items() if word in name]
     return path
 
 
@@ -217,7 +217,7 @@ ask ok
 echo 2 >/proc/sys/kernel/yama/ptrace_scope
 trace $user $beamheap trace $node --via-nif /mnt
 await load_abs errors
-ask "$(sed -n 's/^beamheap: *\(code:load_abs.*\)\.$/\1/p' errors)"
+ask "$(sed -n 's/^beamheap: *\(code:purge.*\)\.$/\1/p' errors)"
 await start events
 $user sh -c 'for file in /proc/$0/mem /proc/$0/fd/* /proc/$1/fd/*; do
     case $file$(readlink $file) in */mem) head -c 0 $file || true;; esac; done' $node $tracer 2>$out/stranger
