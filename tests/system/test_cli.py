@@ -7,7 +7,7 @@ import subprocess
 import unittest
 
 from harness import (PLAIN_BEAMHEAP, SCRATCH, Case, bin_folder, by, command, environment, is_installed,
-                     query, run, wait_for)
+                     open_files, query, run, wait_for)
 
 COMMANDS = ["why", "nodes", "procs", "proc", "snap", "export", "calibrate"]
 NOBODY = 65534
@@ -81,7 +81,7 @@ class BadTargets(Case):
         node = self.node()
         node.ask("plant:hold(fun() -> [rand:bytes(1 bsl 20) || _ <- lists:seq(1, 30)] ++ lists:seq(1, 9000000) end)")
         with subprocess.Popen(command("snap", node.pid, "-o", self.folder / "out"), stderr=subprocess.PIPE, text=True) as snap:
-            wait_for(lambda: any(str(self.folder) in os.path.realpath(entry) for entry in os.scandir(f"/proc/{snap.pid}/fd")))
+            wait_for(lambda: any(str(self.folder) in name for name in open_files(snap.pid).values()))
             node.process.kill()
             self.assertIn("exited while it was being read", snap.stderr.read())
         self.assertEqual((snap.returncode, list(self.folder.iterdir())), (1, []))

@@ -82,29 +82,34 @@ class Dumping(DumpingCase):
         self.assertEqual(wakings(node.pid), before)
         self.assertTrue(reader.read().endswith(b"\n=end\n"))
 
+    def prompt(self, *arguments):
+        """The prompt of `sql`, once it answers, and the terminal that it reads."""
+        keyboard, terminal = (self.enterContext(open(end, "r+b", buffering=0)) for end in os.openpty())
+        prompt = self.enterContext(subprocess.Popen(command("sql", *arguments), env=environment(), encoding="utf-8",
+                                                    stdin=terminal, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+        self.addCleanup(prompt.kill)
+        keyboard.write(b"SELECT 'rea' || 'dy' AS state;\n")
+        next(line for line in prompt.stdout if "ready" in line)
+        return prompt, keyboard
+
     def test_a_dump_that_begins_while_we_read(self):
         fifo = self.fifo()
         node = self.doomed(self.release, fifo)
         # These have opened the node, and read its processes only when they are asked.
-        prompts = [self.enterContext(subprocess.Popen(command("sql", node.pid, *flags), env=environment(), encoding="utf-8", bufsize=1,
-                                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
-                   for flags in ([], ["--freeze"])]
+        prompts = [self.prompt(node.pid, *flags) for flags in ([], ["--freeze"])]
         top = self.enterContext(subprocess.Popen(command("top", node.pid, "--json", "--every", "200ms"), env=environment(), encoding="utf-8",
                                                  stdout=subprocess.PIPE, stderr=subprocess.PIPE))
         self.addCleanup(top.kill)
         watcher = self.enterContext(Watcher(node.pid, self.folder / "recording"))
-        for prompt in prompts:
-            self.addCleanup(prompt.kill)
-            prompt.stdin.write("SELECT 'ready' AS state;\n")
-            next(line for line in prompt.stdout if "ready" in line)
         top.stdout.readline()
         watcher.next("start")
 
         os.kill(node.pid, signal.SIGUSR1)
         reader = self.read_into_heaps(node.pid, fifo)
         before = wakings(node.pid)
-        for prompt in prompts:
-            rows, errors = prompt.communicate("SELECT pid, live_bytes FROM processes;\n")
+        for prompt, keyboard in prompts:
+            keyboard.write(b"SELECT pid, live_bytes FROM processes;\n.quit\n")
+            rows, errors = prompt.communicate(timeout=60)
             self.assertIn(saying(node.pid, fifo), errors)
             self.assertNotIn("<0.", rows)
         self.assertIn(saying(node.pid, fifo), top.communicate(timeout=60)[1])

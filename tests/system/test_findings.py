@@ -1,17 +1,16 @@
 """Each rule of `why`, and the lists of `procs`."""
 
 import json
-import os
 import re
 import shlex
 import subprocess
 from pathlib import Path
 
-from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, build_nif, by, command, erl_pid, findings, query, run, wait_for
+from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, build_nif, by, command, erl_pid, findings, open_files, query, run, wait_for
 
 
 def has_open(pid, folder):
-    return any(os.path.realpath(link).startswith(f"{folder}/") for link in Path(f"/proc/{pid}/fd").iterdir())
+    return any(name.startswith(f"{folder}/") and not name.endswith("/schedstat") for name in open_files(pid).values())
 
 
 class Rules(Case):
@@ -228,7 +227,7 @@ class StoreFindings(Rules):
         node = self.node(flags=["+S", "1:1"])
         node.ask("hoard:load(), hoard:take(0, 4000, 2000), Burst = hoard:take(0, 8000, 2000), hoard:take(0, 4000, 2000), hoard:give_back(Burst)")
         with subprocess.Popen(command("why", node.pid, "--over", "1500ms", "--json"), stdout=subprocess.PIPE) as why:
-            # Between its readings it sleeps, and has nothing of the node open.
+            # Between its readings it sleeps, and has nothing of the node open but the figures that pace it.
             wait_for(lambda: "nanosleep" in Path(f"/proc/{why.pid}/wchan").read_text() and not has_open(why.pid, f"/proc/{node.pid}"))
             node.ask("hoard:take(0, 4096, 1016)")
             answer = json.load(why.stdout)

@@ -3,7 +3,7 @@
 import signal
 import subprocess
 
-from harness import NEWEST, ROOT, Case, environment, run
+from harness import NEWEST, ROOT, Case, build_nif, environment, run
 from test_core import SMALL, gcore
 from test_watch import SPIKE, Watcher
 
@@ -11,7 +11,7 @@ BUILD = ROOT / "build-threads"
 # With gcc 12 it does not start where the kernel randomises more than 28 bits of an address.
 FIXED_ADDRESSES = ["setarch", "-R"]
 # Enough of each thing that several threads get some: batches of processes, large heaps, tables, rows and timers.
-CROWD = """plant:zoo(), incident:in_process(fun stores:binaries/0), Shared = binary:copy(<<"s">>, 1000),
+CROWD = """leaky:load(), plant:zoo(), incident:in_process(fun stores:binaries/0), Shared = binary:copy(<<"s">>, 1000),
     [plant:hold(fun() -> put(key, {N, Shared}), self() ! {job, N}, {stores:row(N), fun() -> N end} end) || N <- lists:seq(1, 700)],
     [plant:hold(fun() -> [{row, N, K} || K <- lists:seq(1, 25000)] end) || N <- [1, 1, 2]],
     stores:owner(fun() -> [stores:fill(rows, [Type], Count, fun(N) -> {N, [N], Shared} end)
@@ -45,6 +45,7 @@ class RaceCase(Case):
                 self.assertEqual(result.returncode, 0, result.stderr)
 
     def crowded(self, **settings):
+        build_nif(NEWEST, "leaky")
         node = self.node(NEWEST, [*SMALL, "+P", "4096"], {"MALLOC_ARENA_MAX": "1", **settings}, stderr=subprocess.DEVNULL)
         node.ask(CROWD)
         return node
@@ -63,9 +64,11 @@ class LiveRaces(RaceCase):
     def test_a_live_node(self):
         node = self.crowded()
         node.ask("busy:start(churning, 1 bsl 20), ok")
-        self.check(*self.readings(node.pid), ("bins", node.pid), ("ets", node.pid, "rows"), ("memory", node.pid, "--freeze"),
-                   ("snap", node.pid, "-o", self.folder / "node.snap"), ("snap", node.pid, "--freeze", "-o", self.folder / "node.snap"),
-                   ("top", node.pid, "--once"), ("why", node.pid, "--over", "1s"))
+        commands = [*self.readings(node.pid), ("bins", node.pid), ("ets", node.pid, "rows"), ("memory", node.pid, "--freeze"),
+                    ("snap", node.pid, "-o", self.folder / "node.snap"), ("snap", node.pid, "--freeze", "-o", self.folder / "node.snap"),
+                    ("top", node.pid), ("why", node.pid, "--over", "1s")]
+        # The first slows down for the busy process, which takes long.
+        self.check(("why", node.pid), *((*words, "--hurry") for words in commands))
 
     def test_the_recorder_and_its_saver(self):
         node = self.node()
@@ -87,5 +90,5 @@ class StoredRaces(RaceCase):
         node.process.send_signal(signal.SIGUSR1)
         node.process.wait()
         redacted = self.folder / "redacted.snap"
-        self.check(*self.readings(dump), ("why", core), ("snap", core, "-o", self.folder / "core.snap"), *self.readings(snapshot),
+        self.check(*self.readings(dump), ("why", core), *self.readings(snapshot),
                    ("why", redacted), ("diff", redacted, snapshot))

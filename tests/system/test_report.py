@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from browsing import browse, data_of, journey
 from harness import CACHE, IS_LONG, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, command, environment, erl_pid, free_port, query, run
+from test_watch import lines
 from tracing import Trace
 
 NODE_VIEWS = ["verdict", "retained", "processes", "groups", "process", "tables", "table", "binaries", "binary", "carriers", "stores"]
@@ -156,7 +157,7 @@ class Traces(ReportCase):
         node = self.node()
         facts = node.incident("binary_spike")
         with Trace(node.pid, "--min-size", "30M", "--type", "binary", "-o", self.folder / "spike.trace", program=PLAIN_BEAMHEAP) as trace:
-            trace.until("allocation", lambda event: event["caller"])
+            trace.until("allocation", lambda event: event["caller"] and event["caller"]["stack"])
             trace.until("allocation", lambda event: event["stack"][0]["function"] == "render_report")
             trace.stop()
         node.close()
@@ -201,7 +202,9 @@ class Recordings(ReportCase):
         page = self.report(folder)
         data, why = data_of(page)["recording"], query("why", folder)
         self.assertEqual(data["findings"], why["findings"])
-        self.assertEqual(max(data["rss_values"]), why["story"]["peak"]["rss_bytes"])
+        # The story's peak is where the rise levelled off, and a later sample may be a few pages higher.
+        self.assertIn(why["story"]["peak"]["rss_bytes"], data["rss_values"])
+        self.assertEqual(max(data["rss_values"]), max(sample["rss_bytes"] for sample in lines(folder, "sample")))
         for snapshot in folder.glob("*.snap"):
             snapshot.unlink()
         browse({page: {"journeys": [journey([], f"Stack at its peak {escape(pid)} .*?sudden_spike:"),
