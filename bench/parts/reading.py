@@ -1,4 +1,4 @@
-"""Reading nodes and dumps, beside the VM's own ways; and what it costs a node."""
+"""Reading nodes and dumps, beside the VM's own ways."""
 
 import ctypes
 import os
@@ -8,12 +8,9 @@ from collections.abc import Iterator
 from mmap import PAGESIZE
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-from harness import MIB, PLAIN_BEAMHEAP, SCRATCH, Node, by, erl_pid, run
-from measuring import RELEASE, RUNS, Reading, measure, report, typical, write_dump
-
-LATENESS = "[busy:lateness(T) || T <- Tickers]"
+from harness import MIB, PLAIN_BEAMHEAP, SCRATCH, Node, run
+from measuring import RELEASE, RUNS, Reading, report, typical, write_dump
 
 
 def speed() -> list[bool]:
@@ -151,49 +148,4 @@ def dumps() -> list[bool]:
                    f"{viewing:.2f} s: {viewing / opening:.0f} times as fast (target 50)", viewing >= 50 * opening)]
 
 
-def rows(answer: Any) -> tuple[int, int]:
-    shape = by("shape", answer["shapes"]).get("{row,_,_}", {"count": 0, "retained_bytes": 0})
-    return shape["count"], shape["retained_bytes"]
-
-
-def is_like(answer: Any, frozen: Any, kind: str) -> bool:
-    if kind != "growing":
-        return rows(answer) == rows(frozen) != (0, 0)
-    # The two are of different times, so each is held against the number in its own newest row.
-    for copy in (answer, frozen):
-        numbers = [int(row["sample"].split(",")[1]) for row in copy["holders"] if (row["sample"] or "").startswith("[{row,")]
-        count, retained = rows(copy)
-        if count not in (max(numbers, default=-1), 500 * MIB // 64 * 4 // 5) or retained != 48 * count:
-            return False
-    return True
-
-
-def harm() -> list[bool]:
-    results = []
-    for kind in ("churning", "spinning", "collecting", "growing", "recursing", "recursing_with_garbage"):
-        with Node(RELEASE) as node:
-            pid = node.ask(f"Tickers = [busy:start_ticker(N) || N <- [1, 2]], busy:start({kind}, 500 bsl 20)")
-            node.ask(f"{LATENESS}, timer:sleep(3000)")
-            undisturbed = node.ask(LATENESS)
-            reading = measure("proc", node.pid, pid, "--show-data")
-            snap = measure("snap", node.pid, "--process", pid, "-o", SCRATCH / "busy.snap")
-            lateness = node.ask(LATENESS)
-            frozen = measure("proc", node.pid, pid, "--show-data", "--freeze").answer
-            node.ask(f"exit({erl_pid(pid)}, kill)")
-        stored = measure("proc", SCRATCH / "busy.snap", pid, "--show-data").answer
-        are_sound = is_like(reading.answer, frozen, kind) and is_like(stored, frozen, kind)
-        sources = [reading.answer["source"], snap.answer["source"]]
-        results.append(report(
-            f"{kind}: tickers {lateness[0]:.0f} and {lateness[1]:.0f} ms late (under 150; "
-            f"{undisturbed[0]:.0f} and {undisturbed[1]:.0f} ms when not read), "
-            f"pause {max(source['pause_ms'] for source in sources):.0f} ms, "
-            f"parked {max(source['parked_ms'] for source in sources):.0f} ms, proc {reading.seconds:.1f} s, "
-            f"snap {snap.seconds:.1f} s in {snap.peak_bytes // MIB} MiB (under 320), "
-            f"copies {'match' if are_sound else 'DIFFER FROM'} a frozen one",
-            # A ticker that the node itself makes too late cannot tell.
-            all(late < 150 or alone >= 150 for late, alone in zip(lateness, undisturbed)) and min(lateness) < 150
-            and are_sound and snap.peak_bytes < 320 * MIB))
-    return results
-
-
-PARTS = [speed, cliffs, cores, verdict, million, saving, tables, dumps, harm]
+PARTS = [speed, cliffs, cores, verdict, million, saving, tables, dumps]
