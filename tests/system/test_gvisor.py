@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 
 from arm64 import tool
-from harness import MIB, NEWEST, PLAIN_BEAMHEAP, SCRATCH, Case, Node, build_nif, by, findings, query, run
+from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, SCRATCH, Case, Node, build_nif, by, findings, query, run
 from test_containers import needs_namespaces
 
 FREE_LINES = ["heap_unused", "carrier_free", "cached_segments"]
@@ -133,8 +133,10 @@ class Debian13(Case):
 
 
 class Debian12(Debian13):
-    """It lacks process_vm_readv too."""
+    """It lacks process_vm_readv too. Reading is slow without that, so the usual run has only the verdict."""
     suite = "bookworm"
+    if not IS_LONG:
+        test_memory_and_binaries = test_a_snapshot_gives_the_same = test_the_other_commands = None
 
 
 @needs_namespaces
