@@ -114,7 +114,7 @@ static void list_shapes(struct bh_detail *detail, const struct bh_graph *graph, 
 void bh_put_sender(bh_text *out, struct bh_process *process, struct bh_style style, bh_term sender)
 {
 	struct bh_object object = bh_open(process, sender);
-	struct bh_bytes name = bh_plain_atom(process->node, style, sender);
+	struct bh_bytes name = bh_plain_name(process->node, style, sender);
 	if (object.kind == BH_PID || object.kind == BH_PORT)
 		bh_put_identity(out, process->node, &object);
 	else if (object.kind == BH_ATOM)

@@ -1,7 +1,6 @@
 #include "analysis/inventory.h"
 
 #include "base/clock.h"
-#include "source/cookies.h"
 
 struct reading {
 	struct bh_inventory *inventory;
@@ -218,7 +217,6 @@ static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
 	plan.on_crowds = follow_crowds;
 	plan.context = reading;
 	BH_TRY(list_owners(reading, owners));
-	BH_TRY(bh_source_find_cookies(inventory->source));
 	if (!inventory->plan.only_tables)
 		BH_TRY(bh_census_init(&inventory->census, inventory->source, &plan));
 	BH_TRY(stores->operations->sweep(stores, owners, add_part, reading));

@@ -28,7 +28,7 @@ static const char *process_name(const struct bh_monitor *monitor, bh_term pid)
 	const struct bh_monitored_process *process =
 		bh_meter_find(&monitor->views[BH_VIEW_PROCESSES], pid);
 	if (process && process->name)
-		return bh_plain_atom(monitor->live->source.node, monitor->style, process->name).at;
+		return bh_plain_name(monitor->live->source.node, monitor->style, process->name).at;
 	return process ? process->label : NULL;
 }
 
@@ -60,7 +60,7 @@ static bool matches(const struct bh_monitor *monitor, const struct bh_selection 
 		return group->count && (!filter || has(group->name, filter));
 	case BH_VIEW_TABLES:
 		return !filter || is_process(monitor, table->ets.owner, filter) ||
-		       has(bh_plain_atom(monitor->live->source.node, monitor->style,
+		       has(bh_plain_name(monitor->live->source.node, monitor->style,
 					 table->ets.name)
 				   .at,
 			   filter);

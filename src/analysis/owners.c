@@ -17,7 +17,7 @@ void bh_say_owner(bh_text *out, struct bh_inventory *inventory, struct bh_owner 
 		break;
 	case BH_OF_TABLE:
 		bh_text_add(out, "table ");
-		bh_put_atom(out, node, style, stores->tables.at[owner.id].name);
+		bh_put_name(out, node, style, stores->tables.at[owner.id].name);
 		break;
 	case BH_OF_PERSISTENT_TERM:
 		bh_text_printf(out, "persistent term %s",
@@ -29,15 +29,15 @@ void bh_say_owner(bh_text *out, struct bh_inventory *inventory, struct bh_owner 
 		bh_put_identity(out, node,
 				&(struct bh_object){BH_PORT, stores->ports.at[owner.id].id});
 		bh_text_printf(out, " (%s)",
-			       bh_plain_atom(node, style, stores->ports.at[owner.id].driver).at);
+			       bh_plain_name(node, style, stores->ports.at[owner.id].driver).at);
 		break;
 	case BH_OF_CONNECTION:
 		bh_text_add(out, "the connection to ");
-		bh_put_atom(out, node, style, stores->connections.at[owner.id].node);
+		bh_put_name(out, node, style, stores->connections.at[owner.id].node);
 		break;
 	case BH_OF_MODULE:
 		bh_text_add(out, "the literals of ");
-		bh_put_atom(out, node, style, stores->modules.at[owner.id].name);
+		bh_put_name(out, node, style, stores->modules.at[owner.id].name);
 		break;
 	default:
 		bh_text_add(out, owner.kind == BH_OF_TIMERS ? "timers" : "the VM itself");
@@ -46,7 +46,7 @@ void bh_say_owner(bh_text *out, struct bh_inventory *inventory, struct bh_owner 
 
 char *bh_table_handle(const struct bh_inventory *inventory, const struct bh_ets *table)
 {
-	struct bh_bytes name = bh_plain_atom(inventory->source->node,
+	struct bh_bytes name = bh_plain_name(inventory->source->node,
 					     inventory->plan.census.view.style, table->name);
 	size_t count = 0;
 	BH_EACH(other, inventory->stores->tables)

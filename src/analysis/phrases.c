@@ -62,7 +62,7 @@ void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
 		return;
 	}
 	if (row->vitals.name)
-		bh_put_atom(out, node, style, row->vitals.name);
+		bh_put_name(out, node, style, row->vitals.name);
 	else if (row->label)
 		bh_text_add(out, row->label);
 	bh_text_printf(out, "%s%s", row->vitals.name || row->label ? " " : "",

@@ -4,7 +4,6 @@
 #include "analysis/owners.h"
 #include "analysis/phrases.h"
 #include "base/budget.h"
-#include "source/cookies.h"
 
 #define ROOT 0
 #define LEAST_APART BH_MIB // a smaller process with no name is merged with those like it
@@ -72,7 +71,7 @@ static struct bh_owner_share *share_of_table(struct bh_retention *retention, siz
 		return share;
 	BH_AUTO_TEXT bh_text text = {0};
 	bh_text_add(&text, "table ");
-	bh_put_atom(&text, retention->source->node, retention->style,
+	bh_put_name(&text, retention->source->node, retention->style,
 		    retention->source->stores->tables.at[index].name);
 	share->place = take_place(retention, place_under(retention, ROOT, "tables"), &text);
 	return share;
@@ -237,10 +236,8 @@ struct bh_error *bh_retention_init(struct bh_retention *retention, struct bh_sou
 	*retention = (struct bh_retention){
 		.source = source, .style = style, .lock = PTHREAD_MUTEX_INITIALIZER};
 	BH_PUSH(retention->places, (struct bh_retainer){0});
-	if (only) {
-		BH_TRY(bh_source_seek_cookies(source));
+	if (only)
 		return bh_source_load(source, *only, add_one, retention);
-	}
 	struct bh_inventory inventory;
 	struct bh_inventory_plan plan = {
 		{{style}, BH_UNKNOWN, .also = add_terms, .context = retention},

@@ -195,7 +195,7 @@ static void list_resources(struct bh_stock *stock, struct bh_node *node,
 				resource->module,
 				resource->type
 					? resource->type
-					: bh_plain_atom(node, stock->style, resource->name).at});
+					: bh_plain_name(node, stock->style, resource->name).at});
 		row->count++;
 		row->memory_bytes += resource->size_bytes;
 		add_holders(stock, row, resource->address, &holders);

@@ -22,6 +22,7 @@ struct bh_options {
 	bool passes_over_busy;      // a process that does not rest gives its sizes, at once
 	bool keeps_oom_score;       // for a reader that is small, and has to outlive the node
 	bool keeps_off_disk;        // a compressed or piped file is unpacked in memory
+	bool shows_data;            // the source need not hide what it says of itself
 	bool with_contents;         // of off-heap binaries
 	const char *profile_path;   // use this profile and no other
 	const char *exe_path;       // of a core's program, in place of the path that it names

@@ -104,6 +104,8 @@ struct bh_error *bh_open_source(struct bh_invocation *call);
 // As bh_open_source, but the source may have a paste instead of a node.
 struct bh_error *bh_open_any_source(struct bh_invocation *call);
 struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary);
+// Sets the exit status of --check. A source that lacks processes cannot pass, and that is an error.
+struct bh_error *bh_conclude_check(struct bh_invocation *call, uint64_t problem_count);
 struct bh_style bh_chosen_style(const struct bh_invocation *call); // by the flags alone
 struct bh_style bh_style_of(const struct bh_invocation *call);     // and by the open source
 // In a comparison, the warnings of the older source join those of the open one.

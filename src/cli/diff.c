@@ -28,8 +28,7 @@ static struct bh_error *compare(struct bh_invocation *call, struct bh_source *ol
 	BH_TRY(bh_diff_read(&sides[BH_NEW], new, old, bh_style_of(call)));
 	BH_TRY(bh_compare_sides(diff, &sides[BH_OLD], &sides[BH_NEW]));
 	print(call, diff);
-	call->status = call->check && diff->problem_count ? BH_EXIT_PROBLEM : BH_EXIT_DONE;
-	return NULL;
+	return bh_conclude_check(call, diff->problem_count);
 }
 
 static struct bh_error *run(struct bh_invocation *call)

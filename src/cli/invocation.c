@@ -42,6 +42,18 @@ struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binar
 	return NULL;
 }
 
+struct bh_error *bh_conclude_check(struct bh_invocation *call, uint64_t problem_count)
+{
+	if (call->check && problem_count)
+		call->status = BH_EXIT_PROBLEM;
+	else if (call->check && call->source->crash && !call->source->crash->has_all_summaries)
+		return bh_error_create(
+			BH_FAILED,
+			"--check cannot pass: %s lacks some of the node's processes, or all",
+			call->source->argument);
+	return NULL;
+}
+
 struct bh_style bh_chosen_style(const struct bh_invocation *call)
 {
 	return (struct bh_style){call->syntax && !strcmp(call->syntax, "elixir"), call->show_data,

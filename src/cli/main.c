@@ -90,6 +90,7 @@ static struct bh_error *run(struct bh_invocation *call, int argc, char **argv)
 			return bh_error_create(BH_USAGE, "--jobs takes a number from 1 to %d",
 					       MOST_JOBS);
 		call->options.jobs = (unsigned)call->jobs;
+		call->options.shows_data = call->show_data;
 		if (call->hurries)
 			bh_pace_set(BH_PACE_HURRIED);
 		if (!call->wants_help) {

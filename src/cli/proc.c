@@ -1,5 +1,4 @@
 #include "cli/cli.h"
-#include "source/cookies.h"
 
 struct study {
 	struct bh_invocation *call;
@@ -53,7 +52,6 @@ static struct bh_error *run(struct bh_invocation *call)
 		return bh_error_create(BH_USAGE, "--depth takes a number from 1");
 	call->options.with_contents = call->show_data;
 	BH_TRY(bh_open_source(call));
-	BH_TRY(bh_source_seek_cookies(call->source));
 	struct bh_listing listing;
 	BH_TRY(bh_source_find(call->source, call->operands[1], &listing));
 	struct study study = {call};

@@ -1,5 +1,4 @@
 #include "cli/cli.h"
-#include "source/cookies.h"
 
 #define NO_COLUMN SIZE_MAX
 #define OF_PROCESS(member) offsetof(struct bh_process_row, member)
@@ -78,7 +77,6 @@ static struct bh_error *run(struct bh_invocation *call)
 	size_t sort_offset = 0;
 	BH_TRY(find_key(call, &sort_offset));
 	BH_TRY(bh_open_source(call));
-	BH_TRY(bh_source_seek_cookies(call->source));
 	call->source->shown_count = call->group || sort_offset ? 0 : call->limit;
 	struct bh_census census;
 	struct bh_census_plan plan = {{bh_style_of(call)},

@@ -136,11 +136,9 @@ static void print(const struct work *work)
 		bh_json_end(&json);
 	} else if (!work->output.is_stream) {
 		struct bh_page page = bh_console_page(stdout);
-		bool has_slogan = call->source && call->source->crash;
 		bh_page_line(&page, BH_PLAIN, "Wrote %s to %s; open it in a browser. It holds %s.",
 			     bh_show_size(work->output.size_bytes).text, call->output,
 			     call->show_data ? "samples of the data"
-			     : has_slogan    ? "names, sizes and the slogan, and no other data"
 					     : "names and sizes, and no data");
 	}
 }

@@ -1,7 +1,6 @@
 #include "base/utf8.h"
 #include "cli/saving.h"
 #include "redact/redact.h"
-#include "source/cookies.h"
 
 static void print(struct bh_invocation *call, const struct bh_saved *saved)
 {
@@ -46,9 +45,6 @@ struct bh_error *bh_save_source(struct bh_invocation *call)
 	const struct bh_listing *only = call->process ? &found : NULL;
 	if (only)
 		BH_TRY(bh_source_find(call->source, call->process, &found));
-	// The table that has them is not in such a snapshot.
-	if (only && !call->redact)
-		BH_TRY(bh_source_seek_cookies(call->source));
 	struct bh_saved saved;
 	BH_TRY(call->redact ? bh_redact(call->source, only, call->output, &saved)
 			    : bh_save(live, only, call->output, &saved));

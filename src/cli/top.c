@@ -2,7 +2,6 @@
 #include "cli/top/keys.h"
 #include "cli/top/terminal.h"
 #include "output/cell.h"
-#include "source/cookies.h"
 #include "source/open.h"
 
 #include <signal.h>
@@ -81,7 +80,6 @@ static struct bh_error *run(struct bh_invocation *call)
 	struct bh_top top = {call, .every_ns = call->every_ns ? call->every_ns : USUAL_INTERVAL};
 	BH_TRY(find_key(call->sort, &top.selection.key));
 	BH_TRY(open_node(call));
-	BH_TRY(bh_source_seek_cookies(call->source));
 	top.selection.view = call->group ? BH_VIEW_GROUPS : BH_VIEW_PROCESSES;
 	top.end_ns = call->duration_ns ? bh_now_ns() + call->duration_ns : BH_UNKNOWN;
 	snprintf(top.os_pid, sizeof(top.os_pid), "%d", (int)call->source->facts.os_pid);

@@ -1,25 +1,21 @@
 #include "cli/traces.h"
 
-#include "source/core.h"
 #include "source/input.h"
 #include "source/open.h"
 #include "source/source.h"
-#include "text/dump/open.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-static uint64_t all_of_it(struct bh_bytes start)
+static uint64_t all_of_it(struct bh_bytes part)
 {
-	return bh_trace_recognise(start) || bh_dump_recognise(start) || bh_core_recognise(start)
-		       ? UINT64_MAX
-		       : 0;
+	return bh_trace_recognise(part) ? UINT64_MAX : bh_source_most_bytes(part);
 }
 
-static uint64_t only_the_start(struct bh_bytes start)
+// It still has to tell which file of an archive is the one.
+static uint64_t only_the_start(struct bh_bytes part)
 {
-	(void)start;
-	return 0;
+	return all_of_it(part) == UINT64_MAX;
 }
 
 struct bh_error *bh_look_for_trace(const char *argument, bool *is_trace)

@@ -113,10 +113,10 @@ static struct bh_error *run(struct bh_invocation *call)
 	if (!error)
 		error = bh_judge_source(&verdict, call->source, bh_style_of(call),
 					call->over_ns ? &before : NULL);
-	if (!error)
+	if (!error) {
 		print(call, &verdict);
-	if (call->check && verdict.problem_count)
-		call->status = BH_EXIT_PROBLEM;
+		error = bh_conclude_check(call, verdict.problem_count);
+	}
 	bh_verdict_deinit(&verdict);
 	bh_sizes_deinit(&before);
 	return error;

@@ -24,11 +24,11 @@ bool bh_encoded_atom(struct bh_node *node, struct bh_style style, struct bh_byte
 	if (!bh_etf_next(&input, &token) || !bh_etf_is_atom(token.tag))
 		return false;
 	bh_etf_atom_text(&token, text);
-	BH_EACH(cookie, node->cookies) {
-		if (bh_atom_is(node, *cookie, bh_text_string(text))) {
-			text->count = 0;
-			bh_text_add(text, bh_plain_atom(node, style, *cookie).at);
-		}
+	struct bh_bytes plain = bh_plain_atom_text(
+		node, style, (struct bh_bytes){.at = bh_text_string(text), .size = text->count});
+	if (plain.at != text->at) {
+		text->count = 0;
+		bh_text_append(text, plain.at, plain.size);
 	}
 	bh_text_string(text);
 	return true;

@@ -102,6 +102,7 @@ struct bh_node {
 	bool is_32_bit;    // its terms are built of 64-bit words all the same
 	uint64_t process_limit;
 	bh_words cookies;                           // atoms that count as data
+	bool has_unknown_cookies;                   // so any atom in its terms may be one
 	bool is_redacted;                           // see redacted.h
 	const struct bh_atom_pattern *atom_pattern; // if set, only the newest few atoms are there
 };
@@ -128,6 +129,11 @@ static inline struct bh_bytes bh_atom_text(struct bh_node *node, bh_term atom)
 static inline bool bh_atom_is(struct bh_node *node, bh_term term, const char *text)
 {
 	return bh_bytes_are(bh_atom_text(node, term), text);
+}
+
+static inline bool bh_is_distributed(struct bh_node *node)
+{
+	return !bh_atom_is(node, node->name, "nonode@nohost");
 }
 
 static inline bool bh_site_is(struct bh_node *node, const struct bh_site *site, const char *module,

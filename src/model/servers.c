@@ -3,6 +3,8 @@
 #include "model/object.h"
 
 #define FIRST_KNOWN_FRAMES 24 // the release
+#define MOST_SEARCHED 4096    // terms, for the cookie
+#define WIDEST_SEARCHED 16
 
 // Which slot holds the state follows from the function and the size of its frame. The tests
 // check each line against a planted server on each release.
@@ -27,16 +29,28 @@ int bh_server_state_slot(struct bh_node *node, const struct bh_site *site, uint6
 	return -1;
 }
 
-// Its state is {state, Cookie, TableOfOthers}.
+// Its state is {state, Cookie, TableOfOthers}. That is in a slot of gen_server's loop; or inside a
+// list or a tuple, while `sys` has it suspended or it hibernates.
 void bh_note_cookie(struct bh_process *auth)
 {
 	struct bh_node *node = auth->node;
+	bh_words pending = {0};
 	BH_EACH(frame, auth->frames) {
-		for (uint64_t i = 0; i < frame->slot_count; i++) {
-			bh_term cookie = bh_element(auth, frame->slots[i], 3, 1);
-			if (bh_is_atom(cookie) && !bh_atom_is(node, cookie, "nocookie") &&
-			    bh_atom_is(node, bh_element(auth, frame->slots[i], 3, 0), "state"))
-				BH_PUSH(node->cookies, cookie);
-		}
+		for (uint64_t i = 0; i < frame->slot_count; i++)
+			BH_PUSH(pending, frame->slots[i]);
 	}
+	BH_EACH(argument, auth->arguments)
+		BH_PUSH(pending, *argument);
+	for (size_t at = 0; at < bh_min(pending.count, MOST_SEARCHED); at++) {
+		struct bh_object object = bh_open(auth, pending.at[at]);
+		bh_term cookie = bh_element(auth, object.term, 3, 1);
+		if (bh_is_atom(cookie) && bh_atom_is(node, object.children[0], "state") &&
+		    !bh_is_cookie(node, cookie))
+			BH_PUSH(node->cookies, cookie);
+		bool is_container = object.kind == BH_TUPLE || object.kind == BH_CONS;
+		for (uint64_t i = 0;
+		     is_container && i < bh_min(object.child_count, WIDEST_SEARCHED); i++)
+			BH_PUSH(pending, object.children[i]);
+	}
+	free(pending.at);
 }

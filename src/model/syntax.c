@@ -9,13 +9,35 @@
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define WORD LOWER UPPER "0123456789_"
 #define ELIXIR_PREFIX "Elixir."
+#define COOKIE "$cookie"
+#define ANY_ATOM "$atom"
+
+struct bh_bytes bh_plain_name(struct bh_node *node, struct bh_style style, bh_term name)
+{
+	if (!style.show_data && bh_is_cookie(node, name) && !bh_atom_is(node, name, "nocookie"))
+		return bh_bytes_of(COOKIE);
+	struct bh_bytes text = bh_atom_text(node, name);
+	return text.at ? text : bh_bytes_of("$unreadable");
+}
 
 struct bh_bytes bh_plain_atom(struct bh_node *node, struct bh_style style, bh_term atom)
 {
-	if (!style.show_data && bh_is_cookie(node, atom))
-		return bh_bytes_of("$cookie");
-	struct bh_bytes text = bh_atom_text(node, atom);
-	return text.at ? text : bh_bytes_of("$unreadable");
+	return !style.show_data && node->has_unknown_cookies && !bh_is_cookie(node, atom)
+		       ? bh_bytes_of(ANY_ATOM)
+		       : bh_plain_name(node, style, atom);
+}
+
+struct bh_bytes bh_plain_atom_text(struct bh_node *node, struct bh_style style,
+				   struct bh_bytes text)
+{
+	if (style.show_data)
+		return text;
+	BH_EACH(cookie, node->cookies) {
+		struct bh_bytes own = bh_atom_text(node, *cookie);
+		if (own.at && own.size == text.size && !memcmp(own.at, text.at, text.size))
+			return bh_bytes_of(COOKIE);
+	}
+	return node->has_unknown_cookies ? bh_bytes_of(ANY_ATOM) : text;
 }
 
 void bh_put_quoted(bh_text *out, struct bh_bytes text, char quote)
@@ -92,6 +114,11 @@ void bh_put_atom(bh_text *out, struct bh_node *node, struct bh_style style, bh_t
 	bh_put_atom_text(out, bh_plain_atom(node, style, atom), style.is_elixir);
 }
 
+void bh_put_name(bh_text *out, struct bh_node *node, struct bh_style style, bh_term name)
+{
+	bh_put_atom_text(out, bh_plain_name(node, style, name), style.is_elixir);
+}
+
 void bh_put_struct_name(bh_text *out, struct bh_bytes module)
 {
 	BH_PUSH(*out, '%');
@@ -144,16 +171,16 @@ void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
 		     const struct bh_site *site)
 {
 	if (site)
-		bh_put_function_text(out, bh_plain_atom(node, style, site->module),
-				     bh_plain_atom(node, style, site->function), site->arity,
+		bh_put_function_text(out, bh_plain_name(node, style, site->module),
+				     bh_plain_name(node, style, site->function), site->arity,
 				     style.is_elixir);
 	else
 		BH_PUSH(*out, '?');
 }
 
-json_t *bh_atom_to_json(struct bh_node *node, struct bh_style style, bh_term atom)
+json_t *bh_name_to_json(struct bh_node *node, struct bh_style style, bh_term atom)
 {
-	return atom ? bh_json_text(bh_plain_atom(node, style, atom)) : json_null();
+	return atom ? bh_json_text(bh_plain_name(node, style, atom)) : json_null();
 }
 
 json_t *bh_strings_to_json(const bh_strings *strings)
@@ -177,8 +204,8 @@ json_t *bh_site_to_json(struct bh_node *node, struct bh_style style, const struc
 {
 	const struct bh_site known = site ? *site : (struct bh_site){0};
 	return json_pack(
-		"{s:o, s:o, s:o, s:o, s:o}", "module", bh_atom_to_json(node, style, known.module),
-		"function", bh_atom_to_json(node, style, known.function), "arity",
+		"{s:o, s:o, s:o, s:o, s:o}", "module", bh_name_to_json(node, style, known.module),
+		"function", bh_name_to_json(node, style, known.function), "arity",
 		site ? json_integer(known.arity) : json_null(), "file", bh_json_text(known.file),
 		"line", known.line ? json_integer(known.line) : json_null());
 }
@@ -191,7 +218,7 @@ void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const
 				&(struct bh_site){fun->module, fun->name, fun->arity});
 		return;
 	}
-	bh_put_atom(out, node, style, fun->module);
+	bh_put_name(out, node, style, fun->module);
 	bh_text_printf(out, "%c-unloaded-%u-/%u", style.is_elixir ? '.' : ':', fun->index,
 		       fun->arity);
 }

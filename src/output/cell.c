@@ -66,7 +66,7 @@ static struct bh_bytes written(bh_text *scratch)
 
 static struct bh_bytes atom_text(const struct bh_glossary *glossary, bh_term atom)
 {
-	return atom ? bh_plain_atom(glossary->node, glossary->style, atom) : (struct bh_bytes){0};
+	return atom ? bh_plain_name(glossary->node, glossary->style, atom) : (struct bh_bytes){0};
 }
 
 static struct bh_bytes pid_text(const struct bh_glossary *glossary, bh_term pid, bh_text *scratch)

@@ -1,6 +1,5 @@
 #include "analysis/phrases.h"
 #include "output/reports.h"
-#include "source/cookies.h"
 
 #include <time.h>
 
@@ -23,7 +22,7 @@ void bh_report_heading(const struct bh_report *report)
 	BH_AUTO_TEXT bh_text line = {0};
 	if (bh_is_distributed(source->node))
 		bh_text_printf(&line, "%s, ",
-			       bh_plain_atom(source->node, report->style, source->node->name).at);
+			       bh_plain_name(source->node, report->style, source->node->name).at);
 	if (source->crash) {
 		bh_page_line(&report->page, BH_DIM, "%sOTP %u, %scrash dump of %s",
 			     bh_text_string(&line), source->node->release, redacted,
@@ -126,7 +125,7 @@ void bh_report_processes(const struct bh_report *report, const struct bh_census 
 		bh_table_count(&table, row->message_count);
 		bh_table_size(&table, row->binary_bytes);
 		if (row->vitals.name)
-			bh_put_atom(&text, node, report->style, row->vitals.name);
+			bh_put_name(&text, node, report->style, row->vitals.name);
 		else if (row->label)
 			bh_text_add(&text, row->label);
 		else

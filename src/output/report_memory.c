@@ -92,7 +92,7 @@ static void print_blocks(const struct bh_report *report, const char *title,
 			bh_table_cell(&table, group->allocator);
 		if (group->type) {
 			bh_text_printf(&tag, "%s of ", group->type);
-			bh_put_atom(&tag, report->source->node, report->style, group->origin);
+			bh_put_name(&tag, report->source->node, report->style, group->origin);
 		}
 		bh_table_take(&table, &tag);
 		if (by_tag)

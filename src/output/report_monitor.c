@@ -3,7 +3,6 @@
 #include "analysis/phrases.h"
 #include "base/clock.h"
 #include "output/reports.h"
-#include "source/cookies.h"
 
 #include <time.h>
 
@@ -62,7 +61,7 @@ static void put_process_name(bh_text *out, const struct bh_monitor *monitor, bh_
 	const struct bh_monitored_process *process =
 		bh_meter_find(&monitor->views[BH_VIEW_PROCESSES], pid);
 	if (process && process->name)
-		bh_put_atom(out, monitor->live->source.node, monitor->style, process->name);
+		bh_put_name(out, monitor->live->source.node, monitor->style, process->name);
 	else if (process && process->label)
 		bh_text_add(out, process->label);
 	else if (process)
@@ -81,7 +80,7 @@ static void put_words(bh_text *out, const struct bh_monitor *monitor, enum bh_mo
 	} else if (view == BH_VIEW_GROUPS) {
 		bh_text_add(out, bh_monitor_group_name(monitor, row->key));
 	} else if (view == BH_VIEW_TABLES && is_name) {
-		bh_put_atom(out, source->node, monitor->style, table->ets.name);
+		bh_put_name(out, source->node, monitor->style, table->ets.name);
 	} else if (view == BH_VIEW_TABLES) {
 		bh_text_printf(out, "%s ", bh_show_pid(source->node, table->ets.owner).text);
 		put_process_name(out, monitor, table->ets.owner);
@@ -173,7 +172,7 @@ void bh_say_monitored_node(bh_text *out, const struct bh_monitor *monitor)
 	const struct bh_meter_row *resident = bh_meter_find(&monitor->resident, 0);
 	if (bh_is_distributed(source->node))
 		bh_text_printf(out, "%s, ",
-			       bh_plain_atom(source->node, monitor->style, source->node->name).at);
+			       bh_plain_name(source->node, monitor->style, source->node->name).at);
 	bh_text_printf(out, "pid %d", (int)source->facts.os_pid);
 	if (!resident)
 		return;

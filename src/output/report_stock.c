@@ -5,7 +5,7 @@
 static void add_atom(const struct bh_report *report, struct bh_table *table, bh_term atom)
 {
 	BH_AUTO_TEXT bh_text text = {0};
-	bh_put_atom(&text, report->source->node, report->style, atom);
+	bh_put_name(&text, report->source->node, report->style, atom);
 	bh_table_take(table, &text);
 }
 

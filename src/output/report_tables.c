@@ -13,7 +13,7 @@ static void say_options(bh_text *out, const struct bh_ets *ets)
 static void say_owner(bh_text *out, const struct bh_report *report, const struct bh_table_row *row)
 {
 	if (row->owner_name) {
-		bh_put_atom(out, report->source->node, report->style, row->owner_name);
+		bh_put_name(out, report->source->node, report->style, row->owner_name);
 		BH_PUSH(*out, ' ');
 	}
 	bh_text_add(out, bh_show_pid(report->source->node, row->ets.owner).text);
@@ -36,7 +36,7 @@ void bh_report_tables(const struct bh_report *report, struct bh_inventory *inven
 			       bh_show_size(row->binary_bytes).text);
 		bh_table_take(&table, &text);
 		bh_table_count(&table, row->ets.row_count);
-		bh_put_atom(&text, report->source->node, report->style, row->ets.name);
+		bh_put_name(&text, report->source->node, report->style, row->ets.name);
 		bh_table_take(&table, &text);
 		say_owner(&text, report, row);
 		bh_table_take(&table, &text);
@@ -104,7 +104,7 @@ void bh_report_table(const struct bh_report *report, const struct bh_table_row *
 	const struct bh_ets *ets = &table->ets;
 	BH_AUTO_TEXT bh_text line = {0};
 	bh_report_heading(report);
-	bh_put_atom(&line, report->source->node, report->style, ets->name);
+	bh_put_name(&line, report->source->node, report->style, ets->name);
 	bh_text_printf(&line, "%s%s, a ", *ets->id ? " " : "", ets->id);
 	say_options(&line, ets);
 	bh_text_add(&line, ", owned by ");

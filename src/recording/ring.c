@@ -167,7 +167,7 @@ static void set_number(json_t *object, const char *key, uint64_t number)
 
 static json_t *atom_value(const struct speller *speller, bh_term atom)
 {
-	return bh_atom_to_json(speller->node, (struct bh_style){0}, atom);
+	return bh_name_to_json(speller->node, (struct bh_style){0}, atom);
 }
 
 // Defines it first, unless this segment has done so.

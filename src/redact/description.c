@@ -123,7 +123,8 @@ static void note_newest_atoms(struct bh_notes *notes, struct bh_atom_row *atoms,
 	bh_study_atoms(atoms, notes->glossary->node, (struct bh_style){0});
 	lists->atom_pattern =
 		(struct bh_atom_pattern){atoms->pattern, atoms->pattern_count, atoms->sample_count};
-	for (uint64_t i = 1; i <= atoms->newest.count; i++)
+	for (uint64_t i = 1;
+	     i <= atoms->newest.count && !notes->glossary->node->has_unknown_cookies; i++)
 		bh_note_name(notes, bh_make_atom(atoms->count - i));
 }
 

@@ -44,7 +44,7 @@ static uint64_t add_atom(struct bh_glossary *glossary, const void *entry)
 		return BH_UNREADABLE_ATOM;
 	BH_PUSH(glossary->lists.atoms,
 		(struct bh_atom_entry){bh_atom_index(atom),
-				       bh_plain_atom(glossary->node, (struct bh_style){0}, atom)});
+				       bh_plain_name(glossary->node, (struct bh_style){0}, atom)});
 	return atom;
 }
 

@@ -4,7 +4,6 @@
 #include "redact/description.h"
 #include "redact/literals.h"
 #include "redact/process.h"
-#include "source/cookies.h"
 
 #define LITERAL_UNIT_BYTES BH_MIB
 #define LARGEST_KEPT BH_MIB // of a thread's buffer, between two units
@@ -13,7 +12,6 @@ struct redactor {
 	struct bh_source *source;
 	struct bh_stores *stores; // NULL for one process
 	struct bh_saved *saved;
-	bool knows_cookie; // the node's own
 	struct bh_key key;
 	struct bh_glossary glossary;
 	struct bh_literals literals;
@@ -35,13 +33,6 @@ static struct bh_owner stored_owner(const struct redactor *redactor, struct bh_o
 	return owner;
 }
 
-// Its state is the cookie, which is an atom like any other unless it is known.
-static bool may_betray_cookie(const struct redactor *redactor, const struct bh_process *process)
-{
-	return !redactor->knows_cookie && bh_has_terms(&process->vitals) &&
-	       bh_atom_is(process->node, process->vitals.name, "auth");
-}
-
 static void count_unit(struct redactor *redactor, const struct bh_process *process,
 		       const bh_states *states)
 {
@@ -60,8 +51,6 @@ static struct bh_error *save_unit(void *context, struct bh_process *process, uns
 	struct redactor *redactor = context;
 	struct bh_term_writer *writer = &redactor->writers[worker];
 	bh_states states = {0};
-	if (may_betray_cookie(redactor, process))
-		process->vitals.gap = BH_GAP_SENSITIVE;
 	if (bh_has_terms(&process->vitals))
 		bh_find_states(process, (struct bh_style){0}, &states);
 	bh_put_process(writer, process, redactor->stores);
@@ -109,7 +98,6 @@ static struct bh_error *save_all(struct redactor *redactor)
 {
 	struct bh_source *source = redactor->source;
 	BH_TRY(bh_source_open_stores(source, true));
-	BH_TRY(bh_source_find_cookies(source));
 	struct bh_stores *stores = redactor->stores = source->stores;
 	BH_TRY(bh_source_sweep(source, save_unit, redactor));
 	bh_owners owners = {0};
@@ -129,7 +117,6 @@ static struct bh_error *save_one(struct redactor *redactor, const struct bh_list
 	struct bh_listing sole;
 	if (!only)
 		BH_TRY(bh_source_find(source, NULL, &sole));
-	BH_TRY(bh_source_seek_cookies(source));
 	source->facts.is_one_process = true;
 	return bh_source_load(source, only ? *only : sole, save_unit, redactor);
 }
@@ -160,10 +147,6 @@ static struct bh_error *save(struct redactor *redactor, const struct bh_listing 
 	BH_TRY(describe(redactor));
 	BH_TRY(bh_writer_commit(&redactor->file));
 	bh_warn_of_tmpfs(source, &redactor->file.output);
-	if (bh_is_distributed(source->node) && !redactor->knows_cookie)
-		bh_source_warn(source,
-			       bh_format("the node's cookie was not found, so it is in the file if "
-					 "a process other than `auth` holds it as an atom"));
 	return NULL;
 }
 
@@ -175,9 +158,7 @@ struct bh_error *bh_redact(struct bh_source *source, const struct bh_listing *on
 		return bh_error_create(BH_FAILED, "%s is redacted already", source->argument);
 	unsigned jobs = source->options.jobs;
 	struct redactor redactor = {
-		source,
-		.saved = saved,
-		.knows_cookie = source->node->cookies.count,
+		source, .saved = saved,
 		.glossary = {source->node, &redactor.key, PTHREAD_MUTEX_INITIALIZER},
 		.writers = bh_alloc(jobs, sizeof(*redactor.writers)),
 		.lock = PTHREAD_MUTEX_INITIALIZER};

@@ -77,7 +77,9 @@ static void put_immediate(struct bh_term_writer *writer, bh_term term, enum bh_r
 		put(writer, BH_MARK_INVALID);
 	} else if (bh_is_name(term)) {
 		put(writer, BH_MARK_NAME);
-		put(writer, bh_note_name(&writer->notes, term));
+		bool may_be_cookie = bh_is_atom(term) && writer->process->node->has_unknown_cookies;
+		put(writer,
+		    may_be_cookie ? BH_UNREADABLE_ATOM : bh_note_name(&writer->notes, term));
 	} else if (!bh_is_small(term)) {
 		enum bh_kind kind = bh_open(writer->process, term).kind;
 		put(writer, kind == BH_NIL     ? BH_MARK_NIL

@@ -1,47 +1,106 @@
 #include "source/cookies.h"
 
 #include "model/object.h"
+#include "model/servers.h"
 
 #define LARGEST_TABLE BH_MIB // ten thousand nodes; a larger one is an application's
 
-static struct bh_error *add_cookies(void *context, struct bh_process *part, unsigned worker)
+struct search {
+	struct bh_source *source;
+	uint64_t row_count;
+};
+
+static struct bh_error *add_peers(void *context, struct bh_process *part, unsigned worker)
 {
 	(void)worker;
-	struct bh_source *source = context;
-	pthread_mutex_lock(&source->lock);
+	struct search *search = context;
+	pthread_mutex_lock(&search->source->lock);
 	BH_EACH(row, part->rows) {
 		bh_term cookie = bh_element(part, row->term, 2, 1);
 		if (bh_is_atom(cookie) && !bh_is_cookie(part->node, cookie))
 			BH_PUSH(part->node->cookies, cookie);
 	}
-	pthread_mutex_unlock(&source->lock);
+	search->row_count += part->rows.count;
+	pthread_mutex_unlock(&search->source->lock);
 	return NULL;
 }
 
-// `auth` keeps them in a table of {Node, Cookie}.
-struct bh_error *bh_source_find_cookies(struct bh_source *source)
+// `auth` keeps them in a table of {Node, Cookie}. False unless every row of that was read.
+static bool read_peers(struct bh_source *source)
 {
 	struct bh_stores *stores = source->stores;
-	for (struct bh_owner owner = {BH_OF_TABLE}; owner.id < stores->tables.count; owner.id++) {
+	bool is_found = false;
+	for (struct bh_owner owner = {.kind = BH_OF_TABLE}; owner.id < stores->tables.count;
+	     owner.id++) {
 		const struct bh_ets *table = &stores->tables.at[owner.id];
-		if (table->memory_bytes <= LARGEST_TABLE && !table->is_named &&
-		    bh_atom_is(source->node, table->name, "cookies"))
-			BH_TRY(stores->operations->sweep(stores, &(bh_owners){&owner, 1, 1},
-							 add_cookies, source));
+		if (table->memory_bytes > LARGEST_TABLE || table->is_named ||
+		    !bh_atom_is(source->node, table->name, "cookies"))
+			continue;
+		struct search search = {.source = source};
+		bh_error_destroy(stores->operations->sweep(
+			stores, &(bh_owners){.at = &owner, .count = 1}, add_peers, &search));
+		if (search.row_count < table->row_count)
+			return false;
+		is_found = true;
 	}
-	return NULL;
+	return is_found;
 }
 
-struct bh_error *bh_source_seek_cookies(struct bh_source *source)
+// The stores are closed again, since the command may need them with their blocks, or frozen.
+static bool find_peers(struct bh_source *source)
 {
-	// A crash dump has no rows, and these two kinds of snapshot list the cookies.
-	if (source->crash || source->facts.is_one_process || source->facts.is_redacted ||
-	    !bh_is_distributed(source->node))
-		return NULL;
-	// Opening the stores of a live node would freeze all of it.
 	bool freezes = source->options.freeze;
 	source->options.freeze = false;
 	struct bh_error *error = bh_source_open_stores(source, false);
 	source->options.freeze = freezes;
-	return error ? error : bh_source_find_cookies(source);
+	bool is_found = !error && read_peers(source);
+	bh_error_destroy(error);
+	bh_source_close_stores(source);
+	return is_found;
+}
+
+static struct bh_error *add_own(void *context, struct bh_process *auth, unsigned worker)
+{
+	(void)context, (void)worker;
+	bh_note_cookie(auth);
+	return NULL;
+}
+
+static bool is_auth(void *source, struct bh_listing listing)
+{
+	return bh_atom_is(((struct bh_source *)source)->node, listing.name, "auth");
+}
+
+// Most sources have a quicker way to it, and have taken that as they opened.
+// Returns whether it has come across `auth`.
+static bool find_own(struct bh_source *source)
+{
+	bh_listings listings = {.keeps = is_auth, .context = source};
+	if (!source->node->cookies.count)
+		bh_error_destroy(source->operations->list(source, &listings));
+	BH_EACH(listing, listings)
+		bh_error_destroy(source->operations->load(source, *listing, true, add_own, NULL));
+	free(listings.at);
+	return listings.count;
+}
+
+void bh_source_find_cookies(struct bh_source *source)
+{
+	struct bh_node *node = source->node;
+	bool is_distributed = bh_is_distributed(node);
+	if (source->facts.is_redacted || (!is_distributed && !source->crash))
+		return;
+	// A snapshot of one process lists those that were found when it was taken.
+	bool is_whole = !source->facts.is_one_process;
+	bool has_auth = is_whole && find_own(source);
+	// A dump may have lost the name of its node.
+	if (!is_distributed && !(has_auth && source->has_losses))
+		return;
+	node->has_unknown_cookies |= !node->cookies.count;
+	node->has_unknown_cookies |= is_whole && !find_peers(source);
+	if (node->has_unknown_cookies && !source->options.shows_data)
+		bh_source_warn(source,
+			       bh_format("not all of the node's cookies could be found, and any "
+					 "atom may be one. So the atoms in its data are hidden as "
+					 "'$atom'; --show-data shows them"));
 }

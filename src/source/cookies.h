@@ -1,15 +1,9 @@
-// The atoms that count as data, beyond the node's own cookie, which a source finds when it opens.
+// The atoms that count as data: the node's own cookie, and those that it has set for other nodes.
 #pragma once
 
 #include "source/source.h"
 
-// Adds the cookies that are set for other nodes. The source's stores are open.
-struct bh_error *bh_source_find_cookies(struct bh_source *source);
-// The same for a command that takes no account of the stores: it opens them without their blocks.
-// It stops nothing, and costs nothing unless the node is distributed.
-struct bh_error *bh_source_seek_cookies(struct bh_source *source);
-
-static inline bool bh_is_distributed(struct bh_node *node)
-{
-	return !bh_atom_is(node, node->name, "nonode@nohost");
-}
+// The last step of opening any source. If a cookie may have been missed, it warns and sets the
+// node's `has_unknown_cookies`. It never stops the node, and costs nothing unless that is
+// distributed.
+void bh_source_find_cookies(struct bh_source *source);

@@ -10,7 +10,7 @@ struct bh_description bh_describe_source(const struct bh_source *source, struct 
 		source->kind,
 		paste ? paste->erts : source->facts.erts,
 		paste        ? paste->node
-		: node->name ? bh_plain_atom(node, style, node->name).at
+		: node->name ? bh_plain_name(node, style, node->name).at
 			     : NULL,
 		paste ? paste->otp_release : node->release,
 		bh_source_is_complete(source),

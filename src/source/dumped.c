@@ -5,6 +5,7 @@
 #include "text/dump/heap.h"
 #include "text/dump/needs.h"
 #include "text/dump/open.h"
+#include "text/dump/slogan.h"
 #include "text/dump/stores.h"
 
 #include <stdatomic.h>
@@ -265,8 +266,23 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
+static void hide_secrets(struct bh_source *source)
+{
+	struct bh_dump *dump = &dumped_of(source)->dump;
+	if (source->options.shows_data)
+		return;
+	char *whole = dump->crash.slogan;
+	dump->crash.slogan = bh_hide_slogan(dump, whole);
+	free(whole);
+}
+
 static void conclude(struct bh_source *source)
 {
+	if (dumped_of(source)->dump.lacks_binaries && !source->has_losses) {
+		source->has_losses = true;
+		bh_source_warn(source, bh_format("the contents of some binaries are missing from "
+						 "the dump, as when a log drops lines"));
+	}
 	uint64_t count = atomic_exchange(&dumped_of(source)->dump.skipped_count, 0);
 	if (count)
 		bh_source_warn(source,
@@ -276,9 +292,23 @@ static void conclude(struct bh_source *source)
 					 bh_plural(count, "line", "lines")));
 }
 
-static void warn(struct bh_source *source, const struct bh_dump *dump)
+static void warn(struct bh_source *source, const struct bh_dump *dump, uint64_t stray_count)
 {
-	source->has_losses = dump->is_cut_off;
+	source->has_losses = dump->is_cut_off || dump->has_hole;
+	if (dump->has_hole)
+		bh_source_warn(source,
+			       bh_format("part of the middle of the dump is missing, as when "
+					 "a log drops lines, so it lacks some %s",
+					 dump->crash.has_all_summaries
+						 ? "terms"
+						 : "processes, tables or timers, and some terms"));
+	if (stray_count)
+		bh_source_warn(source,
+			       bh_format("%s %s within the dump had another prefix than its first, "
+					 "and %s left out",
+					 bh_show_count(stray_count).text,
+					 bh_plural(stray_count, "line", "lines"),
+					 bh_plural(stray_count, "was", "were")));
 	if (dump->is_cut_off)
 		bh_source_warn(
 			source,
@@ -293,14 +323,22 @@ static void warn(struct bh_source *source, const struct bh_dump *dump)
 				  bh_plural(dump->unknown_count, "section was", "sections were")));
 }
 
-struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct bh_source **source)
+struct bh_error *bh_dumped_open(const struct bh_dump_file *file, const struct bh_options *options,
+				struct bh_source **source)
 {
 	static const struct bh_source_operations operations = {
-		sweep, list, load, destroy, open_stores, .conclude = conclude};
+		.sweep = sweep,
+		.list = list,
+		.load = load,
+		.destroy = destroy,
+		.open_stores = open_stores,
+		.hide_secrets = hide_secrets,
+		.conclude = conclude,
+	};
 	struct stat status;
-	char *text = fstat(fd, &status)
-			     ? MAP_FAILED
-			     : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	char *text = fstat(file->fd, &status) ? MAP_FAILED
+					      : mmap(NULL, (size_t)status.st_size, PROT_READ,
+						     MAP_PRIVATE, file->fd, 0);
 	if (text == MAP_FAILED)
 		return bh_error_system("cannot map it");
 	struct dumped_source *dumped = bh_alloc(1, sizeof(*dumped));
@@ -311,7 +349,10 @@ struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct
 				   .options = *options,   .node = &dump->node,
 				   .crash = &dump->crash, .lock = PTHREAD_MUTEX_INITIALIZER};
 	*source = &dumped->source;
-	BH_TRY(bh_dump_init(dump, dumped->file, true, options->jobs));
+	uint64_t offset = bh_min(file->offset, dumped->file.size);
+	BH_TRY(bh_dump_init(
+		dump, (struct bh_bytes){.at = text + offset, .size = dumped->file.size - offset},
+		true, options->jobs));
 	dumped->source.facts = (struct bh_facts){.os_pid = BH_UNKNOWN,
 						 .rss_bytes = BH_UNKNOWN,
 						 .total_bytes = dump->crash.vm.total,
@@ -319,6 +360,6 @@ struct bh_error *bh_dumped_open(int fd, const struct bh_options *options, struct
 						 .is_elixir = dump->is_elixir,
 						 .is_consistent = true};
 	memcpy(dumped->source.facts.erts, dump->erts, sizeof(dump->erts));
-	warn(*source, dump);
+	warn(*source, dump, file->stray_count);
 	return NULL;
 }

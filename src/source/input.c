@@ -3,15 +3,19 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "snapshot/snapshot.h"
+#include "source/copy_file.h"
+#include "text/dump/open.h"
 
 #include <archive.h>
+#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define BLOCK_BYTES (256 * BH_KIB)
+#define PIECE_BYTES (16 * BH_KIB) // of a read that fails, nothing is given
+#define OVERLAP 64                // of blocks, for a mark that lies across two
 
 struct stream {
 	int fd;
@@ -46,49 +50,108 @@ static struct bh_error *damaged(void)
 	return bh_error_create(BH_CORRUPT, "it is compressed, and cut off or damaged");
 }
 
-static struct bh_error *too_large(uint64_t memory_bytes)
+struct unpacker {
+	struct bh_input *input;
+	struct archive *archive;
+	bh_input_limit *limit;
+	bool has_failed;
+	size_t size; // of the block
+	char overlap[OVERLAP], block[BLOCK_BYTES];
+};
+
+static struct bh_bytes read_block(struct unpacker *unpacker)
 {
-	return bh_error_hint(bh_error_create(BH_TOO_LARGE,
-					     "it is unpacked in memory, to keep its data off the "
-					     "disk, and takes more than %s",
-					     bh_show_size(memory_bytes).text),
-			     "Raise --max-memory, or unpack it yourself in a safe place.");
+	if (unpacker->size == BLOCK_BYTES)
+		memcpy(unpacker->overlap, unpacker->block + BLOCK_BYTES - OVERLAP, OVERLAP);
+	unpacker->size = 0;
+	for (la_ssize_t got = 1; got && !unpacker->has_failed && unpacker->size < BLOCK_BYTES;) {
+		got = archive_read_data(unpacker->archive, unpacker->block + unpacker->size,
+					bh_min(PIECE_BYTES, BLOCK_BYTES - unpacker->size));
+		unpacker->has_failed = got < 0;
+		unpacker->size += got < 0 ? 0 : (size_t)got;
+	}
+	return (struct bh_bytes){.at = unpacker->block, .size = unpacker->size};
 }
 
-// Most of a core is zeros, which become holes.
-static struct bh_error *unpack(struct bh_input *input, struct archive *archive,
-			       bh_input_limit *limit)
+// Its first block has been read.
+static struct bh_error *unpack(struct unpacker *unpacker)
 {
-	const char *folder = bh_scratch_folder();
-	if (!input->memory_bytes)
-		BH_TRY(bh_file_scratch(folder, &input->fd));
-	else if ((input->fd = memfd_create("beamheap-input", MFD_CLOEXEC)) < 0)
-		return bh_error_system("cannot unpack it in memory");
-	folder = input->memory_bytes ? "memory" : folder;
-	BH_AUTO_FREE char *block = bh_alloc(BLOCK_BYTES, 1);
-	uint64_t most_bytes = 0;
-	uint64_t size = 0;
-	uint64_t written = 0;
-	for (la_ssize_t got = 1; got && size <= most_bytes; size += (size_t)got) {
-		if ((got = archive_read_data(archive, block, BLOCK_BYTES)) < 0)
-			return input->is_compressed ? damaged() : bh_error_system("cannot read it");
-		if (!size) {
-			input->start.size = bh_min((size_t)got, sizeof(input->buffer));
-			memcpy(input->buffer, block, input->start.size);
-			most_bytes = limit(input->start);
-		}
-		bool is_hole = got > 1 && !block[0] && !memcmp(block, block + 1, (size_t)got - 1);
-		written += is_hole ? 0 : (size_t)got;
-		if (input->memory_bytes && written > input->memory_bytes)
-			return too_large(input->memory_bytes);
-		if (is_hole ? lseek(input->fd, got, SEEK_CUR) < 0
-			    : !bh_file_write(input->fd, block, (size_t)got))
-			return bh_error_hint(bh_error_system("cannot unpack it in %s", folder),
-					     "TMPDIR names another folder.");
+	struct bh_input *input = unpacker->input;
+	struct bh_bytes part = {.at = unpacker->block, .size = unpacker->size};
+	struct bh_copy_file copy;
+	BH_TRY(bh_copy_file_init(&copy, input->memory_bytes));
+	input->fd = copy.fd;
+	input->start.size = bh_min(part.size, sizeof(input->buffer));
+	memcpy(input->buffer, part.at, input->start.size);
+	uint64_t first_limit = unpacker->limit(part);
+	uint64_t most_bytes = first_limit;
+	bool is_dump = false;
+	for (uint64_t size = 0; unpacker->size;) {
+		// What was known at once for something else, such as a core, is not searched.
+		is_dump =
+			is_dump || ((!size || first_limit < UINT64_MAX) && bh_mentions_dump(part));
+		BH_TRY(bh_copy_file_write(&copy, unpacker->block, unpacker->size));
+		if ((input->is_cut_short = (size += unpacker->size) > most_bytes))
+			return NULL;
+		part = (struct bh_bytes){.at = (const char *)unpacker +
+					       offsetof(struct unpacker, overlap),
+					 .size = OVERLAP + read_block(unpacker).size};
+		most_bytes = most_bytes == UINT64_MAX ? most_bytes
+						      : bh_max(most_bytes, unpacker->limit(part));
 	}
-	input->is_cut_short = size > most_bytes;
-	return ftruncate(input->fd, (off_t)size) ? bh_error_system("cannot unpack it in %s", folder)
-						 : NULL;
+	bh_check_for_enomem();
+	return !unpacker->has_failed || is_dump ? NULL
+	       : input->is_compressed           ? damaged()
+						: bh_error_system("cannot read it");
+}
+
+static struct bh_error *unpack_whole(struct unpacker *unpacker)
+{
+	read_block(unpacker);
+	return unpack(unpacker);
+}
+
+static bool is_wanted(struct unpacker *unpacker, struct archive_entry *entry)
+{
+	return archive_entry_filetype(entry) == AE_IFREG &&
+	       unpacker->limit(read_block(unpacker)) > unpacker->limit(bh_bytes_of(""));
+}
+
+// A name that our locale cannot show gives a warning.
+static bool has_header(int status)
+{
+	return status == ARCHIVE_OK || status == ARCHIVE_WARN;
+}
+
+static char *name_of(struct archive_entry *entry)
+{
+	const char *name = archive_entry_pathname(entry);
+	return bh_format("%s", name ? name : "?");
+}
+
+// The other files are looked at too, since there must be no doubt of which is meant.
+static struct bh_error *unpack_member(struct unpacker *unpacker, struct archive_entry *entry)
+{
+	BH_AUTO_FREE char *chosen = NULL;
+	do {
+		if (!is_wanted(unpacker, entry))
+			continue;
+		BH_AUTO_FREE char *name = name_of(entry);
+		if (chosen)
+			return bh_error_hint(
+				bh_error_create(BH_FAILED,
+						"it is an archive that holds both %s and %s",
+						chosen, name),
+				"Unpack it, and give one of them.");
+		chosen = bh_format("%s", name);
+		BH_TRY(unpack(unpacker));
+	} while (!unpacker->has_failed && !unpacker->input->is_cut_short &&
+		 has_header(archive_read_next_header(unpacker->archive, &entry)));
+	bh_check_for_enomem();
+	return chosen ? NULL
+		      : bh_error_hint(bh_error_create(BH_FAILED, "it is an archive, and no crash "
+								 "dump or core was found in it"),
+				      "Unpack it, and give the file itself.");
 }
 
 static struct bh_error *open_stream(struct bh_input *input, struct stream *stream, bool is_pipe,
@@ -104,22 +167,34 @@ static struct bh_error *open_stream(struct bh_input *input, struct stream *strea
 	archive_read_support_filter_zstd(archive);
 	archive_read_support_filter_lz4(archive);
 	archive_read_support_filter_bzip2(archive);
+	archive_read_support_format_tar(archive);
+	archive_read_support_format_zip_streamable(archive);
 	archive_read_support_format_raw(archive);
 	archive_read_set_read_callback(archive, next_block);
 	archive_read_set_callback_data(archive, stream);
 	bh_check_for_enomem();
-	bool is_open = archive_read_open1(archive) == ARCHIVE_OK &&
-		       archive_read_next_header(archive, &entry) == ARCHIVE_OK;
+	int status = archive_read_open1(archive);
+	status = status == ARCHIVE_OK ? archive_read_next_header(archive, &entry) : ARCHIVE_FATAL;
+	bool is_open = has_header(status);
 	struct bh_error *error = NULL;
-	input->is_compressed = archive_filter_count(archive) > 1;
+	BH_AUTO_FREE struct unpacker *unpacker = bh_alloc(1, sizeof(*unpacker));
+	unpacker->input = input;
+	unpacker->archive = archive;
+	unpacker->limit = limit;
+	input->is_compressed = archive_filter_count(archive) > 1 ||
+			       (is_open && archive_format(archive) != ARCHIVE_FORMAT_RAW);
 	// A snapshot is a series of zstd frames itself.
 	if (archive_filter_count(archive) > 2)
 		error = bh_error_create(BH_FAILED, "it is compressed twice; if it was a snapshot, "
 						   "decompress the snapshot first");
+	else if (status == ARCHIVE_EOF) // as libarchive sees it, zeros are an empty archive
+		error = bh_error_create(BH_FAILED, "it begins with zeros, or is an empty archive");
 	else if (!is_open)
 		error = damaged();
+	else if (archive_format(archive) != ARCHIVE_FORMAT_RAW)
+		error = unpack_member(unpacker, entry);
 	else if (input->is_compressed || is_pipe)
-		error = unpack(input, archive, limit);
+		error = unpack_whole(unpacker);
 	archive_read_free(archive);
 	return error;
 }

@@ -3,7 +3,6 @@
 #include "erts/code.h"
 #include "model/object.h"
 #include "model/servers.h"
-#include "source/cookies.h"
 
 #define HEADER_BATCH 256
 #define SYSTEM_PROCESSES 512 // the first pids, among which are code_server and usually auth

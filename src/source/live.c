@@ -100,6 +100,7 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	if (with_blocks)
 		source->facts.rss_bytes = pages->rss_bytes;
 
+	bh_unit_deinit(&live->constants);
 	bh_executable_constants(&capture->executable, &live->constants);
 	source->stores = bh_depot_create(
 		capture->vm,

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "recording/folder.h"
 #include "snapshot/snapshot.h"
+#include "source/cookies.h"
 #include "source/core.h"
 #include "source/dumped.h"
 #include "source/input.h"
@@ -47,17 +48,31 @@ static struct bh_error *open_text(int fd, const struct bh_options *options,
 					 "output of instrument");
 }
 
-static uint64_t most_bytes(struct bh_bytes start)
+uint64_t bh_source_most_bytes(struct bh_bytes part)
 {
-	return bh_core_recognise(start) || bh_dump_recognise(start) ? UINT64_MAX
-								    : BH_PASTE_MOST_BYTES;
+	return bh_core_recognise(part) || bh_dump_recognise(part) || bh_mentions_dump(part)
+		       ? UINT64_MAX
+		       : BH_LONGEST_LOG;
+}
+
+static struct bh_error *open_dump_or_paste(const struct bh_input *input,
+					   const struct bh_options *options,
+					   struct bh_source **source)
+{
+	struct bh_dump_file file;
+	BH_TRY(bh_dump_file_find(&file, input));
+	if (file.fd < 0)
+		return open_text(input->fd, options, source);
+	struct bh_error *error = bh_dumped_open(&file, options, source);
+	close(file.fd);
+	return error;
 }
 
 static struct bh_error *open_file(const char *path, const struct bh_options *options,
 				  struct bh_source **source)
 {
 	struct bh_input input;
-	BH_TRY(bh_input_open(&input, path, most_bytes,
+	BH_TRY(bh_input_open(&input, path, bh_source_most_bytes,
 			     options->keeps_off_disk ? bh_max(options->max_memory_bytes, 1) : 0));
 	if (bh_core_recognise(input.start))
 		return bh_core_open(input.fd, options, source);
@@ -67,17 +82,16 @@ static struct bh_error *open_file(const char *path, const struct bh_options *opt
 		!input.start.size ? unreadable_file("is empty")
 		: bh_bytes_begin(input.start, "\177ELF")
 			? unreadable_file("is a program or a library, not a core")
-		: bh_dump_recognise(input.start) ? bh_dumped_open(input.fd, options, source)
 		: bh_bytes_begin(input.start, BH_LINE_OPENING)
 			? bh_error_hint(bh_error_create(BH_FAILED, "it is one file of a recording"),
 					"Give the folder that `beamheap watch` wrote.")
-		: bh_trace_recognise(input.start)
+		: bh_trace_recognise(input.start) && !bh_mentions_dump(input.start)
 			? bh_error_hint(
 				  bh_error_create(
 					  BH_FAILED,
 					  "it is a trace, which holds allocations and not a node"),
 				  "`beamheap trace FILE` prints it.")
-			: open_text(input.fd, options, source);
+			: open_dump_or_paste(&input, options, source);
 	close(input.fd);
 	return error;
 }
@@ -107,6 +121,14 @@ bool bh_source_is_recording(const char *argument)
 	return path && !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
+struct bh_error *bh_source_open_pid(pid_t pid, const struct bh_options *options,
+				    struct bh_source **source)
+{
+	BH_TRY(bh_live_open(pid, options, source));
+	bh_source_find_cookies(*source);
+	return NULL;
+}
+
 struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
 				struct bh_source **source)
 {
@@ -125,8 +147,12 @@ struct bh_error *bh_source_open(const char *argument, const struct bh_options *o
 	if (path) {
 		error = open_file(path, options, source);
 		error = error ? bh_error_wrap(error, "%s", path) : NULL;
+		if (!error && (*source)->node)
+			bh_source_find_cookies(*source);
+		if (!error && (*source)->operations->hide_secrets)
+			(*source)->operations->hide_secrets(*source);
 	} else if (!(error = bh_nodes_resolve(argument, options, &pid))) {
-		error = bh_live_open(pid, options, source);
+		error = bh_source_open_pid(pid, options, source);
 	}
 	if (*source)
 		(*source)->argument = bh_format("%s", argument);

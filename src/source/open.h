@@ -9,3 +9,6 @@ bool bh_source_is_recording(const char *argument); // or any other folder that i
 // contents. Of a folder the best snapshot is opened, and a warning says which.
 struct bh_error *bh_source_open(const char *argument, const struct bh_options *options,
 				struct bh_source **source);
+struct bh_error *bh_source_open_pid(pid_t pid, const struct bh_options *options,
+				    struct bh_source **source);
+uint64_t bh_source_most_bytes(struct bh_bytes part); // a bh_input_limit

@@ -50,6 +50,8 @@ json_t *bh_begin_description(const struct bh_source *source)
 	BH_EACH(cookie, source->node->cookies)
 		json_array_append_new(cookies, json_integer((json_int_t)*cookie));
 	json_object_set_new(description, "cookies", cookies);
+	json_object_set_new(description, "unknown_cookies",
+			    json_boolean(source->node->has_unknown_cookies));
 	return description;
 }
 
@@ -217,10 +219,10 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 	struct bh_capture *capture = saver->capture;
 	struct bh_pages own = {0};
 	BH_TRY(bh_capture_all(capture, 1, save_process, saver));
-	// The VM does not clear what it frees.
+	// The VM clears neither what it frees nor what it hands out again.
 	if (saver->secrets.addresses.count) {
 		BH_TRY(bh_source_open_stores(&saver->live->source, true));
-		bh_depot_freed(saver->live->source.stores, &saver->secrets.footprint);
+		BH_TRY(bh_depot_leftovers(saver->live->source.stores, &saver->secrets.footprint));
 		bh_spans_merge(&saver->secrets.footprint);
 	}
 	struct bh_error *error = capture->image

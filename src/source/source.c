@@ -19,8 +19,7 @@ void bh_source_destroy(struct bh_source *source)
 {
 	if (!source)
 		return;
-	if (source->stores)
-		source->stores->operations->destroy(source->stores);
+	bh_source_close_stores(source);
 	free(source->argument);
 	bh_strings_deinit(&source->warnings);
 	source->operations->destroy(source);
@@ -36,6 +35,13 @@ struct bh_error *bh_source_open_stores(struct bh_source *source, bool with_block
 		bh_error_create(BH_FAILED, "%s holds one process, and nothing else of its node",
 				source->argument),
 		"Give the running node, or a snapshot that was taken without --process.");
+}
+
+void bh_source_close_stores(struct bh_source *source)
+{
+	if (source->stores)
+		source->stores->operations->destroy(source->stores);
+	source->stores = NULL;
 }
 
 struct bh_error *bh_source_note_stores(struct bh_source *source)
@@ -126,7 +132,7 @@ const char *bh_gap_reason(enum bh_gap gap)
 				      "with its terms in two heaps, so only its sizes are known",
 		[BH_GAP_IN_RUNTIME] = "the core caught it running, at a point where its stack "
 				      "cannot be made out, so only its sizes are known",
-		[BH_GAP_CUT_OFF] = "part of it lies beyond the end of the file",
+		[BH_GAP_CUT_OFF] = "part of it is missing from the file",
 		[BH_GAP_LEFT_OUT] = "the VM writes no terms for a process that is collecting, "
 				    "exiting or sensitive, so only its sizes are known",
 	};

@@ -36,6 +36,8 @@ struct bh_source_operations {
 	struct bh_error *(*open_stores)(struct bh_source *source, bool with_blocks);
 	// An error if the node has ended, which explains why its stores made no sense.
 	struct bh_error *(*check)(struct bh_source *source);
+	// Hides the data in what it says of itself, once the cookies are known; may be NULL.
+	void (*hide_secrets)(struct bh_source *source);
 	void (*conclude)(struct bh_source *source); // adds warnings of its own; may be NULL
 };
 
@@ -86,6 +88,7 @@ struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 				struct bh_listing *found);
 
 struct bh_error *bh_source_open_stores(struct bh_source *source, bool with_blocks); // if not yet
+void bh_source_close_stores(struct bh_source *source);
 struct bh_error *bh_source_note_stores(struct bh_source *source); // when they have been read
 
 void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals);

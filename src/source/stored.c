@@ -300,6 +300,9 @@ static struct bh_error *read_node(struct stored *stored, const struct bh_unit_en
 	struct bh_node *node = stored->source.node;
 	bh_records_init_known(&stored->records, node,
 			      json_incref(json_object_get(json, "records")));
+	// A whole node is searched again, and a redacted one has lost what would be hidden.
+	node->has_unknown_cookies = json_is_true(json_object_get(json, "unknown_cookies")) &&
+				    stored->source.facts.is_one_process && !stored->outline;
 	const json_t *cookies = json_object_get(json, "cookies");
 	for (size_t i = 0; i < bh_min(json_array_size(cookies), MOST_COOKIES); i++)
 		BH_PUSH(node->cookies, (bh_term)json_integer_value(json_array_get(cookies, i)));

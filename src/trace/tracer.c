@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 #include "erts/probing.h"
 #include "model/syntax.h"
+#include "source/open.h"
 #include "source/save.h"
 #include "target/procfs.h"
 #include "trace/leaks.h"
@@ -128,7 +129,7 @@ static struct bh_error *save_held(struct tracer *tracer, const struct bh_sightin
 {
 	struct bh_source *source = NULL;
 	struct bh_saved saved;
-	struct bh_error *error = bh_live_open(tracer->link.pid, &tracer->options, &source);
+	struct bh_error *error = bh_source_open_pid(tracer->link.pid, &tracer->options, &source);
 	if (!error) {
 		struct bh_live_source *live = bh_live_source_of(source);
 		if (sighting->flags & BH_IS_SAVED)

@@ -105,7 +105,7 @@ static json_t *make_facts(const struct bh_journal *journal, json_t *trigger)
 	json_t *facts = json_pack(
 		"{s:o, s:I, s:o, s:n}", "folder", bh_json_text(bh_bytes_of(journal->plan->folder)),
 		"os_pid", (json_int_t)journal->source->facts.os_pid, "node",
-		bh_atom_to_json(node, (struct bh_style){0}, node->name), "snapshot");
+		bh_name_to_json(node, (struct bh_style){0}, node->name), "snapshot");
 	json_object_update(facts, trigger);
 	json_object_del(facts, "event");
 	return facts;

@@ -5,7 +5,6 @@
 #include "analysis/episode.h"
 #include "base/clock.h"
 #include "erts/dumping.h"
-#include "source/cookies.h"
 #include "target/procfs.h"
 #include "watch/tidings.h"
 
@@ -253,7 +252,7 @@ struct bh_error *bh_watch_run(struct bh_watcher *watcher, struct bh_source *sour
 {
 	struct bh_live_source *live = bh_live_source_of(source);
 	struct bh_bytes name =
-		bh_plain_atom(source->node, (struct bh_style){0}, source->node->name);
+		bh_plain_name(source->node, (struct bh_style){0}, source->node->name);
 	struct watch watch = {
 		watcher,
 		source,

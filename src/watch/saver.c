@@ -3,6 +3,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "redact/redact.h"
+#include "source/open.h"
 #include "source/save.h"
 #include "target/room.h"
 
@@ -170,7 +171,7 @@ static struct bh_error *save(const struct bh_saver *saver, pid_t target, struct 
 	options.max_memory_bytes = bh_min(options.max_memory_bytes, free_memory / 2);
 	bh_budget_set(options.max_memory_bytes);
 	options.jobs = bh_budget_jobs(options.jobs);
-	BH_TRY(bh_live_open(target, &options, source));
+	BH_TRY(bh_source_open_pid(target, &options, source));
 	struct bh_error *error = write_snapshot(saver, *source);
 	if (!error || !strstr(error->message, strerror(EFBIG)))
 		return error;

@@ -43,7 +43,7 @@ json_t *bh_start_event(uint64_t time_ms, struct bh_source *source, const char *f
 		json_pack("{s:i, s:I, s:I, s:o, s:i, s:s, s:b}", "version", BH_RECORDING_VERSION,
 			  "os_pid", (json_int_t)facts->os_pid, "started_ticks",
 			  (json_int_t)bh_procfs_started_ticks((pid_t)facts->os_pid), "node",
-			  bh_atom_to_json(node, (struct bh_style){0}, node->name), "otp_release",
+			  bh_name_to_json(node, (struct bh_style){0}, node->name), "otp_release",
 			  (int)node->release, "erts", facts->erts, "elixir", facts->is_elixir));
 }
 
@@ -92,7 +92,7 @@ json_t *bh_trigger_event(struct bh_source *source, const struct bh_alarm *alarm,
 	if (process)
 		say_process(&summary, node, style, process);
 	if (table) {
-		bh_put_atom(&summary, node, style, table->name);
+		bh_put_name(&summary, node, style, table->name);
 		bh_text_printf(&summary, " has %s in %s %s", bh_show_size(table->memory_bytes).text,
 			       bh_show_count(table->row_count).text,
 			       bh_plural(table->row_count, "row", "rows"));
@@ -101,9 +101,9 @@ json_t *bh_trigger_event(struct bh_source *source, const struct bh_alarm *alarm,
 		      json_pack("{s:s, s:I, s:o, s:o, s:o}", "cause", bh_cause_name(trigger->cause),
 				"rss_bytes", (json_int_t)sample->rss_bytes, "pid",
 				pid_value(node, process ? process->pid : BH_NONE), "name",
-				bh_atom_to_json(node, style, process ? process->name : BH_NONE),
+				bh_name_to_json(node, style, process ? process->name : BH_NONE),
 				"table",
-				bh_atom_to_json(node, style, table ? table->name : BH_NONE)));
+				bh_name_to_json(node, style, table ? table->name : BH_NONE)));
 }
 
 json_t *bh_save_event(uint64_t time_ms, struct bh_source *source, const struct bh_save_order *order,

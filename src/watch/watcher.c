@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "erts/dumping.h"
-#include "source/cookies.h"
 #include "source/live.h"
+#include "source/open.h"
 #include "watch/run.h"
 #include "watch/tidings.h"
 
@@ -15,7 +15,7 @@
 
 static struct bh_error *open_node(struct bh_watcher *watcher, pid_t pid, struct bh_source **source)
 {
-	struct bh_error *error = bh_live_open(pid, &watcher->options, source);
+	struct bh_error *error = bh_source_open_pid(pid, &watcher->options, source);
 	if (error) {
 		bh_source_destroy(*source);
 		*source = NULL;

@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct bh_options options = study_options(BH_GIB);
 	struct bh_source *source = NULL;
 	int fd = file_of(data, size);
-	struct bh_error *error = bh_dumped_open(fd, &options, &source);
+	struct bh_error *error =
+		bh_dumped_open(&(struct bh_dump_file){.fd = fd}, &options, &source);
 	if (!error)
 		study_source(source, study_for(data, size));
 	bh_error_destroy(error);

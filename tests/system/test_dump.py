@@ -6,7 +6,9 @@ import os
 import pty
 import random
 import re
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from harness import (MIB, NEWEST, RELEASES, Case, bin_folder, by, command, environment, findings, is_installed,
@@ -96,11 +98,78 @@ class Formats(DumpCase):
         dump.write_bytes(b"<Erlang crash dump>\nMon Jan  1 2001\n")
         self.fails(dump, saying="OTP R8")
 
+    def test_as_people_receive_it(self):
+        dump, _ = self.crash(NEWEST, PLANT)
+        text, lines = dump.read_bytes(), dump.read_bytes().splitlines(keepends=True)
+        commands = (["why"], ["proc", "holder"])
+        expected = [query(name, dump, *more) for name, *more in commands]
+        log = b"".join(b"12:00:%02d [info] request %d\n" % (n % 60, n) for n in range(50000))
+
+        def prefixed(form):
+            return b"".join(form(n).encode() + line for n, line in enumerate([*log.splitlines(keepends=True)[:99], *lines, b"bye\n"]))
+
+        def archived(kind, files):
+            folder = Path(tempfile.mkdtemp(dir=self.folder))
+            (folder / "app").mkdir()
+            for name, content in files.items():
+                (folder / "app" / name).write_bytes(content)
+            return Path(shutil.make_archive(f"{folder}.out", kind, folder)).read_bytes()
+
+        wide = (log + text).decode("latin-1").replace("\n", "\r\n")
+        variants = {
+            "log": log + text + log, "no newline": b"Crash dump is being written to: /dev/stdout..." + text, "packed log": gzip.compress(log + text, 1),
+            "times": prefixed(lambda n: f"2026-12-30T23:{n // 6000 % 60:02}:{n // 100 % 60:02}.{n * 7919}Z "), "pod": prefixed(lambda n: "[pod/app-7d9f-2/app] "),
+            "compose": prefixed(lambda n: "app-1  | "), "journal": prefixed(lambda n: f"Dec {9 + n // 9000:2} 10:00:{n % 60:02} host app[123]: "),
+            **{kind: archived(kind, {"._erl_crash.dump": b"\0\5\26\7", "erl_crash.dump": text, "notes": log}) for kind in ("tar", "gztar", "zip")}}
+        for name, content in variants.items():
+            with self.subTest(name):
+                dump.write_bytes(content)
+                self.assertEqual([query(name, dump, *more) for name, *more in commands], expected)
+        # The line ends within an atom are changed too, so these are held against the same in one byte for each letter.
+        dump.write_text(wide, "latin-1", newline="")
+        narrow = query("procs", dump)
+        for encoding in ("utf-16-le", "utf-16-be"):
+            dump.write_bytes(("\ufeff" + wide).encode(encoding))
+            self.assertEqual(query("procs", dump), narrow)
+
+        dump.write_bytes(variants["compose"].replace(b"app-1  | =memory\n", b"app-2  | =end\napp-1  | =memory\n"))
+        self.assertRegex(query("why", dump)["warnings"][0], "1 line within the dump had another prefix")
+        dump.write_bytes(archived("zip", {"one": text, "two": text}))
+        self.fails(dump, saying="holds both app/(one|two) and app/(one|two)")
+        dump.write_bytes(archived("tar", {"notes": log}))
+        self.fails(dump, saying="no crash dump or core")
+        packed = gzip.compress(text)
+        dump.write_bytes(packed[:len(packed) // 2])
+        answer = query("why", dump)
+        self.assertEqual((answer["process_count"], answer["source"]["complete"]), (expected[0]["process_count"], False))
+        self.assertIn("cut off", answer["warnings"][0])
+
+    def test_a_missing_middle(self):
+        dump, _ = self.crash(NEWEST, 'Me = self(), spawn(fun() -> put(rows, [{row, N} || N <- lists:seq(1, 300000)]), register(holder, self()),'
+                                     'Me ! ready, timer:sleep(infinity) end), receive ready -> halt("planted") end')
+        text = dump.read_bytes()
+        holes = {"in a heap": (len(text) // 3, len(text) // 3 * 2), "to the binaries": (len(text) // 2, text.index(b"\n=binary:") + 99),
+                 "from the processes": (text.index(b"\n=proc:", text.index(b"\n=proc:") + 9000), text.index(b"\n=port:")), "all between": (text.index(b"\n=ets:"), len(text) // 2)}
+        for name, (start, end) in holes.items():
+            with self.subTest(name):
+                dump.write_bytes(text[:start] + text[end:])
+                answer = query("why", dump)
+                self.assertEqual((answer["source"]["complete"], "missing" in " ".join(answer["warnings"])), (False, True))
+                self.assertRegex(run("why", dump).stdout, "No problems in what could be read")
+                self.assertNotRegex(run("why", dump).stderr, "collecting, exiting or sensitive")
+                for finding in findings(answer):
+                    self.assertRegex(finding["summary"], "at least|could not be looked into")
+        binary = text.index(b"\n=binary:")
+        dump.write_bytes(text[:binary] + text[text.index(b"\n=", text.rindex(b"\n=binary:") + 1):])
+        answer = query("why", dump)
+        self.assertEqual((answer["source"]["complete"], "binaries are missing" in answer["warnings"][0]), (False, True))
+
     def test_no_clean_bill_for_what_is_missing(self):
         dump, _ = self.crash(NEWEST, 'halt("asked to")')
         text = dump.read_bytes()
         dump.write_bytes(text[:text.index(b"=proc:")])
         self.assertRegex(run("why", dump).stdout, "(?s)what is left of it lists 0 processes.*No problems in what could be read")
+        self.assertIn("--check cannot pass", run("why", dump, "--check", status=1).stderr)
 
     def test_cut_off_anywhere(self):
         dump, _ = self.crash(NEWEST, PLANT)
@@ -110,7 +179,7 @@ class Formats(DumpCase):
             with self.subTest(size):
                 dump.write_bytes(text[:size])
                 answer = query("why", dump)
-                self.assertEqual((answer["source"]["complete"], answer["crash"]["slogan"]), (False, "planted"))
+                self.assertEqual((answer["source"]["complete"], answer["crash"]["slogan"]), (False, "[hidden]"))
                 self.assertIn("cut off", answer["warnings"][0])
         dump, _ = self.crash(NEWEST, PLANT, ERL_CRASH_DUMP_BYTES=str(marks[1] + 20000))
         self.assertIn("ERL_CRASH_DUMP_BYTES", query("why", dump)["warnings"][0])

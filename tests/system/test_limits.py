@@ -215,8 +215,9 @@ class Files(Limits):
         self.fails("why", self.file(b"anything", 1 << 40), saying="over the 64.* MiB that a paste may be", **CONFINED)
 
     def test_a_stream_without_end(self):
+        """A crash dump is looked for in its first 256 MiB."""
         with subprocess.Popen(["yes", "{ok,"], stdout=subprocess.PIPE) as endless:
-            self.fails("why", "-", saying="that a paste may be", stdin=endless.stdout, **CONFINED)
+            self.fails("why", "-", saying="that a paste may be", stdin=endless.stdout, **confined(file_bytes=257 * MIB))
             endless.kill()
 
     def test_the_rows_of_a_paste(self):

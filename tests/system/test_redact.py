@@ -158,11 +158,9 @@ class Secrets(RedactCase):
             self.assertEqual([other_cookie in run(*arguments, "--limit", 0, *flags).stdout for flags in ([], ["--show-data"])], [False, True])
         self.check_absent(self.redact(ordinary))
 
-        # Suspended, auth has its state where it is not looked for.
         node.ask("exit(whereis(sink), kill), sys:suspend(auth)")
-        self.assertIn("cookie was not found", run("redact", node.pid, "-o", path).stderr)
-        self.assertEqual(query("proc", path, "auth")["process"]["unread"], "sensitive")
-        self.assertNotIn(other_cookie.encode(), stream(path))
+        self.assertEqual(run("redact", node.pid, "-o", path).stderr, "")
+        self.check_absent(path)
 
     def test_without_distribution_the_cookie_is_only_a_binary(self):
         cookie = text("cookie")

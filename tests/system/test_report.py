@@ -60,7 +60,7 @@ class Nodes(ReportCase):
                    "sums": {f"#/process?pid={quote(facts['pid'])}": facts["process_bytes"]}},
             alone: {"journeys": [journey(["Open the process"], line, *culprit)],
                     "views": views(["verdict", "retained", "processes", "groups", "process"])},
-            dumped: {"journeys": [journey([], "Why it died", "asked for", r"carrier_free \? \?"),
+            dumped: {"journeys": [journey([], "Why it died", r"\[hidden\]", r"carrier_free \? \?"),
                                   journey(["Open the process"], *culprit),
                                   journey(["Tables", "^ac_tab"], r"Binaries \? ", "A crash dump has no rows")],
                      "views": views(NODE_VIEWS)},

@@ -72,6 +72,17 @@ class Sensitive(Case):
             self.fails("export", source, "--process", pid, "--format", "etf", "-o", self.folder / "out", saying="sensitive")
             self.assertFalse((self.folder / "out").exists())
 
+    def test_no_old_copy_survives_in_another_heap(self):
+        """The second process gets the block that the first has just left, and uses little of it."""
+        node = self.node(self.release, ["+S", "1:1"])
+        node.ask("""plant:hold(fun() -> process_flag(sensitive, true), put(key, [plant:secret(old) || _ <- lists:seq(1, 500)]),
+                erlang:garbage_collect(), erase(key), erlang:garbage_collect() end, [{min_heap_size, 20000}]),
+            [spawn_opt(timer, sleep, [infinity], [{min_heap_size, 20000}]) || _ <- lists:seq(1, 4)], ok""")
+        for flags in ([], ["--freeze"]):
+            run("snap", node.pid, "-o", self.folder / "snap", *flags)
+            self.assertEqual(sum(content.count(b"secret-old") for _, _, content in units(self.folder / "snap")), 0)
+            self.check_ledger(query("why", self.folder / "snap"))
+
 
 class Damage(Case):
     def test_cut_or_altered(self):

@@ -67,7 +67,7 @@ static void list_process(struct matching *matching, struct bh_process_row *const
 		change.owner = bh_origin_text(verdict, rows[side]);
 		const char *name =
 			rows[side]->vitals.name
-				? bh_plain_atom(node, verdict->view.style, rows[side]->vitals.name)
+				? bh_plain_name(node, verdict->view.style, rows[side]->vitals.name)
 					  .at
 				: rows[side]->label;
 		change.name = name ? bh_format("%s", name) : NULL;

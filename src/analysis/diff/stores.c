@@ -15,7 +15,7 @@ static void add(struct bh_comparison *rows, enum bh_side side, const char *name,
 
 static const char *atom(struct bh_verdict *verdict, bh_term term)
 {
-	return bh_plain_atom(verdict->source->node, verdict->view.style, term).at;
+	return bh_plain_name(verdict->source->node, verdict->view.style, term).at;
 }
 
 static void list_terms(struct bh_comparison *rows, enum bh_side side, struct bh_verdict *verdict)

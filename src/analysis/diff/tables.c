@@ -31,7 +31,7 @@ static void list_side(struct bh_diff *diff, enum bh_side side, struct bh_compari
 			&inventory->binaries, (struct bh_owner){BH_OF_TABLE, table->index});
 		struct bh_change *change = bh_compare(
 			tables, side, bh_table_key(inventory, table),
-			bh_plain_atom(verdict->source->node, verdict->view.style, table->ets.name)
+			bh_plain_name(verdict->source->node, verdict->view.style, table->ets.name)
 				.at,
 			bh_sum(table->ets.memory_bytes, with_binaries ? binaries->live_bytes : 0),
 			table->ets.row_count);
@@ -75,7 +75,7 @@ static void report(struct bh_diff *diff, const struct family *family, const stru
 			       bh_show_count(family->table_counts[BH_NEW]).text);
 	else
 		bh_text_add(&subject, "table ");
-	bh_put_atom(&subject, verdict->source->node, verdict->view.style, table->ets.name);
+	bh_put_name(&subject, verdict->source->node, verdict->view.style, table->ets.name);
 	int64_t growth = (int64_t)(family->bytes[BH_NEW] - family->bytes[BH_OLD]);
 	BH_AUTO_FREE char *waste =
 		bh_format("the unused parts of the binaries of %s", bh_text_string(&subject));

@@ -17,7 +17,7 @@ void bh_find_code(struct bh_verdict *verdict)
 					  bh_show_size(bytes).text));
 	bh_text line = {0};
 	bh_text_add(&line, "the largest is ");
-	bh_put_atom(&line, verdict->source->node, verdict->view.style, largest->name);
+	bh_put_name(&line, verdict->source->node, verdict->view.style, largest->name);
 	bh_text_printf(&line, ", with %s of code and %s of literals",
 		       bh_show_size(largest->code_bytes).text,
 		       bh_show_size(largest->literal_bytes).text);

@@ -68,7 +68,7 @@ static char *summarise(struct bh_verdict *verdict, const struct family *family)
 		bh_text_printf(&summary, "%s tables like ", bh_show_count(family->count).text);
 	else
 		bh_text_add(&summary, "table ");
-	bh_put_atom(&summary, node, verdict->view.style, family->largest->ets.name);
+	bh_put_name(&summary, node, verdict->view.style, family->largest->ets.name);
 	bh_text_printf(&summary, " %s %s %s in %s", bh_plural(family->count, "has", "have"),
 		       bh_show_count(family->row_count).text,
 		       bh_plural(family->row_count, "row", "rows"),

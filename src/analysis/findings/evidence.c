@@ -31,7 +31,7 @@ void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,
 		   const struct bh_table_row *table)
 {
 	struct bh_bytes name =
-		bh_plain_atom(verdict->source->node, verdict->view.style, table->ets.name);
+		bh_plain_name(verdict->source->node, verdict->view.style, table->ets.name);
 	finding->table = bh_format("%.*s", (int)name.size, name.at);
 	finding->pid = table->ets.owner;
 }

@@ -21,7 +21,7 @@ static void cite_blocks(struct bh_verdict *verdict, struct bh_finding *finding,
 				       : " of driver_alloc");
 	if (group->origin && !bh_atom_is(node, group->origin, "system")) {
 		bh_text_add(&line, ", made by ");
-		bh_put_atom(&line, node, verdict->view.style, group->origin);
+		bh_put_name(&line, node, verdict->view.style, group->origin);
 	} else if (group->origin && is_nif) {
 		bh_text_add(&line, ", on a NIF's own thread: the VM files that under `system`");
 	}
@@ -38,7 +38,7 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 		       bh_plural(row->count, "resource", "resources"), row->name,
 		       row->module ? " of " : "");
 	if (row->module)
-		bh_put_atom(&line, verdict->source->node, verdict->view.style, row->module);
+		bh_put_name(&line, verdict->source->node, verdict->view.style, row->module);
 	bool are_held = row->holders.count && row->unheld_count * 2 < row->count;
 	if (are_held) {
 		bh_text_printf(&line, "; %s %s held by ",

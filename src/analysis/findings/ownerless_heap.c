@@ -126,7 +126,7 @@ void bh_find_ownerless_heaps(struct bh_verdict *verdict)
 		bh_say_blocks(&line, group);
 		if (group->origin) {
 			bh_text_printf(&line, ", tagged %s by ", group->type);
-			bh_put_atom(&line, verdict->source->node, verdict->view.style,
+			bh_put_name(&line, verdict->source->node, verdict->view.style,
 				    group->origin);
 		}
 		BH_PUSH(finding->evidence, bh_text_take(&line));

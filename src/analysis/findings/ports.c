@@ -15,7 +15,7 @@ static void report_driver(struct bh_verdict *verdict, const struct bh_port_row *
 	bh_text line = {0};
 	bh_text_printf(&line, "%s %s %s %s %s waiting to be written",
 		       bh_show_count(row->count).text,
-		       bh_plain_atom(node, verdict->view.style, row->driver).at,
+		       bh_plain_name(node, verdict->view.style, row->driver).at,
 		       bh_plural(row->count, "port", "ports"), bh_plural(row->count, "has", "have"),
 		       bh_show_size(row->queue_bytes).text);
 	struct bh_finding *finding =

@@ -24,7 +24,7 @@ static void cite_timers(struct bh_verdict *verdict, struct bh_finding *finding,
 	if (pid)
 		bh_say_owner(&line, &verdict->inventory, (struct bh_owner){BH_OF_PROCESS, pid});
 	else if (row->name)
-		bh_put_atom(&line, verdict->source->node, verdict->view.style, row->name);
+		bh_put_name(&line, verdict->source->node, verdict->view.style, row->name);
 	if (row->receiver_count == BH_UNKNOWN)
 		bh_text_printf(&line, "%smore receivers than can be counted in --max-memory",
 			       pid || row->name ? " and " : "");

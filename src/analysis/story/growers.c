@@ -73,10 +73,10 @@ static void add_process(struct bh_story *story, const struct bh_grower *grower)
 static void add_table(struct bh_story *story, const struct bh_grower *grower)
 {
 	const struct bh_sampled_table *table = grower->table;
-	struct bh_bytes name = bh_plain_atom(story->source.node, story->style, table->name);
+	struct bh_bytes name = bh_plain_name(story->source.node, story->style, table->name);
 	bh_text summary = {0};
 	bh_text_add(&summary, "table ");
-	bh_put_atom(&summary, story->source.node, story->style, table->name);
+	bh_put_name(&summary, story->source.node, story->style, table->name);
 	bh_say_from_to(&summary, "grew", bh_show_size(grower->first_bytes), grower->was_listed,
 		       bh_show_size(table->memory_bytes));
 	bh_text_printf(&summary, " (%s %s)", bh_show_count(table->row_count).text,

@@ -74,30 +74,35 @@ static struct bh_error *account(struct bh_stores *stores, struct bh_account *res
 	return bh_account_for_all(depot_of(stores), result);
 }
 
-void bh_depot_freed(struct bh_stores *stores, bh_spans *spans)
+// All but its header, and the tag at its end.
+static struct bh_span payload_of(const struct bh_depot *depot, const struct bh_block *block)
+{
+	uint64_t tag_bytes = block->tag ? (1 + depot->vm->release->has_bit_sizes) * BH_WORD : 0;
+	return (struct bh_span){.start = block->span.start + BH_WORD,
+				.size = bh_less(block->span.size, BH_WORD + tag_bytes)};
+}
+
+struct bh_error *bh_depot_leftovers(struct bh_stores *stores, bh_spans *spans)
 {
 	struct bh_depot *depot = depot_of(stores);
-	int heaps = bh_allocator_index(depot, "eheap_alloc");
-	int binaries = bh_allocator_index(depot, "binary_alloc");
-	int temporary = bh_allocator_index(depot, "temp_alloc");
+	BH_TRY(bh_claim_heaps(depot, NULL));
 	struct bh_window window;
 	bh_blocks blocks = {0};
 	bh_window_init(&window, depot->memory, &depot->residency);
 	BH_EACH(carrier, depot->claims.carriers) {
-		if (carrier->allocator != heaps && carrier->allocator != binaries &&
-		    carrier->allocator != temporary)
-			continue;
 		bh_walk_carrier(depot, &window, carrier, &blocks);
 		BH_EACH(block, blocks) {
-			if (block->is_free)
-				BH_PUSH(*spans, (struct bh_span){block->span.start + BH_WORD,
-								 block->span.size - BH_WORD});
+			enum bh_use use =
+				bh_claims_use(&depot->claims, carrier, block->span.start + BH_WORD);
+			if (block->is_free || use == BH_USE_HEAP || use == BH_USE_UNREAD_HEAP)
+				BH_PUSH(*spans, payload_of(depot, block));
 		}
 	}
 	BH_EACH(segment, depot->cached)
 		BH_PUSH(*spans, *segment);
 	bh_window_deinit(&window);
 	free(blocks.at);
+	return NULL;
 }
 
 static void destroy(struct bh_stores *stores)

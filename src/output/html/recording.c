@@ -67,14 +67,14 @@ static json_t *describe_process(const struct bh_json *json, const struct track *
 		json_array_append_new(
 			stack, bh_site_to_json(json->node, json->style, row->stack->frames[i]));
 	return json_pack("{s:s, s:o, s:o, s:o}", "pid", bh_show_pid(json->node, row->pid).text,
-			 "name", bh_atom_to_json(json->node, json->style, row->name), "stack",
+			 "name", bh_name_to_json(json->node, json->style, row->name), "stack",
 			 stack, "message_count", bh_json_number(track->message_count));
 }
 
 static json_t *describe_table(const struct bh_json *json, const struct track *track)
 {
 	const struct bh_sampled_table *row = track->at_peak;
-	return json_pack("{s:o}", "name", bh_atom_to_json(json->node, json->style, row->name));
+	return json_pack("{s:o}", "name", bh_name_to_json(json->node, json->style, row->name));
 }
 
 static json_t *describe_allocator(const struct bh_json *json, const struct track *track)

@@ -58,7 +58,7 @@ void bh_builder_begin(struct bh_builder *builder)
 	builder->handles.count = builder->links.count = builder->objects.count =
 		builder->table.count = 0;
 	builder->roots.count = builder->next_root = builder->late_links.count = 0;
-	builder->lacks_terms = false;
+	builder->lacks_terms = builder->has_hole = false;
 }
 
 void bh_builder_finish(struct bh_builder *builder)

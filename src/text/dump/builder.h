@@ -33,6 +33,7 @@ struct bh_builder {
 	bh_words handles;  // one for each of the process's binaries, or BH_NONE
 	bh_text bytes;     // just decoded
 	struct bh_tally tally;
+	bool has_hole;    // lines of its heap are missing or damaged
 	bool lacks_terms; // a closure's variables, or something unreadable
 
 	BH_VEC(struct bh_built { // where each was in the VM

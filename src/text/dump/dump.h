@@ -79,7 +79,10 @@ struct bh_dump {
 	struct bh_section literals;
 	uint64_t unknown_count; // of sections
 	bool is_cut_off, has_hit_limit;
-	uint64_t cut_at; // the start of the section that the end of the file cuts
+	_Atomic bool lacks_binaries; // that a heap refers to; known as the heaps are read
+	bool has_stray_terms;        // of a process that it does not list
+	bool has_hole;               // whole sections are missing before its end
+	uint64_t cut_at;             // the start of the section that the end of the file cuts
 
 	struct bh_crash crash;
 	char erts[32];

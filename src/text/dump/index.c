@@ -174,7 +174,8 @@ static void close_section(struct filing *filing, uint64_t end)
 		struct bh_dumped_process *process = find_process(filing, header->id);
 		if (process)
 			process->parts[header->kind] = body;
-		dump->unknown_count += !process;
+		dump->has_stray_terms |= !process && header->id;
+		dump->unknown_count += !header->id;
 	} else if (header->kind == BH_SECTION_BINARY) {
 		file_binary(dump, header, body);
 	} else if (header->kind == BH_SECTION_LITERALS) {

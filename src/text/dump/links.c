@@ -2,6 +2,8 @@
 
 #define AHEAD 16 // objects whose slots are prefetched
 #define NEAR 8   // roots that are tried before the table
+#define NEIGHBOURHOOD (4 * BH_KIB)
+#define MOST_LOOKS 16 // at terms that are missing; each goes through the whole heap
 
 static size_t first_slot(const struct bh_builder *builder, bh_addr address)
 {
@@ -60,10 +62,32 @@ bh_term bh_resolve(struct bh_builder *builder, bh_addr address)
 	return number ? builder->objects.at[number - 1].term : builder->dump->unreadable;
 }
 
+// A literal that was not written lies far from the heap. Up to OTP 26, what a slice is of may be
+// left out too. Any other term that is missing was on a line that has been lost.
+static bool is_lost(const struct bh_builder *builder, uint32_t link, bh_addr address)
+{
+	if (link >= BH_SLICE_WHOLE &&
+	    builder->words.at[link - BH_SLICE_WHOLE] == bh_box_header(BH_SLICE, BH_SLICE_WHOLE))
+		return false;
+	BH_EACH(object, builder->objects) {
+		if (object->address + NEIGHBOURHOOD - address < 2 * NEIGHBOURHOOD)
+			return true;
+	}
+	return false;
+}
+
 void bh_link_rest(struct bh_builder *builder)
 {
+	const struct bh_dump *dump = builder->dump;
+	unsigned looks = dump->is_base64 && !dump->node.is_32_bit ? MOST_LOOKS : 0;
 	BH_EACH(link, builder->links)
 		BH_PUSH(builder->late_links, *link);
-	BH_EACH(link, builder->late_links)
-		builder->words.at[*link] = bh_resolve(builder, builder->words.at[*link]);
+	BH_EACH(link, builder->late_links) {
+		bh_addr address = builder->words.at[*link];
+		builder->words.at[*link] = bh_resolve(builder, address);
+		if (builder->words.at[*link] == dump->unreadable && looks && !builder->has_hole) {
+			builder->has_hole = is_lost(builder, *link, address);
+			looks--;
+		}
+	}
 }

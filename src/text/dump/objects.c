@@ -181,7 +181,10 @@ static bh_term take_binary(struct bh_builder *builder, struct bh_reel *text)
 	if ((form != 'c' && form != 's') || !bh_eat(text, ":"))
 		return BH_NONE;
 	uint64_t size = bh_take_hex(text);
-	if (form == 'c' || bh_map_get(&builder->dump->binary_index, address))
+	bool is_written = bh_map_get(&builder->dump->binary_index, address);
+	if (form == 'c' && !is_written && builder->dump->is_base64)
+		builder->dump->lacks_binaries = true;
+	if (form == 'c' || is_written)
 		return bh_build_view(builder, address, offset, size, form == 'c');
 	size_t at = add_slice(builder, offset, size, address);
 	BH_PUSH(builder->links, (uint32_t)(at + BH_SLICE_WHOLE));
@@ -271,7 +274,7 @@ void bh_build_lines(struct bh_builder *builder, struct bh_reel *rest, const char
 		bh_place_object(builder, (struct bh_built){address, term ? term : dump->unreadable},
 				link);
 		if (!term) {
-			builder->lacks_terms = true;
+			builder->lacks_terms = builder->has_hole = true;
 			dump->skipped_count++;
 		}
 		if (!bh_eat(&text, "\n"))

@@ -1,11 +1,11 @@
 #include "text/dump/open.h"
 
-#include "model/servers.h"
 #include "text/dump/heap.h"
 #include "text/dump/steps.h"
 
 #define FIRST_LINE "=erl_crash_dump:"
 #define FIRST_LINE_TO_R8 "<Erlang crash dump>"
+#define FIRST_WITH_LITERALS 21 // the release
 #define LONGEST_PREAMBLE (16 * BH_KIB)
 
 // A byte order mark, a prompt or empty lines may come first. NULL if the line is not there.
@@ -37,17 +37,25 @@ bool bh_dump_recognise(struct bh_bytes start)
 	return find_line(start, FIRST_LINE) || find_line(start, FIRST_LINE_TO_R8);
 }
 
-static void find_cookie(struct bh_dump *dump)
+bool bh_mentions_dump(struct bh_bytes bytes)
 {
-	bh_term auth = bh_intern_atom(&dump->symbols, NULL, bh_bytes_of("auth"));
-	BH_EACH(dumped, dump->processes) {
-		if (dumped->vitals.name != auth)
-			continue;
-		struct bh_builder *builder = bh_builder_create(dump);
-		bh_note_cookie(bh_dump_load(builder, dumped, 1));
-		bh_builder_destroy(builder);
-		return;
+	return memmem(bytes.at, bytes.size, BH_DUMP_MARK, sizeof(BH_DUMP_MARK) - 1) ||
+	       memmem(bytes.at, bytes.size, BH_WIDE_DUMP_MARK, sizeof(BH_WIDE_DUMP_MARK) - 1);
+}
+
+// A VM that has written its allocators goes on to its modules, and from OTP 21 to its literals.
+static void look_for_hole(struct bh_dump *dump)
+{
+	bool has_modules = bh_dump_has_section(dump, BH_SECTION_MODULE);
+	bool lacks_summaries = dump->has_stray_terms;
+	if (!dump->is_cut_off && bh_dump_has_section(dump, BH_SECTION_ALLOCATOR)) {
+		lacks_summaries |= !has_modules;
+		dump->has_hole = dump->node.release >= FIRST_WITH_LITERALS && !dump->literals.start;
 	}
+	dump->has_hole |= lacks_summaries;
+	dump->crash.has_all_summaries =
+		!lacks_summaries && (!dump->is_cut_off || has_modules ||
+				     bh_dump_has_section(dump, BH_SECTION_OWN_NODE));
 }
 
 struct bh_error *bh_dump_init(struct bh_dump *dump, struct bh_bytes text, bool is_mapped,
@@ -56,6 +64,8 @@ struct bh_error *bh_dump_init(struct bh_dump *dump, struct bh_bytes text, bool i
 	const char *start = find_line(text, FIRST_LINE);
 	*dump = (struct bh_dump){
 		.text = {start, text.at + text.size}, .is_mapped = is_mapped, .jobs = jobs};
+	if (!start && !find_line(text, FIRST_LINE_TO_R8))
+		return bh_error_create(BH_FAILED, "it changed while it was read");
 	if (!start)
 		return bh_error_create(BH_FAILED,
 				       "it is a crash dump in the format of OTP R8 or older, which "
@@ -67,13 +77,10 @@ struct bh_error *bh_dump_init(struct bh_dump *dump, struct bh_bytes text, bool i
 	bh_symbols_init(&dump->symbols);
 	BH_TRY(bh_dump_index(dump));
 	BH_TRY(bh_dump_read_head(dump));
-	dump->crash.has_all_summaries = !dump->is_cut_off ||
-					bh_dump_has_section(dump, BH_SECTION_OWN_NODE) ||
-					bh_dump_has_section(dump, BH_SECTION_MODULE);
+	look_for_hole(dump);
 	bh_dump_init_node(dump);
 	bh_dump_read_summaries(dump);
 	bh_dump_load_literals(dump);
-	find_cookie(dump);
 	return NULL;
 }
 

@@ -149,6 +149,8 @@ struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dump
 	}
 	free(entries.at);
 	builder->dump->processes.at[dumped->vitals.handle].tally = builder->tally;
+	if (builder->has_hole)
+		process->vitals.gap = BH_GAP_PARTIAL;
 	find_initial_call(builder);
 	judge_roots(builder, dumped);
 	process->vitals.binary_bytes = 0;

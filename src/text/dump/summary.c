@@ -99,7 +99,7 @@ static enum bh_gap gap_of(const struct bh_dump *dump, const struct bh_dumped_pro
 	if (process->vitals.status == BH_COLLECTING || process->vitals.status == BH_EXITING)
 		return BH_GAP_LEFT_OUT;
 	bool are_heaps_over = dump->literals.start || dump->binaries.count;
-	if (dump->is_cut_off && !are_heaps_over)
+	if (dump->has_hole || (dump->is_cut_off && !are_heaps_over))
 		return BH_GAP_CUT_OFF;
 	// Old releases write nothing for an empty stack.
 	return dump->is_base64 ? BH_GAP_LEFT_OUT : BH_WHOLE;
