@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 #define MOST_PRINTS 32
-#define BINARY_END 512
+#define BINARY_END (BH_HASHED_BYTES / 2)
 
 struct frame {
 	const bh_term *next;

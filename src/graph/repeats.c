@@ -1,6 +1,7 @@
 #include "graph/repeats.h"
 
 #include "graph/fingerprint.h"
+#include "graph/lookalikes.h"
 
 struct tally {
 	uint64_t count, distinct_count, bytes, repeated_bytes;
@@ -11,6 +12,7 @@ struct finder {
 	struct bh_process *process;
 	uint64_t *hashes; // at the first word of each term that is finished
 	struct bh_map seen;
+	struct bh_lookalikes lookalikes;
 	BH_VEC(struct tally) tallies; // for each holder: its terms, then the keys of its maps
 };
 
@@ -29,7 +31,8 @@ static uint64_t hash_term(struct finder *finder, struct bh_object object)
 	if (bh_is_binary(object.kind))
 		return bh_open_bits(finder->process, &object, &bits) &&
 				       bh_hash_bits(finder->process, &bits, &hash)
-			       ? hash
+			       ? bh_lookalikes_hash(&finder->lookalikes, finder->process, &bits,
+						    hash)
 			       : object.term;
 	// The walk tells of a run of cells only once.
 	while (object.kind == BH_CONS) {
@@ -86,10 +89,23 @@ static void add_repeat(struct bh_graph *graph, size_t index, const struct tally 
 				   tally->distinct_count, tally->repeated_bytes});
 }
 
+static void note_lookalikes(struct finder *finder, const struct bh_marks *marks)
+{
+	BH_EACH(term, marks->binary_terms) {
+		struct bh_object object = bh_open(finder->process, *term);
+		struct bh_bits bits;
+		uint64_t hash = 0;
+		if (bh_open_bits(finder->process, &object, &bits) &&
+		    bits.size > 8 * BH_HASHED_BYTES && bh_hash_bits(finder->process, &bits, &hash))
+			bh_lookalikes_note(&finder->lookalikes, &bits, hash);
+	}
+}
+
 void bh_find_repeats(struct bh_marks *marks, struct bh_style style, bh_repeats *repeats)
 {
 	struct finder finder = {marks->process, bh_alloc(marks->process->area_words, BH_WORD)};
 	struct bh_graph graph;
+	note_lookalikes(&finder, marks);
 	bh_graph_init(&graph, marks, style);
 	bh_graph_walk(&graph, observe, &finder);
 	// A holder comes after its parent, and the keys of a map after the map.
@@ -105,6 +121,7 @@ void bh_find_repeats(struct bh_marks *marks, struct bh_style style, bh_repeats *
 	}
 	bh_graph_deinit(&graph);
 	bh_map_deinit(&finder.seen);
+	bh_lookalikes_deinit(&finder.lookalikes);
 	free(finder.hashes);
 	free(finder.tallies.at);
 }

@@ -30,14 +30,15 @@ static uint64_t *slot_of_whole(const struct bh_binary_hashes *hashes,
 		       : NULL;
 }
 
-uint64_t bh_binary_hash(const struct bh_binary_hashes *hashes, struct bh_process *process,
-			bh_term term, const struct bh_bits *bits)
+uint64_t bh_binary_hash(struct bh_binary_hashes *hashes, struct bh_process *process, bh_term term,
+			const struct bh_bits *bits)
 {
 	if (!bits->binary)
 		return read_hash(process, bits);
 	const uint64_t *whole = slot_of_whole(hashes, process, bits);
 	uint64_t hash = whole ? *whole : bh_map_get(&hashes->of_parts, term);
-	return hash ? hash : read_hash(process, bits);
+	return bh_lookalikes_hash(&hashes->lookalikes, process, bits,
+				  hash ? hash : read_hash(process, bits));
 }
 
 // From the header of its binary to its last byte.
@@ -97,8 +98,9 @@ void bh_binary_hashes_init(struct bh_binary_hashes *hashes, struct bh_marks *mar
 		for (; place < next; place++) {
 			open_place(process, place, &bits);
 			uint64_t *whole = slot_of_whole(hashes, process, &bits);
-			*(whole ? whole : bh_map_at(&hashes->of_parts, place->term)) =
-				read_hash(process, &bits);
+			uint64_t hash = read_hash(process, &bits);
+			*(whole ? whole : bh_map_at(&hashes->of_parts, place->term)) = hash;
+			bh_lookalikes_note(&hashes->lookalikes, &bits, hash);
 		}
 	}
 	process->binary_contents = process->binary_headers = NULL;
@@ -109,5 +111,6 @@ void bh_binary_hashes_deinit(struct bh_binary_hashes *hashes)
 {
 	free(hashes->of_wholes);
 	bh_map_deinit(&hashes->of_parts);
+	bh_lookalikes_deinit(&hashes->lookalikes);
 	*hashes = (struct bh_binary_hashes){0};
 }
