@@ -22,6 +22,24 @@ static bool skip_empty_lines(struct bh_reel *text)
 }
 
 // Up to OTP 22 a frame's return address comes before its slots, and later after them.
+// The program counter of a running process is where it was when it last began to run. That is no
+// frame of its own if the stack has the same function.
+static void drop_stale_frame(struct bh_process *process)
+{
+	struct bh_frame *first = process->frames.at;
+	if (process->vitals.status != BH_RUNNING || !process->frames.count || first->slot_count ||
+	    !first->site)
+		return;
+	for (size_t i = 1; i < process->frames.count; i++) {
+		const struct bh_site *site = first[i].site;
+		if (site && site->module == first->site->module &&
+		    site->function == first->site->function && site->arity == first->site->arity) {
+			memmove(first, first + 1, --process->frames.count * sizeof(*first));
+			return;
+		}
+	}
+}
+
 static void read_stack(struct bh_builder *builder, const struct bh_dumped_process *dumped)
 {
 	struct bh_dump *dump = builder->dump;
@@ -54,6 +72,7 @@ static void read_stack(struct bh_builder *builder, const struct bh_dumped_proces
 	while (process->frames.count && !BH_LAST(process->frames).site &&
 	       !BH_LAST(process->frames).slot_count)
 		process->frames.count--;
+	drop_stale_frame(process);
 	size_t used = 0;
 	BH_EACH(frame, process->frames) {
 		frame->slots = frame->slot_count ? builder->slots.at + used : NULL;
