@@ -139,7 +139,7 @@ struct bh_error *bh_census_init(struct bh_census *census, struct bh_source *sour
 					bh_max(LEAST_ROWS, bh_budget_bytes() / ROWS_SHARE / jobs /
 								   sizeof(struct bh_process_row))};
 	// The ledger of a crash dump is made from each process's row.
-	bool may_add_up = plan->may_add_up && !source->crash;
+	bool may_add_up = plan->may_add_up && bh_source_has(source, BH_HAS_HEAPS);
 	for (unsigned i = 0; i < jobs; i++)
 		parts[i] = (struct part){.census = {.ranked_count = SIZE_MAX},
 					 .next_look = may_add_up ? survey.least_rows : SIZE_MAX};

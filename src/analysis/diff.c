@@ -12,7 +12,8 @@ struct bh_source *bh_side_source(const struct bh_diff *diff, enum bh_side side)
 
 bool bh_has_one_dump(const struct bh_diff *diff)
 {
-	return !bh_side_source(diff, BH_OLD)->crash != !bh_side_source(diff, BH_NEW)->crash;
+	return bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_HEAPS) !=
+	       bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_HEAPS);
 }
 
 bool bh_lists_all(const struct bh_diff *diff, enum bh_side side, enum bh_owner_kind kind)
@@ -46,12 +47,11 @@ struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
 	*side = (struct bh_verdict){source, {style}};
 	if (source->paste)
 		return NULL;
-	// A shared binary goes to one of its holders only where all of them are known.
 	return bh_verdict_init(
 		side, source,
 		&(struct bh_verdict_plan){{{{style, DETAIL_ROWS, DETAIL_DEPTH}}},
 					  DETAIL_SHARE,
-					  .only_processes = other->facts.is_one_process});
+					  .only_processes = !bh_source_has(other, BH_HAS_NODE)});
 }
 
 #define LISTS(diff)                                                                                \

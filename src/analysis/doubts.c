@@ -2,8 +2,25 @@
 
 #include "analysis/owners.h"
 
+static void warn_of_cut_lists(struct bh_inventory *inventory)
+{
+	BH_EACH(table, inventory->tables) {
+		if (!table->contents || !table->contents->is_cut_short)
+			continue;
+		BH_AUTO_TEXT bh_text name = {0};
+		bh_say_owner(&name, inventory,
+			     (struct bh_owner){.kind = BH_OF_TABLE, .id = table->index});
+		bh_source_warn(
+			inventory->source,
+			bh_format("%s has too many different shapes or paths to list them all, so "
+				  "its lists may lack large ones; its size is whole",
+				  bh_text_string(&name)));
+	}
+}
+
 void bh_inventory_warn_of_estimates(struct bh_inventory *inventory, bool for_binaries)
 {
+	warn_of_cut_lists(inventory);
 	BH_AUTO_TEXT bh_text names = {0};
 	uint64_t count = 0;
 	BH_EACH(table, inventory->tables) {
@@ -26,7 +43,7 @@ void bh_inventory_warn_of_timers(struct bh_inventory *inventory)
 {
 	// A crash dump's are an estimate for another reason.
 	if (inventory->stores && inventory->stores->are_timers_estimate &&
-	    !inventory->source->crash)
+	    bh_source_has(inventory->source, BH_HAS_STORED_TERMS))
 		bh_source_warn(inventory->source,
 			       bh_format("timers changed while they were read, so some may be "
 					 "missing; --freeze reads the node at one instant"));
@@ -34,7 +51,7 @@ void bh_inventory_warn_of_timers(struct bh_inventory *inventory)
 
 void bh_inventory_warn_of_unwritten(struct bh_inventory *inventory)
 {
-	const struct bh_crash *crash = inventory->source->crash;
+	const struct bh_crash *crash = bh_source_crash(inventory->source);
 	if (crash)
 		bh_source_warn(
 			inventory->source,

@@ -20,10 +20,8 @@ static uint64_t given_bytes(const struct bh_binary_sum *sum)
 
 static struct bh_chosen_process measure(struct bh_process_row *row, uint64_t group)
 {
-	// A snapshot of one process has no binaries to join.
-	struct bh_binary_sum alone = {.live_bytes = row->own_binary_bytes,
-				      .queued_bytes = row->backlog_binary_bytes};
-	const struct bh_binary_sum *sum = row->binaries ? row->binaries : &alone;
+	static const struct bh_binary_sum none;
+	const struct bh_binary_sum *sum = row->binaries ? row->binaries : &none;
 	return (struct bh_chosen_process){bh_least_bytes(&row->vitals) + given_bytes(sum),
 					  sum->live_bytes + sum->queued_bytes, row, group};
 }
@@ -80,7 +78,7 @@ static void choose_processes(struct bh_excerpt *excerpt)
 			continue;
 		// Another look at a busy process could cost the node a pause.
 		if (!row->detail && (is_accused || leads_group || row->vitals.name) &&
-		    (bh_is_idle(row) || strcmp(verdict->source->kind, "live") != 0) &&
+		    (bh_is_idle(row) || !bh_source_has(verdict->source, BH_HAS_PRESENT)) &&
 		    looks++ < bh_budget_scale(SECOND_LOOKS)) {
 			bh_detail_of(verdict, row);
 			entry->detail_rows = FEWEST_ROWS;
@@ -108,7 +106,7 @@ static void choose_tables(struct bh_excerpt *excerpt)
 		if (rank >= bh_room(bh_budget_scale(LARGEST_TABLES), excerpt->limit))
 			continue;
 		if (rank < bh_budget_scale(SECOND_LOOKS) && row->ets.row_count &&
-		    !inventory->source->crash)
+		    bh_source_has(inventory->source, BH_HAS_STORED_TERMS))
 			bh_inventory_contents(inventory, row);
 		uint64_t binary_bytes = given_bytes(bh_binaries_of(
 			&inventory->binaries, (struct bh_owner){BH_OF_TABLE, row->index}));

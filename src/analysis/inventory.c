@@ -162,7 +162,7 @@ static void list_tables(struct reading *reading, const bh_owners *owners)
 		row.certainty = row.ets.is_estimate ? "inferred" : "measured";
 		row.total_bytes = row.ets.memory_bytes + row.binary_bytes;
 		row.unclaimed_bytes = row.ets.memory_bytes + binaries->live_bytes;
-		if (inventory->source->crash)
+		if (!bh_source_has(inventory->source, BH_HAS_STORED_TERMS))
 			row.binary_bytes = BH_UNKNOWN;
 		if (row.contents)
 			bh_contents_finish(row.contents);
@@ -227,7 +227,7 @@ static struct bh_error *read_all(struct reading *reading, bh_owners *owners)
 
 static void count_crash(struct bh_inventory *inventory)
 {
-	const struct bh_crash *crash = inventory->source->crash;
+	const struct bh_crash *crash = bh_source_crash(inventory->source);
 	uint64_t timer_bytes = 0;
 	uint64_t term_bytes = 0;
 	BH_EACH(row, inventory->stock.timers)
@@ -255,18 +255,46 @@ static void finish(struct reading *reading)
 	BH_SORT_DOWN(inventory->account.pins, free_bytes);
 	bh_stock_finish(&inventory->stock, inventory->source->node, inventory->stores,
 			&inventory->account, &inventory->binaries);
-	if (inventory->source->crash)
+	if (bh_source_crash(inventory->source))
 		count_crash(inventory);
 	else
 		bh_ledger_init(&inventory->ledger, &inventory->account, reading->heaps[0]);
+}
+
+static void add_alone(void *context, struct bh_marks *marks, const struct bh_process_row *row,
+		      unsigned worker)
+{
+	struct bh_inventory *inventory = context;
+	bh_binaries_add(&inventory->binaries, marks, worker);
+	if (inventory->plan.census.also)
+		inventory->plan.census.also(inventory->plan.census.context, marks, row, worker);
+}
+
+// Reference counts tell which binaries the process has to itself. The others stay in doubt.
+static struct bh_error *read_alone(struct bh_inventory *inventory)
+{
+	struct bh_census_plan plan = inventory->plan.census;
+	plan.also = add_alone;
+	plan.context = inventory;
+	bh_binaries_init(&inventory->binaries, &(struct bh_binary_plan){.style = plan.view.style},
+			 inventory->source->options.jobs);
+	BH_TRY(bh_census_init(&inventory->census, inventory->source, &plan));
+	bh_binaries_join(&inventory->binaries);
+	BH_EACH_ROW(row, &inventory->census) {
+		if (bh_known(row->vitals.binary_bytes) && bh_has_terms(&row->vitals))
+			row->binaries = bh_binaries_of(
+				&inventory->binaries,
+				(struct bh_owner){.kind = BH_OF_PROCESS, .id = row->vitals.pid});
+	}
+	return NULL;
 }
 
 struct bh_error *bh_inventory_init(struct bh_inventory *inventory, struct bh_source *source,
 				   const struct bh_inventory_plan *plan, bool may_lack_stores)
 {
 	*inventory = (struct bh_inventory){source, *plan, .taken_ns = bh_now_ns()};
-	if (source->facts.is_one_process && may_lack_stores)
-		return bh_census_init(&inventory->census, source, &plan->census);
+	if (!bh_source_has(source, BH_HAS_NODE) && may_lack_stores)
+		return read_alone(inventory);
 	BH_TRY(bh_source_open_stores(source, !plan->only_tables));
 	inventory->stores = source->stores;
 	const struct bh_view *view = &plan->census.view;

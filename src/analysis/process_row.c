@@ -40,12 +40,22 @@ static void measure_terms(struct bh_process_row *row, const struct bh_process *p
 		row->backlog_bytes += message->overhead_bytes;
 	BH_EACH(message, process->encoded)
 		row->backlog_bytes += message->decoded_bytes;
-	row->own_binary_bytes = marks->roots.binary_bytes;
-	row->backlog_binary_bytes = marks->mailbox.binary_bytes;
+	row->sole_binary_bytes = row->own_binary_bytes = marks->roots.binary_bytes;
+	row->sole_backlog_binary_bytes = row->backlog_binary_bytes = marks->mailbox.binary_bytes;
 	if (!process->vitals.has_hidden_roots && !marks->roots.faults)
 		row->live_bytes = row->reached_bytes;
 	if (process->vitals.gap == BH_WHOLE && !marks->mailbox.faults)
 		row->mailbox_bytes = row->backlog_bytes;
+}
+
+// A dump lacks the binaries that no written term reaches, and the virtual heaps show when it does.
+static bool lacks_binaries(const struct bh_vitals *vitals)
+{
+	const struct bh_tally *tally = vitals->tally;
+	return vitals->gap == BH_GAP_PARTIAL ||
+	       (tally && bh_has_terms(vitals) &&
+		(tally->has_orphan_slices ||
+		 bh_known(tally->binary_bytes) > 2 * tally->handle_bytes));
 }
 
 void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
@@ -64,7 +74,7 @@ void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
 		.live_bytes = BH_UNKNOWN,
 		.mailbox_bytes = vitals->message_count ? BH_UNKNOWN : 0,
 		.message_count = is_partial ? BH_UNKNOWN : vitals->message_count,
-		.binary_bytes = vitals->gap == BH_GAP_PARTIAL ? BH_UNKNOWN : vitals->binary_bytes,
+		.binary_bytes = lacks_binaries(vitals) ? BH_UNKNOWN : vitals->binary_bytes,
 		.link_count = is_partial ? BH_UNKNOWN : vitals->ties.counts[BH_LINK],
 		.monitor_count = is_partial ? BH_UNKNOWN : vitals->ties.counts[BH_MONITORING],
 		.monitored_by_count = is_partial ? BH_UNKNOWN : vitals->ties.counts[BH_MONITORED],

@@ -20,7 +20,9 @@ struct bh_process_row {
 	// Lower bounds, which are known even when those above are not.
 	uint64_t reached_bytes;                          // by the roots, on the heap
 	uint64_t backlog_bytes;                          // the messages
-	uint64_t own_binary_bytes, backlog_binary_bytes; // binaries that only those two hold
+	uint64_t own_binary_bytes, backlog_binary_bytes; // binaries that go to those two
+	// Those that nothing else refers to, which a process knows without the rest of its node.
+	uint64_t sole_binary_bytes, sole_backlog_binary_bytes;
 
 	const struct bh_binary_sum *binaries; // if they were joined across the node
 	struct bh_detail *detail;             // or NULL

@@ -209,7 +209,8 @@ static void add_stores(struct bh_retention *retention, struct bh_inventory *inve
 	BH_EACH(table, inventory->tables) {
 		const struct bh_owner_share *share = share_of_table(retention, table->index);
 		uint64_t bytes = bh_less(table->ets.memory_bytes, share->heap_bytes);
-		const char *name = retention->source->crash   ? "rows that a dump lacks"
+		const char *name = !bh_source_has(retention->source, BH_HAS_STORED_TERMS)
+					   ? "rows that a dump lacks"
 				   : table->ets.is_compressed ? "compressed rows"
 							      : "index and row headers";
 		add(retention, share->place, (struct bh_retainer){0, name, 0, bytes, bytes});

@@ -21,6 +21,14 @@ static size_t most_kinds(void)
 	return bh_min(MOST_KINDS, bh_budget_bytes() / BUDGET_PER_KIND + 1);
 }
 
+// For another entry in a list of `count`. The caller has the lock.
+static bool has_room(struct bh_contents *contents, size_t count)
+{
+	bool is_full = count >= most_kinds();
+	contents->is_cut_short |= is_full;
+	return !is_full;
+}
+
 struct bh_contents *bh_contents_create(const struct bh_ets *table, const struct bh_view *view)
 {
 	struct bh_contents *contents = bh_alloc(1, sizeof(*contents));
@@ -124,7 +132,7 @@ static void add_row_shapes(struct bh_contents *contents, struct bh_process *part
 	BH_EACH(kind, kinds) {
 		struct bh_row_shape *known =
 			FIND(&contents->row_shape_index, kind->shape, contents->row_shapes);
-		if (!known && contents->row_shapes.count < most_kinds()) {
+		if (!known && has_room(contents, contents->row_shapes.count)) {
 			BH_PUSH(contents->row_shapes, *kind);
 			continue;
 		}
@@ -203,7 +211,7 @@ static void add_detail(struct bh_contents *contents, struct bh_detail *more)
 		if (known) {
 			known->count += holder->count;
 			known->retained_bytes += holder->retained_bytes;
-		} else if (detail->holders.count < most_kinds()) {
+		} else if (has_room(contents, detail->holders.count)) {
 			BH_PUSH(detail->holders, *holder);
 			*holder = (struct bh_holder_row){0};
 		}
@@ -215,7 +223,7 @@ static void add_detail(struct bh_contents *contents, struct bh_detail *more)
 			known->count += shape->count;
 			known->shallow_bytes += shape->shallow_bytes;
 			known->retained_bytes += shape->retained_bytes;
-		} else if (detail->shapes.count < most_kinds()) {
+		} else if (has_room(contents, detail->shapes.count)) {
 			BH_PUSH(detail->shapes, *shape);
 			shape->shape = NULL;
 		}
@@ -233,7 +241,7 @@ static void add_repeats(struct bh_contents *contents, bh_repeats *more)
 			known->distinct_count =
 				bh_max(known->distinct_count, repeat->distinct_count);
 			known->repeated_bytes += repeat->repeated_bytes;
-		} else if (contents->repeats.count < most_kinds()) {
+		} else if (has_room(contents, contents->repeats.count)) {
 			BH_PUSH(contents->repeats, *repeat);
 			*repeat = (struct bh_repeat){0};
 		}

@@ -28,8 +28,7 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 {
 	*verdict = (struct bh_verdict){source, plan->inventory.census.view};
 	// A core's size is known once its pages have been listed.
-	if (source->facts.rss_bytes == BH_UNKNOWN && !source->crash &&
-	    !source->facts.is_one_process)
+	if (source->facts.rss_bytes == BH_UNKNOWN && bh_source_has(source, BH_HAS_BLOCKS))
 		BH_TRY(bh_source_open_stores(source, true));
 	uint64_t size_bytes = source->facts.rss_bytes == BH_UNKNOWN ? source->facts.total_bytes
 								    : source->facts.rss_bytes;
@@ -45,6 +44,7 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 void bh_verdict_deinit(struct bh_verdict *verdict)
 {
 	bh_findings_deinit(&verdict->findings);
+	free((void *)verdict->unjudged.at);
 	bh_death_deinit(&verdict->death);
 	bh_groups_deinit(&verdict->groups);
 	bh_sizes_deinit(&verdict->now);

@@ -22,6 +22,7 @@ struct bh_verdict {
 	unsigned wait_count;  // for second looks
 	bh_findings findings; // problems first, then by size
 	uint64_t problem_count;
+	BH_VEC(const char *) unjudged; // kinds of finding, for which the source lacks the facts
 };
 
 // The first of two readings, for `before`.

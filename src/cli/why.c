@@ -34,6 +34,7 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 	if (verdict->inventory.stores)
 		bh_json_ledger(&json, &verdict->inventory);
 	BH_JSON_ROWS(&json, "findings", bh_finding_columns, verdict->findings, call->limit);
+	bh_json_words(&json, "unjudged", verdict->unjudged.at, verdict->unjudged.count);
 	bh_json_end(&json);
 }
 

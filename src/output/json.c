@@ -58,7 +58,8 @@ static void begin(struct bh_json *json, const bh_strings *warnings, json_t *sour
 void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source,
 		   struct bh_style style)
 {
-	*json = (struct bh_json){out, source ? source->node : NULL, style, source && source->crash};
+	*json = (struct bh_json){out, source ? source->node : NULL, style,
+				 source && bh_source_crash(source)};
 	begin(json, source ? &source->warnings : &(bh_strings){0},
 	      source ? bh_json_source(json, source) : json_null());
 }
@@ -84,6 +85,14 @@ void bh_json_list(struct bh_json *json, const char *key, size_t count, bh_json_m
 		write_value(json->out, make(json, context, i));
 	}
 	fputc(']', json->out);
+}
+
+void bh_json_words(struct bh_json *json, const char *key, const char *const *words, size_t count)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(list, json_string(words[i]));
+	bh_json_value(json, key, list);
 }
 
 struct rows {

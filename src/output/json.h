@@ -20,6 +20,7 @@ void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *sour
 		   struct bh_style style);
 void bh_json_begin_sourceless(struct bh_json *json, FILE *out, const bh_strings *warnings);
 void bh_json_value(struct bh_json *json, const char *key, json_t *value); // takes it
+void bh_json_words(struct bh_json *json, const char *key, const char *const *words, size_t count);
 json_t *bh_json_number(uint64_t number);
 json_t *bh_json_row(const struct bh_json *json, const struct bh_column *columns, const void *row);
 json_t *bh_json_source(const struct bh_json *json, const struct bh_source *source);

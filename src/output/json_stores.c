@@ -16,7 +16,7 @@ void bh_json_ledger(struct bh_json *json, const struct bh_inventory *inventory)
 {
 	const struct bh_ledger *ledger = &inventory->ledger;
 	bh_json_value(json, "total_bytes", bh_json_number(ledger->total_bytes));
-	if (inventory->source->crash)
+	if (bh_source_crash(inventory->source))
 		bh_json_value(json, "process_gap",
 			      bh_json_row(json, bh_gap_columns, &inventory->gap));
 	bh_json_value(json, "vm", bh_json_row(json, bh_vm_columns, &inventory->account.vm));

@@ -25,8 +25,9 @@ const char *bh_line_meaning(const struct bh_source *source, enum bh_line line)
 		[BH_CACHED_SEGMENTS] = "freed, and kept for reuse",
 		[BH_TORN] = "changed while read, or unread",
 	};
-	return source->crash && line == BH_TORN ? "heap that the dump does not show"
-						: meanings[line];
+	return !bh_source_has(source, BH_HAS_BLOCKS) && line == BH_TORN
+		       ? "heap that the dump does not show"
+		       : meanings[line];
 }
 
 static void add_share(struct bh_table *table, double share)
@@ -49,7 +50,7 @@ static int compare_lines(const void *a, const void *b, void *ledger)
 void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_ledger *ledger)
 {
 	bh_text_printf(out, "%s %s", bh_show_size(ledger->total_bytes).text,
-		       source->crash                           ? "counted by the VM"
+		       !bh_source_has(source, BH_HAS_BLOCKS)   ? "counted by the VM"
 		       : source->facts.rss_bytes == BH_UNKNOWN ? "in the core"
 							       : "resident");
 }
@@ -68,7 +69,9 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 	qsort_r(order, BH_LINES, sizeof(*order), compare_lines, (void *)ledger);
 	for (const enum bh_line *line = order; line < order + BH_LINES; line++) {
 		const struct bh_ledger_row *row = &ledger->rows[*line];
-		if (!(report->source->crash ? bh_known(row->bytes) : row->bytes) && !in_full)
+		if (!(!bh_source_has(report->source, BH_HAS_BLOCKS) ? bh_known(row->bytes)
+								    : row->bytes) &&
+		    !in_full)
 			continue;
 		bh_table_cell(&table, row->name);
 		bh_table_size(&table, row->bytes);
@@ -94,7 +97,7 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 				      : "");
 	bh_table_print(&table, &report->page);
 
-	if (in_full && !report->source->crash)
+	if (in_full && bh_source_has(report->source, BH_HAS_BLOCKS))
 		bh_report_section(report, "Where the lines lie");
 	for (const enum bh_line *line = order; in_full && line < order + BH_LINES; line++) {
 		BH_AUTO_FREE char *lead = bh_format("  %-18s", ledger->rows[*line].name);

@@ -23,17 +23,17 @@ void bh_report_heading(const struct bh_report *report)
 	if (bh_is_distributed(source->node))
 		bh_text_printf(&line, "%s, ",
 			       bh_plain_name(source->node, report->style, source->node->name).at);
-	if (source->crash) {
+	if (bh_source_crash(source)) {
 		bh_page_line(&report->page, BH_DIM, "%sOTP %u, %scrash dump of %s",
 			     bh_text_string(&line), source->node->release, redacted,
-			     source->crash->date);
+			     bh_source_crash(source)->date);
 		return;
 	}
 	bh_text_printf(&line, "pid %d, OTP %u", (int)facts->os_pid, source->node->release);
 	char date[32];
 	struct tm parts;
 	time_t taken_at = (time_t)facts->taken_at;
-	if (strcmp(source->kind, "live") != 0 && gmtime_r(&taken_at, &parts) &&
+	if (!bh_source_has(source, BH_HAS_PRESENT) && gmtime_r(&taken_at, &parts) &&
 	    strftime(date, sizeof(date), "%Y-%m-%d %H:%M:%S", &parts))
 		bh_text_printf(&line, ", %s%s of %s UTC", redacted, source->kind, date);
 	if (!facts->pause_ns && !facts->parked_ns)
@@ -123,7 +123,7 @@ void bh_report_processes(const struct bh_report *report, const struct bh_census 
 		size_cell(&table, row->live_bytes, row->reached_bytes);
 		size_cell(&table, row->mailbox_bytes, row->backlog_bytes);
 		bh_table_count(&table, row->message_count);
-		bh_table_size(&table, row->binary_bytes);
+		size_cell(&table, row->binary_bytes, bh_known(row->vitals.binary_bytes));
 		if (row->vitals.name)
 			bh_put_name(&text, node, report->style, row->vitals.name);
 		else if (row->label)

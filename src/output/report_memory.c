@@ -111,11 +111,11 @@ void bh_report_memory(const struct bh_report *report, struct bh_inventory *inven
 	bh_say_total(&total, report->source, &inventory->ledger);
 	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&total));
 	bh_report_ledger(report, &inventory->ledger, true);
-	if (report->source->crash)
+	if (bh_source_crash(report->source))
 		bh_report_gap(report, &inventory->gap);
 	print_figures(report, &account->vm);
 	print_allocators(report, account);
-	if (!report->source->crash)
+	if (bh_source_has(report->source, BH_HAS_BLOCKS))
 		print_carriers(report, account);
 	print_pins(report, inventory);
 	print_blocks(report, "Blocks that no root reaches: the VM's own, native code's, or lost",

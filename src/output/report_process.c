@@ -31,12 +31,18 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 			 "overhead", &is_first);
 	}
 	bh_page_prose(&report->page, "memory    ", bh_text_string(&line));
-	if (bh_known(row->binary_bytes) && bh_has_terms(vitals))
+	if (row->binary_bytes == BH_UNKNOWN && bh_has_terms(vitals))
 		bh_page_line(&report->page, BH_PLAIN,
-			     "binaries  %s more off the heap, of which %s is live and held by "
-			     "nothing else",
+			     "binaries  unknown; %s could be found, and it refers to more",
+			     bh_show_size(bh_known(vitals->binary_bytes)).text);
+	else if (bh_known(row->binary_bytes) && bh_has_terms(vitals))
+		bh_page_line(&report->page, BH_PLAIN,
+			     "binaries  %s more off the heap, of which %s is live and held by %s",
 			     bh_show_size(row->binary_bytes).text,
-			     bh_show_size(row->own_binary_bytes + row->backlog_binary_bytes).text);
+			     bh_show_size(row->own_binary_bytes + row->backlog_binary_bytes).text,
+			     bh_source_has(report->source, BH_HAS_HEAPS)
+				     ? "nothing else"
+				     : "no other process; a table may hold it too");
 	else if (bh_known(row->binary_bytes))
 		bh_page_line(&report->page, BH_PLAIN, "binaries  %s more off the heap",
 			     bh_show_size(row->binary_bytes).text);
@@ -54,7 +60,7 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 	if (vitals->has_hidden_roots)
 		bh_page_prose(
 			&report->page, "note      ",
-			report->source->crash
+			!bh_source_has(report->source, BH_HAS_HEAPS)
 				? "A crash dump has no registers, no variables of closures and no "
 				  "state of a hibernating process, so more of its heap may be live."
 				: "It is running, or inside native code, and may hold more terms "

@@ -57,7 +57,8 @@ static void print_timers(const struct bh_report *report, struct bh_inventory *in
 			add_process(&table, inventory, row->pid);
 	}
 	print_list(report,
-		   report->source->crash ? "Timers (sized from their printed messages)"
+		   !bh_source_has(report->source, BH_HAS_STORED_TERMS)
+			   ? "Timers (sized from their printed messages)"
 		   : inventory->stores->are_timers_estimate ? "Timers (an estimate: they changed)"
 							    : "Timers",
 		   &table, stock->timers.count);

@@ -49,7 +49,7 @@ void bh_report_tables(const struct bh_report *report, struct bh_inventory *inven
 		     bh_plural(inventory->tables.count, "table takes", "tables take"),
 		     bh_show_size(memory).text,
 		     bh_plural(inventory->tables.count, "refers", "refer"),
-		     report->source->crash
+		     !bh_source_has(report->source, BH_HAS_STORED_TERMS)
 			     ? "an unknown amount"
 			     : bh_show_size(inventory->binaries.total.referred_bytes).text);
 	bh_table_print(&table, &report->page);
@@ -126,8 +126,9 @@ void bh_report_table(const struct bh_report *report, const struct bh_table_row *
 				       "stay while it is fixed, and count"));
 	if (ets->is_compressed && table->contents->row_count)
 		bh_page_prose(&report->page, "note      ",
-			      "Holders, shapes and repeats have the sizes that they would take on "
-			      "a heap.");
+			      "Its rows are compressed. Holders, shapes and repeats have their "
+			      "sizes once "
+			      "decompressed, which may exceed the table's.");
 	if (!table->contents->row_count)
 		return;
 	print_rows(report, table->contents);

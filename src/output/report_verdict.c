@@ -26,12 +26,13 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 		       bh_plural(inventory->census.process_count, "process", "processes"),
 		       bh_show_count(inventory->tables.count).text,
 		       bh_plural(inventory->tables.count, "table", "tables"));
-	if (inventory->account.vm.total != BH_UNKNOWN && !report->source->crash)
+	if (inventory->account.vm.total != BH_UNKNOWN &&
+	    bh_source_has(report->source, BH_HAS_BLOCKS))
 		bh_text_printf(&line, "; erlang:memory(total) is %s",
 			       bh_show_size(inventory->account.vm.total).text);
 	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
 	bh_report_ledger(report, &inventory->ledger, false);
-	if (report->source->crash)
+	if (bh_source_crash(report->source))
 		bh_report_gap(report, &inventory->gap);
 	bh_page_line(&report->page, BH_PLAIN, "%s", "");
 }
@@ -68,11 +69,27 @@ void bh_report_problem_count(const struct bh_report *report, uint64_t count)
 		     bh_plural(count, "problem", "problems"));
 }
 
+static void print_unjudged(const struct bh_report *report, const struct bh_verdict *verdict)
+{
+	if (!verdict->unjudged.count)
+		return;
+	BH_AUTO_TEXT bh_text line = {0};
+	bh_text_add(&line, "This source lacks the facts to judge ");
+	for (size_t i = 0, count = verdict->unjudged.count; i < count; i++)
+		bh_text_printf(&line, "%s%s",
+			       !i              ? ""
+			       : i + 1 < count ? ", "
+					       : " or ",
+			       verdict->unjudged.at[i]);
+	bh_text_add(&line, ". A running node has them, and so does a whole snapshot or a core.");
+	bh_page_prose(&report->page, "", bh_text_string(&line));
+}
+
 void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *verdict)
 {
 	const struct bh_page *page = &report->page;
 	bh_report_heading(report);
-	if (report->source->crash)
+	if (bh_source_crash(report->source))
 		bh_report_death(report, &verdict->death);
 	if (verdict->inventory.stores)
 		print_total(report, verdict);
@@ -82,17 +99,19 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 		bh_report_problem_count(report, verdict->problem_count);
 	else if (!bh_source_is_complete(report->source))
 		bh_page_line(page, BH_BOLD, "No problems in what could be read, which is not all.");
+	else if (verdict->unjudged.count)
+		bh_page_line(page, BH_BOLD, "No problems of the kinds that could be judged.");
 	else if (verdict->findings.count)
 		bh_page_line(page, BH_GREEN,
 			     "No problems: no waste, backlog%s. The largest holders follow%s.",
 			     verdict->before ? ", growth or near limit" : " or near limit",
-			     verdict->before || strcmp(report->source->kind, "live") != 0
+			     verdict->before || !bh_source_has(report->source, BH_HAS_PRESENT)
 				     ? ""
 				     : "; --over 10s shows if they grow");
 	else
 		bh_page_line(page, BH_GREEN,
 			     "No problems: nothing takes %s, alone or with others like it.",
 			     bh_show_size(verdict->threshold_bytes).text);
-
+	print_unjudged(report, verdict);
 	bh_report_findings(report, &verdict->findings);
 }

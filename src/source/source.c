@@ -15,6 +15,22 @@ bool bh_is_named(void *context, struct bh_listing listing)
 	return listing.name;
 }
 
+bool bh_source_has(const struct bh_source *source, unsigned capabilities)
+{
+	unsigned has =
+		source->crash ? BH_HAS_CRASH : BH_HAS_STORED_TERMS | BH_HAS_BLOCKS | BH_HAS_HEAPS;
+	has = source->facts.is_one_process ? has & ~(BH_HAS_STORED_TERMS | BH_HAS_BLOCKS)
+					   : has | BH_HAS_NODE;
+	has |= source->crash || source->facts.is_redacted ? 0 : BH_HAS_ADDRESSES;
+	has |= strcmp(source->kind, "live") ? 0 : BH_HAS_PRESENT;
+	return (has & capabilities) == capabilities;
+}
+
+const struct bh_crash *bh_source_crash(const struct bh_source *source)
+{
+	return source->crash;
+}
+
 void bh_source_destroy(struct bh_source *source)
 {
 	if (!source)

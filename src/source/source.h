@@ -77,6 +77,20 @@ struct bh_source {
 	bh_strings warnings;
 };
 
+// What an analysis may need, and not every source has.
+enum bh_capability {
+	BH_HAS_NODE = 1,         // every process, and the sizes of the stores
+	BH_HAS_STORED_TERMS = 2, // what those hold, such as the rows of tables
+	BH_HAS_BLOCKS = 4,       // the allocators' blocks, and the pages that they lie in
+	BH_HAS_HEAPS = 8,        // as they lie, with all their roots, garbage and reference counts
+	BH_HAS_ADDRESSES = 16,   // the node's own
+	BH_HAS_PRESENT = 32,     // the node runs, and can be looked at again
+	BH_HAS_CRASH = 64,       // the VM's account of its end, from bh_source_crash
+};
+
+bool bh_source_has(const struct bh_source *source, unsigned capabilities); // all of them
+const struct bh_crash *bh_source_crash(const struct bh_source *source);    // or NULL
+
 void bh_source_destroy(struct bh_source *source);
 
 struct bh_error *bh_source_sweep(struct bh_source *source, bh_visit *visit, void *context);

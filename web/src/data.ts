@@ -209,6 +209,8 @@ export interface NodeData {
   threshold_bytes: number;
   crash?: { slogan: string; explanation: string; reason: string[]; date: string };
   findings: Finding[];
+  /** Kinds of finding for which the source lacks the facts. */
+  unjudged: string[];
   /** The lengths of the lists before they were cut. */
   counts: Record<Counted, number>;
   /** Memory and binaries by the kind of their owner, with each byte once. */

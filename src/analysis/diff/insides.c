@@ -164,7 +164,8 @@ void bh_look_into_tables(struct bh_diff *diff, const struct bh_change *tables,
 			 struct bh_insides *insides)
 {
 	*insides = (struct bh_insides){0};
-	if (bh_side_source(diff, BH_OLD)->crash || bh_side_source(diff, BH_NEW)->crash ||
+	if (!bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_HEAPS) ||
+	    !bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_HEAPS) ||
 	    tables->growth_bytes == BH_NO_CHANGE)
 		return;
 	struct survey survey = begin(diff);

@@ -5,7 +5,7 @@
 
 static const char *basis_of(const struct bh_source *source)
 {
-	return source->crash                           ? "allocated"
+	return !bh_source_has(source, BH_HAS_BLOCKS)   ? "allocated"
 	       : source->facts.rss_bytes == BH_UNKNOWN ? "dumped"
 						       : "resident";
 }
@@ -54,7 +54,8 @@ static uint64_t line_bytes(const struct bh_diff *diff, enum bh_side side, enum b
 	const struct bh_inventory *inventory = &diff->sides[side]->inventory;
 	bool is_listed =
 		line == BH_TIMERS || line == BH_PERSISTENT_TERMS || line == BH_OWNERLESS_HEAP;
-	if (inventory->source->has_losses && (is_listed || !inventory->source->crash))
+	if (inventory->source->has_losses &&
+	    (is_listed || bh_source_has(inventory->source, BH_HAS_BLOCKS)))
 		return BH_UNKNOWN;
 	if (!is_mixed && !is_alike_without_pages(diff, line))
 		return BH_UNKNOWN;
@@ -89,7 +90,8 @@ void bh_diff_ledger(struct bh_diff *diff)
 		const struct bh_inventory *inventory = &diff->sides[side]->inventory;
 		diff->total.bytes[side] =
 			is_mixed ? inventory->account.vm.total : inventory->ledger.total_bytes;
-		if (inventory->source->has_losses && !inventory->source->crash)
+		if (inventory->source->has_losses &&
+		    bh_source_has(inventory->source, BH_HAS_BLOCKS))
 			diff->total.bytes[side] = BH_UNKNOWN;
 		diff->total.counts[side] = inventory->census.rows.count;
 		for (enum bh_line line = 0; line < BH_LINES; line++)
@@ -102,6 +104,6 @@ void bh_diff_ledger(struct bh_diff *diff)
 	// A dump sizes messages without their headers, and timers from their printed form.
 	if (bh_has_one_dump(diff))
 		diff->ledger.at[BH_MAILBOXES].certainty = "inferred";
-	else if (bh_side_source(diff, BH_NEW)->crash)
+	else if (!bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_BLOCKS))
 		diff->ledger.at[BH_TIMERS].certainty = "inferred";
 }

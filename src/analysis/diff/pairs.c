@@ -74,8 +74,8 @@ static void match_by(struct bh_pairing sides[BH_SIDES], enum clue clue)
 
 static bool lists_all_processes(const struct bh_source *source)
 {
-	return source->crash ? source->crash->has_all_summaries
-			     : !source->has_losses && !source->facts.is_one_process;
+	return bh_source_crash(source) ? bh_source_crash(source)->has_all_summaries
+				       : !source->has_losses && bh_source_has(source, BH_HAS_NODE);
 }
 
 void bh_pairings_init(struct bh_pairing sides[BH_SIDES], const struct bh_diff *diff)

@@ -155,8 +155,8 @@ void bh_diff_processes(struct bh_diff *diff, bh_kins *kins)
 {
 	struct matching matching = {diff, .kins = kins};
 	struct bh_pairing *sides = matching.sides;
-	bool only_pairs = bh_side_source(diff, BH_OLD)->facts.is_one_process ||
-			  bh_side_source(diff, BH_NEW)->facts.is_one_process;
+	bool only_pairs = !bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_NODE) ||
+			  !bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_NODE);
 	bh_pairings_init(sides, diff);
 	for (size_t i = 0; i < sides[BH_NEW].count; i++) {
 		struct bh_process_row *rows[] = {sides[BH_NEW].partners[i], &sides[BH_NEW].rows[i]};

@@ -28,7 +28,7 @@ static enum bh_truth share_a_table(const struct bh_diff *diff)
 // The kernel chooses the place of the literal area afresh for each run.
 static enum bh_truth share_addresses(const struct bh_source *old, const struct bh_source *new)
 {
-	if (old->crash || new->crash || old->facts.is_redacted || new->facts.is_redacted)
+	if (!bh_source_has(old, BH_HAS_ADDRESSES) || !bh_source_has(new, BH_HAS_ADDRESSES))
 		return BH_MAYBE;
 	if (old->node->literals.start != new->node->literals.start)
 		return BH_NO;

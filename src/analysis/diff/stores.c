@@ -40,7 +40,9 @@ static void list_ports(struct bh_comparison *rows, enum bh_side side, struct bh_
 	// A crash dump gives only the queues.
 	BH_EACH(row, inventory->stock.ports)
 		add(rows, side, atom(verdict, row->driver),
-		    verdict->source->crash ? row->queue_bytes : row->memory_bytes, row->count);
+		    !bh_source_has(verdict->source, BH_HAS_STORED_TERMS) ? row->queue_bytes
+									 : row->memory_bytes,
+		    row->count);
 	for (struct bh_owner owner = {BH_OF_CONNECTION};
 	     owner.id < inventory->stores->connections.count; owner.id++)
 		add(rows, side, atom(verdict, inventory->stores->connections.at[owner.id].node),
@@ -155,7 +157,8 @@ static void find_waste(struct bh_diff *diff)
 					       "the heap that belongs to no process or timer");
 	if (finding && new->inventory.account.delayed_heap_bytes * 2 < finding->bytes)
 		finding->severity = "problem";
-	if (finding && (new->source->crash || !new->source->facts.is_consistent))
+	if (finding &&
+	    (!bh_source_has(new->source, BH_HAS_STORED_TERMS) || !new->source->facts.is_consistent))
 		finding->certainty = "inferred";
 	finding = find_line(diff, BH_CARRIER_FREE, "fragmentation",
 			    "the free space between blocks in use");
@@ -204,7 +207,8 @@ void bh_diff_stores(struct bh_diff *diff)
 	find_atoms(diff);
 	find_native(diff);
 	find_waste(diff);
-	if (bh_side_source(diff, BH_OLD)->crash || bh_side_source(diff, BH_NEW)->crash)
+	if (!bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_STORED_TERMS) ||
+	    !bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_STORED_TERMS))
 		find_unwritten(diff);
 	if (bh_has_one_dump(diff))
 		bh_source_warn(

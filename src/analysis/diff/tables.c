@@ -24,8 +24,8 @@ static void list_side(struct bh_diff *diff, enum bh_side side, struct bh_compari
 	struct bh_verdict *verdict = diff->sides[side];
 	struct bh_inventory *inventory = &verdict->inventory;
 	// A dump has no rows, and so does not know their binaries.
-	bool with_binaries =
-		!bh_side_source(diff, BH_OLD)->crash && !bh_side_source(diff, BH_NEW)->crash;
+	bool with_binaries = bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_STORED_TERMS) &&
+			     bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_STORED_TERMS);
 	BH_EACH(table, inventory->tables) {
 		const struct bh_binary_sum *binaries = bh_binaries_of(
 			&inventory->binaries, (struct bh_owner){BH_OF_TABLE, table->index});

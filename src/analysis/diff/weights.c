@@ -3,7 +3,10 @@
 static void weigh_binaries(struct bh_weights *weights, const struct bh_diff *diff,
 			   enum bh_side side, const struct bh_process_row *row)
 {
-	const struct bh_binary_sum *sum = row->binaries;
+	// A shared binary goes to one of its holders only where both sides know all of them.
+	bool is_alone = !bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_NODE) ||
+			!bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_NODE);
+	const struct bh_binary_sum *sum = is_alone ? NULL : row->binaries;
 	uint64_t *of = weights->of;
 	// A dump knows no binary's other holders, and nothing of dead ones.
 	bool is_known = !row->vitals.binary_bytes ||
@@ -14,10 +17,11 @@ static void weigh_binaries(struct bh_weights *weights, const struct bh_diff *dif
 			of[BH_WEIGHT_DEAD] = BH_UNKNOWN;
 		return;
 	}
-	of[BH_WEIGHT_QUEUED_BINARIES] = row->backlog_binary_bytes;
+	of[BH_WEIGHT_QUEUED_BINARIES] =
+		sum ? row->backlog_binary_bytes : row->sole_backlog_binary_bytes;
 	of[BH_WEIGHT_PINNED] = sum && !bh_has_one_dump(diff) ? sum->pinned_bytes : 0;
 	of[BH_WEIGHT_BINARIES] =
-		sum ? bh_less(sum->live_bytes, of[BH_WEIGHT_PINNED]) : row->own_binary_bytes;
+		sum ? bh_less(sum->live_bytes, of[BH_WEIGHT_PINNED]) : row->sole_binary_bytes;
 	of[BH_WEIGHT_DEAD] = sum && !bh_has_one_dump(diff) ? sum->dead_bytes : 0;
 }
 

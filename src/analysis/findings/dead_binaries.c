@@ -33,7 +33,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_cite_largest(verdict, finding, suspects);
 	bh_cite_activity(verdict, finding, suspects->largest);
 	finding->frame = suspects->largest->vitals.current;
-	bh_point_to(verdict, finding, "bins", NULL);
+	bh_point_to_binaries(verdict, finding);
 	finding->remedy = bh_format(
 		"%s",
 		do_last ? bh_usual_remedy("dead_binaries")

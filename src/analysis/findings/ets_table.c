@@ -131,7 +131,7 @@ static void report(struct bh_verdict *verdict, const struct family *family)
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	bool has_copies = cite_contents(finding, table, contents) * 2 >= family->bytes;
 	bool is_held = table->ets.deleted_bytes * 2 >= table->ets.memory_bytes;
-	if (verdict->source->crash)
+	if (!bh_source_has(verdict->source, BH_HAS_STORED_TERMS))
 		BH_PUSH(finding->evidence,
 			bh_format("a crash dump has neither its rows nor their binaries"));
 	if (bh_known(table->ets.deleted_count))

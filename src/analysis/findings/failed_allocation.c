@@ -4,7 +4,7 @@
 // where large collections run.
 static const struct bh_scheduler_state *find_asker(struct bh_verdict *verdict)
 {
-	const struct bh_crash *crash = verdict->source->crash;
+	const struct bh_crash *crash = bh_source_crash(verdict->source);
 	const struct bh_scheduler_state *best = NULL;
 	int best_score = 0;
 	bool is_heap = strstr(verdict->death.type, "heap");
@@ -127,7 +127,7 @@ void bh_find_failed_allocation(struct bh_verdict *verdict)
 	uint64_t active = 0;
 	BH_EACH(each, verdict->inventory.census.rows)
 		active += each->vitals.status == BH_RUNNING || each->vitals.status == BH_COLLECTING;
-	bool is_named = scheduler && scheduler->number == verdict->source->crash->caller;
+	bool is_named = scheduler && scheduler->number == bh_source_crash(verdict->source)->caller;
 	// A thread that is no scheduler may have asked, while some process ran.
 	bool is_sole = row && active == 1 && (row->vitals.status == BH_COLLECTING || !scheduler);
 	finding->certainty = !row || is_named || is_sole ? "measured" : "inferred";

@@ -31,7 +31,7 @@ static void report_set(struct bh_verdict *verdict, const struct bh_suspects *sus
 	bh_term peer = largest->vitals.ties.usual_peer;
 	uint64_t own = count_of(largest, BH_MONITORING) + count_of(largest, BH_ALIAS);
 	bool repeats = peer || (own > 2 * verdict->inventory.census.process_count &&
-				!verdict->source->facts.is_one_process);
+				bh_source_has(verdict->source, BH_HAS_NODE));
 	BH_AUTO_FREE char *predicate =
 		bh_format("%s set %s %s", bh_plural(suspects->count, "has", "have"),
 			  bh_show_count(monitors + aliases).text,
@@ -73,7 +73,7 @@ static void report_received(struct bh_verdict *verdict, const struct bh_suspects
 	}
 	bool repeats = count_of(suspects->largest, BH_MONITORED) >
 			       2 * verdict->inventory.census.process_count &&
-		       !verdict->source->facts.is_one_process;
+		       bh_source_has(verdict->source, BH_HAS_NODE);
 	BH_AUTO_FREE char *predicate = bh_format(
 		"%s %s %s, and %s %s set by others", bh_plural(suspects->count, "has", "have"),
 		bh_show_count(links).text, bh_plural(links, "link", "links"),

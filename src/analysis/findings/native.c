@@ -58,7 +58,7 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 
 void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding)
 {
-	bool is_live = !strcmp(verdict->source->kind, "live");
+	bool is_live = bh_source_has(verdict->source, BH_HAS_PRESENT);
 	bh_set_command(finding, verdict->view.style, "trace",
 		       is_live ? verdict->source->argument : "PID", BH_TRACE_NATIVE);
 }

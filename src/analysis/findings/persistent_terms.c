@@ -16,7 +16,9 @@ void bh_find_persistent_terms(struct bh_verdict *verdict)
 		return;
 
 	uint64_t count = inventory->stores->terms.count;
-	uint64_t room = verdict->source->crash ? 0 : verdict->source->node->literals.size;
+	uint64_t room = bh_source_has(verdict->source, BH_HAS_ADDRESSES)
+				? verdict->source->node->literals.size
+				: 0;
 	bool is_near_limit = bh_is_near(literal_bytes, room);
 	struct bh_finding *finding = bh_findings_add(
 		&verdict->findings, "persistent_terms", is_near_limit, bytes,

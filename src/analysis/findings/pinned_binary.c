@@ -41,7 +41,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		finding->path = bh_format("%s", path);
 	}
 	bh_cite_activity(verdict, finding, suspects->largest);
-	bh_point_to(verdict, finding, "bins", NULL);
+	bh_point_to_binaries(verdict, finding);
 	bh_set_remedy(finding, bh_usual_remedy("pinned_binary"));
 }
 
@@ -64,7 +64,7 @@ static void report_store(struct bh_verdict *verdict, const struct bh_binary_sum 
 		bh_name_table(verdict, finding, table);
 		table->unclaimed_bytes = bh_less(table->unclaimed_bytes, sum->pinned_bytes);
 	}
-	bh_point_to(verdict, finding, "bins", NULL);
+	bh_point_to_binaries(verdict, finding);
 	bh_set_remedy(finding, bh_usual_remedy("pinned_binary"));
 }
 

@@ -125,6 +125,14 @@ void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const c
 		       bh_text_string(&rest));
 }
 
+void bh_point_to_binaries(struct bh_verdict *verdict, struct bh_finding *finding)
+{
+	if (bh_source_has(verdict->source, BH_HAS_NODE))
+		bh_point_to(verdict, finding, "bins", NULL);
+	else
+		bh_point_at(verdict, finding, NULL);
+}
+
 void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,
 		     const struct bh_suspects *suspects)
 {

@@ -37,6 +37,7 @@ bool bh_is_much(const struct bh_verdict *verdict, uint64_t bytes); // of the nod
 // Sets the command. `operand` may be NULL.
 void bh_point_to(struct bh_verdict *verdict, struct bh_finding *finding, const char *command,
 		 const char *operand);
+void bh_point_to_binaries(struct bh_verdict *verdict, struct bh_finding *finding);
 void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding);
 void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,
 		   const struct bh_table_row *table);

@@ -21,7 +21,7 @@ static bool cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
 {
 	const struct bh_scheduler_state *oldest = NULL;
 	uint64_t count = 0;
-	BH_EACH(scheduler, verdict->source->crash->schedulers) {
+	BH_EACH(scheduler, bh_source_crash(verdict->source)->schedulers) {
 		if (!scheduler->is_zombie || !scheduler->pid)
 			continue;
 		count++;
@@ -71,7 +71,7 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 	if (cite_zombies(verdict, finding))
 		return BH_ZOMBIES;
 	const struct bh_scheduler_state *busy =
-		find_busy(verdict->source->crash, finding->bytes, is_single);
+		find_busy(bh_source_crash(verdict->source), finding->bytes, is_single);
 	if (busy && (is_single || busy->has_blocks_to_free) &&
 	    finding->bytes * LARGE_SHARE >= verdict->inventory.gap.listed_bytes) {
 		bh_text line = {0};
@@ -84,7 +84,7 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 			bh_cite_libraries(verdict, finding);
 		return is_single ? BH_COPY_IN_PROGRESS : BH_DELAYED_FREE;
 	}
-	if (!verdict->source->crash->libraries.count ||
+	if (!bh_source_crash(verdict->source)->libraries.count ||
 	    finding->bytes * LARGE_SHARE < verdict->inventory.gap.listed_bytes) {
 		BH_PUSH(finding->evidence,
 			bh_format("nothing else in the dump accounts for it; it may be unused room "
@@ -104,7 +104,7 @@ static bool cite_place(struct bh_verdict *verdict, struct bh_finding *finding)
 {
 	const struct bh_heap_instance *largest = NULL;
 	uint64_t single = 0;
-	BH_EACH(instance, verdict->source->crash->heap_instances) {
+	BH_EACH(instance, bh_source_crash(verdict->source)->heap_instances) {
 		single += instance->single_bytes;
 		largest = !largest || instance->block_bytes > largest->block_bytes ? instance
 										   : largest;

@@ -4,7 +4,7 @@
 
 static uint64_t unwritten_bytes(const struct bh_verdict *verdict)
 {
-	const struct bh_crash *crash = verdict->source->crash;
+	const struct bh_crash *crash = bh_source_crash(verdict->source);
 	return bh_less(bh_known(crash->vm.binary), crash->binary_bytes);
 }
 

@@ -114,7 +114,7 @@ static struct bh_error *read_snapshot(struct reading *reading, struct bh_source 
 	struct bh_listing only = {0};
 	if (!snapshot->node)
 		return bh_error_create(BH_FAILED, "%s is not a snapshot", snapshot->argument);
-	if (snapshot->facts.is_one_process)
+	if (!bh_source_has(snapshot, BH_HAS_NODE))
 		BH_TRY(bh_source_find(snapshot, NULL, &only));
 	bh_term pid = translate_pid(snapshot, only.pid);
 	if (pid && bh_map_get(&reading->pids, pid))

@@ -185,12 +185,14 @@ void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt)
 	bh_json_value(&json, "argument", bh_json_text(bh_bytes_of(source->argument)));
 	bh_json_value(&json, "is_redacted", json_boolean(source->facts.is_redacted));
 	bh_json_value(&json, "threshold_bytes", bh_json_number(verdict->threshold_bytes));
-	if (source->crash) {
+	if (bh_source_crash(source)) {
 		json_t *crash = bh_json_row(&json, bh_death_columns, &verdict->death);
-		json_object_set_new(crash, "date", bh_json_text(bh_bytes_of(source->crash->date)));
+		json_object_set_new(crash, "date",
+				    bh_json_text(bh_bytes_of(bh_source_crash(source)->date)));
 		bh_json_value(&json, "crash", crash);
 	}
 	BH_JSON_ROWS(&json, "findings", bh_finding_columns, verdict->findings, 0);
+	bh_json_words(&json, "unjudged", verdict->unjudged.at, verdict->unjudged.count);
 	bh_json_value(&json, "counts", counts_value(verdict));
 	bh_json_value(&json, "totals", totals_value(excerpt));
 	bh_json_list(&json, "groups", excerpt->groups.count, make_group, excerpt);

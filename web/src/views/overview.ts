@@ -117,7 +117,10 @@ export function overview(node: NodeData): Content {
     masthead(
       heading(
         verdictTitle(node.findings),
-        !hasProblems && (node.source.complete ? calm : "Part of the node is unread, and may have some."),
+        !hasProblems && !node.source.complete && "Part of the node is unread, and may have some. ",
+        node.unjudged.length > 0
+          ? `This source lacks the facts to judge ${node.unjudged.join(", ")}.`
+          : !hasProblems && node.source.complete && calm,
         !isWhole(node) && [" ", code(node.argument), " has only one process."],
       ),
       isWhole(node) && totals(node),

@@ -68,6 +68,11 @@ export function table(node: NodeData): Content {
         ? ["it changed while it was read, so all but its size and its count of rows is an estimate"]
         : [],
     ),
+    row.compressed &&
+      row.detail &&
+      note(
+        "Its rows are compressed. Holders, shapes and repeats have their sizes once decompressed, which may exceed the table's.",
+      ),
     branch.parts.length > 0 && el("div", "card", pathIcicle(branch)),
     row.detail
       ? contents(row.detail)

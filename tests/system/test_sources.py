@@ -1,0 +1,108 @@
+"""Each kind of source gives the node's answer, or says that it cannot."""
+
+import itertools
+import re
+
+from browsing import data_of
+from harness import MIB, NEWEST, RELEASES, findings, is_installed, query, run
+from test_core import SMALL, gcore
+from test_dump import DumpCase
+
+
+class SourcesCase(DumpCase):
+    def sources(self, node, pid=None):
+        """Files of each kind. The node ends."""
+        sources = {"core": gcore(node.pid, self.folder)}
+        for name, flags in {"snapshot": [], "redacted": ["--redact"], **({"one": ["--process", pid]} if pid else {})}.items():
+            sources[name] = self.folder / name
+            run("snap", node.pid, "-o", sources[name], *flags)
+        return {**sources, "dump": self.end(node)}
+
+    def small(self, release=NEWEST):
+        return self.node(release, SMALL, {"MALLOC_ARENA_MAX": "1", "ERL_CRASH_DUMP": str(self.folder / "dump"), "ERL_CRASH_DUMP_SECONDS": "-1"})
+
+
+class Findings(SourcesCase):
+    def check(self, node, pid, kind):
+        self.assertIn(kind, [finding["kind"] for finding in findings(query("why", node.pid))])
+        problems = {finding["kind"] for finding in findings(query("why", node.pid)) if finding["severity"] == "problem"}
+        sources = self.sources(node, pid)
+        for name, source in sources.items():
+            with self.subTest(kind=kind, source=name):
+                answer = query("why", source)
+                self.assertIn(kind, [finding["kind"] for finding in findings(answer)] + answer["unjudged"])
+                self.assertLessEqual({finding["kind"] for finding in findings(answer) if finding["severity"] == "problem"}, problems)
+                self.assertEqual("lacks the facts to judge" in run("why", source).stdout, name in ("one", "dump"))
+        return sources
+
+    def test_binaries_of_one_process(self):
+        for kind in ("pinned_binary", "dead_binaries"):
+            node = self.small()
+            sources = self.check(node, node.incident(kind)["pid"], kind)
+            [finding] = query("why", sources["one"])["findings"]
+            self.assertEqual((finding["kind"], finding["severity"], finding["command"].split()[1]), (kind, "problem", "proc"))
+
+    def test_a_shared_binary_cannot_be_judged_from_one_holder(self):
+        node = self.small()
+        pid = node.ask("""Me = self(), spawn(fun() -> <<Part:100/binary, _/binary>> = binary:copy(<<1>>, 20 bsl 20),
+            Me ! [plant:hold(fun() -> Part end) || _ <- [1, 2]] end), receive [Pid, _] -> timer:sleep(50), Pid end""")
+        self.check(node, pid, "pinned_binary")
+
+    def test_fragmentation(self):
+        node = self.small()
+        node.incident("fragmentation", megabytes=60)
+        self.check(node, None, "fragmentation")
+
+    def test_persistent_terms(self):
+        node = self.small()
+        node.ask("persistent_term:put(k, lists:seq(1, 1000000))")
+        self.check(node, None, "persistent_terms")
+
+
+class Figures(SourcesCase):
+    def test_report_agrees_with_diff(self):
+        node = self.small()
+        sources = self.sources(node, node.incident("pinned_binary")["pid"])
+        del sources["core"]
+        for old, new in itertools.permutations(sources.values(), 2):
+            with self.subTest(old=old.name, new=new.name):
+                run("report", old, new, "-o", self.folder / "page")
+                shown, printed = data_of(self.folder / "page")["growth"], query("diff", old, new)
+                for answer in (shown, printed):
+                    self.assertEqual([finding["kind"] for finding in findings(answer)], [])
+                self.assertEqual(*([(row["pid"], row["growth_bytes"]) for row in answer["processes"]] for answer in (shown, printed)))
+
+    def test_binaries_that_differ_only_in_the_middle(self):
+        node = self.small()
+        node.ask("""[ets:new(Name, [named_table]) || Name <- [differ, same]],
+            [ets:insert(Name, {N, <<0:16000, (N * Step):32, 0:16000>>}) || {Name, Step} <- [{differ, 1}, {same, 0}], N <- lists:seq(1, 2000)], ok""")
+        run("snap", node.pid, "--redact", "-o", self.folder / "redacted")
+        for source in (node.pid, self.folder / "redacted"):
+            self.assertEqual([[row["distinct_count"] for row in query("ets", source, name)["repeats"]] for name in ("differ", "same")], [[], [1]])
+
+    def test_lists_of_a_table_that_are_cut_short(self):
+        node = self.small()
+        node.ask("ets:new(motley, [named_table]), [ets:insert(motley, {N, {list_to_atom([$a | integer_to_list(N)]), 1}}) || N <- lists:seq(1, 9000)], ok")
+        self.assertEqual(query("ets", node.pid, "motley")["warnings"], [])
+        self.assertRegex(" ".join(query("ets", node.pid, "motley", "--max-memory", "32M")["warnings"]), "motley has too many different shapes")
+
+    def test_binaries_that_a_dump_lacks_are_unknown(self):
+        node = self.small(RELEASES[0])
+        pids = [node.incident(name)["pid"] for name in ("pinned_binary", "dead_binaries")]
+        pids.append(node.ask("plant:hold(fun() -> binary:copy(<<1>>, 1 bsl 20) end)"))
+        dump = self.end(node)
+        self.assertEqual([query("proc", dump, pid)["process"]["binary_bytes"] for pid in pids], [None, None, MIB])
+
+    def test_the_parts_of_processes_used_add_up(self):
+        node = self.small()
+        node.incident("mailbox_flood", "on_heap")
+        sentence = re.search(r"processes_used, (.*?) of ownerless heap", " ".join(run("why", self.end(node)).stdout.split()))[1]
+        whole, *parts = (float(number) * 1024 ** "BKM".index(unit) for number, unit in re.findall(r"([\d.]+) ([BKM])", sentence))
+        self.assertAlmostEqual(sum(parts), whole, delta=MIB / 5)
+
+    def test_the_frame_of_the_running_process_counts_once(self):
+        (self.folder / "ender.erl").write_text("""-module(ender). -export([go/0]).
+            go() -> register(ender, self()), Kept = lists:seq(1, 99), receive after 50 -> ok end, erlang:halt("planted"), Kept.""")
+        for release in [old for old in (22, 23) if is_installed(old)] + [NEWEST]:
+            dump, _ = self.crash(release, "{ok, _} = c:c(ender), spawn(ender, go, []), timer:sleep(infinity)")
+            self.assertEqual(re.findall(r"(\d+)  ender:go/0\n", run("proc", dump, "ender").stdout), ["1"], release)
