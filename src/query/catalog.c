@@ -16,13 +16,13 @@
 
 bool bh_catalog_is_one_process(const struct bh_catalog *catalog)
 {
-	return catalog->only.pid || catalog->source->facts.is_one_process;
+	return catalog->only.pid || !bh_source_has(catalog->source, BH_HAS_NODE);
 }
 
 struct bh_glossary bh_catalog_glossary(struct bh_catalog *catalog)
 {
-	return (struct bh_glossary){catalog->source->node, catalog->style, catalog->source->crash,
-				    &catalog->verdict.inventory};
+	return (struct bh_glossary){catalog->source->node, catalog->style,
+				    bh_source_crash(catalog->source), &catalog->verdict.inventory};
 }
 
 static struct bh_view full_view(const struct bh_catalog *catalog)

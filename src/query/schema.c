@@ -245,12 +245,12 @@ struct bh_error *bh_check_relation(const struct bh_catalog *catalog,
 				   const struct bh_relation *relation)
 {
 	const struct bh_source *source = catalog->source;
-	if (source->crash && relation->is_not_in_dumps)
+	if (bh_source_crash(source) && relation->is_not_in_dumps)
 		return bh_error_hint(bh_error_create(BH_FAILED,
 						     "%s is a crash dump, which has no table %s",
 						     source->argument, relation->name),
 				     "A running node, a snapshot and a core have it.");
-	if (source->facts.is_one_process && relation->needs & BH_NEED_STORES)
+	if (!bh_source_has(source, BH_HAS_NODE) && relation->needs & BH_NEED_STORES)
 		return bh_error_hint(
 			bh_error_create(BH_FAILED, "%s holds one process, and has no table %s",
 					source->argument, relation->name),
