@@ -45,8 +45,8 @@ void bh_quota_note(struct bh_quota_ration *ration, struct bh_quota_reading readi
 	ration->others_ns = (ration->others_ns + (double)(used_ns(last, &reading) - ours)) * kept;
 	ration->span_ns = (ration->span_ns + elapsed) * kept;
 	// The others go on after we have stopped for the period, so half of the reserve is theirs.
-	double spare = (double)(ration->quota_ns - reserve_ns(ration) / 2) / period -
-		       ration->others_ns / ration->span_ns;
+	uint64_t usable_ns = ration->quota_ns - reserve_ns(ration) / 2;
+	double spare = (double)usable_ns / period - ration->others_ns / ration->span_ns;
 	double least = OUR_SHARE * (double)ration->quota_ns / period;
 	ration->debt_ns = bh_less(ration->debt_ns + ours,
 				  (uint64_t)(elapsed * (spare > least ? spare : least)));

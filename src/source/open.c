@@ -121,11 +121,19 @@ bool bh_source_is_recording(const char *argument)
 	return path && !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
+static void hide_secrets(struct bh_source *source)
+{
+	if (source->node)
+		bh_source_find_cookies(source);
+	if (source->operations->hide_secrets)
+		source->operations->hide_secrets(source);
+}
+
 struct bh_error *bh_source_open_pid(pid_t pid, const struct bh_options *options,
 				    struct bh_source **source)
 {
 	BH_TRY(bh_live_open(pid, options, source));
-	bh_source_find_cookies(*source);
+	hide_secrets(*source);
 	return NULL;
 }
 
@@ -147,13 +155,11 @@ struct bh_error *bh_source_open(const char *argument, const struct bh_options *o
 	if (path) {
 		error = open_file(path, options, source);
 		error = error ? bh_error_wrap(error, "%s", path) : NULL;
-		if (!error && (*source)->node)
-			bh_source_find_cookies(*source);
-		if (!error && (*source)->operations->hide_secrets)
-			(*source)->operations->hide_secrets(*source);
 	} else if (!(error = bh_nodes_resolve(argument, options, &pid))) {
-		error = bh_source_open_pid(pid, options, source);
+		error = bh_live_open(pid, options, source);
 	}
+	if (*source && !error)
+		hide_secrets(*source);
 	if (*source)
 		(*source)->argument = bh_format("%s", argument);
 	if (*source && note)
