@@ -104,9 +104,11 @@ bool bh_buffer_fill(struct bh_buffer *buffer, size_t offset, struct bh_memory *m
 {
 	if (!buffer->is_file)
 		return bh_read(memory, span.start, span.size, buffer->bytes + offset);
-	BH_AUTO_FREE char *piece = bh_resize(NULL, PIECE_BYTES, 1);
-	for (size_t done = 0; done < span.size; done += PIECE_BYTES) {
-		size_t size = bh_min(span.size - done, PIECE_BYTES);
+	// The kernel keeps the pages of one write together, and maps them all when one is touched.
+	size_t piece_bytes = bh_budget_scale(PIECE_BYTES);
+	BH_AUTO_FREE char *piece = bh_resize(NULL, piece_bytes, 1);
+	for (size_t done = 0; done < span.size; done += piece_bytes) {
+		size_t size = bh_min(span.size - done, piece_bytes);
 		if (!bh_read(memory, span.start + done, size, piece) ||
 		    pwrite(buffer->fd, piece, size, (off_t)(offset + done)) != (ssize_t)size)
 			return false;
