@@ -13,6 +13,7 @@ from test_watch import Watcher
 NO_LIMIT = {"ERL_CRASH_DUMP_SECONDS": "-1"}
 CRASH = 'spawn(fun() -> timer:sleep(50), halt("asked to") end)'
 WRITE, OPEN = ("1",), ("2", "257")  # system calls
+FUTEX, POLL = "202", ("232", "281", "271")
 
 
 def saying(pid, path):
@@ -31,10 +32,15 @@ def await_call(pid, numbers):
     wait_for(is_stuck)
 
 
+def awaits_timer(thread):
+    call, *arguments = (thread / "syscall").read_text().split()
+    return call in POLL or (call == FUTEX and arguments[3] != "0x0")
+
+
 def wakings(pid):
-    """To be stopped, a thread has to wake."""
+    """To be stopped, a thread has to wake. One that waits for a timer wakes by itself, and has no count here."""
     return {thread.name: re.findall(r"ctxt_switches:\s+(\d+)", (thread / "status").read_text()) for thread in threads(pid)
-            if re.search("sched|dirty_cpu|dcpus", (thread / "comm").read_text())}
+            if re.search("sched|dirty_cpu|dcpus", (thread / "comm").read_text()) and not awaits_timer(thread)}
 
 
 class DumpingCase(Case):
@@ -45,6 +51,11 @@ class DumpingCase(Case):
 
     def doomed(self, release, path, *flags):
         return self.node(release, flags, {**NO_LIMIT, "ERL_CRASH_DUMP": str(path)}, stderr=subprocess.DEVNULL)
+
+    def check_undisturbed(self, pid, before):
+        self.assertGreater(len(before), 1)
+        after = wakings(pid)
+        self.assertEqual({thread: after.get(thread) for thread in before}, before)
 
     def read_into_heaps(self, pid, fifo):
         reader = self.enterContext(open(fifo, "rb"))
@@ -63,7 +74,7 @@ class Dumping(DumpingCase):
         await_call(node.pid, OPEN)
         before = wakings(node.pid)
         self.fails(node.pid, "--freeze", saying=expected)
-        self.assertEqual(wakings(node.pid), before)
+        self.check_undisturbed(node.pid, before)
 
         reader = self.read_into_heaps(node.pid, fifo)
         before = wakings(node.pid)
@@ -79,7 +90,7 @@ class Dumping(DumpingCase):
                 self.fails(*words, saying=expected)
                 self.assertFalse(out.exists())
         self.assertEqual(by("os_pid", query("nodes")["nodes"])[node.pid]["problem"], saying(node.pid, fifo))
-        self.assertEqual(wakings(node.pid), before)
+        self.check_undisturbed(node.pid, before)
         self.assertTrue(reader.read().endswith(b"\n=end\n"))
 
     def prompt(self, *arguments):
@@ -115,7 +126,7 @@ class Dumping(DumpingCase):
         self.assertIn(saying(node.pid, fifo), top.communicate(timeout=60)[1])
         self.assertEqual(top.returncode, 1)
         self.assertEqual(watcher.next("dumping")["crash_dump"], str(fifo))
-        self.assertEqual(wakings(node.pid), before)
+        self.check_undisturbed(node.pid, before)
         reader.read()
         self.assertEqual(watcher.next("end")["crash_dump"], str(fifo))
         watcher.end()
