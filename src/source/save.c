@@ -214,6 +214,22 @@ static struct bh_error *save_pages(struct saver *saver, const struct bh_pages *p
 			     pages->swapped.at, pages->swapped.count * sizeof(struct bh_span));
 }
 
+// The VM links each table to the next, and pages are copied at different times. So one table that
+// comes or goes meanwhile would hide the rest from a reader of the copy.
+static void list_tables(struct bh_source *source, json_t *description)
+{
+	bh_source_close_stores(source);
+	struct bh_error *error = bh_source_open_stores(source, false);
+	if (!error && !source->stores->problems.count) {
+		json_t *tables = json_array();
+		BH_EACH(table, source->stores->tables)
+			json_array_append_new(tables, json_integer((json_int_t)table->address));
+		json_object_set_new(description, "tables", tables);
+	}
+	bh_error_destroy(error);
+	bh_source_close_stores(source);
+}
+
 static struct bh_error *save_all(struct saver *saver, json_t *description)
 {
 	struct bh_capture *capture = saver->capture;
@@ -234,6 +250,8 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 	saver->live->source.facts.rss_bytes = pages->rss_bytes;
 	if (!error)
 		error = save_pages(saver, pages);
+	if (!error && !capture->image)
+		list_tables(&saver->live->source, description);
 	json_object_set_new(description, "mappings", bh_mappings_to_json(&pages->mappings));
 	json_object_set_new(description, "threads", bh_threads_to_json(capture->live.pid));
 	bh_pages_deinit(&own);

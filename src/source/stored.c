@@ -28,6 +28,7 @@ struct stored {
 	struct bh_span data;       // the program's
 	bh_mappings mappings;
 	bh_spans resident;
+	bh_words tables; // their addresses, if the snapshot lists them
 };
 
 static struct stored *stored_of(struct bh_source *source)
@@ -189,6 +190,7 @@ static void destroy(struct bh_source *source)
 	bh_unit_deinit(&stored->shared);
 	free(stored->shared_bytes);
 	free(stored->processes.at);
+	free(stored->tables.at);
 	bh_mappings_deinit(&stored->mappings);
 	free(stored->resident.at);
 	bh_snapshot_deinit(&stored->snapshot);
@@ -235,7 +237,8 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 				   with_blocks ? &stored->resident : NULL,
 				   bh_known(source->facts.rss_bytes), source->facts.is_consistent,
 				   source->options.jobs, source->options.max_memory_bytes,
-				   source->options.observer});
+				   source->options.observer,
+				   .tables = stored->tables.count ? &stored->tables : NULL});
 	return NULL;
 }
 
@@ -270,6 +273,9 @@ static struct bh_error *open_vm(struct stored *stored, const json_t *json)
 		(uint64_t)json_integer_value(json_object_get(executable, "data_start")),
 		(uint64_t)json_integer_value(json_object_get(executable, "data_size"))};
 	bh_mappings_from_json(json_object_get(json, "mappings"), &stored->mappings);
+	const json_t *tables = json_object_get(json, "tables");
+	for (size_t i = 0; i < json_array_size(tables); i++)
+		BH_PUSH(stored->tables, (bh_addr)json_integer_value(json_array_get(tables, i)));
 	return NULL;
 }
 

@@ -7,7 +7,7 @@ import stat
 import struct
 import subprocess
 
-from harness import BEAMHEAP, MIB, PLAIN_BEAMHEAP, ROOT, Case, by, erl_pid, on_each_release, query, run
+from harness import BEAMHEAP, MIB, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, erl_pid, on_each_release, query, run
 
 NODE, PROCESS, SIZES, SHARED, MEMORY, RESIDENT, SWAPPED = range(1, 8)
 
@@ -82,6 +82,21 @@ class Sensitive(Case):
             run("snap", node.pid, "-o", self.folder / "snap", *flags)
             self.assertEqual(sum(content.count(b"secret-old") for _, _, content in units(self.folder / "snap")), 0)
             self.check_ledger(query("why", self.folder / "snap"))
+
+
+class Tables(Case):
+    def test_those_that_come_and_go_hide_no_others(self):
+        """The first of the brief tables is deleted again and again, and the steady one is linked behind the last.
+        Rows lie between them and the table before them, so that the two are copied at different times."""
+        node = self.node(NEWEST, ["+S", "1:1"])
+        node.ask("""Me = self(), spawn(fun() ->
+                stores:fill(between, [], 20000, fun(N) -> {N, lists:seq(1, 99)} end),
+                Brief = [ets:new(brief, []) || _ <- lists:seq(1, 10000)], stores:fill(steady, [], 300, fun(N) -> {N} end), Me ! ready,
+                [begin ets:delete(Table), timer:sleep(1) end || Table <- Brief], timer:sleep(infinity)
+            end), receive ready -> ok end""")
+        for _ in range(2):
+            run("snap", node.pid, "-o", self.folder / "snap")
+            self.assertEqual([table["row_count"] for table in query("ets", self.folder / "snap", "steady")["tables"]], [300])
 
 
 class Damage(Case):

@@ -25,6 +25,9 @@ struct bh_scene {
 	uint64_t max_memory_bytes;
 	struct bh_observer *observer;
 	bool is_running; // so that waiting shows what lasts
+	// Where the tables were as a copy of a running node was made, or NULL. The copy's own lists
+	// of them may be torn.
+	const bh_words *tables;
 };
 
 struct bh_instance {

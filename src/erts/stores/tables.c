@@ -126,24 +126,45 @@ static void learn_layout(struct bh_depot *depot, bh_addr address)
 	}
 }
 
+// False if it makes no sense.
+static bool add_table(struct bh_depot *depot, bh_addr address, const uint64_t *words)
+{
+	struct bh_ets table = {.address = address};
+	if (words[STATUS] & DELETED)
+		return true;
+	if (!read_counters(depot, words, &table))
+		return false;
+	describe(depot, words, &table);
+	BH_PUSH(depot->stores.tables, table);
+	if (!depot->hash_segments && words[STATUS] & (SET | BAG | DUPLICATE_BAG))
+		learn_layout(depot, address);
+	return true;
+}
+
+// One that makes no sense was made after its page had been copied.
+static void add_known_tables(struct bh_depot *depot)
+{
+	struct bh_map listed = {0};
+	BH_EACH(table, depot->stores.tables)
+		*bh_map_at(&listed, table->address) = true;
+	BH_EACH(address, *depot->scene.tables) {
+		uint64_t words[COMMON_WORDS];
+		if (read_table(depot, *address, words, COMMON_WORDS) &&
+		    !(*bh_map_at(&listed, *address))++)
+			add_table(depot, *address, words);
+	}
+	bh_map_deinit(&listed);
+}
+
 static bool list_ring(struct bh_depot *depot, bh_addr first)
 {
 	struct bh_ring_check ring = {0};
 	bh_addr previous = 0;
 	for (bh_addr at = first; !previous || at != first;) {
 		uint64_t words[COMMON_WORDS];
-		struct bh_ets table = {at};
 		if (bh_closes_ring(&ring, at) || !read_table(depot, at, words, COMMON_WORDS) ||
-		    (previous && words[PREVIOUS] != previous))
+		    (previous && words[PREVIOUS] != previous) || !add_table(depot, at, words))
 			return false;
-		if (!(words[STATUS] & DELETED)) {
-			if (!read_counters(depot, words, &table))
-				return false;
-			describe(depot, words, &table);
-			BH_PUSH(depot->stores.tables, table);
-			if (!depot->hash_segments && words[STATUS] & (SET | BAG | DUPLICATE_BAG))
-				learn_layout(depot, at);
-		}
 		previous = at;
 		at = words[NEXT];
 	}
@@ -210,11 +231,13 @@ bool bh_list_tables(struct bh_depot *depot)
 			depot->stores.tables.count = count;
 			is_whole = !first || list_ring(depot, first);
 		}
-		if (!is_whole)
+		if (!is_whole && !depot->scene.tables)
 			bh_depot_problem(depot,
 					 "some ETS tables are missing: their list kept changing "
 					 "while it was read, or is damaged");
 	}
+	if (depot->scene.tables)
+		add_known_tables(depot);
 	if (depot->scene.resident)
 		find_name_table(depot);
 	return depot->hash_segments; // the code server always has such a table
