@@ -117,6 +117,8 @@ class Debian13(Case):
                 both = query(arguments[0], snapshot, *arguments[1:]), self.box.query(*arguments)
                 for key in {"rows", "largest_rows", "holders", "stack", "mailbox"} & both[0].keys():
                     self.assertEqual(both[0][key], both[1][key], key)
+        # The frozen one. Pages that could not be copied may never have been resident.
+        self.assertEqual(lines_of(stored)["torn"], 0)
         run("redact", snapshot, "-o", self.folder / "redacted")
         self.check_verdict(query("why", self.folder / "redacted"))
         diff = json.loads(self.box.execute(PLAIN_BEAMHEAP, "diff", snapshot, self.box.pid, "--json").stdout)

@@ -108,7 +108,9 @@ static bh_addr add_known(struct survey *survey, const struct bh_mapping *mapping
 		return end;
 	uint64_t size = moved_bytes(survey, at, bh_next_resident(&survey->rest, at).size);
 	struct bh_span span = {at, bh_min(size, bh_span_end(mapping->span) - at)};
-	add(survey, mapping, BH_TORN, MOVED, span);
+	// It was most likely free, and without a page map nothing says that it was resident.
+	if (!survey->rest.is_assumed)
+		add(survey, mapping, BH_TORN, MOVED, span);
 	return bh_span_end(span);
 }
 
