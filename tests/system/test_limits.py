@@ -98,7 +98,7 @@ class Limits(Case):
 
 
 class Memory(Limits):
-    def check_needs(self, source, pid, needed_bytes):
+    def check_needs(self, source, pid, needed_bytes, resident_bytes):
         """The code takes 8 MiB of the budget, the rest of the reading a few more, and a tenth is kept in reserve."""
         answers = []
         for budget in (int((needed_bytes + 5 * MIB) / 0.9) + 8 * MIB, needed_bytes + 8 * MIB):
@@ -110,22 +110,24 @@ class Memory(Limits):
         is_snapshot = past["source"]["kind"] == "snapshot"
         self.assertEqual(past["process"]["memory_bytes"], None if is_snapshot else within["process"]["memory_bytes"])
         self.assertRegex(" ".join(past["warnings"]), "does not fit in --max-memory")
+        growth = peak_bytes("proc", source, pid) - peak_bytes("proc", source, pid, "--max-memory", needed_bytes // 2 + 8 * MIB)
+        self.assertLess(growth, resident_bytes + 4 * MIB, source)
 
     def test_a_process_needs_its_heap_and_a_third(self):
         node = self.enterContext(small_node(NEWEST))
         pid = node.ask("plant:hold(fun() -> lists:seq(1, 1500000) end, [{min_heap_size, 4000000}])")
         run("snap", node.pid, "--process", pid, "-o", self.folder / "snap", **CONFINED)
         for source in (node.pid, self.folder / "snap", *([gcore(node.pid, self.folder)] if IS_LONG else [])):
-            self.check_needs(source, pid, 32000000)
+            self.check_needs(source, pid, 32000000, 32000000)
 
     def test_a_process_of_a_dump_needs_nearly_twice_its_text(self):
         text = "".join(f"{0x7F0000000000 + 16 * n if n else 16:X}:lI{n}|H{0x7F0000000010 + 16 * n:X}\n" for n in range(300000)) + "7F0000493E00:lN|N"
-        self.check_needs(self.dump(text), "holder", int(1.7 * len(text)))
+        self.check_needs(self.dump(text), "holder", int(1.7 * len(text)), 2 * len(text))
 
     def test_the_densest_dump_needs_more(self):
         text = "10:t400000:" + "N," * 0x3FFFFF + "N"
         dump = self.dump(text)
-        self.check_needs(dump, "holder", int(5.8 * len(text)))
+        self.check_needs(dump, "holder", int(5.8 * len(text)), 5.5 * len(text))
         self.assertLessEqual(peak_bytes("why", dump, "--max-memory", "17M"), 17 * MIB)
 
     def test_the_rows_of_sql(self):
