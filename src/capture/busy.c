@@ -24,6 +24,8 @@
 #define PARK_PATIENCE (50 * BH_MS) // for the next collection, before a stop is tried too
 #define PATIENCE (5 * BH_SECOND)
 #define PATIENCE_WITHOUT_HOLDS (200 * BH_MS) // for the process to go idle by itself
+#define ENOUGH_STEPS 400
+#define LONGEST_PATIENCE (60 * BH_SECOND)
 #define MOST_PARTIAL_COPIES 3
 #define MOST_FAULTS 8
 
@@ -37,11 +39,11 @@ struct attempt {
 	bool is_done;
 	bool has_moved;
 	enum bh_list late_from; // the list at which the stop ended
-	unsigned parks, partial_copies, failures;
+	unsigned parks, partial_copies, failures, steps;
 	// Reads in a row that made no sense although the process held still. A sender can spoil
 	// one, but after several it is damaged, and no wait or stop will help.
 	unsigned faults;
-	uint64_t checked_ns, deadline_ns;
+	uint64_t started_ns, checked_ns, deadline_ns;
 	bh_spans mutable;
 };
 
@@ -278,6 +280,13 @@ static bool nudge(struct attempt *attempt, uint64_t deadline_ns, bool with_dirty
 		if (!awake.count || !bh_hold_step(&attempt->pauses->stop.hold, &awake,
 						  is_dirty ? BH_MS : NUDGE_TIME))
 			break;
+		// Under gVisor a step takes milliseconds, so the usual patience would allow too
+		// few.
+		if (attempt->steps++ < ENOUGH_STEPS)
+			attempt->deadline_ns =
+				bh_max(attempt->deadline_ns,
+				       bh_min(bh_now_ns() + PATIENCE,
+					      attempt->started_ns + LONGEST_PATIENCE));
 	}
 	free(awake.at);
 	return is_caught;
@@ -354,7 +363,7 @@ static struct bh_error *copy_within_budgets(struct attempt *attempt)
 {
 	struct bh_mirror *mirror = &attempt->mirror;
 	struct bh_pauses *pauses = attempt->pauses;
-	uint64_t started_ns = bh_now_ns();
+	uint64_t started_ns = attempt->started_ns = bh_now_ns();
 	uint64_t bytes = bh_known(bh_header_heap_bytes(&mirror->header));
 	// A collection of a large heap takes seconds, and nothing can be done during one.
 	bool may_hold =
