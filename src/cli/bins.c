@@ -1,30 +1,30 @@
-#include "analysis/doubts.h"
+#include "analysis/node/doubts.h"
 #include "cli/cli.h"
-#include "output/json_stores.h"
+#include "output/json/stores.h"
 
-static void print(struct bh_invocation *call, struct bh_inventory *inventory)
+static void print(struct bh_invocation *call, struct bh_reading *reading)
 {
-	bh_inventory_warn_of_estimates(inventory, true);
-	bh_inventory_warn_of_unwritten(inventory);
-	bh_binaries_rank(&inventory->binaries);
+	bh_warn_of_estimates(reading, true);
+	bh_warn_of_unwritten(reading);
+	bh_binaries_rank(&reading->binaries);
 	struct bh_report report = bh_begin_report(call);
 	if (!call->is_json) {
-		bh_report_binaries(&report, inventory);
+		bh_report_binaries(&report, reading);
 		return;
 	}
 	struct bh_json json;
 	bh_json_begin(&json, stdout, call->source, report.style);
-	bh_json_binaries(&json, inventory);
+	bh_json_binaries(&json, reading);
 	bh_json_end(&json);
 }
 
 static struct bh_error *run(struct bh_invocation *call)
 {
 	BH_TRY(bh_open_source(call));
-	struct bh_inventory_plan plan = {
+	struct bh_reading_plan plan = {
 		{{bh_style_of(call), call->limit}, BH_UNKNOWN, .may_add_up = true},
 		.with_binary_rows = true};
-	return bh_with_inventory(call, &plan, print);
+	return bh_with_reading(call, &plan, print);
 }
 
 const struct bh_command bh_bins_command = {

@@ -1,28 +1,29 @@
-#include "capture/calibrate.h"
+#include "source/capture/calibrate.h"
 
 #include "base/utf8.h"
 #include "cli/cli.h"
 
 // The profile is of use without its file, as in a container that is read-only.
-static void print_json(const struct bh_lesson *lesson, const char *path, struct bh_error *unsaved)
+static void print_json(const struct bh_calibration *calibration, const char *path,
+		       struct bh_error *unsaved)
 {
 	struct bh_json json;
 	bh_json_begin_sourceless(
 		&json, stdout, &(bh_strings){unsaved ? &unsaved->message : NULL, unsaved != NULL});
 	bh_json_value(&json, "file", unsaved ? json_null() : bh_json_text(bh_bytes_of(path)));
-	bh_json_value(&json, "profile", bh_profile_to_json(&lesson->profile));
+	bh_json_value(&json, "profile", bh_profile_to_json(&calibration->profile));
 	bh_json_end(&json);
 }
 
 static struct bh_error *keep(const struct bh_invocation *call, struct bh_capture *capture,
-			     const struct bh_lesson *lesson)
+			     const struct bh_calibration *calibration)
 {
 	BH_AUTO_FREE char *path = NULL;
-	struct bh_error *unsaved = bh_calibration_save(capture, &lesson->profile, &path);
+	struct bh_error *unsaved = bh_calibration_save(capture, &calibration->profile, &path);
 	if (unsaved)
 		bh_error_wrap(unsaved, "cannot save the profile");
 	if (call->is_json) {
-		print_json(lesson, path, unsaved);
+		print_json(calibration, path, unsaved);
 		bh_error_destroy(unsaved);
 		return NULL;
 	}
@@ -33,8 +34,8 @@ static struct bh_error *keep(const struct bh_invocation *call, struct bh_capture
 	bh_page_line(&page, BH_PLAIN,
 		     "Learned the layout of OTP %u (erts-%s): %u values measured, %u placed beside "
 		     "those.",
-		     lesson->profile.release, lesson->profile.erts, lesson->learned_count,
-		     lesson->assumed_count);
+		     calibration->profile.release, calibration->profile.erts,
+		     calibration->learned_count, calibration->assumed_count);
 	bh_page_line(&page, BH_PLAIN,
 		     "It fits the node. Later runs on this executable will use %s.", path);
 	return NULL;
@@ -45,12 +46,12 @@ static struct bh_error *run(struct bh_invocation *call)
 	pid_t pid = 0;
 	BH_TRY(bh_nodes_resolve(call->operands[0], &call->options, &pid));
 	struct bh_capture capture;
-	struct bh_lesson lesson;
+	struct bh_calibration calibration;
 	struct bh_error *error = bh_capture_init(&capture, pid, &call->options);
 	if (!error)
-		error = bh_calibrate(&capture, &lesson);
+		error = bh_calibrate(&capture, &calibration);
 	if (!error)
-		error = keep(call, &capture, &lesson);
+		error = keep(call, &capture, &calibration);
 	bh_capture_deinit(&capture);
 	return error;
 }

@@ -1,8 +1,8 @@
 // What the commands share. This folder is the only one that prints or exits.
 #pragma once
 
-#include "output/json.h"
-#include "output/reports.h"
+#include "output/json/json.h"
+#include "output/text/reports.h"
 #include "watch/alarm.h"
 
 enum bh_exit {
@@ -113,6 +113,6 @@ void bh_conclude_old_source(struct bh_invocation *call, struct bh_source *old);
 // Call when the reading is done: prints the warnings, and says how to print the rest.
 struct bh_report bh_begin_report(struct bh_invocation *call);
 // Reads the open source as planned, and if that succeeds, prints.
-struct bh_error *bh_with_inventory(struct bh_invocation *call, const struct bh_inventory_plan *plan,
-				   void (*print)(struct bh_invocation *call,
-						 struct bh_inventory *inventory));
+struct bh_error *bh_with_reading(struct bh_invocation *call, const struct bh_reading_plan *plan,
+				 void (*print)(struct bh_invocation *call,
+					       struct bh_reading *reading));

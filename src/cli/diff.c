@@ -1,7 +1,7 @@
+#include "output/json/diff.h"
 #include "analysis/diff/compare.h"
 #include "cli/cli.h"
-#include "output/json_diff.h"
-#include "source/live.h"
+#include "source/live/live.h"
 #include "source/open.h"
 
 static void print(struct bh_invocation *call, const struct bh_diff *diff)

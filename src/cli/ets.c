@@ -1,10 +1,10 @@
-#include "analysis/doubts.h"
+#include "analysis/node/doubts.h"
 #include "cli/cli.h"
-#include "output/json_stores.h"
+#include "output/json/stores.h"
 
-static void print(struct bh_invocation *call, struct bh_inventory *inventory)
+static void print(struct bh_invocation *call, struct bh_reading *reading)
 {
-	bh_inventory_warn_of_estimates(inventory, false);
+	bh_warn_of_estimates(reading, false);
 	if (call->source->crash)
 		bh_source_warn(call->source, bh_format("a crash dump has the sizes of tables, but "
 						       "neither their rows nor their binaries"));
@@ -12,23 +12,23 @@ static void print(struct bh_invocation *call, struct bh_inventory *inventory)
 	if (call->is_json) {
 		struct bh_json json;
 		bh_json_begin(&json, stdout, call->source, report.style);
-		bh_json_tables(&json, inventory, call->limit);
+		bh_json_tables(&json, reading, call->limit);
 		bh_json_end(&json);
-	} else if (inventory->plan.table) {
-		bh_report_table(&report, inventory->tables.at);
+	} else if (reading->plan.table) {
+		bh_report_table(&report, reading->tables.at);
 	} else {
-		bh_report_tables(&report, inventory);
+		bh_report_tables(&report, reading);
 	}
 }
 
 static struct bh_error *run(struct bh_invocation *call)
 {
 	BH_TRY(bh_open_source(call));
-	struct bh_inventory_plan plan = {
+	struct bh_reading_plan plan = {
 		{{bh_style_of(call), call->limit, (unsigned)call->depth}, BH_UNKNOWN},
 		true,
 		call->operands[1]};
-	return bh_with_inventory(call, &plan, print);
+	return bh_with_reading(call, &plan, print);
 }
 
 const struct bh_command bh_ets_command = {

@@ -1,10 +1,10 @@
-#include "output/export.h"
+#include "output/terms/export.h"
 
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "cli/traces.h"
 #include "output/pprof/profiles.h"
-#include "query/sheets.h"
+#include "output/sql/sheets.h"
 #include "source/open.h"
 
 #include <sys/stat.h>

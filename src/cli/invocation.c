@@ -85,14 +85,14 @@ struct bh_report bh_begin_report(struct bh_invocation *call)
 				  call->limit};
 }
 
-struct bh_error *bh_with_inventory(struct bh_invocation *call, const struct bh_inventory_plan *plan,
-				   void (*print)(struct bh_invocation *call,
-						 struct bh_inventory *inventory))
+struct bh_error *bh_with_reading(struct bh_invocation *call, const struct bh_reading_plan *plan,
+				 void (*print)(struct bh_invocation *call,
+					       struct bh_reading *reading))
 {
-	struct bh_inventory inventory;
-	struct bh_error *error = bh_inventory_init(&inventory, call->source, plan, false);
+	struct bh_reading reading;
+	struct bh_error *error = bh_reading_init(&reading, call->source, plan, false);
 	if (!error)
-		print(call, &inventory);
-	bh_inventory_deinit(&inventory);
+		print(call, &reading);
+	bh_reading_deinit(&reading);
 	return error;
 }

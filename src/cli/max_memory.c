@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/top/terminal.h"
-#include "target/room.h"
+#include "os/room.h"
 
 #include <link.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 // From --max-memory to the budget, and the end of a run that does not fit.
 #pragma once
 
-#include "capture/capture.h"
+#include "source/capture/capture.h"
 
 uint64_t bh_default_max_memory(void);
 // Leaves in `options` the bytes that may be allocated, and the jobs that those have room for.

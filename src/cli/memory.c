@@ -1,19 +1,19 @@
-#include "analysis/doubts.h"
+#include "analysis/node/doubts.h"
 #include "cli/cli.h"
 #include "cli/paste.h"
-#include "output/json_stores.h"
+#include "output/json/stores.h"
 
-static void print(struct bh_invocation *call, struct bh_inventory *inventory)
+static void print(struct bh_invocation *call, struct bh_reading *reading)
 {
-	bh_inventory_warn_of_timers(inventory);
+	bh_warn_of_timers(reading);
 	struct bh_report report = bh_begin_report(call);
 	if (!call->is_json) {
-		bh_report_memory(&report, inventory);
+		bh_report_memory(&report, reading);
 		return;
 	}
 	struct bh_json json;
 	bh_json_begin(&json, stdout, call->source, report.style);
-	bh_json_memory(&json, inventory, call->limit);
+	bh_json_memory(&json, reading, call->limit);
 	bh_json_end(&json);
 }
 
@@ -22,9 +22,9 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_open_any_source(call));
 	if (call->source->paste)
 		return bh_answer_paste(call, false);
-	return bh_with_inventory(
+	return bh_with_reading(
 		call,
-		&(struct bh_inventory_plan){{{bh_style_of(call)}, BH_UNKNOWN, .may_add_up = true}},
+		&(struct bh_reading_plan){{{bh_style_of(call)}, BH_UNKNOWN, .may_add_up = true}},
 		print);
 }
 

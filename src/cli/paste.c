@@ -1,7 +1,7 @@
 #include "cli/paste.h"
 
-#include "output/json_paste.h"
-#include "output/report_paste.h"
+#include "output/json/paste.h"
+#include "output/text/paste.h"
 
 struct bh_error *bh_answer_paste(struct bh_invocation *call, bool with_findings)
 {

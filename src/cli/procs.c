@@ -40,34 +40,35 @@ static int compare_at(const void *a, const void *b, void *offset)
 			bh_known(bh_load(a, *(size_t *)offset, BH_WORD)));
 }
 
-static void print(struct bh_invocation *call, struct bh_census *census, size_t sort_offset)
+static void print(struct bh_invocation *call, struct bh_process_table *processes,
+		  size_t sort_offset)
 {
 	// Further down, the list would have gaps.
-	if (census->crowds.rows.count && !call->group)
-		call->limit = bh_limited(census->ranked_count, call->limit);
+	if (processes->crowds.rows.count && !call->group)
+		call->limit = bh_limited(processes->ranked_count, call->limit);
 	struct bh_report report = bh_begin_report(call);
 	bh_group_rows groups = {0};
 	if (call->group)
-		bh_groups_init(&groups, census);
+		bh_groups_init(&groups, processes);
 	if (sort_offset && groups.count)
 		qsort_r(groups.at, groups.count, sizeof(*groups.at), compare_at, &sort_offset);
-	else if (sort_offset && census->rows.count)
-		qsort_r(census->rows.at, census->rows.count, sizeof(*census->rows.at), compare_at,
-			&sort_offset);
+	else if (sort_offset && processes->rows.count)
+		qsort_r(processes->rows.at, processes->rows.count, sizeof(*processes->rows.at),
+			compare_at, &sort_offset);
 	if (call->is_json) {
 		struct bh_json json;
 		bh_json_begin(&json, stdout, call->source, report.style);
-		bh_json_value(&json, "process_count", bh_json_number(census->process_count));
+		bh_json_value(&json, "process_count", bh_json_number(processes->process_count));
 		if (call->group)
 			BH_JSON_ROWS(&json, "groups", bh_group_columns, groups, call->limit);
 		else
-			BH_JSON_ROWS(&json, "processes", bh_process_columns, census->rows,
+			BH_JSON_ROWS(&json, "processes", bh_process_columns, processes->rows,
 				     call->limit);
 		bh_json_end(&json);
 	} else if (call->group) {
-		bh_report_groups(&report, census, &groups);
+		bh_report_groups(&report, processes, &groups);
 	} else {
-		bh_report_processes(&report, census);
+		bh_report_processes(&report, processes);
 	}
 	bh_groups_deinit(&groups);
 }
@@ -78,15 +79,15 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(find_key(call, &sort_offset));
 	BH_TRY(bh_open_source(call));
 	call->source->shown_count = call->group || sort_offset ? 0 : call->limit;
-	struct bh_census census;
-	struct bh_census_plan plan = {{bh_style_of(call)},
-				      .detail_bytes = BH_UNKNOWN,
-				      .may_add_up = true,
-				      .rank_offset = call->group ? 0 : sort_offset};
-	struct bh_error *error = bh_census_init(&census, call->source, &plan);
+	struct bh_process_table processes;
+	struct bh_process_plan plan = {{bh_style_of(call)},
+				       .detail_bytes = BH_UNKNOWN,
+				       .may_add_up = true,
+				       .rank_offset = call->group ? 0 : sort_offset};
+	struct bh_error *error = bh_process_table_init(&processes, call->source, &plan);
 	if (!error)
-		print(call, &census, sort_offset);
-	bh_census_deinit(&census);
+		print(call, &processes, sort_offset);
+	bh_process_table_deinit(&processes);
 	return error;
 }
 

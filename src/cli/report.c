@@ -1,12 +1,12 @@
 #include "analysis/diff/compare.h"
-#include "analysis/doubts.h"
-#include "analysis/story/tell.h"
+#include "analysis/node/doubts.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "cli/traces.h"
 #include "output/html/html.h"
-#include "source/live.h"
+#include "source/live/live.h"
 #include "source/open.h"
+#include "watch/summary/tell.h"
 
 struct work {
 	struct bh_invocation *call;
@@ -15,7 +15,7 @@ struct work {
 	struct bh_excerpt excerpts[BH_SIDES];
 	struct bh_source *old; // with two nodes
 	struct bh_diff diff;
-	struct bh_story *story; // with a recording
+	struct bh_summary *summary; // with a recording
 	struct bh_html html;
 	struct bh_output output;
 };
@@ -56,21 +56,21 @@ static struct bh_error *add_trace(struct work *work)
 	return NULL;
 }
 
-// Unless a node is given too, the snapshot that the story read last is the one to explore: that of
-// the whole node, if there is one.
+// Unless a node is given too, the snapshot that the summary read last is the one to explore: that
+// of the whole node, if there is one.
 static struct bh_error *add_recording(struct work *work)
 {
 	struct bh_invocation *call = work->call;
-	struct bh_story *story = work->story = bh_alloc(1, sizeof(*story));
+	struct bh_summary *summary = work->summary = bh_alloc(1, sizeof(*summary));
 	struct bh_style style = bh_chosen_style(call);
-	BH_TRY(bh_story_init(story, work->recording, style, !call->syntax));
-	bh_story_tell(story, &call->options);
-	call->source = &story->source;
+	BH_TRY(bh_summary_init(summary, work->recording, style, !call->syntax));
+	bh_summary_tell(summary, &call->options);
+	call->source = &summary->source;
 	bh_begin_report(call);
 	call->source = NULL;
-	bh_html_recording(&work->html, story, call->limit);
-	if (!work->nodes[0] && story->snapshots.count)
-		work->nodes[0] = BH_LAST(story->snapshots);
+	bh_html_recording(&work->html, summary, call->limit);
+	if (!work->nodes[0] && summary->snapshots.count)
+		work->nodes[0] = BH_LAST(summary->snapshots);
 	return NULL;
 }
 
@@ -79,8 +79,8 @@ static struct bh_error *read_node(const struct work *work, struct bh_source *sou
 {
 	BH_TRY((work->old ? bh_excerpt_init_for_diff : bh_excerpt_init)(
 		excerpt, source, bh_style_of(work->call), work->call->limit));
-	bh_inventory_warn_of_estimates(&excerpt->verdict.inventory, false);
-	bh_inventory_warn_of_timers(&excerpt->verdict.inventory);
+	bh_warn_of_estimates(&excerpt->verdict.reading, false);
+	bh_warn_of_timers(&excerpt->verdict.reading);
 	return NULL;
 }
 
@@ -111,9 +111,9 @@ static struct bh_error *add_nodes(struct work *work)
 	BH_TRY(read_node(work, call->source, new));
 	if (work->old)
 		BH_TRY(bh_compare_sides(&work->diff, &old->verdict, &new->verdict));
-	// The story has given the warnings of its own snapshots.
-	if (work->story && work->story->snapshots.count &&
-	    work->nodes[0] == BH_LAST(work->story->snapshots))
+	// The summary has given the warnings of its own snapshots.
+	if (work->summary && work->summary->snapshots.count &&
+	    work->nodes[0] == BH_LAST(work->summary->snapshots))
 		bh_source_conclude(call->source);
 	else
 		bh_begin_report(call);
@@ -129,7 +129,8 @@ static void print(const struct work *work)
 	if (call->is_json) {
 		struct bh_json json;
 		bh_json_begin(&json, stdout,
-			      call->source || !work->story ? call->source : &work->story->source,
+			      call->source || !work->summary ? call->source
+							     : &work->summary->source,
 			      (struct bh_style){0});
 		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
 		bh_json_value(&json, "file_bytes", bh_json_number(work->output.size_bytes));
@@ -168,9 +169,9 @@ static struct bh_error *run(struct bh_invocation *call)
 	for (size_t i = 0; i < BH_SIDES; i++)
 		bh_excerpt_deinit(&work.excerpts[i]);
 	bh_source_destroy(work.old);
-	if (work.story)
-		bh_story_deinit(work.story);
-	free(work.story);
+	if (work.summary)
+		bh_summary_deinit(work.summary);
+	free(work.summary);
 	bh_output_deinit(&work.output);
 	bh_html_deinit(&work.html);
 	return error;

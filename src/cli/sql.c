@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 #include "cli/prompt.h"
-#include "query/results.h"
-#include "query/script.h"
+#include "output/sql/results.h"
+#include "output/sql/script.h"
 
 #include <signal.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "cli/top/keys.h"
 #include "cli/top/terminal.h"
-#include "output/cell.h"
 #include "source/open.h"
+#include "tables/cell.h"
 
 #include <signal.h>
 #include <unistd.h>

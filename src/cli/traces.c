@@ -1,6 +1,6 @@
 #include "cli/traces.h"
 
-#include "source/input.h"
+#include "source/file/input.h"
 #include "source/open.h"
 #include "source/source.h"
 

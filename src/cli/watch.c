@@ -1,8 +1,8 @@
-#include "analysis/phrases.h"
+#include "analysis/node/phrases.h"
 #include "base/path.h"
 #include "cli/cli.h"
-#include "output/cell.h"
-#include "output/metrics.h"
+#include "output/prometheus/metrics.h"
+#include "tables/cell.h"
 
 #include <sys/stat.h>
 

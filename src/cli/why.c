@@ -1,13 +1,13 @@
-#include "analysis/findings/judge.h"
-#include "analysis/story/tell.h"
+#include "analysis/diagnosis/judge.h"
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/paste.h"
-#include "output/json_stores.h"
-#include "output/json_story.h"
-#include "output/report_story.h"
-#include "source/live.h"
+#include "output/json/recording.h"
+#include "output/json/stores.h"
+#include "output/text/recording.h"
+#include "source/live/live.h"
 #include "source/open.h"
+#include "watch/summary/tell.h"
 
 #define WAIT_STEP (100 * BH_MS)
 
@@ -22,7 +22,7 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 	bh_json_begin(&json, stdout, call->source, report.style);
 	bh_json_value(&json, "rss_bytes", bh_json_number(call->source->facts.rss_bytes));
 	bh_json_value(&json, "process_count",
-		      bh_json_number(verdict->inventory.census.process_count));
+		      bh_json_number(verdict->reading.processes.process_count));
 	if (call->source->crash)
 		bh_json_value(&json, "crash",
 			      bh_json_row(&json, bh_death_columns, &verdict->death));
@@ -31,8 +31,8 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 		bh_json_value(&json, "rss_before_bytes",
 			      bh_json_number(verdict->before->rss_bytes));
 	}
-	if (verdict->inventory.stores)
-		bh_json_ledger(&json, &verdict->inventory);
+	if (verdict->reading.stores)
+		bh_json_ledger(&json, &verdict->reading);
 	BH_JSON_ROWS(&json, "findings", bh_finding_columns, verdict->findings, call->limit);
 	bh_json_words(&json, "unjudged", verdict->unjudged.at, verdict->unjudged.count);
 	bh_json_end(&json);
@@ -67,44 +67,44 @@ static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_si
 	return NULL;
 }
 
-static void print_story(struct bh_invocation *call, struct bh_story *story)
+static void print_summary(struct bh_invocation *call, struct bh_summary *summary)
 {
-	call->source = &story->source;
+	call->source = &summary->source;
 	struct bh_report report = bh_begin_report(call);
 	call->source = NULL;
 	if (!call->is_json) {
-		bh_report_story(&report, story);
+		bh_report_summary(&report, summary);
 		return;
 	}
 	struct bh_json json;
-	bh_json_begin(&json, stdout, &story->source, report.style);
-	bh_json_story(&json, story, call->limit);
+	bh_json_begin(&json, stdout, &summary->source, report.style);
+	bh_json_summary(&json, summary, call->limit);
 	bh_json_end(&json);
 }
 
-static struct bh_error *tell_story(struct bh_invocation *call)
+static struct bh_error *tell_summary(struct bh_invocation *call)
 {
 	if (call->over_ns)
 		return bh_error_create(BH_USAGE, "--over needs a running node, and %s is a folder",
 				       call->operands[0]);
 	struct bh_style style = bh_chosen_style(call);
-	struct bh_story story;
-	struct bh_error *error =
-		bh_story_init(&story, call->operands[0], style, !call->syntax && !call->is_json);
+	struct bh_summary summary;
+	struct bh_error *error = bh_summary_init(&summary, call->operands[0], style,
+						 !call->syntax && !call->is_json);
 	if (!error) {
-		bh_story_tell(&story, &call->options);
-		print_story(call, &story);
+		bh_summary_tell(&summary, &call->options);
+		print_summary(call, &summary);
 	}
-	if (call->check && story.problem_count)
+	if (call->check && summary.problem_count)
 		call->status = BH_EXIT_PROBLEM;
-	bh_story_deinit(&story);
+	bh_summary_deinit(&summary);
 	return error;
 }
 
 static struct bh_error *run(struct bh_invocation *call)
 {
 	if (bh_source_is_recording(call->operands[0]))
-		return tell_story(call);
+		return tell_summary(call);
 	BH_TRY(bh_open_any_source(call));
 	if (call->source->paste && !call->over_ns)
 		return bh_answer_paste(call, true);

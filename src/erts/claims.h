@@ -7,7 +7,7 @@
 #pragma once
 
 #include "model/owner.h"
-#include "target/memory.h"
+#include "os/memory.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

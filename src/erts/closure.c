@@ -1,7 +1,7 @@
 #include "erts/closure.h"
 
 #include "erts/code.h"
-#include "model/object.h"
+#include "term/object.h"
 
 void bh_closure_init(struct bh_closure *closure, struct bh_vm *vm, const bh_mappings *mappings)
 {

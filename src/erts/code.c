@@ -1,7 +1,7 @@
 #include "erts/code.h"
 
 #include "base/clock.h"
-#include "model/object.h"
+#include "term/object.h"
 
 #define HEADER_ATTRIBUTES 8 // then their size
 #define HEADER_LITERALS 56

@@ -7,9 +7,9 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "erts/environment.h"
-#include "target/executable.h"
-#include "target/procfs.h"
-#include "target/whereabouts.h"
+#include "os/executable.h"
+#include "os/procfs.h"
+#include "os/whereabouts.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 // A message from another node stays in the external format until `receive` looks at it. Its atoms
 // may be numbers in the connection's cache, which the VM resolves into a table behind the message.
 #include "erts/reading.h"
-#include "model/etf.h"
+#include "term/etf.h"
 
 #define DESCRIPTION_BYTES 48 // ErtsDistExternal, up to its atoms
 #define ATOM_COUNT 40

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "erts/release.h"
-#include "target/executable.h"
+#include "os/executable.h"
 
 void bh_flavor_settle(struct bh_version *version, const struct bh_executable *executable);

@@ -6,21 +6,21 @@
 
 void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges)
 {
-	struct bh_depot *depot = BH_CONTAINER(stores, struct bh_depot, stores);
-	if (!depot->carrier_used)
-		bh_find_allocators(depot);
+	struct bh_store_reader *reader = BH_CONTAINER(stores, struct bh_store_reader, stores);
+	if (!reader->carrier_used)
+		bh_find_allocators(reader);
 	struct bh_claims claims = {0};
 	bh_spans cached = {0};
-	bh_list_carriers(depot, &claims, &cached);
+	bh_list_carriers(reader, &claims, &cached);
 	gauges->count = 0;
-	BH_EACH(name, depot->allocators)
+	BH_EACH(name, reader->allocators)
 		BH_PUSH(*gauges, (struct bh_allocator_gauge){*name});
 	BH_EACH(carrier, claims.carriers) {
 		struct bh_allocator_gauge *gauge = &gauges->at[carrier->allocator];
 		bh_addr block = carrier->span.start + carrier->header_bytes;
 		gauge->carrier_bytes += carrier->span.size;
 		gauge->block_bytes += carrier->is_single
-					      ? bh_min(bh_peek(depot->memory, block) & SIZE_MASK,
+					      ? bh_min(bh_peek(reader->memory, block) & SIZE_MASK,
 						       carrier->span.size)
 					      : carrier->used_bytes;
 	}
@@ -31,7 +31,7 @@ void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges)
 bool bh_gauge_tables(struct bh_stores *stores)
 {
 	bh_strings_deinit(&stores->problems);
-	bool is_listed = bh_list_tables(BH_CONTAINER(stores, struct bh_depot, stores));
+	bool is_listed = bh_list_tables(BH_CONTAINER(stores, struct bh_store_reader, stores));
 	if (!is_listed)
 		stores->tables.count = 0;
 	return is_listed && !stores->problems.count;

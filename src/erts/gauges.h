@@ -1,5 +1,5 @@
 // The counters of a running VM's allocators and tables, read again and again. `stores` are a
-// depot's, opened without the blocks.
+// reader's, opened without the blocks.
 #pragma once
 
 #include "model/stores.h"
@@ -11,7 +11,7 @@ struct bh_allocator_gauge {
 typedef BH_VEC(struct bh_allocator_gauge) bh_allocator_gauges;
 
 // Replaces `gauges`, with none if the allocators are turned off. Carriers outside the mappings that
-// the depot was given are missed, so bring those up to date first.
+// the reader was given are missed, so bring those up to date first.
 void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges);
 // Replaces `stores->tables`. False if some may be missing.
 bool bh_gauge_tables(struct bh_stores *stores);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "erts/reader.h"
-#include "target/core.h"
+#include "os/core.h"
 
 // `header` is the reader's own copy, and is brought up to date from the registers. False if the
 // terms cannot be read soundly. The process then has to be begun again, for bh_read_halted_sizes.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "erts/vm.h"
-#include "target/core.h"
+#include "os/core.h"
 
 #define BH_HELD_ARGUMENTS 6
 

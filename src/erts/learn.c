@@ -4,7 +4,7 @@
 #include "erts/node.h"
 #include "erts/reader.h"
 #include "erts/verify.h"
-#include "model/syntax.h"
+#include "term/syntax.h"
 
 #define FIRST_MESSAGE 4711
 #define TRACE_LABEL 4731
@@ -290,7 +290,7 @@ static uint32_t *value_of(struct bh_profile *profile, size_t field)
 }
 
 // Each may rely on those before it. Of several offsets that fit, the nearest to the guess wins.
-static struct bh_error *learn_fields(struct class *class, struct bh_lesson *lesson)
+static struct bh_error *learn_fields(struct class *class, struct bh_calibration *calibration)
 {
 #define PLANTED(name, alignment)                                                                   \
 	{                                                                                          \
@@ -336,7 +336,7 @@ static struct bh_error *learn_fields(struct class *class, struct bh_lesson *less
 		PLANTED(current_call, 8),
 	};
 	for (size_t i = 0; i < BH_COUNT(planted); i++) {
-		int guess = (int)*value_of(&lesson->profile, planted[i].field);
+		int guess = (int)*value_of(&calibration->profile, planted[i].field);
 		int best = 0;
 		for (uint32_t at = BH_WORD; at < class->learned->process_size;
 		     at += planted[i].alignment) {
@@ -348,13 +348,13 @@ static struct bh_error *learn_fields(struct class *class, struct bh_lesson *less
 			return bh_error_create(BH_FAILED, "no offset fits the field %s",
 					       planted[i].name);
 		*value_of(class->learned, planted[i].field) = (uint32_t)best;
-		lesson->learned_count++;
+		calibration->learned_count++;
 	}
 	return NULL;
 }
 
 // These are empty in any process that is at rest.
-static void place_by_neighbours(struct class *class, struct bh_lesson *lesson)
+static void place_by_neighbours(struct class *class, struct bh_calibration *calibration)
 {
 	static const size_t pairs[][2] = {
 		{FIELD(exception), FIELD(stack_top)},
@@ -368,18 +368,18 @@ static void place_by_neighbours(struct class *class, struct bh_lesson *lesson)
 		{FIELD(queue_buffers), FIELD(outer_queue)},
 	};
 	for (size_t i = 0; i < BH_COUNT(pairs); i++) {
-		uint32_t guess = *value_of(&lesson->profile, pairs[i][0]);
+		uint32_t guess = *value_of(&calibration->profile, pairs[i][0]);
 		if (guess)
 			*value_of(class->learned, pairs[i][0]) =
 				guess + *value_of(class->learned, pairs[i][1]) -
-				*value_of(&lesson->profile, pairs[i][1]);
-		lesson->assumed_count += guess != 0;
+				*value_of(&calibration->profile, pairs[i][1]);
+		calibration->assumed_count += guess != 0;
 	}
 }
 
 // A module's header ends with its functions, whose first lies right behind them. Its line table is
 // the one pointer whose fourth word leads into the module.
-static struct bh_error *learn_code(struct class *class, struct bh_lesson *lesson)
+static struct bh_error *learn_code(struct class *class, struct bh_calibration *calibration)
 {
 	bh_words headers = {0};
 	bh_code_headers(class->vm, &headers);
@@ -407,7 +407,7 @@ static struct bh_error *learn_code(struct class *class, struct bh_lesson *lesson
 	free(headers.at);
 	class->learned->code_functions = functions;
 	class->learned->code_lines = lines;
-	lesson->learned_count += 2;
+	calibration->learned_count += 2;
 	return lines ? NULL
 		     : bh_error_create(BH_FAILED, "the header of a module was not recognised");
 }
@@ -428,7 +428,7 @@ static struct bh_error *measure(struct class *class, int role, uint64_t *bytes)
 	return error;
 }
 
-static struct bh_error *learn_sizes(struct class *class, struct bh_lesson *lesson)
+static struct bh_error *learn_sizes(struct class *class, struct bh_calibration *calibration)
 {
 	struct bh_profile *learned = class->learned;
 	uint64_t bits = peek(class, word(class, ALIASED, learned->monitors) + learned->tie_size -
@@ -437,7 +437,7 @@ static struct bh_error *learn_sizes(struct class *class, struct bh_lesson *lesso
 	learned->alias_type =
 		(uint32_t)(class->vm->release->has_wide_tie_flags ? bits & 31 : bits >> 16);
 	learned->specific_data_size = 0;
-	lesson->learned_count += 4;
+	calibration->learned_count += 4;
 	BH_TRY(bh_profile_check_ranges(learned));
 	uint64_t bytes = 0;
 	BH_TRY(measure(class, HANDLER, &bytes));
@@ -482,24 +482,25 @@ static struct bh_error *find_plants(struct class *class, const char *report)
 	return error;
 }
 
-static struct bh_error *teach(struct class *class, struct bh_lesson *lesson, const char *report)
+static struct bh_error *teach(struct class *class, struct bh_calibration *calibration,
+			      const char *report)
 {
 	class->learned->process_size = (uint32_t) class->vm->roots.process_size;
 	BH_TRY(find_plants(class, report));
-	BH_TRY(learn_code(class, lesson));
-	BH_TRY(learn_fields(class, lesson));
-	place_by_neighbours(class, lesson);
-	return learn_sizes(class, lesson);
+	BH_TRY(learn_code(class, calibration));
+	BH_TRY(learn_fields(class, calibration));
+	place_by_neighbours(class, calibration);
+	return learn_sizes(class, calibration);
 }
 
-struct bh_error *bh_learn(struct bh_lesson *lesson, const struct bh_roots *roots,
+struct bh_error *bh_learn(struct bh_calibration *calibration, const struct bh_roots *roots,
 			  struct bh_memory *memory, const char *report)
 {
 	BH_AUTO_FREE struct class *class = bh_alloc(1, sizeof(*class));
-	class->vm = bh_vm_create(&lesson->profile, roots, memory);
+	class->vm = bh_vm_create(&calibration->profile, roots, memory);
 	class->learned = &class->vm->profile;
-	struct bh_error *error = teach(class, lesson, report);
-	lesson->profile = *class->learned;
+	struct bh_error *error = teach(class, calibration, report);
+	calibration->profile = *class->learned;
 	bh_vm_destroy(class->vm);
 	return error;
 }

@@ -7,12 +7,12 @@
 // with a line "done", and waits for its input to close.
 extern const char bh_planting_script[];
 
-struct bh_lesson {
+struct bh_calibration {
 	struct bh_profile profile; // in: the likeliest shipped one; out: what was learned
 	unsigned learned_count;    // values that planted data showed
 	unsigned assumed_count;    // values that were taken to keep their distance from a neighbour
 };
 
 // Fails unless the result gives every planted process the size that the VM reported.
-struct bh_error *bh_learn(struct bh_lesson *lesson, const struct bh_roots *roots,
+struct bh_error *bh_learn(struct bh_calibration *calibration, const struct bh_roots *roots,
 			  struct bh_memory *memory, const char *report);

@@ -1,7 +1,7 @@
 // A mailbox is several queues of signals, oldest first: the inner one that `receive` scans, the
 // middle one, the outer one that senders append to, and for a contended process their buffers.
 #include "erts/reading.h"
-#include "model/object.h"
+#include "term/object.h"
 
 #define MARKER_BYTES 56
 #define MARKER_TYPE 48

@@ -2,7 +2,7 @@
 
 #include "erts/atom.h"
 #include "erts/leaves.h"
-#include "model/servers.h"
+#include "erts/servers.h"
 
 static bool decode_atom(struct bh_vm *vm, uint64_t atom, const void *unused, void *value)
 {

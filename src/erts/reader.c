@@ -2,7 +2,7 @@
 
 #include "base/budget.h"
 #include "erts/code.h"
-#include "model/object.h"
+#include "term/object.h"
 
 #define MOST_ARGUMENTS 1024
 #define OWN_ARGUMENTS 6

@@ -1,7 +1,7 @@
 #include "erts/reading.h"
 
 #include "erts/leaves.h"
-#include "model/object.h"
+#include "term/object.h"
 
 struct bh_error *bh_reader_fault(const char *what)
 {

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "model/term.h"
-#include "target/processor.h"
+#include "model/word.h"
+#include "os/processor.h"
 
 #define BH_OLDEST_RELEASE 24
 #define BH_NEWEST_RELEASE 29

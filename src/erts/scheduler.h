@@ -2,7 +2,7 @@
 #pragma once
 
 #include "erts/stores/globals.h"
-#include "target/procfs.h"
+#include "os/procfs.h"
 
 // The head of an ErtsSchedulerData, in words. It has kept its layout from OTP 24 to 29.
 enum {

@@ -1,7 +1,7 @@
 // Links and monitors. Each end is a node in a tree or a ring of its process. The two ends of a
 // monitor lie in one block, after which come its reference and its count of users.
 #include "erts/reading.h"
-#include "model/object.h"
+#include "term/object.h"
 
 #define DEEPEST_TREE 128 // red-black
 #define LARGEST_TIE 64

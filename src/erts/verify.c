@@ -2,7 +2,7 @@
 
 #include "erts/code.h"
 #include "erts/reader.h"
-#include "target/cache.h"
+#include "os/cache.h"
 
 #define SAMPLE_SIZE 200
 #define MOST_SLOTS 2000

@@ -4,7 +4,7 @@
 #include "erts/claims.h"
 #include "erts/profile.h"
 #include "model/process.h"
-#include "target/mappings.h"
+#include "os/mappings.h"
 
 #include <pthread.h>
 

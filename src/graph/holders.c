@@ -6,7 +6,7 @@
 
 #define DEEPEST_PATH 48
 #define MOST_HOLDERS ((size_t)1 << 18)
-#define MOST_TENANTS ((size_t)1 << 19)
+#define MOST_BUCKETS ((size_t)1 << 19)
 #define NEAR_ANCESTORS 8
 #define WATCHED_DEPTH 10
 #define FULL_BUDGET BH_GIB
@@ -25,7 +25,7 @@ void bh_holders_init(struct bh_holders *holders, struct bh_process *process, str
 						 .is_absolute = true,
 						 .is_focused = true,
 						 .step = bh_format("%s", "")});
-	BH_PUSH(holders->tenants, (struct bh_tenant){0});
+	BH_PUSH(holders->buckets, (struct bh_bucket){0});
 }
 
 void bh_holders_deinit(struct bh_holders *holders)
@@ -35,7 +35,7 @@ void bh_holders_deinit(struct bh_holders *holders)
 	BH_EACH(shape, holders->shapes)
 		free(shape->name);
 	free(holders->all.at);
-	free(holders->tenants.at);
+	free(holders->buckets.at);
 	free(holders->shapes.at);
 	free(holders->slots.at);
 	bh_map_deinit(&holders->by_step);
@@ -222,29 +222,29 @@ static bool has_fixed_children(const struct bh_object *object, uint64_t signatur
 
 // A tree is shown as one container: a node inside a node of its own kind joins that one. Lists and
 // small plain tuples nest by chance too, so they have to do it twice more.
-static uint32_t enclosing_tenant(const struct bh_holders *holders, uint32_t holder,
+static uint32_t enclosing_bucket(const struct bh_holders *holders, uint32_t holder,
 				 uint64_t signature)
 {
 	unsigned seen = 0;
 	uint32_t nearest = 0;
 	uint32_t id = holders->all.at[holder].made_by;
 	for (int steps = 0; id && steps < NEAR_ANCESTORS; steps++) {
-		const struct bh_tenant *tenant = &holders->tenants.at[id];
-		if (tenant->signature == signature) {
+		const struct bh_bucket *bucket = &holders->buckets.at[id];
+		if (bucket->signature == signature) {
 			nearest = nearest ? nearest : id;
-			if (tenant->is_record || ++seen == 3)
+			if (bucket->is_record || ++seen == 3)
 				return nearest;
 		}
-		id = holders->all.at[tenant->holder].made_by;
+		id = holders->all.at[bucket->holder].made_by;
 	}
 	return 0;
 }
 
-static uint32_t add_tenant(struct bh_holders *holders, uint32_t holder, uint64_t signature,
+static uint32_t add_bucket(struct bh_holders *holders, uint32_t holder, uint64_t signature,
 			   const struct bh_object *object)
 {
 	bool is_fixed = has_fixed_children(object, signature);
-	struct bh_tenant tenant = {
+	struct bh_bucket bucket = {
 		.holder = holder,
 		.shape = find_shape(holders, object),
 		.first_slot = (uint32_t)holders->slots.count,
@@ -257,10 +257,10 @@ static uint32_t add_tenant(struct bh_holders *holders, uint32_t holder, uint64_t
 		.signature = signature,
 		.sample = object->term,
 	};
-	for (uint32_t i = 0; i < tenant.slot_count; i++)
+	for (uint32_t i = 0; i < bucket.slot_count; i++)
 		BH_PUSH(holders->slots, 0);
-	BH_PUSH(holders->tenants, tenant);
-	return (uint32_t)holders->tenants.count - 1;
+	BH_PUSH(holders->buckets, bucket);
+	return (uint32_t)holders->buckets.count - 1;
 }
 
 // Joining an outer node is right only if that one's subtree holds this holder anyway.
@@ -269,13 +269,13 @@ static bool is_within(const struct bh_holders *holders, uint32_t inner, uint32_t
 	return common_ancestor(holders, inner, outer) == outer;
 }
 
-uint32_t bh_tenant_find(struct bh_holders *holders, uint32_t holder, uint64_t signature,
+uint32_t bh_bucket_find(struct bh_holders *holders, uint32_t holder, uint64_t signature,
 			const struct bh_object *object)
 {
 	uint64_t key = bh_mix(signature, holder);
 	uint32_t id = (uint32_t)bh_map_get(&holders->by_signature, key);
 	struct bh_object plain = {bh_is_map(object->kind) ? BH_MAP_NODE : BH_TUPLE};
-	if (!id && object->child_count && holders->tenants.count >= most(MOST_TENANTS) &&
+	if (!id && object->child_count && holders->buckets.count >= most(MOST_BUCKETS) &&
 	    object->kind != BH_CONS && !bh_is_binary(object->kind)) {
 		// Endless variety, such as tuples that begin with unique atoms: no more names.
 		plain.child_count = UINT32_MAX;
@@ -285,13 +285,13 @@ uint32_t bh_tenant_find(struct bh_holders *holders, uint32_t holder, uint64_t si
 		id = (uint32_t)bh_map_get(&holders->by_signature, key);
 	}
 	if (!id) {
-		id = enclosing_tenant(holders, holder, signature);
-		if (!id || !is_within(holders, holder, holders->tenants.at[id].holder))
-			id = add_tenant(holders, holder, signature, object);
+		id = enclosing_bucket(holders, holder, signature);
+		if (!id || !is_within(holders, holder, holders->buckets.at[id].holder))
+			id = add_bucket(holders, holder, signature, object);
 		*bh_map_at(&holders->by_signature, key) = id;
 	}
 	holders->all.at[holder].last_signature = signature;
-	holders->all.at[holder].last_tenant = id;
+	holders->all.at[holder].last_bucket = id;
 	return id;
 }
 
@@ -323,15 +323,15 @@ static void put_element_step(bh_text *step, const struct bh_holders *holders, bh
 }
 
 static void put_fixed_step(bh_text *step, struct bh_holders *holders,
-			   const struct bh_tenant *tenant, uint32_t index)
+			   const struct bh_bucket *bucket, uint32_t index)
 {
 	struct bh_process *process = holders->process;
-	struct bh_object sample = bh_open(process, tenant->sample);
+	struct bh_object sample = bh_open(process, bucket->sample);
 	const bh_term *keys = sample.kind == BH_FLAT_MAP ? bh_map_keys(process, &sample) : NULL;
 	const struct bh_encoding *encoding = &process->node->encoding;
 	struct bh_record_type type;
 	if (sample.kind == BH_TUPLE)
-		put_element_step(step, holders, holders->all.at[tenant->holder].module, &sample,
+		put_element_step(step, holders, holders->all.at[bucket->holder].module, &sample,
 				 index);
 	else if (sample.kind == BH_FUN)
 		bh_text_printf(step, ".env%u", index + 1 + encoding->fun_terms - encoding->fun_env);
@@ -343,41 +343,41 @@ static void put_fixed_step(bh_text *step, struct bh_holders *holders,
 		bh_text_add(step, "[*]");
 }
 
-static uint32_t tenant_child(struct bh_holders *holders, uint32_t tenant, const char *step)
+static uint32_t bucket_child(struct bh_holders *holders, uint32_t bucket, const char *step)
 {
 	size_t count = holders->all.count;
-	uint32_t child = bh_holder_child(holders, holders->tenants.at[tenant].holder, step);
+	uint32_t child = bh_holder_child(holders, holders->buckets.at[bucket].holder, step);
 	if (holders->all.count > count)
-		holders->all.at[child].made_by = tenant;
+		holders->all.at[child].made_by = bucket;
 	return child;
 }
 
-uint32_t bh_tenant_fill_slot(struct bh_holders *holders, uint32_t id, uint32_t slot)
+uint32_t bh_bucket_fill_slot(struct bh_holders *holders, uint32_t id, uint32_t slot)
 {
-	const struct bh_tenant *tenant = &holders->tenants.at[id];
+	const struct bh_bucket *bucket = &holders->buckets.at[id];
 	BH_AUTO_TEXT bh_text step = {0};
 	if (slot < BH_CONTAINER_SLOTS)
 		bh_text_add(&step, slot == BH_SLOT_KEYS ? "[keys]" : "[*]");
 	else
-		put_fixed_step(&step, holders, tenant, slot - BH_CONTAINER_SLOTS);
-	uint32_t child = tenant_child(holders, id, bh_text_string(&step));
-	struct bh_object sample = bh_open(holders->process, tenant->sample);
+		put_fixed_step(&step, holders, bucket, slot - BH_CONTAINER_SLOTS);
+	uint32_t child = bucket_child(holders, id, bh_text_string(&step));
+	struct bh_object sample = bh_open(holders->process, bucket->sample);
 	struct bh_fun fun;
-	if (child != tenant->holder && bh_open_fun(holders->process, &sample, &fun))
+	if (child != bucket->holder && bh_open_fun(holders->process, &sample, &fun))
 		holders->all.at[child].module = fun.module;
-	holders->slots.at[tenant->first_slot + slot] = child;
+	holders->slots.at[bucket->first_slot + slot] = child;
 	return child;
 }
 
-uint32_t bh_tenant_key_child(struct bh_holders *holders, uint32_t tenant, bh_term key)
+uint32_t bh_bucket_key_child(struct bh_holders *holders, uint32_t bucket, bh_term key)
 {
-	uint64_t memo = bh_mix(bh_mix(1, tenant), key);
+	uint64_t memo = bh_mix(bh_mix(1, bucket), key);
 	uint32_t child = (uint32_t)bh_map_get(&holders->by_step, memo);
 	if (child)
 		return child;
 	BH_AUTO_TEXT bh_text step = {0};
 	put_key_step(&step, holders, key);
-	child = tenant_child(holders, tenant, bh_text_string(&step));
+	child = bucket_child(holders, bucket, bh_text_string(&step));
 	if (holders->all.count < most(MOST_HOLDERS))
 		*bh_map_at(&holders->by_step, memo) = child;
 	return child;
@@ -385,30 +385,30 @@ uint32_t bh_tenant_key_child(struct bh_holders *holders, uint32_t tenant, bh_ter
 
 void bh_holders_reset(struct bh_holders *holders)
 {
-	BH_EACH(tenant, holders->tenants) {
-		tenant->count = tenant->shallow_bytes = tenant->other_bytes = 0;
-		tenant->is_focused = holders->all.at[tenant->holder].is_focused;
+	BH_EACH(bucket, holders->buckets) {
+		bucket->count = bucket->shallow_bytes = bucket->other_bytes = 0;
+		bucket->is_focused = holders->all.at[bucket->holder].is_focused;
 	}
 	BH_EACH(shape, holders->shapes)
 		*shape = (struct bh_shape){shape->name};
 	BH_EACH(holder, holders->all)
-		holder->retained_bytes = holder->count = holder->main_tenant = 0;
+		holder->retained_bytes = holder->count = holder->main_bucket = 0;
 }
 
 void bh_holders_sum(struct bh_holders *holders)
 {
-	for (uint32_t id = 1; id < holders->tenants.count; id++) {
-		const struct bh_tenant *tenant = &holders->tenants.at[id];
-		struct bh_holder *holder = &holders->all.at[tenant->holder];
-		const struct bh_tenant *main = &holders->tenants.at[holder->main_tenant];
-		holder->retained_bytes += tenant->shallow_bytes + tenant->other_bytes;
-		holder->count += tenant->count;
-		if (tenant->shallow_bytes + tenant->other_bytes >
+	for (uint32_t id = 1; id < holders->buckets.count; id++) {
+		const struct bh_bucket *bucket = &holders->buckets.at[id];
+		struct bh_holder *holder = &holders->all.at[bucket->holder];
+		const struct bh_bucket *main = &holders->buckets.at[holder->main_bucket];
+		holder->retained_bytes += bucket->shallow_bytes + bucket->other_bytes;
+		holder->count += bucket->count;
+		if (bucket->shallow_bytes + bucket->other_bytes >
 		    main->shallow_bytes + main->other_bytes)
-			holder->main_tenant = id;
-		if (tenant->is_focused) {
-			holders->shapes.at[tenant->shape].count += tenant->count;
-			holders->shapes.at[tenant->shape].shallow_bytes += tenant->shallow_bytes;
+			holder->main_bucket = id;
+		if (bucket->is_focused) {
+			holders->shapes.at[bucket->shape].count += bucket->count;
+			holders->shapes.at[bucket->shape].shallow_bytes += bucket->shallow_bytes;
 		}
 	}
 	for (size_t id = holders->all.count - 1; id; id--)
@@ -449,20 +449,20 @@ void bh_put_path(bh_text *out, const struct bh_holders *holders, uint32_t id)
 // A list goes by the usual kind of its elements, rather than by the first.
 void bh_put_holder_shape(bh_text *out, struct bh_holders *holders, uint32_t id)
 {
-	const struct bh_tenant *tenant = &holders->tenants.at[holders->all.at[id].main_tenant];
-	uint32_t each = bh_is_cons(tenant->sample)
-				? holders->slots.at[tenant->first_slot + BH_SLOT_EACH]
+	const struct bh_bucket *bucket = &holders->buckets.at[holders->all.at[id].main_bucket];
+	uint32_t each = bh_is_cons(bucket->sample)
+				? holders->slots.at[bucket->first_slot + BH_SLOT_EACH]
 				: 0;
-	uint32_t usual = each && each != id ? holders->all.at[each].main_tenant : 0;
-	if (!holders->all.at[id].main_tenant)
+	uint32_t usual = each && each != id ? holders->all.at[each].main_bucket : 0;
+	if (!holders->all.at[id].main_bucket)
 		return;
-	if (!tenant->sample || !tenant->count) {
-		bh_text_add(out, holders->shapes.at[tenant->shape].name);
+	if (!bucket->sample || !bucket->count) {
+		bh_text_add(out, holders->shapes.at[bucket->shape].name);
 		return;
 	}
 	bh_text_add(out, usual ? "[" : "");
 	bh_put_nested_shape(out, holders->process, holders->style,
-			    usual ? holders->tenants.at[usual].sample : tenant->sample);
+			    usual ? holders->buckets.at[usual].sample : bucket->sample);
 	bh_text_add(out, usual ? "]" : "");
 }
 

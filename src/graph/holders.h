@@ -12,7 +12,7 @@
 struct bh_holder {
 	// A cache for the walk: the kind of term that was here last.
 	uint64_t last_signature;
-	uint32_t last_tenant;
+	uint32_t last_bucket;
 	int32_t struct_index; // among the values of a map with `last_keys`, or -1
 	bh_term last_keys;
 	uint64_t keys_signature;
@@ -25,17 +25,17 @@ struct bh_holder {
 	uint8_t sharer_count;
 	uint32_t sharers[BH_NAMED_SHARERS];
 	uint32_t parent, depth;
-	uint32_t made_by; // the tenant whose child it first was, or 0
+	uint32_t made_by; // the bucket whose child it first was, or 0
 	bh_term module;   // whose records are likely here
 	char *step;
 
 	// Once summed:
 	uint64_t retained_bytes, count;
-	uint32_t main_tenant; // or 0
+	uint32_t main_bucket; // or 0
 };
 
 // The terms of one layout at one holder.
-struct bh_tenant {
+struct bh_bucket {
 	uint32_t holder, shape;
 	uint32_t first_slot, slot_count; // its children's holders, 0 until needed
 	bool is_focused;
@@ -58,7 +58,7 @@ struct bh_holders {
 	struct bh_style style;
 	bh_term callback_module;
 	BH_VEC(struct bh_holder) all;
-	BH_VEC(struct bh_tenant) tenants; // from 1
+	BH_VEC(struct bh_bucket) buckets; // from 1
 	BH_VEC(struct bh_shape) shapes;
 	bh_ids slots;
 	struct bh_map by_step, by_sharers, by_signature, by_name, struct_indexes;
@@ -71,7 +71,7 @@ void bh_holders_deinit(struct bh_holders *holders);
 uint32_t bh_holder_child(struct bh_holders *holders, uint32_t parent, const char *step);
 uint32_t bh_holder_merge(struct bh_holders *holders, uint32_t a, uint32_t b);
 
-// The slots of a tenant that has no fixed children.
+// The slots of a bucket that has no fixed children.
 enum {
 	BH_SLOT_KEYS,
 	BH_SLOT_EACH,
@@ -80,10 +80,10 @@ enum {
 
 // Fills the holder's cache for the keys of this flat map.
 void bh_holder_learn_keys(struct bh_holders *holders, uint32_t id, const struct bh_object *map);
-uint32_t bh_tenant_find(struct bh_holders *holders, uint32_t holder, uint64_t signature,
+uint32_t bh_bucket_find(struct bh_holders *holders, uint32_t holder, uint64_t signature,
 			const struct bh_object *object);
-uint32_t bh_tenant_fill_slot(struct bh_holders *holders, uint32_t id, uint32_t slot);
-uint32_t bh_tenant_key_child(struct bh_holders *holders, uint32_t tenant, bh_term key);
+uint32_t bh_bucket_fill_slot(struct bh_holders *holders, uint32_t id, uint32_t slot);
+uint32_t bh_bucket_key_child(struct bh_holders *holders, uint32_t bucket, bh_term key);
 
 void bh_holders_reset(struct bh_holders *holders); // all figures, for another walk
 void bh_holders_sum(struct bh_holders *holders);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/object.h"
+#include "term/object.h"
 
 struct bh_marks {
 	struct bh_process *process;

@@ -1,8 +1,8 @@
 #include "graph/message.h"
 
 #include "base/utf8.h"
-#include "graph/encoded.h"
-#include "model/redacted.h"
+#include "term/etf_shape.h"
+#include "term/redacted.h"
 
 #include <xxhash.h>
 

@@ -1,7 +1,7 @@
 // A shape is a type as its author thinks of it: %MyApp.User{}, {row,_,_}, a closure by name.
 #pragma once
 
-#include "model/syntax.h"
+#include "term/syntax.h"
 
 #define BH_DEEPEST_SHAPE 3
 #define BH_WIDEST_RECORD 128 // a wider tuple is an array

@@ -1,7 +1,7 @@
 // Where OTP's behaviours keep the user's state.
 #pragma once
 
-#include "model/syntax.h"
+#include "term/syntax.h"
 
 #define BH_IN_ARGUMENTS SIZE_MAX
 

@@ -21,7 +21,7 @@ struct frame {
 	bh_term term;
 	uint64_t retained_bytes;
 	uint32_t next, count;
-	uint32_t tenant;
+	uint32_t bucket;
 	uint32_t dominator;   // a frame
 	uint32_t jump, depth; // further up the dominators, for logarithmic searches
 	uint32_t anchor;
@@ -179,49 +179,49 @@ static inline uint64_t signature_of(struct bh_walk *walk, uint32_t id,
 	}
 }
 
-static inline __attribute__((always_inline)) uint32_t tenant_of(struct bh_walk *walk, uint32_t id,
+static inline __attribute__((always_inline)) uint32_t bucket_of(struct bh_walk *walk, uint32_t id,
 								const struct bh_object *object)
 {
 	uint64_t signature = signature_of(walk, id, object);
 	const struct bh_holder *holder = &walk->holders->all.at[id];
-	return holder->last_signature == signature && holder->last_tenant
-		       ? holder->last_tenant
-		       : bh_tenant_find(walk->holders, id, signature, object);
+	return holder->last_signature == signature && holder->last_bucket
+		       ? holder->last_bucket
+		       : bh_bucket_find(walk->holders, id, signature, object);
 }
 
 // The inner parts of a term stay with it, unless they are shared with a term elsewhere.
-static uint32_t inner_tenant(struct bh_walk *walk, uint32_t holder)
+static uint32_t inner_bucket(struct bh_walk *walk, uint32_t holder)
 {
-	const struct bh_tenant *outer = &walk->holders->tenants.at[BH_LAST(walk->frames).tenant];
+	const struct bh_bucket *outer = &walk->holders->buckets.at[BH_LAST(walk->frames).bucket];
 	if (outer->holder == holder)
-		return BH_LAST(walk->frames).tenant;
+		return BH_LAST(walk->frames).bucket;
 	const struct bh_holder *own = &walk->holders->all.at[holder];
-	if (own->last_signature == outer->signature && own->last_tenant)
-		return own->last_tenant;
+	if (own->last_signature == outer->signature && own->last_bucket)
+		return own->last_bucket;
 	struct bh_object sample = bh_open(walk->process, outer->sample);
-	return bh_tenant_find(walk->holders, holder, outer->signature, &sample);
+	return bh_bucket_find(walk->holders, holder, outer->signature, &sample);
 }
 
 // A shape retains what its outermost instances do. If an earlier one on the stack dominates this
 // term, so does the last that was counted.
-static inline bool is_outermost(const struct bh_walk *walk, const struct bh_tenant *tenant,
+static inline bool is_outermost(const struct bh_walk *walk, const struct bh_bucket *bucket,
 				uint32_t dominator)
 {
-	uint32_t open = walk->holders->shapes.at[tenant->shape].open;
-	return tenant->is_focused && (!open || open > dominator ||
+	uint32_t open = walk->holders->shapes.at[bucket->shape].open;
+	return bucket->is_focused && (!open || open > dominator ||
 				      common_dominator(walk->frames.at, open, dominator) != open);
 }
 
-static inline void credit(struct bh_walk *walk, const struct bh_tenant *tenant, uint32_t dominator,
+static inline void credit(struct bh_walk *walk, const struct bh_bucket *bucket, uint32_t dominator,
 			  uint64_t bytes)
 {
 	walk->frames.at[dominator].retained_bytes += bytes;
-	if (is_outermost(walk, tenant, dominator))
-		walk->holders->shapes.at[tenant->shape].retained_bytes += bytes;
+	if (is_outermost(walk, bucket, dominator))
+		walk->holders->shapes.at[bucket->shape].retained_bytes += bytes;
 }
 
 // A binary that only this process holds is retained like a term that its handles share.
-static uint64_t reach_binary(struct bh_walk *walk, const struct bh_object *handle, uint32_t tenant,
+static uint64_t reach_binary(struct bh_walk *walk, const struct bh_object *handle, uint32_t bucket,
 			     uint32_t dominator)
 {
 	struct bh_process *process = walk->process;
@@ -231,14 +231,14 @@ static uint64_t reach_binary(struct bh_walk *walk, const struct bh_object *handl
 		return 0;
 	size_t index = (size_t)(binary - process->binaries.at);
 	struct pending *pending = &walk->pending[walk->marks->shared_count + index];
-	uint32_t holder = walk->holders->tenants.at[tenant].holder;
+	uint32_t holder = walk->holders->buckets.at[bucket].holder;
 	bool is_alone = walk->marks->live_handles[index] == 1;
 	if (!meet(walk, pending, &holder, &dominator))
 		return 0;
-	tenant = is_alone ? tenant : tenant_of(walk, holder, handle);
-	walk->holders->tenants.at[tenant].other_bytes += binary->size_bytes;
+	bucket = is_alone ? bucket : bucket_of(walk, holder, handle);
+	walk->holders->buckets.at[bucket].other_bytes += binary->size_bytes;
 	if (!is_alone)
-		credit(walk, &walk->holders->tenants.at[tenant], dominator, binary->size_bytes);
+		credit(walk, &walk->holders->buckets.at[bucket], dominator, binary->size_bytes);
 	return is_alone ? binary->size_bytes : 0;
 }
 
@@ -309,13 +309,13 @@ static bool add_frames(struct bh_walk *walk)
 
 static inline __attribute__((always_inline)) void push(struct bh_walk *walk,
 						       const struct bh_object *object,
-						       enum role role, uint32_t tenant_id,
+						       enum role role, uint32_t bucket_id,
 						       uint32_t dominator)
 {
 	if (walk->frames.count == walk->frames.capacity && !add_frames(walk))
 		return;
 	struct frame *frames = walk->frames.at;
-	const struct bh_tenant *tenant = &walk->holders->tenants.at[tenant_id];
+	const struct bh_bucket *bucket = &walk->holders->buckets.at[bucket_id];
 	const struct frame *above = &frames[dominator];
 	const struct frame *far = &frames[above->jump];
 	bool is_even = above->depth - far->depth == far->depth - frames[far->jump].depth;
@@ -325,15 +325,15 @@ static inline __attribute__((always_inline)) void push(struct bh_walk *walk,
 		.term = object->term,
 		.retained_bytes = object->size_words * bh_word_bytes(walk->process->node),
 		.count = (uint32_t)bh_min(object->child_count, UINT32_MAX),
-		.tenant = tenant_id,
+		.bucket = bucket_id,
 		.dominator = dominator,
 		.jump = is_even ? far->jump : dominator,
 		.depth = above->depth + 1,
 		.role = (uint8_t)role,
 		.kind = (uint8_t)object->kind,
 	};
-	if (is_outermost(walk, tenant, dominator)) {
-		struct bh_shape *shape = &walk->holders->shapes.at[tenant->shape];
+	if (is_outermost(walk, bucket, dominator)) {
+		struct bh_shape *shape = &walk->holders->shapes.at[bucket->shape];
 		frame->outer_open = shape->open + 1;
 		shape->open = (uint32_t)walk->frames.count;
 	}
@@ -346,10 +346,10 @@ static inline void pop(struct bh_walk *walk)
 {
 	const struct frame *frame = &walk->frames.at[--walk->frames.count];
 	struct frame *dominator = &walk->frames.at[frame->dominator];
-	const struct bh_tenant *tenant = &walk->holders->tenants.at[frame->tenant];
+	const struct bh_bucket *bucket = &walk->holders->buckets.at[frame->bucket];
 	dominator->retained_bytes += frame->retained_bytes;
 	if (frame->outer_open) {
-		struct bh_shape *shape = &walk->holders->shapes.at[tenant->shape];
+		struct bh_shape *shape = &walk->holders->shapes.at[bucket->shape];
 		shape->retained_bytes += frame->retained_bytes;
 		shape->open = frame->outer_open - 1;
 	}
@@ -359,7 +359,7 @@ static inline void pop(struct bh_walk *walk)
 		dominator->anchor = dominator->anchor ? dominator->anchor : frame->anchor;
 	}
 	if (walk->observer)
-		walk->observer(walk->context, frame->term, dominator->term, tenant->holder,
+		walk->observer(walk->context, frame->term, dominator->term, bucket->holder,
 			       frame->retained_bytes);
 }
 
@@ -385,18 +385,18 @@ static inline __attribute__((always_inline)) void enter(struct bh_walk *walk, bh
 	struct bh_object object = {
 		box.kind, term, place->words, box.words, place->words + box.first, box.count};
 	bool is_term = role == TERM && box.kind != BH_FUN_LINK;
-	uint32_t id = is_term || walk->frames.count == 1 ? tenant_of(walk, holder, &object)
-							 : inner_tenant(walk, holder);
+	uint32_t id = is_term || walk->frames.count == 1 ? bucket_of(walk, holder, &object)
+							 : inner_bucket(walk, holder);
 	uint64_t bytes = box.words * bh_word_bytes(walk->process->node);
-	walk->holders->tenants.at[id].count += is_term;
-	walk->holders->tenants.at[id].shallow_bytes += bytes;
+	walk->holders->buckets.at[id].count += is_term;
+	walk->holders->buckets.at[id].shallow_bytes += bytes;
 	if (box.count) {
 		push(walk, &object, settle_role(role, box.kind), id, dominator);
 		return;
 	}
 	if (box.kind == BH_HANDLE)
 		bytes += reach_binary(walk, &object, id, dominator);
-	credit(walk, &walk->holders->tenants.at[id], dominator, bytes);
+	credit(walk, &walk->holders->buckets.at[id], dominator, bytes);
 	if (walk->observer)
 		walk->observer(walk->context, term, walk->frames.at[dominator].term, holder, bytes);
 }
@@ -416,12 +416,12 @@ static inline __attribute__((always_inline)) void follow(struct bh_walk *walk, b
 		enter(walk, term, place, role, holder, dominator);
 }
 
-static inline uint32_t slot_holder(struct bh_walk *walk, uint32_t tenant, uint32_t slot)
+static inline uint32_t slot_holder(struct bh_walk *walk, uint32_t bucket, uint32_t slot)
 {
-	const struct bh_tenant *owner = &walk->holders->tenants.at[tenant];
+	const struct bh_bucket *owner = &walk->holders->buckets.at[bucket];
 	slot = slot < owner->slot_count ? slot : BH_SLOT_EACH;
 	uint32_t holder = walk->holders->slots.at[owner->first_slot + slot];
-	return holder ? holder : bh_tenant_fill_slot(walk->holders, tenant, slot);
+	return holder ? holder : bh_bucket_fill_slot(walk->holders, bucket, slot);
 }
 
 static bool is_fun_link(struct bh_walk *walk, bh_term term)
@@ -433,33 +433,33 @@ static bool is_fun_link(struct bh_walk *walk, bh_term term)
 static inline uint32_t place_child(struct bh_walk *walk, const struct frame *frame, uint32_t index,
 				   enum role *role)
 {
-	const struct bh_tenant *tenant = &walk->holders->tenants.at[frame->tenant];
+	const struct bh_bucket *bucket = &walk->holders->buckets.at[frame->bucket];
 	*role = TERM;
 	switch (frame->role) {
 	case TERM:
 		if (index || frame->kind == BH_TUPLE || frame->kind == BH_FUN) {
 			bool is_link =
 				frame->kind == BH_FUN && is_fun_link(walk, frame->children[index]);
-			return is_link ? tenant->holder
-				       : slot_holder(walk, frame->tenant,
+			return is_link ? bucket->holder
+				       : slot_holder(walk, frame->bucket,
 						     BH_CONTAINER_SLOTS + index);
 		}
 		*role = frame->kind == BH_FLAT_MAP ? KEYS : INTERNAL;
-		return tenant->holder;
+		return bucket->holder;
 	case LIST:
 		return index && bh_is_cons(frame->children[1])
-			       ? tenant->holder
-			       : slot_holder(walk, frame->tenant, BH_SLOT_EACH);
+			       ? bucket->holder
+			       : slot_holder(walk, frame->bucket, BH_SLOT_EACH);
 	case PAIR:
-		if (index && tenant->has_named_keys && bh_is_atom(frame->children[0]))
-			return bh_tenant_key_child(walk->holders, frame->tenant,
+		if (index && bucket->has_named_keys && bh_is_atom(frame->children[0]))
+			return bh_bucket_key_child(walk->holders, frame->bucket,
 						   frame->children[0]);
-		return slot_holder(walk, frame->tenant, index ? BH_SLOT_EACH : BH_SLOT_KEYS);
+		return slot_holder(walk, frame->bucket, index ? BH_SLOT_EACH : BH_SLOT_KEYS);
 	case KEYS:
-		return slot_holder(walk, frame->tenant, BH_SLOT_KEYS);
+		return slot_holder(walk, frame->bucket, BH_SLOT_KEYS);
 	default:
 		*role = frame->role;
-		return tenant->holder;
+		return bucket->holder;
 	}
 }
 
@@ -485,7 +485,7 @@ static void run(struct bh_walk *walk)
 			frame->children = place.words;
 			frame->next = 0;
 			frame->retained_bytes += 2 * bh_word_bytes(walk->process->node);
-			walk->holders->tenants.at[frame->tenant].shallow_bytes +=
+			walk->holders->buckets.at[frame->bucket].shallow_bytes +=
 				2 * bh_word_bytes(walk->process->node);
 			walk->words_left -= 2;
 			fetch_term(walk, place.words[1]);

@@ -1,7 +1,7 @@
 // What a VM said of itself as it ended. Quantities may be BH_UNKNOWN.
 #pragma once
 
-#include "model/account.h"
+#include "model/usage.h"
 
 struct bh_scheduler_state {
 	uint64_t number;

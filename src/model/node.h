@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/term.h"
+#include "model/word.h"
 
 #include <jansson.h>
 

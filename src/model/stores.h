@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/account.h"
+#include "model/usage.h"
 
 // The process lasts for the call. `worker` is below the number of jobs.
 typedef struct bh_error *bh_visit(void *context, struct bh_process *process, unsigned worker);
@@ -59,7 +59,7 @@ struct bh_stores_operations {
 	// These two need stores that were opened with their blocks.
 	uint64_t (*resident_bytes)(struct bh_stores *stores, struct bh_span span);
 	// Call it once, when every process and store has been read.
-	struct bh_error *(*account)(struct bh_stores *stores, struct bh_account *account);
+	struct bh_error *(*usage)(struct bh_stores *stores, struct bh_usage *usage);
 	void (*destroy)(struct bh_stores *stores);
 };
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/parallel.h"
-#include "target/counter.h"
+#include "os/counter.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 // Taking the readings that show how much we hinder a node.
 #pragma once
 
+#include "os/activity.h"
 #include "pace/ration.h"
-#include "target/activity.h"
 
 // A zeroed one watches nothing.
 struct bh_contention {

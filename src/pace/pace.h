@@ -6,7 +6,7 @@
 // reader that is starved while it has the node's mmap lock stalls the node.
 #pragma once
 
-#include "target/procfs.h"
+#include "os/procfs.h"
 
 enum bh_pace {
 	BH_PACE_YIELDING,

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "target/cgroup.h"
-#include "target/counter.h"
+#include "os/cgroup.h"
+#include "os/counter.h"
 
 #include <fcntl.h>
 #include <unistd.h>

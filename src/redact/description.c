@@ -1,7 +1,7 @@
 #include "redact/description.h"
 
-#include "analysis/death.h"
-#include "analysis/stock.h"
+#include "analysis/diagnosis/death.h"
+#include "analysis/node/summaries.h"
 #include "base/utf8.h"
 #include "model/allocation_types.h"
 
@@ -52,13 +52,13 @@ static json_t *id_bits_to_json(struct bh_node *node, enum bh_kind kind, bh_term 
 	return places;
 }
 
-static json_t *records_to_json(struct bh_glossary *glossary, struct bh_map *modules)
+static json_t *records_to_json(struct bh_symbol_table *symbols, struct bh_map *modules)
 {
-	struct bh_node *node = glossary->node;
+	struct bh_node *node = symbols->node;
 	json_t *records = json_object();
-	BH_EACH(site, glossary->lists.sites)
+	BH_EACH(site, symbols->lists.sites)
 		*bh_map_at(modules, site->module) = true;
-	BH_EACH(fun, glossary->lists.funs) {
+	BH_EACH(fun, symbols->lists.funs) {
 		if (fun->env_count)
 			*bh_map_at(modules, fun->module) = true;
 	}
@@ -103,16 +103,15 @@ static json_t *describe(struct bh_source *source, struct bh_notes *notes,
 					 "fun_first_variable", node->encoding.fun_env, "pid_bits",
 					 id_bits_to_json(node, BH_PID, BH_PID_TAG), "port_bits",
 					 id_bits_to_json(node, BH_PORT, BH_PORT_TAG)));
-	json_object_update_new(description,
-			       json_pack("{s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "total_bytes",
-					 (json_int_t)source->facts.total_bytes, "has_losses",
-					 source->has_losses, "warnings",
-					 warnings_to_json(source, &lists->stores.problems),
-					 "problems", bh_strings_to_json(&lists->stores.problems),
-					 "libraries", bh_strings_to_json(&lists->account.libraries),
-					 "crash", crash_to_json(source->crash), "records",
-					 records_to_json(notes->glossary, modules), "fields",
-					 bh_fields_to_json()));
+	json_object_update_new(
+		description,
+		json_pack("{s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "total_bytes",
+			  (json_int_t)source->facts.total_bytes, "has_losses", source->has_losses,
+			  "warnings", warnings_to_json(source, &lists->stores.problems), "problems",
+			  bh_strings_to_json(&lists->stores.problems), "libraries",
+			  bh_strings_to_json(&lists->usage.libraries), "crash",
+			  crash_to_json(source->crash), "records",
+			  records_to_json(notes->symbols, modules), "fields", bh_fields_to_json()));
 	return description;
 }
 
@@ -120,11 +119,11 @@ static json_t *describe(struct bh_source *source, struct bh_notes *notes,
 static void note_newest_atoms(struct bh_notes *notes, struct bh_atom_row *atoms,
 			      struct bh_lists *lists)
 {
-	bh_study_atoms(atoms, notes->glossary->node, (struct bh_style){0});
+	bh_study_atoms(atoms, notes->symbols->node, (struct bh_style){0});
 	lists->atom_pattern =
 		(struct bh_atom_pattern){atoms->pattern, atoms->pattern_count, atoms->sample_count};
-	for (uint64_t i = 1;
-	     i <= atoms->newest.count && !notes->glossary->node->has_unknown_cookies; i++)
+	for (uint64_t i = 1; i <= atoms->newest.count && !notes->symbols->node->has_unknown_cookies;
+	     i++)
 		bh_note_name(notes, bh_make_atom(atoms->count - i));
 }
 

@@ -1,8 +1,8 @@
 #include "redact/encoded.h"
 
-#include "graph/encoded.h"
 #include "graph/shape.h"
-#include "model/redacted.h"
+#include "term/etf_shape.h"
+#include "term/redacted.h"
 
 #include <xxhash.h>
 
@@ -32,11 +32,12 @@ static bool put_value(struct redaction *redaction, const char *start,
 		return false;
 	enum bh_kind kind = bh_encoded_kind(token->tag);
 	size_t size = (size_t)(redaction->input.at - start);
-	struct bh_redacted value = {bh_kind_name(kind), bh_is_binary(kind) ? token->length : size,
-				    XXH3_64bits(start, size)};
+	struct bh_redacted_value value = {bh_kind_name(kind),
+					  bh_is_binary(kind) ? token->length : size,
+					  XXH3_64bits(start, size)};
 	// As on a heap, an integer is comparable only as a part of what holds it.
 	if (kind == BH_SMALL || kind == BH_BIG)
-		value = (struct bh_redacted){
+		value = (struct bh_redacted_value){
 			value.kind, bh_round_up(kind == BH_BIG ? token->length : 1, BH_WORD),
 			bh_mix(redaction->hash, redaction->input.size)};
 	value.class = bh_key_class(redaction->key, value.class);
@@ -91,6 +92,6 @@ void bh_redact_encoded(bh_text *out, const struct bh_key *key, struct bh_node *n
 	if (put_message(&redaction))
 		return;
 	out->count = start;
-	bh_etf_put_redacted(out, &(struct bh_redacted){bh_kind_name(BH_INVALID), message.size,
-						       bh_key_class(key, redaction.hash)});
+	bh_etf_put_redacted(out, &(struct bh_redacted_value){bh_kind_name(BH_INVALID), message.size,
+							     bh_key_class(key, redaction.hash)});
 }

@@ -1,6 +1,6 @@
 #include "redact/key.h"
 
-#include "model/redacted.h"
+#include "term/redacted.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "target/memory.h"
+#include "os/memory.h"
 
 #include <nettle/aes.h>
 

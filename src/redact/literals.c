@@ -1,10 +1,10 @@
 #include "redact/literals.h"
 
-void bh_literals_init(struct bh_literals *literals, struct bh_glossary *glossary, bool is_paged)
+void bh_literals_init(struct bh_literals *literals, struct bh_symbol_table *symbols, bool is_paged)
 {
-	struct bh_node *node = glossary->node;
+	struct bh_node *node = symbols->node;
 	*literals = (struct bh_literals){PTHREAD_MUTEX_INITIALIZER,
-					 {{glossary},
+					 {{symbols},
 					  .process = &literals->process,
 					  .position = BH_FIRST_LITERAL,
 					  .words_left = node->literals.size / BH_WORD},
@@ -21,7 +21,7 @@ void bh_literals_deinit(struct bh_literals *literals)
 
 static void write_literal(struct bh_literals *literals, bh_term term, enum bh_role role)
 {
-	struct bh_node *node = literals->writer.notes.glossary->node;
+	struct bh_node *node = literals->writer.notes.symbols->node;
 	bh_process_init(&literals->process, node);
 	// A freeze replaces the node's memory, and a running node makes new literals.
 	literals->cache.source = node->memory;

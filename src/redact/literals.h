@@ -2,9 +2,9 @@
 // first met; the others, which are most of the constants in the code, are left out.
 #pragma once
 
+#include "os/cache.h"
 #include "redact/terms.h"
-#include "snapshot/writer.h"
-#include "target/cache.h"
+#include "source/snapshot/writer.h"
 
 struct bh_literals {
 	pthread_mutex_t lock;
@@ -16,7 +16,7 @@ struct bh_literals {
 };
 
 // With `is_paged`, the node's memory can be read in whole pages.
-void bh_literals_init(struct bh_literals *literals, struct bh_glossary *glossary, bool is_paged);
+void bh_literals_init(struct bh_literals *literals, struct bh_symbol_table *symbols, bool is_paged);
 void bh_literals_deinit(struct bh_literals *literals);
 
 bh_literal_placer bh_place_literal; // from any thread

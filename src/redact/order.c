@@ -2,7 +2,7 @@
 
 #include "graph/fingerprint.h"
 #include "graph/shape.h"
-#include "outline/format.h"
+#include "source/redacted/format.h"
 
 #define DEEPEST_TREE 32
 #define MOST_GLANCED 64    // terms of a key

@@ -3,8 +3,8 @@
 // the same one, and stay equal.
 #pragma once
 
-#include "model/object.h"
 #include "redact/key.h"
+#include "term/object.h"
 
 // `items` go with the keys of a flat map. Returns a copy in the new order, with `skipped` words
 // before them as they are; or NULL if no order changes.

@@ -20,7 +20,7 @@ static void put_head(struct bh_term_writer *writer, const struct bh_process *pro
 static void put_binaries(struct bh_term_writer *writer, const struct bh_process *process)
 {
 	bh_text *out = &writer->out;
-	const struct bh_key *key = writer->notes.glossary->key;
+	const struct bh_key *key = writer->notes.symbols->key;
 	BH_AUTO_FREE uint64_t *order =
 		bh_key_order(key, process->binaries.count ? process->binaries.at->address : 0,
 			     process->binaries.count);
@@ -61,18 +61,18 @@ static void put_rows(struct bh_term_writer *writer, const struct bh_process *par
 
 static void put_messages(struct bh_term_writer *writer, const struct bh_process *process)
 {
-	BH_AUTO_TEXT bh_text outline = {0};
+	BH_AUTO_TEXT bh_text redacted = {0};
 	bh_put_number(&writer->out, process->messages.count);
 	BH_EACH(message, process->messages) {
 		const struct bh_encoded_message *encoded =
 			message->encoded ? &process->encoded.at[message->encoded - 1] : NULL;
 		bh_put_number(&writer->out, message->overhead_bytes);
 		bh_put_message_sender(writer, message->sender);
-		outline.count = 0;
+		redacted.count = 0;
 		if (encoded)
-			bh_redact_encoded(&outline, writer->notes.glossary->key, process->node,
+			bh_redact_encoded(&redacted, writer->notes.symbols->key, process->node,
 					  encoded->bytes);
-		bh_put_bytes(&writer->out, (struct bh_bytes){outline.at, outline.count});
+		bh_put_bytes(&writer->out, (struct bh_bytes){redacted.at, redacted.count});
 		if (encoded)
 			bh_put_number(&writer->out, encoded->decoded_bytes);
 		else
@@ -97,7 +97,7 @@ void bh_put_process(struct bh_term_writer *writer, struct bh_process *process,
 		put_terms(writer, frame->slots, frame->slot_count);
 	}
 	put_terms(writer, process->arguments.at, process->arguments.count);
-	bh_reorder_entries(writer->notes.glossary->key, process, process->vitals.pid,
+	bh_reorder_entries(writer->notes.symbols->key, process, process->vitals.pid,
 			   process->dictionary.at, process->dictionary.count);
 	put_terms(writer, process->dictionary.at, process->dictionary.count);
 	put_terms(writer, process->vm_roots.at, process->vm_roots.count);

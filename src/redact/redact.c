@@ -13,12 +13,12 @@ struct redactor {
 	struct bh_stores *stores; // NULL for one process
 	struct bh_saved *saved;
 	struct bh_key key;
-	struct bh_glossary glossary;
+	struct bh_symbol_table symbols;
 	struct bh_literals literals;
 	struct bh_term_writer *writers; // one for each job
 	// The VM lists persistent terms by the hashes of their keys. These are their new indexes.
 	bh_words term_indexes;
-	struct bh_account account;
+	struct bh_usage usage;
 
 	pthread_mutex_t lock;
 	struct bh_writer file;
@@ -54,7 +54,7 @@ static struct bh_error *save_unit(void *context, struct bh_process *process, uns
 	if (bh_has_terms(&process->vitals))
 		bh_find_states(process, (struct bh_style){0}, &states);
 	bh_put_process(writer, process, redactor->stores);
-	struct bh_unit_entry unit = {BH_UNIT_OUTLINE + process->owner.kind,
+	struct bh_unit_entry unit = {BH_UNIT_REDACTED + process->owner.kind,
 				     .size_words = writer->position,
 				     .pid = process->owner.kind == BH_OF_PROCESS
 						    ? process->vitals.pid
@@ -93,7 +93,7 @@ static void list_owners(struct redactor *redactor, bh_owners *owners)
 		redactor->all_table_bytes += table->memory_bytes;
 }
 
-// In the order in which an inventory reads a node.
+// In the order in which a reading reads a node.
 static struct bh_error *save_all(struct redactor *redactor)
 {
 	struct bh_source *source = redactor->source;
@@ -105,8 +105,8 @@ static struct bh_error *save_all(struct redactor *redactor)
 	struct bh_error *error = stores->operations->sweep(stores, &owners, save_unit, redactor);
 	free(owners.at);
 	BH_TRY(error);
-	BH_TRY(stores->operations->account(stores, &redactor->account));
-	BH_EACH(pin, redactor->account.pins)
+	BH_TRY(stores->operations->usage(stores, &redactor->usage));
+	BH_EACH(pin, redactor->usage.pins)
 		pin->owner = stored_owner(redactor, pin->owner);
 	return bh_source_note_stores(source);
 }
@@ -123,7 +123,7 @@ static struct bh_error *save_one(struct redactor *redactor, const struct bh_list
 
 static struct bh_error *describe(struct redactor *redactor)
 {
-	struct bh_lists lists = {.account = redactor->account};
+	struct bh_lists lists = {.usage = redactor->usage};
 	if (redactor->stores)
 		lists.stores = *redactor->stores;
 	BH_AUTO_FREE struct bh_persistent_term *terms =
@@ -139,7 +139,7 @@ static struct bh_error *save(struct redactor *redactor, const struct bh_listing 
 			     const char *path)
 {
 	struct bh_source *source = redactor->source;
-	BH_TRY(bh_writer_init(&redactor->file, path, BH_OUTLINE_VERSION, source->options.jobs));
+	BH_TRY(bh_writer_init(&redactor->file, path, BH_REDACTED_VERSION, source->options.jobs));
 	BH_TRY(bh_key_init(&redactor->key));
 	BH_TRY(only || source->facts.is_one_process ? save_one(redactor, only)
 						    : save_all(redactor));
@@ -159,14 +159,14 @@ struct bh_error *bh_redact(struct bh_source *source, const struct bh_listing *on
 	unsigned jobs = source->options.jobs;
 	struct redactor redactor = {
 		source, .saved = saved,
-		.glossary = {source->node, &redactor.key, PTHREAD_MUTEX_INITIALIZER},
+		.symbols = {source->node, &redactor.key, PTHREAD_MUTEX_INITIALIZER},
 		.writers = bh_alloc(jobs, sizeof(*redactor.writers)),
 		.lock = PTHREAD_MUTEX_INITIALIZER};
-	bh_literals_init(&redactor.literals, &redactor.glossary,
+	bh_literals_init(&redactor.literals, &redactor.symbols,
 			 !source->crash && !source->facts.is_one_process);
 	for (unsigned i = 0; i < jobs; i++)
 		redactor.writers[i] = (struct bh_term_writer){
-			{&redactor.glossary}, bh_place_literal, &redactor.literals, source->crash};
+			{&redactor.symbols}, bh_place_literal, &redactor.literals, source->crash};
 	struct bh_error *error = save(&redactor, only, path);
 	saved->copied_bytes = redactor.file.stream_bytes;
 	saved->file_bytes = redactor.file.output.size_bytes;
@@ -176,8 +176,8 @@ struct bh_error *bh_redact(struct bh_source *source, const struct bh_listing *on
 	free(redactor.writers);
 	free(redactor.term_indexes.at);
 	bh_literals_deinit(&redactor.literals);
-	bh_glossary_deinit(&redactor.glossary);
-	bh_account_deinit(&redactor.account);
+	bh_symbol_table_deinit(&redactor.symbols);
+	bh_usage_deinit(&redactor.usage);
 	bh_map_deinit(&redactor.modules);
 	bh_key_deinit(&redactor.key);
 	return error;

@@ -1,7 +1,7 @@
 // A snapshot without the data. docs/redact.md says what remains in it.
 #pragma once
 
-#include "source/save.h"
+#include "source/live/save.h"
 
 // Writes the node, or with `only` that process and all that it refers to. The source may be of any
 // kind but a paste, and has been used for nothing else: this opens its stores and takes their

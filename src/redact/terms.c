@@ -38,7 +38,7 @@ static void put(struct bh_term_writer *writer, uint64_t number)
 
 static void put_class(struct bh_term_writer *writer, uint64_t hash)
 {
-	bh_put_class(&writer->out, bh_key_class(writer->notes.glossary->key, hash));
+	bh_put_class(&writer->out, bh_key_class(writer->notes.symbols->key, hash));
 }
 
 // That of a letter is filled in when its list ends.
@@ -55,7 +55,7 @@ static void put_element_class(struct bh_term_writer *writer, uint64_t hash, bool
 static void fill_letters(struct bh_term_writer *writer, const struct bh_term_frame *run)
 {
 	for (size_t i = run->first_letter; i < writer->letters.count; i++) {
-		uint64_t class = bh_key_class(writer->notes.glossary->key,
+		uint64_t class = bh_key_class(writer->notes.symbols->key,
 					      bh_mix(run->hash, i - run->first_letter));
 		memcpy(writer->out.at + writer->letters.at[i], &class, BH_CLASS_BYTES);
 	}
@@ -143,7 +143,7 @@ static uint64_t put_binary(struct bh_term_writer *writer, const struct bh_object
 		return hash;
 	}
 	if (object->kind == BH_HANDLE)
-		put(writer, bh_key_address(writer->notes.glossary->key,
+		put(writer, bh_key_address(writer->notes.symbols->key,
 					   object->words[process->node->encoding.handle_binary]));
 	if (object->size_words < BH_VIEW_WORDS)
 		return hash;
@@ -203,7 +203,7 @@ static void begin_tree(struct bh_term_writer *writer, const struct bh_object *ma
 		       struct bh_term_frame *frame)
 {
 	bh_words tree = {0};
-	bh_rebuild_tree(writer->notes.glossary->key, writer->process, map, claim_node, writer,
+	bh_rebuild_tree(writer->notes.symbols->key, writer->process, map, claim_node, writer,
 			&tree);
 	if (map->kind == BH_HASH_MAP)
 		put(writer, map->words[1]);
@@ -219,7 +219,7 @@ static void begin_tree(struct bh_term_writer *writer, const struct bh_object *ma
 static bh_term *reorder_flat(struct bh_term_writer *writer, const struct bh_object *object,
 			     enum bh_role role)
 {
-	const struct bh_key *key = writer->notes.glossary->key;
+	const struct bh_key *key = writer->notes.symbols->key;
 	const bh_term *children = object->children;
 	if (object->kind == BH_TUPLE && role == BH_ROLE_KEYS)
 		return bh_reorder_flat(key, writer->process, children, object->child_count,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "redact/binaries.h"
-#include "redact/glossary.h"
+#include "redact/symbols.h"
 
 // What a term is to its parent.
 enum bh_role {

@@ -1,7 +1,7 @@
 #include "source/cookies.h"
 
-#include "model/object.h"
-#include "model/servers.h"
+#include "erts/servers.h"
+#include "term/object.h"
 
 #define LARGEST_TABLE BH_MIB // ten thousand nodes; a larger one is an application's
 

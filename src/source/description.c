@@ -1,6 +1,6 @@
 #include "source/description.h"
 
-#include "text/paste.h"
+#include "paste/paste.h"
 
 struct bh_description bh_describe_source(const struct bh_source *source, struct bh_style style)
 {

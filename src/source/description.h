@@ -1,8 +1,8 @@
 // What every answer says of its source, as one row.
 #pragma once
 
-#include "model/syntax.h"
 #include "source/source.h"
+#include "term/syntax.h"
 
 // Its texts are the source's.
 struct bh_description {

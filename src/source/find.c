@@ -1,6 +1,6 @@
 // From what the user typed to a process.
-#include "model/print.h"
 #include "source/source.h"
+#include "term/print.h"
 
 #define LONGEST_LABEL 1024
 

@@ -1,8 +1,8 @@
 #include "source/landmarks.h"
 
 #include "erts/code.h"
-#include "model/object.h"
-#include "model/servers.h"
+#include "erts/servers.h"
+#include "term/object.h"
 
 #define HEADER_BATCH 256
 #define SYSTEM_PROCESSES 512 // the first pids, among which are code_server and usually auth

@@ -1,8 +1,8 @@
 #include "source/records.h"
 
 #include "erts/code.h"
-#include "model/etf.h"
-#include "target/procfs.h"
+#include "os/procfs.h"
+#include "term/etf.h"
 
 #include <nettle/md5.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "source/source.h"
 
-#include "model/syntax.h"
-#include "text/paste.h"
+#include "paste/paste.h"
+#include "term/syntax.h"
 
 void bh_listings_add(bh_listings *listings, struct bh_listing listing)
 {

@@ -1,9 +1,9 @@
 // Where an analysis gets its node from. Analyses see this and the model, and so serve every source.
 #pragma once
 
-#include "capture/capture.h"
 #include "model/crash.h"
 #include "model/stores.h"
+#include "source/capture/capture.h"
 
 struct bh_listing {
 	bh_term pid, name;

@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/spawn.h"
 #include "base/units.h"
-#include "target/dynamic.h"
-#include "target/inject.h"
-#include "target/procfs.h"
+#include "os/dynamic.h"
+#include "os/inject.h"
+#include "os/procfs.h"
 #include "trace/image.h"
 
 #include <dlfcn.h>

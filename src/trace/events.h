@@ -2,7 +2,7 @@
 // printed, what is saved and what is read back are the same. docs/tracing.md lists them.
 #pragma once
 
-#include "source/input.h"
+#include "source/file/input.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 #include "trace/image.h"
 
-#include "model/etf.h"
 #include "probe/protocol.h"
+#include "term/etf.h"
 
 __asm__(".pushsection .rodata\n"
 	"library_start:\n"

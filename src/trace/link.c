@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
-#include "target/live.h"
-#include "target/procfs.h"
+#include "os/live.h"
+#include "os/procfs.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "os/memory.h"
 #include "probe/protocol.h"
-#include "target/memory.h"
 
 #include <sys/types.h>
 

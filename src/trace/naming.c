@@ -6,7 +6,7 @@
 #include "erts/node.h"
 #include "erts/probing.h"
 #include "erts/stores/globals.h"
-#include "model/syntax.h"
+#include "term/syntax.h"
 
 #define RENEWAL BH_SECOND
 

@@ -2,9 +2,9 @@
 // takes its names with it, and its addresses are used again.
 #pragma once
 
-#include "capture/capture.h"
+#include "os/native.h"
 #include "probe/protocol.h"
-#include "target/native.h"
+#include "source/capture/capture.h"
 
 struct bh_naming {
 	struct bh_capture capture;

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "erts/probing.h"
-#include "model/syntax.h"
+#include "os/procfs.h"
+#include "source/live/save.h"
 #include "source/open.h"
-#include "source/save.h"
-#include "target/procfs.h"
+#include "term/syntax.h"
 #include "trace/leaks.h"
 #include "trace/sites.h"
 

@@ -1,7 +1,7 @@
 // One trace, from getting the probe in to the summary.
 #pragma once
 
-#include "capture/capture.h"
+#include "source/capture/capture.h"
 #include "trace/entry.h"
 #include "trace/events.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
+#include "watch/events.h"
 #include "watch/hook.h"
-#include "watch/tidings.h"
 
 #include <sys/wait.h>
 

@@ -2,11 +2,11 @@
 // that it takes: slowly and in small steps while the node is quiet, and at once when it rises.
 #include "watch/run.h"
 
-#include "analysis/episode.h"
 #include "base/clock.h"
 #include "erts/dumping.h"
-#include "target/procfs.h"
-#include "watch/tidings.h"
+#include "os/procfs.h"
+#include "watch/events.h"
+#include "watch/summary/incident.h"
 
 #define POLL_INTERVAL (100 * BH_MS)
 #define RISING_POLL_INTERVAL (25 * BH_MS)

@@ -1,7 +1,7 @@
 // Records one run of a VM, until it ends or the recorder does.
 #pragma once
 
-#include "source/nodes.h"
+#include "source/live/nodes.h"
 #include "watch/journal.h"
 
 // What lasts from one run to the next.

@@ -1,6 +1,6 @@
 #include "watch/sampler.h"
 
-#include "target/room.h"
+#include "os/room.h"
 
 #define SMALLEST_KEPT (256 * BH_KIB)
 #define LEAST_GROWTH BH_MIB

@@ -4,10 +4,10 @@
 // sample looks again at the leaders of the last whole pass.
 #pragma once
 
-#include "capture/glance.h"
-#include "capture/scan.h"
-#include "recording/sample.h"
-#include "source/live.h"
+#include "source/capture/glance.h"
+#include "source/capture/scan.h"
+#include "source/live/live.h"
+#include "watch/recording/sample.h"
 
 // Earlier sizes, by a key. Small ones are taken for 0, so that they need no room.
 struct bh_trend {

@@ -2,10 +2,10 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "os/room.h"
 #include "redact/redact.h"
+#include "source/live/save.h"
 #include "source/open.h"
-#include "source/save.h"
-#include "target/room.h"
 
 #include <errno.h>
 #include <linux/magic.h>

@@ -4,8 +4,8 @@
 // is the OOM killer's first choice while we are not. A save that is cut short leaves no file.
 #pragma once
 
-#include "recording/ring.h"
 #include "source/source.h"
+#include "watch/recording/ring.h"
 
 struct bh_save_order {
 	enum bh_file_kind kind;

@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "erts/dumping.h"
-#include "source/live.h"
+#include "source/live/live.h"
 #include "source/open.h"
+#include "watch/events.h"
 #include "watch/run.h"
-#include "watch/tidings.h"
 
 #define WAIT_STEP (100 * BH_MS)
 #define AWAITING_INTERVAL BH_SECOND

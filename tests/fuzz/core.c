@@ -1,9 +1,9 @@
 // Parses its input as a core, and asks it all that a source does before it looks for a VM.
-#include "target/core.h"
+#include "os/core.h"
 
+#include "os/core_program.h"
 #include "shared/entry.h"
 #include "shared/study.h"
-#include "target/core_program.h"
 
 static void read_edges(struct bh_core *core)
 {

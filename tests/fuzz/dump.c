@@ -1,8 +1,8 @@
 // Studies its input as a crash dump.
 #include "shared/entry.h"
 #include "shared/study.h"
-#include "source/dumped.h"
-#include "text/dump/open.h"
+#include "source/crash_dump/open.h"
+#include "source/crash_dump/source.h"
 
 #include <unistd.h>
 

@@ -1,11 +1,11 @@
 // Its input is patches to one core of a busy VM, which BEAMHEAP_IMAGE names. It favours the
 // threads' registers and what is read of the processes that they were running.
-#include "capture/dump.h"
 #include "shared/entry.h"
 #include "shared/patches.h"
 #include "shared/study.h"
-#include "source/core.h"
-#include "source/input.h"
+#include "source/core/capture.h"
+#include "source/core/core.h"
+#include "source/file/input.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -31,11 +31,11 @@ static void redact(struct bh_process *process)
 	struct bh_key key;
 	if (bh_key_init(&key))
 		abort();
-	struct bh_glossary glossary = {process->node, &key, PTHREAD_MUTEX_INITIALIZER};
-	struct bh_term_writer writer = {{&glossary}};
+	struct bh_symbol_table symbols = {process->node, &key, PTHREAD_MUTEX_INITIALIZER};
+	struct bh_term_writer writer = {{&symbols}};
 	bh_put_process(&writer, process, NULL);
 	bh_term_writer_deinit(&writer);
-	bh_glossary_deinit(&glossary);
+	bh_symbol_table_deinit(&symbols);
 	bh_key_deinit(&key);
 }
 

@@ -2,7 +2,7 @@
 #include "shared/entry.h"
 #include "shared/patches.h"
 #include "shared/stream.h"
-#include "snapshot/snapshot.h"
+#include "source/snapshot/snapshot.h"
 
 static struct image image;
 static bool (*read_snapshot)(struct bh_memory *self, bh_addr address, size_t size, void *out);

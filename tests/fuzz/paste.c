@@ -1,5 +1,5 @@
 // Reads its input as pasted output of `instrument`.
-#include "text/paste.h"
+#include "paste/paste.h"
 #include "shared/entry.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

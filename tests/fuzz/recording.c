@@ -1,15 +1,15 @@
-// Reads its input as the lines of a recording, and tells their story as text, as JSON and on the
+// Reads its input as the lines of a recording, and tells their summary as text, as JSON and on the
 // page. A line that opens an object is given its checksum, which a fuzzer would never guess.
 // BEAMHEAP_IMAGE names a snapshot from a recorder, which some of the inputs have beside them.
-#include "analysis/story/tell.h"
+#include "output/json/recording.h"
 #include "output/html/html.h"
-#include "output/json_story.h"
-#include "output/report_story.h"
-#include "recording/folder.h"
+#include "output/text/recording.h"
 #include "shared/entry.h"
 #include "shared/mutate.h"
 #include "shared/patches.h"
 #include "shared/study.h"
+#include "watch/recording/folder.h"
+#include "watch/summary/tell.h"
 
 #include <unistd.h>
 #include <xxhash.h>
@@ -59,19 +59,19 @@ static int seal(const uint8_t *data, size_t size)
 	return file_of(segment.at, segment.count);
 }
 
-static void present(struct bh_story *story)
+static void present(struct bh_summary *summary)
 {
-	struct bh_report report = {page_to_nowhere(), &story->source, story->style, SHOWN_ROWS};
+	struct bh_report report = {page_to_nowhere(), &summary->source, summary->style, SHOWN_ROWS};
 	struct bh_json json;
 	struct bh_html html;
-	bh_source_conclude(&story->source);
-	bh_report_story(&report, story);
-	bh_json_begin(&json, report.page.out, &story->source, story->style);
-	bh_json_story(&json, story, SHOWN_ROWS);
+	bh_source_conclude(&summary->source);
+	bh_report_summary(&report, summary);
+	bh_json_begin(&json, report.page.out, &summary->source, summary->style);
+	bh_json_summary(&json, summary, SHOWN_ROWS);
 	bh_json_end(&json);
 	fclose(report.page.out);
 	bh_html_init(&html, true);
-	bh_html_recording(&html, story, SHOWN_ROWS);
+	bh_html_recording(&html, summary, SHOWN_ROWS);
 	bh_html_deinit(&html);
 }
 
@@ -85,15 +85,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	    (XXH3_64bits(data, size) % SNAPSHOT_SHARE == 0 && symlink(image_path, snapshot_path)))
 		abort();
 	struct bh_options options = study_options(BH_GIB);
-	struct bh_story story;
+	struct bh_summary summary;
 	struct bh_error *error =
-		bh_story_init(&story, folder, (struct bh_style){.show_data = true}, true);
+		bh_summary_init(&summary, folder, (struct bh_style){.show_data = true}, true);
 	if (!error) {
-		bh_story_tell(&story, &options);
-		present(&story);
+		bh_summary_tell(&summary, &options);
+		present(&summary);
 	}
 	bh_error_destroy(error);
-	bh_story_deinit(&story);
+	bh_summary_deinit(&summary);
 	close(fd);
 	return 0;
 }

@@ -1,7 +1,7 @@
 // Reads its input as a trace, for the text report, the page and the profile.
+#include "output/text/trace.h"
 #include "output/html/html.h"
 #include "output/pprof/profiles.h"
-#include "output/report_trace.h"
 #include "shared/entry.h"
 #include "shared/mutate.h"
 #include "shared/study.h"

@@ -2,10 +2,10 @@
 // are the judge.
 //
 // usage: misread PID FIRST_SEED COUNT
-#include "analysis/findings/judge.h"
-#include "capture/freeze.h"
-#include "output/reports.h"
-#include "source/live.h"
+#include "analysis/diagnosis/judge.h"
+#include "output/text/reports.h"
+#include "source/capture/freeze.h"
+#include "source/live/live.h"
 #include "source/open.h"
 
 struct liar {
@@ -52,19 +52,19 @@ static struct bh_error *judge(struct bh_source *source, uint64_t seed)
 	struct bh_report report = {
 		{fopen("/dev/null", "we"), false, 100}, source, {.show_data = true}};
 	struct bh_verdict verdict = {0};
-	struct bh_inventory inventory = {0};
+	struct bh_reading reading = {0};
 	struct bh_error *error = NULL;
 	if (seed % 2 && !(error = bh_judge_source(&verdict, source, report.style, NULL)))
 		bh_report_verdict(&report, &verdict);
-	struct bh_inventory_plan plan = {{{report.style, 0, 16}, 0}, .with_binary_rows = true};
-	if (seed % 2 == 0 && !(error = bh_inventory_init(&inventory, source, &plan, false))) {
-		bh_report_memory(&report, &inventory);
-		bh_report_binaries(&report, &inventory);
-		BH_EACH(table, inventory.tables)
+	struct bh_reading_plan plan = {{{report.style, 0, 16}, 0}, .with_binary_rows = true};
+	if (seed % 2 == 0 && !(error = bh_reading_init(&reading, source, &plan, false))) {
+		bh_report_memory(&report, &reading);
+		bh_report_binaries(&report, &reading);
+		BH_EACH(table, reading.tables)
 			bh_report_table(&report, table);
 	}
 	bh_verdict_deinit(&verdict);
-	bh_inventory_deinit(&inventory);
+	bh_reading_deinit(&reading);
 	fclose(report.page.out);
 	return error;
 }

@@ -125,7 +125,7 @@ def seed_from_release(work: Path, release: int) -> None:
             run("snap", node.pid, "--process", pid, "-o", snapshot)
             add_stream(work, "snapshot", snapshot)
             run("snap", node.pid, "--process", pid, "--redact", "-o", snapshot)
-            add_stream(work, "outline", snapshot)
+            add_stream(work, "redacted", snapshot)
             snapshot.unlink()
         node.ask('spawn(fun() -> timer:sleep(50), halt("asked to") end)')
         node.process.wait()
@@ -136,7 +136,7 @@ def seed_from_release(work: Path, release: int) -> None:
 
 def make_seeds(work: Path) -> None:
     for snapshot in DATA.glob("format-*.snap"):
-        add_stream(work, "snapshot" if snapshot.name.startswith("format-1") else "outline", snapshot)
+        add_stream(work, "snapshot" if snapshot.name.startswith("format-1") else "redacted", snapshot)
     start, *events, end = (DATA / "format-1.trace").read_text().splitlines(keepends=True)
     for number, event in enumerate(events):
         seed(work, "trace", number).write_text(start + event + end)

@@ -1,7 +1,7 @@
 // A process whose heap is built by the test, in a node with a few atoms.
 #pragma once
 
-#include "model/object.h"
+#include "term/object.h"
 
 // cmocka needs these before it.
 #include <setjmp.h>

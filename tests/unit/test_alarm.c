@@ -8,7 +8,7 @@
 #define OTHER_PID 0x23
 
 // A node with one process that matters, and a limit.
-struct scene {
+struct input {
 	struct bh_alarm alarm;
 	uint64_t now_ns;
 	uint64_t rss_bytes, limit_bytes;
@@ -17,9 +17,9 @@ struct scene {
 	uint64_t counts[BH_CAUSES], update_count;
 };
 
-static struct scene calm_node(uint64_t rss_bytes)
+static struct input calm_node(uint64_t rss_bytes)
 {
-	return (struct scene){
+	return (struct input){
 		{{BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, 300 * BH_SECOND}},
 		BH_SECOND,
 		rss_bytes,
@@ -27,138 +27,138 @@ static struct scene calm_node(uint64_t rss_bytes)
 		PID};
 }
 
-static void pass(struct scene *scene, uint64_t ticks, int64_t rss_step, uint64_t heap_step)
+static void pass(struct input *input, uint64_t ticks, int64_t rss_step, uint64_t heap_step)
 {
 	for (; ticks; ticks--) {
-		scene->now_ns += TICK;
-		scene->rss_bytes += (uint64_t)rss_step;
-		scene->heap_bytes += heap_step;
-		struct bh_sampled_process process = {scene->pid, .heap_bytes = scene->heap_bytes};
-		uint64_t growth = scene->heap_bytes - scene->first_heap_bytes;
-		struct bh_survey survey = {{.rss_bytes = scene->rss_bytes,
-					    .room_bytes = scene->limit_bytes - scene->rss_bytes,
+		input->now_ns += TICK;
+		input->rss_bytes += (uint64_t)rss_step;
+		input->heap_bytes += heap_step;
+		struct bh_sampled_process process = {input->pid, .heap_bytes = input->heap_bytes};
+		uint64_t growth = input->heap_bytes - input->first_heap_bytes;
+		struct bh_survey survey = {{.rss_bytes = input->rss_bytes,
+					    .room_bytes = input->limit_bytes - input->rss_bytes,
 					    .processes = {&process, 1}},
 					   {&growth, 1}};
 		struct bh_trigger trigger;
-		bh_alarm_poll(&scene->alarm, (struct bh_poll){scene->now_ns, scene->rss_bytes});
-		if (bh_alarm_judge(&scene->alarm, &survey, &trigger))
-			++*(trigger.is_update ? &scene->update_count
-					      : &scene->counts[trigger.cause]);
+		bh_alarm_poll(&input->alarm, (struct bh_poll){input->now_ns, input->rss_bytes});
+		if (bh_alarm_judge(&input->alarm, &survey, &trigger))
+			++*(trigger.is_update ? &input->update_count
+					      : &input->counts[trigger.cause]);
 	}
 }
 
-static void conclude(struct scene *scene, const uint64_t counts[BH_CAUSES])
+static void conclude(struct input *input, const uint64_t counts[BH_CAUSES])
 {
 	for (size_t i = 0; i < BH_CAUSES; i++)
-		assert_int_equal(scene->counts[i], counts[i]);
-	bh_alarm_deinit(&scene->alarm);
+		assert_int_equal(input->counts[i], counts[i]);
+	bh_alarm_deinit(&input->alarm);
 }
 
 static void a_sawtooth_triggers_once(void **state)
 {
 	(void)state;
-	struct scene scene = calm_node(200 * BH_MIB);
+	struct input input = calm_node(200 * BH_MIB);
 	for (int teeth = 0; teeth < 30; teeth++) {
-		pass(&scene, 20, 5 * BH_MIB, 0);
-		pass(&scene, 1, -100 * (int64_t)BH_MIB, 0);
-		pass(&scene, MINUTE / 2, 0, 0);
+		pass(&input, 20, 5 * BH_MIB, 0);
+		pass(&input, 1, -100 * (int64_t)BH_MIB, 0);
+		pass(&input, MINUTE / 2, 0, 0);
 	}
-	pass(&scene, 20, 5 * BH_MIB, 0);
-	assert_false(scene.alarm.is_rising);
-	assert_true(scene.alarm.polls.count < 12 * MINUTE);
-	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 1});
+	pass(&input, 20, 5 * BH_MIB, 0);
+	assert_false(input.alarm.is_rising);
+	assert_true(input.alarm.polls.count < 12 * MINUTE);
+	conclude(&input, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 1});
 }
 
 static void the_size_when_found_hides_no_spike(void **state)
 {
 	(void)state;
 	for (int has_stayed = 0; has_stayed <= 1; has_stayed++) {
-		struct scene scene = calm_node(650 * BH_MIB);
-		pass(&scene, 50, -(int64_t)BH_MIB, 0);
-		pass(&scene, has_stayed ? MINUTE : MINUTE / 6, 0, 0);
-		pass(&scene, 3, 8 * BH_MIB, 0);
-		conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = (uint64_t)has_stayed});
+		struct input input = calm_node(650 * BH_MIB);
+		pass(&input, 50, -(int64_t)BH_MIB, 0);
+		pass(&input, has_stayed ? MINUTE : MINUTE / 6, 0, 0);
+		pass(&input, 3, 8 * BH_MIB, 0);
+		conclude(&input, (uint64_t[BH_CAUSES]){[BH_GROWTH] = (uint64_t)has_stayed});
 	}
 }
 
 static void a_creep_triggers_at_each_doubling(void **state)
 {
 	(void)state;
-	struct scene scene = calm_node(400 * BH_MIB);
-	pass(&scene, 20 * MINUTE, 128 * BH_KIB, 0); // to 1,900 MiB
-	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_TOTAL_SIZE] = 2});
+	struct input input = calm_node(400 * BH_MIB);
+	pass(&input, 20 * MINUTE, 128 * BH_KIB, 0); // to 1,900 MiB
+	conclude(&input, (uint64_t[BH_CAUSES]){[BH_TOTAL_SIZE] = 2});
 }
 
 static void a_culprit_is_saved_again_as_it_doubles(void **state)
 {
 	(void)state;
-	struct scene scene = calm_node(60 * BH_MIB);
-	pass(&scene, 20, 0, 0);
-	pass(&scene, 2, 8 * BH_MIB, 4 * BH_MIB);
-	assert_int_equal(scene.counts[BH_GROWTH], 1);
-	assert_int_equal(scene.alarm.foot.time_ns, scene.now_ns - 2 * TICK);
-	pass(&scene, 28, 8 * BH_MIB, 4 * BH_MIB); // past 16, 32 and 64 MiB
-	assert_int_equal(scene.update_count, 3);
-	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 1});
+	struct input input = calm_node(60 * BH_MIB);
+	pass(&input, 20, 0, 0);
+	pass(&input, 2, 8 * BH_MIB, 4 * BH_MIB);
+	assert_int_equal(input.counts[BH_GROWTH], 1);
+	assert_int_equal(input.alarm.foot.time_ns, input.now_ns - 2 * TICK);
+	pass(&input, 28, 8 * BH_MIB, 4 * BH_MIB); // past 16, 32 and 64 MiB
+	assert_int_equal(input.update_count, 3);
+	conclude(&input, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 1});
 }
 
 static void a_cool_down_hides_nothing_graver(void **state)
 {
 	(void)state;
-	struct scene scene = calm_node(60 * BH_MIB);
-	pass(&scene, 3, 8 * BH_MIB, 4 * BH_MIB);
-	pass(&scene, MINUTE, 0, 0);
-	scene.pid = OTHER_PID;
-	scene.heap_bytes = 0;
-	pass(&scene, 5, 8 * BH_MIB, 4 * BH_MIB);
-	assert_int_equal(scene.counts[BH_GROWTH], 1);
-	pass(&scene, 1, 8 * BH_MIB, 4 * BH_MIB);
-	assert_int_equal(scene.alarm.culprit, OTHER_PID);
-	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 2});
+	struct input input = calm_node(60 * BH_MIB);
+	pass(&input, 3, 8 * BH_MIB, 4 * BH_MIB);
+	pass(&input, MINUTE, 0, 0);
+	input.pid = OTHER_PID;
+	input.heap_bytes = 0;
+	pass(&input, 5, 8 * BH_MIB, 4 * BH_MIB);
+	assert_int_equal(input.counts[BH_GROWTH], 1);
+	pass(&input, 1, 8 * BH_MIB, 4 * BH_MIB);
+	assert_int_equal(input.alarm.culprit, OTHER_PID);
+	conclude(&input, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 2});
 }
 
 static void a_cool_down_does_not_hide_a_node_that_doubles(void **state)
 {
 	(void)state;
-	struct scene scene = calm_node(60 * BH_MIB);
-	pass(&scene, 3, 8 * BH_MIB, 0); // it fires at 84 MiB
-	pass(&scene, MINUTE, 0, 0);
-	pass(&scene, 10, 8 * BH_MIB, 0);
-	assert_int_equal(scene.counts[BH_GROWTH], 1);
-	pass(&scene, 1, 8 * BH_MIB, 0);
-	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 2});
+	struct input input = calm_node(60 * BH_MIB);
+	pass(&input, 3, 8 * BH_MIB, 0); // it fires at 84 MiB
+	pass(&input, MINUTE, 0, 0);
+	pass(&input, 10, 8 * BH_MIB, 0);
+	assert_int_equal(input.counts[BH_GROWTH], 1);
+	pass(&input, 1, 8 * BH_MIB, 0);
+	conclude(&input, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 2});
 }
 
 static void the_limit_triggers_as_the_room_halves(void **state)
 {
 	(void)state;
-	struct scene scene = calm_node(700 * BH_MIB);
-	scene.limit_bytes = 1000 * BH_MIB;
-	pass(&scene, 4 * 260, 256 * BH_KIB, 0); // past 80, 90 and 95%
-	pass(&scene, 10 * MINUTE, 0, 0);
-	conclude(&scene, (uint64_t[BH_CAUSES]){[BH_NEAR_LIMIT] = 3});
+	struct input input = calm_node(700 * BH_MIB);
+	input.limit_bytes = 1000 * BH_MIB;
+	pass(&input, 4 * 260, 256 * BH_KIB, 0); // past 80, 90 and 95%
+	pass(&input, 10 * MINUTE, 0, 0);
+	conclude(&input, (uint64_t[BH_CAUSES]){[BH_NEAR_LIMIT] = 3});
 }
 
 static void what_was_always_large_is_no_news(void **state)
 {
 	(void)state;
 	for (int is_given = 0; is_given <= 1; is_given++) {
-		struct scene scene = calm_node(BH_GIB);
-		scene.heap_bytes = scene.first_heap_bytes = 800 * BH_MIB;
-		scene.alarm.thresholds.process_bytes = is_given ? 500 * BH_MIB : BH_UNKNOWN;
-		pass(&scene, 11 * MINUTE, 0, 0);
-		conclude(&scene, (uint64_t[BH_CAUSES]){[BH_PROCESS_SIZE] = (uint64_t)is_given});
+		struct input input = calm_node(BH_GIB);
+		input.heap_bytes = input.first_heap_bytes = 800 * BH_MIB;
+		input.alarm.thresholds.process_bytes = is_given ? 500 * BH_MIB : BH_UNKNOWN;
+		pass(&input, 11 * MINUTE, 0, 0);
+		conclude(&input, (uint64_t[BH_CAUSES]){[BH_PROCESS_SIZE] = (uint64_t)is_given});
 	}
 }
 
 static void a_starting_node_may_grow(void **state)
 {
 	(void)state;
-	struct scene scene = calm_node(30 * BH_MIB);
-	scene.alarm.settled_ns = 30 * BH_SECOND;
-	pass(&scene, 100, 8 * BH_MIB, 0);
-	pass(&scene, MINUTE, 0, 0);
-	conclude(&scene, (uint64_t[BH_CAUSES]){0});
+	struct input input = calm_node(30 * BH_MIB);
+	input.alarm.settled_ns = 30 * BH_SECOND;
+	pass(&input, 100, 8 * BH_MIB, 0);
+	pass(&input, MINUTE, 0, 0);
+	conclude(&input, (uint64_t[BH_CAUSES]){0});
 }
 
 static void a_rate_can_be_given_or_turned_off(void **state)
@@ -166,10 +166,10 @@ static void a_rate_can_be_given_or_turned_off(void **state)
 	(void)state;
 	const uint64_t rates[][2] = {{9 * BH_MIB, 1}, {11 * BH_MIB, 0}, {0, 0}};
 	for (size_t i = 0; i < BH_COUNT(rates); i++) {
-		struct scene scene = calm_node(BH_GIB);
-		scene.alarm.thresholds.growth_bytes_per_second = rates[i][0];
-		pass(&scene, 100, BH_MIB, 0);
-		conclude(&scene, (uint64_t[BH_CAUSES]){[BH_GROWTH] = rates[i][1]});
+		struct input input = calm_node(BH_GIB);
+		input.alarm.thresholds.growth_bytes_per_second = rates[i][0];
+		pass(&input, 100, BH_MIB, 0);
+		conclude(&input, (uint64_t[BH_CAUSES]){[BH_GROWTH] = rates[i][1]});
 	}
 }
 

@@ -1,10 +1,10 @@
 // Bytes that make no sense end every walk and every parser, within their bounds.
-#include "analysis/detail.h"
+#include "analysis/process/detail.h"
 #include "erts/node.h"
 #include "erts/vm.h"
 #include "graph/flat.h"
+#include "os/unit.h"
 #include "source/records.h"
-#include "target/unit.h"
 #include "tests/fuzz/shared/walks.h"
 
 #define HEAP_WORDS 96

@@ -1,6 +1,6 @@
 // A heap that several threads parse comes out word for word as one thread builds it.
 #include "fake.h"
-#include "text/dump/heap.h"
+#include "source/crash_dump/heap.h"
 
 #define HEAP_BYTES (3 * BH_MIB)
 #define SEEDS 6
@@ -64,12 +64,12 @@ static void builds_the_same_heap(void **state)
 		dump.unreadable = bh_intern_atom(&dump.symbols, NULL, bh_bytes_of("$unreadable"));
 		BH_AUTO_TEXT bh_text text = {0};
 		write_heap(fake, &text, seed % 2 ? BH_COUNT(objects) - 5 : 0);
-		struct bh_reel reel = {text.at, text.at + text.count};
+		struct bh_text_cursor cursor = {text.at, text.at + text.count};
 		struct bh_builder *one = bh_builder_create(&dump);
 		struct bh_builder *many = bh_builder_create(&dump);
-		bh_build_objects(one, reel, 1);
+		bh_build_objects(one, cursor, 1);
 		uint64_t skipped = dump.skipped_count;
-		bh_build_objects(many, reel, 2 + seed);
+		bh_build_objects(many, cursor, 2 + seed);
 		assert_true(one->objects.count > 100000 && skipped);
 		assert_int_equal(dump.skipped_count, 2 * skipped);
 		assert_int_equal(many->words.count, one->words.count);

@@ -1,8 +1,8 @@
 // The dump reader's fast ways with text agree with the libraries' slow ones, and it stops at its
 // limit of words.
 #include "fake.h"
-#include "text/dump/decode.h"
-#include "text/dump/heap.h"
+#include "source/crash_dump/decode.h"
+#include "source/crash_dump/heap.h"
 
 #include <nettle/base64.h>
 #include <stdio.h>
@@ -26,16 +26,16 @@ static void reads_hex_and_finds_pairs(void **state)
 		size_t size = fake_random(fake, 100);
 		BH_AUTO_FREE char *text =
 			random_text(fake, "0123456789ABCDEF0123456789ABCDEF:/@Ga\xc1", size);
-		struct bh_reel reel = {text, text + size};
+		struct bh_text_cursor cursor = {text, text + size};
 		BH_AUTO_FREE char *digits = bh_format("%.*s", (int)bh_min(size, 16), text);
 		digits[strspn(digits, "0123456789ABCDEF")] = '\0';
-		assert_int_equal(bh_take_hex(&reel), strtoull(digits, NULL, 16));
-		assert_ptr_equal(reel.at, text + strlen(digits));
+		assert_int_equal(bh_take_hex(&cursor), strtoull(digits, NULL, 16));
+		assert_ptr_equal(cursor.at, text + strlen(digits));
 
 		const char *pair = memmem(text, size, "0A", 2);
-		reel.at = text;
-		assert_int_equal(bh_seek_pair(&reel, '0', 'A'), pair != NULL);
-		assert_ptr_equal(reel.at, pair ? pair : reel.end);
+		cursor.at = text;
+		assert_int_equal(bh_seek_pair(&cursor, '0', 'A'), pair != NULL);
+		assert_ptr_equal(cursor.at, pair ? pair : cursor.end);
 	}
 }
 
@@ -43,7 +43,7 @@ static void check_float(struct bh_builder *builder, const char *text)
 {
 	double expected = strtod(text, NULL);
 	builder->words.count = 0;
-	bh_build_float(builder, (struct bh_reel){text, text + strlen(text)});
+	bh_build_float(builder, (struct bh_text_cursor){text, text + strlen(text)});
 	assert_memory_equal(&builder->words.at[1], &expected, sizeof(expected));
 }
 
@@ -84,11 +84,13 @@ static void decodes_runs_of_base64(void **state)
 		size_t size = BASE64_ENCODE_RAW_LENGTH(first) +
 			      BASE64_ENCODE_RAW_LENGTH(sizeof(bytes) - first);
 		BH_AUTO_TEXT bh_text plain = {0};
-		assert_true(bh_dump_decode(&dump, (struct bh_reel){text, text + size}, &plain));
+		assert_true(
+			bh_dump_decode(&dump, (struct bh_text_cursor){text, text + size}, &plain));
 		assert_int_equal(plain.count, sizeof(bytes));
 		assert_memory_equal(plain.at, bytes, sizeof(bytes));
 		text[fake_random(fake, size)] = '!';
-		assert_false(bh_dump_decode(&dump, (struct bh_reel){text, text + size}, &plain));
+		assert_false(
+			bh_dump_decode(&dump, (struct bh_text_cursor){text, text + size}, &plain));
 	}
 }
 
@@ -111,7 +113,7 @@ static void stops_at_the_limit_of_words(void **state)
 	char *text = memcpy(reserve(limit), lines, sizeof(lines));
 	bh_words words = {reserve((limit + BH_KIB) * BH_WORD), limit - 2, limit + BH_KIB};
 	builder->words = words;
-	bh_build_objects(builder, (struct bh_reel){text, text + limit}, 1);
+	bh_build_objects(builder, (struct bh_text_cursor){text, text + limit}, 1);
 	assert_int_equal(builder->words.count, limit + 2);
 	assert_int_equal(words.at[limit - 1], bh_boxed_at(builder, limit));
 	assert_int_equal(words.at[limit + 1], dump.unreadable);

@@ -1,7 +1,7 @@
 // Any bytes end the reading of a paste within its bounds, and give figures that make sense.
 // With -DBH_FUZZ and -fsanitize=fuzzer, this is a libFuzzer target instead.
-#include "analysis/estimate.h"
 #include "fake.h"
+#include "paste/estimate.h"
 
 #define ROUNDS 20000
 

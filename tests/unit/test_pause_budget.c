@@ -1,6 +1,6 @@
 // The limits on holding a node, on a clock that the test moves.
-#include "capture/pause_budget.h"
 #include "fake.h"
+#include "source/capture/pause_budget.h"
 
 #define START BH_SECOND
 #define STEP (100 * BH_US)

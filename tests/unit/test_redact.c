@@ -12,15 +12,15 @@ static bool keeps_lookalike(bool is_damaged)
 	BH_PUSH(fake.process.arguments, fake_tuple(&fake, (bh_term[]){lookalike, other}, 2));
 	fake_seal(&fake);
 	assert_null(bh_key_init(&key));
-	struct bh_glossary glossary = {&fake.node, &key, PTHREAD_MUTEX_INITIALIZER};
-	struct bh_term_writer writer = {{&glossary}};
+	struct bh_symbol_table symbols = {&fake.node, &key, PTHREAD_MUTEX_INITIALIZER};
+	struct bh_term_writer writer = {{&symbols}};
 	bh_put_process(&writer, &fake.process, NULL);
 
 	BH_AUTO_TEXT bh_text stored = {0};
 	bh_put_number(&stored, lookalike);
 	bool is_kept = memmem(writer.out.at, writer.out.count, stored.at, stored.count);
 	bh_term_writer_deinit(&writer);
-	bh_glossary_deinit(&glossary);
+	bh_symbol_table_deinit(&symbols);
 	fake_deinit(&fake);
 	return is_kept;
 }

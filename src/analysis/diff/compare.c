@@ -19,21 +19,21 @@ static uint64_t find_elapsed(const struct bh_diff *diff)
 
 static struct bh_error *compare_nodes(struct bh_diff *diff)
 {
-	bh_kins kins = {0};
+	bh_group_pairs groups = {0};
 	bool has_stores =
-		diff->sides[BH_OLD]->inventory.stores && diff->sides[BH_NEW]->inventory.stores;
+		diff->sides[BH_OLD]->reading.stores && diff->sides[BH_NEW]->reading.stores;
 	diff->is_same_run = bh_is_same_run(diff);
 	diff->elapsed_ns = find_elapsed(diff);
 	bh_set_threshold(diff, diff->sides[BH_NEW]->threshold_bytes);
-	bh_diff_processes(diff, &kins);
-	if (!kins.count && !has_stores)
+	bh_diff_processes(diff, &groups);
+	if (!groups.count && !has_stores)
 		return bh_error_hint(
 			bh_error_create(BH_FAILED, "%s and %s have no process in common",
 					bh_side_source(diff, BH_OLD)->argument,
 					bh_side_source(diff, BH_NEW)->argument),
 			"A snapshot of one process is compared with the same process, or with one "
 			"of the same name or label.");
-	bh_diff_groups(diff, &kins);
+	bh_diff_groups(diff, &groups);
 	if (has_stores) {
 		bh_diff_ledger(diff);
 		bh_diff_tables(diff);

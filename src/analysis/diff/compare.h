@@ -1,7 +1,7 @@
 // Runs the steps of a diff.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 // The sides are from bh_diff_read, or are whole verdicts of one style, and must outlast the diff.
 // What could not be compared becomes a warning of the new side's source. Release the diff with

@@ -1,8 +1,8 @@
 // What the findings of a diff share.
 #pragma once
 
+#include "analysis/diagnosis/rules.h"
 #include "analysis/diff/insides.h"
-#include "analysis/findings/rules.h"
 
 // Adds a finding that says "SUBJECT grew by ...", if the growth is enough for one; else NULL.
 // `bytes` is the size now. The result lasts until the next.

@@ -8,48 +8,48 @@
 
 struct inquiry {
 	struct bh_diff *diff;
-	struct bh_kin *kin;
+	struct bh_group_pair *group;
 	char *subject;
 	struct bh_insides insides;
 };
 
-static int64_t growth_of(const struct bh_kin *kin, enum bh_part part)
+static int64_t growth_of(const struct bh_group_pair *group, enum bh_part part)
 {
-	return (int64_t)(kin->parts[BH_NEW][part] - kin->parts[BH_OLD][part]);
+	return (int64_t)(group->parts[BH_NEW][part] - group->parts[BH_OLD][part]);
 }
 
-static char *describe(const struct bh_diff *diff, const struct bh_kin *kin)
+static char *describe(const struct bh_diff *diff, const struct bh_group_pair *group)
 {
-	enum bh_side side = kin->members[BH_NEW].count ? BH_NEW : BH_OLD;
+	enum bh_side side = group->members[BH_NEW].count ? BH_NEW : BH_OLD;
 	const struct bh_verdict *verdict = diff->sides[side];
 	bh_text text = {0};
-	if (kin->members[side].count == 1)
+	if (group->members[side].count == 1)
 		bh_say_process(&text, verdict->source->node, verdict->view.style,
-			       kin->members[side].at[0]);
+			       group->members[side].at[0]);
 	else
 		bh_text_printf(&text, "%s processes of %s",
-			       bh_show_count(kin->members[side].count).text, kin->change.name);
+			       bh_show_count(group->members[side].count).text, group->change.name);
 	return bh_text_take(&text);
 }
 
 // Whether the part is one member's, and the others have next to none.
-static bool is_alone(const struct bh_kin *kin, enum bh_part part)
+static bool is_alone(const struct bh_group_pair *group, enum bh_part part)
 {
-	uint64_t growth = kin->leaders[part].growth;
-	return kin->members[BH_NEW].count == 1 ||
-	       (growth <= bh_gain(growth_of(kin, part)) &&
-		growth * 100 >= kin->parts[BH_NEW][part] * ALONE_PERCENT);
+	uint64_t growth = group->leaders[part].growth;
+	return group->members[BH_NEW].count == 1 ||
+	       (growth <= bh_gain(growth_of(group, part)) &&
+		growth * 100 >= group->parts[BH_NEW][part] * ALONE_PERCENT);
 }
 
 static void name_leader(const struct inquiry *inquiry, struct bh_finding *finding,
 			enum bh_part part)
 {
 	struct bh_verdict *verdict = inquiry->diff->sides[BH_NEW];
-	const struct bh_kin *kin = inquiry->kin;
-	const struct bh_leader *leader = &kin->leaders[part];
+	const struct bh_group_pair *group = inquiry->group;
+	const struct bh_leader *leader = &group->leaders[part];
 	finding->pid = leader->row->vitals.pid;
-	finding->process_count = is_alone(kin, part) ? 1 : kin->members[BH_NEW].count;
-	finding->certainty = kin->change.certainty;
+	finding->process_count = is_alone(group, part) ? 1 : group->members[BH_NEW].count;
+	finding->certainty = group->change.certainty;
 	bh_point_at(verdict, finding, NULL);
 	if (!strcmp(finding->kind, "process_count"))
 		return;
@@ -57,12 +57,13 @@ static void name_leader(const struct inquiry *inquiry, struct bh_finding *findin
 		bh_text line = {0};
 		bh_say_process(&line, verdict->source->node, verdict->view.style, leader->row);
 		bh_text_printf(&line, " grew most, by %s%s", bh_show_size(leader->growth).text,
-			       part == BH_PART_DATA && !kin->has_unread_data ? " of live data"
-									     : "");
+			       part == BH_PART_DATA && !group->has_unread_data ? " of live data"
+									       : "");
 		BH_PUSH(finding->evidence, bh_text_take(&line));
 	}
-	if (finding->process_count > 1 && kin->change.counts[BH_OLD] != kin->change.counts[BH_NEW])
-		bh_cite_counts(finding, "such processes", kin->change.counts);
+	if (finding->process_count > 1 &&
+	    group->change.counts[BH_OLD] != group->change.counts[BH_NEW])
+		bh_cite_counts(finding, "such processes", group->change.counts);
 	bh_detail_of(verdict, leader->row);
 	bh_cite_activity(verdict, finding, leader->row);
 }
@@ -74,9 +75,9 @@ static struct bh_finding *add(const struct inquiry *inquiry, bh_adder *adder, co
 	const struct bh_verdict *verdict = inquiry->diff->sides[BH_NEW];
 	BH_AUTO_TEXT bh_text subject = {0};
 	bh_text_add(&subject, lead);
-	if (is_alone(inquiry->kin, part))
+	if (is_alone(inquiry->group, part))
 		bh_say_process(&subject, verdict->source->node, verdict->view.style,
-			       inquiry->kin->leaders[part].row);
+			       inquiry->group->leaders[part].row);
 	else
 		bh_text_add(&subject, inquiry->subject);
 	return adder(inquiry->diff, kind, bh_text_string(&subject), growth, bytes);
@@ -85,23 +86,23 @@ static struct bh_finding *add(const struct inquiry *inquiry, bh_adder *adder, co
 static struct bh_finding *add_part(const struct inquiry *inquiry, bh_adder *adder, const char *kind,
 				   const char *lead, enum bh_part part)
 {
-	return add(inquiry, adder, kind, lead, part, growth_of(inquiry->kin, part),
-		   inquiry->kin->parts[BH_NEW][part]);
+	return add(inquiry, adder, kind, lead, part, growth_of(inquiry->group, part),
+		   inquiry->group->parts[BH_NEW][part]);
 }
 
 static bool find_backlog(struct inquiry *inquiry)
 {
-	const struct bh_kin *kin = inquiry->kin;
+	const struct bh_group_pair *group = inquiry->group;
 	struct bh_finding *finding = add_part(inquiry, bh_add_growth, "mailbox",
 					      "the messages waiting for ", BH_PART_BACKLOG);
 	if (!finding)
 		return false;
 	bh_cite_counts(finding, "messages",
-		       (uint64_t[]){kin->parts[BH_OLD][BH_PART_MESSAGE_COUNT],
-				    kin->parts[BH_NEW][BH_PART_MESSAGE_COUNT]});
+		       (uint64_t[]){group->parts[BH_OLD][BH_PART_MESSAGE_COUNT],
+				    group->parts[BH_NEW][BH_PART_MESSAGE_COUNT]});
 	bh_cite_messages(finding, &inquiry->insides);
 	name_leader(inquiry, finding, BH_PART_BACKLOG);
-	const struct bh_process_row *row = kin->leaders[BH_PART_BACKLOG].row;
+	const struct bh_process_row *row = group->leaders[BH_PART_BACKLOG].row;
 	finding->frame = row->vitals.current;
 	bh_set_remedy(finding, bh_mailbox_remedy(row));
 	return true;
@@ -109,13 +110,13 @@ static bool find_backlog(struct inquiry *inquiry)
 
 static void find_wasted_binaries(struct inquiry *inquiry)
 {
-	const struct bh_kin *kin = inquiry->kin;
+	const struct bh_group_pair *group = inquiry->group;
 	struct bh_verdict *verdict = inquiry->diff->sides[BH_NEW];
 	struct bh_finding *finding =
 		add_part(inquiry, bh_add_growth, "pinned_binary",
 			 "the unused parts of the binaries of ", BH_PART_PINNED);
 	if (finding) {
-		const struct bh_binary_sum *sum = kin->leaders[BH_PART_PINNED].row->binaries;
+		const struct bh_binary_sum *sum = group->leaders[BH_PART_PINNED].row->binaries;
 		if (sum && sum->pinned_path) {
 			BH_PUSH(finding->evidence,
 				bh_format("the slice is at %s", sum->pinned_path));
@@ -128,7 +129,8 @@ static void find_wasted_binaries(struct inquiry *inquiry)
 			   BH_PART_DEAD);
 	if (finding) {
 		name_leader(inquiry, finding, BH_PART_DEAD);
-		finding->severity = bh_is_idle(kin->leaders[BH_PART_DEAD].row) ? "problem" : "info";
+		finding->severity =
+			bh_is_idle(group->leaders[BH_PART_DEAD].row) ? "problem" : "info";
 		bh_point_to(verdict, finding, "bins", NULL);
 	}
 }
@@ -136,24 +138,24 @@ static void find_wasted_binaries(struct inquiry *inquiry)
 // Whether the group's heaps grew mostly because it has more members, of the usual size.
 static bool find_crowd(struct inquiry *inquiry)
 {
-	const struct bh_kin *kin = inquiry->kin;
-	const bh_members *members = &kin->members[BH_NEW];
-	uint64_t more = bh_less(members->count, kin->members[BH_OLD].count);
-	int64_t growth = growth_of(kin, BH_PART_HEAP) + growth_of(kin, BH_PART_OVERHEAD) +
-			 growth_of(kin, BH_PART_TIES);
+	const struct bh_group_pair *group = inquiry->group;
+	const bh_members *members = &group->members[BH_NEW];
+	uint64_t more = bh_less(members->count, group->members[BH_OLD].count);
+	int64_t growth = growth_of(group, BH_PART_HEAP) + growth_of(group, BH_PART_OVERHEAD) +
+			 growth_of(group, BH_PART_TIES);
 	if (more < MANY_MORE ||
 	    more * bh_least_bytes(&members->at[members->count / 2]->vitals) * 2 < bh_gain(growth) ||
-	    kin->leaders[BH_PART_HEAP].growth * 2 > bh_gain(growth))
+	    group->leaders[BH_PART_HEAP].growth * 2 > bh_gain(growth))
 		return false;
-	const uint64_t *parts = kin->parts[BH_NEW];
+	const uint64_t *parts = group->parts[BH_NEW];
 	struct bh_finding *finding =
 		add(inquiry, bh_add_growth, "process_count", "the memory of ", BH_PART_HEAP, growth,
 		    parts[BH_PART_HEAP] + parts[BH_PART_OVERHEAD] + parts[BH_PART_TIES]);
 	if (!finding)
 		return false;
-	bh_cite_counts(finding, "such processes", kin->change.counts);
+	bh_cite_counts(finding, "such processes", group->change.counts);
 	name_leader(inquiry, finding, BH_PART_HEAP);
-	finding->frame = kin->leaders[BH_PART_HEAP].row->origin;
+	finding->frame = group->leaders[BH_PART_HEAP].row->origin;
 	return true;
 }
 
@@ -170,18 +172,18 @@ static const struct bh_site *frame_of(const struct bh_detail *detail, const char
 // that it grew for, or where that is unknown, from the threshold. Returns whether it is dealt with.
 static bool find_data(struct inquiry *inquiry, bool with_heaps)
 {
-	const struct bh_kin *kin = inquiry->kin;
-	const uint64_t *parts = kin->parts[BH_NEW];
-	int64_t binaries = growth_of(kin, BH_PART_BINARIES);
-	int64_t data = with_heaps ? growth_of(kin, BH_PART_DATA) : 0;
-	uint64_t room = bh_gain(growth_of(kin, BH_PART_HEAP) - data);
+	const struct bh_group_pair *group = inquiry->group;
+	const uint64_t *parts = group->parts[BH_NEW];
+	int64_t binaries = growth_of(group, BH_PART_BINARIES);
+	int64_t data = with_heaps ? growth_of(group, BH_PART_DATA) : 0;
+	uint64_t room = bh_gain(growth_of(group, BH_PART_HEAP) - data);
 	bool has_room = with_heaps && bh_gain(data) * EMPTY_RATIO >= room && data > 0;
 	enum bh_part part = binaries > data ? BH_PART_BINARIES : BH_PART_DATA;
 	const char *lead = llabs(data) * 20 < binaries   ? "the binaries of "
-			   : kin->has_unread_data        ? "the memory of "
+			   : group->has_unread_data      ? "the memory of "
 			   : llabs(binaries) * 20 < data ? "the live data of "
 							 : "the live data and binaries of ";
-	if (kin->has_unread_data && part == BH_PART_DATA &&
+	if (group->has_unread_data && part == BH_PART_DATA &&
 	    bh_gain(data + binaries) < inquiry->diff->threshold_bytes)
 		return true;
 	struct bh_finding *finding =
@@ -194,13 +196,13 @@ static bool find_data(struct inquiry *inquiry, bool with_heaps)
 		BH_PUSH(finding->evidence,
 			bh_format("%s of spare heap came with that", bh_show_size(room).text));
 	finding->bytes += has_room ? room : 0;
-	if (kin->has_unread_data)
+	if (group->has_unread_data)
 		BH_PUSH(finding->evidence, bh_format("how much of the heap is live is not known"));
 	name_leader(inquiry, finding, part);
-	const struct bh_process_row *row = kin->leaders[part].row;
+	const struct bh_process_row *row = group->leaders[part].row;
 	bh_point_at(inquiry->diff->sides[BH_NEW], finding, path);
 	finding->frame = frame_of(row->detail, path);
-	finding->certainty = kin->has_unread_data ? "inferred" : finding->certainty;
+	finding->certainty = group->has_unread_data ? "inferred" : finding->certainty;
 	if (finding->frame)
 		bh_set_remedy(finding, bh_heap_remedy(row->detail, false));
 	return has_room;
@@ -208,30 +210,30 @@ static bool find_data(struct inquiry *inquiry, bool with_heaps)
 
 static void find_garbage(struct inquiry *inquiry, bool has_backlog)
 {
-	const struct bh_kin *kin = inquiry->kin;
-	const uint64_t *parts = kin->parts[BH_NEW];
-	struct bh_finding *finding =
-		add(inquiry, bh_add_swing, "garbage", "the dead and unused heap of ", BH_PART_HEAP,
-		    growth_of(kin, BH_PART_HEAP) - (int64_t)bh_gain(growth_of(kin, BH_PART_DATA)),
-		    bh_less(parts[BH_PART_HEAP], parts[BH_PART_DATA]));
+	const struct bh_group_pair *group = inquiry->group;
+	const uint64_t *parts = group->parts[BH_NEW];
+	struct bh_finding *finding = add(
+		inquiry, bh_add_swing, "garbage", "the dead and unused heap of ", BH_PART_HEAP,
+		growth_of(group, BH_PART_HEAP) - (int64_t)bh_gain(growth_of(group, BH_PART_DATA)),
+		bh_less(parts[BH_PART_HEAP], parts[BH_PART_DATA]));
 	if (!finding)
 		return;
 	name_leader(inquiry, finding, BH_PART_HEAP);
-	if (!has_backlog && bh_is_idle(kin->leaders[BH_PART_HEAP].row) &&
+	if (!has_backlog && bh_is_idle(group->leaders[BH_PART_HEAP].row) &&
 	    parts[BH_PART_DATA] * EMPTY_RATIO < parts[BH_PART_HEAP])
 		finding->severity = "problem";
 }
 
-static void judge(struct bh_diff *diff, struct bh_kin *kin, bool may_look_inside)
+static void judge(struct bh_diff *diff, struct bh_group_pair *group, bool may_look_inside)
 {
-	struct inquiry inquiry = {diff, kin, describe(diff, kin)};
+	struct inquiry inquiry = {diff, group, describe(diff, group)};
 	if (may_look_inside)
-		bh_look_into_kin(diff, kin, inquiry.subject, &inquiry.insides);
-	if (kin->members[BH_NEW].count) {
+		bh_look_into_group(diff, group, inquiry.subject, &inquiry.insides);
+	if (group->members[BH_NEW].count) {
 		bool has_backlog = find_backlog(&inquiry);
 		find_wasted_binaries(&inquiry);
-		kin->is_crowd = find_crowd(&inquiry);
-		if (!find_data(&inquiry, !kin->is_crowd) && !kin->is_crowd)
+		group->is_crowd = find_crowd(&inquiry);
+		if (!find_data(&inquiry, !group->is_crowd) && !group->is_crowd)
 			find_garbage(&inquiry, has_backlog);
 	}
 	bh_keep_insides(diff, &inquiry.insides);
@@ -239,20 +241,20 @@ static void judge(struct bh_diff *diff, struct bh_kin *kin, bool may_look_inside
 }
 
 // The two ends of a link or a monitor are seldom in one group.
-static void find_ties(struct bh_diff *diff, const bh_kins *kins)
+static void find_ties(struct bh_diff *diff, const bh_group_pairs *groups)
 {
 	struct bh_leader leader = {0};
 	int64_t growth = 0;
 	uint64_t bytes = 0;
 	uint64_t counts[BH_SIDES] = {0};
-	BH_EACH(kin, *kins) {
-		const struct bh_leader *own = &kin->leaders[BH_PART_TIE_COUNT];
-		if (kin->is_crowd || !own->row || growth_of(kin, BH_PART_TIE_COUNT) < MANY_MORE)
+	BH_EACH(group, *groups) {
+		const struct bh_leader *own = &group->leaders[BH_PART_TIE_COUNT];
+		if (group->is_crowd || !own->row || growth_of(group, BH_PART_TIE_COUNT) < MANY_MORE)
 			continue;
-		growth += growth_of(kin, BH_PART_TIES);
-		bytes += kin->parts[BH_NEW][BH_PART_TIES];
+		growth += growth_of(group, BH_PART_TIES);
+		bytes += group->parts[BH_NEW][BH_PART_TIES];
 		for (enum bh_side side = 0; side < BH_SIDES; side++)
-			counts[side] += kin->parts[side][BH_PART_TIE_COUNT];
+			counts[side] += group->parts[side][BH_PART_TIE_COUNT];
 		// Of two ends, the one that set them is to blame.
 		uint64_t blame = own->growth + bh_min(own->growth, own->row->monitor_count);
 		if (blame >= leader.growth)
@@ -277,39 +279,39 @@ static int compare_members(const void *a, const void *b)
 	return bh_compare_sizes(*(void *const *)a, *(void *const *)b);
 }
 
-static uint64_t turnover(const struct bh_kin *kin)
+static uint64_t turnover(const struct bh_group_pair *group)
 {
 	static const enum bh_part parts[] = {BH_PART_DATA, BH_PART_BACKLOG, BH_PART_BINARIES,
 					     BH_PART_PINNED};
 	uint64_t bytes = 0;
 	for (size_t i = 0; i < BH_COUNT(parts); i++)
-		bytes += bh_magnitude(growth_of(kin, parts[i]));
+		bytes += bh_magnitude(growth_of(group, parts[i]));
 	return bytes;
 }
 
-static int compare_kins(const void *a, const void *b)
+static int compare_groups(const void *a, const void *b)
 {
 	return bh_order(turnover(b), turnover(a));
 }
 
-void bh_diff_groups(struct bh_diff *diff, bh_kins *kins)
+void bh_diff_groups(struct bh_diff *diff, bh_group_pairs *groups)
 {
-	BH_SORT(*kins, compare_kins);
-	BH_EACH(kin, *kins) {
+	BH_SORT(*groups, compare_groups);
+	BH_EACH(group, *groups) {
 		for (enum bh_side side = 0; side < BH_SIDES; side++)
-			BH_SORT(kin->members[side], compare_members);
-		if (kin->leaders[BH_PART_DATA].row)
-			kin->change.pids[BH_NEW] =
+			BH_SORT(group->members[side], compare_members);
+		if (group->leaders[BH_PART_DATA].row)
+			group->change.pids[BH_NEW] =
 				bh_show_pid(bh_side_source(diff, BH_NEW)->node,
-					    kin->leaders[BH_PART_DATA].row->vitals.pid);
-		judge(diff, kin,
-		      kin < kins->at + BH_MOST_OPENED && turnover(kin) >= BH_LEAST_GROWTH);
+					    group->leaders[BH_PART_DATA].row->vitals.pid);
+		judge(diff, group,
+		      group < groups->at + BH_MOST_OPENED && turnover(group) >= BH_LEAST_GROWTH);
 	}
-	find_ties(diff, kins);
-	BH_EACH(kin, *kins) {
-		BH_PUSH(diff->groups, kin->change);
+	find_ties(diff, groups);
+	BH_EACH(group, *groups) {
+		BH_PUSH(diff->groups, group->change);
 		for (enum bh_side side = 0; side < BH_SIDES; side++)
-			free((void *)kin->members[side].at);
+			free((void *)group->members[side].at);
 	}
-	free(kins->at);
+	free(groups->at);
 }

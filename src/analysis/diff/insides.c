@@ -1,6 +1,6 @@
 #include "analysis/diff/insides.h"
 
-#include "analysis/findings/rules.h"
+#include "analysis/diagnosis/rules.h"
 
 #include <ctype.h>
 
@@ -139,24 +139,24 @@ static void add_members(struct survey *survey, enum bh_side side, const bh_membe
 	free((void *)sample.at);
 }
 
-void bh_look_into_kin(struct bh_diff *diff, struct bh_kin *kin, const char *subject,
-		      struct bh_insides *insides)
+void bh_look_into_group(struct bh_diff *diff, struct bh_group_pair *group, const char *subject,
+			struct bh_insides *insides)
 {
 	*insides = (struct bh_insides){0};
-	if (kin->has_unread_terms || kin->change.growth_bytes == BH_NO_CHANGE)
+	if (group->has_unread_terms || group->change.growth_bytes == BH_NO_CHANGE)
 		return;
 	struct survey survey = begin(diff);
 	for (enum bh_side side = 0; side < BH_SIDES; side++)
-		add_members(&survey, side, &kin->members[side]);
+		add_members(&survey, side, &group->members[side]);
 	finish(&survey,
 	       &(struct bh_change){.owner = (char *)subject,
-				   .pids[BH_NEW] = kin->change.pids[BH_NEW]},
+				   .pids[BH_NEW] = group->change.pids[BH_NEW]},
 	       insides);
 }
 
-uint64_t bh_table_key(const struct bh_inventory *inventory, const struct bh_table_row *table)
+uint64_t bh_table_key(const struct bh_reading *reading, const struct bh_table_row *table)
 {
-	const char *name = bh_atom_text(inventory->source->node, table->ets.name).at;
+	const char *name = bh_atom_text(reading->source->node, table->ets.name).at;
 	return bh_text_key(name ? name : "");
 }
 
@@ -170,20 +170,20 @@ void bh_look_into_tables(struct bh_diff *diff, const struct bh_change *tables,
 		return;
 	struct survey survey = begin(diff);
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
-		struct bh_inventory *inventory = &diff->sides[side]->inventory;
+		struct bh_reading *reading = &diff->sides[side]->reading;
 		uint64_t count = 0;
-		BH_EACH(table, inventory->tables)
-			count += bh_table_key(inventory, table) == tables->key;
+		BH_EACH(table, reading->tables)
+			count += bh_table_key(reading, table) == tables->key;
 		// Tables are largest first, so this takes one from each run of like sizes.
 		uint64_t step = bh_round_up(count, MOST_SAMPLED) / MOST_SAMPLED;
 		uint64_t small_count = 0;
-		BH_EACH(table, inventory->tables) {
+		BH_EACH(table, reading->tables) {
 			bool is_whole = table->contents || step == 1;
-			if (bh_table_key(inventory, table) != tables->key ||
+			if (bh_table_key(reading, table) != tables->key ||
 			    (!is_whole && small_count++ % bh_max(step, 1)))
 				continue;
 			survey.is_estimate |= !is_whole || table->ets.is_estimate;
-			add_detail(&survey, side, &bh_inventory_contents(inventory, table)->detail,
+			add_detail(&survey, side, &bh_reading_contents(reading, table)->detail,
 				   is_whole ? 1 : (double)step);
 		}
 	}

@@ -11,22 +11,22 @@ static const char *basis_of(const struct bh_source *source)
 }
 
 // As a crash dump has it, from any source.
-static uint64_t allocated_bytes(const struct bh_inventory *inventory, enum bh_line line)
+static uint64_t allocated_bytes(const struct bh_reading *reading, enum bh_line line)
 {
 	switch (line) {
 	case BH_BINARIES:
-		return inventory->account.vm.binary;
+		return reading->usage.vm.binary;
 	case BH_ETS:
-		return inventory->account.vm.ets;
+		return reading->usage.vm.ets;
 	case BH_ATOMS:
-		return inventory->account.vm.atom;
+		return reading->usage.vm.atom;
 	case BH_CODE:
-		return inventory->account.vm.code;
+		return reading->usage.vm.code;
 	case BH_HEAP_LIVE:
 	case BH_STACKS:
 	case BH_MAILBOXES:
 	case BH_TORN:
-		return inventory->ledger.rows[line].bytes;
+		return reading->ledger.rows[line].bytes;
 	default:
 		return BH_UNKNOWN;
 	}
@@ -43,25 +43,25 @@ static bool is_whole_in_core(enum bh_line line)
 // the map, that spoils the same lines as a core's missing pages do.
 static bool is_alike_without_pages(const struct bh_diff *diff, enum bh_line line)
 {
-	return diff->sides[BH_OLD]->inventory.ledger.lacks_pages ==
-		       diff->sides[BH_NEW]->inventory.ledger.lacks_pages ||
+	return diff->sides[BH_OLD]->reading.ledger.lacks_pages ==
+		       diff->sides[BH_NEW]->reading.ledger.lacks_pages ||
 	       is_whole_in_core(line);
 }
 
 static uint64_t line_bytes(const struct bh_diff *diff, enum bh_side side, enum bh_line line,
 			   bool is_mixed)
 {
-	const struct bh_inventory *inventory = &diff->sides[side]->inventory;
+	const struct bh_reading *reading = &diff->sides[side]->reading;
 	bool is_listed =
 		line == BH_TIMERS || line == BH_PERSISTENT_TERMS || line == BH_OWNERLESS_HEAP;
-	if (inventory->source->has_losses &&
-	    (is_listed || bh_source_has(inventory->source, BH_HAS_BLOCKS)))
+	if (reading->source->has_losses &&
+	    (is_listed || bh_source_has(reading->source, BH_HAS_BLOCKS)))
 		return BH_UNKNOWN;
 	if (!is_mixed && !is_alike_without_pages(diff, line))
 		return BH_UNKNOWN;
 	return is_mixed && (bh_has_one_dump(diff) || !is_whole_in_core(line))
-		       ? allocated_bytes(inventory, line)
-		       : inventory->ledger.rows[line].bytes;
+		       ? allocated_bytes(reading, line)
+		       : reading->ledger.rows[line].bytes;
 }
 
 static void doubt_heaps(struct bh_diff *diff)
@@ -87,13 +87,12 @@ void bh_diff_ledger(struct bh_diff *diff)
 	struct bh_comparison lines = {0};
 	diff->basis = is_mixed ? "allocated" : basis;
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
-		const struct bh_inventory *inventory = &diff->sides[side]->inventory;
+		const struct bh_reading *reading = &diff->sides[side]->reading;
 		diff->total.bytes[side] =
-			is_mixed ? inventory->account.vm.total : inventory->ledger.total_bytes;
-		if (inventory->source->has_losses &&
-		    bh_source_has(inventory->source, BH_HAS_BLOCKS))
+			is_mixed ? reading->usage.vm.total : reading->ledger.total_bytes;
+		if (reading->source->has_losses && bh_source_has(reading->source, BH_HAS_BLOCKS))
 			diff->total.bytes[side] = BH_UNKNOWN;
-		diff->total.counts[side] = inventory->census.rows.count;
+		diff->total.counts[side] = reading->processes.rows.count;
 		for (enum bh_line line = 0; line < BH_LINES; line++)
 			bh_compare(&lines, side, line, bh_line_name(line),
 				   line_bytes(diff, side, line, is_mixed), BH_UNKNOWN);

@@ -82,9 +82,9 @@ void bh_pairings_init(struct bh_pairing sides[BH_SIDES], const struct bh_diff *d
 {
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
 		struct bh_verdict *verdict = diff->sides[side];
-		size_t count = verdict->inventory.census.rows.count;
-		sides[side] = (struct bh_pairing){verdict, verdict->inventory.census.rows.at, count,
-						  lists_all_processes(verdict->source),
+		size_t count = verdict->reading.processes.rows.count;
+		sides[side] = (struct bh_pairing){verdict, verdict->reading.processes.rows.at,
+						  count, lists_all_processes(verdict->source),
 						  bh_alloc(count, sizeof(struct bh_process_row *))};
 	}
 	// A name also finds the process that a supervisor has started in place of another.

@@ -1,7 +1,7 @@
 // Which process of one side is which of the other.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 // The processes of one side.
 struct bh_pairing {

@@ -5,9 +5,9 @@
 struct matching {
 	struct bh_diff *diff;
 	struct bh_pairing sides[BH_SIDES];
-	bh_kins *kins;
-	struct bh_map kin_index;
-	// For each kin, its members that have no partner.
+	bh_group_pairs *groups;
+	struct bh_map group_index;
+	// For each group, its members that have no partner.
 	BH_VEC(struct strays {
 		struct bh_weights weights[BH_SIDES];
 		struct bh_leader leaders[BH_PARTS_OF_ALL];
@@ -25,20 +25,20 @@ static uint64_t gain_of(const struct bh_common_weights *common, enum bh_part par
 	return bh_less(common->parts[BH_NEW][part], common->parts[BH_OLD][part]);
 }
 
-static void add_common(struct bh_kin *kin, const struct bh_common_weights *common)
+static void add_common(struct bh_group_pair *group, const struct bh_common_weights *common)
 {
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
-		kin->change.bytes[side] = bh_sum(kin->change.bytes[side], common->bytes[side]);
+		group->change.bytes[side] = bh_sum(group->change.bytes[side], common->bytes[side]);
 		for (enum bh_part part = 0; part < BH_PARTS_OF_ALL; part++)
-			kin->parts[side][part] += common->parts[side][part];
+			group->parts[side][part] += common->parts[side][part];
 	}
 	if (!common->is_whole)
-		kin->change.certainty = "inferred";
+		group->change.certainty = "inferred";
 	// A few small heaps that could not be read do not put a whole group in doubt.
 	if (bh_max(common->bytes[BH_OLD], common->bytes[BH_NEW]) < BH_LEAST_GROWTH)
 		return;
-	kin->has_unread_data |= !common->has_live;
-	kin->has_unread_terms |= common->lacks_terms;
+	group->has_unread_data |= !common->has_live;
+	group->has_unread_terms |= common->lacks_terms;
 }
 
 static void list_process(struct matching *matching, struct bh_process_row *const rows[BH_SIDES],
@@ -77,24 +77,24 @@ static void list_process(struct matching *matching, struct bh_process_row *const
 
 // A process that could not be read may seem to have begun elsewhere, and one that was spawned with
 // a fun moves on from it. So a pair is in one group: that of the side which shows more.
-static size_t find_kin(struct matching *matching, struct bh_process_row *const rows[BH_SIDES])
+static size_t find_group(struct matching *matching, struct bh_process_row *const rows[BH_SIDES])
 {
 	enum bh_side side =
 		rows[BH_OLD] && (!rows[BH_NEW] || rows[BH_NEW]->vitals.gap > BH_GAP_PARTIAL)
 			? BH_OLD
 			: BH_NEW;
 	struct bh_pairing *of = &matching->sides[side];
-	struct bh_kin *kin = BH_INDEXED(*matching->kins, &matching->kin_index,
-					bh_origin_text_key(of, rows[side]),
-					(struct bh_kin){{bh_origin_text(of->verdict, rows[side]),
-							 .certainty = "measured"}});
-	if (matching->strays.count < matching->kins->count)
+	struct bh_group_pair *group = BH_INDEXED(
+		*matching->groups, &matching->group_index, bh_origin_text_key(of, rows[side]),
+		(struct bh_group_pair){
+			{bh_origin_text(of->verdict, rows[side]), .certainty = "measured"}});
+	if (matching->strays.count < matching->groups->count)
 		BH_PUSH(matching->strays, (struct strays){0});
 	for (enum bh_side each = 0; each < BH_SIDES; each++) {
 		if (rows[each])
-			BH_PUSH(kin->members[each], rows[each]);
+			BH_PUSH(group->members[each], rows[each]);
 	}
-	return (size_t)(kin - matching->kins->at);
+	return (size_t)(group - matching->groups->at);
 }
 
 static void add_pair(struct matching *matching, struct bh_process_row *const rows[BH_SIDES])
@@ -102,11 +102,11 @@ static void add_pair(struct matching *matching, struct bh_process_row *const row
 	struct bh_common_weights common = bh_find_common_weights(
 		(struct bh_weights[]){bh_weigh_process(matching->diff, BH_OLD, rows[BH_OLD]),
 				      bh_weigh_process(matching->diff, BH_NEW, rows[BH_NEW])});
-	size_t index = find_kin(matching, rows);
-	struct bh_kin *kin = &matching->kins->at[index];
-	add_common(kin, &common);
+	size_t index = find_group(matching, rows);
+	struct bh_group_pair *group = &matching->groups->at[index];
+	add_common(group, &common);
 	for (enum bh_part part = 0; part < BH_PARTS_OF_ALL; part++)
-		promote(&kin->leaders[part], rows[BH_NEW], gain_of(&common, part));
+		promote(&group->leaders[part], rows[BH_NEW], gain_of(&common, part));
 	list_process(matching, rows, &common);
 }
 
@@ -118,7 +118,7 @@ static void add_stray(struct matching *matching, enum bh_side side, struct bh_pr
 	struct bh_weights weights[BH_SIDES];
 	rows[side] = row;
 	weights[side] = bh_weigh_process(matching->diff, side, row);
-	size_t index = find_kin(matching, rows);
+	size_t index = find_group(matching, rows);
 	struct strays *strays = &matching->strays.at[index];
 	bh_add_weights(&strays->weights[side], &weights[side]);
 	weights[!side] = bh_absent_weights(true);
@@ -131,29 +131,30 @@ static void add_stray(struct matching *matching, enum bh_side side, struct bh_pr
 	list_process(matching, rows, &common);
 }
 
-static void close_kin(struct matching *matching, struct bh_kin *kin, struct strays *strays)
+static void close_group(struct matching *matching, struct bh_group_pair *group,
+			struct strays *strays)
 {
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
 		bool lacks_some =
 			!matching->sides[side].lists_all && strays->weights[!side].least_bytes;
 		if (lacks_some)
 			strays->weights[side] = bh_absent_weights(false);
-		kin->change.is_seen[side] = kin->members[side].count;
-		kin->change.counts[side] = lacks_some ? BH_UNKNOWN : kin->members[side].count;
+		group->change.is_seen[side] = group->members[side].count;
+		group->change.counts[side] = lacks_some ? BH_UNKNOWN : group->members[side].count;
 	}
 	struct bh_common_weights common = bh_find_common_weights(strays->weights);
-	add_common(kin, &common);
+	add_common(group, &common);
 	for (enum bh_part part = 0; part < BH_PARTS_OF_ALL; part++) {
 		if (strays->leaders[part].row)
-			promote(&kin->leaders[part], strays->leaders[part].row,
+			promote(&group->leaders[part], strays->leaders[part].row,
 				bh_min(strays->leaders[part].growth, gain_of(&common, part)));
 	}
-	bh_change_settle(&kin->change);
+	bh_change_settle(&group->change);
 }
 
-void bh_diff_processes(struct bh_diff *diff, bh_kins *kins)
+void bh_diff_processes(struct bh_diff *diff, bh_group_pairs *groups)
 {
-	struct matching matching = {diff, .kins = kins};
+	struct matching matching = {diff, .groups = groups};
 	struct bh_pairing *sides = matching.sides;
 	bool only_pairs = !bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_NODE) ||
 			  !bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_NODE);
@@ -170,8 +171,8 @@ void bh_diff_processes(struct bh_diff *diff, bh_kins *kins)
 			add_stray(&matching, BH_OLD, &sides[BH_OLD].rows[i]);
 	}
 	for (size_t i = 0; i < matching.strays.count; i++)
-		close_kin(&matching, &kins->at[i], &matching.strays.at[i]);
+		close_group(&matching, &groups->at[i], &matching.strays.at[i]);
 	bh_pairings_deinit(sides);
-	bh_map_deinit(&matching.kin_index);
+	bh_map_deinit(&matching.group_index);
 	free(matching.strays.at);
 }

@@ -10,7 +10,7 @@ static enum bh_truth share_a_table(const struct bh_diff *diff)
 	bool has_ids[BH_SIDES] = {false};
 	bool is_shared = false;
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
-		BH_EACH(table, diff->sides[side]->inventory.tables) {
+		BH_EACH(table, diff->sides[side]->reading.tables) {
 			if (!bh_starts_with(table->ets.id, "#Ref<") ||
 			    !strcmp(table->ets.id, "#Ref<0.0.0.0>")) // it could not be read
 				continue;

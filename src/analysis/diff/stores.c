@@ -20,38 +20,38 @@ static const char *atom(struct bh_verdict *verdict, bh_term term)
 
 static void list_terms(struct bh_comparison *rows, enum bh_side side, struct bh_verdict *verdict)
 {
-	BH_EACH(row, verdict->inventory.stock.terms)
+	BH_EACH(row, verdict->reading.summaries.terms)
 		add(rows, side, row->key, row->total_bytes, row->count);
 }
 
 static void list_timers(struct bh_comparison *rows, enum bh_side side, struct bh_verdict *verdict)
 {
-	const struct bh_inventory *inventory = &verdict->inventory;
-	BH_EACH(row, inventory->stock.timers)
+	const struct bh_reading *reading = &verdict->reading;
+	BH_EACH(row, reading->summaries.timers)
 		add(rows, side, row->shape, row->memory_bytes, row->count);
 	add(rows, side, "binaries in their messages",
-	    bh_binaries_of(&inventory->binaries, (struct bh_owner){BH_OF_TIMERS})->live_bytes,
+	    bh_binaries_of(&reading->binaries, (struct bh_owner){BH_OF_TIMERS})->live_bytes,
 	    BH_UNKNOWN);
 }
 
 static void list_ports(struct bh_comparison *rows, enum bh_side side, struct bh_verdict *verdict)
 {
-	const struct bh_inventory *inventory = &verdict->inventory;
+	const struct bh_reading *reading = &verdict->reading;
 	// A crash dump gives only the queues.
-	BH_EACH(row, inventory->stock.ports)
+	BH_EACH(row, reading->summaries.ports)
 		add(rows, side, atom(verdict, row->driver),
 		    !bh_source_has(verdict->source, BH_HAS_STORED_TERMS) ? row->queue_bytes
 									 : row->memory_bytes,
 		    row->count);
 	for (struct bh_owner owner = {BH_OF_CONNECTION};
-	     owner.id < inventory->stores->connections.count; owner.id++)
-		add(rows, side, atom(verdict, inventory->stores->connections.at[owner.id].node),
-		    bh_binaries_of(&inventory->binaries, owner)->live_bytes, 1);
+	     owner.id < reading->stores->connections.count; owner.id++)
+		add(rows, side, atom(verdict, reading->stores->connections.at[owner.id].node),
+		    bh_binaries_of(&reading->binaries, owner)->live_bytes, 1);
 }
 
 static void list_modules(struct bh_comparison *rows, enum bh_side side, struct bh_verdict *verdict)
 {
-	BH_EACH(row, verdict->inventory.stock.modules)
+	BH_EACH(row, verdict->reading.summaries.modules)
 		add(rows, side, atom(verdict, row->name), row->memory_bytes, 1);
 }
 
@@ -102,8 +102,8 @@ static void compare_store(struct bh_diff *diff, const struct store *store)
 static void find_atoms(struct bh_diff *diff)
 {
 	const struct bh_change *line = &diff->ledger.at[BH_ATOMS];
-	const struct bh_atom_row *atoms = &diff->sides[BH_NEW]->inventory.stock.atoms;
-	uint64_t counts[] = {diff->sides[BH_OLD]->inventory.stock.atoms.count, atoms->count};
+	const struct bh_atom_row *atoms = &diff->sides[BH_NEW]->reading.summaries.atoms;
+	uint64_t counts[] = {diff->sides[BH_OLD]->reading.summaries.atoms.count, atoms->count};
 	struct bh_finding *finding = bh_add_growth(diff, "atoms", "the atom table",
 						   line->growth_bytes, line->bytes[BH_NEW]);
 	if (!finding)
@@ -131,7 +131,7 @@ static void find_native(struct bh_diff *diff)
 	if (line->growth_bytes == BH_NO_CHANGE)
 		return;
 	for (enum bh_side side = 0; side < BH_SIDES; side++)
-		bytes[side] = bh_native_bytes(&diff->sides[side]->inventory, is_whole);
+		bytes[side] = bh_native_bytes(&diff->sides[side]->reading, is_whole);
 	int64_t growth = (int64_t)(bytes[BH_NEW] - bytes[BH_OLD]);
 	// The JIT allocates there too, for each module that is loaded.
 	struct bh_finding *finding =
@@ -155,7 +155,7 @@ static void find_waste(struct bh_diff *diff)
 	struct bh_verdict *new = diff->sides[BH_NEW];
 	struct bh_finding *finding = find_line(diff, BH_OWNERLESS_HEAP, "ownerless_heap",
 					       "the heap that belongs to no process or timer");
-	if (finding && new->inventory.account.delayed_heap_bytes * 2 < finding->bytes)
+	if (finding && new->reading.usage.delayed_heap_bytes * 2 < finding->bytes)
 		finding->severity = "problem";
 	if (finding &&
 	    (!bh_source_has(new->source, BH_HAS_STORED_TERMS) || !new->source->facts.is_consistent))
@@ -177,7 +177,7 @@ static void find_unwritten(struct bh_diff *diff)
 		return;
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
 		int64_t held = 0;
-		BH_EACH(row, diff->sides[side]->inventory.census.rows)
+		BH_EACH(row, diff->sides[side]->reading.processes.rows)
 			held += row->binaries ? (int64_t)(row->binaries->live_bytes +
 							  row->binaries->queued_bytes)
 					      : 0;

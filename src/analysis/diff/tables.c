@@ -22,15 +22,15 @@ static void list_side(struct bh_diff *diff, enum bh_side side, struct bh_compari
 		      extras *more)
 {
 	struct bh_verdict *verdict = diff->sides[side];
-	struct bh_inventory *inventory = &verdict->inventory;
+	struct bh_reading *reading = &verdict->reading;
 	// A dump has no rows, and so does not know their binaries.
 	bool with_binaries = bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_STORED_TERMS) &&
 			     bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_STORED_TERMS);
-	BH_EACH(table, inventory->tables) {
+	BH_EACH(table, reading->tables) {
 		const struct bh_binary_sum *binaries = bh_binaries_of(
-			&inventory->binaries, (struct bh_owner){BH_OF_TABLE, table->index});
+			&reading->binaries, (struct bh_owner){BH_OF_TABLE, table->index});
 		struct bh_change *change = bh_compare(
-			tables, side, bh_table_key(inventory, table),
+			tables, side, bh_table_key(reading, table),
 			bh_plain_name(verdict->source->node, verdict->view.style, table->ets.name)
 				.at,
 			bh_sum(table->ets.memory_bytes, with_binaries ? binaries->live_bytes : 0),
@@ -56,12 +56,11 @@ static void name_table(struct bh_diff *diff, struct bh_finding *finding,
 	bh_text line = {0};
 	bh_text_printf(&line, "%s belongs to ",
 		       family->table_counts[BH_NEW] > 1 ? "the one that grew most" : "it");
-	bh_say_owner(&line, &verdict->inventory,
-		     (struct bh_owner){BH_OF_PROCESS, table->ets.owner});
+	bh_say_owner(&line, &verdict->reading, (struct bh_owner){BH_OF_PROCESS, table->ets.owner});
 	BH_PUSH(finding->evidence, bh_text_take(&line));
 	finding->certainty = family->is_estimate ? "inferred" : "measured";
 	bh_name_table(verdict, finding, table);
-	BH_AUTO_FREE char *handle = bh_table_handle(&verdict->inventory, &table->ets);
+	BH_AUTO_FREE char *handle = bh_table_handle(&verdict->reading, &table->ets);
 	bh_point_to(verdict, finding, "ets", handle);
 }
 

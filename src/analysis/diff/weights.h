@@ -1,7 +1,7 @@
 // The size of a process, in parts that two sources of any kinds can be compared by.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 enum bh_weight {
 	BH_WEIGHT_HEAP,

@@ -1,6 +1,6 @@
 #include "cli/top/draw.h"
 
-#include "analysis/phrases.h"
+#include "analysis/node/phrases.h"
 #include "cli/top/terminal.h"
 
 #include <curses.h>

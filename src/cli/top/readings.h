@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/top/job.h"
-#include "output/report_monitor.h"
+#include "output/text/monitor.h"
 
 struct bh_top {
 	struct bh_invocation *call;

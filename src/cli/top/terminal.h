@@ -1,7 +1,7 @@
 // The terminal under ncurses: taking it, giving it back however we end, and text that fits it.
 #pragma once
 
-#include "output/page.h"
+#include "output/text/page.h"
 
 // Takes over the terminal. False if there is none, or terminfo does not say how to draw on it.
 bool bh_enter_screen(bool with_colour);

@@ -1,32 +1,32 @@
 // How many atoms there are, and what they take.
 #include "erts/atom.h"
-#include "erts/stores/depot.h"
+#include "erts/stores/reader.h"
 
 #define TEXT_BLOCK_BYTES 32776 // up to OTP 27
 #define LITERAL_STEP (4 * BH_KIB)
 
-bool bh_list_atoms(struct bh_depot *depot)
+bool bh_list_atoms(struct bh_store_reader *reader)
 {
 	// Before the pointer to the segments come the limit and the count.
-	uint64_t counts = bh_peek(depot->memory, depot->vm->roots.atom_segments - BH_WORD);
-	depot->stores.atom_limit = (uint32_t)counts;
-	depot->stores.atom_count = counts >> 32;
-	return counts >> 32 && depot->stores.atom_count <= depot->stores.atom_limit;
+	uint64_t counts = bh_peek(reader->memory, reader->vm->roots.atom_segments - BH_WORD);
+	reader->stores.atom_limit = (uint32_t)counts;
+	reader->stores.atom_count = counts >> 32;
+	return counts >> 32 && reader->stores.atom_count <= reader->stores.atom_limit;
 }
 
 // The text of the atoms that the VM is born with lies in the program, and is not counted.
-struct bh_text_sizes bh_measure_atoms(struct bh_depot *depot)
+struct bh_text_sizes bh_measure_atoms(struct bh_store_reader *reader)
 {
-	struct bh_memory *memory = &depot->benches->cache.memory;
-	struct bh_claims *claims = depot->vm->claims;
+	struct bh_memory *memory = &reader->workers->cache.memory;
+	struct bh_claims *claims = reader->vm->claims;
 	const struct bh_owner owner = {BH_OF_VM};
-	bool are_literals = depot->vm->release->has_binary_atoms;
-	bh_addr segments = bh_peek(memory, depot->vm->roots.atom_segments);
+	bool are_literals = reader->vm->release->has_binary_atoms;
+	bh_addr segments = bh_peek(memory, reader->vm->roots.atom_segments);
 	bh_addr entries[BH_SEGMENT_ATOMS];
 	bh_addr text_end = 0;
 	bh_addr landmark = 0;
 	struct bh_text_sizes sizes = {0};
-	for (uint64_t i = 0; i < depot->stores.atom_count; i++) {
+	for (uint64_t i = 0; i < reader->stores.atom_count; i++) {
 		if (i % BH_SEGMENT_ATOMS == 0) {
 			bh_addr segment =
 				bh_peek(memory, segments + i / BH_SEGMENT_ATOMS * BH_WORD);
@@ -39,7 +39,7 @@ struct bh_text_sizes bh_measure_atoms(struct bh_depot *depot)
 			break;
 		bh_claim(claims, entries[i % BH_SEGMENT_ATOMS], BH_USE_ATOM, owner);
 		bh_addr text = bh_load(entry, BH_ATOM_TEXT, BH_WORD);
-		if (!are_literals && depot->globals.start - text < BH_GIB)
+		if (!are_literals && reader->globals.start - text < BH_GIB)
 			continue;
 		if (are_literals ? text - landmark >= LITERAL_STEP : text != text_end) {
 			bh_claim_around(claims, text, BH_USE_ATOM);

@@ -20,8 +20,8 @@ struct tally {
 };
 
 struct count {
-	struct bh_depot *depot;
-	struct bh_account *account;
+	struct bh_store_reader *reader;
+	struct bh_usage *usage;
 	struct tally *tallies;
 	struct purpose {
 		enum bh_line line;    // of the blocks that nothing claims
@@ -87,7 +87,7 @@ static enum bh_line place_block(const struct count *count, struct tally *tally,
 	struct purpose purpose = count->purposes[carrier->allocator];
 	if (block->tag)
 		bh_block_groups_add(&tally->tagged, &tally->tagged_index,
-				    bh_group_of(count->depot, carrier, block), false);
+				    bh_group_of(count->reader, carrier, block), false);
 	if (use == BH_USE_FREED && purpose.line == BH_OWNERLESS_HEAP) {
 		tally->delayed_heap_bytes += block->span.size;
 		return BH_OWNERLESS_HEAP;
@@ -103,32 +103,33 @@ static enum bh_line place_block(const struct count *count, struct tally *tally,
 	}
 	if (purpose.is_reported)
 		bh_block_groups_add(&tally->unreached, &tally->unreached_index,
-				    bh_group_of(count->depot, carrier, block), true);
+				    bh_group_of(count->reader, carrier, block), true);
 	return purpose.line;
 }
 
 // Those that have just been walked, of the carrier at `index`. Returns their resident bytes.
 static uint64_t count_blocks(const struct count *count, struct tally *tally, size_t index)
 {
-	const struct bh_depot *depot = count->depot;
-	const struct bh_carrier *carrier = &depot->claims.carriers.at[index];
-	struct bh_carrier_row *row = &count->account->carriers.at[index];
+	const struct bh_store_reader *reader = count->reader;
+	const struct bh_carrier *carrier = &reader->claims.carriers.at[index];
+	struct bh_carrier_row *row = &count->usage->carriers.at[index];
 	uint64_t *lines = count->lines[index];
-	size_t landmark = tally->blocks.count ? BH_COUNT_UP_TO(depot->claims.landmarks,
+	size_t landmark = tally->blocks.count ? BH_COUNT_UP_TO(reader->claims.landmarks,
 							       tally->blocks.at->span.start - 1)
 					      : 0;
 	struct bh_span run = {0};
 	uint64_t counted = 0;
 	BH_EACH(block, tally->blocks) {
 		if (!bh_span_holds(run, block->span.start, block->span.size))
-			run = bh_next_resident(&depot->residency, block->span.start);
+			run = bh_next_resident(&reader->residency, block->span.start);
 		uint64_t resident = bh_span_holds(run, block->span.start, block->span.size)
 					    ? block->span.size
-					    : bh_resident_bytes(&depot->residency, block->span);
+					    : bh_resident_bytes(&reader->residency, block->span);
 		enum bh_line line = BH_CARRIER_FREE;
 		if (!block->is_free) {
-			line = place_block(count, tally, carrier, block,
-					   use_of(&depot->claims, carrier, block->span, &landmark));
+			line = place_block(
+				count, tally, carrier, block,
+				use_of(&reader->claims, carrier, block->span, &landmark));
 			row->block_count++;
 			row->block_bytes += block->span.size;
 		}
@@ -139,51 +140,51 @@ static uint64_t count_blocks(const struct count *count, struct tally *tally, siz
 	return counted;
 }
 
-static struct bh_error *count_carrier(void *context, size_t index, unsigned worker)
+static struct bh_error *count_carrier(void *context, size_t index, unsigned job)
 {
 	struct count *count = context;
-	const struct bh_depot *depot = count->depot;
-	const struct bh_carrier *carrier = &depot->claims.carriers.at[index];
-	struct tally *tally = &count->tallies[worker];
-	struct bh_carrier_row *row = &count->account->carriers.at[index];
+	const struct bh_store_reader *reader = count->reader;
+	const struct bh_carrier *carrier = &reader->claims.carriers.at[index];
+	struct tally *tally = &count->tallies[job];
+	struct bh_carrier_row *row = &count->usage->carriers.at[index];
 	uint64_t *lines = count->lines[index];
 	*row = (struct bh_carrier_row){
-		count->account->allocators.at[carrier->allocator].name, carrier->instance,
+		count->usage->allocators.at[carrier->allocator].name, carrier->instance,
 		carrier->is_single      ? "single_block"
 		: carrier->is_abandoned ? "abandoned"
 		: carrier->is_main      ? "main"
 					: "multi_block",
-		carrier->span.size, bh_resident_bytes(&depot->residency, carrier->span)};
+		carrier->span.size, bh_resident_bytes(&reader->residency, carrier->span)};
 	size_t most =
-		bh_budget_bytes() / BLOCKS_SHARE / depot->scene.jobs / sizeof(struct bh_block) + 1;
+		bh_budget_bytes() / BLOCKS_SHARE / reader->input.jobs / sizeof(struct bh_block) + 1;
 	bool is_whole = true;
 	bh_addr next = 0;
 	uint64_t counted = 0;
 	do {
-		is_whole =
-			bh_walk_blocks(depot, &tally->window, carrier, &next, most, &tally->blocks);
+		is_whole = bh_walk_blocks(reader, &tally->window, carrier, &next, most,
+					  &tally->blocks);
 		counted += count_blocks(count, tally, index);
 	} while (is_whole && next);
 	// What is left is the carrier's header and tail, or all that lies past a break.
 	lines[is_whole ? BH_CARRIER_FREE : BH_TORN] += row->resident_bytes - counted;
 	row->free_bytes = lines[BH_CARRIER_FREE];
 	row->block_bytes = is_whole || carrier->is_single ? row->block_bytes : carrier->used_bytes;
-	depot->scene.observer->progress(depot->scene.observer, "reading carriers",
-					atomic_fetch_add(&count->done, 1),
-					depot->claims.carriers.count);
+	reader->input.observer->progress(reader->input.observer, "reading carriers",
+					 atomic_fetch_add(&count->done, 1),
+					 reader->claims.carriers.count);
 	return NULL;
 }
 
 static void sum_carriers(const struct count *count)
 {
-	struct bh_account *account = count->account;
-	const struct bh_depot *depot = count->depot;
-	BH_EACH(instance, depot->instances)
-		account->allocators.at[instance->allocator].instance_count++;
-	for (size_t i = 0; i < depot->claims.carriers.count; i++) {
-		const struct bh_carrier *carrier = &depot->claims.carriers.at[i];
-		const struct bh_carrier_row *row = &account->carriers.at[i];
-		struct bh_allocator *allocator = &account->allocators.at[carrier->allocator];
+	struct bh_usage *usage = count->usage;
+	const struct bh_store_reader *reader = count->reader;
+	BH_EACH(instance, reader->instances)
+		usage->allocators.at[instance->allocator].instance_count++;
+	for (size_t i = 0; i < reader->claims.carriers.count; i++) {
+		const struct bh_carrier *carrier = &reader->claims.carriers.at[i];
+		const struct bh_carrier_row *row = &usage->carriers.at[i];
+		struct bh_allocator *allocator = &usage->allocators.at[carrier->allocator];
 		allocator->carrier_count++;
 		allocator->abandoned_count += carrier->is_abandoned;
 		allocator->single_block_count += carrier->is_single;
@@ -200,23 +201,22 @@ static void sum_carriers(const struct count *count)
 		}
 		for (enum bh_line line = 0; line < BH_SHARES; line++) {
 			if (count->lines[i][line])
-				bh_account_add(account, line, allocator->name,
-					       count->lines[i][line]);
+				bh_usage_add(usage, line, allocator->name, count->lines[i][line]);
 		}
 		if (count->purposes[carrier->allocator].line == BH_NATIVE)
-			account->driver_bytes += count->lines[i][BH_NATIVE];
+			usage->driver_bytes += count->lines[i][BH_NATIVE];
 	}
 }
 
-static void list_pins(const struct bh_depot *depot, struct bh_account *account)
+static void list_pins(const struct bh_store_reader *reader, struct bh_usage *usage)
 {
 	struct bh_map numbers = {0};
-	BH_EACH(pinning, depot->claims.pinnings) {
-		const struct bh_carrier_row *row = &account->carriers.at[pinning->carrier];
-		if (!depot->claims.carriers.at[pinning->carrier].is_sparse)
+	BH_EACH(pinning, reader->claims.pinnings) {
+		const struct bh_carrier_row *row = &usage->carriers.at[pinning->carrier];
+		if (!reader->claims.carriers.at[pinning->carrier].is_sparse)
 			continue;
 		struct bh_pin *pin =
-			BH_INDEXED(account->pins, &numbers,
+			BH_INDEXED(usage->pins, &numbers,
 				   bh_mix(bh_owner_key(pinning->owner), (uintptr_t)row->allocator),
 				   (struct bh_pin){row->allocator, pinning->owner});
 		pin->block_count += pinning->block_count;
@@ -229,18 +229,18 @@ static void list_pins(const struct bh_depot *depot, struct bh_account *account)
 
 static void merge_tallies(struct count *count, bh_orphans *orphans)
 {
-	struct bh_account *account = count->account;
+	struct bh_usage *usage = count->usage;
 	struct bh_map tagged = {0};
 	struct bh_map unreached = {0};
 	for (struct tally *tally = count->tallies;
-	     tally < count->tallies + count->depot->scene.jobs; tally++) {
+	     tally < count->tallies + count->reader->input.jobs; tally++) {
 		BH_EACH(group, tally->tagged)
-			bh_block_groups_add(&account->tagged, &tagged, *group, false);
+			bh_block_groups_add(&usage->tagged, &tagged, *group, false);
 		BH_EACH(group, tally->unreached)
-			bh_block_groups_add(&account->unreached, &unreached, *group, true);
+			bh_block_groups_add(&usage->unreached, &unreached, *group, true);
 		BH_EACH(orphan, tally->orphans)
 			BH_PUSH(*orphans, *orphan);
-		account->delayed_heap_bytes += tally->delayed_heap_bytes;
+		usage->delayed_heap_bytes += tally->delayed_heap_bytes;
 		bh_window_deinit(&tally->window);
 		free(tally->blocks.at);
 		free(tally->orphans.at);
@@ -255,21 +255,22 @@ static void merge_tallies(struct count *count, bh_orphans *orphans)
 
 // Carriers that are being emptied or filled are sparse only in passing. If there are enough to make
 // a problem, only those count that are much the same a moment later.
-static void confirm_sparse(struct bh_depot *depot)
+static void confirm_sparse(struct bh_store_reader *reader)
 {
 	uint64_t free_bytes = 0;
-	BH_EACH(carrier, depot->claims.carriers)
-		free_bytes += carrier->is_sparse
-				      ? bh_less(bh_resident_bytes(&depot->residency, carrier->span),
-						carrier->used_bytes)
-				      : 0;
-	if (!depot->scene.is_running || free_bytes < depot->scene.rss_bytes / MUCH_SHARE)
+	BH_EACH(carrier, reader->claims.carriers)
+		free_bytes +=
+			carrier->is_sparse
+				? bh_less(bh_resident_bytes(&reader->residency, carrier->span),
+					  carrier->used_bytes)
+				: 0;
+	if (!reader->input.is_running || free_bytes < reader->input.rss_bytes / MUCH_SHARE)
 		return;
 	struct bh_claims later = {0};
 	bh_spans cached = {0};
 	bh_sleep(SPARSE_WAIT);
-	bh_list_carriers(depot, &later, &cached);
-	BH_EACH(carrier, depot->claims.carriers) {
+	bh_list_carriers(reader, &later, &cached);
+	BH_EACH(carrier, reader->claims.carriers) {
 		const struct bh_carrier *now = bh_claims_carrier(&later, carrier->span.start);
 		carrier->is_sparse &= now && now->is_sparse && now->used_bytes &&
 				      now->used_bytes <= 2 * carrier->used_bytes &&
@@ -279,38 +280,39 @@ static void confirm_sparse(struct bh_depot *depot)
 	free(cached.at);
 }
 
-static void count_carriers(struct bh_depot *depot, struct bh_account *account, bh_orphans *orphans)
+static void count_carriers(struct bh_store_reader *reader, struct bh_usage *usage,
+			   bh_orphans *orphans)
 {
-	size_t carrier_count = depot->claims.carriers.count;
-	struct count count = {depot, account, bh_alloc(depot->scene.jobs, sizeof(*count.tallies)),
-			      bh_alloc(depot->allocators.count, sizeof(*count.purposes)),
+	size_t carrier_count = reader->claims.carriers.count;
+	struct count count = {reader, usage, bh_alloc(reader->input.jobs, sizeof(*count.tallies)),
+			      bh_alloc(reader->allocators.count, sizeof(*count.purposes)),
 			      bh_alloc(carrier_count, sizeof(*count.lines))};
-	BH_EACH(name, depot->allocators) {
-		count.purposes[account->allocators.count] = purpose_of(*name);
-		BH_PUSH(account->allocators, (struct bh_allocator){*name});
+	BH_EACH(name, reader->allocators) {
+		count.purposes[usage->allocators.count] = purpose_of(*name);
+		BH_PUSH(usage->allocators, (struct bh_allocator){*name});
 	}
-	for (unsigned i = 0; i < depot->scene.jobs; i++)
-		bh_window_init(&count.tallies[i].window, depot->memory, &depot->residency);
-	BH_RESERVE(account->carriers, carrier_count);
-	account->carriers.count = carrier_count;
-	BH_SORT(depot->claims.landmarks, bh_compare_words);
-	bh_error_destroy(bh_parallel(depot->scene.jobs, carrier_count, count_carrier, &count));
-	confirm_sparse(depot);
+	for (unsigned i = 0; i < reader->input.jobs; i++)
+		bh_window_init(&count.tallies[i].window, reader->memory, &reader->residency);
+	BH_RESERVE(usage->carriers, carrier_count);
+	usage->carriers.count = carrier_count;
+	BH_SORT(reader->claims.landmarks, bh_compare_words);
+	bh_error_destroy(bh_parallel(reader->input.jobs, carrier_count, count_carrier, &count));
+	confirm_sparse(reader);
 	sum_carriers(&count);
-	list_pins(depot, account);
+	list_pins(reader, usage);
 	merge_tallies(&count, orphans);
 	free(count.tallies);
 	free(count.purposes);
 	free((void *)count.lines);
 }
 
-bool bh_has_all_allocators(const struct bh_depot *depot)
+bool bh_has_all_allocators(const struct bh_store_reader *reader)
 {
 	static const char *const needed[] = {"eheap_alloc", "binary_alloc", "ets_alloc",
 					     "fix_alloc",   "driver_alloc", "std_alloc",
 					     "ll_alloc",    "sl_alloc"};
 	for (size_t i = 0; i < BH_COUNT(needed); i++) {
-		if (bh_allocator_index(depot, needed[i]) < 0)
+		if (bh_allocator_index(reader, needed[i]) < 0)
 			return false;
 	}
 	return true;
@@ -318,64 +320,64 @@ bool bh_has_all_allocators(const struct bh_depot *depot)
 
 // What is in use was counted at its full size, which is nearly what is resident of it. Of what is
 // free, any part may be.
-static void forget_residency(struct bh_account *account)
+static void forget_residency(struct bh_usage *usage)
 {
 	size_t kept = 0;
-	BH_EACH(share, account->shares) {
+	BH_EACH(share, usage->shares) {
 		if (!bh_line_is_free(share->line))
-			account->shares.at[kept++] = *share;
+			usage->shares.at[kept++] = *share;
 	}
-	account->shares.count = kept;
-	BH_EACH(allocator, account->allocators)
+	usage->shares.count = kept;
+	BH_EACH(allocator, usage->allocators)
 		allocator->resident_bytes = allocator->free_bytes = allocator->sparse_free_bytes =
 			BH_UNKNOWN;
-	BH_SORT_DOWN(account->carriers, free_bytes);
-	BH_EACH(carrier, account->carriers)
+	BH_SORT_DOWN(usage->carriers, free_bytes);
+	BH_EACH(carrier, usage->carriers)
 		carrier->resident_bytes = carrier->free_bytes = BH_UNKNOWN;
-	BH_SORT_DOWN(account->pins, free_bytes);
-	BH_EACH(pin, account->pins)
+	BH_SORT_DOWN(usage->pins, free_bytes);
+	BH_EACH(pin, usage->pins)
 		pin->free_bytes = BH_UNKNOWN;
 }
 
-struct bh_error *bh_account_for_all(struct bh_depot *depot, struct bh_account *account)
+struct bh_error *bh_count_all(struct bh_store_reader *reader, struct bh_usage *usage)
 {
-	depot->lacks_room |= !bh_claims_commit(&depot->claims);
-	*account = (struct bh_account){
-		.rss_bytes = depot->scene.rss_bytes,
-		.has_blocks = bh_has_all_allocators(depot) && !depot->lacks_room,
-		.lacks_pages = depot->residency.is_assumed,
+	reader->lacks_room |= !bh_claims_commit(&reader->claims);
+	*usage = (struct bh_usage){
+		.rss_bytes = reader->input.rss_bytes,
+		.has_blocks = bh_has_all_allocators(reader) && !reader->lacks_room,
+		.lacks_pages = reader->residency.is_assumed,
 	};
-	if (depot->lacks_room)
-		bh_depot_problem(depot,
+	if (reader->lacks_room)
+		bh_store_problem(reader,
 				 "the VM's allocators were not read, since a map of their blocks "
 				 "does not fit in --max-memory. What lies in them is unexplained");
-	else if (!account->has_blocks)
-		bh_depot_problem(
-			depot,
+	else if (!usage->has_blocks)
+		bh_store_problem(
+			reader,
 			"the VM's allocators were not read: some are switched off (+Mea min), "
 			"or this build lays them out in a way that is not known. What lies in "
 			"them is unexplained");
 	struct bh_fixed_sizes fixed;
-	struct bh_claims *claims = &depot->claims;
-	const struct bh_roots *roots = &depot->vm->roots;
-	struct bh_text_sizes atoms = bh_measure_atoms(depot);
+	struct bh_claims *claims = &reader->claims;
+	const struct bh_roots *roots = &reader->vm->roots;
+	struct bh_text_sizes atoms = bh_measure_atoms(reader);
 	bh_claim_around(claims, roots->process_slots, BH_USE_PROCESS);
 	bh_claim_around(claims, roots->port_slots, BH_USE_VM);
-	bh_claim_freed(depot, &fixed);
-	bh_list_zombies(depot, account);
+	bh_claim_freed(reader, &fixed);
+	bh_list_zombies(reader, usage);
 
 	bh_orphans orphans = {0};
-	if (!depot->lacks_room)
-		count_carriers(depot, account, &orphans);
+	if (!reader->lacks_room)
+		count_carriers(reader, usage, &orphans);
 
-	struct bh_error *error = bh_account_for_orphans(depot, &orphans, account);
-	bh_account_for_mappings(depot, account, NULL);
-	if (account->lacks_pages)
-		forget_residency(account);
-	bh_compute_figures(depot, &fixed, &atoms, account);
-	bh_block_groups_sort(&account->tagged);
-	bh_block_groups_sort(&account->unreached);
+	struct bh_error *error = bh_count_orphans(reader, &orphans, usage);
+	bh_count_mappings(reader, usage, NULL);
+	if (usage->lacks_pages)
+		forget_residency(usage);
+	bh_compute_figures(reader, &fixed, &atoms, usage);
+	bh_block_groups_sort(&usage->tagged);
+	bh_block_groups_sort(&usage->unreached);
 	free(orphans.at);
-	depot->vm->claims = NULL;
+	reader->vm->claims = NULL;
 	return error;
 }

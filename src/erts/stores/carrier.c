@@ -19,11 +19,11 @@ static bool is_distance(uint64_t units, uint64_t bytes)
 	return units == bytes / BH_CARRIER_ALIGNMENT || units == bytes / (256 * BH_KIB);
 }
 
-static bool walk(const struct bh_depot *depot, struct bh_window *window,
+static bool walk(const struct bh_store_reader *reader, struct bh_window *window,
 		 const struct bh_carrier *carrier, bh_addr *next, size_t most, bh_blocks *blocks)
 {
 	// From OTP 27 a tag has a second word, for the process or port.
-	uint64_t tag_bytes = depot->vm->release->has_bit_sizes ? 2 * BH_WORD : BH_WORD;
+	uint64_t tag_bytes = reader->vm->release->has_bit_sizes ? 2 * BH_WORD : BH_WORD;
 	bh_addr end = bh_span_end(carrier->span);
 	blocks->count = window->span.size = 0;
 	for (bh_addr at = *next ? *next : carrier->span.start + carrier->header_bytes;;) {
@@ -54,36 +54,36 @@ static bool walk(const struct bh_depot *depot, struct bh_window *window,
 	}
 }
 
-bool bh_walk_blocks(const struct bh_depot *depot, struct bh_window *window,
+bool bh_walk_blocks(const struct bh_store_reader *reader, struct bh_window *window,
 		    const struct bh_carrier *carrier, bh_addr *next, size_t most, bh_blocks *blocks)
 {
 	for (int tries = 0; tries < WALK_TRIES; tries++) {
-		if (walk(depot, window, carrier, next, most, blocks))
+		if (walk(reader, window, carrier, next, most, blocks))
 			return true;
 	}
 	return false;
 }
 
-bool bh_walk_carrier(const struct bh_depot *depot, struct bh_window *window,
+bool bh_walk_carrier(const struct bh_store_reader *reader, struct bh_window *window,
 		     const struct bh_carrier *carrier, bh_blocks *blocks)
 {
 	bh_addr next = 0;
-	return bh_walk_blocks(depot, window, carrier, &next, SIZE_MAX, blocks);
+	return bh_walk_blocks(reader, window, carrier, &next, SIZE_MAX, blocks);
 }
 
 // A tag is the number of an atom, above the number of a type.
-struct bh_block_group bh_group_of(const struct bh_depot *depot, const struct bh_carrier *carrier,
-				  const struct bh_block *block)
+struct bh_block_group bh_group_of(const struct bh_store_reader *reader,
+				  const struct bh_carrier *carrier, const struct bh_block *block)
 {
 	uint64_t size = block->span.size;
-	struct bh_block_group group = {depot->allocators.at[carrier->allocator], .count = 1,
+	struct bh_block_group group = {reader->allocators.at[carrier->allocator], .count = 1,
 				       .bytes = size, .smallest_bytes = size,
 				       .largest_bytes = size};
-	unsigned bits = 64 - (unsigned)__builtin_clzll(bh_max(depot->types.count, 2) - 1);
+	unsigned bits = 64 - (unsigned)__builtin_clzll(bh_max(reader->types.count, 2) - 1);
 	uint64_t type = block->tag & (((uint64_t)1 << bits) - 1);
-	if (type && type < depot->types.count && block->tag >> bits < depot->stores.atom_limit) {
+	if (type && type < reader->types.count && block->tag >> bits < reader->stores.atom_limit) {
 		group.origin = bh_make_atom(block->tag >> bits);
-		group.type = depot->types.at[type];
+		group.type = reader->types.at[type];
 	}
 	return group;
 }

@@ -3,7 +3,7 @@
 // reference or a fun becomes one of its kind that names nothing.
 #include "erts/stores/tables.h"
 
-#include "model/etf.h"
+#include "term/etf.h"
 
 #define HANDLE_TAG 'J'
 #define SLICE_TAG 'L'
@@ -12,18 +12,18 @@
 #define OPAQUE_WORDS 4
 
 struct inflater {
-	struct bh_bench *bench;
+	struct bh_store_worker *worker;
 	const struct bh_release *release;
 	struct bh_bytes input;
 	bh_words slots; // of the built terms, that the coming terms go into; the next one last
 };
 
-size_t bh_build(struct bh_bench *bench, size_t count)
+size_t bh_build(struct bh_store_worker *worker, size_t count)
 {
-	BH_RESERVE(bench->built, count);
-	memset(bench->built.at + bench->built.count, 0, count * BH_WORD);
-	bench->built.count += count;
-	return bench->built.count - count;
+	BH_RESERVE(worker->built, count);
+	memset(worker->built.at + worker->built.count, 0, count * BH_WORD);
+	worker->built.count += count;
+	return worker->built.count - count;
 }
 
 // Returns the index of its header.
@@ -31,9 +31,9 @@ static size_t build_box(struct inflater *inflater, enum bh_kind kind, size_t wor
 {
 	const uint8_t *kinds = inflater->release->encoding.kinds;
 	const uint8_t *subtag = memchr(kinds, (int)kind, sizeof(inflater->release->encoding.kinds));
-	size_t at = bh_build(inflater->bench, words);
+	size_t at = bh_build(inflater->worker, words);
 	bool has_arity = kind != BH_FLAT_MAP && kind != BH_FUN;
-	inflater->bench->built.at[at] =
+	inflater->worker->built.at[at] =
 		(has_arity ? (words - 1) << 6 : 0) | (subtag ? (uint64_t)(subtag - kinds) << 2 : 0);
 	return at;
 }
@@ -60,8 +60,8 @@ static bh_term copy_box(struct inflater *inflater)
 				 : 0;
 	if (words < 3 || words > 6 || !skip(inflater, words * BH_WORD))
 		return BH_NONE;
-	size_t at = bh_build(inflater->bench, words);
-	memcpy(inflater->bench->built.at + at, start, words * BH_WORD);
+	size_t at = bh_build(inflater->worker, words);
+	memcpy(inflater->worker->built.at + at, start, words * BH_WORD);
 	return boxed(at);
 }
 
@@ -73,17 +73,17 @@ static bh_term build_off_heap(struct inflater *inflater, bool is_slice)
 	const char *stored = inflater->input.at;
 	if (is_slice && !skip(inflater, release->has_bit_sizes ? SLICE_WORDS * BH_WORD : 2))
 		return BH_NONE;
-	size_t handle = inflater->bench->built.count;
+	size_t handle = inflater->worker->built.count;
 	bh_term term = copy_box(inflater);
 	if (!term || !release->has_bit_sizes)
 		return term;
 	const struct bh_binary *binary = bh_process_binary(
-		&inflater->bench->part,
-		inflater->bench->built.at[handle + release->encoding.handle_binary]);
+		&inflater->worker->part,
+		inflater->worker->built.at[handle + release->encoding.handle_binary]);
 	if (!binary)
 		return BH_NONE;
 	size_t at = build_box(inflater, BH_SLICE, SLICE_WORDS);
-	uint64_t *slice = inflater->bench->built.at + at;
+	uint64_t *slice = inflater->worker->built.at + at;
 	slice[1] = binary->contents;
 	slice[3] = binary->size_bytes * 8;
 	if (is_slice)
@@ -96,7 +96,7 @@ static bh_term build_bytes(struct inflater *inflater, enum bh_kind kind, struct 
 {
 	size_t head = kind == BH_HEAP_BINARY ? 2 : 1;
 	size_t at = build_box(inflater, kind, head + bh_round_up(bytes.size, BH_WORD) / BH_WORD);
-	uint64_t *words = inflater->bench->built.at + at;
+	uint64_t *words = inflater->worker->built.at + at;
 	if (kind == BH_HEAP_BINARY)
 		words[1] = bytes.size * (inflater->release->has_bit_sizes ? 8 : 1);
 	memcpy(words + head, bytes.at, bytes.size);
@@ -110,9 +110,9 @@ static bh_term build_integer(struct inflater *inflater, struct bh_bytes text)
 	uint64_t value = bh_load(digits.at, 0, bh_min(digits.size, BH_WORD));
 	if (digits.size <= BH_WORD && value < (uint64_t)1 << 59)
 		return bh_make_small(is_negative ? -(int64_t)value : (int64_t)value);
-	size_t at = inflater->bench->built.count;
+	size_t at = inflater->worker->built.count;
 	bh_term big = build_bytes(inflater, BH_BIG, digits);
-	inflater->bench->built.at[at] |= (uint64_t)is_negative << 2;
+	inflater->worker->built.at[at] |= (uint64_t)is_negative << 2;
 	return big;
 }
 
@@ -121,8 +121,8 @@ static bh_term build_list(struct inflater *inflater, const struct bh_etf_token *
 	size_t count = token->length;
 	if (!count)
 		return token->tag == BH_ETF_STRING ? BH_NIL_TERM : BH_NONE;
-	size_t at = bh_build(inflater->bench, 2 * count);
-	uint64_t *cells = inflater->bench->built.at + at;
+	size_t at = bh_build(inflater->worker, 2 * count);
+	uint64_t *cells = inflater->worker->built.at + at;
 	if (token->tag == BH_ETF_LIST)
 		BH_PUSH(inflater->slots, at + 2 * count - 1);
 	for (size_t i = count; i--;) {
@@ -148,8 +148,8 @@ static bh_term build_map(struct inflater *inflater, size_t count)
 {
 	size_t keys = build_box(inflater, BH_TUPLE, count + 1);
 	size_t at = build_box(inflater, BH_FLAT_MAP, count + 3);
-	inflater->bench->built.at[at + 1] = count;
-	inflater->bench->built.at[at + 2] = boxed(keys);
+	inflater->worker->built.at[at + 1] = count;
+	inflater->worker->built.at[at + 2] = boxed(keys);
 	for (size_t i = count; i--;) {
 		BH_PUSH(inflater->slots, at + 3 + i);
 		BH_PUSH(inflater->slots, keys + 1 + i);
@@ -163,7 +163,7 @@ static bh_term build_opaque(struct inflater *inflater, enum bh_kind kind, uint64
 	size_t at = build_box(inflater, kind, kind == BH_FUN ? encoding->fun_env : OPAQUE_WORDS);
 	// A fun's environment and a record's fields are decoded too, for the binaries in them, but
 	// nothing points to them.
-	size_t inside = bh_build(inflater->bench, children);
+	size_t inside = bh_build(inflater->worker, children);
 	for (size_t i = 0; i < children; i++)
 		BH_PUSH(inflater->slots, inside + i);
 	return boxed(at);
@@ -235,14 +235,14 @@ static bh_term build_next(struct inflater *inflater)
 		       : BH_NONE;
 }
 
-bh_term bh_inflate(struct bh_bench *bench, struct bh_bytes input)
+bh_term bh_inflate(struct bh_store_worker *worker, struct bh_bytes input)
 {
-	struct inflater inflater = {bench, bench->depot->vm->release, input};
+	struct inflater inflater = {worker, worker->reader->vm->release, input};
 	bh_term whole = build_next(&inflater);
 	while (whole && inflater.slots.count) {
 		size_t slot = inflater.slots.at[--inflater.slots.count];
 		bh_term term = build_next(&inflater);
-		bench->built.at[slot] = term;
+		worker->built.at[slot] = term;
 		whole = term ? whole : BH_NONE;
 	}
 	free(inflater.slots.at);

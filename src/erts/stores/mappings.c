@@ -1,8 +1,8 @@
 // The resident pages outside the carriers, by the mappings that they lie in.
 #include "base/clock.h"
 #include "erts/stores/blocks.h"
-#include "target/malloc.h"
-#include "target/stacks.h"
+#include "os/malloc.h"
+#include "os/stacks.h"
 
 #define LARGEST_BSS (8 * BH_MIB)
 #define LARGEST_STACK (8 * BH_MIB)
@@ -16,8 +16,8 @@
 #define MOVED "carriers that came or went"
 
 struct survey {
-	struct bh_depot *depot;
-	struct bh_account *account;
+	struct bh_store_reader *reader;
+	struct bh_usage *usage;
 	bh_spans *chunks;         // for the caller, or NULL
 	struct bh_residency rest; // of the resident pages
 	bh_spans later;           // what has become a carrier or a cached segment since
@@ -40,35 +40,35 @@ static uint64_t surely_resident(const struct bh_mapping *mapping, uint64_t bytes
 static void add(struct survey *survey, const struct bh_mapping *mapping, enum bh_line line,
 		const char *place, struct bh_span span)
 {
-	bh_account_add(survey->account, line, place,
-		       surely_resident(mapping, bh_resident_bytes(&survey->rest, span)));
+	bh_usage_add(survey->usage, line, place,
+		     surely_resident(mapping, bh_resident_bytes(&survey->rest, span)));
 }
 
 static void add_chunk(void *context, struct bh_span chunk, bool is_free)
 {
 	struct survey *survey = context;
-	struct bh_account *account = survey->account;
+	struct bh_usage *usage = survey->usage;
 	uint64_t resident = bh_min(bh_resident_bytes(&survey->rest, chunk),
 				   bh_most_resident_in(survey->walked, chunk));
 	// The VM gets some of its carriers from malloc, and leaves the padding of those unused.
-	size_t count = BH_COUNT_UP_TO(survey->depot->claims.carriers, bh_span_end(chunk) - 1);
-	is_free |= count && survey->depot->claims.carriers.at[count - 1].span.start >= chunk.start;
+	size_t count = BH_COUNT_UP_TO(survey->reader->claims.carriers, bh_span_end(chunk) - 1);
+	is_free |= count && survey->reader->claims.carriers.at[count - 1].span.start >= chunk.start;
 	survey->walked_bytes += resident;
-	*(is_free ? &survey->free_bytes : &account->malloc_used_bytes) += resident;
+	*(is_free ? &survey->free_bytes : &usage->malloc_used_bytes) += resident;
 	if (!is_free)
-		bh_block_groups_add(&account->unreached, &survey->groups,
+		bh_block_groups_add(&usage->unreached, &survey->groups,
 				    (struct bh_block_group){"malloc", BH_NONE, NULL, 1, chunk.size,
 							    chunk.size, chunk.size},
 				    true);
 	// While it has its allocators, the VM keeps only a few small things in malloc.
-	if (survey->chunks && !is_free && (chunk.size < SMALL_CHUNK || !account->has_blocks))
+	if (survey->chunks && !is_free && (chunk.size < SMALL_CHUNK || !usage->has_blocks))
 		BH_PUSH(*survey->chunks, chunk);
 }
 
 // Returns where the heap or the mapped chunk that begins at `at` ends, or `at` if there is none.
 static bh_addr add_malloc(struct survey *survey, const struct bh_mapping *mapping, bh_addr at)
 {
-	struct bh_memory *memory = survey->depot->memory;
+	struct bh_memory *memory = survey->reader->memory;
 	struct bh_span span = bh_malloc_heap(&survey->window, mapping, at);
 	survey->walked = mapping;
 	survey->walked_bytes = survey->free_bytes = 0;
@@ -77,15 +77,15 @@ static bh_addr add_malloc(struct survey *survey, const struct bh_mapping *mappin
 		uint64_t own = bh_resident_bytes(&survey->rest, records);
 		uint64_t untold =
 			bh_resident_bytes(&survey->rest, span) - survey->walked_bytes - own;
-		survey->account->malloc_used_bytes += own;
-		bh_account_add(survey->account, BH_NATIVE, "malloc" BH_UNTOLD,
-			       surely_resident(mapping, untold));
+		survey->usage->malloc_used_bytes += own;
+		bh_usage_add(survey->usage, BH_NATIVE, "malloc" BH_UNTOLD,
+			     surely_resident(mapping, untold));
 	} else {
 		span.size = bh_malloc_mapped_chunk(memory, at, bh_span_end(mapping->span) - at);
 		if (span.size)
 			add_chunk(survey, (struct bh_span){at, span.size}, false);
 	}
-	survey->account->malloc_free_bytes += surely_resident(mapping, survey->free_bytes);
+	survey->usage->malloc_free_bytes += surely_resident(mapping, survey->free_bytes);
 	return at + span.size;
 }
 
@@ -95,9 +95,9 @@ static uint64_t moved_bytes(const struct survey *survey, bh_addr at, uint64_t ru
 	char byte = 0;
 	if (bh_spans_hold(&survey->later, at))
 		return bh_span_end(survey->later.at[BH_COUNT_UP_TO(survey->later, at) - 1]) - at;
-	if (!bh_read(survey->depot->memory, at, 1, &byte))
+	if (!bh_read(survey->reader->memory, at, 1, &byte))
 		return run_bytes;
-	return at % BH_CARRIER_ALIGNMENT ? 0 : bh_carrier_at(survey->depot, at);
+	return at % BH_CARRIER_ALIGNMENT ? 0 : bh_carrier_at(survey->reader, at);
 }
 
 // Returns where what begins at `at` ends, or `at` if it is nothing that we know.
@@ -114,10 +114,10 @@ static bh_addr add_known(struct survey *survey, const struct bh_mapping *mapping
 	return bh_span_end(span);
 }
 
-static bool has_carriers(const struct bh_depot *depot, struct bh_span span)
+static bool has_carriers(const struct bh_store_reader *reader, struct bh_span span)
 {
-	size_t count = BH_COUNT_UP_TO(depot->claims.carriers, bh_span_end(span) - 1);
-	return count && depot->claims.carriers.at[count - 1].span.start >= span.start;
+	size_t count = BH_COUNT_UP_TO(reader->claims.carriers, bh_span_end(span) - 1);
+	return count && reader->claims.carriers.at[count - 1].span.start >= span.start;
 }
 
 // For musl, whose threads are on no list that we know.
@@ -149,7 +149,7 @@ static bh_addr add_own_start(struct survey *survey, const struct bh_mapping *map
 			     const struct bh_mapping *below)
 {
 	struct bh_span span = mapping->span;
-	struct bh_span data = survey->depot->scene.data;
+	struct bh_span data = survey->reader->input.data;
 	bool is_data = bh_span_holds(data, span.start, 1) && strcmp(mapping->name, "[heap]") != 0;
 	bool may_be_stack = below && below->permissions[0] != 'r' && !below->inode &&
 			    !survey->stacks.count && !survey->rest.is_assumed;
@@ -165,7 +165,7 @@ static bh_addr add_own_start(struct survey *survey, const struct bh_mapping *map
 static const struct bh_mapping *touching_below(const struct survey *survey,
 					       const struct bh_mapping *mapping)
 {
-	return mapping != survey->depot->scene.mappings->at &&
+	return mapping != survey->reader->input.mappings->at &&
 			       bh_span_end(mapping[-1].span) == mapping->span.start
 		       ? mapping - 1
 		       : NULL;
@@ -211,11 +211,11 @@ static void look_again(struct survey *survey)
 	BH_EACH(span, survey->unknown) {
 		for (bh_addr at = span->start, next = 0; at < bh_span_end(*span); at = next) {
 			next = bh_min(bh_round_up(at + 1, PROBE_STEP), bh_span_end(*span));
-			if (!bh_read(survey->depot->memory, at, 1, &(char){0}))
+			if (!bh_read(survey->reader->memory, at, 1, &(char){0}))
 				BH_PUSH(*moved, (struct bh_span){at, next - at});
 		}
 	}
-	bh_list_segments(survey->depot, moved);
+	bh_list_segments(survey->reader, moved);
 	struct bh_residency left;
 	bh_residency_init(&left, &survey->unknown, moved);
 	free(survey->unknown.at);
@@ -228,40 +228,40 @@ static void look_again(struct survey *survey)
 // unknown pages that are enough to matter must stay unknown for several looks.
 static void take_out_moved(struct survey *survey)
 {
-	uint64_t doubt = survey->account->rss_bytes / DOUBT_SHARE;
+	uint64_t doubt = survey->usage->rss_bytes / DOUBT_SHARE;
 	uint64_t before = count_unknown(survey);
-	if (!survey->depot->scene.is_running || survey->rest.is_assumed)
+	if (!survey->reader->input.is_running || survey->rest.is_assumed)
 		return;
 	for (int look = 0; look < MOST_LOOKS && count_unknown(survey) > doubt; look++) {
 		bh_sleep((uint64_t)look * LOOK_INTERVAL);
 		look_again(survey);
 	}
-	bh_account_add(survey->account, BH_TORN, MOVED, before - count_unknown(survey));
+	bh_usage_add(survey->usage, BH_TORN, MOVED, before - count_unknown(survey));
 }
 
 // The pages of an anonymous mapping that are nothing that we know go by where the mapping lies.
 static void add_unknown(struct survey *survey, const struct bh_mapping *mapping, uint64_t unknown)
 {
-	const struct bh_depot *depot = survey->depot;
+	const struct bh_store_reader *reader = survey->reader;
 	const struct bh_mapping *below = touching_below(survey, mapping);
 	if (!unknown)
 		return;
-	bool is_literal = bh_span_holds(depot->vm->node.literals, mapping->span.start, 1);
+	bool is_literal = bh_span_holds(reader->vm->node.literals, mapping->span.start, 1);
 	if (!survey->knows_malloc && !is_literal) {
-		bh_account_add(survey->account, BH_NATIVE, "malloc and other mappings" BH_UNTOLD,
-			       survey->account->has_blocks ? unknown : 0);
+		bh_usage_add(survey->usage, BH_NATIVE, "malloc and other mappings" BH_UNTOLD,
+			     survey->usage->has_blocks ? unknown : 0);
 		return;
 	}
 	// Beside carriers, more than a bss can have is something else, and stays
 	// unexplained.
-	if (unknown > LARGEST_BSS && has_carriers(depot, mapping->span))
+	if (unknown > LARGEST_BSS && has_carriers(reader, mapping->span))
 		return;
 	if (below && below->inode && below->permissions[3] == 'p')
-		bh_account_add(survey->account, BH_VM, "program and libraries", unknown);
+		bh_usage_add(survey->usage, BH_VM, "program and libraries", unknown);
 	else if (is_literal)
-		bh_account_add(survey->account, BH_CODE, "literal_alloc", unknown);
-	else if (!has_carriers(depot, mapping->span) && survey->account->has_blocks)
-		survey->account->mapped_bytes += unknown;
+		bh_usage_add(survey->usage, BH_CODE, "literal_alloc", unknown);
+	else if (!has_carriers(reader, mapping->span) && survey->usage->has_blocks)
+		survey->usage->mapped_bytes += unknown;
 }
 
 static const char *base_name(const struct bh_mapping *mapping)
@@ -272,20 +272,20 @@ static const char *base_name(const struct bh_mapping *mapping)
 
 // A NIF or a driver is a shared object that is not named like a system library, or that lies in
 // an application's priv folder.
-static void note_library(struct bh_account *account, const struct bh_mapping *mapping)
+static void note_library(struct bh_usage *usage, const struct bh_mapping *mapping)
 {
 	const char *name = base_name(mapping);
 	if (mapping->permissions[2] == 'x' && strstr(name, ".so") &&
 	    (strstr(mapping->name, "/priv/") ||
 	     !(bh_starts_with(name, "lib") || bh_starts_with(name, "ld-"))))
-		BH_PUSH(account->libraries, bh_format("%s", mapping->name));
+		BH_PUSH(usage->libraries, bh_format("%s", mapping->name));
 }
 
 static void add_mapping(struct survey *survey, const struct bh_mapping *mapping)
 {
-	const struct bh_depot *depot = survey->depot;
+	const struct bh_store_reader *reader = survey->reader;
 	const struct bh_mapping *program =
-		bh_mappings_find(depot->scene.mappings, depot->scene.data.start);
+		bh_mappings_find(reader->input.mappings, reader->input.data.start);
 	if (bh_mapping_is_generated(mapping))
 		add(survey, mapping, BH_CODE, "machine code, mapped twice", mapping->span);
 	else if (strstr(base_name(mapping), ".so") || bh_starts_with(mapping->name, "[v") ||
@@ -295,7 +295,7 @@ static void add_mapping(struct survey *survey, const struct bh_mapping *mapping)
 		add(survey, mapping, BH_NATIVE, "mapped files", mapping->span);
 	else
 		add_anonymous(survey, mapping);
-	note_library(survey->account, mapping);
+	note_library(survey->usage, mapping);
 }
 
 static void list_taken(const struct bh_claims *claims, const bh_spans *cached, bh_spans *spans)
@@ -308,18 +308,18 @@ static void list_taken(const struct bh_claims *claims, const bh_spans *cached, b
 }
 
 // A segment can be in the cache when that is read, and have been a carrier a moment before.
-static void add_cached(struct bh_depot *depot, struct bh_account *account)
+static void add_cached(struct bh_store_reader *reader, struct bh_usage *usage)
 {
 	bh_spans carriers = {0};
 	struct bh_residency outside;
-	list_taken(&depot->claims, &(bh_spans){0}, &carriers);
-	bh_residency_init(&outside, &depot->residency.runs, &carriers);
-	account->cached_count = depot->cached.count;
-	bh_spans_merge(&depot->cached);
-	BH_EACH(segment, depot->cached) {
-		account->cached_bytes += segment->size;
-		bh_account_add(account, BH_CACHED_SEGMENTS, "mseg_alloc",
-			       bh_resident_bytes(&outside, *segment));
+	list_taken(&reader->claims, &(bh_spans){0}, &carriers);
+	bh_residency_init(&outside, &reader->residency.runs, &carriers);
+	usage->cached_count = reader->cached.count;
+	bh_spans_merge(&reader->cached);
+	BH_EACH(segment, reader->cached) {
+		usage->cached_bytes += segment->size;
+		bh_usage_add(usage, BH_CACHED_SEGMENTS, "mseg_alloc",
+			     bh_resident_bytes(&outside, *segment));
 	}
 	bh_residency_deinit(&outside);
 	free(carriers.at);
@@ -327,7 +327,7 @@ static void add_cached(struct bh_depot *depot, struct bh_account *account)
 
 // A mapper has two functions, whether it has a super carrier, and the bounds of the two parts that
 // grow from its ends. That of the literals always has one.
-static struct bh_span find_super_carrier(const struct bh_depot *depot)
+static struct bh_span find_super_carrier(const struct bh_store_reader *reader)
 {
 	enum {
 		RESERVE,
@@ -339,17 +339,17 @@ static struct bh_span find_super_carrier(const struct bh_depot *depot)
 		LOWER_BOTTOM,
 		MAPPER_WORDS
 	};
-	const bh_words *words = &depot->globals.words;
+	const bh_words *words = &reader->globals.words;
 	for (size_t i = 0; i + MAPPER_WORDS <= words->count; i++) {
 		const uint64_t *at = words->at + i;
 		struct bh_span span = {at[LOWER_BOTTOM], at[UPPER_TOP] - at[LOWER_BOTTOM]};
 		if ((at[IS_ON] & ~((uint64_t)1 << 32)) == 1 &&
-		    depot->globals.start - at[RESERVE] < BH_GIB &&
-		    depot->globals.start - at[UNRESERVE] < BH_GIB && span.size &&
+		    reader->globals.start - at[RESERVE] < BH_GIB &&
+		    reader->globals.start - at[UNRESERVE] < BH_GIB && span.size &&
 		    (span.start | span.size) % BH_PAGE == 0 && span.start <= at[LOWER_TOP] &&
 		    at[LOWER_TOP] <= at[UPPER_BOTTOM] && at[UPPER_BOTTOM] <= at[UPPER_TOP] &&
-		    bh_mappings_find(depot->scene.mappings, span.start) &&
-		    !bh_span_holds(depot->vm->node.literals, span.start, 1))
+		    bh_mappings_find(reader->input.mappings, span.start) &&
+		    !bh_span_holds(reader->vm->node.literals, span.start, 1))
 			return span;
 	}
 	return (struct bh_span){0};
@@ -358,8 +358,8 @@ static struct bh_span find_super_carrier(const struct bh_depot *depot)
 // What is freed in a super carrier stays resident. It joins the `taken` spans.
 static void add_super_carrier(struct survey *survey, bh_spans *taken)
 {
-	const bh_spans *resident = &survey->depot->residency.runs;
-	struct bh_span span = find_super_carrier(survey->depot);
+	const bh_spans *resident = &survey->reader->residency.runs;
+	struct bh_span span = find_super_carrier(survey->reader);
 	if (!span.size)
 		return;
 	struct bh_residency outside;
@@ -367,11 +367,11 @@ static void add_super_carrier(struct survey *survey, bh_spans *taken)
 	bh_residency_init(&outside, resident, taken);
 	bh_residency_init(&unused, &outside.runs, &survey->later);
 	uint64_t free_bytes = bh_resident_bytes(&unused, span);
-	bh_account_add(survey->account, BH_CACHED_SEGMENTS, "super carrier", free_bytes);
-	bh_account_add(survey->account, BH_TORN, MOVED,
-		       survey->depot->residency.is_assumed
-			       ? 0
-			       : bh_resident_bytes(&outside, span) - free_bytes);
+	bh_usage_add(survey->usage, BH_CACHED_SEGMENTS, "super carrier", free_bytes);
+	bh_usage_add(survey->usage, BH_TORN, MOVED,
+		     survey->reader->residency.is_assumed
+			     ? 0
+			     : bh_resident_bytes(&outside, span) - free_bytes);
 	bh_residency_deinit(&unused);
 	bh_residency_deinit(&outside);
 	BH_PUSH(*taken, span);
@@ -381,17 +381,17 @@ static void add_super_carrier(struct survey *survey, bh_spans *taken)
 // They join the `taken` spans.
 static void add_stacks(struct survey *survey, bh_spans *taken)
 {
-	const struct bh_depot *depot = survey->depot;
+	const struct bh_store_reader *reader = survey->reader;
 	struct bh_residency outside;
 	struct bh_residency others;
-	bh_list_thread_stacks(depot->memory, depot->scene.mappings, &survey->stacks);
-	bh_residency_init(&outside, &depot->residency.runs, taken);
+	bh_list_thread_stacks(reader->memory, reader->input.mappings, &survey->stacks);
+	bh_residency_init(&outside, &reader->residency.runs, taken);
 	bh_residency_init(&others, &outside.runs, &survey->stacks);
-	BH_EACH(mapping, *depot->scene.mappings)
-		bh_account_add(survey->account, BH_VM, STACKS,
-			       surely_resident(mapping,
-					       bh_resident_bytes(&outside, mapping->span) -
-						       bh_resident_bytes(&others, mapping->span)));
+	BH_EACH(mapping, *reader->input.mappings)
+		bh_usage_add(survey->usage, BH_VM, STACKS,
+			     surely_resident(mapping,
+					     bh_resident_bytes(&outside, mapping->span) -
+						     bh_resident_bytes(&others, mapping->span)));
 	bh_residency_deinit(&others);
 	bh_residency_deinit(&outside);
 	BH_EACH(stack, survey->stacks)
@@ -401,7 +401,7 @@ static void add_stacks(struct survey *survey, bh_spans *taken)
 
 static void add_rest(struct survey *survey)
 {
-	const bh_mappings *mappings = survey->depot->scene.mappings;
+	const bh_mappings *mappings = survey->reader->input.mappings;
 	BH_EACH(mapping, *mappings) {
 		if (mapping->permissions[0] == 'r')
 			add_mapping(survey, mapping);
@@ -415,33 +415,33 @@ static void add_rest(struct survey *survey)
 			    surely_resident(mapping, bh_resident_bytes(&unknown, mapping->span)));
 	bh_residency_deinit(&unknown);
 	BH_EACH(span, survey->unknown) {
-		if (survey->chunks && !survey->knows_malloc && !survey->account->has_blocks)
+		if (survey->chunks && !survey->knows_malloc && !survey->usage->has_blocks)
 			BH_PUSH(*survey->chunks, *span);
 	}
 }
 
-void bh_account_for_mappings(struct bh_depot *depot, struct bh_account *account, bh_spans *chunks)
+void bh_count_mappings(struct bh_store_reader *reader, struct bh_usage *usage, bh_spans *chunks)
 {
-	struct survey survey = {.depot = depot,
-				.account = account,
+	struct survey survey = {.reader = reader,
+				.usage = usage,
 				.chunks = chunks,
-				.knows_malloc = bh_malloc_is_known(depot->scene.mappings)};
+				.knows_malloc = bh_malloc_is_known(reader->input.mappings)};
 	bh_spans taken = {0};
-	add_cached(depot, account);
-	bh_list_segments(depot, &survey.later);
-	list_taken(&depot->claims, &depot->cached, &taken);
+	add_cached(reader, usage);
+	bh_list_segments(reader, &survey.later);
+	list_taken(&reader->claims, &reader->cached, &taken);
 	add_super_carrier(&survey, &taken);
 	add_stacks(&survey, &taken);
-	bh_residency_init(&survey.rest, &depot->residency.runs, &taken);
-	survey.rest.is_assumed = depot->residency.is_assumed;
-	bh_window_init(&survey.window, depot->memory, &survey.rest);
+	bh_residency_init(&survey.rest, &reader->residency.runs, &taken);
+	survey.rest.is_assumed = reader->residency.is_assumed;
+	bh_window_init(&survey.window, reader->memory, &survey.rest);
 	add_rest(&survey);
 	// With its allocators off, the VM keeps its own data in malloc's heaps.
-	if (!account->has_blocks)
-		account->malloc_used_bytes = 0;
-	bh_account_add(account, BH_NATIVE, "malloc, in use", account->malloc_used_bytes);
-	bh_account_add(account, BH_NATIVE, "malloc, free", account->malloc_free_bytes);
-	bh_account_add(account, BH_NATIVE, "other mappings", account->mapped_bytes);
+	if (!usage->has_blocks)
+		usage->malloc_used_bytes = 0;
+	bh_usage_add(usage, BH_NATIVE, "malloc, in use", usage->malloc_used_bytes);
+	bh_usage_add(usage, BH_NATIVE, "malloc, free", usage->malloc_free_bytes);
+	bh_usage_add(usage, BH_NATIVE, "other mappings", usage->mapped_bytes);
 	bh_window_deinit(&survey.window);
 	bh_residency_deinit(&survey.rest);
 	bh_map_deinit(&survey.groups);

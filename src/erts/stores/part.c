@@ -4,7 +4,7 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "erts/leaves.h"
-#include "model/object.h"
+#include "term/object.h"
 
 #define BUFFER_BYTES BH_MIB
 #define FULL_PART_WORDS (4 * BH_MIB / BH_WORD)
@@ -19,76 +19,78 @@ static size_t buffer_bytes(void)
 	return bh_budget_scale(BUFFER_BYTES);
 }
 
-void bh_bench_init(struct bh_bench *bench, struct bh_depot *depot, unsigned worker)
+void bh_store_worker_init(struct bh_store_worker *worker, struct bh_store_reader *reader,
+			  unsigned job)
 {
-	*bench = (struct bh_bench){depot, worker, .buffer = bh_alloc(buffer_bytes(), 1)};
-	bh_cache_init(&bench->cache, depot->memory, true);
-	bh_process_init(&bench->part, &depot->vm->node);
+	*worker = (struct bh_store_worker){reader, job, .buffer = bh_alloc(buffer_bytes(), 1)};
+	bh_cache_init(&worker->cache, reader->memory, true);
+	bh_process_init(&worker->part, &reader->vm->node);
 }
 
-void bh_bench_deinit(struct bh_bench *bench)
+void bh_store_worker_deinit(struct bh_store_worker *worker)
 {
-	bh_process_deinit(&bench->part);
-	bh_cache_deinit(&bench->cache);
-	free(bench->buffer);
-	free(bench->found.at);
-	free(bench->built.at);
+	bh_process_deinit(&worker->part);
+	bh_cache_deinit(&worker->cache);
+	free(worker->buffer);
+	free(worker->found.at);
+	free(worker->built.at);
 }
 
-void bh_part_begin(struct bh_bench *bench, struct bh_owner owner)
+void bh_part_begin(struct bh_store_worker *worker, struct bh_owner owner)
 {
-	bh_cache_forget(&bench->cache);
-	bench->part.owner = owner;
-	bench->built.count = 0;
+	bh_cache_forget(&worker->cache);
+	worker->part.owner = owner;
+	worker->built.count = 0;
 }
 
-struct bh_error *bh_part_end(struct bh_bench *bench, const struct bh_errand *errand)
+struct bh_error *bh_part_end(struct bh_store_worker *worker, const struct bh_store_task *task)
 {
-	struct bh_process *part = &bench->part;
+	struct bh_process *part = &worker->part;
 	struct bh_error *error = NULL;
-	bh_process_add_area(part, BH_BUILT_AREA, bench->built.count, bench->built.at);
+	bh_process_add_area(part, BH_BUILT_AREA, worker->built.count, worker->built.at);
 	bh_process_seal(part);
 	if (part->rows.count || part->binaries.count)
-		error = errand->visit(errand->context, part, bench->worker);
+		error = task->visit(task->context, part, worker->job);
 	bh_process_deinit(part);
-	bh_part_begin(bench, errand->owner);
+	bh_part_begin(worker, task->owner);
 	return error;
 }
 
-const uint64_t *bh_part_copy(struct bh_bench *bench, struct bh_span span)
+const uint64_t *bh_part_copy(struct bh_store_worker *worker, struct bh_span span)
 {
-	const struct bh_scene *scene = &bench->depot->scene;
+	const struct bh_store_input *input = &worker->reader->input;
 	char last = 0;
-	if (!span.size || span.size > bh_max(scene->max_memory_bytes / scene->jobs / 2, BH_MIB) ||
-	    (span.size > FEW_BYTES && !bh_budget_fits(span.size * scene->jobs * 3 / 2)) ||
-	    (span.size > BH_MIB && !bh_read(scene->memory, bh_span_end(span) - 1, 1, &last)))
+	if (!span.size || span.size > bh_max(input->max_memory_bytes / input->jobs / 2, BH_MIB) ||
+	    (span.size > FEW_BYTES && !bh_budget_fits(span.size * input->jobs * 3 / 2)) ||
+	    (span.size > BH_MIB && !bh_read(input->memory, bh_span_end(span) - 1, 1, &last)))
 		return NULL;
-	uint64_t *copy = bh_arena_take(&bench->part.arena, bh_round_up(span.size, BH_WORD));
-	return bh_read(&bench->cache.memory, span.start, span.size, copy) ? copy : NULL;
+	uint64_t *copy = bh_arena_take(&worker->part.arena, bh_round_up(span.size, BH_WORD));
+	return bh_read(&worker->cache.memory, span.start, span.size, copy) ? copy : NULL;
 }
 
-const struct bh_binary *bh_part_binary(struct bh_bench *bench, bh_addr address)
+const struct bh_binary *bh_part_binary(struct bh_store_worker *worker, bh_addr address)
 {
-	struct bh_process *part = &bench->part;
+	struct bh_process *part = &worker->part;
 	struct bh_binary *known = bh_process_binary(part, address);
 	if (known) {
 		known->handles++;
 		return known;
 	}
 	struct bh_binary binary;
-	if (!bh_erts_binary(bench->depot->vm->release, &bench->cache.memory, address, &binary))
+	if (!bh_erts_binary(worker->reader->vm->release, &worker->cache.memory, address, &binary))
 		return NULL;
 	binary.handles = 1;
-	bh_depot_claim(bench->depot, address, BH_USE_BINARY, part->owner);
+	bh_store_claim(worker->reader, address, BH_USE_BINARY, part->owner);
 	BH_PUSH(part->binaries, binary);
 	*bh_map_at(&part->binary_index, address) = part->binaries.count;
 	return &BH_LAST(part->binaries);
 }
 
 // In a compressed row the terms on the list are not aligned.
-bool bh_part_off_heap(struct bh_bench *bench, bh_addr first, struct bh_span span, const void *copy)
+bool bh_part_off_heap(struct bh_store_worker *worker, bh_addr first, struct bh_span span,
+		      const void *copy)
 {
-	const struct bh_encoding *encoding = &bench->part.node->encoding;
+	const struct bh_encoding *encoding = &worker->part.node->encoding;
 	struct bh_ring_check ring = {0};
 	uint64_t words[4] = {0};
 	for (bh_addr at = first; at; at = words[2]) {
@@ -97,15 +99,15 @@ bool bh_part_off_heap(struct bh_bench *bench, bh_addr first, struct bh_span span
 			return false;
 		if (copy)
 			memcpy(words, (const char *)copy + (at - span.start), size);
-		else if (!bh_read(&bench->cache.memory, at, size, words))
+		else if (!bh_read(&worker->cache.memory, at, size, words))
 			return false;
 		enum bh_kind kind = bh_header_kind(encoding, words[0]);
 		if (!kind ||
-		    (kind == BH_HANDLE && !bh_part_binary(bench, words[encoding->handle_binary])))
+		    (kind == BH_HANDLE && !bh_part_binary(worker, words[encoding->handle_binary])))
 			return false;
 		if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF) {
-			bh_depot_claim(bench->depot, words[1], BH_USE_OBJECT, bench->part.owner);
-			BH_PUSH(bench->part.resources, words[1]);
+			bh_store_claim(worker->reader, words[1], BH_USE_OBJECT, worker->part.owner);
+			BH_PUSH(worker->part.resources, words[1]);
 		}
 	}
 	return true;
@@ -118,16 +120,17 @@ struct round {
 };
 
 // Reading past the end of an object can fail where the object itself would not.
-static void add_object(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr address, char *bytes)
+static void add_object(struct bh_crawl *crawl, struct bh_store_worker *worker, bh_addr address,
+		       char *bytes)
 {
 	static const char zeros[32];
 	size_t size = crawl->usual_bytes;
 	if (!memcmp(bytes, zeros, sizeof(zeros)))
-		size = bh_read(bench->depot->memory, address, crawl->least_bytes, bytes)
+		size = bh_read(worker->reader->memory, address, crawl->least_bytes, bytes)
 			       ? crawl->least_bytes
 			       : 0;
 	if (!size || address % BH_WORD ||
-	    !crawl->add(crawl, bench, address, (const uint64_t *)bytes, size))
+	    !crawl->add(crawl, worker, address, (const uint64_t *)bytes, size))
 		crawl->failures++;
 }
 
@@ -143,53 +146,54 @@ static bool was_met(struct bh_crawl *crawl, bh_addr address)
 	return is_known;
 }
 
-static struct bh_error *run_batch(void *context, size_t index, unsigned worker)
+static struct bh_error *run_batch(void *context, size_t index, unsigned job)
 {
 	const struct round *round = context;
 	struct bh_crawl *crawl = round->crawl;
-	struct bh_bench *bench = &crawl->errand->benches[worker];
+	struct bh_store_worker *worker = &crawl->task->workers[job];
 	const bh_addr *addresses = round->objects.at + index * round->batch_count;
 	size_t count =
 		bh_min(round->batch_count, round->objects.count - index * round->batch_count);
-	size_t found_before = bench->found.count;
+	size_t found_before = worker->found.count;
 	size_t full_words = bh_budget_scale(FULL_PART_WORDS);
 	bh_addr few[FEW_OBJECTS];
-	bh_part_begin(bench, crawl->errand->owner);
+	bh_part_begin(worker, crawl->task->owner);
 	for (size_t used = 0; count;) {
 		bool may_repeat =
 			atomic_fetch_add(&crawl->count, count) + count > crawl->expected_count;
-		char *bytes = bench->buffer + used;
-		bh_gather_sorted(bench->depot->memory, addresses, count, crawl->usual_bytes, bytes);
+		char *bytes = worker->buffer + used;
+		bh_gather_sorted(worker->reader->memory, addresses, count, crawl->usual_bytes,
+				 bytes);
 		for (size_t i = 0; i < count; i++) {
 			if (may_repeat && was_met(crawl, addresses[i]))
 				crawl->failures++;
 			else
-				add_object(crawl, bench, addresses[i],
+				add_object(crawl, worker, addresses[i],
 					   bytes + i * crawl->usual_bytes);
-			if (bench->part.area_words + bench->built.count >= full_words)
-				BH_TRY(bh_part_end(bench, crawl->errand));
+			if (worker->part.area_words + worker->built.count >= full_words)
+				BH_TRY(bh_part_end(worker, crawl->task));
 		}
 		used += count * crawl->usual_bytes;
-		count = bench->found.count - found_before;
+		count = worker->found.count - found_before;
 		if (!count || count > FEW_OBJECTS ||
 		    used + count * crawl->usual_bytes > buffer_bytes())
 			break;
-		addresses = memcpy(few, bench->found.at + found_before, count * sizeof(*few));
+		addresses = memcpy(few, worker->found.at + found_before, count * sizeof(*few));
 		bh_sort_words(few, count);
-		bench->found.count = found_before;
+		worker->found.count = found_before;
 	}
-	return bh_part_end(bench, crawl->errand);
+	return bh_part_end(worker, crawl->task);
 }
 
 struct bh_error *bh_crawl(struct bh_crawl *crawl)
 {
-	const struct bh_errand *errand = crawl->errand;
+	const struct bh_store_task *task = crawl->task;
 	bh_words *pending = &crawl->pending;
 	crawl->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	struct round round = {crawl, .batch_count = buffer_bytes() / crawl->usual_bytes};
 	size_t most = bh_max(
 		bh_budget_scale(SMALLEST_ROUND),
-		bh_min(crawl->total_bytes / 2, errand->benches->depot->scene.max_memory_bytes) * 2 /
+		bh_min(crawl->total_bytes / 2, task->workers->reader->input.max_memory_bytes) * 2 /
 			BYTES_PER_ROUND_OBJECT);
 	struct bh_error *error = NULL;
 	for (bool has_more = crawl->refill; !error;) {
@@ -203,13 +207,13 @@ struct bh_error *bh_crawl(struct bh_crawl *crawl)
 		bh_sort_words(round.objects.at, round.objects.count);
 		size_t batches =
 			bh_round_up(round.objects.count, round.batch_count) / round.batch_count;
-		error = bh_parallel((unsigned)bh_min(errand->jobs, batches), batches, run_batch,
+		error = bh_parallel((unsigned)bh_min(task->jobs, batches), batches, run_batch,
 				    &round);
-		for (struct bh_bench *bench = errand->benches;
-		     bench < errand->benches + errand->jobs; bench++) {
-			BH_EACH(address, bench->found)
+		for (struct bh_store_worker *worker = task->workers;
+		     worker < task->workers + task->jobs; worker++) {
+			BH_EACH(address, worker->found)
 				BH_PUSH(*pending, *address);
-			bench->found.count = 0;
+			worker->found.count = 0;
 		}
 	}
 	bh_map_deinit(&crawl->met);

@@ -1,6 +1,6 @@
 // Ports, and connections to other nodes, with what waits in them to be written.
 #include "erts/stores/part.h"
-#include "model/object.h"
+#include "term/object.h"
 
 #define PORT_BYTES 560
 #define SLOT_BATCH ((size_t)1 << 16)
@@ -28,146 +28,150 @@ enum {
 	ENTRY_WORDS = 42
 };
 
-static bool read_port(struct bh_depot *depot, bh_addr address, uint64_t *words)
+static bool read_port(struct bh_store_reader *reader, bh_addr address, uint64_t *words)
 {
-	return bh_read_past_locks(depot->vm, depot->memory, address, OWNER, 1, words, PORT_WORDS) &&
+	return bh_read_past_locks(reader->vm, reader->memory, address, OWNER, 1, words,
+				  PORT_WORDS) &&
 	       bh_is_local_port(words[0]) && words[PIECES_START] <= words[PIECES_HEAD] &&
 	       words[PIECES_HEAD] <= words[PIECES_TAIL] &&
 	       words[PIECES_TAIL] <= words[PIECES_END] && words[PIECES_START] &&
 	       !(words[QUEUE_SIZE] >> 44);
 }
 
-bool bh_list_ports(struct bh_depot *depot)
+bool bh_list_ports(struct bh_store_reader *reader)
 {
-	const struct bh_roots *roots = &depot->vm->roots;
+	const struct bh_roots *roots = &reader->vm->roots;
 	BH_AUTO_FREE bh_addr *slots = bh_alloc(SLOT_BATCH, BH_WORD);
-	depot->stores.ports.count = 0;
+	reader->stores.ports.count = 0;
 	for (uint64_t i = 0; i < roots->port_limit; i++) {
 		if (i % SLOT_BATCH == 0 &&
-		    !bh_read(depot->memory, roots->port_slots + i * BH_WORD,
+		    !bh_read(reader->memory, roots->port_slots + i * BH_WORD,
 			     bh_min(roots->port_limit - i, SLOT_BATCH) * BH_WORD, slots))
 			return false;
 		uint64_t words[PORT_WORDS];
 		bh_addr address = slots[i % SLOT_BATCH];
-		if (!address || !read_port(depot, address, words))
+		if (!address || !read_port(reader, address, words))
 			continue;
-		bh_term driver = bh_peek(&depot->benches->cache.memory,
+		bh_term driver = bh_peek(&reader->workers->cache.memory,
 					 words[DRIVER] + BH_DRIVER_NAME * BH_WORD);
-		bh_depot_claim(depot, address, BH_USE_VM,
-			       (struct bh_owner){BH_OF_PORT, depot->stores.ports.count});
-		BH_PUSH(depot->stores.ports,
+		bh_store_claim(reader, address, BH_USE_VM,
+			       (struct bh_owner){BH_OF_PORT, reader->stores.ports.count});
+		BH_PUSH(reader->stores.ports,
 			(struct bh_port){address, words[0],
 					 bh_is_local_pid(words[OWNER]) ? words[OWNER] : BH_NONE,
 					 bh_is_atom(driver) ? driver : BH_NONE,
-					 PORT_BYTES + bh_lock_excess_bytes(depot->vm) +
+					 PORT_BYTES + bh_lock_excess_bytes(reader->vm) +
 						 words[QUEUE_SIZE],
 					 words[QUEUE_SIZE]});
 	}
-	return depot->stores.ports.count; // the one that spawns programs is always there
+	return reader->stores.ports.count; // the one that spawns programs is always there
 }
 
 // Each piece is an address and a size, and has a binary that it lies in. A driver's pointer to a
 // binary is to the binary's size.
-static void add_pieces(struct bh_bench *bench, bh_addr pieces, bh_addr binaries, uint64_t count)
+static void add_pieces(struct bh_store_worker *worker, bh_addr pieces, bh_addr binaries,
+		       uint64_t count)
 {
-	struct bh_memory *memory = &bench->cache.memory;
+	struct bh_memory *memory = &worker->cache.memory;
 	for (uint64_t i = 0; i < bh_min(count, MOST_PIECES); i++) {
 		struct bh_span piece;
 		if (!bh_read(memory, pieces + i * sizeof(piece), sizeof(piece), &piece))
 			return;
 		bh_addr address = bh_peek(memory, binaries + i * BH_WORD);
 		const struct bh_binary *binary =
-			address ? bh_part_binary(bench,
-						 address - bench->depot->vm->release->binary_size)
+			address ? bh_part_binary(worker,
+						 address - worker->reader->vm->release->binary_size)
 				: NULL;
 		if (binary)
-			BH_PUSH(bench->part.loans,
+			BH_PUSH(worker->part.loans,
 				(struct bh_loan){binary->address, piece.start - binary->contents,
 						 bh_span_end(piece) - binary->contents});
 	}
 }
 
-struct bh_error *bh_read_port(const struct bh_errand *errand)
+struct bh_error *bh_read_port(const struct bh_store_task *task)
 {
-	struct bh_bench *bench = errand->benches;
-	const struct bh_port *port = &bench->depot->stores.ports.at[errand->owner.id];
+	struct bh_store_worker *worker = task->workers;
+	const struct bh_port *port = &worker->reader->stores.ports.at[task->owner.id];
 	uint64_t words[PORT_WORDS];
-	if (!port->queue_bytes || !read_port(bench->depot, port->address, words) ||
+	if (!port->queue_bytes || !read_port(worker->reader, port->address, words) ||
 	    words[0] != port->id)
 		return NULL;
-	bh_part_begin(bench, errand->owner);
-	bh_depot_claim(bench->depot, words[PIECES_START], BH_USE_VM, errand->owner);
-	add_pieces(bench, words[PIECES_HEAD], words[BINARIES_HEAD],
+	bh_part_begin(worker, task->owner);
+	bh_store_claim(worker->reader, words[PIECES_START], BH_USE_VM, task->owner);
+	add_pieces(worker, words[PIECES_HEAD], words[BINARIES_HEAD],
 		   (words[PIECES_TAIL] - words[PIECES_HEAD]) / sizeof(struct bh_span));
-	return bh_part_end(bench, errand);
+	return bh_part_end(worker, task);
 }
 
 // A buffer is its link, the binary that it lies in, and a vector: a count, a size, the pieces and
-// their binaries. With a bench, those are added to its part. Returns the bytes that wait.
-static uint64_t follow_queues(struct bh_depot *depot, bh_addr entry, struct bh_bench *bench)
+// their binaries. With a worker, those are added to its part. Returns the bytes that wait.
+static uint64_t follow_queues(struct bh_store_reader *reader, bh_addr entry,
+			      struct bh_store_worker *worker)
 {
 	uint64_t words[ENTRY_WORDS];
 	struct bh_map seen = {0};
 	uint64_t bytes = 0;
-	bool is_read = bh_read_past_locks(depot->vm, depot->memory, entry, FIRST_QUEUE, 2, words,
+	bool is_read = bh_read_past_locks(reader->vm, reader->memory, entry, FIRST_QUEUE, 2, words,
 					  ENTRY_WORDS);
 	for (size_t i = FIRST_QUEUE; is_read && i < ENTRY_WORDS; i++) {
 		uint64_t buffer[3];
 		uint64_t vector[4];
 		for (bh_addr at = words[i];
 		     bh_may_be_address(at) && !(*bh_map_at(&seen, at))++ &&
-		     bh_read(depot->memory, at, sizeof(buffer), buffer) &&
+		     bh_read(reader->memory, at, sizeof(buffer), buffer) &&
 		     at - buffer[1] < BH_GIB &&
-		     bh_read(depot->memory, buffer[2], sizeof(vector), vector) &&
+		     bh_read(reader->memory, buffer[2], sizeof(vector), vector) &&
 		     !(vector[1] >> 44) && bh_may_be_address(vector[2]) &&
 		     bh_may_be_address(vector[3]);
 		     at = buffer[0]) {
 			bytes += vector[1];
 			const struct bh_binary *own =
-				bench ? bh_part_binary(bench, buffer[1]) : NULL;
+				worker ? bh_part_binary(worker, buffer[1]) : NULL;
 			if (own)
-				BH_PUSH(bench->part.loans,
+				BH_PUSH(worker->part.loans,
 					(struct bh_loan){own->address, 0, own->size_bytes});
-			if (bench)
-				add_pieces(bench, vector[2], vector[3], (uint32_t)vector[0]);
+			if (worker)
+				add_pieces(worker, vector[2], vector[3], (uint32_t)vector[0]);
 		}
 	}
 	bh_map_deinit(&seen);
 	return bytes;
 }
 
-bool bh_list_connections(struct bh_depot *depot)
+bool bh_list_connections(struct bh_store_reader *reader)
 {
 	bh_hash_tables tables = {0};
-	bh_find_hash_tables(&depot->globals, "dist_table", &tables);
-	depot->stores.connections.count = 0;
+	bh_find_hash_tables(&reader->globals, "dist_table", &tables);
+	reader->stores.connections.count = 0;
 	bool is_sound = tables.count;
 	for (uint64_t i = 0; is_sound && i < tables.at->bucket_count; i++) {
 		struct bh_ring_check ring = {0};
 		uint64_t words[CONTROLLER + 1];
-		is_sound = bh_read(depot->memory, tables.at->buckets + i * BH_WORD, BH_WORD, words);
+		is_sound =
+			bh_read(reader->memory, tables.at->buckets + i * BH_WORD, BH_WORD, words);
 		for (bh_addr at = words[NEXT_ENTRY]; is_sound && at; at = words[NEXT_ENTRY]) {
 			is_sound = !bh_closes_ring(&ring, at) &&
-				   bh_read_past_locks(depot->vm, depot->memory, at, NODE, 1, words,
-						      BH_COUNT(words)) &&
+				   bh_read_past_locks(reader->vm, reader->memory, at, NODE, 1,
+						      words, BH_COUNT(words)) &&
 				   bh_is_atom(words[NODE]);
 			struct bh_connection connection = {
 				at, words[NODE],
 				words[CONTROLLER] == BH_NIL_TERM ? BH_NONE : words[CONTROLLER],
-				is_sound ? follow_queues(depot, at, NULL) : 0};
+				is_sound ? follow_queues(reader, at, NULL) : 0};
 			if (is_sound && (connection.controller || connection.queue_bytes))
-				BH_PUSH(depot->stores.connections, connection);
+				BH_PUSH(reader->stores.connections, connection);
 		}
 	}
 	free(tables.at);
 	return is_sound;
 }
 
-struct bh_error *bh_read_connection(const struct bh_errand *errand)
+struct bh_error *bh_read_connection(const struct bh_store_task *task)
 {
-	struct bh_bench *bench = errand->benches;
-	bh_part_begin(bench, errand->owner);
-	follow_queues(bench->depot, bench->depot->stores.connections.at[errand->owner.id].address,
-		      bench);
-	return bh_part_end(bench, errand);
+	struct bh_store_worker *worker = task->workers;
+	bh_part_begin(worker, task->owner);
+	follow_queues(worker->reader, worker->reader->stores.connections.at[task->owner.id].address,
+		      worker);
+	return bh_part_end(worker, task);
 }

@@ -5,7 +5,7 @@
 // freed or half written when we read it fails its checks; the table is then marked as an estimate.
 #include "erts/stores/tables.h"
 
-#include "model/object.h"
+#include "term/object.h"
 
 #define FIRST_SEGMENT_BUCKETS 256
 #define SEGMENT_BUCKETS 2048
@@ -23,9 +23,9 @@ enum {
 	NODE_WORDS
 };
 
-struct reading {
+struct rows {
 	struct bh_crawl crawl;
-	struct bh_depot *depot;
+	struct bh_store_reader *reader;
 	struct bh_ets *table;
 	bool is_hash;
 	size_t link_words;
@@ -36,51 +36,51 @@ struct reading {
 
 static bool add_buckets(struct bh_crawl *crawl, size_t count)
 {
-	struct reading *reading = BH_CONTAINER(crawl, struct reading, crawl);
-	struct bh_depot *depot = reading->depot;
-	while (crawl->pending.count < count && reading->next_bucket < reading->bucket_count) {
-		uint64_t first = reading->next_bucket;
+	struct rows *rows = BH_CONTAINER(crawl, struct rows, crawl);
+	struct bh_store_reader *reader = rows->reader;
+	while (crawl->pending.count < count && rows->next_bucket < rows->bucket_count) {
+		uint64_t first = rows->next_bucket;
 		uint64_t number =
 			(first + SEGMENT_BUCKETS - FIRST_SEGMENT_BUCKETS) / SEGMENT_BUCKETS;
 		// A bucket's place in its segment is its number modulo the size, so each wraps
 		// once. Those past the last in use may never have been touched.
 		uint64_t end = bh_min(bh_min(number * SEGMENT_BUCKETS + FIRST_SEGMENT_BUCKETS,
 					     bh_round_up(first + 1, SEGMENT_BUCKETS)),
-				      reading->bucket_count);
-		bh_addr segment = bh_peek(depot->memory, reading->segments + number * BH_WORD);
+				      rows->bucket_count);
+		bh_addr segment = bh_peek(reader->memory, rows->segments + number * BH_WORD);
 		bh_addr buckets[SEGMENT_BUCKETS];
-		if (!bh_read(depot->memory, segment + first % SEGMENT_BUCKETS * BH_WORD,
+		if (!bh_read(reader->memory, segment + first % SEGMENT_BUCKETS * BH_WORD,
 			     (end - first) * BH_WORD, buckets)) {
 			crawl->failures++;
 			return false;
 		}
-		bh_depot_claim(depot, segment, BH_USE_TABLE, crawl->errand->owner);
-		reading->next_bucket = end;
+		bh_store_claim(reader, segment, BH_USE_TABLE, crawl->task->owner);
+		rows->next_bucket = end;
 		for (uint64_t i = 0; i < end - first; i++) {
 			if (buckets[i])
 				BH_PUSH(crawl->pending, buckets[i]);
 		}
 	}
-	return reading->next_bucket < reading->bucket_count;
+	return rows->next_bucket < rows->bucket_count;
 }
 
-static void add_trees(struct reading *reading, bh_addr root)
+static void add_trees(struct rows *rows, bh_addr root)
 {
-	struct bh_crawl *crawl = &reading->crawl;
+	struct bh_crawl *crawl = &rows->crawl;
 	bh_words nodes = {0};
 	BH_PUSH(nodes, root);
 	for (uint64_t left =
-		     bh_min(reading->table->memory_bytes / BH_WORD / NODE_WORDS, MOST_TREES) + 1;
+		     bh_min(rows->table->memory_bytes / BH_WORD / NODE_WORDS, MOST_TREES) + 1;
 	     nodes.count && left; left--) {
 		uint64_t words[NODE_WORDS];
 		bh_addr address = nodes.at[--nodes.count];
-		if (!bh_read_past_locks(reading->depot->vm, reading->depot->memory, address,
-					ROUTE_LEFT, 1, words, NODE_WORDS) ||
+		if (!bh_read_past_locks(rows->reader->vm, rows->reader->memory, address, ROUTE_LEFT,
+					1, words, NODE_WORDS) ||
 		    (uint8_t)words[IS_BASE] > 1) {
 			crawl->failures++;
 			continue;
 		}
-		bh_depot_claim(reading->depot, address, BH_USE_TABLE, crawl->errand->owner);
+		bh_store_claim(rows->reader, address, BH_USE_TABLE, crawl->task->owner);
 		if (!(uint8_t)words[IS_BASE]) {
 			BH_PUSH(nodes, words[ROUTE_LEFT]);
 			BH_PUSH(nodes, words[ROUTE_RIGHT]);
@@ -94,41 +94,40 @@ static void add_trees(struct reading *reading, bh_addr root)
 
 // In a compressed row only the key is a term. Each other element is immediate, or the offset from
 // the tuple of its external form. The word after the tuple is the size of the whole row.
-static bh_term inflate_row(struct bh_bench *bench, const uint64_t *tuple, uint64_t room)
+static bh_term inflate_row(struct bh_store_worker *worker, const uint64_t *tuple, uint64_t room)
 {
 	uint64_t arity = bh_header_arity(tuple[0]);
-	size_t built = bh_build(bench, arity + 1);
-	bench->built.at[built] = tuple[0];
+	size_t built = bh_build(worker, arity + 1);
+	worker->built.at[built] = tuple[0];
 	for (uint64_t i = 1; i <= arity; i++) {
 		bh_term element = tuple[i];
 		uint64_t offset = element >> 2;
 		if (!(element & 3))
 			element =
 				offset < room
-					? bh_inflate(bench,
+					? bh_inflate(worker,
 						     (struct bh_bytes){(const char *)tuple + offset,
 								       room - offset})
 					: BH_NONE;
 		if (!element)
 			return BH_NONE;
-		bench->built.at[built + i] = element;
+		worker->built.at[built + i] = element;
 	}
 	return bh_make_boxed(bh_built_address(built));
 }
 
-static bool is_deleted(const struct reading *reading, const uint64_t *words)
+static bool is_deleted(const struct rows *rows, const uint64_t *words)
 {
-	bool is_narrow = reading->depot->vm->release->number <= NARROW_HASH_RELEASE;
-	return reading->is_hash && reading->table->is_fixed &&
-	       (words[1] >> (is_narrow ? 32 : 63) & 1);
+	bool is_narrow = rows->reader->vm->release->number <= NARROW_HASH_RELEASE;
+	return rows->is_hash && rows->table->is_fixed && (words[1] >> (is_narrow ? 32 : 63) & 1);
 }
 
-static bool add_row(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr address,
+static bool add_row(struct bh_crawl *crawl, struct bh_store_worker *worker, bh_addr address,
 		    const uint64_t *words, size_t size)
 {
-	struct reading *reading = BH_CONTAINER(crawl, struct reading, crawl);
-	const struct bh_ets *table = reading->table;
-	size_t head_words = reading->link_words + 2;
+	struct rows *rows = BH_CONTAINER(crawl, struct rows, crawl);
+	const struct bh_ets *table = rows->table;
+	size_t head_words = rows->link_words + 2;
 	uint64_t term_words = words[head_words - 1];
 	uint64_t arity = bh_header_arity(words[head_words]);
 	if (words[head_words] & 0x3f || arity < table->key_position || arity >= term_words ||
@@ -139,89 +138,88 @@ static bool add_row(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr addr
 	struct bh_span span = {address, (head_words + term_words) * BH_WORD};
 	if (table->is_compressed)
 		span.size = after_tuple < size / BH_WORD ? words[after_tuple]
-							 : bh_peek(&bench->cache.memory,
+							 : bh_peek(&worker->cache.memory,
 								   address + after_tuple * BH_WORD);
-	for (size_t i = 0; i + 1 < reading->link_words; i++) {
+	for (size_t i = 0; i + 1 < rows->link_words; i++) {
 		if (words[i] && !bh_may_be_address(words[i]))
 			return false;
 		if (words[i])
-			BH_PUSH(bench->found, words[i]);
+			BH_PUSH(worker->found, words[i]);
 	}
-	bh_depot_claim(reading->depot, address, BH_USE_TABLE, crawl->errand->owner);
+	bh_store_claim(rows->reader, address, BH_USE_TABLE, crawl->task->owner);
 	if (span.size < after_tuple * BH_WORD || span.size > table->memory_bytes)
 		return false;
-	words = span.size <= size ? words : bh_part_copy(bench, span);
-	if (!words || !bh_part_off_heap(bench, words[head_words - 2], span, words))
+	words = span.size <= size ? words : bh_part_copy(worker, span);
+	if (!words || !bh_part_off_heap(worker, words[head_words - 2], span, words))
 		return false;
 
 	bh_addr tuple = address + head_words * BH_WORD;
 	uint64_t room = span.size - head_words * BH_WORD;
-	bh_term row = table->is_compressed ? inflate_row(bench, words + head_words, room)
+	bh_term row = table->is_compressed ? inflate_row(worker, words + head_words, room)
 					   : bh_make_boxed(tuple);
 	if (!row)
 		return false;
-	bh_process_add_area(&bench->part, tuple, room / BH_WORD, words + head_words);
-	BH_PUSH(bench->part.rows, (struct bh_row){row, span.size});
-	if (is_deleted(reading, words)) {
-		reading->deleted_count++;
-		reading->deleted_bytes += span.size;
+	bh_process_add_area(&worker->part, tuple, room / BH_WORD, words + head_words);
+	BH_PUSH(worker->part.rows, (struct bh_row){row, span.size});
+	if (is_deleted(rows, words)) {
+		rows->deleted_count++;
+		rows->deleted_bytes += span.size;
 	}
 	return true;
 }
 
-static void find_first_rows(struct reading *reading, enum bh_table_form form)
+static void find_first_rows(struct rows *rows, enum bh_table_form form)
 {
-	struct bh_depot *depot = reading->depot;
-	const struct bh_ets *table = reading->table;
+	struct bh_store_reader *reader = rows->reader;
+	const struct bh_ets *table = rows->table;
 	if (form == BH_HASH_TABLE) {
-		bh_addr field = table->address + depot->hash_segments;
-		reading->segments = bh_peek(depot->memory, field);
-		reading->bucket_count =
-			bh_min(bh_peek(depot->memory, field - ACTIVE_BUCKETS_BEFORE),
-			       table->memory_bytes / BH_WORD);
-		reading->crawl.refill = add_buckets;
-		bh_claim_around(depot->vm->claims, reading->segments, BH_USE_TABLE);
+		bh_addr field = table->address + reader->hash_segments;
+		rows->segments = bh_peek(reader->memory, field);
+		rows->bucket_count = bh_min(bh_peek(reader->memory, field - ACTIVE_BUCKETS_BEFORE),
+					    table->memory_bytes / BH_WORD);
+		rows->crawl.refill = add_buckets;
+		bh_claim_around(reader->vm->claims, rows->segments, BH_USE_TABLE);
 		return;
 	}
-	bh_addr root = bh_peek(depot->memory, table->address + depot->tree_root);
+	bh_addr root = bh_peek(reader->memory, table->address + reader->tree_root);
 	if (form == BH_TREE_OF_TREES)
-		add_trees(reading, root);
+		add_trees(rows, root);
 	else if (root)
-		BH_PUSH(reading->crawl.pending, root);
+		BH_PUSH(rows->crawl.pending, root);
 }
 
-struct bh_error *bh_read_rows(const struct bh_errand *errand)
+struct bh_error *bh_read_rows(const struct bh_store_task *task)
 {
-	struct bh_depot *depot = errand->benches->depot;
-	struct bh_ets *table = &depot->stores.tables.at[errand->owner.id];
+	struct bh_store_reader *reader = task->workers->reader;
+	struct bh_ets *table = &reader->stores.tables.at[task->owner.id];
 	enum bh_table_form form = BH_HASH_TABLE;
 	table->is_estimate = true;
-	if (!bh_table_recount(depot, table, &form))
+	if (!bh_table_recount(reader, table, &form))
 		return NULL;
 
 	// Each row has a bucket or so to itself, and the rest is its size.
 	size_t link_words = form == BH_HASH_TABLE ? 2 : 3;
 	size_t least_bytes = (link_words + 4) * BH_WORD;
 	uint64_t mean_bytes = table->memory_bytes / bh_max(table->row_count, 1);
-	uint64_t most_rows = bh_min(table->memory_bytes, depot->scene.rss_bytes) / least_bytes;
-	struct reading reading = {
-		{errand, least_bytes,
+	uint64_t most_rows = bh_min(table->memory_bytes, reader->input.rss_bytes) / least_bytes;
+	struct rows rows = {
+		{task, least_bytes,
 		 bh_max(least_bytes,
 			bh_min(bh_round_up(mean_bytes * 9 / 8, BH_WORD), LARGEST_GUESS)),
 		 bh_min(table->row_count, most_rows), table->memory_bytes, .add = add_row},
-		depot,
+		reader,
 		table,
 		form == BH_HASH_TABLE,
 		link_words};
-	bh_table_claim(depot, table, errand->owner);
-	find_first_rows(&reading, form);
-	BH_TRY(bh_crawl(&reading.crawl));
+	bh_table_claim(reader, table, task->owner);
+	find_first_rows(&rows, form);
+	BH_TRY(bh_crawl(&rows.crawl));
 
 	struct bh_ets after = *table;
-	table->deleted_count = reading.deleted_count;
-	table->deleted_bytes = reading.deleted_bytes;
-	table->is_estimate = reading.crawl.failures || !bh_table_recount(depot, &after, &form) ||
+	table->deleted_count = rows.deleted_count;
+	table->deleted_bytes = rows.deleted_bytes;
+	table->is_estimate = rows.crawl.failures || !bh_table_recount(reader, &after, &form) ||
 			     after.memory_bytes != table->memory_bytes ||
-			     reading.crawl.count - reading.deleted_count != table->row_count;
+			     rows.crawl.count - rows.deleted_count != table->row_count;
 	return NULL;
 }

@@ -1,82 +1,83 @@
 // Each scheduler has a ring of tables, a tree of timers, and the process that it is running.
 #include "erts/code.h"
 #include "erts/header.h"
-#include "erts/stores/depot.h"
+#include "erts/stores/reader.h"
 
 #define SEARCHED_STACK_WORDS 4096
 
-bool bh_list_schedulers(struct bh_depot *depot)
+bool bh_list_schedulers(struct bh_store_reader *reader)
 {
-	bh_cache_forget(&depot->benches->cache);
-	bh_find_schedulers(&depot->globals, &depot->benches->cache.memory, &depot->schedulers,
-			   &depot->scheduler_bytes);
+	bh_cache_forget(&reader->workers->cache);
+	bh_find_schedulers(&reader->globals, &reader->workers->cache.memory, &reader->schedulers,
+			   &reader->scheduler_bytes);
 	bool has_normal = false;
-	BH_EACH(scheduler, depot->schedulers)
+	BH_EACH(scheduler, reader->schedulers)
 		has_normal |= scheduler->kind == BH_TYPE_NORMAL;
 	// Those that are not on a thread's stack are in a block of the heaps' allocator.
-	BH_EACH(scheduler, depot->schedulers)
-		bh_claim_around(&depot->claims,
-				bh_peek(depot->memory,
+	BH_EACH(scheduler, reader->schedulers)
+		bh_claim_around(&reader->claims,
+				bh_peek(reader->memory,
 					scheduler->address + BH_SCHEDULER_REGISTERS * BH_WORD),
 				BH_USE_VM);
 	return has_normal;
 }
 
-static bool read_current(struct bh_depot *depot, const struct bh_scheduler *scheduler,
+static bool read_current(struct bh_store_reader *reader, const struct bh_scheduler *scheduler,
 			 struct bh_header *header, char *bytes)
 {
 	*header = (struct bh_header){
-		depot->vm, bh_scheduler_current(depot->memory, scheduler->address), bytes};
+		reader->vm, bh_scheduler_current(reader->memory, scheduler->address), bytes};
 	return header->address &&
-	       bh_read(depot->memory, header->address, depot->vm->profile.process_size, bytes);
+	       bh_read(reader->memory, header->address, reader->vm->profile.process_size, bytes);
 }
 
-bh_term bh_scheduler_process(struct bh_depot *depot, uint64_t number)
+bh_term bh_scheduler_process(struct bh_store_reader *reader, uint64_t number)
 {
-	BH_EACH(scheduler, depot->schedulers) {
+	BH_EACH(scheduler, reader->schedulers) {
 		char bytes[BH_LARGEST_PROCESS];
 		struct bh_header header;
 		if (scheduler->kind == BH_TYPE_NORMAL && scheduler->number == number &&
-		    read_current(depot, scheduler, &header, bytes))
+		    read_current(reader, scheduler, &header, bytes))
 			return bh_header_pid(&header);
 	}
 	return BH_NONE;
 }
 
-static const struct bh_site *outermost_frame(struct bh_depot *depot, struct bh_span stack)
+static const struct bh_site *outermost_frame(struct bh_store_reader *reader, struct bh_span stack)
 {
 	const struct bh_site *site = NULL;
 	for (uint64_t i = 1; i <= bh_min(stack.size / BH_WORD, SEARCHED_STACK_WORDS) && !site;
 	     i++) {
-		uint64_t word = bh_peek(depot->memory, bh_span_end(stack) - i * BH_WORD);
-		site = word && !(word & 3) ? bh_code_site(depot->vm, word - 1) : NULL;
+		uint64_t word = bh_peek(reader->memory, bh_span_end(stack) - i * BH_WORD);
+		site = word && !(word & 3) ? bh_code_site(reader->vm, word - 1) : NULL;
 	}
 	return site;
 }
 
-static const struct bh_site *native_call(struct bh_depot *depot, const struct bh_header *header)
+static const struct bh_site *native_call(struct bh_store_reader *reader,
+					 const struct bh_header *header)
 {
 	uint64_t mfa[3];
-	return bh_read(depot->memory, BH_FIELD(header, current_call), sizeof(mfa), mfa)
-		       ? bh_code_call(depot->vm, mfa)
+	return bh_read(reader->memory, BH_FIELD(header, current_call), sizeof(mfa), mfa)
+		       ? bh_code_call(reader->vm, mfa)
 		       : NULL;
 }
 
-void bh_list_zombies(struct bh_depot *depot, struct bh_account *account)
+void bh_list_zombies(struct bh_store_reader *reader, struct bh_usage *usage)
 {
-	BH_EACH(scheduler, depot->schedulers) {
+	BH_EACH(scheduler, reader->schedulers) {
 		char bytes[BH_LARGEST_PROCESS];
 		struct bh_header header;
 		struct bh_heaps heaps;
 		if (scheduler->kind == BH_TYPE_NORMAL ||
-		    !read_current(depot, scheduler, &header, bytes) || bh_header_pid(&header) ||
+		    !read_current(reader, scheduler, &header, bytes) || bh_header_pid(&header) ||
 		    !bh_is_local_pid(bh_load(bytes, 0, BH_WORD)) ||
 		    !bh_header_is_on_dirty_scheduler(&header) ||
-		    !bh_header_heaps(&header, depot->memory, &heaps))
+		    !bh_header_heaps(&header, reader->memory, &heaps))
 			continue;
-		BH_PUSH(account->zombies,
-			(struct bh_zombie){bh_load(bytes, 0, BH_WORD), native_call(depot, &header),
-					   outermost_frame(depot, heaps.stack),
+		BH_PUSH(usage->zombies,
+			(struct bh_zombie){bh_load(bytes, 0, BH_WORD), native_call(reader, &header),
+					   outermost_frame(reader, heaps.stack),
 					   bh_known(bh_header_heap_bytes(&header)),
 					   scheduler->kind == BH_TYPE_DIRTY_IO});
 	}

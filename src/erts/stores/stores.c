@@ -9,19 +9,19 @@
 #define SLOT_BYTES 12            // in the process and port tables: a pointer and a free number
 #define LARGER_DEFAULT_RELEASE 27
 
-static struct bh_depot *depot_of(struct bh_stores *stores)
+static struct bh_store_reader *reader_of(struct bh_stores *stores)
 {
-	return BH_CONTAINER(stores, struct bh_depot, stores);
+	return BH_CONTAINER(stores, struct bh_store_reader, stores);
 }
 
 struct sweep {
-	struct bh_depot *depot;
+	struct bh_store_reader *reader;
 	bh_owners small;
 	bh_visit *visit;
 	void *context;
 };
 
-static struct bh_error *run(const struct sweep *sweep, struct bh_owner owner, unsigned worker,
+static struct bh_error *run(const struct sweep *sweep, struct bh_owner owner, unsigned job,
 			    unsigned jobs)
 {
 	static bh_runner *const runners[BH_OWNER_KINDS] = {
@@ -32,22 +32,22 @@ static struct bh_error *run(const struct sweep *sweep, struct bh_owner owner, un
 		[BH_OF_CONNECTION] = bh_read_connection,
 		[BH_OF_MODULE] = bh_read_module,
 	};
-	struct bh_errand errand = {owner, sweep->depot->benches + worker, jobs, sweep->visit,
-				   sweep->context};
-	return runners[owner.kind] ? runners[owner.kind](&errand) : NULL;
+	struct bh_store_task task = {owner, sweep->reader->workers + job, jobs, sweep->visit,
+				     sweep->context};
+	return runners[owner.kind] ? runners[owner.kind](&task) : NULL;
 }
 
-static struct bh_error *run_small(void *context, size_t index, unsigned worker)
+static struct bh_error *run_small(void *context, size_t index, unsigned job)
 {
 	const struct sweep *sweep = context;
-	return run(sweep, sweep->small.at[index], worker, 1);
+	return run(sweep, sweep->small.at[index], job, 1);
 }
 
 static struct bh_error *sweep(struct bh_stores *stores, const bh_owners *owners, bh_visit *visit,
 			      void *context)
 {
-	struct sweep sweep = {depot_of(stores), .visit = visit, .context = context};
-	const struct bh_scene *scene = &sweep.depot->scene;
+	struct sweep sweep = {reader_of(stores), .visit = visit, .context = context};
+	const struct bh_store_input *input = &sweep.reader->input;
 	struct bh_error *error = NULL;
 	BH_EACH(owner, *owners) {
 		bool is_large = owner->kind == BH_OF_TIMERS ||
@@ -56,49 +56,49 @@ static struct bh_error *sweep(struct bh_stores *stores, const bh_owners *owners,
 		if (!is_large)
 			BH_PUSH(sweep.small, *owner);
 		else if (!error)
-			error = run(&sweep, *owner, 0, scene->jobs);
+			error = run(&sweep, *owner, 0, input->jobs);
 	}
 	if (!error)
-		error = bh_parallel(scene->jobs, sweep.small.count, run_small, &sweep);
+		error = bh_parallel(input->jobs, sweep.small.count, run_small, &sweep);
 	free(sweep.small.at);
 	return error;
 }
 
 static uint64_t resident_bytes(struct bh_stores *stores, struct bh_span span)
 {
-	return bh_resident_bytes(&depot_of(stores)->residency, span);
+	return bh_resident_bytes(&reader_of(stores)->residency, span);
 }
 
-static struct bh_error *account(struct bh_stores *stores, struct bh_account *result)
+static struct bh_error *usage(struct bh_stores *stores, struct bh_usage *result)
 {
-	return bh_account_for_all(depot_of(stores), result);
+	return bh_count_all(reader_of(stores), result);
 }
 
 // All but its header, and the tag at its end.
-static struct bh_span payload_of(const struct bh_depot *depot, const struct bh_block *block)
+static struct bh_span payload_of(const struct bh_store_reader *reader, const struct bh_block *block)
 {
-	uint64_t tag_bytes = block->tag ? (1 + depot->vm->release->has_bit_sizes) * BH_WORD : 0;
+	uint64_t tag_bytes = block->tag ? (1 + reader->vm->release->has_bit_sizes) * BH_WORD : 0;
 	return (struct bh_span){.start = block->span.start + BH_WORD,
 				.size = bh_less(block->span.size, BH_WORD + tag_bytes)};
 }
 
-struct bh_error *bh_depot_leftovers(struct bh_stores *stores, bh_spans *spans)
+struct bh_error *bh_stores_leftovers(struct bh_stores *stores, bh_spans *spans)
 {
-	struct bh_depot *depot = depot_of(stores);
-	BH_TRY(bh_claim_heaps(depot, NULL));
+	struct bh_store_reader *reader = reader_of(stores);
+	BH_TRY(bh_claim_heaps(reader, NULL));
 	struct bh_window window;
 	bh_blocks blocks = {0};
-	bh_window_init(&window, depot->memory, &depot->residency);
-	BH_EACH(carrier, depot->claims.carriers) {
-		bh_walk_carrier(depot, &window, carrier, &blocks);
+	bh_window_init(&window, reader->memory, &reader->residency);
+	BH_EACH(carrier, reader->claims.carriers) {
+		bh_walk_carrier(reader, &window, carrier, &blocks);
 		BH_EACH(block, blocks) {
-			enum bh_use use =
-				bh_claims_use(&depot->claims, carrier, block->span.start + BH_WORD);
+			enum bh_use use = bh_claims_use(&reader->claims, carrier,
+							block->span.start + BH_WORD);
 			if (block->is_free || use == BH_USE_HEAP || use == BH_USE_UNREAD_HEAP)
-				BH_PUSH(*spans, payload_of(depot, block));
+				BH_PUSH(*spans, payload_of(reader, block));
 		}
 	}
-	BH_EACH(segment, depot->cached)
+	BH_EACH(segment, reader->cached)
 		BH_PUSH(*spans, *segment);
 	bh_window_deinit(&window);
 	free(blocks.at);
@@ -107,30 +107,31 @@ struct bh_error *bh_depot_leftovers(struct bh_stores *stores, bh_spans *spans)
 
 static void destroy(struct bh_stores *stores)
 {
-	struct bh_depot *depot = depot_of(stores);
-	depot->vm->claims = NULL;
-	for (unsigned i = 0; i < depot->scene.jobs; i++)
-		bh_bench_deinit(&depot->benches[i]);
-	free(depot->benches);
-	bh_globals_deinit(&depot->globals);
-	free(depot->schedulers.at);
-	bh_residency_deinit(&depot->residency);
-	bh_claims_deinit(&depot->claims);
-	bh_strings_deinit(&depot->allocators);
-	bh_strings_deinit(&depot->types);
-	free(depot->instances.at);
-	free(depot->cached.at);
+	struct bh_store_reader *reader = reader_of(stores);
+	reader->vm->claims = NULL;
+	for (unsigned i = 0; i < reader->input.jobs; i++)
+		bh_store_worker_deinit(&reader->workers[i]);
+	free(reader->workers);
+	bh_globals_deinit(&reader->globals);
+	free(reader->schedulers.at);
+	bh_residency_deinit(&reader->residency);
+	bh_claims_deinit(&reader->claims);
+	bh_strings_deinit(&reader->allocators);
+	bh_strings_deinit(&reader->types);
+	free(reader->instances.at);
+	free(reader->cached.at);
 	bh_stores_deinit(stores);
-	free(depot);
+	free(reader);
 }
 
-static void read_globals(struct bh_depot *depot)
+static void read_globals(struct bh_store_reader *reader)
 {
-	bh_globals_read(&depot->globals, depot->memory, depot->scene.data, depot->scene.mappings);
+	bh_globals_read(&reader->globals, reader->memory, reader->input.data,
+			reader->input.mappings);
 }
 
 // What a global points to can be replaced at any time, so a list that fails gets fresh ones.
-static void list_all(struct bh_depot *depot)
+static void list_all(struct bh_store_reader *reader)
 {
 	static const struct {
 		bh_lister *list;
@@ -146,37 +147,37 @@ static void list_all(struct bh_depot *depot)
 		{bh_list_atoms, BH_OF_VM, "counts of atoms"},
 	};
 	for (size_t i = 0; i < BH_COUNT(listers); i++) {
-		bool is_listed = listers[i].list(depot);
+		bool is_listed = listers[i].list(reader);
 		for (int tries = 1; tries < LISTING_TRIES && !is_listed; tries++) {
-			read_globals(depot);
-			is_listed = listers[i].list(depot);
+			read_globals(reader);
+			is_listed = listers[i].list(reader);
 		}
-		depot->stores.is_unread[listers[i].kind] = !is_listed;
+		reader->stores.is_unread[listers[i].kind] = !is_listed;
 		if (!is_listed)
-			bh_depot_problem(
-				depot,
+			bh_store_problem(
+				reader,
 				"the %s were not read: they kept changing, or this build of "
 				"the VM lays them out in a way that is not known",
 				listers[i].what);
 	}
-	if (depot->stores.is_unread[BH_OF_TABLE])
-		depot->stores.tables.count = 0;
+	if (reader->stores.is_unread[BH_OF_TABLE])
+		reader->stores.tables.count = 0;
 }
 
 // An empty list of resident pages means that the kernel has no page map. All that is mapped then
 // counts, except that no block can have more than its mapping has. A heap is measured in other
 // ways.
-static void assume_residency(struct bh_depot *depot)
+static void assume_residency(struct bh_store_reader *reader)
 {
-	const bh_mappings *mappings = depot->scene.mappings;
-	int heaps = bh_allocator_index(depot, "eheap_alloc");
+	const bh_mappings *mappings = reader->input.mappings;
+	int heaps = bh_allocator_index(reader, "eheap_alloc");
 	bh_spans readable = {0};
 	bh_spans absent = {0};
 	BH_EACH(mapping, *mappings) {
 		if (mapping->permissions[0] == 'r')
 			BH_PUSH(readable, mapping->span);
 	}
-	BH_EACH(carrier, depot->claims.carriers) {
+	BH_EACH(carrier, reader->claims.carriers) {
 		struct bh_span span = carrier->span;
 		const struct bh_mapping *mapping = bh_mappings_find(mappings, span.start);
 		uint64_t most = bh_most_resident_in(mapping, span);
@@ -184,47 +185,47 @@ static void assume_residency(struct bh_depot *depot)
 			BH_PUSH(absent, (struct bh_span){span.start + most, span.size - most});
 	}
 	bh_spans_merge(&readable);
-	bh_residency_init(&depot->residency, &readable, &absent);
+	bh_residency_init(&reader->residency, &readable, &absent);
 	free(readable.at);
 	free(absent.at);
-	depot->residency.is_assumed = true;
-	depot->stores.caveat = "the node's kernel gives no page map, as under gVisor, so how much "
-			       "of its free memory "
-			       "is resident is unknown and counts as unexplained. What is in use "
-			       "counts at its full "
-			       "size";
+	reader->residency.is_assumed = true;
+	reader->stores.caveat = "the node's kernel gives no page map, as under gVisor, so how much "
+				"of its free memory "
+				"is resident is unknown and counts as unexplained. What is in use "
+				"counts at its full "
+				"size";
 }
 
-struct bh_stores *bh_depot_create(struct bh_vm *vm, const struct bh_scene *scene)
+struct bh_stores *bh_stores_create(struct bh_vm *vm, const struct bh_store_input *input)
 {
-	static const struct bh_stores_operations operations = {sweep, resident_bytes, account,
+	static const struct bh_stores_operations operations = {sweep, resident_bytes, usage,
 							       destroy};
-	struct bh_depot *depot = bh_alloc(1, sizeof(*depot));
-	*depot = (struct bh_depot){
+	struct bh_store_reader *reader = bh_alloc(1, sizeof(*reader));
+	*reader = (struct bh_store_reader){
 		{&operations, .port_limit = vm->roots.port_limit,
 		 .process_table_bytes = vm->roots.process_limit * SLOT_BYTES,
 		 .port_table_bytes = vm->roots.port_limit * SLOT_BYTES,
 		 .default_process_limit =
 			 (uint64_t)1 << (vm->release->number < LARGER_DEFAULT_RELEASE ? 18 : 20)},
 		vm,
-		*scene,
-		scene->memory,
-		{scene->constants},
-		bh_alloc(scene->jobs, sizeof(*depot->benches)),
+		*input,
+		input->memory,
+		{input->constants},
+		bh_alloc(input->jobs, sizeof(*reader->workers)),
 	};
-	for (unsigned i = 0; i < scene->jobs; i++)
-		bh_bench_init(&depot->benches[i], depot, i);
-	read_globals(depot);
-	if (scene->resident) {
-		bh_find_allocators(depot);
-		bh_list_carriers(depot, &depot->claims, &depot->cached);
-		if (scene->resident->count)
-			bh_residency_init(&depot->residency, scene->resident, NULL);
+	for (unsigned i = 0; i < input->jobs; i++)
+		bh_store_worker_init(&reader->workers[i], reader, i);
+	read_globals(reader);
+	if (input->resident) {
+		bh_find_allocators(reader);
+		bh_list_carriers(reader, &reader->claims, &reader->cached);
+		if (input->resident->count)
+			bh_residency_init(&reader->residency, input->resident, NULL);
 		else
-			assume_residency(depot);
-		depot->lacks_room = !bh_claims_fit(&depot->claims);
-		vm->claims = depot->lacks_room ? NULL : &depot->claims;
+			assume_residency(reader);
+		reader->lacks_room = !bh_claims_fit(&reader->claims);
+		vm->claims = reader->lacks_room ? NULL : &reader->claims;
 	}
-	list_all(depot);
-	return &depot->stores;
+	list_all(reader);
+	return &reader->stores;
 }

@@ -10,14 +10,16 @@ enum bh_table_form {
 };
 
 // Reads its counters again. False if it is gone.
-bool bh_table_recount(struct bh_depot *depot, struct bh_ets *table, enum bh_table_form *form);
-void bh_table_claim(struct bh_depot *depot, const struct bh_ets *table, struct bh_owner owner);
+bool bh_table_recount(struct bh_store_reader *reader, struct bh_ets *table,
+		      enum bh_table_form *form);
+void bh_table_claim(struct bh_store_reader *reader, const struct bh_ets *table,
+		    struct bh_owner owner);
 
-// Decodes one element of a compressed row, into the bench's built terms. BH_NONE if it is
+// Decodes one element of a compressed row, into the worker's built terms. BH_NONE if it is
 // malformed. The row's binaries must be in the part already.
-bh_term bh_inflate(struct bh_bench *bench, struct bh_bytes input);
+bh_term bh_inflate(struct bh_store_worker *worker, struct bh_bytes input);
 // Room for `count` more words among those. Returns the index of the first.
-size_t bh_build(struct bh_bench *bench, size_t count);
+size_t bh_build(struct bh_store_worker *worker, size_t count);
 
 static inline bh_addr bh_built_address(size_t index)
 {

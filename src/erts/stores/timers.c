@@ -40,22 +40,22 @@ static uint64_t edge(bh_addr parent, bh_addr child)
 	return bh_mix(bh_mix(0, parent), child);
 }
 
-static uint64_t add_fragment(struct bh_bench *bench, bh_addr address)
+static uint64_t add_fragment(struct bh_store_worker *worker, bh_addr address)
 {
 	uint64_t head[BH_FRAGMENT_HEADER / BH_WORD];
-	if (!bh_read(&bench->cache.memory, address, sizeof(head), head) ||
+	if (!bh_read(&worker->cache.memory, address, sizeof(head), head) ||
 	    head[USED] > head[CAPACITY] || head[CAPACITY] >> 40)
 		return 0;
-	bh_depot_claim(bench->depot, address, BH_USE_TIMER, bench->part.owner);
+	bh_store_claim(worker->reader, address, BH_USE_TIMER, worker->part.owner);
 	struct bh_span span = {address + sizeof(head), head[USED] * BH_WORD};
-	const uint64_t *words = bh_part_copy(bench, span);
-	if (!words || !bh_part_off_heap(bench, head[OFF_HEAP], span, words))
+	const uint64_t *words = bh_part_copy(worker, span);
+	if (!words || !bh_part_off_heap(worker, head[OFF_HEAP], span, words))
 		return 0;
-	bh_process_add_area(&bench->part, span.start, head[USED], words);
+	bh_process_add_area(&worker->part, span.start, head[USED], words);
 	return sizeof(head) + head[CAPACITY] * BH_WORD;
 }
 
-static bool add_timer(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr address,
+static bool add_timer(struct bh_crawl *crawl, struct bh_store_worker *worker, bh_addr address,
 		      const uint64_t *words, size_t size)
 {
 	if (!(words[FLAGS] & FLAG_IS_BIF_TIMER))
@@ -64,34 +64,34 @@ static bool add_timer(struct bh_crawl *crawl, struct bh_bench *bench, bh_addr ad
 	for (size_t side = RIGHT; side <= LEFT; side++) {
 		if (!bh_may_be_address(words[side]))
 			continue;
-		BH_PUSH(bench->found, words[side]);
+		BH_PUSH(worker->found, words[side]);
 		balance += edge(address, words[side]);
 	}
 	((struct reading *)crawl)->balance += balance;
-	bh_depot_claim(bench->depot, address, BH_USE_TIMER, crawl->errand->owner);
+	bh_store_claim(worker->reader, address, BH_USE_TIMER, crawl->task->owner);
 	if ((uint32_t)words[STATE]) // cancelled, and about to be removed
 		return true;
 	bh_term receiver = words[FLAGS] & FLAG_HAS_NAME
 				   ? words[RECEIVER]
-				   : bh_peek(&bench->cache.memory, words[RECEIVER]);
-	uint64_t message_bytes = words[FRAGMENT] ? add_fragment(bench, words[FRAGMENT]) : 0;
+				   : bh_peek(&worker->cache.memory, words[RECEIVER]);
+	uint64_t message_bytes = words[FRAGMENT] ? add_fragment(worker, words[FRAGMENT]) : 0;
 	if (!(bh_is_atom(receiver) || bh_is_local_pid(receiver)) ||
 	    (words[FRAGMENT] && !message_bytes))
 		return false;
-	BH_PUSH(bench->part.messages, (struct bh_message){words[MESSAGE], receiver});
-	BH_PUSH(bench->part.rows, (struct bh_row){BH_NONE, size + message_bytes});
+	BH_PUSH(worker->part.messages, (struct bh_message){words[MESSAGE], receiver});
+	BH_PUSH(worker->part.rows, (struct bh_row){BH_NONE, size + message_bytes});
 	return true;
 }
 
-struct bh_error *bh_read_timers(const struct bh_errand *errand)
+struct bh_error *bh_read_timers(const struct bh_store_task *task)
 {
-	struct bh_depot *depot = errand->benches->depot;
+	struct bh_store_reader *reader = task->workers->reader;
 	size_t size = TIMER_WORDS * BH_WORD;
-	struct reading reading = {{errand, size, size, 0, .add = add_timer}};
-	BH_EACH(scheduler, depot->schedulers) {
-		bh_addr service = bh_peek(depot->memory, scheduler->address + SCHEDULER_SERVICE);
+	struct reading reading = {{task, size, size, 0, .add = add_timer}};
+	BH_EACH(scheduler, reader->schedulers) {
+		bh_addr service = bh_peek(reader->memory, scheduler->address + SCHEDULER_SERVICE);
 		bh_addr root = scheduler->kind == BH_TYPE_NORMAL
-				       ? bh_peek(depot->memory, service + SERVICE_TREE)
+				       ? bh_peek(reader->memory, service + SERVICE_TREE)
 				       : 0;
 		if (!root)
 			continue;
@@ -99,6 +99,6 @@ struct bh_error *bh_read_timers(const struct bh_errand *errand)
 		reading.balance += edge(0, root);
 	}
 	struct bh_error *error = bh_crawl(&reading.crawl);
-	depot->stores.are_timers_estimate = reading.crawl.failures || reading.balance;
+	reader->stores.are_timers_estimate = reading.crawl.failures || reading.balance;
 	return error;
 }

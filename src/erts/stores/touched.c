@@ -14,7 +14,7 @@
 struct listing {
 	struct bh_memory memory; // notes what is read through it
 	struct bh_memory *source;
-	struct bh_depot *depot;
+	struct bh_store_reader *reader;
 	bh_spans read;   // so far
 	bh_spans used;   // what blocks and chunks hold
 	bh_spans unused; // the room in heaps, which lies within those
@@ -46,7 +46,7 @@ static struct bh_span filled_part(struct listing *listing, struct bh_span block)
 {
 	static const char zeros[BH_PAGE];
 	const struct bh_mapping *mapping =
-		bh_mappings_find(listing->depot->scene.mappings, block.start);
+		bh_mappings_find(listing->reader->input.mappings, block.start);
 	uint64_t absent_bytes = mapping ? mapping->absent_bytes : 0;
 	char page[BH_PAGE];
 	// gVisor counts as resident the whole of each 2 MiB that has a touched page.
@@ -65,15 +65,15 @@ static struct bh_span filled_part(struct listing *listing, struct bh_span block)
 static void add_carrier(struct listing *listing, const struct bh_carrier *carrier,
 			const bh_blocks *blocks)
 {
-	const struct bh_depot *depot = listing->depot;
-	const char *allocator = depot->allocators.at[carrier->allocator];
+	const struct bh_store_reader *reader = listing->reader;
+	const char *allocator = reader->allocators.at[carrier->allocator];
 	bool has_heaps = !strcmp(allocator, "eheap_alloc");
 	bool has_buffers = !strcmp(allocator, "binary_alloc") || !strcmp(allocator, "driver_alloc");
 	BH_EACH(block, *blocks) {
 		bool is_large_heap = has_heaps && block->span.size >= LARGE_BLOCK;
 		if ((block->is_free && block == &BH_LAST(*blocks)) ||
 		    (is_large_heap &&
-		     !bh_claims_use(&depot->claims, carrier, block->span.start + BH_WORD)))
+		     !bh_claims_use(&reader->claims, carrier, block->span.start + BH_WORD)))
 			continue;
 		add_pages(&listing->used, has_buffers && carrier->is_single
 						  ? filled_part(listing, block->span)
@@ -83,12 +83,12 @@ static void add_carrier(struct listing *listing, const struct bh_carrier *carrie
 
 static void add_carriers(struct listing *listing)
 {
-	const struct bh_depot *depot = listing->depot;
+	const struct bh_store_reader *reader = listing->reader;
 	struct bh_window window;
 	bh_blocks blocks = {0};
-	bh_window_init(&window, depot->memory, &depot->residency);
-	BH_EACH(carrier, depot->claims.carriers) {
-		bh_walk_carrier(depot, &window, carrier, &blocks);
+	bh_window_init(&window, reader->memory, &reader->residency);
+	BH_EACH(carrier, reader->claims.carriers) {
+		bh_walk_carrier(reader, &window, carrier, &blocks);
 		add_carrier(listing, carrier, &blocks);
 	}
 	bh_window_deinit(&window);
@@ -99,12 +99,12 @@ static void add_code(struct listing *listing)
 {
 	bh_spans ranges = {0};
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++)
-		bh_code_ranges(listing->depot->vm, i, &ranges);
+		bh_code_ranges(listing->reader->vm, i, &ranges);
 	// A module's constants and line table may lie outside its range, and the code that all
 	// modules share lies before them.
 	BH_EACH(range, ranges) {
 		const struct bh_mapping *mapping =
-			bh_mappings_find(listing->depot->scene.mappings, range->start);
+			bh_mappings_find(listing->reader->input.mappings, range->start);
 		if (!mapping || !bh_mapping_is_generated(mapping))
 			continue;
 		uint64_t size =
@@ -117,23 +117,23 @@ static void add_code(struct listing *listing)
 
 static void add_outside_carriers(struct listing *listing)
 {
-	struct bh_account account = {.has_blocks = bh_has_all_allocators(listing->depot)};
+	struct bh_usage usage = {.has_blocks = bh_has_all_allocators(listing->reader)};
 	struct bh_fixed_sizes fixed;
-	bh_claim_freed(listing->depot, &fixed);
-	bh_account_for_mappings(listing->depot, &account, &listing->used);
-	bh_account_deinit(&account);
+	bh_claim_freed(listing->reader, &fixed);
+	bh_count_mappings(listing->reader, &usage, &listing->used);
+	bh_usage_deinit(&usage);
 }
 
-void bh_list_touched(const struct bh_vm *vm, const struct bh_scene *scene, bh_spans *pages)
+void bh_list_touched(const struct bh_vm *vm, const struct bh_store_input *input, bh_spans *pages)
 {
-	struct listing listing = {.memory = {.read = read_and_note}, .source = scene->memory};
-	struct bh_scene noted = *scene;
+	struct listing listing = {.memory = {.read = read_and_note}, .source = input->memory};
+	struct bh_store_input noted = *input;
 	noted.memory = &listing.memory;
 	noted.jobs = 1;
 	struct bh_vm *own = bh_vm_create(&vm->profile, &vm->roots, noted.memory);
-	struct bh_stores *stores = bh_depot_create(own, &noted);
-	listing.depot = BH_CONTAINER(stores, struct bh_depot, stores);
-	bh_error_destroy(bh_claim_heaps(listing.depot, &listing.unused));
+	struct bh_stores *stores = bh_stores_create(own, &noted);
+	listing.reader = BH_CONTAINER(stores, struct bh_store_reader, stores);
+	bh_error_destroy(bh_claim_heaps(listing.reader, &listing.unused));
 	add_carriers(&listing);
 	add_code(&listing);
 	add_outside_carriers(&listing);

@@ -1,8 +1,8 @@
 // The part of the report that compares two sources: the rows of `diff`.
 #include "base/utf8.h"
+#include "os/room.h"
 #include "output/html/html.h"
-#include "output/json_diff.h"
-#include "target/room.h"
+#include "output/json/diff.h"
 
 #define MOST_CHANGES 300 // in each list
 

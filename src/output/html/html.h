@@ -2,11 +2,11 @@
 // contract, since a file always carries the page that reads them; web/src/data.ts describes them.
 #pragma once
 
-#include "analysis/diff.h"
-#include "analysis/excerpt.h"
-#include "analysis/story.h"
+#include "analysis/diff/diff.h"
 #include "base/file.h"
-#include "output/json.h"
+#include "output/html/excerpt.h"
+#include "output/json/json.h"
+#include "watch/summary/summary.h"
 
 struct bh_html {
 	FILE *out;
@@ -23,7 +23,7 @@ struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output); 
 // Reorders and cuts the excerpt's binaries, so it is the last use of that.
 void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt);
 void bh_html_growth(struct bh_html *html, const struct bh_diff *diff, size_t limit);
-void bh_html_recording(struct bh_html *html, const struct bh_story *story, size_t limit);
+void bh_html_recording(struct bh_html *html, const struct bh_summary *summary, size_t limit);
 struct bh_error *bh_html_trace(struct bh_html *html, const char *path, size_t limit,
 			       bool *is_whole);
 

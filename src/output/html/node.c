@@ -1,9 +1,9 @@
 // A node's part of the report: the rows of `why`, `memory`, `procs`, `proc`, `ets` and `bins`.
 #include "base/utf8.h"
+#include "os/room.h"
 #include "output/html/html.h"
-#include "output/json_stores.h"
-#include "output/reports.h"
-#include "target/room.h"
+#include "output/json/stores.h"
+#include "output/text/reports.h"
 
 #define STORE_ROWS 2000 // in each list of `memory`
 #define BINARY_HOLDERS 20
@@ -127,53 +127,53 @@ static json_t *totals_value(const struct bh_excerpt *excerpt)
 		    memory[BH_OF_PORT] + binaries[BH_OF_PORT] + binaries[BH_OF_CONNECTION]);
 	bh_html_set(totals, "other_binaries",
 		    binaries[BH_OF_MODULE] + binaries[BH_OF_VM] +
-			    bh_known(excerpt->verdict.inventory.binaries.unheld_bytes));
+			    bh_known(excerpt->verdict.reading.binaries.unheld_bytes));
 	return totals;
 }
 
 // How long each list was before it was cut.
 static json_t *counts_value(const struct bh_verdict *verdict)
 {
-	const struct bh_inventory *inventory = &verdict->inventory;
+	const struct bh_reading *reading = &verdict->reading;
 	json_t *counts = json_object();
-	bh_html_set(counts, "processes", inventory->census.process_count);
+	bh_html_set(counts, "processes", reading->processes.process_count);
 	bh_html_set(counts, "groups", verdict->groups.count);
-	bh_html_set(counts, "tables", inventory->tables.count);
-	bh_html_set(counts, "holders", inventory->binaries.sums.count);
-	bh_html_set(counts, "carriers", inventory->account.carriers.count);
-	bh_html_set(counts, "pins", inventory->account.pins.count);
-	bh_html_set(counts, "unreached", inventory->account.unreached.count);
-	bh_html_set(counts, "tags", inventory->account.tagged.count);
-	bh_html_set(counts, "persistent_terms", inventory->stock.terms.count);
-	bh_html_set(counts, "timers", inventory->stock.timers.count);
-	bh_html_set(counts, "ports", inventory->stock.ports.count);
-	bh_html_set(counts, "resources", inventory->stock.resources.count);
-	bh_html_set(counts, "modules", inventory->stock.modules.count);
+	bh_html_set(counts, "tables", reading->tables.count);
+	bh_html_set(counts, "holders", reading->binaries.sums.count);
+	bh_html_set(counts, "carriers", reading->usage.carriers.count);
+	bh_html_set(counts, "pins", reading->usage.pins.count);
+	bh_html_set(counts, "unreached", reading->usage.unreached.count);
+	bh_html_set(counts, "tags", reading->usage.tagged.count);
+	bh_html_set(counts, "persistent_terms", reading->summaries.terms.count);
+	bh_html_set(counts, "timers", reading->summaries.timers.count);
+	bh_html_set(counts, "ports", reading->summaries.ports.count);
+	bh_html_set(counts, "resources", reading->summaries.resources.count);
+	bh_html_set(counts, "modules", reading->summaries.modules.count);
 	return counts;
 }
 
-static void write_binaries(struct bh_json *json, struct bh_inventory *inventory, size_t limit)
+static void write_binaries(struct bh_json *json, struct bh_reading *reading, size_t limit)
 {
 	json_t *counts = json_array();
-	BH_EACH(binary, inventory->binaries.rows) {
+	BH_EACH(binary, reading->binaries.rows) {
 		json_array_append_new(counts, bh_json_number(binary->holders.count));
 		binary->holders.count =
 			bh_min(binary->holders.count, bh_room(BINARY_HOLDERS, limit));
 	}
 	bh_json_value(json, "binary_holder_counts", counts);
-	bh_binaries_rank(&inventory->binaries);
-	bh_json_binaries(json, inventory);
+	bh_binaries_rank(&reading->binaries);
+	bh_json_binaries(json, reading);
 }
 
-static void write_stores(struct bh_json *json, struct bh_inventory *inventory, size_t limit)
+static void write_stores(struct bh_json *json, struct bh_reading *reading, size_t limit)
 {
 	json_t *meanings = json_object();
 	for (enum bh_line line = 0; line < BH_LINES; line++)
 		json_object_set_new(meanings, bh_line_name(line),
-				    json_string(bh_line_meaning(inventory->source, line)));
+				    json_string(bh_line_meaning(reading->source, line)));
 	bh_json_value(json, "meanings", meanings);
-	bh_json_memory(json, inventory, bh_room(STORE_ROWS, limit));
-	write_binaries(json, inventory, limit);
+	bh_json_memory(json, reading, bh_room(STORE_ROWS, limit));
+	write_binaries(json, reading, limit);
 }
 
 void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt)
@@ -198,7 +198,7 @@ void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt)
 	bh_json_list(&json, "groups", excerpt->groups.count, make_group, excerpt);
 	bh_json_list(&json, "processes", excerpt->processes.count, make_process, excerpt);
 	bh_json_list(&json, "tables", excerpt->tables.count, make_table, excerpt);
-	if (verdict->inventory.stores)
-		write_stores(&json, &verdict->inventory, excerpt->limit);
+	if (verdict->reading.stores)
+		write_stores(&json, &verdict->reading, excerpt->limit);
 	bh_json_end(&json);
 }

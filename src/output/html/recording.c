@@ -1,8 +1,8 @@
-// A recording's part of the report: its story, and a timeline that is thinned out to fit.
+// A recording's part of the report: its summary, and a timeline that is thinned out to fit.
+#include "output/json/recording.h"
 #include "base/utf8.h"
+#include "os/room.h"
 #include "output/html/html.h"
-#include "output/json_story.h"
-#include "target/room.h"
 
 #define MOST_SAMPLES 1500
 #define MOST_EVENTS 200
@@ -15,7 +15,7 @@ typedef BH_VEC(const struct bh_sample *) samples;
 struct track {
 	uint64_t key, first_bytes;
 	uint64_t peak_bytes, peak_ms;
-	bool has_grown;      // in the story's rise
+	bool has_grown;      // in the summary's rise
 	const void *at_peak; // its row
 	uint64_t message_count;
 };
@@ -108,11 +108,11 @@ static int compare_tracks(const void *a, const void *b)
 
 // Peaks are over all samples, whether or not those are kept.
 static void write_tracks(struct bh_json *json, const struct subject *subject,
-			 const struct bh_episode *episode, const samples *kept, size_t limit)
+			 const struct bh_incident *incident, const samples *kept, size_t limit)
 {
 	BH_VEC(struct track) tracks = {0};
 	struct bh_map index = {0};
-	BH_EACH(sample, episode->run->samples) {
+	BH_EACH(sample, incident->run->samples) {
 		struct reading reading;
 		for (size_t i = 0; subject->read(sample, i, &reading); i++) {
 			if (reading.bytes == BH_UNKNOWN)
@@ -124,7 +124,7 @@ static void write_tracks(struct bh_json *json, const struct subject *subject,
 			if (reading.message_count != BH_UNKNOWN)
 				track->message_count = bh_max(bh_known(track->message_count),
 							      reading.message_count);
-			BH_EACH(grower, episode->growers)
+			BH_EACH(grower, incident->growers)
 				track->has_grown |= reading.row == grower->process ||
 						    reading.row == grower->table;
 			if (track->at_peak && reading.bytes <= track->peak_bytes)
@@ -216,24 +216,24 @@ static json_t *events_value(const struct bh_run *run, size_t most)
 	return bh_html_excerpt(rows, run->events.count);
 }
 
-void bh_html_recording(struct bh_html *html, const struct bh_story *story, size_t limit)
+void bh_html_recording(struct bh_html *html, const struct bh_summary *summary, size_t limit)
 {
 	static const struct subject subjects[] = {
 		{"processes", read_process, describe_process},
 		{"tables", read_table, describe_table},
 		{"allocators", read_allocator, describe_allocator},
 	};
-	const struct bh_run *run = story->episode.run;
+	const struct bh_run *run = summary->incident.run;
 	struct bh_json json;
-	bh_html_part(html, "recording", &json, &story->source, story->style);
-	bh_json_story(&json, story, 0);
+	bh_html_part(html, "recording", &json, &summary->source, summary->style);
+	bh_json_summary(&json, summary, 0);
 
 	bh_json_value(&json, "events", events_value(run, bh_room(MOST_EVENTS, limit)));
 	samples kept = {0};
 	thin_out(&kept, run, bh_room(MOST_SAMPLES, limit));
 	write_samples(&json, &kept);
 	for (size_t i = 0; i < BH_COUNT(subjects); i++)
-		write_tracks(&json, &subjects[i], &story->episode, &kept, limit);
+		write_tracks(&json, &subjects[i], &summary->incident, &kept, limit);
 	free(kept.at);
 	bh_json_end(&json);
 }

@@ -1,9 +1,9 @@
 // A trace's part of the report.
 #include "base/utf8.h"
+#include "os/room.h"
 #include "output/html/html.h"
-#include "output/traced.h"
-#include "target/room.h"
 #include "trace/events.h"
+#include "trace/fields.h"
 #include "trace/sites.h"
 
 #define MOST_STACKS 300 // in each list

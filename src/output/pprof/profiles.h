@@ -1,7 +1,7 @@
 // The two kinds of profile. docs/export.md gives their measures and their frames.
 #pragma once
 
-#include "analysis/retention.h"
+#include "analysis/node/retention.h"
 #include "output/pprof/profile.h"
 
 void bh_profile_retention(struct bh_pprof *profile, const struct bh_retention *retention);

@@ -1,6 +1,6 @@
-#include "output/traced.h"
 #include "output/pprof/profiles.h"
 #include "trace/events.h"
+#include "trace/fields.h"
 
 // In the order of the file, where a viewer that ignores the default takes the last.
 enum measure {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "target/memory.h"
+#include "os/memory.h"
 
 // An aim is the places in the image that one line of code read. Each aim has the same chance, so
 // the allocators' few structures are hit as often as the thousands of atoms.

@@ -1,8 +1,8 @@
 #include "stream.h"
 
-#include "snapshot/snapshot.h"
-#include "snapshot/writer.h"
-#include "source/stored.h"
+#include "source/snapshot/snapshot.h"
+#include "source/snapshot/source.h"
+#include "source/snapshot/writer.h"
 
 #include <fcntl.h>
 #include <unistd.h>

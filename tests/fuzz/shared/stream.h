@@ -2,7 +2,7 @@
 // stands in the way.
 #pragma once
 
-#include "snapshot/format.h"
+#include "source/snapshot/format.h"
 #include "study.h"
 
 typedef BH_VEC(struct bh_unit_entry) unit_entries;

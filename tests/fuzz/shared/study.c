@@ -1,9 +1,9 @@
 #include "study.h"
 
-#include "analysis/findings/judge.h"
+#include "analysis/diagnosis/judge.h"
 #include "output/html/html.h"
 #include "output/pprof/profiles.h"
-#include "output/reports.h"
+#include "output/text/reports.h"
 #include "redact/redact.h"
 #include "walks.h"
 
@@ -64,9 +64,9 @@ static struct bh_error *judge(struct bh_source *source, const struct bh_report *
 	struct bh_error *error = bh_judge_as_planned(&verdict, source, &plan, NULL);
 	if (!error)
 		bh_report_verdict(report, &verdict);
-	const struct bh_census *census = &verdict.inventory.census;
-	for (size_t i = 0; i < bh_min(census->rows.count, WALKED_PROCESSES); i++) {
-		const struct bh_process_row *row = &census->rows.at[i];
+	const struct bh_process_table *processes = &verdict.reading.processes;
+	for (size_t i = 0; i < bh_min(processes->rows.count, WALKED_PROCESSES); i++) {
+		const struct bh_process_row *row = &processes->rows.at[i];
 		if (!error && row->detail)
 			bh_report_process(report, row, NULL);
 		study_process(source, (struct bh_listing){row->vitals.pid, row->vitals.name,
@@ -78,17 +78,17 @@ static struct bh_error *judge(struct bh_source *source, const struct bh_report *
 
 static struct bh_error *list_stores(struct bh_source *source, const struct bh_report *report)
 {
-	struct bh_inventory inventory = {0};
-	struct bh_inventory_plan plan = {{{report->style, SHOWN_ROWS, 8}, BH_UNKNOWN},
-					 .with_binary_rows = true};
-	struct bh_error *error = bh_inventory_init(&inventory, source, &plan, false);
+	struct bh_reading reading = {0};
+	struct bh_reading_plan plan = {{{report->style, SHOWN_ROWS, 8}, BH_UNKNOWN},
+				       .with_binary_rows = true};
+	struct bh_error *error = bh_reading_init(&reading, source, &plan, false);
 	if (!error) {
-		bh_binaries_rank(&inventory.binaries);
-		bh_report_memory(report, &inventory);
-		bh_report_binaries(report, &inventory);
-		bh_report_tables(report, &inventory);
+		bh_binaries_rank(&reading.binaries);
+		bh_report_memory(report, &reading);
+		bh_report_binaries(report, &reading);
+		bh_report_tables(report, &reading);
 	}
-	bh_inventory_deinit(&inventory);
+	bh_reading_deinit(&reading);
 	return error;
 }
 

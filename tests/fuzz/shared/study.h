@@ -1,7 +1,7 @@
 // Does to a source what the commands do, and throws the answers away. The sanitizers are the judge.
 #pragma once
 
-#include "output/page.h"
+#include "output/text/page.h"
 #include "source/source.h"
 
 // Each needs a source that was opened for it alone.

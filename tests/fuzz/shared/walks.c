@@ -1,9 +1,9 @@
 #include "walks.h"
 
-#include "analysis/detail.h"
+#include "analysis/process/detail.h"
 #include "graph/fingerprint.h"
-#include "model/print.h"
-#include "output/export.h"
+#include "output/terms/export.h"
+#include "term/print.h"
 
 #define PREVIEWED_TERMS 8
 

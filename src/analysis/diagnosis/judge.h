@@ -1,0 +1,12 @@
+// Why the node is as large as it is: ranked findings. docs/findings.md gives the rules.
+#pragma once
+
+#include "analysis/diagnosis/verdict.h"
+
+// These read the node and apply every rule. `before` may be NULL. Release the verdict with
+// bh_verdict_deinit, also after an error.
+struct bh_error *bh_judge_as_planned(struct bh_verdict *verdict, struct bh_source *source,
+				     const struct bh_verdict_plan *plan,
+				     const struct bh_sizes *before);
+struct bh_error *bh_judge_source(struct bh_verdict *verdict, struct bh_source *source,
+				 struct bh_style style, const struct bh_sizes *before);

@@ -1,0 +1,111 @@
+#include "analysis/diagnosis/rules.h"
+
+#define SHOWN_PINS 3
+#define MAIN_SHARE 3     // an owner that pins less is not the cause
+#define LEAST_CARRIERS 2 // every allocator has a newest one, which may be nearly empty
+
+// The letter in the flag +M<letter>as.
+static char flag_letter(const char *allocator)
+{
+	static const char *const names[] = {"Bbinary", "Dstd", "Eets",  "Ffix",    "Heheap",
+					    "Lll",     "Ssl",  "Ttemp", "Rdriver", "Iliteral"};
+	for (size_t i = 0; i < BH_COUNT(names); i++) {
+		if (bh_starts_with(allocator, names[i] + 1))
+			return names[i][0];
+	}
+	return 'u';
+}
+
+static const char *advice(const char *allocator)
+{
+	switch (flag_letter(allocator)) {
+	case 'B':
+		return "Copy the survivors with binary:copy/1 once the burst is over, so that they "
+		       "move "
+		       "to fuller carriers.";
+	case 'E':
+		return "If the table is your own, copy the rows that are left into a new table and "
+		       "delete the old one, so "
+		       "that they "
+		       "move to fuller carriers.";
+	case 'H':
+		return "A full collection or hibernation moves each surviving heap to a fuller "
+		       "carrier.";
+	default:
+		return "Smooth the burst, or have the survivors made afresh after it.";
+	}
+}
+
+// By its share of the free space, or of the blocks where that is unknown.
+static bool is_main_pin(const struct bh_usage *usage, const struct bh_pin *pin, uint64_t free_bytes)
+{
+	if (!usage->lacks_pages)
+		return pin->free_bytes * MAIN_SHARE >= free_bytes;
+	uint64_t block_count = 0;
+	BH_EACH(other, usage->pins)
+		block_count += other->allocator == pin->allocator ? other->block_count : 0;
+	return pin->block_count * MAIN_SHARE >= block_count;
+}
+
+static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, const char *allocator)
+{
+	uint64_t owner_count = 0;
+	BH_EACH(pin, verdict->reading.usage.pins) {
+		if (pin->allocator != allocator || owner_count++ >= SHOWN_PINS)
+			continue;
+		bh_text line = {0};
+		bh_text_printf(&line, "%s %s of ", bh_show_count(pin->block_count).text,
+			       bh_plural(pin->block_count, "block", "blocks"));
+		bh_say_owner(&line, &verdict->reading, pin->owner);
+		bh_text_printf(&line, " %s %s of them", bh_plural(pin->block_count, "pins", "pin"),
+			       bh_show_count(pin->carrier_count).text);
+		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bool is_main = owner_count == 1 &&
+			       is_main_pin(&verdict->reading.usage, pin, finding->bytes);
+		if (is_main && pin->owner.kind == BH_OF_PROCESS)
+			finding->pid = pin->owner.id;
+		BH_EACH(table, verdict->reading.tables) {
+			if (is_main && pin->owner.kind == BH_OF_TABLE &&
+			    table->index == pin->owner.id)
+				bh_name_table(verdict, finding, table);
+		}
+	}
+	if (owner_count > finding->evidence.count)
+		BH_PUSH(finding->evidence,
+			bh_format(
+				"%s %s blocks there", bh_show_count(owner_count).text,
+				bh_plural(owner_count, "owner in all has", "owners in all have")));
+	if (!owner_count)
+		BH_PUSH(finding->evidence,
+			bh_format("no process or store refers to the blocks in them"));
+}
+
+void bh_find_fragmentation(struct bh_verdict *verdict)
+{
+	const struct bh_ledger *ledger = &verdict->reading.ledger;
+	BH_EACH(allocator, verdict->reading.usage.allocators) {
+		uint64_t room = bh_less(allocator->sparse_bytes, allocator->sparse_block_bytes);
+		uint64_t bytes = ledger->lacks_pages ? bh_most_resident(ledger, room)
+						     : allocator->sparse_free_bytes;
+		if (bytes < verdict->threshold_bytes || allocator->sparse_count < LEAST_CARRIERS)
+			continue;
+		struct bh_finding *finding = bh_findings_add(
+			&verdict->findings, "fragmentation", bh_is_much(verdict, bytes), bytes,
+			bh_format("%s uses %s of %s in %s carriers that are mostly empty",
+				  allocator->name, bh_show_size(allocator->sparse_block_bytes).text,
+				  bh_show_size(allocator->sparse_bytes).text,
+				  bh_show_count(allocator->sparse_count).text));
+		cite_pins(verdict, finding, allocator->name);
+		if (ledger->lacks_pages) {
+			finding->certainty = "inferred";
+			BH_PUSH(finding->evidence, bh_format(BH_AT_MOST));
+		}
+		char letter = flag_letter(allocator->name);
+		finding->remedy = bh_format(
+			"Nothing leaks: a carrier goes back only when its last block does. %s "
+			"Smaller carriers (+M%clmbcs 512) help where the survivors are few and far "
+			"between.",
+			advice(finding->pid || letter == 'H' ? allocator->name : ""), letter);
+		bh_point_to(verdict, finding, "memory", NULL);
+	}
+}

@@ -1,0 +1,42 @@
+#include "analysis/diagnosis/rules.h"
+
+static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
+		      const struct bh_process_row *row)
+{
+	(void)verdict;
+	return group->count >= BH_VERY_MANY
+		       ? bh_min(row->unclaimed_bytes, bh_least_bytes(&row->vitals))
+		       : 0;
+}
+
+static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
+{
+	uint64_t total = verdict->reading.processes.process_count;
+	uint64_t limit = verdict->source->node->process_limit;
+	uint64_t count = suspects->count;
+	bool is_near_limit = bh_is_near(total, limit) && count * 4 >= total;
+	BH_AUTO_FREE char *predicate =
+		bh_format("take %s each", bh_show_size(suspects->bytes / count).text);
+	struct bh_finding *finding =
+		bh_add_finding(verdict, suspects, "process_count", is_near_limit, predicate);
+	uint64_t live = 0;
+	BH_EACH(row, suspects->rows)
+		live += (*row)->reached_bytes;
+	BH_PUSH(finding->evidence,
+		bh_format("%s of that is live data; the largest takes %s",
+			  bh_show_size(live / count).text,
+			  bh_show_size(bh_least_bytes(&suspects->largest->vitals)).text));
+	BH_PUSH(finding->evidence, bh_format("the node has %s of the %s processes that it may",
+					     bh_show_count(total).text, bh_show_count(limit).text));
+	finding->frame = suspects->largest->origin;
+	finding->remedy =
+		bh_format("%s", is_near_limit ? "At the limit, spawning fails. See that these "
+						"processes end when their work does, "
+						"or raise the limit with +P."
+					      : bh_usual_remedy("process_count"));
+}
+
+void bh_find_process_counts(struct bh_verdict *verdict)
+{
+	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, BH_MEMORY});
+}

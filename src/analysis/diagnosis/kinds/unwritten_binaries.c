@@ -1,0 +1,79 @@
+// A dump has only the binaries that the written terms reach. The others show in the totals, and in
+// each process's count of the binaries that it refers to.
+#include "analysis/diagnosis/rules.h"
+
+static uint64_t unwritten_bytes(const struct bh_verdict *verdict)
+{
+	const struct bh_crash *crash = bh_source_crash(verdict->source);
+	return bh_less(bh_known(crash->vm.binary), crash->binary_bytes);
+}
+
+static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
+		      const struct bh_process_row *row)
+{
+	(void)group;
+	const struct bh_vitals *vitals = &row->vitals;
+	if (vitals->gap || vitals->status == BH_RUNNING || vitals->status == BH_HIBERNATING)
+		return 0;
+	// A binary counts there once for each handle, so many processes can claim the same bytes.
+	uint64_t excess =
+		bh_less(bh_known(vitals->tally->binary_bytes), vitals->tally->handle_bytes);
+	return bh_min(excess, unwritten_bytes(verdict));
+}
+
+static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
+{
+	uint64_t unwritten = bh_less(unwritten_bytes(verdict), verdict->claimed_binary_bytes);
+	BH_EACH(row, suspects->rows)
+		(*row)->unclaimed_bytes += weigh(verdict, NULL, *row);
+	if (unwritten < verdict->threshold_bytes)
+		return;
+	const struct bh_vitals *largest = &suspects->largest->vitals;
+	// Up to OTP 26, a binary that only slices refer to is not written.
+	bool is_pinned = largest->tally->has_orphan_slices;
+	BH_AUTO_FREE char *predicate =
+		bh_format("%s to binaries that %s", bh_plural(suspects->count, "refers", "refer"),
+			  is_pinned ? "only slices use, or nothing" : "no written term reaches");
+	struct bh_finding *finding = bh_add_finding(
+		verdict, suspects, is_pinned ? "pinned_binary" : "dead_binaries",
+		bh_is_idle(suspects->largest) && !largest->has_hidden_roots, predicate);
+	finding->certainty = "inferred";
+	finding->bytes = bh_min(finding->bytes, unwritten);
+	verdict->claimed_binary_bytes += finding->bytes;
+	bh_cite_largest(verdict, finding, suspects);
+	BH_PUSH(finding->evidence,
+		bh_format("its virtual binary heaps count %s, and the dump has %s for it",
+			  bh_show_size(largest->tally->binary_bytes).text,
+			  bh_show_size(largest->binary_bytes).text));
+	BH_PUSH(finding->evidence,
+		bh_format("%s",
+			  is_pinned
+				  ? "it has slices of binaries that were not written"
+				  : "the rest waits for a collection, unless a closure holds it"));
+	bh_cite_activity(verdict, finding, suspects->largest);
+	finding->frame = largest->current;
+	finding->remedy =
+		bh_format("%sHibernate it when it goes idle (the option hibernate_after), or set "
+			  "fullsweep_after to a low number.",
+			  is_pinned ? "Copy the slices that it keeps with binary:copy/1. " : "");
+}
+
+void bh_find_unwritten_binaries(struct bh_verdict *verdict)
+{
+	if (verdict->source->has_losses)
+		return;
+	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, .with_leftovers = true});
+	uint64_t bytes = bh_less(unwritten_bytes(verdict), verdict->claimed_binary_bytes);
+	if (bytes < verdict->threshold_bytes)
+		return;
+	struct bh_finding *finding =
+		bh_findings_add(&verdict->findings, "binaries", false, bytes,
+				bh_format("%s of binaries is held by nothing that the dump shows",
+					  bh_show_size(bytes).text));
+	finding->certainty = "inferred";
+	BH_PUSH(finding->evidence, bh_format("a dump leaves out those of table rows, timers, "
+					     "ports, closures, NIFs, and the "
+					     "registers of running processes"));
+	finding->remedy = bh_format("%s", bh_usual_remedy("binaries"));
+	bh_point_to(verdict, finding, "ets", NULL);
+}

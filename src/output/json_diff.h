@@ -1,8 +1,0 @@
-// The keys of `diff`. docs/diff.md lists them.
-#pragma once
-
-#include "analysis/diff.h"
-#include "output/json.h"
-
-// `json` is that of the new side's source.
-void bh_json_diff(struct bh_json *json, const struct bh_diff *diff, size_t limit);

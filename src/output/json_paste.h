@@ -1,7 +1,0 @@
-// The keys of the answer for a paste. docs/paste.md lists them.
-#pragma once
-
-#include "analysis/estimate.h"
-#include "output/json.h"
-
-void bh_json_estimate(struct bh_json *json, const struct bh_estimate *estimate, size_t limit);

@@ -1,0 +1,132 @@
+#include "output/text/paste.h"
+
+static void print_heading(const struct bh_report *report)
+{
+	const struct bh_paste *paste = report->source->paste;
+	BH_AUTO_TEXT bh_text line = {0};
+	if (paste->node)
+		bh_text_printf(&line, "%s, ", paste->node);
+	if (paste->otp_release != BH_UNKNOWN)
+		bh_text_printf(&line, "OTP %u, ", (unsigned)paste->otp_release);
+	bh_page_line(&report->page, BH_DIM, "%spaste of instrument:%s%s%s%s", bh_text_string(&line),
+		     paste->allocations.seen_count ? "allocations()" : "",
+		     paste->allocations.seen_count && paste->carriers.seen_count ? " and " : "",
+		     paste->carriers.seen_count ? "carriers()" : "",
+		     bh_source_is_complete(report->source) ? "" : "; not whole");
+}
+
+static void print_totals(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	const struct bh_paste *paste = report->source->paste;
+	BH_AUTO_TEXT bh_text text = {0};
+	if (estimate->rows.count)
+		bh_text_printf(&text, "%s tagged %s %s. ",
+			       bh_show_count(estimate->tagged.count).text,
+			       bh_plural(estimate->tagged.count, "block takes", "blocks take"),
+			       bh_show_bounds(bh_sure_bounds(estimate, estimate->tagged)).text);
+	if (estimate->allocators.count)
+		bh_text_printf(&text, "Carriers take %s%s. ",
+			       bh_result_is_whole(&paste->carriers) ? "" : "at least ",
+			       bh_show_size(estimate->carrier_bytes).text);
+	if (!estimate->unscanned_bytes)
+		bh_text_add(&text, "No bytes are reported as unscanned.");
+	else
+		bh_text_printf(&text, "The VM left %s unscanned, to stay responsive%s.",
+			       bh_show_size(estimate->unscanned_bytes).text,
+			       paste->allocations.seen_count
+				       ? "; the blocks there are in no figure below"
+				       : "");
+	if (paste->allocations.seen_count && bh_result_is_whole(&paste->allocations) &&
+	    !estimate->shares[BH_PURPOSE_HEAPS].is_tagged)
+		bh_text_add(&text,
+			    " Process heaps are not in the histograms: by default the VM tags "
+			    "only binaries and the memory of NIFs and drivers. A node "
+			    "started with +Muatags true tags everything.");
+	bh_page_prose(&report->page, "", bh_text_string(&text));
+}
+
+static void print_table(const struct bh_report *report, struct bh_table *table)
+{
+	if (!table->cells.count)
+		return;
+	bh_page_line(&report->page, BH_PLAIN, "%s", "");
+	bh_table_print(table, &report->page);
+}
+
+static void print_ledger(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	struct bh_table table = {
+		{"WHERE", ">SIZE", bh_may_be_wide(estimate) ? ">ON OTP 21-26" : NULL}};
+	BH_EACH(line, estimate->ledger) {
+		if (line->blocks.documented.bytes == BH_UNKNOWN)
+			continue;
+		bh_table_cell(&table, line->name);
+		bh_table_cell(&table, bh_show_bounds(line->blocks.documented).text);
+		if (bh_may_be_wide(estimate))
+			bh_table_cell(&table, bh_show_bounds(line->blocks.wide).text);
+	}
+	print_table(report, &table);
+}
+
+static void print_allocations(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	struct bh_table table = {{">SIZE", ">BLOCKS", "ORIGIN", "TYPE", "MEANING"}};
+	size_t shown = bh_limited(estimate->rows.count, report->limit);
+	for (size_t i = 0; i < shown; i++) {
+		const struct bh_allocation_row *row = &estimate->rows.at[i];
+		bool is_blank = row->block_count == BH_UNKNOWN && !row->blocks.count;
+		bh_table_cell(&table, is_blank ? "?" : bh_show_bounds(row->blocks.documented).text);
+		bh_table_count(&table, row->block_count);
+		bh_table_cell(&table, row->origin);
+		bh_table_cell(&table, row->type);
+		bh_table_cell(&table, row->meaning ? row->meaning : "-");
+	}
+	print_table(report, &table);
+	bh_report_rest(report, shown, estimate->rows.count);
+}
+
+static void print_allocators(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	struct bh_table table = {{"ALLOCATOR", ">CARRIERS", ">SIZE", ">USED", ">FREE", "MEANING"}};
+	size_t shown = bh_limited(estimate->allocators.count, report->limit);
+	for (size_t i = 0; i < shown; i++) {
+		const struct bh_allocator_row *row = &estimate->allocators.at[i];
+		bh_table_cell(&table, row->name);
+		bh_table_count(&table, row->carrier_count);
+		bh_table_size(&table, row->carrier_bytes);
+		bh_table_size(&table, row->block_bytes);
+		bh_table_size(&table, row->free_bytes);
+		bh_table_cell(&table, row->meaning ? row->meaning : "-");
+	}
+	print_table(report, &table);
+	bh_report_rest(report, shown, estimate->allocators.count);
+}
+
+void bh_report_estimate(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	print_heading(report);
+	print_totals(report, estimate);
+	print_ledger(report, estimate);
+	print_allocations(report, estimate);
+	print_allocators(report, estimate);
+}
+
+void bh_report_estimate_findings(const struct bh_report *report, const struct bh_estimate *estimate)
+{
+	const struct bh_page *page = &report->page;
+	bh_page_line(page, BH_PLAIN, "%s", "");
+	if (estimate->problem_count)
+		bh_report_problem_count(report, estimate->problem_count);
+	else if (estimate->findings.count)
+		bh_page_line(
+			page, BH_BOLD,
+			"One paste cannot show garbage or growth. These are the large holders:");
+	else if (bh_source_is_complete(report->source))
+		bh_page_line(page, BH_GREEN,
+			     "No problems in what the paste shows: nothing takes %s.",
+			     bh_show_size(estimate->threshold_bytes).text);
+	else
+		bh_page_line(page, BH_YELLOW,
+			     "Nothing large in this part. Paste the whole result.");
+	bh_report_findings(report, &estimate->findings);
+}

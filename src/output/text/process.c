@@ -1,0 +1,205 @@
+#include "analysis/node/phrases.h"
+#include "output/text/reports.h"
+
+static void add_part(bh_text *line, uint64_t bytes, const char *name, bool *is_first)
+{
+	if (!bytes)
+		return;
+	bh_text_printf(line, "%s%s %s", *is_first ? " = " : " + ", bh_show_size(bytes).text, name);
+	*is_first = false;
+}
+
+static void print_sizes(const struct bh_report *report, const struct bh_process_row *row)
+{
+	const struct bh_vitals *vitals = &row->vitals;
+	BH_AUTO_TEXT bh_text line = {0};
+	bh_text_printf(&line, "%s%s", vitals->memory_bytes == BH_UNKNOWN ? "at least " : "",
+		       bh_show_size(bh_least_bytes(vitals)).text);
+	if (row->mailbox_bytes != BH_UNKNOWN && bh_has_terms(vitals)) {
+		uint64_t heap_and_queue = vitals->heap_bytes + vitals->queue_bytes;
+		bool is_first = true;
+		add_part(&line, row->reached_bytes, "live", &is_first);
+		add_part(&line, vitals->stack_bytes, "stack", &is_first);
+		add_part(&line, row->backlog_bytes, "messages", &is_first);
+		add_part(&line,
+			 bh_less(heap_and_queue,
+				 row->reached_bytes + vitals->stack_bytes + row->backlog_bytes),
+			 row->live_bytes == BH_UNKNOWN ? "unknown" : "garbage and spare",
+			 &is_first);
+		add_part(&line, vitals->ties.bytes, "links and monitors", &is_first);
+		add_part(&line, bh_less(vitals->memory_bytes, heap_and_queue + vitals->ties.bytes),
+			 "overhead", &is_first);
+	}
+	bh_page_prose(&report->page, "memory    ", bh_text_string(&line));
+	if (row->binary_bytes == BH_UNKNOWN && bh_has_terms(vitals))
+		bh_page_line(&report->page, BH_PLAIN,
+			     "binaries  unknown; %s could be found, and it refers to more",
+			     bh_show_size(bh_known(vitals->binary_bytes)).text);
+	else if (bh_known(row->binary_bytes) && bh_has_terms(vitals))
+		bh_page_line(&report->page, BH_PLAIN,
+			     "binaries  %s more off the heap, of which %s is live and held by %s",
+			     bh_show_size(row->binary_bytes).text,
+			     bh_show_size(row->own_binary_bytes + row->backlog_binary_bytes).text,
+			     bh_source_has(report->source, BH_HAS_HEAPS)
+				     ? "nothing else"
+				     : "no other process; a table may hold it too");
+	else if (bh_known(row->binary_bytes))
+		bh_page_line(&report->page, BH_PLAIN, "binaries  %s more off the heap",
+			     bh_show_size(row->binary_bytes).text);
+	if (bh_known(row->link_count) + bh_known(row->monitor_count) +
+	    bh_known(row->monitored_by_count))
+		bh_page_line(&report->page, BH_PLAIN,
+			     "links     %s; it has set %s %s, and others %s on it",
+			     bh_show_count(row->link_count).text,
+			     bh_show_count(row->monitor_count).text,
+			     bh_plural(row->monitor_count, "monitor", "monitors"),
+			     bh_show_count(row->monitored_by_count).text);
+	if (!bh_has_terms(vitals) && bh_known(row->message_count))
+		bh_page_line(&report->page, BH_PLAIN, "messages  %s",
+			     bh_show_count(row->message_count).text);
+	if (vitals->has_hidden_roots)
+		bh_page_prose(
+			&report->page, "note      ",
+			!bh_source_has(report->source, BH_HAS_HEAPS)
+				? "A crash dump has no registers, no variables of closures and no "
+				  "state of a hibernating process, so more of its heap may be live."
+				: "It is running, or inside native code, and may hold more terms "
+				  "than can be seen from here.");
+}
+
+static void print_stack(const struct bh_report *report, const struct bh_detail *detail)
+{
+	struct bh_table table = {{">RETAINED", ">FRAMES", "FUNCTION"}};
+	BH_EACH(row, detail->stack) {
+		BH_AUTO_TEXT bh_text text = {0};
+		bh_table_size(&table, row->retained_bytes);
+		bh_table_count(&table, row->repeat);
+		bh_say_site(&text, report->source->node, report->style, row->site);
+		bh_table_take(&table, &text);
+	}
+	bh_report_section(report, "Stack, innermost first");
+	bh_table_print(&table, &report->page);
+}
+
+static void add_sample(struct bh_table *table, const char *sample, size_t columns_before)
+{
+	if (!sample)
+		return;
+	for (size_t i = 0; table->headings[i]; i++) {
+		BH_AUTO_FREE char *text = bh_format("  e.g. %s", sample);
+		bh_table_cell(table, i == columns_before ? text : "");
+	}
+}
+
+static void add_holder(struct bh_table *table, const struct bh_holder_row *row, int indent)
+{
+	BH_AUTO_FREE char *path = bh_format("%*s%s", indent, "", row->path);
+	bh_table_size(table, row->retained_bytes);
+	bh_table_count(table, row->count);
+	bh_table_cell(table, path);
+	bh_table_cell(table, row->shape);
+	add_sample(table, row->sample, 2);
+}
+
+// Rows are largest first; here each is followed by those that it contains.
+void bh_report_holders(const struct bh_report *report, const struct bh_detail *detail)
+{
+	struct bh_table table = {{">RETAINED", ">COUNT", "PATH", "SHAPE"}};
+	size_t count = detail->holders.count;
+	struct bh_map first_child = {0}; // by id, 1 + the index
+	BH_AUTO_FREE uint64_t *next_sibling = bh_alloc(count, sizeof(*next_sibling));
+	for (size_t i = count; i--;) {
+		uint64_t *first = bh_map_at(&first_child, detail->holders.at[i].above);
+		next_sibling[i] = *first;
+		*first = i + 1;
+	}
+	BH_VEC(struct level {
+		uint64_t next;
+		int indent;
+	}) levels = {0};
+	BH_PUSH(levels, (struct level){bh_map_get(&first_child, 0), 0});
+	while (levels.count) {
+		uint64_t number = BH_LAST(levels).next;
+		if (!number) {
+			levels.count--;
+			continue;
+		}
+		const struct bh_holder_row *row = &detail->holders.at[number - 1];
+		int indent = BH_LAST(levels).indent;
+		uint64_t child = bh_map_get(&first_child, row->id);
+		// The path of what is inside a mere wrapper says all that the wrapper's row would.
+		const struct bh_holder_row *inside = child ? &detail->holders.at[child - 1] : NULL;
+		bool is_wrapper = row->above && row->count == 1 && row->shape &&
+				  strchr("{[", row->shape[0]) && inside && inside->count == 1 &&
+				  inside->retained_bytes * 100 >= row->retained_bytes * 99;
+		if (!is_wrapper)
+			add_holder(&table, row, indent);
+		BH_LAST(levels).next = next_sibling[number - 1];
+		BH_PUSH(levels, (struct level){child, indent + !is_wrapper});
+	}
+	free(levels.at);
+	bh_map_deinit(&first_child);
+	bh_report_section(report, "Holders");
+	bh_table_print(&table, &report->page);
+	bh_report_rest(report, count, detail->holder_count);
+}
+
+void bh_report_shapes(const struct bh_report *report, const struct bh_detail *detail)
+{
+	struct bh_table table = {{">RETAINED", ">SHALLOW", ">COUNT", "SHAPE"}};
+	BH_EACH(row, detail->shapes) {
+		bh_table_size(&table, row->retained_bytes);
+		bh_table_size(&table, row->shallow_bytes);
+		bh_table_count(&table, row->count);
+		bh_table_cell(&table, row->shape);
+	}
+	bh_report_section(report, "Shapes");
+	bh_table_print(&table, &report->page);
+	bh_report_rest(report, detail->shapes.count, detail->shape_count);
+}
+
+static void print_mailbox(const struct bh_report *report, const struct bh_process_row *process)
+{
+	struct bh_table table = {{">RETAINED", ">COUNT", "SHAPE", "FROM"}};
+	BH_EACH(row, process->detail->mailbox) {
+		BH_AUTO_TEXT bh_text text = {0};
+		bh_table_size(&table, row->retained_bytes);
+		bh_table_count(&table, row->count);
+		bh_table_cell(&table, row->shape);
+		bh_say_senders(&text, row);
+		bh_table_take(&table, &text);
+		add_sample(&table, row->sample, 2);
+	}
+	uint64_t count = process->vitals.message_count;
+	BH_AUTO_FREE char *title = bh_format(
+		"Mailbox: %s%s %s", process->message_count == BH_UNKNOWN ? "at least " : "",
+		bh_show_count(count).text, bh_plural(count, "message", "messages"));
+	bh_report_section(report, title);
+	bh_table_print(&table, &report->page);
+	bh_report_rest(report, process->detail->mailbox.count, process->detail->mailbox_count);
+}
+
+void bh_report_process(const struct bh_report *report, const struct bh_process_row *row,
+		       const char *path)
+{
+	const struct bh_detail *detail = row->detail;
+	BH_AUTO_TEXT bh_text line = {0};
+	bh_report_heading(report);
+	bh_say_process(&line, report->source->node, report->style, row);
+	if (row->behaviour)
+		bh_text_printf(&line, ", a %s,", row->behaviour);
+	bh_text_add(&line, " is ");
+	bh_say_activity(&line, report->source->node, report->style, &row->vitals, detail);
+	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
+	print_sizes(report, row);
+	if (detail->stack.count && !path)
+		print_stack(report, detail);
+	if (detail->mailbox.count && !path)
+		print_mailbox(report, row);
+	if (detail->holders.count)
+		bh_report_holders(report, detail);
+	else if (path)
+		bh_page_line(&report->page, BH_PLAIN, "Nothing on the heap is held by %s.", path);
+	if (detail->shapes.count)
+		bh_report_shapes(report, detail);
+}

@@ -1,0 +1,185 @@
+// Terms that a dump gives in the external format: references, funs, messages from other nodes, and
+// the maps of OTP 17.
+#include "source/crash_dump/heap.h"
+#include "term/etf.h"
+
+#include <stdio.h>
+
+struct decoder {
+	struct bh_builder *builder;
+	struct bh_bytes input;
+	const bh_words *cached; // atoms, or NULL
+	BH_VEC(struct container {
+		enum bh_kind kind;
+		size_t first;
+		size_t end; // among the builder's values
+	}) open;
+};
+
+static bh_term atom_of(struct decoder *decoder, const struct bh_etf_token *token)
+{
+	struct bh_builder *builder = decoder->builder;
+	if (token->tag == BH_ETF_CACHED_ATOM)
+		return decoder->cached && token->length < decoder->cached->count
+			       ? decoder->cached->at[token->length]
+			       : BH_NONE;
+	return bh_etf_is_atom(token->tag)
+		       ? bh_intern_atom(&builder->dump->symbols, &builder->cache, token->text)
+		       : BH_NONE;
+}
+
+static bh_term take_atom(struct decoder *decoder, struct bh_bytes *input)
+{
+	struct bh_etf_token token;
+	return bh_etf_next(input, &token) ? atom_of(decoder, &token) : BH_NONE;
+}
+
+static uint32_t take_number(struct decoder *decoder)
+{
+	struct bh_etf_token token;
+	if (!bh_etf_next(&decoder->input, &token))
+		return 0;
+	return (uint32_t)(token.tag == BH_ETF_INTEGER ? bh_etf_number(token.text.at, 4)
+						      : token.length);
+}
+
+// The numbers and the creation lie between the node and the rest of the input.
+static bh_term build_identity(struct decoder *decoder, enum bh_kind kind,
+			      const struct bh_etf_token *token)
+{
+	struct bh_dump *dump = decoder->builder->dump;
+	const char *at = token->text.at + token->text.size;
+	unsigned size = (unsigned)(decoder->input.at - at);
+	struct bh_identity id = {
+		take_atom(decoder, &(struct bh_bytes){token->text.at, token->text.size}),
+		.count = kind == BH_REF ? (unsigned)token->length : 2};
+	if (!id.node || id.count > BH_COUNT(id.numbers))
+		return BH_NONE;
+	unsigned width = size % 4 ? 1 : 4; // of the creation
+	id.creation = (uint32_t)bh_etf_number(kind == BH_REF ? at : at + size - width, width);
+	at += kind == BH_REF ? width : 0;
+	for (size_t i = 0; i < (size - width) / 4; i++)
+		id.numbers[token->tag == BH_ETF_WIDE_PORT ? 1 - i : i] =
+			(uint32_t)bh_etf_number(at + i * 4, 4);
+	id.is_local = id.node == dump->node.name;
+	if (id.is_local && dump->creation != id.creation)
+		dump->creation = id.creation;
+	return bh_build_identity(decoder->builder, kind, &id);
+}
+
+// `head` is its size, arity, checksum and index. A dump has no name for it, nor its variables.
+static bh_term build_closure(struct decoder *decoder, const char *head, uint64_t env_count)
+{
+	struct bh_builder *builder = decoder->builder;
+	struct bh_fun fun = {.module = take_atom(decoder, &decoder->input),
+			     .arity = (uint8_t)head[4],
+			     .env_count = env_count,
+			     .index = (uint32_t)bh_etf_number(head + 21, 4)};
+	memcpy(fun.unique, head + 5, sizeof(fun.unique));
+	fun.old_index = take_number(decoder);
+	fun.old_unique = take_number(decoder);
+	if (!fun.module || env_count > UINT8_MAX || !bh_etf_skip(&decoder->input, 1 + env_count))
+		return BH_NONE;
+	char name[32];
+	snprintf(name, sizeof(name), "-fun-%u-", fun.index);
+	fun.name = bh_intern_atom(&builder->dump->symbols, &builder->cache, bh_bytes_of(name));
+	return bh_build_fun(builder, &fun);
+}
+
+static bh_term build_export(struct decoder *decoder)
+{
+	struct bh_fun fun = {true, take_atom(decoder, &decoder->input)};
+	fun.name = take_atom(decoder, &decoder->input);
+	fun.arity = (uint8_t)take_number(decoder);
+	return fun.module && fun.name ? bh_build_fun(decoder->builder, &fun) : BH_NONE;
+}
+
+static bh_term build_leaf(struct decoder *decoder, const struct bh_etf_token *token,
+			  const char *start)
+{
+	struct bh_builder *builder = decoder->builder;
+	struct bh_bytes text = token->text;
+	switch (token->tag) {
+	case BH_ETF_BYTE:
+		return bh_make_small((int64_t)token->length);
+	case BH_ETF_INTEGER:
+		return bh_make_small((int32_t)bh_etf_number(text.at, 4));
+	case BH_ETF_SMALL_BIG:
+	case BH_ETF_BIG:
+		return bh_build_digits(builder, text.at[0],
+				       (struct bh_bytes){text.at + 1, text.size - 1});
+	case BH_ETF_FLOAT: {
+		size_t at = bh_add_box(builder, BH_FLOAT, 2);
+		builder->words.at[at + 1] = bh_etf_number(text.at, BH_WORD);
+		return bh_boxed_at(builder, at);
+	}
+	case BH_ETF_OLD_FLOAT:
+		return bh_build_float(builder,
+				      (struct bh_text_cursor){text.at, text.at + text.size});
+	case BH_ETF_NIL:
+		return BH_NIL_TERM;
+	case BH_ETF_STRING:
+		return bh_build_string(builder, text);
+	case BH_ETF_BINARY:
+		return bh_build_bytes(builder, text);
+	case BH_ETF_BITS:
+		return bh_build_bytes(builder, (struct bh_bytes){text.at + 1, text.size - 1});
+	case BH_ETF_PID:
+	case BH_ETF_OLD_PID:
+		return build_identity(decoder, BH_PID, token);
+	case BH_ETF_PORT:
+	case BH_ETF_OLD_PORT:
+	case BH_ETF_WIDE_PORT:
+		return build_identity(decoder, BH_PORT, token);
+	case BH_ETF_REF:
+	case BH_ETF_OLD_REF:
+		return build_identity(decoder, BH_REF, token);
+	case BH_ETF_FUN:
+		return build_closure(decoder, start + 1, token->length);
+	case BH_ETF_EXPORT:
+		return build_export(decoder);
+	default:
+		return atom_of(decoder, token);
+	}
+}
+
+static bool take_token(struct decoder *decoder)
+{
+	bh_words *values = &decoder->builder->values;
+	const char *start = decoder->input.at;
+	struct bh_etf_token token;
+	if (!bh_etf_next(&decoder->input, &token))
+		return false;
+	enum bh_kind kind = token.tag == BH_ETF_LIST  ? BH_CONS
+			    : token.tag == BH_ETF_MAP ? BH_FLAT_MAP
+			    : token.tag == BH_ETF_TUPLE || token.tag == BH_ETF_SMALL_TUPLE
+				    ? BH_TUPLE
+				    : BH_INVALID;
+	if (kind) {
+		BH_PUSH(decoder->open,
+			(struct container){kind, values->count, values->count + token.children});
+		return true;
+	}
+	bh_term term = build_leaf(decoder, &token, start);
+	BH_PUSH(*values, term);
+	return term;
+}
+
+bh_term bh_build_external(struct bh_builder *builder, struct bh_bytes bytes, const bh_words *cached)
+{
+	size_t first = builder->values.count;
+	bool is_sound = bytes.size && (uint8_t)bytes.at[0] == BH_ETF_VERSION;
+	struct decoder decoder = {builder, {bytes.at + is_sound, bytes.size - is_sound}, cached};
+	do {
+		is_sound = is_sound && take_token(&decoder);
+		while (is_sound && decoder.open.count &&
+		       BH_LAST(decoder.open).end == builder->values.count) {
+			struct container done = decoder.open.at[--decoder.open.count];
+			bh_term term = bh_build_container(builder, done.kind, done.first);
+			BH_PUSH(builder->values, term);
+		}
+	} while (is_sound && decoder.open.count);
+	free(decoder.open.at);
+	builder->values.count = first;
+	return is_sound ? builder->values.at[first] : bh_build_unreadable(builder);
+}

@@ -1,0 +1,304 @@
+// The lines of =proc_heap and =literals: "<address>:<object>", in any order.
+#include "source/crash_dump/decode.h"
+#include "source/crash_dump/heap.h"
+#include "source/crash_dump/links.h"
+
+#define FIRST_WITH_BIT_SLICES 27 // the release
+#define LARGEST_BINARY ((uint64_t)1 << 44)
+#define MOST_BRANCHES 16
+#define UNCOUNTED (UINT32_MAX / 2) // references
+
+// Anything but a pointer.
+static inline __attribute__((always_inline)) bh_term
+take_immediate(struct bh_builder *builder, char tag, struct bh_text_cursor *text)
+{
+	if (tag == 'I') {
+		bool is_negative = bh_eat(text, "-");
+		uint64_t value = bh_take_digits(text);
+		return bh_make_small((int64_t)(is_negative ? -value : value));
+	}
+	if (tag == 'A') {
+		uint64_t size = bh_take_hex(text);
+		if (!bh_eat(text, ":") || size > bh_min(bh_left(*text), BH_LONGEST_ATOM))
+			return BH_NONE;
+		text->at += size;
+		return bh_intern_atom(&builder->dump->symbols, &builder->cache,
+				      (struct bh_bytes){text->at - size, size});
+	}
+	if (tag == 'P' || tag == 'p') {
+		struct bh_text_cursor rest = *text; // so that the caller's can stay in registers
+		bh_term term =
+			bh_build_printed_identity(builder, tag == 'P' ? BH_PID : BH_PORT, &rest);
+		*text = rest;
+		return term;
+	}
+	text->at -= tag == '\n';
+	return tag == 'N' ? BH_NIL_TERM : BH_NONE;
+}
+
+bh_term bh_take_root(struct bh_builder *builder, struct bh_text_cursor *text)
+{
+	char tag = bh_next_char(text);
+	return tag == 'H' ? bh_resolve(builder, bh_take_hex(text))
+			  : take_immediate(builder, tag, text);
+}
+
+// Fills words from `at` on. From the first element that makes no sense, they are unreadable.
+static inline __attribute__((always_inline)) bool
+take_elements(struct bh_builder *builder, struct bh_text_cursor *text, size_t at, size_t count)
+{
+	const struct bh_dump *dump = builder->dump;
+	struct bh_text_cursor rest = *text;
+	size_t i = 0;
+	for (; i < count; i++) {
+		if (i && !bh_eat(&rest, ",") && !bh_eat(&rest, "|") && !bh_eat(&rest, ":"))
+			break;
+		char tag = bh_next_char(&rest);
+		bh_term term = BH_NONE;
+		if (tag == 'H') {
+			bh_addr address = bh_take_hex(&rest);
+			term = bh_dumped_literal(dump, address);
+			if (!term)
+				BH_PUSH(builder->links, (uint32_t)(at + i));
+			term = term ? term : address;
+		} else if (!(term = take_immediate(builder, tag, &rest))) {
+			break;
+		}
+		builder->words.at[at + i] = term;
+	}
+	*text = rest;
+	for (size_t lost = i; lost < count; lost++)
+		builder->words.at[at + lost] = bh_build_unreadable(builder);
+	return i == count;
+}
+
+// "<count>:", which is no more than the characters that its elements need.
+static inline __attribute__((always_inline)) bool take_count(struct bh_text_cursor *text,
+							     uint64_t *count)
+{
+	*count = bh_take_hex(text);
+	return bh_eat(text, ":") &&
+	       *count <= bh_min((bh_left(*text) + 1) / 2, BH_MOST_BUILT_WORDS / 2);
+}
+
+static bh_term take_map(struct bh_builder *builder, struct bh_text_cursor *text)
+{
+	char form = bh_next_char(text);
+	uint64_t size = form == 'h' ? bh_take_hex(text) : 0;
+	uint64_t count = 0;
+	if ((form == 'h' && !bh_eat(text, ":")) || !take_count(text, &count) ||
+	    (form != 'f' && ((form != 'h' && form != 'n') || count > MOST_BRANCHES)))
+		return BH_NONE;
+	size_t head = form == 'n' ? 1 : 2;
+	size_t children = count + (form == 'f');
+	size_t at = bh_add_box(builder, BH_FLAT_MAP, head + children);
+	if (form != 'n')
+		builder->words.at[at + 1] = form == 'f' ? count : size;
+	if (form != 'f')
+		builder->words.at[at] |= (form == 'n' ? 1 : 3) << 6 | (((uint64_t)1 << count) - 1)
+									      << 16;
+	return take_elements(builder, text, at + head, children) ? bh_boxed_at(builder, at)
+								 : BH_NONE;
+}
+
+bool bh_take_data(struct bh_builder *builder, struct bh_text_cursor *text)
+{
+	uint64_t size = bh_take_hex(text);
+	struct bh_text_cursor data = *text;
+	if (!bh_eat(&data, ":"))
+		return false;
+	struct bh_text_cursor rest = data;
+	data = bh_take_line(&rest);
+	data = bh_take_until(&data, ':');
+	text->at = data.end;
+	builder->bytes.count = 0;
+	return bh_dump_decode(builder->dump, data, &builder->bytes) && builder->bytes.count >= size;
+}
+
+// Adds it to the process's binaries, and returns its index there.
+static size_t refer_to(struct bh_builder *builder, bh_addr address, uint64_t least_bytes)
+{
+	struct bh_process *process = &builder->process;
+	uint64_t number = bh_map_get(&builder->dump->binary_index, address);
+	const struct bh_dumped_binary *written =
+		number ? &builder->dump->binaries.at[number - 1] : NULL;
+	bh_addr place = written ? BH_WRITTEN_BINARIES + written->start
+				: BH_ABSENT_BINARIES + address % BH_WRITTEN_BINARIES;
+	struct bh_binary *binary = BH_INDEXED(
+		process->binaries, &process->binary_index, place,
+		(struct bh_binary){place, place, written ? written->size_bytes : 0, place,
+				   written && written->mentions ? written->mentions : UNCOUNTED});
+	if (!binary->handles++)
+		BH_PUSH(builder->handles, BH_NONE);
+	if (!written)
+		binary->size_bytes = bh_max(binary->size_bytes, least_bytes);
+	builder->tally.handle_bytes += binary->size_bytes;
+	return (size_t)(binary - process->binaries.at);
+}
+
+static size_t add_slice(struct bh_builder *builder, uint64_t offset, uint64_t size, bh_term whole)
+{
+	size_t at = bh_add_box(builder, BH_SLICE, BH_SLICE_WHOLE + 1);
+	builder->words.at[at + BH_SLICE_OFFSET] = offset;
+	builder->words.at[at + BH_SLICE_SIZE] = size;
+	builder->words.at[at + BH_SLICE_WHOLE] = whole;
+	return at;
+}
+
+bh_term bh_build_view(struct bh_builder *builder, bh_addr address, uint64_t offset, uint64_t size,
+		      bool is_handle)
+{
+	if (size > LARGEST_BINARY)
+		return BH_NONE;
+	bool is_recent = builder->dump->node.release >= FIRST_WITH_BIT_SLICES;
+	size_t index = refer_to(builder, address, size);
+	const struct bh_binary *binary = &builder->process.binaries.at[index];
+	// From OTP 27 the VM sometimes writes an address in place of the offset.
+	offset = offset > binary->size_bytes || size > binary->size_bytes - offset ? 0 : offset;
+	is_handle &= !is_recent;
+	if (is_handle || !builder->handles.at[index]) {
+		size_t at = bh_add_box(builder, BH_HANDLE, is_recent ? 3 : 6);
+		builder->words.at[at + BH_HANDLE_BINARY] = binary->address;
+		builder->words.at[at + BH_HANDLE_SIZE] = is_handle ? size : binary->size_bytes;
+		if (is_handle) {
+			builder->words.at[at + BH_HANDLE_OFFSET] = offset;
+			return bh_boxed_at(builder, at);
+		}
+		builder->handles.at[index] = bh_boxed_at(builder, at);
+	}
+	return bh_boxed_at(builder, add_slice(builder, offset, size, builder->handles.at[index]));
+}
+
+static bh_term take_binary(struct bh_builder *builder, struct bh_text_cursor *text)
+{
+	char form = bh_next_char(text);
+	if (form == 'h')
+		return bh_take_data(builder, text)
+			       ? bh_build_bytes(builder, (struct bh_bytes){builder->bytes.at,
+									   builder->bytes.count})
+			       : BH_NONE;
+	bh_addr address = bh_take_hex(text);
+	uint64_t offset = bh_eat(text, ":") ? bh_take_hex(text) : 0;
+	if ((form != 'c' && form != 's') || !bh_eat(text, ":"))
+		return BH_NONE;
+	uint64_t size = bh_take_hex(text);
+	bool is_written = bh_map_get(&builder->dump->binary_index, address);
+	if (form == 'c' && !is_written && builder->dump->is_base64)
+		builder->dump->lacks_binaries = true;
+	if (form == 'c' || is_written)
+		return bh_build_view(builder, address, offset, size, form == 'c');
+	size_t at = add_slice(builder, offset, size, address);
+	BH_PUSH(builder->links, (uint32_t)(at + BH_SLICE_WHOLE));
+	builder->tally.has_orphan_slices |= offset + size > BH_LONGEST_HEAP_BINARY;
+	return bh_boxed_at(builder, at);
+}
+
+static bh_term take_number(struct bh_builder *builder, char tag, struct bh_text_cursor *text)
+{
+	struct bh_text_cursor rest = *text;
+	struct bh_text_cursor digits = bh_take_line(&rest);
+	text->at = digits.end;
+	if (tag == 'F') {
+		bh_take_until(&digits, ':');
+		return bh_build_float(builder, digits);
+	}
+	if (!bh_contains(digits, "16#"))
+		return bh_build_integer(builder, digits, 10);
+	builder->bytes.count = 0;
+	bh_text_add(&builder->bytes, bh_eat(&digits, "-") ? "-" : "");
+	bh_take_until(&digits, '#');
+	bh_text_append(&builder->bytes, digits.at, bh_left(digits));
+	const char *joined = bh_text_string(&builder->bytes);
+	return bh_build_integer(builder,
+				(struct bh_text_cursor){joined, joined + builder->bytes.count}, 16);
+}
+
+// The elements of a tuple are written last first, but a list's head comes before its tail.
+static bh_term take_cell(struct bh_builder *builder, struct bh_text_cursor *text)
+{
+	size_t at = bh_add_words(builder, 2);
+	size_t first = builder->links.count;
+	bool is_sound = take_elements(builder, text, at, 2);
+	if (builder->links.count == first + 2) {
+		builder->links.at[first] = (uint32_t)at + 1;
+		builder->links.at[first + 1] = (uint32_t)at;
+	}
+	return is_sound ? bh_make_cons(builder->base + at * BH_WORD) : BH_NONE;
+}
+
+bh_term bh_take_object(struct bh_builder *builder, struct bh_text_cursor *text)
+{
+	char tag = bh_next_char(text);
+	uint64_t count = 0;
+	size_t at = builder->words.count;
+	switch (tag) {
+	case 'l':
+		return take_cell(builder, text);
+	case 't':
+		if (!take_count(text, &count))
+			return BH_NONE;
+		bh_add_words(builder, count + 1);
+		builder->words.at[at] = bh_box_header(BH_TUPLE, count);
+		return take_elements(builder, text, at + 1, count) ? bh_boxed_at(builder, at)
+								   : BH_NONE;
+	case 'M':
+		return take_map(builder, text);
+	case 'Y':
+		return take_binary(builder, text);
+	case 'F':
+	case 'B':
+		return take_number(builder, tag, text);
+	case 'E':
+		return bh_take_data(builder, text)
+			       ? bh_build_external(
+					 builder,
+					 (struct bh_bytes){builder->bytes.at, builder->bytes.count},
+					 NULL)
+			       : BH_NONE;
+	case 'R': // what keeps the code of a fun loaded
+		return BH_NIL_TERM;
+	default:
+		return take_immediate(builder, tag, text);
+	}
+}
+
+void bh_build_lines(struct bh_builder *builder, struct bh_text_cursor *rest, const char *stop)
+{
+	struct bh_dump *dump = builder->dump;
+	struct bh_text_cursor text = *rest;
+	while (text.at < stop && bh_has_room(builder, 0, 1)) {
+		if (bh_eat(&text, "\n") || bh_eat(&text, "\r"))
+			continue;
+		bh_addr address = bh_take_hex(&text);
+		size_t link = bh_expect(builder, address);
+		bh_term term = bh_eat(&text, ":") ? bh_take_object(builder, &text) : BH_NONE;
+		bh_place_object(builder, (struct bh_built){address, term ? term : dump->unreadable},
+				link);
+		if (!term) {
+			builder->lacks_terms = builder->has_hole = true;
+			dump->skipped_count++;
+		}
+		if (!bh_eat(&text, "\n"))
+			bh_take_until(&text, '\n');
+	}
+	*rest = text;
+}
+
+void bh_dump_load_literals(struct bh_dump *dump)
+{
+	struct bh_builder *builder = bh_builder_create(dump);
+	builder->base = BH_BUILT_LITERALS;
+	bh_build_objects(builder, bh_dump_text(dump, dump->literals), dump->jobs);
+	bh_addr lowest = UINT64_MAX;
+	bh_addr highest = 0;
+	BH_EACH(object, builder->objects) {
+		*bh_map_at(&dump->literal_index, object->address) = object->term;
+		lowest = bh_min(lowest, object->address);
+		highest = bh_max(highest, object->address);
+	}
+	dump->literal_addresses = (struct bh_span){lowest, bh_less(highest, lowest) + 1};
+	dump->literal_words = builder->words;
+	dump->node.literals = (struct bh_span){BH_BUILT_LITERALS, builder->words.count * BH_WORD};
+	builder->words = (bh_words){0};
+	bh_builder_destroy(builder);
+}

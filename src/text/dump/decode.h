@@ -1,7 +1,0 @@
-// The bytes of binaries and external terms, which a dump gives in base64 or, if it is old, in hex.
-#pragma once
-
-#include "text/dump/dump.h"
-
-// Appends what base64 or hex stands for.
-bool bh_dump_decode(const struct bh_dump *dump, struct bh_reel data, bh_text *out);

@@ -1,7 +1,0 @@
-// What a dump has of tables, ports, modules, timers and persistent terms.
-#pragma once
-
-#include "model/stores.h"
-#include "text/dump/dump.h"
-
-struct bh_stores *bh_dump_open_stores(struct bh_dump *dump);

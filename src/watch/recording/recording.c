@@ -1,0 +1,277 @@
+#include "watch/recording/recording.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+
+#define LONGEST_LINE (256 * BH_KIB)
+#define MOST_ROWS 64 // in a list of a sample
+#define MOST_READ (4 * BH_LARGEST_RING)
+
+struct parser {
+	struct bh_recording *recording;
+	struct bh_names *names;
+	struct bh_run run; // as the segment's first line describes it
+	bool has_start;
+	struct bh_map stacks; // by the numbers that this segment gives them
+};
+
+static uint64_t number(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+	uint64_t amount = (uint64_t)json_integer_value(value);
+	return json_is_integer(value) && !(amount >> 56) ? amount : BH_UNKNOWN;
+}
+
+static const char *string(struct parser *parser, const json_t *object, const char *key)
+{
+	return bh_names_string(parser->names, json_object_get(object, key));
+}
+
+static bh_term atom(struct parser *parser, const json_t *object, const char *key)
+{
+	return bh_names_atom(parser->names, json_object_get(object, key));
+}
+
+static bh_term pid(const json_t *object, const char *key)
+{
+	return bh_names_pid(json_string_value(json_object_get(object, key)));
+}
+
+static struct bh_error *parse_start(struct parser *parser, const json_t *line)
+{
+	uint64_t version = number(line, "version");
+	if (version != BH_RECORDING_VERSION)
+		return bh_error_hint(
+			bh_error_create(
+				BH_FAILED,
+				"it is a recording of version %s, and this beamheap reads up to %d",
+				bh_show_count(version).text, BH_RECORDING_VERSION),
+			"Read it with a newer beamheap.");
+	const char *erts = string(parser, line, "erts");
+	parser->run = (struct bh_run){
+		number(line, "os_pid"),      number(line, "started_ticks"),
+		number(line, "otp_release"), erts ? erts : "",
+		atom(parser, line, "node"),  json_is_true(json_object_get(line, "elixir"))};
+	parser->has_start = true;
+	return NULL;
+}
+
+static void parse_stack(struct parser *parser, const json_t *line)
+{
+	const json_t *frames = json_object_get(line, "frames");
+	struct bh_sampled_stack stack = {0};
+	for (size_t i = 0; i < bh_min(json_array_size(frames), BH_SAMPLED_FRAMES); i++) {
+		stack.frames[stack.count] = bh_names_site(parser->names, json_array_get(frames, i));
+		stack.count += stack.frames[stack.count] != NULL;
+	}
+	if (stack.count && number(line, "id") != BH_UNKNOWN)
+		*bh_map_at(&parser->stacks, number(line, "id")) =
+			(uintptr_t)bh_arena_copy(&parser->names->arena, &stack, sizeof(stack));
+}
+
+static void parse_allocator(struct parser *parser, const json_t *row, struct bh_sample *sample)
+{
+	struct bh_sampled_allocator allocator = {string(parser, row, "name"),
+						 number(row, "carrier_bytes"),
+						 number(row, "block_bytes")};
+	if (allocator.name)
+		BH_PUSH(sample->allocators, allocator);
+}
+
+static void parse_process(struct parser *parser, const json_t *row, struct bh_sample *sample)
+{
+	const struct bh_sampled_stack *origin =
+		bh_map_pointer(&parser->stacks, number(row, "initial_call"));
+	struct bh_sampled_process process = {
+		pid(row, "pid"),
+		atom(parser, row, "name"),
+		origin ? origin->frames[0] : NULL,
+		bh_map_pointer(&parser->stacks, number(row, "stack")),
+		number(row, "heap_bytes"),
+		number(row, "binary_bytes"),
+		number(row, "message_count"),
+	};
+	if (process.pid)
+		BH_PUSH(sample->processes, process);
+}
+
+static void parse_table(struct parser *parser, const json_t *row, struct bh_sample *sample)
+{
+	struct bh_sampled_table table = {string(parser, row, "id"), atom(parser, row, "name"),
+					 pid(row, "owner"), number(row, "row_count"),
+					 number(row, "memory_bytes")};
+	if (table.id && table.name)
+		BH_PUSH(sample->tables, table);
+}
+
+// A run begins with its first sample, so that none is without.
+static struct bh_run *current_run(struct parser *parser, bool may_add)
+{
+	struct bh_recording *recording = parser->recording;
+	if (recording->runs.count && BH_LAST(recording->runs).os_pid == parser->run.os_pid &&
+	    BH_LAST(recording->runs).started_ticks == parser->run.started_ticks)
+		return &BH_LAST(recording->runs);
+	if (may_add)
+		BH_PUSH(recording->runs, parser->run);
+	return may_add ? &BH_LAST(recording->runs) : NULL;
+}
+
+static void parse_sample(struct parser *parser, const json_t *line, uint64_t time_ms)
+{
+	static const struct {
+		const char *key;
+		void (*parse)(struct parser *parser, const json_t *row, struct bh_sample *sample);
+	} lists[] = {{"allocators", parse_allocator},
+		     {"processes", parse_process},
+		     {"tables", parse_table}};
+	struct bh_sample sample = {
+		time_ms,
+		number(line, "rss_bytes"),
+		number(line, "limit_bytes"),
+		number(line, "room_bytes"),
+		number(line, "process_count"),
+		number(line, "heap_bytes"),
+		number(line, "unlisted_heap_bytes"),
+		number(line, "unlisted_message_count"),
+		number(line, "unlisted_table_bytes"),
+	};
+	if (sample.rss_bytes == BH_UNKNOWN)
+		return;
+	for (size_t i = 0; i < BH_COUNT(lists); i++) {
+		const json_t *rows = json_object_get(line, lists[i].key);
+		for (size_t k = 0; k < bh_min(json_array_size(rows), MOST_ROWS); k++)
+			lists[i].parse(parser, json_array_get(rows, k), &sample);
+	}
+	struct bh_run *run = current_run(parser, true);
+	// The clock may have been set back between two recorders of one node.
+	if (run->samples.count)
+		sample.time_ms = bh_max(time_ms, BH_LAST(run->samples).time_ms);
+	BH_PUSH(run->samples, sample);
+}
+
+static struct bh_error *parse_line(struct parser *parser, const json_t *line)
+{
+	const char *kind = string(parser, line, "event");
+	uint64_t time_ms = number(line, "time_ms");
+	if (kind && !strcmp(kind, "start"))
+		return parse_start(parser, line);
+	if (!kind || !parser->has_start)
+		return NULL;
+	struct bh_run *run = current_run(parser, false);
+	const char *summary = string(parser, line, "summary");
+	if (!strcmp(kind, "stack"))
+		parse_stack(parser, line);
+	else if (time_ms != BH_UNKNOWN && !strcmp(kind, "sample"))
+		parse_sample(parser, line, time_ms);
+	else if (time_ms != BH_UNKNOWN && summary && run)
+		BH_PUSH(run->events,
+			(struct bh_event){kind, time_ms, string(parser, line, "cause"), summary,
+					  pid(line, "pid"), string(parser, line, "table"),
+					  string(parser, line, "file")});
+	return NULL;
+}
+
+struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *name,
+				    struct bh_bytes segment)
+{
+	struct parser parser = {recording, &recording->names};
+	struct bh_error *error = NULL;
+	uint64_t damaged_count = 0;
+	for (size_t at = 0, size = 0; at < segment.size && !error; at += size + 1) {
+		const char *start = segment.at + at;
+		const char *end = memchr(start, '\n', segment.size - at);
+		size = end ? (size_t)(end - start) : segment.size - at;
+		struct bh_bytes text = {start, size - (size && start[size - 1] == '\r')};
+		json_auto_t *line = text.size <= LONGEST_LINE && bh_line_is_sound(text)
+					    ? json_loadb(text.at, text.size, JSON_ALLOW_NUL, NULL)
+					    : NULL;
+		if (line)
+			error = parse_line(&parser, line);
+		// A last line that has no end is still being written, or was cut off by a kill.
+		damaged_count += !line && text.size && (end || !bh_bytes_begin(segment, "{"));
+	}
+	if (damaged_count && !parser.has_start)
+		BH_PUSH(recording->warnings,
+			bh_format("%s is left out: its first line is damaged, or it was compressed "
+				  "or converted",
+				  name));
+	else if (damaged_count)
+		BH_PUSH(recording->warnings,
+			bh_format("%s: %s damaged %s left out", name,
+				  bh_show_count(damaged_count).text,
+				  bh_plural(damaged_count, "line is", "lines are")));
+	bh_map_deinit(&parser.stacks);
+	return error;
+}
+
+struct bh_recording *bh_recording_create(const char *folder)
+{
+	struct bh_recording *recording = bh_alloc(1, sizeof(*recording));
+	recording->folder = bh_format("%s", folder);
+	bh_names_init(&recording->names);
+	return recording;
+}
+
+static struct bh_error *read_segments(struct bh_recording *recording, const bh_folder_files *files)
+{
+	uint64_t total_bytes = 0;
+	BH_EACH(file, *files)
+		total_bytes += file->kind == BH_SEGMENT ? file->size_bytes : 0;
+	if (total_bytes > MOST_READ)
+		return bh_error_create(
+			BH_TOO_LARGE, "its samples take %s, and a recorder keeps at most %s",
+			bh_show_size(total_bytes).text, bh_show_size(BH_LARGEST_RING).text);
+	BH_EACH(file, *files) {
+		if (file->kind != BH_SEGMENT) {
+			BH_PUSH(recording->snapshots, *file);
+			continue;
+		}
+		BH_AUTO_FREE char *path =
+			bh_folder_path(recording->folder, file->kind, file->number);
+		BH_AUTO_TEXT bh_text text = {0};
+		const char *name = strrchr(path, '/') + 1;
+		// The recorder may just have dropped its oldest.
+		if (!bh_file_load_plain(path, MOST_READ, &text) && errno != ENOENT)
+			return bh_error_system("cannot read %s", name);
+		BH_TRY(bh_recording_parse(recording, name, (struct bh_bytes){text.at, text.count}));
+	}
+	return NULL;
+}
+
+struct bh_error *bh_recording_read(const char *folder, struct bh_recording **recording)
+{
+	struct bh_recording *read = *recording = bh_recording_create(folder);
+	bh_folder_files files = {0};
+	struct bh_error *error = bh_folder_list(folder, &files);
+	if (!error)
+		error = read_segments(read, &files);
+	free(files.at);
+	if (error || read->runs.count)
+		return error;
+	if (read->warnings.count)
+		return bh_error_create(BH_CORRUPT, "it has no sample that can be read; %s",
+				       read->warnings.at[0]);
+	return bh_error_hint(
+		bh_error_create(BH_FAILED, "it is a folder with no samples from `beamheap watch`"),
+		"They are in files named like samples-00000001.ndjson; unpack any that were "
+		"compressed.");
+}
+
+void bh_recording_destroy(struct bh_recording *recording)
+{
+	if (!recording)
+		return;
+	BH_EACH(run, recording->runs) {
+		BH_EACH(sample, run->samples)
+			bh_sample_deinit(sample);
+		free(run->samples.at);
+		free(run->events.at);
+	}
+	free(recording->runs.at);
+	free(recording->snapshots.at);
+	bh_strings_deinit(&recording->warnings);
+	bh_names_deinit(&recording->names);
+	free(recording->folder);
+	free(recording);
+}

@@ -1,0 +1,46 @@
+// What `watch` left in a folder, as typed rows. It may still be writing there.
+#pragma once
+
+#include "watch/recording/folder.h"
+#include "watch/recording/names.h"
+#include "watch/recording/sample.h"
+
+// Something that happened, as opposed to something that was measured.
+struct bh_event {
+	const char *kind; // "trigger", "saved", "unsaved", "command" or "end"
+	uint64_t time_ms;
+	const char *cause;   // of a trigger or an end; else NULL
+	const char *summary; // a sentence
+	bh_term pid;         // the process that it is about, or BH_NONE
+	const char *table;   // the name of the table that it is about, or NULL
+	const char *file;    // of a snapshot, in the folder; or NULL
+};
+
+// All that was recorded of one run of a VM. Both lists are in order of time.
+struct bh_run {
+	uint64_t os_pid, started_ticks; // which together tell it from any other
+	uint64_t otp_release;
+	const char *erts;
+	bh_term name;
+	bool is_elixir;
+	BH_VEC(struct bh_sample) samples; // at least one
+	BH_VEC(struct bh_event) events;
+};
+
+struct bh_recording {
+	char *folder;
+	struct bh_names names;      // its `node` spells every term and site of the rows
+	BH_VEC(struct bh_run) runs; // oldest first; at least one, once it is read
+	bh_folder_files snapshots;  // oldest first
+	bh_strings warnings;        // about damage
+};
+
+// Sets `*recording` even on failure; the caller destroys it.
+struct bh_error *bh_recording_read(const char *folder, struct bh_recording **recording);
+void bh_recording_destroy(struct bh_recording *recording);
+
+// The two halves of that.
+struct bh_recording *bh_recording_create(const char *folder);
+// Adds the lines of a segment. Damage costs the lines that it touches, and adds a warning.
+struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *name,
+				    struct bh_bytes segment);

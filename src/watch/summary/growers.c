@@ -1,0 +1,174 @@
+#include "watch/summary/growers.h"
+
+#include "analysis/diagnosis/rules.h"
+
+#define NATIVE_ALLOCATOR "driver_alloc" // serves enif_alloc too
+
+static struct bh_finding *add_growth(struct bh_summary *summary, const char *kind, uint64_t bytes,
+				     uint64_t time_ms, bh_text *headline, const char *remedy)
+{
+	uint64_t ns = bh_since_onset_ns(&summary->incident, time_ms);
+	bh_text_printf(headline, " in %s", bh_show_span(ns).text);
+	struct bh_finding *finding =
+		bh_findings_add(&summary->findings, kind, true, bytes, bh_text_take(headline));
+	finding->growth_bytes_per_second =
+		ns ? (uint64_t)((double)bytes * BH_SECOND / (double)ns) : BH_UNKNOWN;
+	finding->remedy = bh_format("%s", remedy);
+	bh_set_command(finding, summary->style, "report", summary->recording->folder,
+		       " -o report.html");
+	return finding;
+}
+
+static void cite_frame(struct bh_summary *summary, struct bh_finding *finding,
+		       const struct bh_grower *grower)
+{
+	bh_text line = {0};
+	bh_text_add(&line, "while it grew it was in ");
+	bh_say_site(&line, summary->source.node, summary->style, grower->frame);
+	bh_text_printf(&line, ", in %s of %s sampled %s", bh_show_count(grower->frame_count).text,
+		       bh_show_count(grower->stack_count).text,
+		       bh_plural(grower->stack_count, "stack", "stacks"));
+	BH_PUSH(finding->evidence, bh_text_take(&line));
+	finding->frame = grower->frame;
+}
+
+static void add_process(struct bh_summary *summary, const struct bh_grower *grower)
+{
+	const struct bh_sampled_process *process = grower->process;
+	uint64_t messages = bh_less(bh_known(process->message_count), grower->first_count);
+	// Messages that are kept on the heap make that grow too, by several times what they count.
+	bool is_backlog = bh_own_bytes(0, messages) * BH_MENTIONED_SHARE >= grower->bytes;
+	bh_text headline = {0};
+	bh_say_sampled(&headline, summary->source.node, summary->style, process);
+	if (is_backlog)
+		bh_say_from_to(&headline, "fell behind,", bh_show_count(grower->first_count),
+			       grower->was_listed || !grower->first_count,
+			       bh_show_count(process->message_count));
+	else if (grower->binary_bytes * 2 > grower->bytes)
+		bh_text_printf(&headline, " came to refer to %s of binaries",
+			       bh_show_size(process->binary_bytes).text);
+	else
+		bh_say_from_to(&headline, "grew", bh_show_size(grower->first_bytes),
+			       grower->was_listed, bh_show_size(process->heap_bytes));
+	bh_text_add(&headline, is_backlog                                 ? " messages"
+			       : grower->binary_bytes * 2 > grower->bytes ? ""
+									  : " of heap");
+	struct bh_finding *finding = add_growth(
+		summary, is_backlog ? "mailbox" : "process_heap", grower->bytes, grower->time_ms,
+		&headline,
+		is_backlog ? "Messages came faster than it took them. Make the senders wait (call "
+			     "instead of cast), or drop work."
+			   : "Bound what it accumulates, or work through the input in pieces; "
+			     "max_heap_size stops a runaway.");
+	finding->pid = process->pid;
+	finding->process_count = 1;
+	finding->certainty = is_backlog || grower->binary_bytes ? "inferred" : "measured";
+	if (grower->frame)
+		cite_frame(summary, finding, grower);
+	if (grower->like_count)
+		BH_PUSH(finding->evidence, bh_format("%s more like it grew too",
+						     bh_show_count(grower->like_count).text));
+}
+
+static void add_table(struct bh_summary *summary, const struct bh_grower *grower)
+{
+	const struct bh_sampled_table *table = grower->table;
+	struct bh_bytes name = bh_plain_name(summary->source.node, summary->style, table->name);
+	bh_text headline = {0};
+	bh_text_add(&headline, "table ");
+	bh_put_name(&headline, summary->source.node, summary->style, table->name);
+	bh_say_from_to(&headline, "grew", bh_show_size(grower->first_bytes), grower->was_listed,
+		       bh_show_size(table->memory_bytes));
+	bh_text_printf(&headline, " (%s %s)", bh_show_count(table->row_count).text,
+		       bh_plural(table->row_count, "row", "rows"));
+	struct bh_finding *finding =
+		add_growth(summary, "ets_table", grower->bytes, grower->time_ms, &headline,
+			   "Expire its rows, or bound their number.");
+	finding->table = bh_format("%.*s", (int)name.size, name.at);
+	finding->pid = table->owner;
+}
+
+static uint64_t carrier_bytes(const struct bh_sample *sample)
+{
+	uint64_t bytes = 0;
+	BH_EACH(allocator, sample->allocators)
+		bytes += bh_known(allocator->carrier_bytes);
+	return bytes;
+}
+
+// Freed carriers stay resident for a while, so any sample in which there were more counts.
+static bool has_grown_natively(const struct bh_incident *incident)
+{
+	uint64_t most = 0;
+	for (const struct bh_sample *sample = incident->before; sample <= incident->after; sample++)
+		most = bh_max(most, carrier_bytes(sample));
+	return incident->before->allocators.count &&
+	       (most - carrier_bytes(incident->before)) * BH_MENTIONED_SHARE <
+		       bh_less(incident->after->rss_bytes, incident->before->rss_bytes);
+}
+
+// What native code has taken from the VM. Its mallocs would add to that.
+static uint64_t native_block_growth(const struct bh_incident *incident)
+{
+	return bh_less(bh_known(bh_sample_blocks(incident->after, NATIVE_ALLOCATOR)),
+		       bh_sample_blocks(incident->before, NATIVE_ALLOCATOR));
+}
+
+static void add_native(struct bh_summary *summary)
+{
+	const struct bh_incident *incident = &summary->incident;
+	uint64_t rise = bh_rise_bytes(incident);
+	uint64_t blocks = native_block_growth(incident);
+	bool is_measured = blocks * BH_BLAMED_SHARE >= rise;
+	if (!is_measured && (incident->growers.count || !has_grown_natively(incident)))
+		return;
+	uint64_t bytes = is_measured ? blocks : rise;
+	bh_text headline = {0};
+	bh_text_printf(&headline, "%s %s",
+		       is_measured ? "what NIFs and drivers have taken from the VM grew by"
+				   : "memory outside the VM's allocators grew by about",
+		       bh_show_size(bytes).text);
+	struct bh_finding *finding = add_growth(
+		summary, "native", bytes, (is_measured ? incident->after : incident->peak)->time_ms,
+		&headline,
+		"A NIF or a driver is the likely cause. `beamheap trace --leaks` on the running "
+		"node finds the line.");
+	finding->certainty = is_measured ? "measured" : "inferred";
+	BH_PUSH(finding->evidence,
+		bh_format("that is a lower bound for a leak: %s. `beamheap diff` of two snapshots "
+			  "counts that too",
+			  is_measured ? "samples do not have what native code takes from malloc"
+				      : "it is the rise of the resident size, which leaves out "
+					"what malloc served from its free pages"));
+}
+
+static void add_rest(struct bh_summary *summary)
+{
+	const struct bh_sample *before = summary->incident.before;
+	const struct bh_sample *after = summary->incident.after;
+	uint64_t rise = bh_rise_bytes(&summary->incident);
+	uint64_t heaps = bh_less(bh_known(after->heap_bytes), before->heap_bytes);
+	BH_EACH(grower, summary->incident.growers)
+		heaps = bh_less(heaps, grower->process ? grower->bytes : 0);
+	bh_text headline = {0};
+	if (rise < BH_NOTABLE_RISE)
+		return;
+	if (after->process_count >= before->process_count + BH_VERY_MANY &&
+	    heaps * BH_BLAMED_SHARE >= rise) {
+		bh_text_add(&headline, "the number of processes");
+		bh_say_from_to(&headline, "grew", bh_show_count(before->process_count), true,
+			       bh_show_count(after->process_count));
+		add_growth(summary, "process_count", heaps, after->time_ms, &headline,
+			   "Limit how many are started at once, and check that they end.")
+			->process_count = after->process_count;
+	}
+	add_native(summary);
+}
+
+void bh_summary_blame(struct bh_summary *summary)
+{
+	BH_EACH(grower, summary->incident.growers)
+		(grower->process ? add_process : add_table)(summary, grower);
+	if (summary->incident.after)
+		add_rest(summary);
+}

@@ -1,0 +1,194 @@
+#include "watch/summary/snapshots.h"
+
+#include "analysis/diagnosis/judge.h"
+#include "analysis/diagnosis/rules.h"
+#include "source/open.h"
+
+#define TABLE_ALLOCATOR "ets_alloc"
+#define MOST_OPENED 8 // snapshots of processes
+#define LEAST_DETAIL (64 * BH_KIB)
+
+static bh_term translate_pid(struct bh_source *snapshot, bh_term pid)
+{
+	return pid ? bh_names_pid(bh_show_pid(snapshot->node, pid).text) : BH_NONE;
+}
+
+static bool is_about_the_same(const struct bh_finding *one, const struct bh_finding *other)
+{
+	if (one->table || other->table)
+		return one->table && other->table && !strcmp(one->table, other->table);
+	if (!strcmp(one->kind, "process_count") || !strcmp(one->kind, "native"))
+		return !strcmp(one->kind, other->kind);
+	return one->pid && one->pid == other->pid;
+}
+
+static void swap_texts(char **one, char **other)
+{
+	char *text = *one;
+	*one = *other;
+	*other = text;
+}
+
+// The recorded growth stays the headline. Where the process happened to be when it was saved says
+// less than where it usually was, but a frame that holds the data says more.
+static void merge(struct bh_finding *recorded, struct bh_finding *saved, struct bh_figure time)
+{
+	BH_PUSH(recorded->evidence, bh_format("when saved, at %s: %s", time.text, saved->summary));
+	BH_EACH(line, saved->evidence)
+		BH_PUSH(recorded->evidence, bh_format("%s", *line));
+	recorded->kind = saved->kind;
+	// The samples count messages, and cannot weigh those that are off the heap.
+	if (!strcmp(saved->kind, "mailbox"))
+		recorded->bytes = bh_max(recorded->bytes, saved->bytes);
+	if (saved->frame &&
+	    (!recorded->frame || (saved->path && !bh_starts_with(saved->path, "arguments"))))
+		recorded->frame = saved->frame;
+	recorded->pid = recorded->pid ? recorded->pid : saved->pid;
+	swap_texts(&recorded->path, &saved->path);
+	swap_texts(&recorded->remedy, &saved->remedy);
+	swap_texts(&recorded->command, &saved->command);
+}
+
+// The samples miss a table that grows by its binaries. It did grow if it is now far larger than all
+// tables and binaries were.
+static void judge_table(const struct bh_incident *incident, struct bh_finding *saved)
+{
+	if (!incident->before || strcmp(saved->kind, "ets_table") != 0)
+		return;
+	uint64_t tables = bh_sample_blocks(incident->before, TABLE_ALLOCATOR);
+	uint64_t binaries = bh_sample_blocks(incident->before, BH_BINARY_ALLOCATOR);
+	if (tables == BH_UNKNOWN || binaries == BH_UNKNOWN ||
+	    saved->bytes <
+		    tables + binaries + bh_max(BH_MIB, bh_rise_bytes(incident) / BH_BLAMED_SHARE))
+		return;
+	saved->severity = "problem";
+	BH_PUSH(saved->evidence,
+		bh_format("it grew: before the rise, all tables and binaries together took %s",
+			  bh_show_size(tables + binaries).text));
+}
+
+struct merging {
+	struct bh_summary *summary;
+	const struct bh_options *options;
+	size_t recorded_count; // of the findings, the first
+	struct bh_map merged;  // 1 + the index of those that a snapshot has explained
+	struct bh_map pids;    // that a snapshot of their own has told of
+};
+
+static void take_finding(struct merging *merging, struct bh_source *snapshot,
+			 struct bh_finding *saved, uint64_t time_ms)
+{
+	struct bh_summary *summary = merging->summary;
+	struct bh_figure time = bh_summary_instant(summary, time_ms);
+	json_auto_t *frame = bh_site_to_json(snapshot->node, summary->style, saved->frame);
+	saved->frame = bh_names_site(&summary->recording->names, frame);
+	saved->pid = translate_pid(snapshot, saved->pid);
+	if (!saved->table && saved->process_count == 1 && bh_map_get(&merging->pids, saved->pid))
+		return;
+	for (size_t i = 0; i < merging->recorded_count; i++) {
+		if (is_about_the_same(&summary->findings.at[i], saved) &&
+		    !(*bh_map_at(&merging->merged, i))++) {
+			merge(&summary->findings.at[i], saved, time);
+			return;
+		}
+	}
+	BH_PUSH(saved->evidence, bh_format("as saved at %s", time.text));
+	judge_table(&summary->incident, saved);
+	BH_PUSH(summary->findings, *saved);
+	*saved = (struct bh_finding){0};
+}
+
+// A culprit is saved early, when it may be too small for a verdict to mention.
+static void look_closer(struct bh_verdict *verdict)
+{
+	verdict->threshold_bytes = LEAST_DETAIL;
+	bh_find_mailboxes(verdict);
+	bh_find_process_heaps(verdict);
+	bh_findings_rank(&verdict->findings);
+}
+
+static struct bh_error *read_snapshot(struct merging *merging, struct bh_source *snapshot,
+				      uint64_t time_ms)
+{
+	struct bh_summary *summary = merging->summary;
+	struct bh_listing only = {0};
+	if (!snapshot->node)
+		return bh_error_create(BH_FAILED, "%s is not a snapshot", snapshot->argument);
+	if (!bh_source_has(snapshot, BH_HAS_NODE))
+		BH_TRY(bh_source_find(snapshot, NULL, &only));
+	bh_term pid = translate_pid(snapshot, only.pid);
+	if (pid && bh_map_get(&merging->pids, pid))
+		return NULL;
+	struct bh_verdict verdict = {0};
+	struct bh_error *error = bh_judge_source(&verdict, snapshot, summary->style, NULL);
+	if (!error && pid && !verdict.findings.count)
+		look_closer(&verdict);
+	const struct bh_process_row *row = verdict.reading.processes.rows.at;
+	// An earlier snapshot may have what this one lacks.
+	if (!error && (!pid || (row && bh_has_terms(&row->vitals)))) {
+		BH_EACH(finding, verdict.findings)
+			take_finding(merging, snapshot, finding, time_ms);
+		*bh_map_at(&merging->pids, pid) = pid != BH_NONE;
+		BH_PUSH(summary->snapshots, bh_format("%s", snapshot->argument));
+	}
+	bh_verdict_deinit(&verdict);
+	return error;
+}
+
+static void open_snapshot(struct merging *merging, const struct bh_folder_file *file)
+{
+	struct bh_source *ours = &merging->summary->source;
+	BH_AUTO_FREE char *path =
+		bh_folder_path(merging->summary->recording->folder, file->kind, file->number);
+	struct bh_source *snapshot = NULL;
+	struct bh_error *error = bh_source_open(path, merging->options, &snapshot);
+	if (!error)
+		error = read_snapshot(merging, snapshot, file->number);
+	if (error) {
+		bh_source_warn(ours, bh_format("a snapshot is left out: %s", error->message));
+	} else {
+		ours->facts.pause_ns = bh_max(ours->facts.pause_ns, snapshot->facts.pause_ns);
+		ours->facts.paused_total_ns += snapshot->facts.paused_total_ns;
+		ours->facts.parked_ns = bh_max(ours->facts.parked_ns, snapshot->facts.parked_ns);
+		ours->facts.parked_total_ns =
+			bh_max(ours->facts.parked_total_ns, snapshot->facts.parked_total_ns) ==
+					BH_UNKNOWN
+				? BH_UNKNOWN
+				: ours->facts.parked_total_ns + snapshot->facts.parked_total_ns;
+		snapshot->facts.parked_ns = 0; // to be warned of once
+		bh_source_conclude(snapshot);
+		BH_EACH(warning, snapshot->warnings)
+			bh_source_warn(ours, bh_format("%s: %s", path, *warning));
+	}
+	ours->has_losses |= error || !bh_source_is_complete(snapshot);
+	bh_error_destroy(error);
+	bh_source_destroy(snapshot);
+}
+
+// The newest of each culprit, and then the newest of the node for all else.
+void bh_summary_read_snapshots(struct bh_summary *summary, const struct bh_options *options)
+{
+	const struct bh_recording *recording = summary->recording;
+	const struct bh_run *run = summary->incident.run;
+	uint64_t end_ms =
+		run < &BH_LAST(recording->runs) ? run[1].samples.at[0].time_ms : UINT64_MAX;
+	struct merging merging = {summary, options, summary->findings.count};
+	for (enum bh_file_kind kind = BH_PROCESS_SNAPSHOT; kind <= BH_NODE_SNAPSHOT; kind++) {
+		size_t left = kind == BH_NODE_SNAPSHOT ? 1 : MOST_OPENED;
+		for (size_t i = recording->snapshots.count; left && i--;) {
+			const struct bh_folder_file *file = &recording->snapshots.at[i];
+			if (file->kind == kind && file->number < end_ms &&
+			    file->number >= summary->incident.since_ms) {
+				open_snapshot(&merging, file);
+				left--;
+			}
+		}
+	}
+	for (size_t i = 0; i < merging.recorded_count; i++) {
+		if (!bh_map_get(&merging.merged, i))
+			BH_PUSH(summary->findings.at[i].evidence,
+				bh_format("what it held is unknown: no snapshot has it"));
+	}
+	bh_map_deinit(&merging.merged);
+	bh_map_deinit(&merging.pids);
+}
