@@ -29,6 +29,16 @@ char *bh_format(const char *format, ...) __attribute__((format(printf, 1, 2), re
 char *bh_vformat(const char *format, va_list arguments)
 	__attribute__((format(printf, 1, 0), returns_nonnull));
 
+// The same, in a function whose last parameters are `format` and `...`.
+#define BH_FORMATTED(format)                                                                       \
+	({                                                                                         \
+		va_list arguments_;                                                                \
+		va_start(arguments_, format);                                                      \
+		char *text_ = bh_vformat(format, arguments_);                                      \
+		va_end(arguments_);                                                                \
+		text_;                                                                             \
+	})
+
 // Zeroed memory for arrays the size of a heap: huge pages, and not inherited by a fork.
 void *bh_bulk_create(size_t size) __attribute__((returns_nonnull));
 void bh_bulk_destroy(void *pages, size_t size);

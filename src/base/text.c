@@ -46,3 +46,8 @@ void bh_text_deinit(bh_text *text)
 	free(text->at);
 	*text = (bh_text){0};
 }
+
+void bh_strings_add(bh_strings *strings, const char *format, ...)
+{
+	BH_PUSH(*strings, BH_FORMATTED(format));
+}

@@ -37,6 +37,9 @@ typedef BH_VEC(uint64_t) bh_words;
 typedef BH_VEC(uint32_t) bh_ids;
 typedef BH_VEC(char *) bh_strings; // owns its strings
 
+void bh_strings_add(bh_strings *strings, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
 static inline void bh_strings_deinit(bh_strings *strings)
 {
 	BH_EACH(string, *strings)

@@ -12,8 +12,7 @@ static void print(struct bh_invocation *call, struct bh_reading *reading)
 		bh_report_binaries(&report, reading);
 		return;
 	}
-	struct bh_json json;
-	bh_json_begin(&json, stdout, call->source, report.style);
+	struct bh_json json = bh_begin_json(&report);
 	bh_json_binaries(&json, reading);
 	bh_json_end(&json);
 }

@@ -8,9 +8,10 @@ static void print_json(const struct bh_calibration *calibration, const char *pat
 		       struct bh_error *unsaved)
 {
 	struct bh_json json;
-	bh_json_begin_sourceless(
-		&json, stdout, &(bh_strings){unsaved ? &unsaved->message : NULL, unsaved != NULL});
-	bh_json_value(&json, "file", unsaved ? json_null() : bh_json_text(bh_bytes_of(path)));
+	bh_strings warnings = {.at = unsaved ? &unsaved->message : NULL, .count = unsaved != NULL};
+	bh_json_begin(&json, stdout, &(struct bh_description){.warnings = &warnings},
+		      (struct bh_style){0});
+	bh_json_string(&json, "file", unsaved ? NULL : path);
 	bh_json_value(&json, "profile", bh_profile_to_json(&calibration->profile));
 	bh_json_end(&json);
 }

@@ -1,6 +1,7 @@
 // What the commands share. This folder is the only one that prints or exits.
 #pragma once
 
+#include "cli/operand.h"
 #include "output/json/json.h"
 #include "output/text/reports.h"
 #include "watch/alarm.h"
@@ -66,6 +67,7 @@ struct bh_invocation {
 
 	struct bh_console console;
 	struct bh_source *source; // once opened
+	struct bh_paste *paste;   // in its place, for a command that can read one
 	enum bh_exit status;      // if the command succeeds
 };
 
@@ -101,8 +103,7 @@ void bh_catch_signals(void);
 int bh_caught_signal(void); // the last one, or 0
 
 struct bh_error *bh_open_source(struct bh_invocation *call);
-// As bh_open_source, but the source may have a paste instead of a node.
-struct bh_error *bh_open_any_source(struct bh_invocation *call);
+struct bh_error *bh_open_source_or_paste(struct bh_invocation *call);
 struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary);
 // Sets the exit status of --check. A source that lacks processes cannot pass, and that is an error.
 struct bh_error *bh_conclude_check(struct bh_invocation *call, uint64_t problem_count);
@@ -112,6 +113,10 @@ struct bh_style bh_style_of(const struct bh_invocation *call);     // and by the
 void bh_conclude_old_source(struct bh_invocation *call, struct bh_source *old);
 // Call when the reading is done: prints the warnings, and says how to print the rest.
 struct bh_report bh_begin_report(struct bh_invocation *call);
+// The same for what is not the open source or paste.
+struct bh_report bh_begin_report_about(struct bh_invocation *call, struct bh_description about,
+				       struct bh_style style);
+struct bh_json bh_begin_json(const struct bh_report *report); // on standard output
 // Reads the open source as planned, and if that succeeds, prints.
 struct bh_error *bh_with_reading(struct bh_invocation *call, const struct bh_reading_plan *plan,
 				 void (*print)(struct bh_invocation *call,

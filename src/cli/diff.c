@@ -1,50 +1,77 @@
 #include "output/json/diff.h"
 #include "analysis/diff/compare.h"
 #include "cli/cli.h"
+#include "paste/diff.h"
+#include "paste/open.h"
 #include "source/live/live.h"
-#include "source/open.h"
 
-static void print(struct bh_invocation *call, const struct bh_diff *diff)
+struct comparison {
+	struct bh_operand old;
+	struct bh_verdict sides[BH_SIDES];
+	struct bh_diff diff;
+};
+
+static void print(struct bh_invocation *call, const struct bh_description *old,
+		  const struct bh_diff *diff)
 {
-	bh_conclude_old_source(call, diff->sides[BH_OLD]->source);
 	struct bh_report report = bh_begin_report(call);
 	if (!call->is_json) {
-		bh_report_diff(&report, diff);
+		bh_report_diff(&report, old, diff);
 		return;
 	}
-	struct bh_json json;
-	bh_json_begin(&json, stdout, call->source, report.style);
-	bh_json_diff(&json, diff, call->limit);
+	struct bh_json json = bh_begin_json(&report);
+	bh_json_diff(&json, old, diff, call->limit);
 	bh_json_end(&json);
 }
 
-static struct bh_error *compare(struct bh_invocation *call, struct bh_source *old,
-				struct bh_verdict sides[BH_SIDES], struct bh_diff *diff)
+static struct bh_error *compare_nodes(struct bh_invocation *call, struct comparison *comparison)
 {
-	struct bh_source *new = call->source;
-	BH_TRY(bh_diff_check((struct bh_source *[]){old, new}));
-	BH_TRY(bh_diff_read(&sides[BH_OLD], old, new, bh_style_of(call)));
-	bh_live_follow(new, old);
-	BH_TRY(bh_diff_read(&sides[BH_NEW], new, old, bh_style_of(call)));
-	BH_TRY(bh_compare_sides(diff, &sides[BH_OLD], &sides[BH_NEW]));
-	print(call, diff);
-	return bh_conclude_check(call, diff->problem_count);
+	struct bh_source *old = comparison->old.source;
+	struct bh_verdict *sides = comparison->sides;
+	BH_TRY(bh_diff_read(&sides[BH_OLD], old, call->source, bh_style_of(call)));
+	bh_live_follow(call->source, old);
+	BH_TRY(bh_diff_read(&sides[BH_NEW], call->source, old, bh_style_of(call)));
+	BH_TRY(bh_compare_sides(&comparison->diff, &sides[BH_OLD], &sides[BH_NEW]));
+	bh_conclude_old_source(call, old);
+	return NULL;
+}
+
+static struct bh_error *compare(struct bh_invocation *call, struct comparison *comparison)
+{
+	struct bh_operand *old = &comparison->old;
+	const char *old_argument = call->operands[0];
+	BH_TRY(bh_operand_init(old, old_argument, &call->options));
+	call->operands[0] = call->operands[1];
+	BH_TRY(bh_open_source_or_paste(call));
+	if (!old->paste != !call->paste)
+		return bh_error_hint(
+			bh_error_create(BH_FAILED,
+					"%s is pasted instrument output, whose ranges of block "
+					"sizes can be compared only with another paste",
+					old->paste ? old_argument : call->operands[1]),
+			"Give two pastes, or two of: a running node, a snapshot, a core, a crash "
+			"dump.");
+	if (old->paste)
+		bh_compare_pastes(&comparison->diff, old->paste, call->paste, bh_style_of(call));
+	else
+		BH_TRY(compare_nodes(call, comparison));
+	struct bh_description about = old->paste
+					      ? bh_describe_paste(old->paste)
+					      : bh_describe_source(old->source, bh_style_of(call));
+	print(call, &about, &comparison->diff);
+	return bh_conclude_check(call, comparison->diff.problem_count);
 }
 
 static struct bh_error *run(struct bh_invocation *call)
 {
 	if (!strcmp(call->operands[0], "-") && !strcmp(call->operands[1], "-"))
 		return bh_error_create(BH_USAGE, "only one of OLD and NEW can be standard input");
-	struct bh_source *old = NULL;
-	struct bh_verdict sides[BH_SIDES] = {0};
-	struct bh_diff diff = {0};
-	struct bh_error *error = bh_source_open(call->operands[0], &call->options, &old);
-	error = error ? error : bh_source_open(call->operands[1], &call->options, &call->source);
-	error = error ? error : compare(call, old, sides, &diff);
-	bh_diff_deinit(&diff);
+	struct comparison comparison = {0};
+	struct bh_error *error = compare(call, &comparison);
+	bh_diff_deinit(&comparison.diff);
 	for (enum bh_side side = 0; side < BH_SIDES; side++)
-		bh_verdict_deinit(&sides[side]);
-	bh_source_destroy(old);
+		bh_verdict_deinit(&comparison.sides[side]);
+	bh_operand_deinit(&comparison.old);
 	return error;
 }
 

@@ -2,10 +2,8 @@
 
 #include "base/utf8.h"
 #include "cli/cli.h"
-#include "cli/traces.h"
 #include "output/pprof/profiles.h"
 #include "output/sql/sheets.h"
-#include "source/open.h"
 
 #include <sys/stat.h>
 #include <time.h>
@@ -15,9 +13,9 @@
 
 struct written {
 	uint64_t size_bytes;
-	const char *use; // "for file:consult/1"
-	const bh_strings *warnings;
-	const bh_sheets *sheets; // or NULL
+	const char *use;            // "for file:consult/1"
+	const bh_strings *warnings; // if there is no source
+	const bh_sheets *sheets;    // or NULL
 };
 
 static bool is_format(const struct bh_invocation *call, const char *format)
@@ -25,9 +23,9 @@ static bool is_format(const struct bh_invocation *call, const char *format)
 	return !strcmp(call->format, format);
 }
 
-static json_t *make_sheet(const struct bh_json *json, void *sheets, size_t index)
+static json_t *make_sheet(const struct bh_spelling *spelling, void *sheets, size_t index)
 {
-	(void)json;
+	(void)spelling;
 	const struct bh_sheet *sheet = &((const bh_sheets *)sheets)->at[index];
 	return json_pack("{s:s, s:o}", "name", sheet->relation->name, "row_count",
 			 bh_json_number(sheet->row_count));
@@ -35,24 +33,21 @@ static json_t *make_sheet(const struct bh_json *json, void *sheets, size_t index
 
 static void print(struct bh_invocation *call, const struct written *written)
 {
-	bh_console_clear(&call->console);
-	BH_EACH(warning, *written->warnings)
-		bh_console_warning(&call->console, *warning);
+	struct bh_report report =
+		call->source ? bh_begin_report(call)
+			     : bh_begin_report_about(
+				       call, (struct bh_description){.warnings = written->warnings},
+				       bh_chosen_style(call));
 	if (call->is_json) {
-		struct bh_json json;
-		if (call->source)
-			bh_json_begin(&json, stdout, call->source, bh_style_of(call));
-		else
-			bh_json_begin_sourceless(&json, stdout, written->warnings);
-		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
-		bh_json_value(&json, "file_bytes", bh_json_number(written->size_bytes));
+		struct bh_json json = bh_begin_json(&report);
+		bh_json_string(&json, "file", call->output);
+		bh_json_count(&json, "file_bytes", written->size_bytes);
 		if (written->sheets)
 			bh_json_list(&json, "tables", written->sheets->count, make_sheet,
 				     (void *)written->sheets);
 		bh_json_end(&json);
 	} else if (!bh_is_standard_output(call->output)) {
-		struct bh_page page = bh_console_page(stdout);
-		bh_page_line(&page, BH_PLAIN, "Wrote %s to %s, %s.",
+		bh_page_line(&report.page, BH_PLAIN, "Wrote %s to %s, %s.",
 			     bh_show_size(written->size_bytes).text, call->output, written->use);
 	}
 }
@@ -72,7 +67,7 @@ static struct bh_error *write_terms(struct bh_invocation *call, struct bh_output
 	call->options.with_contents = true;
 	BH_TRY(bh_open_source(call));
 	struct bh_source *source = call->source;
-	if (!call->process && !source->facts.is_one_process)
+	if (!call->process && bh_source_has(source, BH_HAS_NODE))
 		return bh_error_create(BH_USAGE,
 				       "--format %s writes one process: name it with --process",
 				       call->format);
@@ -83,15 +78,13 @@ static struct bh_error *write_terms(struct bh_invocation *call, struct bh_output
 	BH_TRY(bh_source_load(source, listing, export_process, &export));
 	BH_TRY(bh_output_commit(output));
 	if (export.unreadable_count)
-		bh_source_warn(source, bh_format("%s %s written as '$unreadable'",
-						 bh_show_count(export.unreadable_count).text,
-						 bh_plural(export.unreadable_count,
-							   "term could not be read, and was",
-							   "terms could not be read, and were")));
-	bh_source_conclude(source);
-	print(call, &(struct written){output->size_bytes,
-				      export.is_etf ? "for binary_to_term/1" : "for file:consult/1",
-				      &source->warnings});
+		bh_source_warn(source, "%s %s written as '$unreadable'",
+			       bh_show_count(export.unreadable_count).text,
+			       bh_plural(export.unreadable_count, "term could not be read, and was",
+					 "terms could not be read, and were"));
+	print(call, &(struct written){.size_bytes = output->size_bytes,
+				      .use = export.is_etf ? "for binary_to_term/1"
+							   : "for file:consult/1"});
 	return NULL;
 }
 
@@ -125,7 +118,7 @@ static struct bh_error *write_trace_profile(struct bh_invocation *call, const ch
 
 static struct bh_error *write_profile(struct bh_invocation *call, struct bh_output *output)
 {
-	const char *path = bh_source_path(call->operands[0]);
+	const char *path = bh_operand_path(call->operands[0]);
 	bool is_trace = false;
 	BH_TRY(bh_look_for_trace(call->operands[0], &is_trace));
 	if (is_trace)
@@ -142,7 +135,7 @@ static struct bh_error *write_profile(struct bh_invocation *call, struct bh_outp
 	if (!error) {
 		bh_source_conclude(call->source);
 		bh_profile_retention(&profile, &retention);
-		error = finish_profile(call, &profile, &call->source->warnings, output);
+		error = finish_profile(call, &profile, bh_source_warnings(call->source), output);
 	}
 	bh_pprof_deinit(&profile);
 	bh_retention_deinit(&retention);
@@ -153,21 +146,19 @@ static struct bh_error *create_ndjson_writer(struct bh_invocation *call,
 					     struct bh_sheet_writer **writer)
 {
 	struct bh_source *source = call->source;
-	const char *own = bh_describe_source(source, bh_style_of(call)).node;
+	const char *own = bh_describe_source(source, bh_style_of(call)).node_name;
 	const char *node = call->node_name ? call->node_name : own ? own : UNNAMED_NODE;
 	if (!call->node_name && !strcmp(node, UNNAMED_NODE))
-		bh_source_warn(source,
-			       bh_format("the node is written as " UNNAMED_NODE ", like any "
-					 "other without a name; --node-name gives it one"));
-	uint64_t taken_at = source->facts.taken_at;
+		bh_source_warn(source, "the node is written as " UNNAMED_NODE ", like any "
+				       "other without a name; --node-name gives it one");
+	uint64_t taken_at = bh_source_facts(source)->taken_at;
 	if (taken_at == BH_UNKNOWN) {
 		struct stat status;
-		const char *path = bh_source_path(source->argument);
+		const char *path = bh_operand_path(bh_source_argument(source));
 		bool is_file = path && !stat(path, &status) && S_ISREG(status.st_mode);
 		taken_at = (uint64_t)(is_file ? status.st_mtime : time(NULL));
-		bh_source_warn(source,
-			       bh_format("the source gives no time with a zone, so `time` is %s",
-					 is_file ? "when its file was last written" : "now"));
+		bh_source_warn(source, "the source gives no time with a zone, so `time` is %s",
+			       is_file ? "when its file was last written" : "now");
 	}
 	return bh_ndjson_writer_create(call->output, node, taken_at, writer);
 }
@@ -196,8 +187,9 @@ static struct bh_error *write_tables(struct bh_invocation *call)
 			sheets.count,
 			is_format(call, "sqlite") ? bh_plural(sheets.count, "table", "tables")
 						  : bh_plural(sheets.count, "file", "files"));
-		print(call,
-		      &(struct written){writer->size_bytes, use, &call->source->warnings, &sheets});
+		print(call, &(struct written){.size_bytes = writer->size_bytes,
+					      .use = use,
+					      .sheets = &sheets});
 	}
 	if (writer)
 		writer->destroy(writer, &sheets);

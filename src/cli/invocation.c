@@ -1,20 +1,24 @@
 // The steps that commands share: opening the source, checking -o, and beginning a report.
 #include "base/file.h"
 #include "cli/cli.h"
-#include "source/open.h"
+#include "paste/open.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct bh_error *bh_open_any_source(struct bh_invocation *call)
+struct bh_error *bh_open_source_or_paste(struct bh_invocation *call)
 {
-	return bh_source_open(call->operands[0], &call->options, &call->source);
+	struct bh_operand operand;
+	struct bh_error *error = bh_operand_init(&operand, call->operands[0], &call->options);
+	call->source = operand.source;
+	call->paste = operand.paste;
+	return error;
 }
 
 struct bh_error *bh_open_source(struct bh_invocation *call)
 {
-	BH_TRY(bh_open_any_source(call));
-	if (!call->source->paste)
+	BH_TRY(bh_open_source_or_paste(call));
+	if (!call->paste)
 		return NULL;
 	return bh_error_hint(
 		bh_error_create(
@@ -46,11 +50,12 @@ struct bh_error *bh_conclude_check(struct bh_invocation *call, uint64_t problem_
 {
 	if (call->check && problem_count)
 		call->status = BH_EXIT_PROBLEM;
-	else if (call->check && call->source->crash && !call->source->crash->has_all_summaries)
+	else if (call->check && call->source && bh_source_has(call->source, BH_HAS_NODE) &&
+		 !bh_source_has(call->source, BH_HAS_EVERY_PROCESS))
 		return bh_error_create(
 			BH_FAILED,
 			"--check cannot pass: %s lacks some of the node's processes, or all",
-			call->source->argument);
+			bh_source_argument(call->source));
 	return NULL;
 }
 
@@ -64,25 +69,47 @@ struct bh_style bh_chosen_style(const struct bh_invocation *call)
 struct bh_style bh_style_of(const struct bh_invocation *call)
 {
 	struct bh_style style = bh_chosen_style(call);
-	style.is_elixir |= !style.is_chosen && call->source->facts.is_elixir && !call->is_json;
+	style.is_elixir |=
+		!style.is_chosen &&
+		(call->paste ? call->paste->is_elixir : bh_source_facts(call->source)->is_elixir) &&
+		!call->is_json;
 	return style;
 }
 
 void bh_conclude_old_source(struct bh_invocation *call, struct bh_source *old)
 {
 	bh_source_conclude(old);
-	BH_EACH(warning, old->warnings)
-		bh_source_warn(call->source, bh_format("in the old source, %s", *warning));
+	BH_EACH(warning, *bh_source_warnings(old))
+		bh_source_warn(call->source, "in the old source, %s", *warning);
+}
+
+struct bh_report bh_begin_report_about(struct bh_invocation *call, struct bh_description about,
+				       struct bh_style style)
+{
+	bh_console_clear(&call->console);
+	BH_EACH(warning, *about.warnings)
+		bh_console_warning(&call->console, *warning);
+	return (struct bh_report){.page = bh_console_page(stdout),
+				  .about = about,
+				  .source = call->source,
+				  .spelling = {.node = about.node, .style = style},
+				  .limit = call->limit};
 }
 
 struct bh_report bh_begin_report(struct bh_invocation *call)
 {
-	bh_console_clear(&call->console);
+	struct bh_style style = bh_style_of(call);
+	if (call->paste)
+		return bh_begin_report_about(call, bh_describe_paste(call->paste), style);
 	bh_source_conclude(call->source);
-	BH_EACH(warning, call->source->warnings)
-		bh_console_warning(&call->console, *warning);
-	return (struct bh_report){bh_console_page(stdout), call->source, bh_style_of(call),
-				  call->limit};
+	return bh_begin_report_about(call, bh_describe_source(call->source, style), style);
+}
+
+struct bh_json bh_begin_json(const struct bh_report *report)
+{
+	struct bh_json json;
+	bh_json_begin(&json, stdout, &report->about, report->spelling.style);
+	return json;
 }
 
 struct bh_error *bh_with_reading(struct bh_invocation *call, const struct bh_reading_plan *plan,

@@ -95,6 +95,10 @@ static struct bh_error *run(struct bh_invocation *call, int argc, char **argv)
 			bh_pace_set(BH_PACE_HURRIED);
 		if (!call->wants_help) {
 			bh_impose_budget(&call->options);
+			// The recorder is small and has to outlive the node, and `trace` may start
+			// it.
+			if (!(call->command->flag_sets & (BH_FOR_WATCH | BH_FOR_TRACE)))
+				bh_volunteer_for_oom();
 			return call->command->run(call);
 		}
 		print_help(call->command);
@@ -137,6 +141,7 @@ int main(int argc, char **argv)
 	}
 	bh_error_destroy(error);
 	bh_source_destroy(call.source);
+	bh_paste_destroy(call.paste);
 	bh_pace_stop();
 	return (int)call.status;
 }

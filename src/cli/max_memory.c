@@ -1,11 +1,13 @@
 #include "cli/max_memory.h"
 
 #include "base/budget.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/top/terminal.h"
 #include "os/room.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -53,6 +55,15 @@ void bh_impose_budget(struct bh_options *options)
 	// Loading has touched megabytes of libraries that most commands never use again.
 	if (max_memory_bytes < TIGHT_BYTES)
 		dl_iterate_phdr(drop_pages, NULL);
+}
+
+void bh_volunteer_for_oom(void)
+{
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	bh_file_write(fd, "1000", 4);
+	close(fd);
 }
 
 // The kernel lets go of the threads that we hold, and a file has no name until it is whole.

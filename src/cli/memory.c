@@ -11,16 +11,15 @@ static void print(struct bh_invocation *call, struct bh_reading *reading)
 		bh_report_memory(&report, reading);
 		return;
 	}
-	struct bh_json json;
-	bh_json_begin(&json, stdout, call->source, report.style);
+	struct bh_json json = bh_begin_json(&report);
 	bh_json_memory(&json, reading, call->limit);
 	bh_json_end(&json);
 }
 
 static struct bh_error *run(struct bh_invocation *call)
 {
-	BH_TRY(bh_open_any_source(call));
-	if (call->source->paste)
+	BH_TRY(bh_open_source_or_paste(call));
+	if (call->paste)
 		return bh_answer_paste(call, false);
 	return bh_with_reading(
 		call,

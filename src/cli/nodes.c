@@ -4,14 +4,14 @@ static struct bh_error *run(struct bh_invocation *call)
 {
 	bh_node_rows rows = {0};
 	bh_nodes_list(&call->options, &rows);
+	struct bh_report report = bh_begin_report_about(
+		call, (struct bh_description){.warnings = &(bh_strings){0}}, bh_chosen_style(call));
 	if (call->is_json) {
-		struct bh_json json;
-		bh_json_begin(&json, stdout, NULL, (struct bh_style){0});
-		BH_JSON_ROWS(&json, "nodes", bh_node_columns, rows, 0);
+		struct bh_json json = bh_begin_json(&report);
+		BH_JSON_ROWS(&json, "nodes", node, rows, 0);
 		bh_json_end(&json);
 	} else {
-		struct bh_page page = bh_console_page(stdout);
-		bh_report_nodes(&page, &rows);
+		bh_report_nodes(&report, &rows);
 	}
 	bh_node_rows_deinit(&rows);
 	return NULL;

@@ -6,25 +6,22 @@
 struct bh_error *bh_answer_paste(struct bh_invocation *call, bool with_findings)
 {
 	struct bh_estimate estimate;
-	bh_estimate_init(&estimate, call->source);
+	bh_estimate_init(&estimate, call->paste);
 	if (with_findings)
 		bh_estimate_judge(&estimate, bh_style_of(call));
 	struct bh_report report = bh_begin_report(call);
 	if (call->is_json) {
-		struct bh_json json;
-		bh_json_begin(&json, stdout, call->source, report.style);
+		struct bh_json json = bh_begin_json(&report);
 		bh_json_estimate(&json, &estimate, call->limit);
 		if (with_findings)
-			BH_JSON_ROWS(&json, "findings", bh_finding_columns, estimate.findings,
-				     call->limit);
+			BH_JSON_ROWS(&json, "findings", finding, estimate.findings, call->limit);
 		bh_json_end(&json);
 	} else {
 		bh_report_estimate(&report, &estimate);
 		if (with_findings)
 			bh_report_estimate_findings(&report, &estimate);
 	}
-	if (call->check && estimate.problem_count)
-		call->status = BH_EXIT_PROBLEM;
+	struct bh_error *error = bh_conclude_check(call, estimate.problem_count);
 	bh_estimate_deinit(&estimate);
-	return NULL;
+	return error;
 }

@@ -3,5 +3,5 @@
 
 #include "cli/cli.h"
 
-// Prints all that the open source's paste says, as text or JSON.
+// Prints all that the open paste says, as text or JSON.
 struct bh_error *bh_answer_paste(struct bh_invocation *call, bool with_findings);

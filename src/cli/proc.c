@@ -36,13 +36,12 @@ static void print(struct bh_invocation *call, const struct bh_process_row *row)
 		bh_report_process(&report, row, call->path);
 		return;
 	}
-	struct bh_json json;
-	bh_json_begin(&json, stdout, call->source, report.style);
-	bh_json_value(&json, "process", bh_json_row(&json, bh_process_columns, row));
-	BH_JSON_ROWS(&json, "stack", bh_stack_columns, row->detail->stack, 0);
-	BH_JSON_ROWS(&json, "holders", bh_holder_columns, row->detail->holders, 0);
-	BH_JSON_ROWS(&json, "shapes", bh_shape_columns, row->detail->shapes, 0);
-	BH_JSON_ROWS(&json, "mailbox", bh_mailbox_columns, row->detail->mailbox, 0);
+	struct bh_json json = bh_begin_json(&report);
+	bh_json_object(&json, "process", &bh_process_table, row);
+	BH_JSON_ROWS(&json, "stack", frame, row->detail->stack, 0);
+	BH_JSON_ROWS(&json, "holders", holder, row->detail->holders, 0);
+	BH_JSON_ROWS(&json, "shapes", shape, row->detail->shapes, 0);
+	BH_JSON_ROWS(&json, "mailbox", mailbox, row->detail->mailbox, 0);
 	bh_json_end(&json);
 }
 

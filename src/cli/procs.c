@@ -1,34 +1,19 @@
 #include "cli/cli.h"
+#include "tables/cell.h"
 
-#define NO_COLUMN SIZE_MAX
-#define OF_PROCESS(member) offsetof(struct bh_process_row, member)
-#define OF_GROUP(member) offsetof(struct bh_group_row, member)
-
-// A key may also be given as its JSON name. The lists come sorted by the first.
-static const struct sort_key {
-	const char *name, *column;
-	size_t of_process, of_group;
-} keys[] = {
-	{"memory", "memory_bytes", 0, 0},
-	{"live", "live_bytes", OF_PROCESS(reached_bytes), OF_GROUP(live_bytes)},
-	{"mailbox", "mailbox_bytes", OF_PROCESS(backlog_bytes), OF_GROUP(mailbox_bytes)},
-	{"messages", "message_count", OF_PROCESS(vitals.message_count), OF_GROUP(message_count)},
-	{"binary", "binary_bytes", OF_PROCESS(vitals.binary_bytes), NO_COLUMN},
-	{"count", "count", NO_COLUMN, OF_GROUP(count)},
-};
-
+// The offset stays 0 for the order in which the rows come.
 static struct bh_error *find_key(const struct bh_invocation *call, size_t *offset)
 {
-	for (const struct sort_key *key = keys; key < keys + BH_COUNT(keys); key++) {
-		if (call->sort && strcmp(call->sort, key->name) != 0 &&
-		    strcmp(call->sort, key->column) != 0)
-			continue;
-		*offset = call->group ? key->of_group : key->of_process;
-		return *offset != NO_COLUMN
-			       ? NULL
-			       : bh_error_create(BH_USAGE, "--sort %s works only %s --group",
-						 key->name, call->group ? "without" : "with");
+	const struct bh_row_kind *kinds[] = {&bh_process_table, &bh_group_table};
+	const struct bh_column *column =
+		bh_sort_column(kinds[call->group], call->sort ? call->sort : "memory");
+	if (column) {
+		*offset = strcmp(column->sort, "memory") ? bh_sort_offset(column) : 0;
+		return NULL;
 	}
+	if ((column = bh_sort_column(kinds[!call->group], call->sort)))
+		return bh_error_create(BH_USAGE, "--sort %s works only %s --group", column->sort,
+				       call->group ? "without" : "with");
 	return bh_error_create(
 		BH_USAGE, "--sort takes memory, live, mailbox, messages, binary or count, not '%s'",
 		call->sort);
@@ -56,14 +41,12 @@ static void print(struct bh_invocation *call, struct bh_process_table *processes
 		qsort_r(processes->rows.at, processes->rows.count, sizeof(*processes->rows.at),
 			compare_at, &sort_offset);
 	if (call->is_json) {
-		struct bh_json json;
-		bh_json_begin(&json, stdout, call->source, report.style);
-		bh_json_value(&json, "process_count", bh_json_number(processes->process_count));
+		struct bh_json json = bh_begin_json(&report);
+		bh_json_count(&json, "process_count", processes->process_count);
 		if (call->group)
-			BH_JSON_ROWS(&json, "groups", bh_group_columns, groups, call->limit);
+			BH_JSON_ROWS(&json, "groups", group, groups, call->limit);
 		else
-			BH_JSON_ROWS(&json, "processes", bh_process_columns, processes->rows,
-				     call->limit);
+			BH_JSON_ROWS(&json, "processes", process, processes->rows, call->limit);
 		bh_json_end(&json);
 	} else if (call->group) {
 		bh_report_groups(&report, processes, &groups);
@@ -78,7 +61,7 @@ static struct bh_error *run(struct bh_invocation *call)
 	size_t sort_offset = 0;
 	BH_TRY(find_key(call, &sort_offset));
 	BH_TRY(bh_open_source(call));
-	call->source->shown_count = call->group || sort_offset ? 0 : call->limit;
+	bh_source_skim(call->source, call->group || sort_offset ? 0 : call->limit);
 	struct bh_process_table processes;
 	struct bh_process_plan plan = {{bh_style_of(call)},
 				       .detail_bytes = BH_UNKNOWN,

@@ -2,10 +2,8 @@
 #include "analysis/node/doubts.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
-#include "cli/traces.h"
 #include "output/html/html.h"
 #include "source/live/live.h"
-#include "source/open.h"
 #include "watch/summary/tell.h"
 
 struct work {
@@ -33,7 +31,7 @@ static struct bh_error *sort_operands(struct work *work)
 		bool is_of_trace = false;
 		BH_TRY(bh_look_for_trace(operand, &is_of_trace));
 		const char **place = is_of_trace ? &work->trace
-				     : bh_source_is_recording(operand)
+				     : bh_is_recording(operand)
 					     ? &work->recording
 					     : &work->nodes[work->nodes[BH_OLD] != NULL];
 		if (*place)
@@ -49,7 +47,7 @@ static struct bh_error *sort_operands(struct work *work)
 static struct bh_error *add_trace(struct work *work)
 {
 	bool is_whole = false;
-	BH_TRY(bh_html_trace(&work->html, bh_source_path(work->trace), work->call->limit,
+	BH_TRY(bh_html_trace(&work->html, bh_operand_path(work->trace), work->call->limit,
 			     &is_whole));
 	if (!is_whole)
 		bh_console_warning(&work->call->console, "the trace is cut off before its summary");
@@ -65,9 +63,7 @@ static struct bh_error *add_recording(struct work *work)
 	struct bh_style style = bh_chosen_style(call);
 	BH_TRY(bh_summary_init(summary, work->recording, style, !call->syntax));
 	bh_summary_tell(summary, &call->options);
-	call->source = &summary->source;
-	bh_begin_report(call);
-	call->source = NULL;
+	bh_begin_report_about(call, summary->about, summary->style);
 	bh_html_recording(&work->html, summary, call->limit);
 	if (!work->nodes[0] && summary->snapshots.count)
 		work->nodes[0] = BH_LAST(summary->snapshots);
@@ -94,7 +90,7 @@ static struct bh_error *open_nodes(struct work *work)
 		call->operands[0] = work->nodes[i];
 		BH_TRY(bh_open_source(call));
 	}
-	return work->old ? bh_diff_check((struct bh_source *[]){work->old, call->source}) : NULL;
+	return NULL;
 }
 
 static struct bh_error *add_nodes(struct work *work)
@@ -128,12 +124,14 @@ static void print(const struct work *work)
 	const struct bh_invocation *call = work->call;
 	if (call->is_json) {
 		struct bh_json json;
-		bh_json_begin(&json, stdout,
-			      call->source || !work->summary ? call->source
-							     : &work->summary->source,
-			      (struct bh_style){0});
-		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
-		bh_json_value(&json, "file_bytes", bh_json_number(work->output.size_bytes));
+		struct bh_description about = {.warnings = &(bh_strings){0}};
+		if (call->source || work->summary)
+			about = call->source
+					? bh_describe_source(call->source, (struct bh_style){0})
+					: work->summary->about;
+		bh_json_begin(&json, stdout, &about, (struct bh_style){0});
+		bh_json_string(&json, "file", call->output);
+		bh_json_count(&json, "file_bytes", work->output.size_bytes);
 		bh_json_end(&json);
 	} else if (!work->output.is_stream) {
 		struct bh_page page = bh_console_page(stdout);

@@ -6,11 +6,10 @@ static void print(struct bh_invocation *call, const struct bh_saved *saved)
 {
 	struct bh_report report = bh_begin_report(call);
 	if (call->is_json) {
-		struct bh_json json;
-		bh_json_begin(&json, stdout, call->source, report.style);
-		bh_json_value(&json, "file", bh_json_text(bh_bytes_of(call->output)));
-		bh_json_value(&json, "file_bytes", bh_json_number(saved->file_bytes));
-		bh_json_value(&json, "process_count", bh_json_number(saved->process_count));
+		struct bh_json json = bh_begin_json(&report);
+		bh_json_string(&json, "file", call->output);
+		bh_json_count(&json, "file_bytes", saved->file_bytes);
+		bh_json_count(&json, "process_count", saved->process_count);
 		bh_json_end(&json);
 		return;
 	}
@@ -37,17 +36,17 @@ struct bh_error *bh_save_source(struct bh_invocation *call)
 	BH_TRY(bh_check_output(call, true));
 	call->options.keeps_off_disk = call->redact;
 	BH_TRY(bh_open_source(call));
-	struct bh_live_source *live = bh_live_source_of(call->source);
-	if (!live && !call->redact)
+	if (!bh_source_has(call->source, BH_HAS_PRESENT) && !call->redact)
 		return bh_error_create(BH_FAILED, "snap needs a running node, and %s is a %s",
-				       call->operands[0], call->source->kind);
+				       call->operands[0],
+				       bh_describe_source(call->source, bh_style_of(call)).title);
 	struct bh_listing found;
 	const struct bh_listing *only = call->process ? &found : NULL;
 	if (only)
 		BH_TRY(bh_source_find(call->source, call->process, &found));
 	struct bh_saved saved;
 	BH_TRY(call->redact ? bh_redact(call->source, only, call->output, &saved)
-			    : bh_save(live, only, call->output, &saved));
+			    : bh_save(call->source, only, call->output, &saved));
 	print(call, &saved);
 	return NULL;
 }

@@ -123,7 +123,7 @@ static struct bh_error *print_schema(const struct bh_page *page, struct bh_bytes
 		BH_AUTO_TEXT bh_text names = {0};
 		bh_fields fields = bh_fields_of(relation);
 		BH_EACH(field, fields)
-			bh_text_printf(&names, "%s%s", names.count ? ", " : "", field->column.name);
+			bh_text_printf(&names, "%s%s", names.count ? ", " : "", field->column.key);
 		free(fields.at);
 		BH_AUTO_FREE char *lead = bh_format("%-20s", relation->name);
 		bh_page_prose(page, lead, bh_text_string(&names));

@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "cli/top/keys.h"
 #include "cli/top/terminal.h"
-#include "source/open.h"
+#include "output/json/monitor.h"
 #include "tables/cell.h"
 
 #include <signal.h>
@@ -65,10 +65,12 @@ static struct bh_error *open_node(struct bh_invocation *call)
 	if (call->every_ns && call->every_ns < LEAST_INTERVAL)
 		return bh_error_create(BH_USAGE, "--every takes %s or more",
 				       bh_show_time(LEAST_INTERVAL).text);
-	if (!bh_source_path(call->operands[0]))
-		BH_TRY(bh_source_open(call->operands[0], &options, &call->source));
-	if (call->source && bh_live_source_of(call->source))
-		return NULL;
+	struct bh_operand operand = {0};
+	if (!bh_operand_path(call->operands[0])) {
+		struct bh_error *error = bh_operand_init(&operand, call->operands[0], &options);
+		call->source = operand.source;
+		return error;
+	}
 	return bh_error_hint(bh_error_create(BH_USAGE, "top needs a running node, and %s is a file",
 					     call->operands[0]),
 			     "`beamheap procs` and `beamheap ets` read a file, and `beamheap diff` "
@@ -82,8 +84,8 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(open_node(call));
 	top.selection.view = call->group ? BH_VIEW_GROUPS : BH_VIEW_PROCESSES;
 	top.end_ns = call->duration_ns ? bh_now_ns() + call->duration_ns : BH_UNKNOWN;
-	snprintf(top.os_pid, sizeof(top.os_pid), "%d", (int)call->source->facts.os_pid);
-	bh_monitor_init(&top.monitor, bh_live_source_of(call->source), bh_style_of(call));
+	snprintf(top.os_pid, sizeof(top.os_pid), "%d", (int)bh_source_facts(call->source)->os_pid);
+	bh_monitor_init(&top.monitor, call->source, bh_style_of(call));
 	bh_catch_signals();
 	struct bh_error *error = NULL;
 	bool is_watched = !call->is_json && isatty(STDOUT_FILENO);

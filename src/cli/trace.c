@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "cli/max_memory.h"
 #include "pace/pace.h"
-#include "source/open.h"
 #include "tables/cell.h"
 #include "trace/fields.h"
 #include "trace/image.h"
@@ -150,6 +150,7 @@ static struct bh_error *trace_command(struct printer *printer, const struct bh_t
 	struct bh_launch launch;
 	struct bh_error *error = bh_launch_init(&launch, printer->call->command_line);
 	if (!error) {
+		bh_volunteer_for_oom();
 		error = commit(printer, bh_trace_launch(plan, &launch));
 		// Later VMs then have nobody to wait for.
 		bh_launch_stop_listening(&launch);
@@ -189,7 +190,7 @@ static struct bh_error *trace(struct printer *printer)
 		BH_TRY(bh_output_init(&printer->file, call->output));
 		printer->is_file_printed = bh_is_standard_output(call->output);
 	}
-	const char *path = call->command_line ? NULL : bh_source_path(call->operands[0]);
+	const char *path = call->command_line ? NULL : bh_operand_path(call->operands[0]);
 	if (path)
 		return replay(printer, path);
 	BH_TRY(bh_probe_check());
@@ -198,6 +199,7 @@ static struct bh_error *trace(struct printer *printer)
 	bh_pace_set(BH_PACE_HURRIED);
 	if (call->command_line)
 		return trace_command(printer, &plan);
+	bh_volunteer_for_oom();
 	pid_t pid = 0;
 	BH_TRY(bh_nodes_resolve(call->operands[0], &call->options, &pid));
 	return commit(printer, bh_trace_node(&plan, pid));

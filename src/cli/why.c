@@ -6,7 +6,6 @@
 #include "output/json/stores.h"
 #include "output/text/recording.h"
 #include "source/live/live.h"
-#include "source/open.h"
 #include "watch/summary/tell.h"
 
 #define WAIT_STEP (100 * BH_MS)
@@ -18,22 +17,18 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 		bh_report_verdict(&report, verdict);
 		return;
 	}
-	struct bh_json json;
-	bh_json_begin(&json, stdout, call->source, report.style);
-	bh_json_value(&json, "rss_bytes", bh_json_number(call->source->facts.rss_bytes));
-	bh_json_value(&json, "process_count",
-		      bh_json_number(verdict->reading.processes.process_count));
-	if (call->source->crash)
-		bh_json_value(&json, "crash",
-			      bh_json_row(&json, bh_death_columns, &verdict->death));
+	struct bh_json json = bh_begin_json(&report);
+	bh_json_count(&json, "rss_bytes", bh_source_facts(call->source)->rss_bytes);
+	bh_json_count(&json, "process_count", verdict->reading.processes.process_count);
+	if (bh_source_has(call->source, BH_HAS_CRASH))
+		bh_json_object(&json, "crash", &bh_crash_table, &verdict->death);
 	if (verdict->before) {
 		bh_json_value(&json, "over_ms", json_real((double)verdict->elapsed_ns / BH_MS));
-		bh_json_value(&json, "rss_before_bytes",
-			      bh_json_number(verdict->before->rss_bytes));
+		bh_json_count(&json, "rss_before_bytes", verdict->before->rss_bytes);
 	}
 	if (verdict->reading.stores)
 		bh_json_ledger(&json, &verdict->reading);
-	BH_JSON_ROWS(&json, "findings", bh_finding_columns, verdict->findings, call->limit);
+	BH_JSON_ROWS(&json, "findings", finding, verdict->findings, call->limit);
 	bh_json_words(&json, "unjudged", verdict->unjudged.at, verdict->unjudged.count);
 	bh_json_end(&json);
 }
@@ -41,15 +36,15 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 // Leaves the source open again, as it is once the time is up.
 static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_sizes *before)
 {
-	if (!bh_live_source_of(call->source))
+	if (call->paste || !bh_source_has(call->source, BH_HAS_PRESENT))
 		return bh_error_create(BH_USAGE, "--over needs a running node, and %s is a file",
 				       call->operands[0]);
 	// The two readings share one budget, and the first may use half of that for parking.
-	struct bh_pause_budget *first = &bh_live_source_of(call->source)->capture.pauses.budget;
+	struct bh_pause_budget *first = &bh_live_capture(call->source)->pauses.budget;
 	first->max_park_ns /= 2;
 	BH_TRY(bh_take_baseline(before, call->source));
 	struct bh_pause_budget spent = *first;
-	uint64_t os_pid = call->source->facts.os_pid;
+	uint64_t os_pid = bh_source_facts(call->source)->os_pid;
 	bh_source_destroy(call->source);
 	call->source = NULL;
 	uint64_t end_ns = before->taken_ns + call->over_ns;
@@ -59,25 +54,22 @@ static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_si
 		bh_sleep(bh_min(end_ns - now, WAIT_STEP));
 	}
 	BH_TRY(bh_open_source(call));
-	struct bh_live_source *live = bh_live_source_of(call->source);
-	if (!live || call->source->facts.os_pid != os_pid)
+	if (!bh_source_has(call->source, BH_HAS_PRESENT) ||
+	    bh_source_facts(call->source)->os_pid != os_pid)
 		return bh_error_create(BH_FAILED, "%s restarted between the two readings",
 				       call->operands[0]);
-	bh_live_inherit_holds(live, &spent);
+	bh_live_inherit_holds(call->source, &spent);
 	return NULL;
 }
 
 static void print_summary(struct bh_invocation *call, struct bh_summary *summary)
 {
-	call->source = &summary->source;
-	struct bh_report report = bh_begin_report(call);
-	call->source = NULL;
+	struct bh_report report = bh_begin_report_about(call, summary->about, summary->style);
 	if (!call->is_json) {
 		bh_report_summary(&report, summary);
 		return;
 	}
-	struct bh_json json;
-	bh_json_begin(&json, stdout, &summary->source, report.style);
+	struct bh_json json = bh_begin_json(&report);
 	bh_json_summary(&json, summary, call->limit);
 	bh_json_end(&json);
 }
@@ -103,10 +95,10 @@ static struct bh_error *tell_summary(struct bh_invocation *call)
 
 static struct bh_error *run(struct bh_invocation *call)
 {
-	if (bh_source_is_recording(call->operands[0]))
+	if (bh_is_recording(call->operands[0]))
 		return tell_summary(call);
-	BH_TRY(bh_open_any_source(call));
-	if (call->source->paste && !call->over_ns)
+	BH_TRY(bh_open_source_or_paste(call));
+	if (call->paste && !call->over_ns)
 		return bh_answer_paste(call, true);
 	struct bh_sizes before = {0};
 	struct bh_verdict verdict = {0};

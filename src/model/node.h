@@ -97,9 +97,10 @@ struct bh_node {
 	struct bh_span literals;
 	struct bh_record_names *record_names; // or NULL
 	bh_term name;
-	bh_term first_pid; // <0.0.0>
-	unsigned release;  // of OTP
-	bool is_32_bit;    // its terms are built of 64-bit words all the same
+	bh_term first_pid;  // <0.0.0>
+	unsigned release;   // of OTP
+	bool is_32_bit;     // its terms are built of 64-bit words all the same
+	bool lacks_senders; // of messages, as a crash dump does
 	uint64_t process_limit;
 	bh_words cookies;                           // atoms that count as data
 	bool has_unknown_cookies;                   // so any atom in its terms may be one

@@ -33,12 +33,12 @@ void bh_cgroup_folders(pid_t pid, const char *controller, bh_strings *folders)
 		bh_format("/sys/fs/cgroup%s%s", *controller ? "/" : "", controller);
 	BH_AUTO_FREE char *folder = bh_format("%s%s", top, strcmp(group, "/") ? group : "");
 	if (pid != getpid() && (bh_starts_with(group, "/..") || access(folder, F_OK))) {
-		BH_PUSH(*folders, bh_format("/proc/%d/root%s", pid, top));
+		bh_strings_add(folders, "/proc/%d/root%s", pid, top);
 		return;
 	}
 	for (char *cut = strchr(folder, '\0'); cut; cut = strrchr(folder + strlen(top), '/')) {
 		*cut = '\0';
-		BH_PUSH(*folders, bh_format("%s", folder));
+		bh_strings_add(folders, "%s", folder);
 	}
 }
 

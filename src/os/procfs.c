@@ -106,7 +106,7 @@ void bh_procfs_strings(pid_t pid, const char *name, bh_strings *strings)
 		return;
 	const char *start = bh_text_string(&text);
 	for (const char *at = start; at < start + text.count; at += strlen(at) + 1)
-		BH_PUSH(*strings, bh_format("%s", at));
+		bh_strings_add(strings, "%s", at);
 }
 
 uint64_t bh_procfs_auxiliary(pid_t pid, uint64_t type)

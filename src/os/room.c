@@ -85,12 +85,3 @@ uint64_t bh_oom_kills_read(int fd)
 	const char *line = pread(fd, text, sizeof(text) - 1, 0) > 0 ? strstr(text, key) : NULL;
 	return line ? strtoull(line + strlen(key), NULL, 10) : BH_UNKNOWN;
 }
-
-void bh_volunteer_for_oom(void)
-{
-	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-	if (fd < 0)
-		return;
-	bh_file_write(fd, "1000", 4);
-	close(fd);
-}

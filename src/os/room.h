@@ -14,6 +14,4 @@ uint64_t bh_room_free_bytes(void);      // what we could allocate
 uint64_t bh_oom_kills_of_machine(void); // on this machine since it started, or BH_UNKNOWN
 // The file in which a program's cgroup counts them, or -1. It outlives the program.
 int bh_oom_kills_open(pid_t pid);
-uint64_t bh_oom_kills_read(int fd); // BH_UNKNOWN once the cgroup is gone
-// Asks the kernel to kill us, not the node, when memory runs out.
-void bh_volunteer_for_oom(void);
+uint64_t bh_oom_kills_read(int fd);

@@ -1,26 +1,28 @@
 // A histogram gives a range for the size of each block. The blocks that were added are sized by
 // the lower ends, on the assumption that the others stayed as they were.
+#include "paste/diff.h"
+
 #include "analysis/diff/findings.h"
-#include "analysis/diff/steps.h"
 #include "paste/estimate.h"
 
 #define SHOWN_ROWS 3
 
 static const struct purpose {
-	const char *kind, *subject;
+	const struct bh_finding_kind *kind;
+	const char *subject;
 } purposes[BH_PURPOSES] = {
-	[BH_PURPOSE_HEAPS] = {"process_heap", "process heaps"},
-	[BH_PURPOSE_MESSAGES] = {"mailbox", "messages"},
-	[BH_PURPOSE_PROCESSES] = {"process_count", "the control blocks of processes"},
-	[BH_PURPOSE_MONITORS] = {"monitors", "links and monitors"},
-	[BH_PURPOSE_TIMERS] = {"timers", "pending timers"},
-	[BH_PURPOSE_BINARIES] = {"binaries", "binaries"},
-	[BH_PURPOSE_ETS] = {"ets_table", "ETS tables"},
-	[BH_PURPOSE_PERSISTENT_TERMS] = {"persistent_terms", "persistent terms"},
-	[BH_PURPOSE_ATOMS] = {"atoms", "atoms"},
-	[BH_PURPOSE_CODE] = {"code", "code"},
-	[BH_PURPOSE_PORTS] = {"ports", "ports and their queues"},
-	[BH_PURPOSE_NATIVE] = {"native", "the memory of NIFs and drivers"},
+	[BH_PURPOSE_HEAPS] = {&bh_process_heap_kind, "process heaps"},
+	[BH_PURPOSE_MESSAGES] = {&bh_mailbox_kind, "messages"},
+	[BH_PURPOSE_PROCESSES] = {&bh_process_count_kind, "the control blocks of processes"},
+	[BH_PURPOSE_MONITORS] = {&bh_monitors_kind, "links and monitors"},
+	[BH_PURPOSE_TIMERS] = {&bh_timers_kind, "pending timers"},
+	[BH_PURPOSE_BINARIES] = {&bh_binaries_kind, "binaries"},
+	[BH_PURPOSE_ETS] = {&bh_ets_table_kind, "ETS tables"},
+	[BH_PURPOSE_PERSISTENT_TERMS] = {&bh_persistent_terms_kind, "persistent terms"},
+	[BH_PURPOSE_ATOMS] = {&bh_atoms_kind, "atoms"},
+	[BH_PURPOSE_CODE] = {&bh_code_kind, "code"},
+	[BH_PURPOSE_PORTS] = {&bh_ports_kind, "ports and their queues"},
+	[BH_PURPOSE_NATIVE] = {&bh_native_kind, "the memory of NIFs and drivers"},
 };
 
 // Whether both pastes have all of a purpose's blocks, and from the same call.
@@ -28,21 +30,19 @@ static bool is_comparable(const struct bh_estimate *estimates, enum bh_purpose p
 {
 	const struct bh_pasted_share *old = &estimates[BH_OLD].shares[purpose];
 	const struct bh_pasted_share *new = &estimates[BH_NEW].shares[purpose];
-	return bh_source_is_complete(estimates[BH_OLD].source) &&
-	       bh_source_is_complete(estimates[BH_NEW].source) &&
-	       !old->allocator == !new->allocator &&
+	return bh_paste_is_whole(estimates[BH_OLD].paste) &&
+	       bh_paste_is_whole(estimates[BH_NEW].paste) && !old->allocator == !new->allocator &&
 	       (new->allocator || (old->is_tagged && new->is_tagged));
 }
 
-static void compare_rows(struct bh_diff *diff, const struct bh_estimate *estimates,
-			 enum bh_purpose purpose, bh_changes *rows)
+static void compare_rows(const struct bh_estimate *estimates, enum bh_purpose purpose,
+			 bh_changes *rows)
 {
 	struct bh_comparison comparison = {0};
 	bool lists_all[BH_SIDES];
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
-		lists_all[side] =
-			estimates[side].shares[purpose].is_tagged &&
-			bh_result_is_whole(&bh_side_source(diff, side)->paste->allocations);
+		lists_all[side] = estimates[side].shares[purpose].is_tagged &&
+				  bh_result_is_whole(&estimates[side].paste->allocations);
 		BH_EACH(row, estimates[side].rows) {
 			if (row->purpose != purpose)
 				continue;
@@ -51,7 +51,7 @@ static void compare_rows(struct bh_diff *diff, const struct bh_estimate *estimat
 				   row->block_count == BH_UNKNOWN ? BH_UNKNOWN
 								  : row->blocks.documented.bytes,
 				   row->block_count)
-				->certainty = "inferred";
+				->is_inferred = true;
 		}
 	}
 	bh_comparison_close(&comparison, lists_all);
@@ -77,7 +77,7 @@ static void find_growth(struct bh_diff *diff, const struct bh_estimate *estimate
 				     ? bh_max(bh_less(most, old.documented.bytes), finding->bytes)
 				     : BH_UNKNOWN;
 	finding->sure_bytes_max = finding->bytes_max;
-	finding->certainty = "inferred";
+	finding->is_inferred = true;
 	finding->process_count = BH_UNKNOWN;
 	free(finding->summary);
 	finding->summary = bh_format(
@@ -90,13 +90,13 @@ static void find_growth(struct bh_diff *diff, const struct bh_estimate *estimate
 		if (rows->at[i].growth_bytes > 0)
 			bh_cite_change(finding, "in blocks of", &rows->at[i]);
 	}
-	const char *node = bh_side_source(diff, BH_NEW)->paste->node;
-	bh_set_command(finding, diff->sides[BH_NEW]->view.style, "why", node ? node : "PID",
-		       " --over 60s");
+	const char *node = estimates[BH_NEW].paste->node;
+	bh_set_command(finding, diff->style, "why", node ? node : "PID", " --over 60s");
 }
 
 // Only lines whose sizes are bounded on both sides, and in the same way.
-static void compare_ledgers(struct bh_diff *diff, const struct bh_estimate *estimates)
+static void compare_ledgers(struct bh_diff *diff, const struct bh_estimate *estimates,
+			    bh_strings *warnings)
 {
 	struct bh_comparison lines = {0};
 	bool is_alike = true;
@@ -108,39 +108,44 @@ static void compare_ledgers(struct bh_diff *diff, const struct bh_estimate *esti
 	is_alike &= (estimates[BH_OLD].carrier_bytes == BH_UNKNOWN) ==
 		    (estimates[BH_NEW].carrier_bytes == BH_UNKNOWN);
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
-		bool is_known = is_alike && bh_source_is_complete(estimates[side].source);
+		bool is_known = is_alike && bh_paste_is_whole(estimates[side].paste);
 		BH_EACH(line, estimates[side].ledger)
 			bh_compare(&lines, side, bh_text_key(line->name), line->name,
 				   is_known ? line->blocks.documented.bytes : BH_UNKNOWN,
 				   BH_UNKNOWN)
-				->certainty = "inferred";
+				->is_inferred = true;
 		diff->total.bytes[side] = is_known ? estimates[side].total_bytes : BH_UNKNOWN;
 		diff->total.counts[side] = estimates[side].process_count;
 	}
 	bh_comparison_close(&lines, (bool[]){true, true});
 	diff->ledger = lines.rows;
 	if (!is_alike)
-		bh_source_warn(
-			bh_side_source(diff, BH_NEW),
-			bh_format("the two pastes are of different calls, or of nodes that tag "
-				  "different blocks, so their totals cannot be compared"));
+		bh_strings_add(warnings,
+			       "the two pastes are of different calls, or of nodes that tag "
+			       "different blocks, so their totals cannot be compared");
 }
 
-void bh_diff_pastes(struct bh_diff *diff)
+void bh_compare_pastes(struct bh_diff *diff, const struct bh_paste *old, struct bh_paste *new,
+		       struct bh_style style)
 {
 	struct bh_estimate estimates[BH_SIDES];
-	for (enum bh_side side = 0; side < BH_SIDES; side++)
-		bh_estimate_init(&estimates[side], bh_side_source(diff, side));
+	bh_estimate_init(&estimates[BH_OLD], old);
+	bh_estimate_init(&estimates[BH_NEW], new);
+	bh_diff_init(diff, style, new->argument);
+	diff->is_whole = bh_paste_is_whole(old) && bh_paste_is_whole(new);
 	diff->basis = "pasted";
 	bh_set_threshold(diff, estimates[BH_NEW].threshold_bytes);
-	compare_ledgers(diff, estimates);
+	compare_ledgers(diff, estimates, &new->warnings);
 	for (enum bh_purpose purpose = 0; purpose < BH_PURPOSES; purpose++) {
 		bh_changes rows;
-		compare_rows(diff, estimates, purpose, &rows);
+		compare_rows(estimates, purpose, &rows);
 		if (purposes[purpose].kind)
 			find_growth(diff, estimates, purpose, &rows);
 		bh_changes_take(&diff->allocations, &rows);
 	}
 	for (enum bh_side side = 0; side < BH_SIDES; side++)
 		bh_estimate_deinit(&estimates[side]);
+	bh_diff_rank(diff);
+	BH_EACH(warning, old->warnings)
+		bh_strings_add(&new->warnings, "in the old source, %s", *warning);
 }

@@ -154,7 +154,7 @@ struct bh_blocks bh_blocks_of_type(const struct bh_estimate *estimate, const cha
 
 static void settle_share(struct bh_estimate *estimate, enum bh_purpose purpose)
 {
-	const struct bh_paste *paste = estimate->source->paste;
+	const struct bh_paste *paste = estimate->paste;
 	const struct coverage *coverage = &coverages[purpose];
 	struct bh_pasted_share *share = &estimate->shares[purpose];
 	share->is_tagged =
@@ -196,7 +196,7 @@ static struct bh_blocks measure_line(const struct bh_estimate *estimate, unsigne
 
 static struct bh_blocks measure_free(const struct bh_estimate *estimate)
 {
-	const struct bh_pasted_result *result = &estimate->source->paste->carriers;
+	const struct bh_pasted_result *result = &estimate->paste->carriers;
 	if (!result->carriers.count)
 		return exactly(BH_UNKNOWN, BH_UNKNOWN);
 	struct bh_blocks sum = {0};
@@ -209,7 +209,7 @@ static struct bh_blocks measure_free(const struct bh_estimate *estimate)
 
 static void draw_ledger(struct bh_estimate *estimate)
 {
-	const struct bh_paste *paste = estimate->source->paste;
+	const struct bh_paste *paste = estimate->paste;
 	uint64_t sum = 0;
 	for (const struct line *line = lines; line < lines + BH_COUNT(lines); line++) {
 		struct bh_blocks blocks = strcmp(line->name, "carrier_free")
@@ -227,11 +227,11 @@ static void draw_ledger(struct bh_estimate *estimate)
 	estimate->unexplained_bytes = estimate->total_bytes - sum;
 }
 
-void bh_estimate_init(struct bh_estimate *estimate, const struct bh_source *source)
+void bh_estimate_init(struct bh_estimate *estimate, const struct bh_paste *paste)
 {
-	*estimate = (struct bh_estimate){source};
-	rank_histograms(estimate, &source->paste->allocations);
-	sum_carriers(estimate, &source->paste->carriers);
+	*estimate = (struct bh_estimate){.paste = paste};
+	rank_histograms(estimate, &paste->allocations);
+	sum_carriers(estimate, &paste->carriers);
 	for (enum bh_purpose purpose = 0; purpose < BH_PURPOSES; purpose++)
 		settle_share(estimate, purpose);
 	draw_ledger(estimate);
@@ -239,6 +239,11 @@ void bh_estimate_init(struct bh_estimate *estimate, const struct bh_source *sour
 	estimate->process_count = process_count ? process_count : BH_UNKNOWN;
 	estimate->threshold_bytes =
 		bh_max(LEAST_THRESHOLD, estimate->total_bytes / THRESHOLD_SHARE);
+	const struct bh_bounds unknown = {BH_UNKNOWN, BH_UNKNOWN};
+	BH_EACH(row, estimate->rows)
+		row->wide = bh_may_be_wide(estimate) ? row->blocks.wide : unknown;
+	BH_EACH(line, estimate->ledger)
+		line->wide = bh_may_be_wide(estimate) ? line->blocks.wide : unknown;
 }
 
 void bh_estimate_deinit(struct bh_estimate *estimate)
@@ -251,12 +256,12 @@ void bh_estimate_deinit(struct bh_estimate *estimate)
 
 bool bh_may_be_wide(const struct bh_estimate *estimate)
 {
-	return estimate->rows.count && estimate->source->paste->buckets != BH_BUCKETS_DOCUMENTED;
+	return estimate->rows.count && estimate->paste->buckets != BH_BUCKETS_DOCUMENTED;
 }
 
 bool bh_has_wide_reading(const struct bh_estimate *estimate, struct bh_blocks blocks)
 {
-	return estimate->source->paste->buckets != BH_BUCKETS_DOCUMENTED &&
+	return estimate->paste->buckets != BH_BUCKETS_DOCUMENTED &&
 	       (blocks.wide.bytes != blocks.documented.bytes ||
 		blocks.wide.bytes_max != blocks.documented.bytes_max);
 }

@@ -13,6 +13,7 @@ struct bh_allocation_row {
 	struct bh_blocks blocks;
 	enum bh_purpose purpose;
 	bool has_named_origin;
+	struct bh_bounds wide; // that of the blocks, or unknown if their buckets cannot be wide
 };
 
 struct bh_allocator_row {
@@ -27,10 +28,11 @@ struct bh_allocator_row {
 struct bh_estimate_line {
 	const char *name;
 	struct bh_blocks blocks; // all BH_UNKNOWN if the paste cannot say
+	struct bh_bounds wide;   // as above
 };
 
 struct bh_estimate {
-	const struct bh_source *source;
+	const struct bh_paste *paste;
 	BH_VEC(struct bh_allocation_row) rows;
 	BH_VEC(struct bh_allocator_row) allocators;
 	BH_VEC(struct bh_estimate_line) ledger;
@@ -52,7 +54,7 @@ struct bh_estimate {
 	uint64_t problem_count;
 };
 
-void bh_estimate_init(struct bh_estimate *estimate, const struct bh_source *source);
+void bh_estimate_init(struct bh_estimate *estimate, const struct bh_paste *paste);
 void bh_estimate_deinit(struct bh_estimate *estimate);
 void bh_estimate_judge(struct bh_estimate *estimate, struct bh_style style); // adds the findings
 

@@ -27,37 +27,35 @@ static struct bh_bounds_text show(const struct bh_estimate *estimate, struct bh_
 static void point_to(const struct bh_estimate *estimate, struct bh_finding *finding,
 		     const char *name, const char *flags)
 {
-	const char *node = estimate->source->paste->node;
+	const char *node = estimate->paste->node;
 	bh_set_command(finding, estimate->style, name, node ? node : "PID", flags);
 }
 
-static struct bh_finding *add(struct bh_estimate *estimate, const char *kind, bool is_problem,
-			      struct bh_blocks blocks, char *summary)
+static struct bh_finding *add(struct bh_estimate *estimate, const struct bh_finding_kind *kind,
+			      bool is_problem, struct bh_blocks blocks, char *summary)
 {
 	struct bh_finding *finding = bh_findings_add(&estimate->findings, kind, is_problem,
 						     blocks.documented.bytes, summary);
-	finding->certainty = "inferred";
+	finding->is_inferred = true;
 	finding->bytes_max = blocks.documented.bytes_max;
 	finding->sure_bytes_max = bh_sure_bounds(estimate, blocks).bytes_max;
 	finding->process_count = BH_UNKNOWN;
 	if (bh_has_wide_reading(estimate, blocks))
-		BH_PUSH(finding->evidence,
-			bh_format("%s OTP 21-26, whose buckets are wider than documented, it is "
-				  "%s; the documented ones give %s",
-				  estimate->source->paste->buckets ? "on" : "if this is",
-				  bh_show_bounds(blocks.wide).text,
-				  bh_show_bounds(blocks.documented).text));
+		bh_cite(finding,
+			"%s OTP 21-26, whose buckets are wider than documented, it is "
+			"%s; the documented ones give %s",
+			estimate->paste->buckets ? "on" : "if this is",
+			bh_show_bounds(blocks.wide).text, bh_show_bounds(blocks.documented).text);
 	return finding;
 }
 
 static void cite_row(const struct bh_estimate *estimate, struct bh_finding *finding,
 		     const struct bh_allocation_row *row)
 {
-	BH_PUSH(finding->evidence,
-		bh_format("%s in %s %s of %s under %s%s%s", show(estimate, row->blocks).text,
-			  bh_show_count(row->blocks.count).text,
-			  bh_plural(row->blocks.count, "block", "blocks"), row->type, row->origin,
-			  row->meaning ? ": " : "", row->meaning ? row->meaning : ""));
+	bh_cite(finding, "%s in %s %s of %s under %s%s%s", show(estimate, row->blocks).text,
+		bh_show_count(row->blocks.count).text,
+		bh_plural(row->blocks.count, "block", "blocks"), row->type, row->origin,
+		row->meaning ? ": " : "", row->meaning ? row->meaning : "");
 }
 
 // The largest rows of a purpose, leaving out those under a hundredth of it.
@@ -75,11 +73,10 @@ static void cite_share(const struct bh_estimate *estimate, struct bh_finding *fi
 		}
 	}
 	if (share->allocator)
-		BH_PUSH(finding->evidence,
-			bh_format("%s %s in the carriers of %s: %s",
-				  bh_show_count(share->blocks.count).text,
-				  bh_plural(share->blocks.count, "block", "blocks"),
-				  share->allocator, bh_explain_allocation(share->allocator)));
+		bh_cite(finding, "%s %s in the carriers of %s: %s",
+			bh_show_count(share->blocks.count).text,
+			bh_plural(share->blocks.count, "block", "blocks"), share->allocator,
+			bh_explain_allocation(share->allocator));
 }
 
 static void say_processes(bh_text *out, const struct bh_estimate *estimate)
@@ -104,22 +101,21 @@ static void find_heaps(struct bh_estimate *estimate)
 		bh_text_printf(&summary, "Process heaps take %s", show(estimate, blocks).text);
 	say_processes(&summary, estimate);
 	struct bh_finding *finding =
-		add(estimate, "process_heap", false, blocks, bh_text_take(&summary));
+		add(estimate, &bh_process_heap_kind, false, blocks, bh_text_take(&summary));
 	finding->process_count = estimate->process_count;
 	cite_share(estimate, finding, BH_PURPOSE_HEAPS);
 	if (estimate->process_count != BH_UNKNOWN)
-		BH_PUSH(finding->evidence,
-			bh_format("that is at least %s for each process, on average",
-				  bh_show_size(finding->bytes / estimate->process_count).text));
-	finding->remedy = bh_format(
-		"%sSizes cannot tell live data from garbage: call erlang:garbage_collect/1 on a "
-		"few "
-		"large processes. If they shrink, hibernate idle ones (hibernate_after) or lower "
-		"their fullsweep_after. If not, keep less in their state.",
-		old.documented.bytes > young.documented.bytes
-			? "Only a full sweep frees an old heap, and an idle process never makes "
-			  "one. "
-			: "");
+		bh_cite(finding, "that is at least %s for each process, on average",
+			bh_show_size(finding->bytes / estimate->process_count).text);
+	bh_advise(finding,
+		  "%sSizes cannot tell live data from garbage: call erlang:garbage_collect/1 on a "
+		  "few "
+		  "large processes. If they shrink, hibernate idle ones (hibernate_after) or lower "
+		  "their fullsweep_after. If not, keep less in their state.",
+		  old.documented.bytes > young.documented.bytes
+			  ? "Only a full sweep frees an old heap, and an idle process never makes "
+			    "one. "
+			  : "");
 	point_to(estimate, finding, "procs", " --group");
 }
 
@@ -154,11 +150,10 @@ static void name_suspects(const struct bh_estimate *estimate, struct bh_finding 
 			bh_text_printf(&names, "%s%s", names.count ? ", " : "", row->origin);
 	}
 	if (!count) {
-		BH_PUSH(finding->evidence,
-			bh_format(
-				"no %s here has driver_tid blocks, so the threads were not started "
-				"through the VM, or the memory was taken in a callback",
-				library));
+		bh_cite(finding,
+			"no %s here has driver_tid blocks, so the threads were not started "
+			"through the VM, or the memory was taken in a callback",
+			library);
 		return;
 	}
 	char *summary = count == 1 ? bh_format("%s; %s is the one %s that has driver_tid blocks",
@@ -168,15 +163,16 @@ static void name_suspects(const struct bh_estimate *estimate, struct bh_finding 
 					       count > SHOWN_ROWS ? " and others" : "");
 	free(finding->summary);
 	finding->summary = summary;
-	BH_PUSH(finding->evidence,
-		bh_format("driver_tid blocks are handles of threads, which points to %s; OTP's own "
-			  "drivers and NIFs are left aside",
-			  bh_text_string(&names)));
+	bh_cite(finding,
+		"driver_tid blocks are handles of threads, which points to %s; OTP's own "
+		"drivers and NIFs are left aside",
+		bh_text_string(&names));
 }
 
 static void advise_native(const struct bh_estimate *estimate, struct bh_finding *finding)
 {
-	finding->remedy = bh_format(
+	bh_advise(
+		finding,
 		"No garbage collection frees this. Ask again in some minutes: if the count of "
 		"blocks "
 		"grows, look for a missing free or an unbounded queue in the library, and for "
@@ -199,7 +195,7 @@ static void report_native(struct bh_estimate *estimate, const struct bh_allocati
 		bh_text_printf(&summary, ", which means %s on a %s's own threads",
 			       is_nif ? "enif_alloc" : "driver_alloc", library);
 	struct bh_finding *finding =
-		add(estimate, "native", false, row->blocks, bh_text_take(&summary));
+		add(estimate, &bh_native_kind, false, row->blocks, bh_text_take(&summary));
 	cite_row(estimate, finding, row);
 	if (is_anonymous)
 		name_suspects(estimate, finding, library);
@@ -225,7 +221,7 @@ static void find_native(struct bh_estimate *estimate)
 	if (!matters(estimate, rest))
 		return;
 	struct bh_finding *finding =
-		add(estimate, "native", false, rest,
+		add(estimate, &bh_native_kind, false, rest,
 		    bh_format("NIFs and drivers hold %s", show(estimate, rest).text));
 	if (largest)
 		cite_row(estimate, finding, largest);
@@ -264,39 +260,41 @@ static bool is_near_atom_limit(const struct bh_estimate *estimate, uint64_t coun
 
 static const struct rule {
 	enum bh_purpose purpose;
-	const char *kind, *subject;
+	const struct bh_finding_kind *kind;
+	const char *subject;
 	const char *command, *flags;
 	const char *remedy;
 	bool (*is_problem)(const struct bh_estimate *estimate, uint64_t block_count);
 	const char *problem; // the evidence, if it is one
 } rules[] = {
-	{BH_PURPOSE_MESSAGES, "mailbox", "Messages", "procs", " --sort mailbox",
+	{BH_PURPOSE_MESSAGES, &bh_mailbox_kind, "Messages", "procs", " --sort mailbox",
 	 "Find the processes with the longest queues. Make their senders wait (call instead of "
 	 "cast), drop work, or spread it over several processes.",
 	 is_backlog, "there are ten or more messages for each process, which is a backlog"},
-	{BH_PURPOSE_MONITORS, "monitors", "Links and monitors", "why", "",
+	{BH_PURPOSE_MONITORS, &bh_monitors_kind, "Links and monitors", "why", "",
 	 "Look for a process that monitors on every request and never calls demonitor, or links "
 	 "to others that outlive the work.",
 	 is_pile_of_ties, "there are twenty or more for each process, so they are piling up"},
-	{BH_PURPOSE_ATOMS, "atoms", "Atoms", "why", "",
+	{BH_PURPOSE_ATOMS, &bh_atoms_kind, "Atoms", "why", "",
 	 "Atoms are never freed, and the node ends when their table is full. Make none from input: "
 	 "use binary_to_existing_atom/1. Raising +t buys time.",
 	 is_near_atom_limit,
 	 "there are over 80% of the 1,048,576 atoms that a node allows by default"},
-	{BH_PURPOSE_ETS, "ets_table", "ETS tables", "ets", "",
+	{BH_PURPOSE_ETS, &bh_ets_table_kind, "ETS tables", "ets", "",
 	 "Rank the tables by ets:info(Table, memory). Expire rows of the largest, store what "
 	 "repeats once, or make it compressed."},
-	{BH_PURPOSE_BINARIES, "binaries", "Binaries", "bins", "",
+	{BH_PURPOSE_BINARIES, &bh_binaries_kind, "Binaries", "bins", "",
 	 "A binary stays until its last holder collects. If collecting every process frees much, "
 	 "hibernate those that pass binaries on. If not, look for small slices of large binaries, "
 	 "and store them with binary:copy/1."},
-	{BH_PURPOSE_TIMERS, "timers", "Pending timers", "why", "",
+	{BH_PURPOSE_TIMERS, &bh_timers_kind, "Pending timers", "why", "",
 	 "Cancel a timer when what it guards is done, and keep one for each process rather than "
 	 "one for each request."},
-	{BH_PURPOSE_PORTS, "ports", "Ports and their queues", "why", "",
+	{BH_PURPOSE_PORTS, &bh_ports_kind, "Ports and their queues", "why", "",
 	 "Close sockets that are finished with, and set send_timeout on those whose peers read "
 	 "slowly."},
-	{BH_PURPOSE_PROCESSES, "process_count", "Control blocks of processes", "procs", " --group",
+	{BH_PURPOSE_PROCESSES, &bh_process_count_kind, "Control blocks of processes", "procs",
+	 " --group",
 	 "Check that this many processes are meant to live, and that each ends with its connection "
 	 "or request."},
 };
@@ -320,10 +318,10 @@ static void apply(struct bh_estimate *estimate, const struct rule *rule)
 		add(estimate, rule->kind, is_problem, blocks, bh_text_take(&summary));
 	cite_share(estimate, finding, rule->purpose);
 	if (is_problem)
-		BH_PUSH(finding->evidence, bh_format("%s", rule->problem));
+		bh_cite(finding, "%s", rule->problem);
 	if (is_of_crowd)
 		finding->process_count = estimate->process_count;
-	finding->remedy = bh_format("%s", rule->remedy);
+	bh_advise(finding, "%s", rule->remedy);
 	point_to(estimate, finding, rule->command, rule->flags);
 }
 
@@ -335,27 +333,25 @@ static void find_fragmentation(struct bh_estimate *estimate, const struct bh_all
 		return;
 	bool is_problem = bytes >= row->carrier_bytes / 2 && bytes >= estimate->total_bytes / 4;
 	struct bh_finding *finding =
-		add(estimate, "fragmentation", is_problem,
+		add(estimate, &bh_fragmentation_kind, is_problem,
 		    (struct bh_blocks){0, {bytes, BH_UNKNOWN}, {bytes, BH_UNKNOWN}},
 		    bh_format("%s has %s free in %s mostly empty %s", row->name,
 			      bh_show_size(bytes).text, bh_show_count(row->sparse_count).text,
 			      bh_plural(row->sparse_count, "carrier", "carriers")));
-	BH_PUSH(finding->evidence, bh_format("they are pinned by %s %s of %s in all",
-					     bh_show_count(row->sparse_block_count).text,
-					     bh_plural(row->sparse_block_count, "block", "blocks"),
-					     bh_show_size(row->sparse_block_bytes).text));
-	BH_PUSH(finding->evidence,
-		bh_format("the allocator has %s in %s %s, %s of them in the migration pool",
-			  bh_show_size(row->carrier_bytes).text,
-			  bh_show_count(row->carrier_count).text,
-			  bh_plural(row->carrier_count, "carrier", "carriers"),
-			  bh_show_count(row->pooled_count).text));
-	finding->remedy = bh_format(
-		"A carrier is returned only when its last block is freed, so the survivors of a "
-		"peak "
-		"keep it. Copy them anew (rebuild the table, restart the holders) or flatten the "
-		"peak. Smaller carriers (+M<S>lmbcs) and the strategy +M<S>as aobf or ageffcbf "
-		"leave less pinned.");
+	bh_cite(finding, "they are pinned by %s %s of %s in all",
+		bh_show_count(row->sparse_block_count).text,
+		bh_plural(row->sparse_block_count, "block", "blocks"),
+		bh_show_size(row->sparse_block_bytes).text);
+	bh_cite(finding, "the allocator has %s in %s %s, %s of them in the migration pool",
+		bh_show_size(row->carrier_bytes).text, bh_show_count(row->carrier_count).text,
+		bh_plural(row->carrier_count, "carrier", "carriers"),
+		bh_show_count(row->pooled_count).text);
+	bh_advise(finding,
+		  "A carrier is returned only when its last block is freed, so the survivors of a "
+		  "peak "
+		  "keep it. Copy them anew (rebuild the table, restart the holders) or flatten the "
+		  "peak. Smaller carriers (+M<S>lmbcs) and the strategy +M<S>as aobf or ageffcbf "
+		  "leave less pinned.");
 	point_to(estimate, finding, "memory", "");
 }
 

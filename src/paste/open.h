@@ -1,9 +1,9 @@
-// Pasted `instrument` output as a source. It has a paste and no node.
+// Reads a paste from a file.
 #pragma once
 
+#include "model/description.h"
 #include "paste/paste.h"
-#include "source/source.h"
 
-// Leaves `*source` alone if the text is not about `instrument`.
-struct bh_error *bh_pasted_open(struct bh_bytes text, const struct bh_options *options,
-				struct bh_source **source);
+// `*paste` is NULL if the text is not about `instrument`.
+struct bh_error *bh_paste_read(int fd, size_t size, const char *argument, struct bh_paste **paste);
+struct bh_description bh_describe_paste(const struct bh_paste *paste);

@@ -514,5 +514,6 @@ void bh_paste_destroy(struct bh_paste *paste)
 	result_deinit(&paste->allocations);
 	result_deinit(&paste->carriers);
 	bh_arena_deinit(&paste->names);
+	bh_strings_deinit(&paste->warnings);
 	free(paste);
 }

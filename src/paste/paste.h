@@ -62,6 +62,8 @@ struct bh_paste {
 	bool is_elixir;
 	bool has_refusal; // {error,not_enabled}
 	struct bh_arena names;
+	const char *argument; // that names it on a command line
+	bh_strings warnings;
 };
 
 // Depends on nothing but the bytes, and takes time in proportion to them. If they are not about
@@ -72,6 +74,11 @@ void bh_paste_destroy(struct bh_paste *paste);
 static inline bool bh_result_is_whole(const struct bh_pasted_result *result)
 {
 	return !result->is_elided && !result->stop_line;
+}
+
+static inline bool bh_paste_is_whole(const struct bh_paste *paste)
+{
+	return bh_result_is_whole(&paste->allocations) && bh_result_is_whole(&paste->carriers);
 }
 
 static inline void bh_bounds_add(struct bh_bounds *sum, struct bh_bounds more)

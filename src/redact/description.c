@@ -75,7 +75,7 @@ static json_t *records_to_json(struct bh_symbol_table *symbols, struct bh_map *m
 static json_t *warnings_to_json(const struct bh_source *source, const bh_strings *problems)
 {
 	json_t *list = json_array();
-	BH_EACH(warning, source->warnings) {
+	BH_EACH(warning, *bh_source_warnings(source)) {
 		bool is_problem = false;
 		BH_EACH(problem, *problems)
 			is_problem |= !strcmp(*problem, *warning);
@@ -86,12 +86,12 @@ static json_t *warnings_to_json(const struct bh_source *source, const bh_strings
 }
 
 static json_t *describe(struct bh_source *source, struct bh_notes *notes,
-			const struct bh_lists *lists, struct bh_map *modules)
+			const struct bh_lists *lists, struct bh_map *modules, bool is_one_process)
 {
-	struct bh_node *node = source->node;
+	struct bh_node *node = bh_source_node(source);
 	struct bh_identity first = {0};
 	node->operations->identity(node, &(struct bh_object){BH_PID, node->first_pid}, &first);
-	json_t *description = bh_begin_description(source);
+	json_t *description = bh_begin_description(source, is_one_process);
 	json_object_update_new(description,
 			       json_pack("{s:I, s:I, s:I, s:I, s:i, s:i, s:i, s:i, s:o, s:o}",
 					 "name", (json_int_t)bh_note_name(notes, node->name),
@@ -106,11 +106,12 @@ static json_t *describe(struct bh_source *source, struct bh_notes *notes,
 	json_object_update_new(
 		description,
 		json_pack("{s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "total_bytes",
-			  (json_int_t)source->facts.total_bytes, "has_losses", source->has_losses,
-			  "warnings", warnings_to_json(source, &lists->stores.problems), "problems",
+			  (json_int_t)bh_source_facts(source)->total_bytes, "has_losses",
+			  !bh_source_has(source, BH_HAS_WHOLE_FILE), "warnings",
+			  warnings_to_json(source, &lists->stores.problems), "problems",
 			  bh_strings_to_json(&lists->stores.problems), "libraries",
 			  bh_strings_to_json(&lists->usage.libraries), "crash",
-			  crash_to_json(source->crash), "records",
+			  crash_to_json(bh_source_crash(source)), "records",
 			  records_to_json(notes->symbols, modules), "fields", bh_fields_to_json()));
 	return description;
 }
@@ -129,17 +130,17 @@ static void note_newest_atoms(struct bh_notes *notes, struct bh_atom_row *atoms,
 
 struct bh_error *bh_describe_node(struct bh_writer *writer, struct bh_source *source,
 				  struct bh_notes *notes, struct bh_lists *lists,
-				  struct bh_map *modules)
+				  struct bh_map *modules, bool is_one_process)
 {
 	struct bh_atom_row atoms = {lists->stores.atom_count};
 	note_newest_atoms(notes, &atoms, lists);
-	if (source->crash)
-		lists->crash = *source->crash;
+	if (bh_source_has(source, BH_HAS_CRASH))
+		lists->crash = *bh_source_crash(source);
 	for (size_t i = 0; i < lists->crash.schedulers.count; i++) {
 		BH_EACH(site, lists->crash.schedulers.at[i].callers)
 			BH_PUSH(lists->callers, (struct bh_caller){i, *site});
 	}
-	json_auto_t *description = describe(source, notes, lists, modules);
+	json_auto_t *description = describe(source, notes, lists, modules, is_one_process);
 	BH_AUTO_TEXT bh_text bytes = {0};
 	bh_put_lists(&bytes, notes, lists);
 	free(lists->callers.at);

@@ -9,4 +9,4 @@
 // worth naming, besides those that the symbol table knows.
 struct bh_error *bh_describe_node(struct bh_writer *writer, struct bh_source *source,
 				  struct bh_notes *notes, struct bh_lists *lists,
-				  struct bh_map *modules);
+				  struct bh_map *modules, bool is_one_process);

@@ -36,7 +36,7 @@ static struct bh_owner stored_owner(const struct redactor *redactor, struct bh_o
 static void count_unit(struct redactor *redactor, const struct bh_process *process,
 		       const bh_states *states)
 {
-	struct bh_observer *observer = redactor->source->options.observer;
+	struct bh_observer *observer = bh_source_options(redactor->source)->observer;
 	BH_EACH(state, *states)
 		*bh_map_at(&redactor->modules, state->module) = true;
 	redactor->saved->process_count += process->owner.kind == BH_OF_PROCESS;
@@ -98,17 +98,17 @@ static struct bh_error *save_all(struct redactor *redactor)
 {
 	struct bh_source *source = redactor->source;
 	BH_TRY(bh_source_open_stores(source, true));
-	struct bh_stores *stores = redactor->stores = source->stores;
-	BH_TRY(bh_source_sweep(source, save_unit, redactor));
+	redactor->stores = bh_source_stores(source);
+	BH_TRY(bh_source_visit(source, NULL, save_unit, redactor));
 	bh_owners owners = {0};
 	list_owners(redactor, &owners);
-	struct bh_error *error = stores->operations->sweep(stores, &owners, save_unit, redactor);
+	struct bh_error *error = bh_source_visit(source, &owners, save_unit, redactor);
 	free(owners.at);
 	BH_TRY(error);
-	BH_TRY(stores->operations->usage(stores, &redactor->usage));
+	BH_TRY(bh_source_measure(source, &redactor->usage));
 	BH_EACH(pin, redactor->usage.pins)
 		pin->owner = stored_owner(redactor, pin->owner);
-	return bh_source_note_stores(source);
+	return NULL;
 }
 
 static struct bh_error *save_one(struct redactor *redactor, const struct bh_listing *only)
@@ -117,7 +117,6 @@ static struct bh_error *save_one(struct redactor *redactor, const struct bh_list
 	struct bh_listing sole;
 	if (!only)
 		BH_TRY(bh_source_find(source, NULL, &sole));
-	source->facts.is_one_process = true;
 	return bh_source_load(source, only ? *only : sole, save_unit, redactor);
 }
 
@@ -132,17 +131,18 @@ static struct bh_error *describe(struct redactor *redactor)
 		terms[redactor->term_indexes.at[i]] = lists.stores.terms.at[i];
 	lists.stores.terms.at = terms;
 	return bh_describe_node(&redactor->file, redactor->source, &redactor->writers->notes,
-				&lists, &redactor->modules);
+				&lists, &redactor->modules, !redactor->stores);
 }
 
 static struct bh_error *save(struct redactor *redactor, const struct bh_listing *only,
 			     const char *path)
 {
 	struct bh_source *source = redactor->source;
-	BH_TRY(bh_writer_init(&redactor->file, path, BH_REDACTED_VERSION, source->options.jobs));
+	BH_TRY(bh_writer_init(&redactor->file, path, BH_REDACTED_VERSION,
+			      bh_source_options(source)->jobs));
 	BH_TRY(bh_key_init(&redactor->key));
-	BH_TRY(only || source->facts.is_one_process ? save_one(redactor, only)
-						    : save_all(redactor));
+	BH_TRY(only || !bh_source_has(source, BH_HAS_NODE) ? save_one(redactor, only)
+							   : save_all(redactor));
 	BH_TRY(bh_literals_save(&redactor->literals, &redactor->file, 1));
 	BH_TRY(describe(redactor));
 	BH_TRY(bh_writer_commit(&redactor->file));
@@ -154,19 +154,22 @@ struct bh_error *bh_redact(struct bh_source *source, const struct bh_listing *on
 			   const char *path, struct bh_saved *saved)
 {
 	*saved = (struct bh_saved){0};
-	if (source->facts.is_redacted)
-		return bh_error_create(BH_FAILED, "%s is redacted already", source->argument);
-	unsigned jobs = source->options.jobs;
+	if (bh_source_facts(source)->is_redacted)
+		return bh_error_create(BH_FAILED, "%s is redacted already",
+				       bh_source_argument(source));
+	unsigned jobs = bh_source_options(source)->jobs;
 	struct redactor redactor = {
 		source, .saved = saved,
-		.symbols = {source->node, &redactor.key, PTHREAD_MUTEX_INITIALIZER},
+		.symbols = {bh_source_node(source), &redactor.key, PTHREAD_MUTEX_INITIALIZER},
 		.writers = bh_alloc(jobs, sizeof(*redactor.writers)),
 		.lock = PTHREAD_MUTEX_INITIALIZER};
 	bh_literals_init(&redactor.literals, &redactor.symbols,
-			 !source->crash && !source->facts.is_one_process);
+			 bh_source_has(source, BH_HAS_STORED_TERMS));
 	for (unsigned i = 0; i < jobs; i++)
-		redactor.writers[i] = (struct bh_term_writer){
-			{&redactor.symbols}, bh_place_literal, &redactor.literals, source->crash};
+		redactor.writers[i] = (struct bh_term_writer){{&redactor.symbols},
+							      bh_place_literal,
+							      &redactor.literals,
+							      !bh_source_has(source, BH_HAS_HEAPS)};
 	struct bh_error *error = save(&redactor, only, path);
 	saved->copied_bytes = redactor.file.stream_bytes;
 	saved->file_bytes = redactor.file.output.size_bytes;

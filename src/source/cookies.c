@@ -37,8 +37,8 @@ static bool read_peers(struct bh_source *source)
 		    !bh_atom_is(source->node, table->name, "cookies"))
 			continue;
 		struct search search = {.source = source};
-		bh_error_destroy(stores->operations->sweep(
-			stores, &(bh_owners){.at = &owner, .count = 1}, add_peers, &search));
+		bh_error_destroy(bh_source_visit(source, &(bh_owners){.at = &owner, .count = 1},
+						 add_peers, &search));
 		if (search.row_count < table->row_count)
 			return false;
 		is_found = true;
@@ -77,9 +77,9 @@ static bool find_own(struct bh_source *source)
 {
 	bh_listings listings = {.keeps = is_auth, .context = source};
 	if (!source->node->cookies.count)
-		bh_error_destroy(source->operations->list(source, &listings));
+		bh_error_destroy(bh_source_list(source, &listings));
 	BH_EACH(listing, listings)
-		bh_error_destroy(source->operations->load(source, *listing, true, add_own, NULL));
+		bh_error_destroy(bh_source_peek(source, *listing, add_own, NULL));
 	free(listings.at);
 	return listings.count;
 }
@@ -91,7 +91,7 @@ void bh_source_find_cookies(struct bh_source *source)
 	if (source->facts.is_redacted || (!is_distributed && !source->crash))
 		return;
 	// A snapshot of one process lists those that were found when it was taken.
-	bool is_whole = !source->facts.is_one_process;
+	bool is_whole = !source->is_one_process;
 	bool has_auth = is_whole && find_own(source);
 	// A dump may have lost the name of its node.
 	if (!is_distributed && !(has_auth && source->has_losses))
@@ -99,8 +99,7 @@ void bh_source_find_cookies(struct bh_source *source)
 	node->has_unknown_cookies |= !node->cookies.count;
 	node->has_unknown_cookies |= is_whole && !find_peers(source);
 	if (node->has_unknown_cookies && !source->options.shows_data)
-		bh_source_warn(source,
-			       bh_format("not all of the node's cookies could be found, and any "
-					 "atom may be one. So the atoms in its data are hidden as "
-					 "'$atom'; --show-data shows them"));
+		bh_source_warn(source, "not all of the node's cookies could be found, and any "
+				       "atom may be one. So the atoms in its data are hidden as "
+				       "'$atom'; --show-data shows them");
 }

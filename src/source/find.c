@@ -1,5 +1,5 @@
 // From what the user typed to a process.
-#include "source/source.h"
+#include "source/kind.h"
 #include "term/print.h"
 
 #define LONGEST_LABEL 1024
@@ -65,8 +65,7 @@ static struct bh_error *check_label(void *context, struct bh_process *process, u
 		matches = reads_as(bh_text_string(&written), search->name);
 	}
 	if (matches && !search->count++)
-		search->first = (struct bh_listing){process->vitals.pid, process->vitals.name,
-						    process->vitals.handle};
+		search->first = bh_listing_of(&process->vitals);
 	return NULL;
 }
 
@@ -100,15 +99,14 @@ static bool peek_at_label(void *context, struct bh_listing listing)
 {
 	struct search *search = context;
 	if (!search->error)
-		search->error = search->source->operations->load(search->source, listing, true,
-								 check_label, search);
+		search->error = bh_source_peek(search->source, listing, check_label, search);
 	return false;
 }
 
 static struct bh_error *look(struct search *search, bool (*check)(void *, struct bh_listing))
 {
-	struct bh_error *error = search->source->operations->list(
-		search->source, &(bh_listings){.keeps = check, .context = search});
+	struct bh_error *error =
+		bh_source_list(search->source, &(bh_listings){.keeps = check, .context = search});
 	if (!error)
 		return search->error;
 	bh_error_destroy(search->error);
@@ -139,7 +137,6 @@ struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 	else
 		error = bh_error_create(
 			BH_FAILED, "no process has the pid, name or label %s%s", name,
-			source->facts.is_one_process ? " (this snapshot holds a single process)"
-						     : "");
+			source->is_one_process ? " (this snapshot holds a single process)" : "");
 	return bh_error_hint(error, "`beamheap procs %s` lists the processes.", source->argument);
 }

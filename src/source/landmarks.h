@@ -2,8 +2,9 @@
 // list of processes, the cookie, the code path and the language.
 #pragma once
 
+#include "source/capture/capture.h"
+#include "source/kind.h"
 #include "source/records.h"
-#include "source/source.h"
 
 struct bh_landmarks {
 	struct bh_capture *capture;

@@ -237,7 +237,7 @@ static void find_fields(struct bh_record_names *self, bh_term module, struct bh_
 	const json_t *list = json_object_getn(module_records(records, module), name.at, name.size);
 	for (size_t i = 0; json_array_size(list) == field_count && i < field_count; i++) {
 		const char *field = json_string_value(json_array_get(list, i));
-		BH_PUSH(*fields, bh_format("%s", field ? field : "?"));
+		bh_strings_add(fields, "%s", field ? field : "?");
 	}
 	pthread_mutex_unlock(&records->lock);
 }

@@ -1,7 +1,6 @@
-#include "source/source.h"
+#include "source/kind.h"
 
-#include "paste/paste.h"
-#include "term/syntax.h"
+#include <stdatomic.h>
 
 void bh_listings_add(bh_listings *listings, struct bh_listing listing)
 {
@@ -15,20 +14,79 @@ bool bh_is_named(void *context, struct bh_listing listing)
 	return listing.name;
 }
 
+struct bh_source *bh_source_init(struct bh_source *source,
+				 const struct bh_source_operations *operations,
+				 const struct bh_options *options)
+{
+	*source = (struct bh_source){
+		.operations = operations, .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+	return source;
+}
+
 bool bh_source_has(const struct bh_source *source, unsigned capabilities)
 {
-	unsigned has =
-		source->crash ? BH_HAS_CRASH : BH_HAS_STORED_TERMS | BH_HAS_BLOCKS | BH_HAS_HEAPS;
-	has = source->facts.is_one_process ? has & ~(BH_HAS_STORED_TERMS | BH_HAS_BLOCKS)
-					   : has | BH_HAS_NODE;
-	has |= source->crash || source->facts.is_redacted ? 0 : BH_HAS_ADDRESSES;
-	has |= strcmp(source->kind, "live") ? 0 : BH_HAS_PRESENT;
+	const struct bh_crash *crash = source->crash;
+	unsigned has = crash ? BH_HAS_CRASH : BH_HAS_STORED_TERMS | BH_HAS_BLOCKS | BH_HAS_HEAPS;
+	has |= crash || source->facts.is_redacted ? 0 : BH_HAS_ADDRESSES;
+	has |= source->operations->title ? 0 : BH_HAS_PRESENT;
+	has |= source->has_losses ? 0 : BH_HAS_WHOLE_FILE;
+	has |= (crash ? crash->has_all_summaries : !source->has_losses) ? BH_HAS_EVERY_PROCESS : 0;
+	has = source->is_one_process
+		      ? has & ~(BH_HAS_STORED_TERMS | BH_HAS_BLOCKS | BH_HAS_EVERY_PROCESS)
+		      : has | BH_HAS_NODE;
 	return (has & capabilities) == capabilities;
+}
+
+struct bh_node *bh_source_node(const struct bh_source *source)
+{
+	return source->node;
+}
+
+const struct bh_facts *bh_source_facts(const struct bh_source *source)
+{
+	return &source->facts;
+}
+
+const struct bh_options *bh_source_options(const struct bh_source *source)
+{
+	return &source->options;
+}
+
+const char *bh_source_argument(const struct bh_source *source)
+{
+	return source->argument;
 }
 
 const struct bh_crash *bh_source_crash(const struct bh_source *source)
 {
 	return source->crash;
+}
+
+struct bh_stores *bh_source_stores(const struct bh_source *source)
+{
+	return source->stores;
+}
+
+const bh_strings *bh_source_warnings(const struct bh_source *source)
+{
+	return &source->warnings;
+}
+
+struct bh_description bh_describe_source(const struct bh_source *source, struct bh_style style)
+{
+	struct bh_node *node = source->node;
+	return (struct bh_description){
+		.kind = source->operations->kind,
+		.argument = source->argument,
+		.title = source->crash ? "crash dump" : source->operations->title,
+		.date = source->crash ? source->crash->date : NULL,
+		.node = node,
+		.node_name = node->name ? bh_plain_name(node, style, node->name).at : NULL,
+		.otp_release = node->release,
+		.is_complete = bh_source_is_complete(source),
+		.facts = source->facts,
+		.warnings = &source->warnings,
+	};
 }
 
 void bh_source_destroy(struct bh_source *source)
@@ -45,7 +103,7 @@ struct bh_error *bh_source_open_stores(struct bh_source *source, bool with_block
 {
 	if (source->stores)
 		return NULL;
-	if (!source->facts.is_one_process)
+	if (!source->is_one_process)
 		return source->operations->open_stores(source, with_blocks);
 	return bh_error_hint(
 		bh_error_create(BH_FAILED, "%s holds one process, and nothing else of its node",
@@ -60,12 +118,14 @@ void bh_source_close_stores(struct bh_source *source)
 	source->stores = NULL;
 }
 
-struct bh_error *bh_source_note_stores(struct bh_source *source)
+struct bh_error *bh_source_measure(struct bh_source *source, struct bh_usage *usage)
 {
+	if (usage)
+		BH_TRY(source->stores->operations->usage(source->stores, usage));
 	BH_EACH(problem, source->stores->problems)
-		bh_source_warn(source, bh_format("%s", *problem));
+		bh_source_warn(source, "%s", *problem);
 	if (source->stores->caveat)
-		bh_source_warn(source, bh_format("%s", source->stores->caveat));
+		bh_source_warn(source, "%s", source->stores->caveat);
 	return source->operations->check ? source->operations->check(source) : NULL;
 }
 
@@ -86,10 +146,20 @@ void bh_source_note_faults(struct bh_source *source, bh_term example, uint64_t c
 	source->gaps[BH_GAP_DAMAGED].count += count;
 }
 
-void bh_source_warn(struct bh_source *source, char *warning)
+uint64_t bh_source_gap_count(const struct bh_source *source, enum bh_gap gap)
 {
+	return source->gaps[gap].count;
+}
+
+void bh_source_warn(struct bh_source *source, const char *format, ...)
+{
+	BH_AUTO_FREE char *warning = BH_FORMATTED(format);
+	bool is_known = false;
 	pthread_mutex_lock(&source->lock);
-	BH_PUSH(source->warnings, warning);
+	BH_EACH(known, source->warnings)
+		is_known |= !strcmp(*known, warning);
+	if (!is_known)
+		bh_strings_add(&source->warnings, "%s", warning);
 	pthread_mutex_unlock(&source->lock);
 }
 
@@ -110,10 +180,36 @@ static struct bh_error *relay_process(void *context, struct bh_process *process,
 	return error;
 }
 
-struct bh_error *bh_source_sweep(struct bh_source *source, bh_visit *visit, void *context)
+struct bh_error *bh_source_visit(struct bh_source *source, const bh_owners *owners, bh_visit *visit,
+				 void *context)
 {
+	if (owners)
+		return source->stores->operations->sweep(source->stores, owners, visit, context);
+	memset(source->gaps, 0, sizeof(source->gaps));
 	return source->operations->sweep(source, relay_process,
 					 &(struct relay){source, visit, context});
+}
+
+void bh_source_skim(struct bh_source *source, size_t shown_count)
+{
+	source->shown_count = shown_count;
+}
+
+struct bh_error *bh_source_list(struct bh_source *source, bh_listings *listings)
+{
+	return source->operations->list(source, listings);
+}
+
+struct bh_error *bh_source_peek(struct bh_source *source, struct bh_listing listing,
+				bh_visit *visit, void *context)
+{
+	return source->operations->load(source, listing, true, visit, context);
+}
+
+struct bh_error *bh_source_reload(struct bh_source *source, struct bh_listing listing,
+				  bh_visit *visit, void *context)
+{
+	return source->operations->load(source, listing, false, visit, context);
 }
 
 struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing,
@@ -167,32 +263,24 @@ void bh_source_conclude(struct bh_source *source)
 			tally->count > 1 ? bh_format(" (and %s more like it)",
 						     bh_show_count(tally->count - 1).text)
 					 : NULL;
-		bh_source_warn(
-			source,
-			bh_format("%s%s was not read%s: %s",
-				  bh_show_pid(source->node, tally->largest).text,
-				  others ? others : "",
-				  gap == BH_GAP_PARTIAL || gap == BH_GAP_DAMAGED ? " whole" : "",
-				  bh_gap_reason(gap == BH_GAP_PARTIAL && source->crash
-							? BH_GAP_CUT_OFF
-							: gap)));
+		bh_source_warn(source, "%s%s was not read%s: %s",
+			       bh_show_pid(source->node, tally->largest).text, others ? others : "",
+			       gap == BH_GAP_PARTIAL || gap == BH_GAP_DAMAGED ? " whole" : "",
+			       bh_gap_reason(gap == BH_GAP_PARTIAL && source->crash ? BH_GAP_CUT_OFF
+										    : gap));
 	}
 	const struct bh_facts *facts = &source->facts;
 	if (facts->parked_ns)
 		bh_source_warn(
 			source,
-			bh_format("the idle dirty CPU schedulers were held for %s, to park a "
-				  "process that kept collecting (--max-park 0 forbids that)",
-				  bh_show_time(bh_max(bh_known(facts->parked_total_ns),
-						      facts->parked_ns))
-					  .text));
+			"the idle dirty CPU schedulers were held for %s, to park a "
+			"process that kept collecting (--max-park 0 forbids that)",
+			bh_show_time(bh_max(bh_known(facts->parked_total_ns), facts->parked_ns))
+				.text);
 }
 
 bool bh_source_is_complete(const struct bh_source *source)
 {
-	if (source->paste)
-		return bh_result_is_whole(&source->paste->allocations) &&
-		       bh_result_is_whole(&source->paste->carriers);
 	for (enum bh_gap gap = BH_GAP_PARTIAL; gap < BH_GAP_KINDS; gap++) {
 		if (source->gaps[gap].count)
 			return false;

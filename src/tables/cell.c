@@ -1,6 +1,8 @@
 #include "tables/cell.h"
 
+#include "analysis/diagnosis/kinds.h"
 #include "analysis/node/owners.h"
+#include "analysis/node/phrases.h"
 #include "base/utf8.h"
 
 #include <math.h>
@@ -8,7 +10,9 @@
 enum bh_cell_kind bh_cell_kind_of(enum bh_column_type type)
 {
 	switch (type) {
+	case BH_SIZE:
 	case BH_NUMBER:
+	case BH_CHANGE:
 	case BH_SIGNED:
 	case BH_ID:
 	case BH_FRAME_ARITY:
@@ -54,7 +58,7 @@ static bool read_integer(enum bh_column_type type, const void *field, int64_t *v
 	}
 	*value = (int64_t)bh_load(field, 0, sizeof(*value));
 	return *value != (type == BH_ID       ? 0
-			  : type == BH_SIGNED ? BH_NO_CHANGE
+			  : type >= BH_CHANGE ? BH_NO_CHANGE
 					      : (int64_t)BH_UNKNOWN);
 }
 
@@ -131,9 +135,16 @@ static struct bh_bytes read_text(const struct bh_spelling *spelling, enum bh_col
 	case BH_TEXT:
 		return bh_bytes_of(*(const char *const *)field);
 	case BH_SENDERS:
-		return spelling->is_of_crash ? (struct bh_bytes){0} : list_text(field, scratch);
+		return spelling->node->lacks_senders ? (struct bh_bytes){0}
+						     : list_text(field, scratch);
 	case BH_TEXTS:
 		return list_text(field, scratch);
+	case BH_SEVERITY:
+		return bh_bytes_of(*(const bool *)field ? "problem" : "info");
+	case BH_CERTAINTY:
+		return bh_bytes_of(*(const bool *)field ? "inferred" : "measured");
+	case BH_KIND_NAME:
+		return bh_bytes_of((*(const struct bh_finding_kind *const *)field)->name);
 	case BH_ATOM_TEXT:
 		return atom_text(spelling, *(const bh_term *)field);
 	case BH_PID_TEXT:
@@ -200,4 +211,53 @@ void bh_put_json(bh_text *out, const json_t *value, size_t flags)
 {
 	if (json_dump_callback(value, append_json, out, flags | JSON_ENCODE_ANY))
 		bh_out_of_memory(0);
+}
+
+static struct bh_figure show_figure(enum bh_column_type type, uint64_t value)
+{
+	if (type == BH_CHANGE)
+		return bh_show_change((int64_t)value);
+	return type == BH_SIZE ? bh_show_size(value) : bh_show_count(value);
+}
+
+void bh_say_cell(bh_text *out, const struct bh_spelling *spelling, const struct bh_column *column,
+		 const void *row)
+{
+	const void *field = (const char *)row + column->offset;
+	if (column->say) {
+		column->say(out, spelling, row);
+	} else if (column->type <= BH_CHANGE) {
+		uint64_t value = bh_load(field, 0, BH_WORD);
+		uint64_t least = value == BH_UNKNOWN && column->least
+					 ? bh_known(bh_load(row, column->least - 1, BH_WORD))
+					 : 0;
+		bh_text_printf(out, "%s%s", least ? ">" : "",
+			       show_figure(column->type, least ? least : value).text);
+	} else if (column->type == BH_ATOM_TEXT) {
+		bh_put_name(out, spelling->node, spelling->style, *(const bh_term *)field);
+	} else {
+		BH_AUTO_TEXT bh_text scratch = {0};
+		struct bh_bytes text = read_text(spelling, column->type, field, &scratch);
+		bh_text_append(out, text.at, text.size);
+	}
+}
+
+const struct bh_column *bh_sort_column(const struct bh_row_kind *kind, const char *name)
+{
+	BH_EACH_COLUMN(column, kind) {
+		if (column->sort && (!strcmp(name, column->sort) || !strcmp(name, column->key)))
+			return column;
+	}
+	return NULL;
+}
+
+size_t bh_sort_offset(const struct bh_column *column)
+{
+	return column->least ? column->least - 1 : column->offset;
+}
+
+int64_t bh_sort_weight(const struct bh_column *column, const void *row)
+{
+	uint64_t value = bh_load(row, bh_sort_offset(column), BH_WORD);
+	return (int64_t)(column->type == BH_CHANGE ? value : bh_known(value));
 }

@@ -1,9 +1,7 @@
 // The value of one column of one row, before any format has had its say.
 #pragma once
 
-#include "tables/columns.h"
-
-#include "analysis/node/reading.h"
+#include "tables/column.h"
 
 struct bh_cell {
 	enum bh_cell_kind {
@@ -20,14 +18,6 @@ struct bh_cell {
 	};
 };
 
-// What it takes to put names to the words in a row.
-struct bh_spelling {
-	struct bh_node *node;
-	struct bh_style style;
-	bool is_of_crash;
-	struct bh_reading *reading; // for owners
-};
-
 enum bh_cell_kind bh_cell_kind_of(enum bh_column_type type); // when it is not null
 // A FRAME is "mod:fun/2", and a list is the text of a JSON array. Text may lie in `scratch`.
 struct bh_cell bh_cell_of(const struct bh_spelling *spelling, enum bh_column_type type,
@@ -37,3 +27,12 @@ struct bh_cell bh_text_cell(struct bh_bytes text, bh_text *scratch);
 json_t *bh_cell_to_json(struct bh_cell cell);
 // With jansson's flags. What a terminal would act on is escaped, although JSON allows some of it.
 void bh_put_json(bh_text *out, const json_t *value, size_t flags);
+
+// As a table in text has it.
+void bh_say_cell(bh_text *out, const struct bh_spelling *spelling, const struct bh_column *column,
+		 const void *row);
+
+// By its name for --sort, or its key. NULL if the rows cannot be sorted by that.
+const struct bh_column *bh_sort_column(const struct bh_row_kind *kind, const char *name);
+size_t bh_sort_offset(const struct bh_column *column); // of the figure that decides
+int64_t bh_sort_weight(const struct bh_column *column, const void *row);

@@ -196,7 +196,7 @@ void bh_strings_from_json(const json_t *list, bh_strings *strings)
 	for (size_t i = 0; i < json_array_size(list); i++) {
 		const char *string = json_string_value(json_array_get(list, i));
 		if (string)
-			BH_PUSH(*strings, bh_format("%s", string));
+			bh_strings_add(strings, "%s", string);
 	}
 }
 

@@ -12,10 +12,10 @@
 #define RENAMED_IN_READING 128 // a process may register or label itself at any time
 #define UNNAMED_GROUP 1        // of the processes that have had no glance
 
-void bh_monitor_init(struct bh_monitor *monitor, struct bh_live_source *live, struct bh_style style)
+void bh_monitor_init(struct bh_monitor *monitor, struct bh_source *source, struct bh_style style)
 {
 	*monitor = (struct bh_monitor){
-		live,
+		source,
 		style,
 		.views = {[BH_VIEW_LEDGER] = {sizeof(struct bh_monitored_total)},
 			  [BH_VIEW_PROCESSES] = {sizeof(struct bh_monitored_process)},
@@ -23,8 +23,8 @@ void bh_monitor_init(struct bh_monitor *monitor, struct bh_live_source *live, st
 			  [BH_VIEW_TABLES] = {sizeof(struct bh_monitored_table)}},
 		.allocators = {sizeof(struct bh_monitored_total)},
 		.resident = {sizeof(struct bh_monitored_total)},
-		.scan = {&live->capture},
-		.glancer = {&live->capture},
+		.scan = {bh_live_capture(source)},
+		.glancer = {bh_live_capture(source)},
 	};
 }
 
@@ -98,7 +98,7 @@ static void regroup(struct bh_monitor *monitor, struct bh_monitored_process *pro
 	struct bh_monitored_group *group = group_of(monitor, key);
 	if (!group->name) {
 		bh_text name = {0};
-		bh_put_function(&name, monitor->live->source.node, monitor->style, origin);
+		bh_put_function(&name, bh_source_node(monitor->source), monitor->style, origin);
 		group->name = bh_text_take(&name);
 	}
 	struct bh_monitored_group *former =
@@ -142,6 +142,7 @@ void bh_monitor_glance(struct bh_monitor *monitor, struct bh_monitored_process *
 	if (!process->current ||
 	    process->glanced_at != monitor->views[BH_VIEW_PROCESSES].reading_count)
 		glance(monitor, process, true);
+	process->group = bh_monitor_group_name(monitor, process->group_key);
 }
 
 static void note_processes(struct bh_monitor *monitor)
@@ -175,13 +176,14 @@ static void note_total(struct bh_meter *meter, uint64_t key, const char *name, u
 
 static void note_stores(struct bh_monitor *monitor)
 {
-	struct bh_source *source = &monitor->live->source;
+	struct bh_source *source = monitor->source;
 	struct bh_meter *tables = &monitor->views[BH_VIEW_TABLES];
 	bh_allocator_gauges allocators = {0};
 	uint64_t now_ns = bh_now_ns();
-	monitor->has_all_tables = bh_live_gauge(monitor->live, &allocators);
-	for (size_t i = 0; source->stores && i < source->stores->tables.count; i++) {
-		const struct bh_ets *ets = &source->stores->tables.at[i];
+	monitor->has_all_tables = bh_live_gauge(monitor->source, &allocators);
+	for (size_t i = 0; bh_source_stores(source) && i < bh_source_stores(source)->tables.count;
+	     i++) {
+		const struct bh_ets *ets = &bh_source_stores(source)->tables.at[i];
 		struct bh_monitored_table *table =
 			bh_meter_set(tables, bh_text_key(ets->id),
 				     (struct bh_level){ets->memory_bytes, ets->row_count});
@@ -193,8 +195,7 @@ static void note_stores(struct bh_monitor *monitor)
 			   gauge->block_bytes);
 	bh_meter_close(&monitor->allocators, now_ns, allocators.count, NULL, NULL);
 	free(allocators.at);
-	source->facts.rss_bytes = bh_procfs_bytes((pid_t)source->facts.os_pid, "VmRSS:");
-	note_total(&monitor->resident, 0, "resident", source->facts.rss_bytes);
+	note_total(&monitor->resident, 0, "resident", bh_source_facts(source)->rss_bytes);
 	bh_meter_close(&monitor->resident, now_ns, true, NULL, NULL);
 }
 
@@ -221,7 +222,7 @@ static bool name_some(struct bh_monitor *monitor)
 
 struct bh_error *bh_monitor_step(struct bh_monitor *monitor, bool *has_changed)
 {
-	struct bh_capture *capture = &monitor->live->capture;
+	struct bh_capture *capture = bh_live_capture(monitor->source);
 	if (monitor->phase == BH_NAMING) {
 		if (!name_some(monitor))
 			return NULL;
@@ -243,7 +244,6 @@ struct bh_error *bh_monitor_step(struct bh_monitor *monitor, bool *has_changed)
 	note_processes(monitor);
 	note_stores(monitor);
 	bh_glancer_renew(&monitor->glancer);
-	monitor->live->source.facts.taken_at = (uint64_t)time(NULL);
 	monitor->naming_at = 0;
 	monitor->phase = BH_NAMING;
 	*has_changed = true;

@@ -18,6 +18,7 @@ struct bh_monitored_process {
 	uint32_t glanced_at; // the number of that reading, or 0
 	bh_term name;
 	char *label;
+	const char *group;       // its name, which lasts until the next step
 	struct bh_site *current; // or NULL; kept only for the rows that are shown
 };
 
@@ -57,7 +58,7 @@ struct bh_ledger_sample {
 };
 
 struct bh_monitor {
-	struct bh_live_source *live;
+	struct bh_source *source;
 	struct bh_style style;
 	struct bh_meter views[BH_VIEWS], allocators, resident;
 	bool has_all_tables;
@@ -76,8 +77,7 @@ struct bh_monitor {
 	size_t naming_at, renaming_at;
 };
 
-void bh_monitor_init(struct bh_monitor *monitor, struct bh_live_source *live,
-		     struct bh_style style);
+void bh_monitor_init(struct bh_monitor *monitor, struct bh_source *source, struct bh_style style);
 void bh_monitor_deinit(struct bh_monitor *monitor);
 // Does some milliseconds of a reading, beginning one if need be; it is over when `phase` is
 // BH_AT_REST again. `*has_changed` is set if rows have come, gone or moved.

@@ -1,5 +1,6 @@
 // Sorting and filtering the rows of a monitor.
-#include "top/monitor.h"
+#include "tables/cell.h"
+#include "top/tables.h"
 
 const char *bh_order_key_name(enum bh_order_key key)
 {
@@ -10,9 +11,7 @@ const char *bh_order_key_name(enum bh_order_key key)
 
 bool bh_view_has_key(enum bh_monitor_view view, enum bh_order_key key)
 {
-	if (key == BH_BY_COUNT)
-		return view == BH_VIEW_GROUPS || view == BH_VIEW_TABLES;
-	return key <= BH_BY_RATE || view == BH_VIEW_PROCESSES || view == BH_VIEW_GROUPS;
+	return bh_sort_column(bh_view_table(view), bh_order_key_name(key));
 }
 
 const char *bh_monitor_group_name(const struct bh_monitor *monitor, uint64_t key)
@@ -28,7 +27,8 @@ static const char *process_name(const struct bh_monitor *monitor, bh_term pid)
 	const struct bh_monitored_process *process =
 		bh_meter_find(&monitor->views[BH_VIEW_PROCESSES], pid);
 	if (process && process->name)
-		return bh_plain_name(monitor->live->source.node, monitor->style, process->name).at;
+		return bh_plain_name(bh_source_node(monitor->source), monitor->style, process->name)
+			.at;
 	return process ? process->label : NULL;
 }
 
@@ -41,7 +41,7 @@ static bool is_process(const struct bh_monitor *monitor, bh_term pid, const char
 {
 	return has(process_name(monitor, pid), filter) ||
 	       (!filter[strspn(filter, "<0123456789.>")] &&
-		has(bh_show_pid(monitor->live->source.node, pid).text, filter));
+		has(bh_show_pid(bh_source_node(monitor->source), pid).text, filter));
 }
 
 static bool matches(const struct bh_monitor *monitor, const struct bh_selection *selection,
@@ -60,31 +60,12 @@ static bool matches(const struct bh_monitor *monitor, const struct bh_selection 
 		return group->count && (!filter || has(group->name, filter));
 	case BH_VIEW_TABLES:
 		return !filter || is_process(monitor, table->ets.owner, filter) ||
-		       has(bh_plain_name(monitor->live->source.node, monitor->style,
+		       has(bh_plain_name(bh_source_node(monitor->source), monitor->style,
 					 table->ets.name)
 				   .at,
 			   filter);
 	default:
 		return !filter || has(((const struct bh_monitored_total *)row)->name, filter);
-	}
-}
-
-static int64_t weight_of(const struct bh_selection *selection, const struct bh_meter_row *row)
-{
-	const struct bh_monitored_process *process = (const void *)row;
-	const struct bh_monitored_group *group = (const void *)row;
-	bool is_group = selection->view == BH_VIEW_GROUPS;
-	switch (bh_view_has_key(selection->view, selection->key) ? selection->key : BH_BY_MEMORY) {
-	case BH_BY_RATE:
-		return row->bytes_per_second;
-	case BH_BY_MESSAGES:
-		return (int64_t)bh_known(row->now.count);
-	case BH_BY_BINARY:
-		return (int64_t)bh_known(is_group ? group->binary_bytes : process->binary_bytes);
-	case BH_BY_COUNT:
-		return (int64_t)bh_known(is_group ? group->count : row->now.count);
-	default:
-		return (int64_t)bh_known(row->now.bytes);
 	}
 }
 
@@ -108,11 +89,15 @@ void bh_monitor_select(const struct bh_monitor *monitor, const struct bh_selecti
 		       bh_ids *indexes)
 {
 	const struct bh_meter *meter = &monitor->views[selection->view];
+	enum bh_order_key key =
+		bh_view_has_key(selection->view, selection->key) ? selection->key : BH_BY_MEMORY;
+	const struct bh_column *column =
+		bh_sort_column(bh_view_table(selection->view), bh_order_key_name(key));
 	BH_VEC(struct entry) entries = {0};
 	for (uint32_t i = 0; i < meter->rows.count; i++) {
 		const struct bh_meter_row *row = bh_meter_at(meter, i);
 		if (matches(monitor, selection, row))
-			BH_PUSH(entries, (struct entry){weight_of(selection, row),
+			BH_PUSH(entries, (struct entry){bh_sort_weight(column, row),
 							bh_known(row->now.bytes), i});
 	}
 	BH_SORT(entries, compare_entries);

@@ -167,14 +167,14 @@ struct bh_error *bh_write_nif(const char *folder, uint64_t invitation, char **st
 static void make_environment(const struct bh_launch *launch, bh_strings *variables)
 {
 	const char *others = getenv("LD_PRELOAD");
-	BH_PUSH(*variables, bh_format("LD_PRELOAD=/proc/%d/fd/%d%s%s", getpid(), launch->library,
-				      others ? ":" : "", others ? others : ""));
-	BH_PUSH(*variables, bh_format(BH_LAUNCH_VARIABLE "=%" PRIu64 "/proc/%d/fd/%d",
-				      launch->invitation.number, getpid(), launch->pipe[1]));
+	bh_strings_add(variables, "LD_PRELOAD=/proc/%d/fd/%d%s%s", getpid(), launch->library,
+		       others ? ":" : "", others ? others : "");
+	bh_strings_add(variables, BH_LAUNCH_VARIABLE "=%" PRIu64 "/proc/%d/fd/%d",
+		       launch->invitation.number, getpid(), launch->pipe[1]);
 	for (char **variable = environ; *variable; variable++) {
 		if (!bh_starts_with(*variable, "LD_PRELOAD=") &&
 		    !bh_starts_with(*variable, BH_LAUNCH_VARIABLE "="))
-			BH_PUSH(*variables, bh_format("%s", *variable));
+			bh_strings_add(variables, "%s", *variable);
 	}
 	BH_PUSH(*variables, NULL);
 }

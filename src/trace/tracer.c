@@ -129,20 +129,20 @@ static struct bh_error *save_held(struct tracer *tracer, const struct bh_sightin
 {
 	struct bh_source *source = NULL;
 	struct bh_saved saved;
-	struct bh_error *error = bh_source_open_pid(tracer->link.pid, &tracer->options, &source);
+	struct bh_error *error =
+		bh_source_open_pid(tracer->link.pid, "the node", &tracer->options, &source);
 	if (!error) {
-		struct bh_live_source *live = bh_live_source_of(source);
 		if (sighting->flags & BH_IS_SAVED)
-			live->capture.held = (struct bh_held){
+			bh_live_capture(source)->held = (struct bh_held){
 				sighting->process,
 				sighting->flags & BH_IS_PAUSED ? 0
 							       : bh_less(sighting->erlang[0], 1),
 				&tracer->link.channel->is_released};
-		error = bh_save(live, NULL, tracer->plan->snapshot_path, &saved);
+		error = bh_save(source, NULL, tracer->plan->snapshot_path, &saved);
 	}
 	if (!error) {
 		bh_source_conclude(source);
-		BH_EACH(warning, source->warnings)
+		BH_EACH(warning, *bh_source_warnings(source))
 			warn(tracer, bh_format("in the snapshot, %s", *warning));
 	}
 	bh_source_destroy(source);

@@ -33,8 +33,8 @@ static json_t *pid_value(struct bh_node *node, bh_term pid)
 
 json_t *bh_start_event(uint64_t time_ms, struct bh_source *source, const char *folder)
 {
-	struct bh_node *node = source->node;
-	const struct bh_facts *facts = &source->facts;
+	struct bh_node *node = bh_source_node(source);
+	const struct bh_facts *facts = bh_source_facts(source);
 	char *summary =
 		bh_format("recording pid %d (OTP %u, %s resident) in %s", (int)facts->os_pid,
 			  node->release, bh_show_size(facts->rss_bytes).text, folder);
@@ -80,8 +80,8 @@ static void say_process(bh_text *out, struct bh_node *node, struct bh_style styl
 json_t *bh_trigger_event(struct bh_source *source, const struct bh_alarm *alarm,
 			 const struct bh_sample *sample, const struct bh_trigger *trigger)
 {
-	struct bh_node *node = source->node;
-	struct bh_style style = {source->facts.is_elixir};
+	struct bh_node *node = bh_source_node(source);
+	struct bh_style style = {bh_source_facts(source)->is_elixir};
 	const struct bh_sampled_process *process = trigger->process;
 	const struct bh_sampled_table *table = trigger->table;
 	bh_text summary = {0};
@@ -110,7 +110,7 @@ json_t *bh_save_event(uint64_t time_ms, struct bh_source *source, const struct b
 		      const struct bh_save_result *result)
 {
 	BH_AUTO_FREE char *file = bh_folder_path("", order->kind, order->time_ms);
-	json_t *pid = pid_value(source->node, order->process.pid);
+	json_t *pid = pid_value(bh_source_node(source), order->process.pid);
 	const char *what = order->process.pid ? json_string_value(pid) : "the node";
 	if (!result->is_saved)
 		return extend(

@@ -31,7 +31,7 @@ static void list_variables(json_t *facts, bh_strings *variables)
 		for (size_t i = 0; i < count; i++)
 			is_replaced |= !strncmp(*ours, variables->at[i], strcspn(*ours, "=") + 1);
 		if (!is_replaced)
-			BH_PUSH(*variables, bh_format("%s", *ours));
+			bh_strings_add(variables, "%s", *ours);
 	}
 	BH_PUSH(*variables, NULL);
 }

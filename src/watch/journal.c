@@ -101,10 +101,10 @@ struct bh_error *bh_journal_event(struct bh_journal *journal, json_t *event)
 
 static json_t *make_facts(const struct bh_journal *journal, json_t *trigger)
 {
-	struct bh_node *node = journal->source->node;
+	struct bh_node *node = bh_source_node(journal->source);
 	json_t *facts = json_pack(
 		"{s:o, s:I, s:o, s:n}", "folder", bh_json_text(bh_bytes_of(journal->plan->folder)),
-		"os_pid", (json_int_t)journal->source->facts.os_pid, "node",
+		"os_pid", (json_int_t)bh_source_facts(journal->source)->os_pid, "node",
 		bh_name_to_json(node, (struct bh_style){0}, node->name), "snapshot");
 	json_object_update(facts, trigger);
 	json_object_del(facts, "event");
@@ -210,7 +210,7 @@ struct bh_error *bh_journal_tend(struct bh_journal *journal, bool is_level, uint
 		return NULL;
 	}
 	order.time_ms = now;
-	bh_saver_start(&journal->saver, (pid_t)journal->source->facts.os_pid, order);
+	bh_saver_start(&journal->saver, (pid_t)bh_source_facts(journal->source)->os_pid, order);
 	return NULL;
 }
 

@@ -52,7 +52,7 @@ static struct bh_error *record_poll(struct watch *watch, struct bh_poll poll)
 		return NULL;
 	bh_sample_init(&sample, bh_journal_time_ms(journal, poll.time_ns), poll.rss_bytes);
 	watch->recorded_ns = poll.time_ns;
-	return bh_journal_sample(journal, watch->source->node, &sample);
+	return bh_journal_sample(journal, bh_source_node(watch->source), &sample);
 }
 
 static struct bh_error *judge(struct watch *watch, const struct bh_survey *survey, bool is_due)
@@ -182,9 +182,10 @@ static struct bh_error *record_end(struct watch *watch)
 	struct bh_watcher *watcher = watch->watcher;
 	struct bh_journal *journal = &watcher->journal;
 	uint64_t time_ms = bh_journal_time_ms(journal, bh_now_ns());
-	struct bh_poll last = watch->alarm.polls.count
-				      ? BH_LAST(watch->alarm.polls)
-				      : (struct bh_poll){0, watch->source->facts.rss_bytes};
+	struct bh_poll last =
+		watch->alarm.polls.count
+			? BH_LAST(watch->alarm.polls)
+			: (struct bh_poll){0, bh_source_facts(watch->source)->rss_bytes};
 	struct bh_ending ending = bh_fate_ending(&watch->fate);
 	if (watch->dump_path && !ending.dump_path)
 		ending.dump_path = watch->dump_path;
@@ -240,7 +241,7 @@ static struct bh_error *record(struct watch *watch)
 static void describe_successor(struct watch *watch)
 {
 	struct bh_awaited *awaited = &watch->watcher->awaited;
-	struct bh_node *node = watch->source->node;
+	struct bh_node *node = bh_source_node(watch->source);
 	free(awaited->name);
 	awaited->name = bh_is_distributed(node) ? bh_format("%s", watch->name) : NULL;
 	awaited->command_line.count = 0;
@@ -250,18 +251,17 @@ static void describe_successor(struct watch *watch)
 
 struct bh_error *bh_watch_run(struct bh_watcher *watcher, struct bh_source *source, bool is_new)
 {
-	struct bh_live_source *live = bh_live_source_of(source);
-	struct bh_bytes name =
-		bh_plain_name(source->node, (struct bh_style){0}, source->node->name);
+	struct bh_bytes name = bh_plain_name(bh_source_node(source), (struct bh_style){0},
+					     bh_source_node(source)->name);
 	struct watch watch = {
 		watcher,
 		source,
 		bh_format("%.*s", (int)name.size, name.at),
-		.sampler = {live, {&live->capture}, {&live->capture}},
+		.sampler = {source, {bh_live_capture(source)}, {bh_live_capture(source)}},
 		.alarm = {watcher->plan->thresholds,
 			  is_new ? bh_now_ns() + BH_STARTING_MS * BH_MS : 0},
 	};
-	struct bh_error *error = bh_fate_init(&watch.fate, live->capture.live.pid);
+	struct bh_error *error = bh_fate_init(&watch.fate, bh_live_capture(source)->live.pid);
 	if (!error) {
 		describe_successor(&watch);
 		error = record(&watch);

@@ -125,7 +125,8 @@ static bool look(struct bh_sampler *sampler, const struct bh_leader *leader,
 	if (!bh_glance_at(&sampler->glancer, leader->place, leader->key, STACK_TOP_BYTES, &taken,
 			  is_sound))
 		return false;
-	struct bh_gauge gauge = bh_gauge_of(&taken.reader.header, sampler->live->capture.memory);
+	struct bh_gauge gauge =
+		bh_gauge_of(&taken.reader.header, bh_live_capture(sampler->source)->memory);
 	*row = (struct bh_sampled_process){gauge.pid,
 					   taken.process.vitals.name,
 					   taken.process.vitals.initial_call,
@@ -179,7 +180,7 @@ static uint64_t add_allocators(struct bh_sampler *sampler, bool is_rising, struc
 static void add_tables(struct bh_sampler *sampler, bool is_rising, bool are_all,
 		       struct bh_survey *survey)
 {
-	const struct bh_stores *stores = sampler->live->source.stores;
+	const struct bh_stores *stores = bh_source_stores(sampler->source);
 	struct bh_board boards[2] = {0};
 	for (size_t i = 0; stores && i < stores->tables.count; i++) {
 		const struct bh_ets *table = &stores->tables.at[i];
@@ -208,7 +209,7 @@ static void add_tables(struct bh_sampler *sampler, bool is_rising, bool are_all,
 void bh_sampler_survey(struct bh_sampler *sampler, bool is_rising, struct bh_survey *survey)
 {
 	const struct bh_standings *standings = &sampler->standings;
-	struct bh_room room = bh_room_of(sampler->live->capture.live.pid);
+	struct bh_room room = bh_room_of(bh_live_capture(sampler->source)->live.pid);
 	*survey = (struct bh_survey){{
 		.limit_bytes = room.limit_bytes,
 		.room_bytes = room.free_bytes,
@@ -219,7 +220,7 @@ void bh_sampler_survey(struct bh_sampler *sampler, bool is_rising, struct bh_sur
 	}};
 	bh_glancer_renew(&sampler->glancer);
 	bh_arena_deinit(&sampler->stacks);
-	bool has_all_tables = bh_live_gauge(sampler->live, &sampler->allocators);
+	bool has_all_tables = bh_live_gauge(sampler->source, &sampler->allocators);
 	uint64_t binary_growth = add_allocators(sampler, is_rising, survey);
 	add_tables(sampler, is_rising, has_all_tables, survey);
 	// A table that was missed would seem to have grown from nothing.

@@ -43,7 +43,7 @@ struct bh_standings {
 
 struct bh_sampler {
 	// Set these and zero the rest.
-	struct bh_live_source *live;
+	struct bh_source *source;
 	struct bh_scan scan;
 	struct bh_glancer glancer;
 

@@ -138,17 +138,18 @@ static struct bh_error *write_snapshot(const struct bh_saver *saver, struct bh_s
 	BH_AUTO_FREE char *name = bh_temporary_name();
 	BH_AUTO_FREE char *unfinished = bh_format("%s/%s", saver->ring->folder, name);
 	BH_TRY(saver->redacts ? bh_redact(source, only, unfinished, &saved)
-			      : bh_save(bh_live_source_of(source), only, unfinished, &saved));
+			      : bh_save(source, only, unfinished, &saved));
 	if (!bh_path_rename(unfinished, strrchr(path, '/') + 1))
 		return bh_error_system("cannot write %s", path);
-	BH_EACH(warning, source->warnings) {
+	BH_EACH(warning, *bh_source_warnings(source)) {
 		BH_AUTO_FREE char *text = bh_format("warning: %s: %s", path, *warning);
 		saver->options.observer->notice(saver->options.observer, text);
 	}
 	struct bh_save_result *result = saver->result;
-	*result = (struct bh_save_result){true, true, saved.file_bytes, source->facts.pause_ns};
+	*result = (struct bh_save_result){true, true, saved.file_bytes,
+					  bh_source_facts(source)->pause_ns};
 	for (enum bh_gap gap = BH_GAP_SENSITIVE; only && gap < BH_GAP_KINDS; gap++) {
-		if (source->gaps[gap].count) {
+		if (bh_source_gap_count(source, gap)) {
 			result->has_terms = false;
 			set_problem(result, bh_gap_reason(gap));
 		}
@@ -171,7 +172,7 @@ static struct bh_error *save(const struct bh_saver *saver, pid_t target, struct 
 	options.max_memory_bytes = bh_min(options.max_memory_bytes, free_memory / 2);
 	bh_budget_set(options.max_memory_bytes);
 	options.jobs = bh_budget_jobs(options.jobs);
-	BH_TRY(bh_source_open_pid(target, &options, source));
+	BH_TRY(bh_source_open_pid(target, "the node", &options, source));
 	struct bh_error *error = write_snapshot(saver, *source);
 	if (!error || !strstr(error->message, strerror(EFBIG)))
 		return error;
@@ -195,8 +196,7 @@ static _Noreturn void run_child(struct bh_saver *saver, pid_t target)
 	bh_ring_flush(saver->ring);
 	// The next save knows nothing of our holds, so the node gets its rest from them here.
 	if (source)
-		bh_sleep(bh_less(bh_pause_budget_rested_ns(
-					 &bh_live_source_of(source)->capture.pauses.budget),
+		bh_sleep(bh_less(bh_pause_budget_rested_ns(&bh_live_capture(source)->pauses.budget),
 				 bh_now_ns()));
 	_exit(0);
 }

@@ -15,7 +15,7 @@
 
 static struct bh_error *open_node(struct bh_watcher *watcher, pid_t pid, struct bh_source **source)
 {
-	struct bh_error *error = bh_source_open_pid(pid, &watcher->options, source);
+	struct bh_error *error = bh_source_open_pid(pid, "the node", &watcher->options, source);
 	if (error) {
 		bh_source_destroy(*source);
 		*source = NULL;
@@ -29,7 +29,7 @@ static struct bh_error *open_awaited(struct bh_watcher *watcher, pid_t pid,
 				     struct bh_source **source)
 {
 	BH_TRY(open_node(watcher, pid, source));
-	if (watcher->awaited.name && !bh_is_distributed((*source)->node)) {
+	if (watcher->awaited.name && !bh_is_distributed(bh_source_node(*source))) {
 		bh_source_destroy(*source);
 		*source = NULL;
 	}
@@ -107,7 +107,6 @@ struct bh_error *bh_watch(const struct bh_watch_plan *plan)
 								 : UINT64_MAX};
 	watcher.options.freeze = false;
 	watcher.options.jobs = 1;
-	watcher.options.keeps_oom_score = true;
 	// The node comes before the folder, so that a wrong one leaves nothing behind.
 	struct bh_source *first = NULL;
 	struct bh_error *error = open_first(&watcher, &first);

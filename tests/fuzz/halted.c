@@ -50,7 +50,7 @@ static struct bh_error *note_running(void *context, struct bh_process *process, 
 	(void)context, (void)worker;
 	const struct bh_vitals *vitals = &process->vitals;
 	if (vitals->status == BH_RUNNING || vitals->status == BH_COLLECTING)
-		BH_PUSH(running, (struct bh_listing){vitals->pid, vitals->name, vitals->handle});
+		BH_PUSH(running, bh_listing_of(vitals));
 	return NULL;
 }
 
@@ -120,11 +120,11 @@ static struct bh_error *load(const char *path)
 	struct bh_source *source = NULL;
 	BH_TRY(unpack(path));
 	BH_TRY(open_source(&source));
-	BH_TRY(bh_source_sweep(source, note_running, NULL));
+	BH_TRY(bh_source_visit(source, NULL, note_running, NULL));
 	if (!running.count)
 		return bh_error_create(BH_FAILED, "no process was running in %s", path);
-	note_reads(source->node->memory);
-	aim_at_registers(BH_CONTAINER(source->node->memory, struct bh_core, memory));
+	note_reads(bh_source_node(source)->memory);
+	aim_at_registers(BH_CONTAINER(bh_source_node(source)->memory, struct bh_core, memory));
 	read_running(source);
 	image.favoured_count = image.aims.count;
 	study_source(source, STUDY_VERDICT);

@@ -37,10 +37,10 @@ static struct bh_error *load(const char *path)
 	}
 	free(units.at);
 	struct bh_source *source = stream_open(BH_MEMORY_VERSION, image.bytes, image.size);
-	if (!source || source->facts.is_one_process)
+	if (!source || !bh_source_has(source, BH_HAS_NODE))
 		return bh_error_create(BH_FAILED, "%s is not a snapshot of a whole node", path);
-	read_snapshot = source->node->memory->read;
-	source->node->memory->read = read_and_note;
+	read_snapshot = bh_source_node(source)->memory->read;
+	bh_source_node(source)->memory->read = read_and_note;
 	study_source(source, STUDY_VERDICT);
 	bh_source_destroy(source);
 	return NULL;

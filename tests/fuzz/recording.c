@@ -61,12 +61,15 @@ static int seal(const uint8_t *data, size_t size)
 
 static void present(struct bh_summary *summary)
 {
-	struct bh_report report = {page_to_nowhere(), &summary->source, summary->style, SHOWN_ROWS};
+	struct bh_report report = {
+		.page = page_to_nowhere(),
+		.about = summary->about,
+		.spelling = {.node = summary->about.node, .style = summary->style},
+		.limit = SHOWN_ROWS};
 	struct bh_json json;
 	struct bh_html html;
-	bh_source_conclude(&summary->source);
 	bh_report_summary(&report, summary);
-	bh_json_begin(&json, report.page.out, &summary->source, summary->style);
+	bh_json_begin(&json, report.page.out, &summary->about, summary->style);
 	bh_json_summary(&json, summary, SHOWN_ROWS);
 	bh_json_end(&json);
 	fclose(report.page.out);

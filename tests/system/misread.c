@@ -50,13 +50,17 @@ static void no_notice(struct bh_observer *self, const char *text)
 static struct bh_error *judge(struct bh_source *source, uint64_t seed)
 {
 	struct bh_report report = {
-		{fopen("/dev/null", "we"), false, 100}, source, {.show_data = true}};
+		.page = {.out = fopen("/dev/null", "we"), .width = 100},
+		.source = source,
+		.spelling = {.node = bh_source_node(source), .style = {.show_data = true}}};
+	report.about = bh_describe_source(source, report.spelling.style);
 	struct bh_verdict verdict = {0};
 	struct bh_reading reading = {0};
 	struct bh_error *error = NULL;
-	if (seed % 2 && !(error = bh_judge_source(&verdict, source, report.style, NULL)))
+	if (seed % 2 && !(error = bh_judge_source(&verdict, source, report.spelling.style, NULL)))
 		bh_report_verdict(&report, &verdict);
-	struct bh_reading_plan plan = {{{report.style, 0, 16}, 0}, .with_binary_rows = true};
+	struct bh_reading_plan plan = {{{report.spelling.style, 0, 16}, 0},
+				       .with_binary_rows = true};
 	if (seed % 2 == 0 && !(error = bh_reading_init(&reading, source, &plan, false))) {
 		bh_report_memory(&report, &reading);
 		bh_report_binaries(&report, &reading);
@@ -82,15 +86,16 @@ int main(int argc, char **argv)
 				     .observer = &(struct bh_observer){no_progress, no_notice}};
 	for (uint64_t seed = first; seed < first + count; seed++) {
 		struct bh_source *source = NULL;
-		if (bh_source_open(argv[1], &options, &source))
+		if (bh_source_open_pid((pid_t)strtol(argv[1], NULL, 10), argv[1], &options,
+				       &source))
 			return 1;
-		struct bh_capture *capture = &bh_live_source_of(source)->capture;
+		struct bh_capture *capture = bh_live_capture(source);
 		// Each process that makes no sense in a running node would be waited for.
 		if (bh_capture_freeze(capture))
 			return 1;
 		struct liar liar = {
 			{misread}, capture->memory, seed, rarities[seed % BH_COUNT(rarities)]};
-		capture->memory = source->node->memory = &liar.memory;
+		capture->memory = bh_source_node(source)->memory = &liar.memory;
 		bh_error_destroy(judge(source, seed));
 		bh_source_destroy(source);
 	}

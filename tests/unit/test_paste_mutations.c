@@ -31,17 +31,16 @@ static void check_estimate(const struct bh_estimate *estimate)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	struct bh_source source = {0};
-	bh_error_destroy(
-		bh_paste_create((struct bh_bytes){(const char *)bytes, size}, &source.paste));
-	if (!source.paste)
+	struct bh_paste *paste = NULL;
+	bh_error_destroy(bh_paste_create((struct bh_bytes){(const char *)bytes, size}, &paste));
+	if (!paste)
 		return 0;
 	struct bh_estimate estimate;
-	bh_estimate_init(&estimate, &source);
+	bh_estimate_init(&estimate, paste);
 	bh_estimate_judge(&estimate, (struct bh_style){0});
 	check_estimate(&estimate);
 	bh_estimate_deinit(&estimate);
-	bh_paste_destroy(source.paste);
+	bh_paste_destroy(paste);
 	return 0;
 }
 

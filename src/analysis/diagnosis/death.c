@@ -69,7 +69,7 @@ static void lay_out(bh_strings *lines, struct bh_text_cursor text)
 		size_t length = term_length(text, LINE_WIDTH + 1 - (size_t)indent);
 		if (length + (size_t)indent <= LINE_WIDTH || !strchr("{[", *text.at)) {
 			length = term_length(text, SIZE_MAX);
-			BH_PUSH(*lines, bh_format("%*s%.*s", indent, "", (int)length, text.at));
+			bh_strings_add(lines, "%*s%.*s", indent, "", (int)length, text.at);
 			text.at += length;
 			continue;
 		}
@@ -78,10 +78,10 @@ static void lay_out(bh_strings *lines, struct bh_text_cursor text)
 		bool has_tag = text.at[-1] == '{' && text.at < text.end && !strchr("{[", *text.at);
 		length = has_tag ? term_length(text, SIZE_MAX) : 0;
 		if (length)
-			BH_PUSH(*lines, bh_format("%*s%.*s:", indent, "", (int)length, text.at));
+			bh_strings_add(lines, "%*s%.*s:", indent, "", (int)length, text.at);
 		else
-			BH_PUSH(*lines, bh_format("%*s%s", indent, "",
-						  text.at[-1] == '[' ? "[...]:" : "{...}:"));
+			bh_strings_add(lines, "%*s%s", indent, "",
+				       text.at[-1] == '[' ? "[...]:" : "{...}:");
 		text.at += length;
 		depth++;
 	}
@@ -105,7 +105,7 @@ static void read_reason(struct bh_death *death, struct bh_text_cursor slogan)
 	if (*text == '{' || *text == '[')
 		lay_out(&death->reason, (struct bh_text_cursor){text, text + plain.count});
 	else if (*text)
-		BH_PUSH(death->reason, bh_format("%s", text));
+		bh_strings_add(&death->reason, "%s", text);
 }
 
 // eheap_alloc: Cannot allocate 1824525600 bytes of memory (of type "heap").

@@ -23,15 +23,14 @@ void bh_point_to(struct bh_verdict *verdict, struct bh_finding *finding, const c
 	BH_AUTO_TEXT bh_text rest = {0};
 	if (operand)
 		bh_say_word(&rest, operand);
-	bh_set_command(finding, verdict->view.style, command, verdict->source->argument,
+	bh_set_command(finding, verdict->view.style, command, bh_source_argument(verdict->source),
 		       bh_text_string(&rest));
 }
 
 void bh_name_table(struct bh_verdict *verdict, struct bh_finding *finding,
 		   const struct bh_table_row *table)
 {
-	struct bh_bytes name =
-		bh_plain_name(verdict->source->node, verdict->view.style, table->ets.name);
+	struct bh_bytes name = bh_plain_name(verdict->node, verdict->view.style, table->ets.name);
 	finding->table = bh_format("%.*s", (int)name.size, name.at);
 	finding->pid = table->ets.owner;
 }
@@ -50,11 +49,10 @@ bool bh_grows_fast(uint64_t growth, uint64_t bytes, uint64_t elapsed_ns, uint64_
 void bh_cite_rate(struct bh_finding *finding, uint64_t growth, uint64_t elapsed_ns)
 {
 	finding->growth_bytes_per_second = per_second(growth, elapsed_ns);
-	BH_PUSH(finding->evidence,
-		bh_format("it grew by %s in %s: %s a second, or %s an hour",
-			  bh_show_size(growth).text, bh_show_span(elapsed_ns).text,
-			  bh_show_size(finding->growth_bytes_per_second).text,
-			  bh_show_size(per_second(growth * HOUR_SECONDS, elapsed_ns)).text));
+	bh_cite(finding, "it grew by %s in %s: %s a second, or %s an hour",
+		bh_show_size(growth).text, bh_show_span(elapsed_ns).text,
+		bh_show_size(finding->growth_bytes_per_second).text,
+		bh_show_size(per_second(growth * HOUR_SECONDS, elapsed_ns)).text);
 }
 
 bool bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint64_t subject)
@@ -64,12 +62,11 @@ bool bh_cite_growth(struct bh_verdict *verdict, struct bh_finding *finding, uint
 	uint64_t growth = bh_gain(bh_growth(verdict, subject));
 	if (!bh_grows_fast(growth, finding->bytes, verdict->elapsed_ns, verdict->threshold_bytes)) {
 		finding->growth_bytes_per_second = per_second(growth, verdict->elapsed_ns);
-		BH_PUSH(finding->evidence,
-			bh_format("it %s in %s", growth ? "hardly grew" : "did not grow",
-				  bh_show_span(verdict->elapsed_ns).text));
+		bh_cite(finding, "it %s in %s", growth ? "hardly grew" : "did not grow",
+			bh_show_span(verdict->elapsed_ns).text);
 		return false;
 	}
-	finding->severity = "problem";
+	finding->is_problem = true;
 	bh_cite_rate(finding, growth, verdict->elapsed_ns);
 	return true;
 }
@@ -87,7 +84,7 @@ void bh_cite_libraries(struct bh_verdict *verdict, struct bh_finding *finding)
 	if (libraries->count > NAMED_LIBRARIES)
 		bh_text_printf(&line, " and %s more",
 			       bh_show_count(libraries->count - NAMED_LIBRARIES).text);
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 }
 
 void bh_cite_sharing(struct bh_verdict *verdict, struct bh_finding *finding,
@@ -100,5 +97,5 @@ void bh_cite_sharing(struct bh_verdict *verdict, struct bh_finding *finding,
 		       bh_show_size(binaries->shared_bytes).text);
 	bh_say_owner(&line, &verdict->reading, binaries->sharer);
 	bh_text_add(&line, ", and are freed only when all let go");
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 }

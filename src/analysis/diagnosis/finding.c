@@ -2,13 +2,13 @@
 
 #include "analysis/node/phrases.h"
 
-struct bh_finding *bh_findings_add(bh_findings *findings, const char *kind, bool is_problem,
-				   uint64_t bytes, char *summary)
+struct bh_finding *bh_findings_add(bh_findings *findings, const struct bh_finding_kind *kind,
+				   bool is_problem, uint64_t bytes, char *summary)
 {
 	BH_PUSH(*findings, (struct bh_finding){
 				   .kind = kind,
-				   .severity = is_problem ? "problem" : "info",
-				   .certainty = "measured",
+				   .is_problem = is_problem,
+				   .remedy = kind->remedy ? bh_format("%s", kind->remedy) : NULL,
 				   .bytes = bytes,
 				   .bytes_max = BH_UNKNOWN,
 				   .sure_bytes_max = BH_UNKNOWN,
@@ -16,6 +16,22 @@ struct bh_finding *bh_findings_add(bh_findings *findings, const char *kind, bool
 			   });
 	BH_LAST(*findings).summary = summary;
 	return &BH_LAST(*findings);
+}
+
+void bh_cite(struct bh_finding *finding, const char *format, ...)
+{
+	BH_PUSH(finding->evidence, BH_FORMATTED(format));
+}
+
+void bh_cite_text(struct bh_finding *finding, bh_text *line)
+{
+	BH_PUSH(finding->evidence, bh_text_take(line));
+}
+
+void bh_advise(struct bh_finding *finding, const char *format, ...)
+{
+	free(finding->remedy);
+	finding->remedy = BH_FORMATTED(format);
 }
 
 void bh_set_command(struct bh_finding *finding, struct bh_style style, const char *name,
@@ -35,9 +51,8 @@ static int compare_findings(const void *a, const void *b)
 {
 	const struct bh_finding *left = a;
 	const struct bh_finding *right = b;
-	int by_kind = !strcmp(right->kind, "failed_allocation") -
-		      !strcmp(left->kind, "failed_allocation");
-	int by_severity = by_kind ? by_kind : bh_is_problem(right) - bh_is_problem(left);
+	int by_kind = right->kind->leads - left->kind->leads;
+	int by_severity = by_kind ? by_kind : right->is_problem - left->is_problem;
 	return by_severity ? by_severity : bh_order(right->bytes, left->bytes);
 }
 
@@ -46,7 +61,7 @@ uint64_t bh_findings_rank(bh_findings *findings)
 	uint64_t problem_count = 0;
 	BH_SORT(*findings, compare_findings);
 	BH_EACH(finding, *findings)
-		problem_count += bh_is_problem(finding);
+		problem_count += finding->is_problem;
 	return problem_count;
 }
 

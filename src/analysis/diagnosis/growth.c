@@ -46,7 +46,7 @@ void bh_sizes_init(struct bh_sizes *sizes, const struct bh_reading *reading)
 	BH_EACH_ROW(row, &reading->processes)
 		add_process(sizes, row);
 	BH_EACH(table, reading->tables)
-		add(sizes, BH_TABLES, bh_table_family(reading->source->node, &table->ets),
+		add(sizes, BH_TABLES, bh_table_family(reading->node, &table->ets),
 		    table->total_bytes);
 	for (enum bh_line line = 0; line < BH_LINES; line++)
 		add(sizes, BH_LEDGER_LINE, line, bh_known(reading->ledger.rows[line].bytes));

@@ -2,48 +2,20 @@
 
 #include "analysis/diagnosis/rules.h"
 
-// A byte counts in one finding only, and the more specific rule gets it.
-static const struct {
-	bh_rule *apply;
-	unsigned needs; // capabilities of the source
-	// That is left unjudged without them, unless a rule that can be applied makes the same
-	// kind.
-	const char *kind;
-} rules[] = {
-	{.apply = bh_find_mailboxes},
-	{.apply = bh_find_monitors},
-	{.apply = bh_find_pinned_binaries},
-	{.apply = bh_find_dead_binaries},
-	{.apply = bh_find_duplicates, .needs = BH_HAS_NODE, .kind = "duplicates"},
-	{.apply = bh_find_garbage},
-	{.apply = bh_find_process_heaps},
-	{.apply = bh_find_process_counts, .needs = BH_HAS_NODE, .kind = "process_count"},
-	{.apply = bh_find_tables, .needs = BH_HAS_NODE, .kind = "ets_table"},
-	{.apply = bh_find_persistent_terms, .needs = BH_HAS_NODE, .kind = "persistent_terms"},
-	{.apply = bh_find_atoms, .needs = BH_HAS_NODE, .kind = "atoms"},
-	{.apply = bh_find_timers, .needs = BH_HAS_NODE, .kind = "timers"},
-	{.apply = bh_find_ports, .needs = BH_HAS_NODE, .kind = "ports"},
-	{.apply = bh_find_code, .needs = BH_HAS_NODE, .kind = "code"},
-	{.apply = bh_find_native, .needs = BH_HAS_NODE, .kind = "native"},
-	{.apply = bh_find_ownerless_heaps, .needs = BH_HAS_BLOCKS, .kind = "ownerless_heap"},
-	{.apply = bh_find_fragmentation, .needs = BH_HAS_BLOCKS, .kind = "fragmentation"},
-	{.apply = bh_find_unlisted_heaps, .needs = BH_HAS_CRASH, .kind = "ownerless_heap"},
-	{.apply = bh_find_unwritten_binaries, .needs = BH_HAS_CRASH},
-	{.apply = bh_find_preallocated, .needs = BH_HAS_NODE, .kind = "preallocated"},
-	{.apply = bh_find_cached_segments, .needs = BH_HAS_BLOCKS, .kind = "cached_segments"},
-	{.apply = bh_find_failed_allocation, .needs = BH_HAS_CRASH},
-};
+#define ADDRESS_OF(name) &bh_##name##_kind,
+const struct bh_finding_kind *const bh_finding_kinds[] = {BH_EACH_FINDING_KIND(ADDRESS_OF) NULL};
 
-// A kind is listed at its first rule.
-static bool is_unjudged(const struct bh_source *source, size_t index)
+// A node that has not crashed lacks nothing by having no crash to judge.
+static void apply(struct bh_verdict *verdict, const struct bh_finding_kind *kind)
 {
-	const char *kind = rules[index].kind;
-	for (size_t i = 0; kind && i < BH_COUNT(rules); i++) {
-		if (rules[i].kind && !strcmp(rules[i].kind, kind) &&
-		    (i < index || bh_source_has(source, rules[i].needs)))
-			return false;
+	for (size_t i = 0; i < BH_COUNT(kind->rules) && kind->rules[i].apply; i++) {
+		if (bh_source_has(verdict->source, kind->rules[i].needs)) {
+			kind->rules[i].apply(verdict);
+			return;
+		}
 	}
-	return kind;
+	if (!(kind->rules->needs & BH_HAS_CRASH))
+		BH_PUSH(verdict->unjudged, kind->name);
 }
 
 // Whether a binary is wasted depends on all of its holders.
@@ -56,8 +28,8 @@ static void doubt_shared_binaries(struct bh_verdict *verdict)
 				  row->binaries->dead_bytes;
 		if (bh_less(row->binaries->referred_bytes, judged) < verdict->threshold_bytes)
 			continue;
-		BH_PUSH(verdict->unjudged, "pinned_binary");
-		BH_PUSH(verdict->unjudged, "dead_binaries");
+		BH_PUSH(verdict->unjudged, bh_pinned_binary_kind.name);
+		BH_PUSH(verdict->unjudged, bh_dead_binaries_kind.name);
 	}
 }
 
@@ -79,21 +51,16 @@ struct bh_error *bh_judge_as_planned(struct bh_verdict *verdict, struct bh_sourc
 	struct bh_verdict_plan wanted = *plan;
 	wanted.reading.processes.with_fingerprints = true;
 	BH_TRY(bh_verdict_init(verdict, source, &wanted));
-	const struct bh_crash *crash = bh_source_crash(source);
 	verdict->before = before;
 	if (before)
 		compare_ledgers(verdict);
 	bh_groups_init(&verdict->groups, &verdict->reading.processes);
-	if (crash)
-		bh_death_init(&verdict->death, crash);
+	if (bh_source_has(source, BH_HAS_CRASH))
+		bh_death_init(&verdict->death, bh_source_crash(source));
 	if (!bh_source_has(source, BH_HAS_NODE))
 		doubt_shared_binaries(verdict);
-	for (size_t i = 0; i < BH_COUNT(rules); i++) {
-		if (bh_source_has(source, rules[i].needs))
-			rules[i].apply(verdict);
-		else if (is_unjudged(source, i))
-			BH_PUSH(verdict->unjudged, rules[i].kind);
-	}
+	for (size_t i = 0; bh_finding_kinds[i]; i++)
+		apply(verdict, bh_finding_kinds[i]);
 	verdict->problem_count = bh_findings_rank(&verdict->findings);
 	return NULL;
 }

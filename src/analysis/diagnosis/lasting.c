@@ -2,7 +2,6 @@
 // process that looks wasteful is looked at again a moment later.
 #include "analysis/diagnosis/rules.h"
 #include "base/clock.h"
-#include "source/live/live.h"
 
 #define WAIT (500 * BH_MS)
 #define MOST_WAITS 4
@@ -18,8 +17,8 @@ struct look {
 
 static bool may_look(struct bh_verdict *verdict)
 {
-	return bh_live_source_of(verdict->source) && !verdict->source->options.freeze &&
-	       verdict->wait_count++ < MOST_WAITS;
+	return bh_source_has(verdict->source, BH_HAS_PRESENT) &&
+	       !bh_source_options(verdict->source)->freeze && verdict->wait_count++ < MOST_WAITS;
 }
 
 static struct bh_error *note_work(void *context, struct bh_process *process, unsigned worker)
@@ -36,9 +35,7 @@ bool bh_stays_idle(struct bh_verdict *verdict, const struct bh_process_row *row)
 	if (!may_look(verdict))
 		return true;
 	bh_sleep(bh_less(verdict->reading.taken_ns + WAIT, bh_now_ns()));
-	bh_error_destroy(source->operations->load(
-		source, (struct bh_listing){row->vitals.pid, row->vitals.name, row->vitals.handle},
-		true, note_work, &look));
+	bh_error_destroy(bh_source_peek(source, bh_listing_of(&row->vitals), note_work, &look));
 	uint64_t waits = (bh_now_ns() - verdict->reading.taken_ns) / WAIT;
 	return look.is_seen && look.reductions - row->vitals.reductions <= IDLE_REDUCTIONS * waits;
 }

@@ -79,9 +79,10 @@ void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge)
 }
 
 struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_suspects *suspects,
-				  const char *kind, bool is_problem, const char *predicate)
+				  const struct bh_finding_kind *kind, bool is_problem,
+				  const char *predicate)
 {
-	struct bh_node *node = verdict->source->node;
+	struct bh_node *node = verdict->node;
 	const struct bh_process_row *largest = suspects->largest;
 	bh_text summary = {0};
 	if (suspects->count == 1) {
@@ -98,16 +99,16 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 	bh_text_printf(&summary, " %s", predicate);
 	struct bh_finding *finding = bh_findings_add(&verdict->findings, kind, is_problem,
 						     suspects->bytes, bh_text_take(&summary));
-	finding->certainty = suspects->is_exact && !suspects->added_count ? "measured" : "inferred";
+	finding->is_inferred = !suspects->is_exact || suspects->added_count;
 	finding->pid = largest->vitals.pid;
 	finding->process_count = suspects->count;
 	if (!suspects->is_exact)
-		BH_PUSH(finding->evidence,
-			bh_format("these are lower bounds: not all of it could be read"));
+		bh_cite(finding, "these are lower bounds: not all of it could be read");
 	if (suspects->added_count)
-		BH_PUSH(finding->evidence, bh_format("to fit in --max-memory, %s of them were "
-						     "judged together and not one by one",
-						     bh_show_count(suspects->added_count).text));
+		bh_cite(finding,
+			"to fit in --max-memory, %s of them were "
+			"judged together and not one by one",
+			bh_show_count(suspects->added_count).text);
 	bh_point_at(verdict, finding, NULL);
 	return finding;
 }
@@ -115,13 +116,13 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const char *path)
 {
 	BH_AUTO_TEXT bh_text rest = {0};
-	bh_say_word(&rest, bh_show_pid(verdict->source->node, finding->pid).text);
+	bh_say_word(&rest, bh_show_pid(verdict->node, finding->pid).text);
 	if (path) {
 		bh_text_add(&rest, " --path");
 		bh_say_word(&rest, path);
 		finding->path = bh_format("%s", path);
 	}
-	bh_set_command(finding, verdict->view.style, "proc", verdict->source->argument,
+	bh_set_command(finding, verdict->view.style, "proc", bh_source_argument(verdict->source),
 		       bh_text_string(&rest));
 }
 
@@ -137,16 +138,14 @@ void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,
 		     const struct bh_suspects *suspects)
 {
 	if (suspects->count > 1)
-		BH_PUSH(finding->evidence,
-			bh_format(
-				"the largest is %s, with %s of memory and binaries%s",
-				bh_show_pid(verdict->source->node, finding->pid).text,
-				bh_show_size(bh_least_bytes(&suspects->largest->vitals) +
-					     (suspects->largest->binaries
-						      ? suspects->largest->binaries->referred_bytes
-						      : 0))
-					.text,
-				bh_has_terms(&suspects->largest->vitals) ? ":" : ""));
+		bh_cite(finding, "the largest is %s, with %s of memory and binaries%s",
+			bh_show_pid(verdict->node, finding->pid).text,
+			bh_show_size(bh_least_bytes(&suspects->largest->vitals) +
+				     (suspects->largest->binaries
+					      ? suspects->largest->binaries->referred_bytes
+					      : 0))
+				.text,
+			bh_has_terms(&suspects->largest->vitals) ? ":" : "");
 }
 
 void bh_cite_activity(struct bh_verdict *verdict, struct bh_finding *finding,
@@ -154,9 +153,8 @@ void bh_cite_activity(struct bh_verdict *verdict, struct bh_finding *finding,
 {
 	bh_text line = {0};
 	bh_text_add(&line, "it is ");
-	bh_say_activity(&line, verdict->source->node, verdict->view.style, &row->vitals,
-			row->detail);
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_say_activity(&line, verdict->node, verdict->view.style, &row->vitals, row->detail);
+	bh_cite_text(finding, &line);
 }
 
 void bh_revisit(struct bh_verdict *verdict, const struct bh_process_row *row, bh_visit *visit,
@@ -164,10 +162,8 @@ void bh_revisit(struct bh_verdict *verdict, const struct bh_process_row *row, bh
 {
 	struct bh_source *source = verdict->source;
 	if (bh_has_terms(&row->vitals))
-		bh_error_destroy(source->operations->load(
-			source,
-			(struct bh_listing){row->vitals.pid, row->vitals.name, row->vitals.handle},
-			false, visit, context));
+		bh_error_destroy(
+			bh_source_reload(source, bh_listing_of(&row->vitals), visit, context));
 }
 
 struct inquiry {

@@ -1,4 +1,4 @@
-// One rule for each kind of finding, and what they share.
+// What the rules for the kinds of finding share.
 #pragma once
 
 #include "analysis/diagnosis/verdict.h"
@@ -7,16 +7,7 @@
 
 #define BH_VERY_MANY 1000 // like processes
 
-typedef void bh_rule(struct bh_verdict *verdict);
-bh_rule bh_find_mailboxes, bh_find_monitors, bh_find_pinned_binaries, bh_find_dead_binaries,
-	bh_find_duplicates, bh_find_garbage, bh_find_process_heaps, bh_find_process_counts;
-// These need the stores.
-bh_rule bh_find_tables, bh_find_persistent_terms, bh_find_atoms, bh_find_timers, bh_find_ports,
-	bh_find_code, bh_find_native, bh_find_ownerless_heaps, bh_find_fragmentation,
-	bh_find_preallocated, bh_find_cached_segments;
-
-// These are for crash dumps.
-bh_rule bh_find_unlisted_heaps, bh_find_unwritten_binaries, bh_find_failed_allocation;
+void bh_find_unlisted_heaps(struct bh_verdict *verdict); // ownerless ones, in a crash dump
 
 enum bh_ownerless_cause {
 	BH_ZOMBIES,
@@ -28,8 +19,6 @@ enum bh_ownerless_cause {
 const char *bh_ownerless_remedy(enum bh_ownerless_cause cause);
 const char *bh_mailbox_remedy(const struct bh_process_row *row);
 const char *bh_heap_remedy(const struct bh_detail *detail, bool is_stack);
-const char *bh_usual_remedy(const char *kind);
-void bh_set_remedy(struct bh_finding *finding, const char *remedy);
 
 bool bh_are_generated(const struct bh_atom_row *atoms); // most of the newest share a pattern
 bool bh_is_near(uint64_t use, uint64_t limit);
@@ -88,7 +77,8 @@ static inline bool bh_is_idle(const struct bh_process_row *row)
 
 // Adds a finding whose summary begins with who the suspects are. The result lasts until the next.
 struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_suspects *suspects,
-				  const char *kind, bool is_problem, const char *predicate);
+				  const struct bh_finding_kind *kind, bool is_problem,
+				  const char *predicate);
 // Sets the command to `beamheap proc`, at `path` if that is not NULL.
 void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const char *path);
 // Adds "the largest is ...", if there are several.

@@ -25,18 +25,23 @@ struct bh_view bh_verdict_view(struct bh_style style)
 struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,
 				 const struct bh_verdict_plan *plan)
 {
-	*verdict = (struct bh_verdict){source, plan->reading.processes.view};
+	*verdict = (struct bh_verdict){.source = source,
+				       .node = bh_source_node(source),
+				       .view = plan->reading.processes.view};
 	// A core's size is known once its pages have been listed.
-	if (source->facts.rss_bytes == BH_UNKNOWN && bh_source_has(source, BH_HAS_BLOCKS))
+	if (bh_source_facts(source)->rss_bytes == BH_UNKNOWN &&
+	    bh_source_has(source, BH_HAS_BLOCKS))
 		BH_TRY(bh_source_open_stores(source, true));
-	uint64_t size_bytes = source->facts.rss_bytes == BH_UNKNOWN ? source->facts.total_bytes
-								    : source->facts.rss_bytes;
+	uint64_t size_bytes = bh_source_facts(source)->rss_bytes == BH_UNKNOWN
+				      ? bh_source_facts(source)->total_bytes
+				      : bh_source_facts(source)->rss_bytes;
 	verdict->threshold_bytes = bh_max(LEAST_THRESHOLD, bh_known(size_bytes) / THRESHOLD_SHARE);
 	struct bh_reading_plan wanted = plan->reading;
 	wanted.processes.detail_bytes = verdict->threshold_bytes / plan->detail_share;
 	if (!plan->only_processes)
 		return bh_reading_init(&verdict->reading, source, &wanted, true);
-	verdict->reading = (struct bh_reading){source, wanted};
+	verdict->reading =
+		(struct bh_reading){.source = source, .node = verdict->node, .plan = wanted};
 	return bh_process_table_init(&verdict->reading.processes, source, &wanted.processes);
 }
 

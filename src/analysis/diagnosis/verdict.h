@@ -7,6 +7,7 @@
 
 struct bh_verdict {
 	struct bh_source *source;
+	struct bh_node *node; // the source's
 	struct bh_view view;
 	uint64_t threshold_bytes; // what matters to this node
 	struct bh_reading reading;

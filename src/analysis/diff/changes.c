@@ -3,9 +3,8 @@
 struct bh_change *bh_compare(struct bh_comparison *comparison, enum bh_side side, uint64_t key,
 			     const char *name, uint64_t bytes, uint64_t count)
 {
-	struct bh_change *change =
-		BH_INDEXED(comparison->rows, &comparison->index, key,
-			   (struct bh_change){.certainty = "measured", .key = key});
+	struct bh_change *change = BH_INDEXED(comparison->rows, &comparison->index, key,
+					      (struct bh_change){.key = key});
 	if (!change->is_seen[side]) {
 		free(change->name);
 		change->name = bh_format("%s", name);

@@ -17,7 +17,7 @@ struct bh_change {
 	char *owner; // the group of a process; what has a path or a shape, in words; the kind of a
 		     // store
 	const char *presence; // "both", "new" or "gone"; NULL if that cannot be told
-	const char *certainty;
+	bool is_inferred;
 	uint64_t bytes[BH_SIDES], counts[BH_SIDES];
 	int64_t growth_bytes;            // BH_NO_CHANGE if unknown
 	struct bh_figure pids[BH_SIDES]; // or empty

@@ -4,16 +4,16 @@
 
 static uint64_t find_elapsed(const struct bh_diff *diff)
 {
-	uint64_t old = bh_side_source(diff, BH_OLD)->facts.taken_at;
-	uint64_t new = bh_side_source(diff, BH_NEW)->facts.taken_at;
+	uint64_t old = bh_source_facts(bh_side_source(diff, BH_OLD))->taken_at;
+	uint64_t new = bh_source_facts(bh_side_source(diff, BH_NEW))->taken_at;
 	if (old == BH_UNKNOWN || new == BH_UNKNOWN)
 		return BH_UNKNOWN;
 	if (new < old)
 		bh_source_warn(bh_side_source(diff, BH_NEW),
-			       bh_format("%s is older than %s, so what is shown to "
-					 "grow has shrunk since; the older source goes first",
-					 bh_side_source(diff, BH_NEW)->argument,
-					 bh_side_source(diff, BH_OLD)->argument));
+			       "%s is older than %s, so what is shown to "
+			       "grow has shrunk since; the older source goes first",
+			       bh_source_argument(bh_side_source(diff, BH_NEW)),
+			       bh_source_argument(bh_side_source(diff, BH_OLD)));
 	return new < old || (new - old) >> 32 ? BH_UNKNOWN : (new - old) * BH_SECOND;
 }
 
@@ -29,8 +29,8 @@ static struct bh_error *compare_nodes(struct bh_diff *diff)
 	if (!groups.count && !has_stores)
 		return bh_error_hint(
 			bh_error_create(BH_FAILED, "%s and %s have no process in common",
-					bh_side_source(diff, BH_OLD)->argument,
-					bh_side_source(diff, BH_NEW)->argument),
+					bh_source_argument(bh_side_source(diff, BH_OLD)),
+					bh_source_argument(bh_side_source(diff, BH_NEW))),
 			"A snapshot of one process is compared with the same process, or with one "
 			"of the same name or label.");
 	bh_diff_groups(diff, &groups);
@@ -45,15 +45,12 @@ static struct bh_error *compare_nodes(struct bh_diff *diff)
 struct bh_error *bh_compare_sides(struct bh_diff *diff, struct bh_verdict *old,
 				  struct bh_verdict *new)
 {
-	bh_diff_init(diff, old, new);
-	BH_TRY(bh_diff_check((struct bh_source *[]){old->source, new->source}));
-	if (new->source->paste)
-		bh_diff_pastes(diff);
-	else
-		BH_TRY(compare_nodes(diff));
+	bh_diff_init(diff, new->view.style, bh_source_argument(new->source));
+	diff->sides[BH_OLD] = old;
+	diff->sides[BH_NEW] = new;
+	BH_TRY(compare_nodes(diff));
 	diff->is_whole = bh_source_is_complete(old->source) && bh_source_is_complete(new->source) &&
 			 !bh_has_one_dump(diff);
-	bh_change_settle(&diff->total);
 	bh_diff_rank(diff);
 	return NULL;
 }

@@ -19,7 +19,8 @@ bool bh_has_one_dump(const struct bh_diff *diff)
 bool bh_lists_all(const struct bh_diff *diff, enum bh_side side, enum bh_owner_kind kind)
 {
 	const struct bh_source *source = bh_side_source(diff, side);
-	return !source->has_losses && !source->stores->is_unread[kind];
+	return bh_source_has(source, BH_HAS_WHOLE_FILE) &&
+	       !bh_source_stores(source)->is_unread[kind];
 }
 
 void bh_set_threshold(struct bh_diff *diff, uint64_t bytes)
@@ -28,25 +29,9 @@ void bh_set_threshold(struct bh_diff *diff, uint64_t bytes)
 	diff->least_bytes = bh_max(BH_LEAST_GROWTH, bytes / LEAST_SHARE);
 }
 
-struct bh_error *bh_diff_check(struct bh_source *const sources[BH_SIDES])
-{
-	if (!sources[BH_OLD]->paste == !sources[BH_NEW]->paste)
-		return NULL;
-	return bh_error_hint(
-		bh_error_create(
-			BH_FAILED,
-			"%s is pasted instrument output, whose ranges of block sizes can be "
-			"compared only with another paste",
-			sources[sources[BH_OLD]->paste ? BH_OLD : BH_NEW]->argument),
-		"Give two pastes, or two of: a running node, a snapshot, a core, a crash dump.");
-}
-
 struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
 			      const struct bh_source *other, struct bh_style style)
 {
-	*side = (struct bh_verdict){source, {style}};
-	if (source->paste)
-		return NULL;
 	return bh_verdict_init(
 		side, source,
 		&(struct bh_verdict_plan){{{{style, DETAIL_ROWS, DETAIL_DEPTH}}},
@@ -60,10 +45,13 @@ struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
 			&(diff)->paths, &(diff)->shapes, &(diff)->allocations                      \
 	}
 
-void bh_diff_init(struct bh_diff *diff, struct bh_verdict *old, struct bh_verdict *new)
+void bh_diff_init(struct bh_diff *diff, struct bh_style style, const char *argument)
 {
-	*diff = (struct bh_diff){
-		{old, new}, BH_MAYBE, BH_UNKNOWN, .total = {.bytes = {BH_UNKNOWN, BH_UNKNOWN}}};
+	*diff = (struct bh_diff){.style = style,
+				 .argument = argument,
+				 .is_same_run = BH_MAYBE,
+				 .elapsed_ns = BH_UNKNOWN,
+				 .total = {.bytes = {BH_UNKNOWN, BH_UNKNOWN}}};
 }
 
 void bh_diff_deinit(struct bh_diff *diff)
@@ -80,5 +68,6 @@ void bh_diff_rank(struct bh_diff *diff)
 	bh_changes *lists[] = LISTS(diff);
 	for (size_t i = 0; i < BH_COUNT(lists); i++)
 		bh_changes_rank(lists[i]);
+	bh_change_settle(&diff->total);
 	diff->problem_count = bh_findings_rank(&diff->findings);
 }

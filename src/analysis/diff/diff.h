@@ -5,7 +5,9 @@
 #include "analysis/diff/changes.h"
 
 struct bh_diff {
-	struct bh_verdict *sides[BH_SIDES];
+	struct bh_verdict *sides[BH_SIDES]; // NULL for pastes
+	struct bh_style style;
+	const char *argument; // of the new side, for the commands of the findings
 	enum bh_truth is_same_run;
 	uint64_t elapsed_ns; // to the second; BH_UNKNOWN if a side has no time, or NEW is the
 			     // earlier
@@ -23,14 +25,12 @@ struct bh_diff {
 	uint64_t problem_count;
 };
 
-// Whether the two can be compared at all.
-struct bh_error *bh_diff_check(struct bh_source *const sources[BH_SIDES]);
 // Reads one side as a comparison with `other` needs it. Release it with bh_verdict_deinit.
 struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
 			      const struct bh_source *other, struct bh_style style);
 
 // With nothing compared yet: diff/compare.h fills it in.
-void bh_diff_init(struct bh_diff *diff, struct bh_verdict *old, struct bh_verdict *new);
+void bh_diff_init(struct bh_diff *diff, struct bh_style style, const char *argument);
 void bh_diff_deinit(struct bh_diff *diff);
 void bh_diff_rank(struct bh_diff *diff); // its lists and its findings
 

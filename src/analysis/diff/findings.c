@@ -6,20 +6,19 @@
 #define MANY_TERMS 16 // fewer are wrappers around the data
 #define NOTABLE_SHARE 10
 
-static struct bh_finding *add(struct bh_diff *diff, const char *kind, bool is_problem,
-			      const char *subject, uint64_t growth, uint64_t bytes)
+static struct bh_finding *add(struct bh_diff *diff, const struct bh_finding_kind *kind,
+			      bool is_problem, const char *subject, uint64_t growth, uint64_t bytes)
 {
 	struct bh_finding *finding =
 		bh_findings_add(&diff->findings, kind, is_problem, growth,
 				bh_format("%s grew by %s, to %s", subject,
 					  bh_show_size(growth).text, bh_show_size(bytes).text));
-	finding->remedy = bh_format("%s", bh_usual_remedy(kind));
-	bh_point_to(diff->sides[BH_NEW], finding, "memory", NULL);
+	bh_set_command(finding, diff->style, "memory", diff->argument, "");
 	return finding;
 }
 
-struct bh_finding *bh_add_growth(struct bh_diff *diff, const char *kind, const char *subject,
-				 int64_t growth, uint64_t bytes)
+struct bh_finding *bh_add_growth(struct bh_diff *diff, const struct bh_finding_kind *kind,
+				 const char *subject, int64_t growth, uint64_t bytes)
 {
 	uint64_t gain = bh_gain(growth);
 	bool is_timed = diff->is_same_run == BH_YES && diff->elapsed_ns != BH_UNKNOWN;
@@ -35,8 +34,8 @@ struct bh_finding *bh_add_growth(struct bh_diff *diff, const char *kind, const c
 	return finding;
 }
 
-struct bh_finding *bh_add_swing(struct bh_diff *diff, const char *kind, const char *subject,
-				int64_t growth, uint64_t bytes)
+struct bh_finding *bh_add_swing(struct bh_diff *diff, const struct bh_finding_kind *kind,
+				const char *subject, int64_t growth, uint64_t bytes)
 {
 	return bh_gain(growth) >= diff->threshold_bytes
 		       ? add(diff, kind, false, subject, bh_gain(growth), bytes)
@@ -58,7 +57,7 @@ void bh_cite_counts(struct bh_finding *finding, const char *what, const uint64_t
 void bh_cite_change(struct bh_finding *finding, const char *lead, const struct bh_change *change)
 {
 	bh_text line = {0};
-	bool is_estimate = strcmp(change->certainty, "measured") != 0;
+	bool is_estimate = change->is_inferred;
 	bh_text_printf(&line, "%s%s %s %s", is_estimate ? "about " : "",
 		       bh_show_change(change->growth_bytes).text, lead, change->name);
 	if (bh_known(change->counts[BH_NEW]) > 1 && change->counts[BH_OLD] != BH_UNKNOWN &&
@@ -66,7 +65,7 @@ void bh_cite_change(struct bh_finding *finding, const char *lead, const struct b
 		bh_text_printf(&line, ", from %s to %s of them",
 			       bh_show_count(change->counts[BH_OLD]).text,
 			       bh_show_count(change->counts[BH_NEW]).text);
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 }
 
 static bool is_in_mailbox(const struct bh_change *path)

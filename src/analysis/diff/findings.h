@@ -6,8 +6,8 @@
 
 // Adds a finding that says "SUBJECT grew by ...", if the growth is enough for one; else NULL.
 // `bytes` is the size now. The result lasts until the next.
-typedef struct bh_finding *bh_adder(struct bh_diff *diff, const char *kind, const char *subject,
-				    int64_t growth, uint64_t bytes);
+typedef struct bh_finding *bh_adder(struct bh_diff *diff, const struct bh_finding_kind *kind,
+				    const char *subject, int64_t growth, uint64_t bytes);
 bh_adder bh_add_growth;
 bh_adder bh_add_swing; // for what comes and goes by itself: it needs the threshold, and is no
 		       // problem

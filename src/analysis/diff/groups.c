@@ -24,7 +24,7 @@ static char *describe(const struct bh_diff *diff, const struct bh_group_pair *gr
 	const struct bh_verdict *verdict = diff->sides[side];
 	bh_text text = {0};
 	if (group->members[side].count == 1)
-		bh_say_process(&text, verdict->source->node, verdict->view.style,
+		bh_say_process(&text, verdict->node, verdict->view.style,
 			       group->members[side].at[0]);
 	else
 		bh_text_printf(&text, "%s processes of %s",
@@ -49,17 +49,17 @@ static void name_leader(const struct inquiry *inquiry, struct bh_finding *findin
 	const struct bh_leader *leader = &group->leaders[part];
 	finding->pid = leader->row->vitals.pid;
 	finding->process_count = is_alone(group, part) ? 1 : group->members[BH_NEW].count;
-	finding->certainty = group->change.certainty;
+	finding->is_inferred = group->change.is_inferred;
 	bh_point_at(verdict, finding, NULL);
-	if (!strcmp(finding->kind, "process_count"))
+	if (finding->kind == &bh_process_count_kind)
 		return;
 	if (finding->process_count > 1) {
 		bh_text line = {0};
-		bh_say_process(&line, verdict->source->node, verdict->view.style, leader->row);
+		bh_say_process(&line, verdict->node, verdict->view.style, leader->row);
 		bh_text_printf(&line, " grew most, by %s%s", bh_show_size(leader->growth).text,
 			       part == BH_PART_DATA && !group->has_unread_data ? " of live data"
 									       : "");
-		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bh_cite_text(finding, &line);
 	}
 	if (finding->process_count > 1 &&
 	    group->change.counts[BH_OLD] != group->change.counts[BH_NEW])
@@ -69,22 +69,24 @@ static void name_leader(const struct inquiry *inquiry, struct bh_finding *findin
 }
 
 // `lead` goes before the subject.
-static struct bh_finding *add(const struct inquiry *inquiry, bh_adder *adder, const char *kind,
-			      const char *lead, enum bh_part part, int64_t growth, uint64_t bytes)
+static struct bh_finding *add(const struct inquiry *inquiry, bh_adder *adder,
+			      const struct bh_finding_kind *kind, const char *lead,
+			      enum bh_part part, int64_t growth, uint64_t bytes)
 {
 	const struct bh_verdict *verdict = inquiry->diff->sides[BH_NEW];
 	BH_AUTO_TEXT bh_text subject = {0};
 	bh_text_add(&subject, lead);
 	if (is_alone(inquiry->group, part))
-		bh_say_process(&subject, verdict->source->node, verdict->view.style,
+		bh_say_process(&subject, verdict->node, verdict->view.style,
 			       inquiry->group->leaders[part].row);
 	else
 		bh_text_add(&subject, inquiry->subject);
 	return adder(inquiry->diff, kind, bh_text_string(&subject), growth, bytes);
 }
 
-static struct bh_finding *add_part(const struct inquiry *inquiry, bh_adder *adder, const char *kind,
-				   const char *lead, enum bh_part part)
+static struct bh_finding *add_part(const struct inquiry *inquiry, bh_adder *adder,
+				   const struct bh_finding_kind *kind, const char *lead,
+				   enum bh_part part)
 {
 	return add(inquiry, adder, kind, lead, part, growth_of(inquiry->group, part),
 		   inquiry->group->parts[BH_NEW][part]);
@@ -93,7 +95,7 @@ static struct bh_finding *add_part(const struct inquiry *inquiry, bh_adder *adde
 static bool find_backlog(struct inquiry *inquiry)
 {
 	const struct bh_group_pair *group = inquiry->group;
-	struct bh_finding *finding = add_part(inquiry, bh_add_growth, "mailbox",
+	struct bh_finding *finding = add_part(inquiry, bh_add_growth, &bh_mailbox_kind,
 					      "the messages waiting for ", BH_PART_BACKLOG);
 	if (!finding)
 		return false;
@@ -104,7 +106,7 @@ static bool find_backlog(struct inquiry *inquiry)
 	name_leader(inquiry, finding, BH_PART_BACKLOG);
 	const struct bh_process_row *row = group->leaders[BH_PART_BACKLOG].row;
 	finding->frame = row->vitals.current;
-	bh_set_remedy(finding, bh_mailbox_remedy(row));
+	bh_advise(finding, "%s", bh_mailbox_remedy(row));
 	return true;
 }
 
@@ -113,24 +115,22 @@ static void find_wasted_binaries(struct inquiry *inquiry)
 	const struct bh_group_pair *group = inquiry->group;
 	struct bh_verdict *verdict = inquiry->diff->sides[BH_NEW];
 	struct bh_finding *finding =
-		add_part(inquiry, bh_add_growth, "pinned_binary",
+		add_part(inquiry, bh_add_growth, &bh_pinned_binary_kind,
 			 "the unused parts of the binaries of ", BH_PART_PINNED);
 	if (finding) {
 		const struct bh_binary_sum *sum = group->leaders[BH_PART_PINNED].row->binaries;
 		if (sum && sum->pinned_path) {
-			BH_PUSH(finding->evidence,
-				bh_format("the slice is at %s", sum->pinned_path));
+			bh_cite(finding, "the slice is at %s", sum->pinned_path);
 			finding->path = bh_format("%s", sum->pinned_path);
 		}
 		name_leader(inquiry, finding, BH_PART_PINNED);
 		bh_point_to(verdict, finding, "bins", NULL);
 	}
-	finding = add_part(inquiry, bh_add_swing, "dead_binaries", "the unreachable binaries of ",
-			   BH_PART_DEAD);
+	finding = add_part(inquiry, bh_add_swing, &bh_dead_binaries_kind,
+			   "the unreachable binaries of ", BH_PART_DEAD);
 	if (finding) {
 		name_leader(inquiry, finding, BH_PART_DEAD);
-		finding->severity =
-			bh_is_idle(group->leaders[BH_PART_DEAD].row) ? "problem" : "info";
+		finding->is_problem = bh_is_idle(group->leaders[BH_PART_DEAD].row);
 		bh_point_to(verdict, finding, "bins", NULL);
 	}
 }
@@ -149,8 +149,8 @@ static bool find_crowd(struct inquiry *inquiry)
 		return false;
 	const uint64_t *parts = group->parts[BH_NEW];
 	struct bh_finding *finding =
-		add(inquiry, bh_add_growth, "process_count", "the memory of ", BH_PART_HEAP, growth,
-		    parts[BH_PART_HEAP] + parts[BH_PART_OVERHEAD] + parts[BH_PART_TIES]);
+		add(inquiry, bh_add_growth, &bh_process_count_kind, "the memory of ", BH_PART_HEAP,
+		    growth, parts[BH_PART_HEAP] + parts[BH_PART_OVERHEAD] + parts[BH_PART_TIES]);
 	if (!finding)
 		return false;
 	bh_cite_counts(finding, "such processes", group->change.counts);
@@ -187,24 +187,23 @@ static bool find_data(struct inquiry *inquiry, bool with_heaps)
 	    bh_gain(data + binaries) < inquiry->diff->threshold_bytes)
 		return true;
 	struct bh_finding *finding =
-		add(inquiry, bh_add_growth, "process_heap", lead, part, data + binaries,
+		add(inquiry, bh_add_growth, &bh_process_heap_kind, lead, part, data + binaries,
 		    (with_heaps ? parts[BH_PART_DATA] : 0) + parts[BH_PART_BINARIES]);
 	if (!finding)
 		return false;
 	const char *path = bh_cite_insides(finding, &inquiry->insides);
 	if (has_room && room >= BH_LEAST_GROWTH)
-		BH_PUSH(finding->evidence,
-			bh_format("%s of spare heap came with that", bh_show_size(room).text));
+		bh_cite(finding, "%s of spare heap came with that", bh_show_size(room).text);
 	finding->bytes += has_room ? room : 0;
 	if (group->has_unread_data)
-		BH_PUSH(finding->evidence, bh_format("how much of the heap is live is not known"));
+		bh_cite(finding, "how much of the heap is live is not known");
 	name_leader(inquiry, finding, part);
 	const struct bh_process_row *row = group->leaders[part].row;
 	bh_point_at(inquiry->diff->sides[BH_NEW], finding, path);
 	finding->frame = frame_of(row->detail, path);
-	finding->certainty = group->has_unread_data ? "inferred" : finding->certainty;
+	finding->is_inferred |= group->has_unread_data;
 	if (finding->frame)
-		bh_set_remedy(finding, bh_heap_remedy(row->detail, false));
+		bh_advise(finding, "%s", bh_heap_remedy(row->detail, false));
 	return has_room;
 }
 
@@ -212,16 +211,17 @@ static void find_garbage(struct inquiry *inquiry, bool has_backlog)
 {
 	const struct bh_group_pair *group = inquiry->group;
 	const uint64_t *parts = group->parts[BH_NEW];
-	struct bh_finding *finding = add(
-		inquiry, bh_add_swing, "garbage", "the dead and unused heap of ", BH_PART_HEAP,
-		growth_of(group, BH_PART_HEAP) - (int64_t)bh_gain(growth_of(group, BH_PART_DATA)),
-		bh_less(parts[BH_PART_HEAP], parts[BH_PART_DATA]));
+	struct bh_finding *finding = add(inquiry, bh_add_swing, &bh_garbage_kind,
+					 "the dead and unused heap of ", BH_PART_HEAP,
+					 growth_of(group, BH_PART_HEAP) -
+						 (int64_t)bh_gain(growth_of(group, BH_PART_DATA)),
+					 bh_less(parts[BH_PART_HEAP], parts[BH_PART_DATA]));
 	if (!finding)
 		return;
 	name_leader(inquiry, finding, BH_PART_HEAP);
 	if (!has_backlog && bh_is_idle(group->leaders[BH_PART_HEAP].row) &&
 	    parts[BH_PART_DATA] * EMPTY_RATIO < parts[BH_PART_HEAP])
-		finding->severity = "problem";
+		finding->is_problem = true;
 }
 
 static void judge(struct bh_diff *diff, struct bh_group_pair *group, bool may_look_inside)
@@ -261,15 +261,15 @@ static void find_ties(struct bh_diff *diff, const bh_group_pairs *groups)
 			leader = (struct bh_leader){own->row, blame};
 	}
 	struct bh_finding *finding =
-		bh_add_growth(diff, "monitors", "links and monitors", growth, bytes);
+		bh_add_growth(diff, &bh_monitors_kind, "links and monitors", growth, bytes);
 	if (!finding || !leader.row)
 		return;
 	struct bh_verdict *verdict = diff->sides[BH_NEW];
 	bh_cite_counts(finding, "their ends", counts);
 	bh_text line = {0};
-	bh_say_process(&line, verdict->source->node, verdict->view.style, leader.row);
+	bh_say_process(&line, verdict->node, verdict->view.style, leader.row);
 	bh_text_add(&line, " has most of the new ones");
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 	finding->pid = leader.row->vitals.pid;
 	bh_point_at(verdict, finding, NULL);
 }
@@ -302,7 +302,7 @@ void bh_diff_groups(struct bh_diff *diff, bh_group_pairs *groups)
 			BH_SORT(group->members[side], compare_members);
 		if (group->leaders[BH_PART_DATA].row)
 			group->change.pids[BH_NEW] =
-				bh_show_pid(bh_side_source(diff, BH_NEW)->node,
+				bh_show_pid(bh_source_node(bh_side_source(diff, BH_NEW)),
 					    group->leaders[BH_PART_DATA].row->vitals.pid);
 		judge(diff, group,
 		      group < groups->at + BH_MOST_OPENED && turnover(group) >= BH_LEAST_GROWTH);

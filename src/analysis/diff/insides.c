@@ -90,7 +90,7 @@ static void finish(struct survey *survey, const struct bh_change *subject,
 	for (size_t i = 0; i < BH_COUNT(lists); i++) {
 		bh_changes_rank(lists[i]);
 		BH_EACH(change, *lists[i]) {
-			change->certainty = survey->is_estimate ? "inferred" : "measured";
+			change->is_inferred = survey->is_estimate;
 			change->owner = bh_format("%s", subject->owner);
 			change->table = subject->table ? bh_format("%s", subject->table) : NULL;
 			change->pids[BH_NEW] = subject->pids[BH_NEW];
@@ -156,7 +156,7 @@ void bh_look_into_group(struct bh_diff *diff, struct bh_group_pair *group, const
 
 uint64_t bh_table_key(const struct bh_reading *reading, const struct bh_table_row *table)
 {
-	const char *name = bh_atom_text(reading->source->node, table->ets.name).at;
+	const char *name = bh_atom_text(reading->node, table->ets.name).at;
 	return bh_text_key(name ? name : "");
 }
 

@@ -5,9 +5,9 @@
 
 static const char *basis_of(const struct bh_source *source)
 {
-	return !bh_source_has(source, BH_HAS_BLOCKS)   ? "allocated"
-	       : source->facts.rss_bytes == BH_UNKNOWN ? "dumped"
-						       : "resident";
+	return !bh_source_has(source, BH_HAS_BLOCKS)              ? "allocated"
+	       : bh_source_facts(source)->rss_bytes == BH_UNKNOWN ? "dumped"
+								  : "resident";
 }
 
 // As a crash dump has it, from any source.
@@ -54,7 +54,7 @@ static uint64_t line_bytes(const struct bh_diff *diff, enum bh_side side, enum b
 	const struct bh_reading *reading = &diff->sides[side]->reading;
 	bool is_listed =
 		line == BH_TIMERS || line == BH_PERSISTENT_TERMS || line == BH_OWNERLESS_HEAP;
-	if (reading->source->has_losses &&
+	if (!bh_source_has(reading->source, BH_HAS_WHOLE_FILE) &&
 	    (is_listed || bh_source_has(reading->source, BH_HAS_BLOCKS)))
 		return BH_UNKNOWN;
 	if (!is_mixed && !is_alike_without_pages(diff, line))
@@ -71,7 +71,7 @@ static void doubt_heaps(struct bh_diff *diff)
 		return;
 	for (struct bh_change *line = diff->ledger.at; line <= diff->ledger.at + BH_MAILBOXES;
 	     line++) {
-		line->certainty = "inferred";
+		line->is_inferred = true;
 		if (line->weight < diff->least_bytes ||
 		    !bh_is_torn_growth(line->growth_bytes, torn))
 			continue;
@@ -90,7 +90,8 @@ void bh_diff_ledger(struct bh_diff *diff)
 		const struct bh_reading *reading = &diff->sides[side]->reading;
 		diff->total.bytes[side] =
 			is_mixed ? reading->usage.vm.total : reading->ledger.total_bytes;
-		if (reading->source->has_losses && bh_source_has(reading->source, BH_HAS_BLOCKS))
+		if (!bh_source_has(reading->source, BH_HAS_WHOLE_FILE) &&
+		    bh_source_has(reading->source, BH_HAS_BLOCKS))
 			diff->total.bytes[side] = BH_UNKNOWN;
 		diff->total.counts[side] = reading->processes.rows.count;
 		for (enum bh_line line = 0; line < BH_LINES; line++)
@@ -102,7 +103,7 @@ void bh_diff_ledger(struct bh_diff *diff)
 	doubt_heaps(diff);
 	// A dump sizes messages without their headers, and timers from their printed form.
 	if (bh_has_one_dump(diff))
-		diff->ledger.at[BH_MAILBOXES].certainty = "inferred";
+		diff->ledger.at[BH_MAILBOXES].is_inferred = true;
 	else if (!bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_BLOCKS))
-		diff->ledger.at[BH_TIMERS].certainty = "inferred";
+		diff->ledger.at[BH_TIMERS].is_inferred = true;
 }

@@ -13,7 +13,7 @@ enum clue {
 char *bh_origin_text(const struct bh_verdict *verdict, const struct bh_process_row *row)
 {
 	bh_text text = {0};
-	bh_put_function(&text, verdict->source->node, verdict->view.style, row->origin);
+	bh_put_function(&text, verdict->node, verdict->view.style, row->origin);
 	return bh_text_take(&text);
 }
 
@@ -30,7 +30,7 @@ uint64_t bh_origin_text_key(struct bh_pairing *side, const struct bh_process_row
 // 0 if the process has no such thing.
 static uint64_t key_of(struct bh_pairing *side, const struct bh_process_row *row, enum clue clue)
 {
-	struct bh_node *node = side->verdict->source->node;
+	struct bh_node *node = side->verdict->node;
 	const char *name = clue == BY_NAME ? bh_atom_text(node, row->vitals.name).at : NULL;
 	switch (clue) {
 	case BY_PID:
@@ -72,20 +72,15 @@ static void match_by(struct bh_pairing sides[BH_SIDES], enum clue clue)
 		bh_map_deinit(&numbers[side]);
 }
 
-static bool lists_all_processes(const struct bh_source *source)
-{
-	return bh_source_crash(source) ? bh_source_crash(source)->has_all_summaries
-				       : !source->has_losses && bh_source_has(source, BH_HAS_NODE);
-}
-
 void bh_pairings_init(struct bh_pairing sides[BH_SIDES], const struct bh_diff *diff)
 {
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
 		struct bh_verdict *verdict = diff->sides[side];
 		size_t count = verdict->reading.processes.rows.count;
-		sides[side] = (struct bh_pairing){verdict, verdict->reading.processes.rows.at,
-						  count, lists_all_processes(verdict->source),
-						  bh_alloc(count, sizeof(struct bh_process_row *))};
+		sides[side] =
+			(struct bh_pairing){verdict, verdict->reading.processes.rows.at, count,
+					    bh_source_has(verdict->source, BH_HAS_EVERY_PROCESS),
+					    bh_alloc(count, sizeof(struct bh_process_row *))};
 	}
 	// A name also finds the process that a supervisor has started in place of another.
 	bool is_same_run = diff->is_same_run == BH_YES;

@@ -33,7 +33,7 @@ static void add_common(struct bh_group_pair *group, const struct bh_common_weigh
 			group->parts[side][part] += common->parts[side][part];
 	}
 	if (!common->is_whole)
-		group->change.certainty = "inferred";
+		group->change.is_inferred = true;
 	// A few small heaps that could not be read do not put a whole group in doubt.
 	if (bh_max(common->bytes[BH_OLD], common->bytes[BH_NEW]) < BH_LEAST_GROWTH)
 		return;
@@ -44,7 +44,7 @@ static void add_common(struct bh_group_pair *group, const struct bh_common_weigh
 static void list_process(struct matching *matching, struct bh_process_row *const rows[BH_SIDES],
 			 const struct bh_common_weights *common)
 {
-	struct bh_change change = {.certainty = common->is_whole ? "measured" : "inferred"};
+	struct bh_change change = {.is_inferred = !common->is_whole};
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
 		change.is_seen[side] = rows[side];
 		change.bytes[side] = common->bytes[side];
@@ -58,7 +58,7 @@ static void list_process(struct matching *matching, struct bh_process_row *const
 		return;
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
 		const struct bh_verdict *verdict = matching->sides[side].verdict;
-		struct bh_node *node = verdict->source->node;
+		struct bh_node *node = verdict->node;
 		if (!rows[side])
 			continue;
 		change.pids[side] = bh_show_pid(node, rows[side]->vitals.pid);
@@ -86,8 +86,7 @@ static size_t find_group(struct matching *matching, struct bh_process_row *const
 	struct bh_pairing *of = &matching->sides[side];
 	struct bh_group_pair *group = BH_INDEXED(
 		*matching->groups, &matching->group_index, bh_origin_text_key(of, rows[side]),
-		(struct bh_group_pair){
-			{bh_origin_text(of->verdict, rows[side]), .certainty = "measured"}});
+		(struct bh_group_pair){{bh_origin_text(of->verdict, rows[side])}});
 	if (matching->strays.count < matching->groups->count)
 		BH_PUSH(matching->strays, (struct strays){0});
 	for (enum bh_side each = 0; each < BH_SIDES; each++) {

@@ -30,16 +30,16 @@ static enum bh_truth share_addresses(const struct bh_source *old, const struct b
 {
 	if (!bh_source_has(old, BH_HAS_ADDRESSES) || !bh_source_has(new, BH_HAS_ADDRESSES))
 		return BH_MAYBE;
-	if (old->node->literals.start != new->node->literals.start)
+	if (bh_source_node(old)->literals.start != bh_source_node(new)->literals.start)
 		return BH_NO;
-	return old->facts.os_pid == new->facts.os_pid ? BH_YES : BH_MAYBE;
+	return bh_source_facts(old)->os_pid == bh_source_facts(new)->os_pid ? BH_YES : BH_MAYBE;
 }
 
 enum bh_truth bh_is_same_run(const struct bh_diff *diff)
 {
 	const struct bh_source *old = bh_side_source(diff, BH_OLD);
 	const struct bh_source *new = bh_side_source(diff, BH_NEW);
-	if (old->node->release != new->node->release)
+	if (bh_source_node(old)->release != bh_source_node(new)->release)
 		return BH_NO;
 	enum bh_truth by_tables = share_a_table(diff);
 	return by_tables == BH_MAYBE ? share_addresses(old, new) : by_tables;

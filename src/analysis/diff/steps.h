@@ -8,4 +8,3 @@ void bh_diff_ledger(struct bh_diff *diff);
 void bh_diff_groups(struct bh_diff *diff, bh_group_pairs *groups); // releases them
 void bh_diff_tables(struct bh_diff *diff);
 void bh_diff_stores(struct bh_diff *diff);
-void bh_diff_pastes(struct bh_diff *diff);

@@ -15,7 +15,7 @@ static void add(struct bh_comparison *rows, enum bh_side side, const char *name,
 
 static const char *atom(struct bh_verdict *verdict, bh_term term)
 {
-	return bh_plain_name(verdict->source->node, verdict->view.style, term).at;
+	return bh_plain_name(verdict->node, verdict->view.style, term).at;
 }
 
 static void list_terms(struct bh_comparison *rows, enum bh_side side, struct bh_verdict *verdict)
@@ -56,14 +56,16 @@ static void list_modules(struct bh_comparison *rows, enum bh_side side, struct b
 }
 
 static const struct store {
-	const char *kind, *subject, *lead;
+	const struct bh_finding_kind *kind;
+	const char *subject, *lead;
 	enum bh_owner_kind owner;
 	lister *list;
 } stores[] = {
-	{"persistent_terms", "persistent terms", "with the key", BH_OF_PERSISTENT_TERM, list_terms},
-	{"timers", "pending timers", "with", BH_OF_TIMERS, list_timers},
-	{"ports", "ports and their queues", "of", BH_OF_PORT, list_ports},
-	{"code", "modules and their literals", "in", BH_OF_MODULE, list_modules},
+	{&bh_persistent_terms_kind, "persistent terms", "with the key", BH_OF_PERSISTENT_TERM,
+	 list_terms},
+	{&bh_timers_kind, "pending timers", "with", BH_OF_TIMERS, list_timers},
+	{&bh_ports_kind, "ports and their queues", "of", BH_OF_PORT, list_ports},
+	{&bh_code_kind, "modules and their literals", "in", BH_OF_MODULE, list_modules},
 };
 
 static void compare_store(struct bh_diff *diff, const struct store *store)
@@ -74,11 +76,11 @@ static void compare_store(struct bh_diff *diff, const struct store *store)
 		store->list(&comparison, side, diff->sides[side]);
 	bh_comparison_close(&comparison, (bool[]){true, true});
 	bool is_estimate = store->owner == BH_OF_TIMERS &&
-			   (bh_side_source(diff, BH_OLD)->stores->are_timers_estimate ||
-			    bh_side_source(diff, BH_NEW)->stores->are_timers_estimate);
+			   (bh_source_stores(bh_side_source(diff, BH_OLD))->are_timers_estimate ||
+			    bh_source_stores(bh_side_source(diff, BH_NEW))->are_timers_estimate);
 	BH_EACH(change, comparison.rows) {
-		change->owner = bh_format("%s", store->kind);
-		change->certainty = is_estimate ? "inferred" : "measured";
+		change->owner = bh_format("%s", store->kind->name);
+		change->is_inferred = is_estimate;
 		for (enum bh_side side = 0; side < BH_SIDES; side++)
 			bytes[side] +=
 				change->growth_bytes == BH_NO_CHANGE ? 0 : change->bytes[side];
@@ -95,7 +97,7 @@ static void compare_store(struct bh_diff *diff, const struct store *store)
 			bh_cite_change(finding, store->lead, change);
 	}
 	if (finding && is_estimate)
-		finding->certainty = "inferred";
+		finding->is_inferred = true;
 	bh_changes_take(&diff->stores, &comparison.rows);
 }
 
@@ -104,7 +106,7 @@ static void find_atoms(struct bh_diff *diff)
 	const struct bh_change *line = &diff->ledger.at[BH_ATOMS];
 	const struct bh_atom_row *atoms = &diff->sides[BH_NEW]->reading.summaries.atoms;
 	uint64_t counts[] = {diff->sides[BH_OLD]->reading.summaries.atoms.count, atoms->count};
-	struct bh_finding *finding = bh_add_growth(diff, "atoms", "the atom table",
+	struct bh_finding *finding = bh_add_growth(diff, &bh_atoms_kind, "the atom table",
 						   line->growth_bytes, line->bytes[BH_NEW]);
 	if (!finding)
 		return;
@@ -112,14 +114,13 @@ static void find_atoms(struct bh_diff *diff)
 		bh_cite_counts(finding, "atoms", counts);
 	if (!bh_are_generated(atoms))
 		return;
-	BH_PUSH(finding->evidence,
-		bh_format("%s of the newest %s are like %s",
-			  bh_show_count(atoms->pattern_count).text,
-			  bh_show_count(atoms->sample_count).text, atoms->pattern));
+	bh_cite(finding, "%s of the newest %s are like %s",
+		bh_show_count(atoms->pattern_count).text, bh_show_count(atoms->sample_count).text,
+		atoms->pattern);
 	// Long before they take much room, they reach their limit.
 	if (bh_known(atoms->limit) &&
 	    bh_less(counts[BH_NEW], counts[BH_OLD]) * NOTABLE_SHARE >= atoms->limit)
-		finding->severity = "problem";
+		finding->is_problem = true;
 }
 
 static void find_native(struct bh_diff *diff)
@@ -134,17 +135,17 @@ static void find_native(struct bh_diff *diff)
 		bytes[side] = bh_native_bytes(&diff->sides[side]->reading, is_whole);
 	int64_t growth = (int64_t)(bytes[BH_NEW] - bytes[BH_OLD]);
 	// The JIT allocates there too, for each module that is loaded.
-	struct bh_finding *finding =
-		bh_add_growth(diff, "native", "the memory of NIFs, drivers and other native code",
-			      bytes[BH_NEW] < diff->threshold_bytes ? 0 : growth, bytes[BH_NEW]);
+	struct bh_finding *finding = bh_add_growth(
+		diff, &bh_native_kind, "the memory of NIFs, drivers and other native code",
+		bytes[BH_NEW] < diff->threshold_bytes ? 0 : growth, bytes[BH_NEW]);
 	if (!finding)
 		return;
 	bh_cite_libraries(diff->sides[BH_NEW], finding);
 	bh_point_to_trace(diff->sides[BH_NEW], finding);
 }
 
-static struct bh_finding *find_line(struct bh_diff *diff, enum bh_line line, const char *kind,
-				    const char *subject)
+static struct bh_finding *find_line(struct bh_diff *diff, enum bh_line line,
+				    const struct bh_finding_kind *kind, const char *subject)
 {
 	const struct bh_change *change = &diff->ledger.at[line];
 	return bh_add_swing(diff, kind, subject, change->growth_bytes, change->bytes[BH_NEW]);
@@ -153,18 +154,18 @@ static struct bh_finding *find_line(struct bh_diff *diff, enum bh_line line, con
 static void find_waste(struct bh_diff *diff)
 {
 	struct bh_verdict *new = diff->sides[BH_NEW];
-	struct bh_finding *finding = find_line(diff, BH_OWNERLESS_HEAP, "ownerless_heap",
+	struct bh_finding *finding = find_line(diff, BH_OWNERLESS_HEAP, &bh_ownerless_heap_kind,
 					       "the heap that belongs to no process or timer");
 	if (finding && new->reading.usage.delayed_heap_bytes * 2 < finding->bytes)
-		finding->severity = "problem";
-	if (finding &&
-	    (!bh_source_has(new->source, BH_HAS_STORED_TERMS) || !new->source->facts.is_consistent))
-		finding->certainty = "inferred";
-	finding = find_line(diff, BH_CARRIER_FREE, "fragmentation",
+		finding->is_problem = true;
+	if (finding && (!bh_source_has(new->source, BH_HAS_STORED_TERMS) ||
+			!bh_source_facts(new->source)->is_consistent))
+		finding->is_inferred = true;
+	finding = find_line(diff, BH_CARRIER_FREE, &bh_fragmentation_kind,
 			    "the free space between blocks in use");
 	if (finding && bh_is_much(new, finding->bytes))
-		finding->severity = "problem";
-	find_line(diff, BH_CACHED_SEGMENTS, "cached_segments",
+		finding->is_problem = true;
+	find_line(diff, BH_CACHED_SEGMENTS, &bh_cached_segments_kind,
 		  "what the VM has freed, and keeps to use again,");
 }
 
@@ -183,17 +184,16 @@ static void find_unwritten(struct bh_diff *diff)
 					      : 0;
 		growth += side == BH_OLD ? held : -held;
 	}
-	struct bh_finding *finding = bh_add_swing(diff, "binaries", "binaries", growth, 0);
+	struct bh_finding *finding = bh_add_swing(diff, &bh_binaries_kind, "binaries", growth, 0);
 	if (!finding)
 		return;
 	free(finding->summary);
 	finding->summary = bh_format("binaries that no process is seen to use grew by %s",
 				     bh_show_size(finding->bytes).text);
-	finding->severity = "problem";
-	finding->certainty = "inferred";
-	BH_PUSH(finding->evidence,
-		bh_format("a dump leaves out dead ones, and those of table rows, timers, ports, "
-			  "closures and NIFs"));
+	finding->is_problem = true;
+	finding->is_inferred = true;
+	bh_cite(finding, "a dump leaves out dead ones, and those of table rows, timers, ports, "
+			 "closures and NIFs");
 }
 
 void bh_diff_stores(struct bh_diff *diff)
@@ -211,9 +211,8 @@ void bh_diff_stores(struct bh_diff *diff)
 	    !bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_STORED_TERMS))
 		find_unwritten(diff);
 	if (bh_has_one_dump(diff))
-		bh_source_warn(
-			bh_side_source(diff, BH_NEW),
-			bh_format("a crash dump and a source of another kind cannot be compared "
-				  "by path, or in timers, ports, persistent terms, native "
-				  "memory and the binaries of tables"));
+		bh_source_warn(bh_side_source(diff, BH_NEW),
+			       "a crash dump and a source of another kind cannot be compared "
+			       "by path, or in timers, ports, persistent terms, native "
+			       "memory and the binaries of tables");
 }

@@ -31,8 +31,7 @@ static void list_side(struct bh_diff *diff, enum bh_side side, struct bh_compari
 			&reading->binaries, (struct bh_owner){BH_OF_TABLE, table->index});
 		struct bh_change *change = bh_compare(
 			tables, side, bh_table_key(reading, table),
-			bh_plain_name(verdict->source->node, verdict->view.style, table->ets.name)
-				.at,
+			bh_plain_name(verdict->node, verdict->view.style, table->ets.name).at,
 			bh_sum(table->ets.memory_bytes, with_binaries ? binaries->live_bytes : 0),
 			table->ets.row_count);
 		size_t index = (size_t)(change - tables->rows.at);
@@ -41,11 +40,11 @@ static void list_side(struct bh_diff *diff, enum bh_side side, struct bh_compari
 		struct extra *extra = &more->at[index];
 		if (!extra->table_counts[side]++) {
 			extra->largest[side] = table;
-			change->pids[side] = bh_show_pid(verdict->source->node, table->ets.owner);
+			change->pids[side] = bh_show_pid(verdict->node, table->ets.owner);
 		}
 		extra->pinned_bytes[side] += with_binaries ? binaries->pinned_bytes : 0;
 		if (with_binaries && table->ets.is_estimate && binaries->live_bytes)
-			change->certainty = "inferred";
+			change->is_inferred = true;
 	}
 }
 
@@ -57,8 +56,8 @@ static void name_table(struct bh_diff *diff, struct bh_finding *finding,
 	bh_text_printf(&line, "%s belongs to ",
 		       family->table_counts[BH_NEW] > 1 ? "the one that grew most" : "it");
 	bh_say_owner(&line, &verdict->reading, (struct bh_owner){BH_OF_PROCESS, table->ets.owner});
-	BH_PUSH(finding->evidence, bh_text_take(&line));
-	finding->certainty = family->is_estimate ? "inferred" : "measured";
+	bh_cite_text(finding, &line);
+	finding->is_inferred = family->is_estimate;
 	bh_name_table(verdict, finding, table);
 	BH_AUTO_FREE char *handle = bh_table_handle(&verdict->reading, &table->ets);
 	bh_point_to(verdict, finding, "ets", handle);
@@ -74,18 +73,18 @@ static void report(struct bh_diff *diff, const struct family *family, const stru
 			       bh_show_count(family->table_counts[BH_NEW]).text);
 	else
 		bh_text_add(&subject, "table ");
-	bh_put_name(&subject, verdict->source->node, verdict->view.style, table->ets.name);
+	bh_put_name(&subject, verdict->node, verdict->view.style, table->ets.name);
 	int64_t growth = (int64_t)(family->bytes[BH_NEW] - family->bytes[BH_OLD]);
 	BH_AUTO_FREE char *waste =
 		bh_format("the unused parts of the binaries of %s", bh_text_string(&subject));
-	struct bh_finding *finding = bh_add_growth(diff, "pinned_binary", waste,
+	struct bh_finding *finding = bh_add_growth(diff, &bh_pinned_binary_kind, waste,
 						   family->pinned_growth, family->pinned_bytes);
 	uint64_t claimed = finding ? finding->bytes : 0;
 	if (finding) {
 		name_table(diff, finding, family, table);
 		bh_point_to(diff->sides[BH_NEW], finding, "bins", NULL);
 	}
-	finding = bh_add_growth(diff, "ets_table", bh_text_string(&subject),
+	finding = bh_add_growth(diff, &bh_ets_table_kind, bh_text_string(&subject),
 				growth - (int64_t)claimed,
 				family->bytes[BH_NEW] - (claimed ? family->pinned_bytes : 0));
 	if (!finding)
@@ -108,10 +107,11 @@ static void find_families(struct bh_diff *diff, const bh_changes *tables, const 
 		enum bh_side seen = change->is_seen[BH_NEW] ? BH_NEW : BH_OLD;
 		if (change->growth_bytes == BH_NO_CHANGE)
 			continue;
-		struct family *family = BH_INDEXED(families, &index,
-						   bh_table_family(bh_side_source(diff, seen)->node,
-								   &extra->largest[seen]->ets),
-						   (struct family){0});
+		struct family *family =
+			BH_INDEXED(families, &index,
+				   bh_table_family(bh_source_node(bh_side_source(diff, seen)),
+						   &extra->largest[seen]->ets),
+				   (struct family){0});
 		for (enum bh_side side = 0; side < BH_SIDES; side++) {
 			family->bytes[side] += change->bytes[side];
 			family->row_counts[side] =
@@ -121,7 +121,7 @@ static void find_families(struct bh_diff *diff, const bh_changes *tables, const 
 		family->pinned_bytes += extra->pinned_bytes[BH_NEW];
 		family->pinned_growth +=
 			(int64_t)(extra->pinned_bytes[BH_NEW] - extra->pinned_bytes[BH_OLD]);
-		family->is_estimate |= strcmp(change->certainty, "measured") != 0;
+		family->is_estimate |= change->is_inferred;
 		if (seen == BH_NEW &&
 		    (!family->leader || change->growth_bytes > family->leader->growth_bytes))
 			family->leader = change;

@@ -10,7 +10,8 @@ static void weigh_binaries(struct bh_weights *weights, const struct bh_diff *dif
 	uint64_t *of = weights->of;
 	// A dump knows no binary's other holders, and nothing of dead ones.
 	bool is_known = !row->vitals.binary_bytes ||
-			(bh_has_terms(&row->vitals) && !bh_side_source(diff, side)->has_losses &&
+			(bh_has_terms(&row->vitals) &&
+			 bh_source_has(bh_side_source(diff, side), BH_HAS_WHOLE_FILE) &&
 			 !(sum && sum->doubtful_bytes * 2 > sum->referred_bytes));
 	if (!is_known) {
 		of[BH_WEIGHT_QUEUED_BINARIES] = of[BH_WEIGHT_BINARIES] = of[BH_WEIGHT_PINNED] =

@@ -77,9 +77,9 @@ void bh_study_atoms(struct bh_atom_row *atoms, struct bh_node *node, struct bh_s
 		atoms->sample_count++;
 	for (uint64_t i = 1; i <= atoms->sample_count; i++) {
 		struct bh_bytes name = bh_plain_atom(node, style, bh_make_atom(atoms->count - i));
-		BH_PUSH(names, bh_format("%.*s", (int)name.size, name.at));
+		bh_strings_add(&names, "%.*s", (int)name.size, name.at);
 		if (i <= SHOWN_ATOMS)
-			BH_PUSH(atoms->newest, bh_format("%s", BH_LAST(names)));
+			bh_strings_add(&atoms->newest, "%s", BH_LAST(names));
 	}
 	find_commonest(atoms, &names);
 	// A lone * says nothing, and a prefix may say more.

@@ -167,3 +167,30 @@ void bh_ledger_deinit(struct bh_ledger *ledger)
 	for (enum bh_line line = 0; line < BH_LINES; line++)
 		free(ledger->rows[line].places);
 }
+
+const char *bh_line_meaning(const struct bh_source *source, enum bh_line line)
+{
+	static const char *const meanings[BH_LINES] = {
+		[BH_HEAP_LIVE] = "data that processes can reach",
+		[BH_HEAP_GARBAGE] = "waits for a collection",
+		[BH_HEAP_UNUSED] = "room in heaps",
+		[BH_STACKS] = "frames of calls",
+		[BH_MAILBOXES] = "messages not yet received",
+		[BH_PROCESS_OVERHEAD] = "process table, headers, links",
+		[BH_OWNERLESS_HEAP] = "heap of no listed process",
+		[BH_TIMERS] = "with their messages",
+		[BH_BINARIES] = "off the heaps, each once",
+		[BH_ETS] = "tables, without their binaries",
+		[BH_PERSISTENT_TERMS] = "without their binaries",
+		[BH_ATOMS] = "never freed",
+		[BH_CODE] = "machine code and literals",
+		[BH_VM] = "the program and its own data",
+		[BH_NATIVE] = "NIFs, drivers, malloc",
+		[BH_CARRIER_FREE] = "free between blocks",
+		[BH_CACHED_SEGMENTS] = "freed, and kept for reuse",
+		[BH_TORN] = "changed while read, or unread",
+	};
+	return !bh_source_has(source, BH_HAS_BLOCKS) && line == BH_TORN
+		       ? "heap that the dump does not show"
+		       : meanings[line];
+}

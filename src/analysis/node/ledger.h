@@ -38,3 +38,4 @@ uint64_t bh_most_resident(const struct bh_ledger *ledger, uint64_t free_bytes);
 #define BH_AT_MOST                                                                                 \
 	"this is the most that can be resident: without a page map, the kernel does not say how "  \
 	"much is"
+const char *bh_line_meaning(const struct bh_source *source, enum bh_line line);

@@ -4,7 +4,7 @@
 
 void bh_say_owner(bh_text *out, struct bh_reading *reading, struct bh_owner owner)
 {
-	struct bh_node *node = reading->source->node;
+	struct bh_node *node = reading->node;
 	struct bh_style style = reading->plan.processes.view.style;
 	const struct bh_stores *stores = reading->stores;
 	const struct bh_process_row *row = NULL;
@@ -46,13 +46,13 @@ void bh_say_owner(bh_text *out, struct bh_reading *reading, struct bh_owner owne
 
 char *bh_table_handle(const struct bh_reading *reading, const struct bh_ets *table)
 {
-	struct bh_bytes name = bh_plain_name(reading->source->node,
-					     reading->plan.processes.view.style, table->name);
+	struct bh_bytes name =
+		bh_plain_name(reading->node, reading->plan.processes.view.style, table->name);
 	size_t count = 0;
 	BH_EACH(other, reading->stores->tables)
 		count += other->name == table->name;
 	bool is_usable = count == 1 && name.size && name.at[0] != '-' &&
 			 strlen(name.at) == name.size &&
-			 bh_atom_is(reading->source->node, table->name, name.at);
+			 bh_atom_is(reading->node, table->name, name.at);
 	return bh_format("%s", is_usable ? name.at : table->id);
 }

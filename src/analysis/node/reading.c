@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <stdatomic.h>
+
 struct pass {
 	struct bh_reading *reading;
 	struct bh_contents **contents;         // by the index of the table
@@ -38,7 +40,7 @@ static struct bh_error *add_part(void *context, struct bh_process *part, unsigne
 {
 	struct pass *pass = context;
 	struct bh_reading *reading = pass->reading;
-	struct bh_observer *observer = reading->source->options.observer;
+	struct bh_observer *observer = bh_source_options(reading->source)->observer;
 	bool is_table = part->owner.kind == BH_OF_TABLE;
 	struct bh_contents *contents = is_table ? pass->contents[part->owner.id] : NULL;
 	if (!pass->is_again)
@@ -66,9 +68,10 @@ static struct bh_error *add_part(void *context, struct bh_process *part, unsigne
 static void begin_pass(struct pass *pass, struct bh_reading *reading)
 {
 	size_t count = reading->stores->tables.count;
-	*pass = (struct pass){reading, bh_alloc(count, sizeof(struct bh_contents *)),
-			      bh_alloc(count, sizeof(*pass->is_faulty)),
-			      bh_alloc(reading->source->options.jobs, sizeof(*pass->heaps))};
+	*pass = (struct pass){
+		reading, bh_alloc(count, sizeof(struct bh_contents *)),
+		bh_alloc(count, sizeof(*pass->is_faulty)),
+		bh_alloc(bh_source_options(reading->source)->jobs, sizeof(*pass->heaps))};
 }
 
 static void end_pass(struct pass *pass)
@@ -96,17 +99,16 @@ static struct bh_error *choose_table(struct bh_reading *reading, size_t *chosen)
 	const char *name = reading->plan.table;
 	size_t count = 0;
 	for (size_t i = 0; i < stores->tables.count; i++) {
-		if (is_table_named(reading->source->node, &stores->tables.at[i], name) &&
+		if (is_table_named(reading->node, &stores->tables.at[i], name) &&
 		    (!count++ ||
 		     stores->tables.at[i].memory_bytes > stores->tables.at[*chosen].memory_bytes))
 			*chosen = i;
 	}
 	if (count > 1)
-		bh_source_warn(
-			reading->source,
-			bh_format("%s tables are named %s, and this is the largest; an id, such "
-				  "as '%s', chooses one",
-				  bh_show_count(count).text, name, stores->tables.at[*chosen].id));
+		bh_source_warn(reading->source,
+			       "%s tables are named %s, and this is the largest; an id, such "
+			       "as '%s', chooses one",
+			       bh_show_count(count).text, name, stores->tables.at[*chosen].id);
 	return count ? NULL
 		     : bh_error_hint(bh_error_create(BH_FAILED, "no table is named %s", name),
 				     "Without a name, `beamheap ets` lists them.");
@@ -157,7 +159,6 @@ static void list_tables(struct pass *pass, const bh_owners *owners)
 					   .binary_bytes = binaries->referred_bytes,
 					   .contents = pass->contents[owner->id]};
 		row.ets.is_estimate |= pass->is_faulty[owner->id];
-		row.certainty = row.ets.is_estimate ? "inferred" : "measured";
 		row.total_bytes = row.ets.memory_bytes + row.binary_bytes;
 		row.unclaimed_bytes = row.ets.memory_bytes + binaries->live_bytes;
 		if (!bh_source_has(reading->source, BH_HAS_STORED_TERMS))
@@ -176,7 +177,7 @@ static struct bh_error *name_owners(struct pass *pass)
 	struct bh_source *source = reading->source;
 	bh_listings listings = {.keeps = bh_is_named};
 	struct bh_error *error =
-		reading->plan.only_tables ? source->operations->list(source, &listings) : NULL;
+		reading->plan.only_tables ? bh_source_list(source, &listings) : NULL;
 	BH_EACH(listing, listings)
 		*bh_map_at(names, listing->pid) = listing->name;
 	BH_EACH(row, reading->processes.rows) {
@@ -209,7 +210,6 @@ static void give_binaries(struct bh_reading *reading)
 static struct bh_error *read_all(struct pass *pass, bh_owners *owners)
 {
 	struct bh_reading *reading = pass->reading;
-	struct bh_stores *stores = reading->stores;
 	struct bh_process_plan plan = reading->plan.processes;
 	plan.also = add_process;
 	plan.on_crowds = follow_crowds;
@@ -217,10 +217,9 @@ static struct bh_error *read_all(struct pass *pass, bh_owners *owners)
 	BH_TRY(list_owners(pass, owners));
 	if (!reading->plan.only_tables)
 		BH_TRY(bh_process_table_init(&reading->processes, reading->source, &plan));
-	BH_TRY(stores->operations->sweep(stores, owners, add_part, pass));
-	if (!reading->plan.only_tables)
-		BH_TRY(stores->operations->usage(stores, &reading->usage));
-	return bh_source_note_stores(reading->source);
+	BH_TRY(bh_source_visit(reading->source, owners, add_part, pass));
+	return bh_source_measure(reading->source,
+				 reading->plan.only_tables ? NULL : &reading->usage);
 }
 
 static void count_crash(struct bh_reading *reading)
@@ -242,7 +241,7 @@ static void count_crash(struct bh_reading *reading)
 static void finish(struct pass *pass)
 {
 	struct bh_reading *reading = pass->reading;
-	for (unsigned job = 1; job < reading->source->options.jobs; job++) {
+	for (unsigned job = 1; job < bh_source_options(reading->source)->jobs; job++) {
 		for (enum bh_line line = 0; line < BH_LINES; line++)
 			pass->heaps[0][line] += pass->heaps[job][line];
 	}
@@ -251,9 +250,9 @@ static void finish(struct pass *pass)
 	BH_SORT_DOWN(reading->usage.allocators, carrier_bytes);
 	BH_SORT_DOWN(reading->usage.carriers, free_bytes);
 	BH_SORT_DOWN(reading->usage.pins, free_bytes);
-	bh_summaries_finish(&reading->summaries, reading->source->node, reading->stores,
-			    &reading->usage, &reading->binaries);
-	if (bh_source_crash(reading->source))
+	bh_summaries_finish(&reading->summaries, reading->node, reading->stores, &reading->usage,
+			    &reading->binaries);
+	if (bh_source_has(reading->source, BH_HAS_CRASH))
 		count_crash(reading);
 	else
 		bh_ledger_init(&reading->ledger, &reading->usage, pass->heaps[0]);
@@ -275,7 +274,7 @@ static struct bh_error *read_alone(struct bh_reading *reading)
 	plan.also = add_alone;
 	plan.context = reading;
 	bh_binaries_init(&reading->binaries, &(struct bh_binary_plan){.style = plan.view.style},
-			 reading->source->options.jobs);
+			 bh_source_options(reading->source)->jobs);
 	BH_TRY(bh_process_table_init(&reading->processes, reading->source, &plan));
 	bh_binaries_join(&reading->binaries);
 	BH_EACH_ROW(row, &reading->processes) {
@@ -290,16 +289,19 @@ static struct bh_error *read_alone(struct bh_reading *reading)
 struct bh_error *bh_reading_init(struct bh_reading *reading, struct bh_source *source,
 				 const struct bh_reading_plan *plan, bool may_lack_stores)
 {
-	*reading = (struct bh_reading){source, *plan, .taken_ns = bh_now_ns()};
+	*reading = (struct bh_reading){.source = source,
+				       .node = bh_source_node(source),
+				       .plan = *plan,
+				       .taken_ns = bh_now_ns()};
 	if (!bh_source_has(source, BH_HAS_NODE) && may_lack_stores)
 		return read_alone(reading);
 	BH_TRY(bh_source_open_stores(source, !plan->only_tables));
-	reading->stores = source->stores;
+	reading->stores = bh_source_stores(source);
 	const struct bh_view *view = &plan->processes.view;
 	bh_binaries_init(&reading->binaries,
 			 &(struct bh_binary_plan){view->style, plan->with_binary_rows,
 						  plan->with_every_binary ? 0 : view->limit},
-			 source->options.jobs);
+			 bh_source_options(source)->jobs);
 	bh_summaries_init(&reading->summaries, reading->stores, view->style);
 
 	struct pass pass;
@@ -366,8 +368,8 @@ struct bh_error *bh_read_table_again(struct bh_reading *reading, const struct bh
 	pass.is_again = true;
 	pass.total_bytes = table->ets.memory_bytes;
 	*contents = pass.contents[owner.id] = bh_contents_create(&table->ets, view);
-	struct bh_error *error = reading->stores->operations->sweep(
-		reading->stores, &(bh_owners){&owner, 1, 1}, add_part, &pass);
+	struct bh_error *error =
+		bh_source_visit(reading->source, &(bh_owners){&owner, 1, 1}, add_part, &pass);
 	bh_contents_finish(*contents);
 	end_pass(&pass);
 	return error;

@@ -10,8 +10,7 @@ struct bh_table_row {
 	uint64_t index; // among the stores' tables
 	bh_term owner_name;
 	uint64_t binary_bytes;
-	uint64_t total_bytes; // the two together, by which tables are ranked
-	const char *certainty;
+	uint64_t total_bytes;         // the two together, by which tables are ranked
 	struct bh_contents *contents; // or NULL
 	uint64_t unclaimed_bytes;     // by any finding so far
 };
@@ -29,6 +28,7 @@ struct bh_reading_plan {
 
 struct bh_reading {
 	struct bh_source *source;
+	struct bh_node *node; // the source's
 	struct bh_reading_plan plan;
 	struct bh_stores *stores; // NULL if the source has none: then only `processes` is filled in
 	uint64_t taken_ns;

@@ -50,7 +50,7 @@ static struct bh_owner_share *share_of_process(struct bh_retention *retention,
 		share_of(retention, (struct bh_owner){BH_OF_PROCESS, row->vitals.pid});
 	if (share->place)
 		return share;
-	struct bh_node *node = retention->source->node;
+	struct bh_node *node = bh_source_node(retention->source);
 	BH_AUTO_TEXT bh_text text = {0};
 	bh_text_add(&text, "processes of ");
 	bh_put_function(&text, node, retention->style, row->origin);
@@ -71,8 +71,8 @@ static struct bh_owner_share *share_of_table(struct bh_retention *retention, siz
 		return share;
 	BH_AUTO_TEXT bh_text text = {0};
 	bh_text_add(&text, "table ");
-	bh_put_name(&text, retention->source->node, retention->style,
-		    retention->source->stores->tables.at[index].name);
+	bh_put_name(&text, bh_source_node(retention->source), retention->style,
+		    bh_source_stores(retention->source)->tables.at[index].name);
 	share->place = take_place(retention, place_under(retention, ROOT, "tables"), &text);
 	return share;
 }
@@ -134,7 +134,7 @@ static void add_terms(void *context, struct bh_marks *marks, const struct bh_pro
 		add_graph(retention, share_of_process(retention, row), &graph.holders, false);
 	else if (!graph.has_ring)
 		add_graph(retention, share_of_table(retention, table), &graph.holders,
-			  retention->source->stores->tables.at[table].is_compressed);
+			  bh_source_stores(retention->source)->tables.at[table].is_compressed);
 	pthread_mutex_unlock(&retention->lock);
 	bh_graph_deinit(&graph);
 }

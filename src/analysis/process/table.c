@@ -3,6 +3,8 @@
 #include "base/budget.h"
 #include "base/units.h"
 
+#include <stdatomic.h>
+
 #define LEAST_ROWS 512
 #define ROWS_SHARE 32 // of the budget, which rows may take however little is left
 #define ROWS_AT_A_TIME 4096
@@ -75,7 +77,7 @@ static void keep_within_budget(struct survey *survey, unsigned worker)
 	uint64_t bytes = rows->count * sizeof(*rows->at) +
 			 processes->copies.count * sizeof(*processes->copies.at);
 	part->next_look = rows->count + rows->count / 8;
-	if (bh_budget_fits(2 * bytes * survey->source->options.jobs))
+	if (bh_budget_fits(2 * bytes * bh_source_options(survey->source)->jobs))
 		return;
 	struct bh_map ids = {0};
 	size_t ranked = bh_crowds_absorb(&processes->crowds, rows, plan->rank_offset, &ids);
@@ -130,7 +132,7 @@ static void merge(struct bh_process_table *processes, struct bh_process_table *p
 struct bh_error *bh_process_table_init(struct bh_process_table *processes, struct bh_source *source,
 				       const struct bh_process_plan *plan)
 {
-	unsigned jobs = source->options.jobs;
+	unsigned jobs = bh_source_options(source)->jobs;
 	BH_AUTO_FREE struct part *parts = bh_alloc(jobs, sizeof(*parts));
 	struct survey survey = {.source = source,
 				.plan = plan,
@@ -143,7 +145,7 @@ struct bh_error *bh_process_table_init(struct bh_process_table *processes, struc
 	for (unsigned i = 0; i < jobs; i++)
 		parts[i] = (struct part){.processes = {.ranked_count = SIZE_MAX},
 					 .next_look = may_add_up ? survey.least_rows : SIZE_MAX};
-	struct bh_error *error = bh_source_sweep(source, count_process, &survey);
+	struct bh_error *error = bh_source_visit(source, NULL, count_process, &survey);
 	*processes = parts[0].processes;
 	for (unsigned i = 1; i < jobs; i++)
 		merge(processes, &parts[i].processes);
@@ -157,11 +159,10 @@ struct bh_error *bh_process_table_init(struct bh_process_table *processes, struc
 	if (processes->crowds.rows.count)
 		bh_source_warn(
 			source,
-			bh_format("to fit in --max-memory, %s of the smaller processes were added "
-				  "up by kind. They count in every total, and are not listed one "
-				  "by one",
-				  bh_show_count(processes->process_count - processes->rows.count)
-					  .text));
+			"to fit in --max-memory, %s of the smaller processes were added "
+			"up by kind. They count in every total, and are not listed one "
+			"by one",
+			bh_show_count(processes->process_count - processes->rows.count).text);
 	if (survey.faulty)
 		bh_source_note_faults(source, survey.faulty_pid, survey.faulty);
 	return error;

@@ -77,8 +77,8 @@ static void draw_cells(const struct bh_table *table, const int *widths, int line
 {
 	for (int i = 0, column = 0; table->headings[i] && column < COLS;
 	     column += widths[i++] + GAP) {
-		bool is_right = table->headings[i][0] == '>';
-		const char *text = cells ? cells[i] : table->headings[i] + is_right;
+		bool is_right = table->is_right[i];
+		const char *text = cells ? cells[i] : table->headings[i];
 		int room = MIN(widths[i], COLS - column);
 		int padding = is_right ? widths[i] - bh_draw_text(-1, 0, widths[i], text) : 0;
 		// Part of a number would be a wrong number.
@@ -93,8 +93,7 @@ static size_t measure_columns(const struct bh_table *table, int *widths)
 	size_t count = 0;
 	int total = -GAP;
 	for (; table->headings[count]; count++)
-		widths[count] =
-			(int)strlen(table->headings[count]) - (table->headings[count][0] == '>');
+		widths[count] = (int)strlen(table->headings[count]);
 	for (size_t i = 0; count && i < table->cells.count; i++)
 		widths[i % count] =
 			MAX(widths[i % count], bh_draw_text(-1, 0, INT16_MAX, table->cells.at[i]));

@@ -64,7 +64,7 @@ static void descend(struct bh_screen *screen)
 	snprintf(screen->subject, sizeof(screen->subject), "%s",
 		 is_table ? ((const struct bh_monitored_table *)row)->ets.id
 		 : selection->view == BH_VIEW_PROCESSES
-			 ? bh_show_pid(screen->top->call->source->node, row->key).text
+			 ? bh_show_pid(bh_source_node(screen->top->call->source), row->key).text
 			 : "the node");
 	screen->page = BH_DESCENT_PAGE;
 	screen->is_descent_due = true;

@@ -87,7 +87,7 @@ bool bh_top_advance(struct bh_top *top, int fd)
 		if (monitor->phase == BH_AT_REST)
 			pace(top);
 	} else if (!top->end) {
-		top->end = bh_live_check(&monitor->live->capture.live);
+		top->end = bh_live_check(&bh_live_capture(monitor->source)->live);
 	}
 	tend_jobs(top);
 	bool is_over = bh_now_ns() >= top->end_ns && monitor->phase == BH_AT_REST;

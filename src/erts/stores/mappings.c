@@ -278,7 +278,7 @@ static void note_library(struct bh_usage *usage, const struct bh_mapping *mappin
 	if (mapping->permissions[2] == 'x' && strstr(name, ".so") &&
 	    (strstr(mapping->name, "/priv/") ||
 	     !(bh_starts_with(name, "lib") || bh_starts_with(name, "ld-"))))
-		BH_PUSH(usage->libraries, bh_format("%s", mapping->name));
+		bh_strings_add(&usage->libraries, "%s", mapping->name);
 }
 
 static void add_mapping(struct survey *survey, const struct bh_mapping *mapping)

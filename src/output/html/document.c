@@ -32,10 +32,10 @@ void bh_html_deinit(struct bh_html *html)
 }
 
 void bh_html_part(struct bh_html *html, const char *key, struct bh_json *json,
-		  const struct bh_source *source, struct bh_style style)
+		  const struct bh_description *about, struct bh_style style)
 {
 	fprintf(html->out, ",\n\"%s\": ", key);
-	bh_json_begin(json, html->out, source, style);
+	bh_json_begin(json, html->out, about, style);
 }
 
 struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output)

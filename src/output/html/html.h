@@ -17,7 +17,7 @@ void bh_html_init(struct bh_html *html, bool shows_data);
 void bh_html_deinit(struct bh_html *html);
 // Opens the object of one source, which bh_json_end closes.
 void bh_html_part(struct bh_html *html, const char *key, struct bh_json *json,
-		  const struct bh_source *source, struct bh_style style);
+		  const struct bh_description *about, struct bh_style style);
 struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output); // once
 
 // Reorders and cuts the excerpt's binaries, so it is the last use of that.
@@ -26,11 +26,6 @@ void bh_html_growth(struct bh_html *html, const struct bh_diff *diff, size_t lim
 void bh_html_recording(struct bh_html *html, const struct bh_summary *summary, size_t limit);
 struct bh_error *bh_html_trace(struct bh_html *html, const char *path, size_t limit,
 			       bool *is_whole);
-
-static inline void bh_html_set(json_t *object, const char *key, uint64_t number)
-{
-	json_object_set_new(object, key, bh_json_number(number));
-}
 
 // Takes the rows that were kept of a list of `count`.
 static inline json_t *bh_html_excerpt(json_t *rows, uint64_t count)

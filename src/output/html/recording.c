@@ -29,7 +29,7 @@ struct subject {
 	const char *name;
 	// False past the last of them.
 	bool (*read)(const struct bh_sample *sample, size_t index, struct reading *reading);
-	json_t *(*describe)(const struct bh_json *json, const struct track *track);
+	json_t *(*describe)(const struct bh_spelling *spelling, const struct track *track);
 };
 
 static bool read_process(const struct bh_sample *sample, size_t index, struct reading *reading)
@@ -59,27 +59,28 @@ static bool read_allocator(const struct bh_sample *sample, size_t index, struct 
 	return true;
 }
 
-static json_t *describe_process(const struct bh_json *json, const struct track *track)
+static json_t *describe_process(const struct bh_spelling *spelling, const struct track *track)
 {
 	const struct bh_sampled_process *row = track->at_peak;
 	json_t *stack = json_array();
 	for (size_t i = 0; row->stack && i < row->stack->count; i++)
-		json_array_append_new(
-			stack, bh_site_to_json(json->node, json->style, row->stack->frames[i]));
-	return json_pack("{s:s, s:o, s:o, s:o}", "pid", bh_show_pid(json->node, row->pid).text,
-			 "name", bh_name_to_json(json->node, json->style, row->name), "stack",
-			 stack, "message_count", bh_json_number(track->message_count));
+		json_array_append_new(stack, bh_site_to_json(spelling->node, spelling->style,
+							     row->stack->frames[i]));
+	return json_pack("{s:s, s:o, s:o, s:o}", "pid", bh_show_pid(spelling->node, row->pid).text,
+			 "name", bh_name_to_json(spelling->node, spelling->style, row->name),
+			 "stack", stack, "message_count", bh_json_number(track->message_count));
 }
 
-static json_t *describe_table(const struct bh_json *json, const struct track *track)
+static json_t *describe_table(const struct bh_spelling *spelling, const struct track *track)
 {
 	const struct bh_sampled_table *row = track->at_peak;
-	return json_pack("{s:o}", "name", bh_name_to_json(json->node, json->style, row->name));
+	return json_pack("{s:o}", "name",
+			 bh_name_to_json(spelling->node, spelling->style, row->name));
 }
 
-static json_t *describe_allocator(const struct bh_json *json, const struct track *track)
+static json_t *describe_allocator(const struct bh_spelling *spelling, const struct track *track)
 {
-	(void)json;
+	(void)spelling;
 	const struct bh_sampled_allocator *row = track->at_peak;
 	return json_pack("{s:o}", "name", bh_json_text(bh_bytes_of(row->name)));
 }
@@ -138,10 +139,10 @@ static void write_tracks(struct bh_json *json, const struct subject *subject,
 	json_t *rows = json_array();
 	for (size_t i = 0; i < bh_min(tracks.count, bh_room(MOST_TRACKS, limit)); i++) {
 		const struct track *track = &tracks.at[i];
-		json_t *row = subject->describe(json, track);
-		bh_html_set(row, "first_bytes", track->first_bytes);
-		bh_html_set(row, "peak_bytes", track->peak_bytes);
-		bh_html_set(row, "peak_ms", track->peak_ms);
+		json_t *row = subject->describe(&json->spelling, track);
+		bh_json_set(row, "first_bytes", track->first_bytes);
+		bh_json_set(row, "peak_bytes", track->peak_bytes);
+		bh_json_set(row, "peak_ms", track->peak_ms);
 		if (i < DRAWN_TRACKS)
 			json_object_set_new(row, "values", values_of(subject, track->key, kept));
 		json_array_append_new(rows, row);
@@ -199,7 +200,7 @@ static void write_samples(struct bh_json *json, const samples *kept)
 	bh_json_value(json, "rss_times", rss_times);
 	bh_json_value(json, "rss_values", rss_values);
 	bh_json_value(json, "sample_times", sample_times);
-	bh_json_value(json, "limit_bytes", bh_json_number(limit_bytes));
+	bh_json_count(json, "limit_bytes", limit_bytes);
 }
 
 static json_t *events_value(const struct bh_run *run, size_t most)
@@ -225,7 +226,7 @@ void bh_html_recording(struct bh_html *html, const struct bh_summary *summary, s
 	};
 	const struct bh_run *run = summary->incident.run;
 	struct bh_json json;
-	bh_html_part(html, "recording", &json, &summary->source, summary->style);
+	bh_html_part(html, "recording", &json, &summary->about, summary->style);
 	bh_json_summary(&json, summary, 0);
 
 	bh_json_value(&json, "events", events_value(run, bh_room(MOST_EVENTS, limit)));

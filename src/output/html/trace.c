@@ -93,9 +93,9 @@ static void write_digest(struct bh_html *html, struct digest *digest, const char
 		add_row(digest, &digest->lists[SITES], json_array_get(sites, i));
 	struct bh_json json;
 	bh_html_part(html, "trace", &json, NULL, (struct bh_style){0});
-	bh_json_value(&json, "argument", bh_json_text(bh_bytes_of(path)));
+	bh_json_string(&json, "argument", path);
 	bh_json_value(&json, "events", json_incref(digest->singles));
-	bh_json_value(&json, "allocation_count", bh_json_number(digest->moments.count));
+	bh_json_count(&json, "allocation_count", digest->moments.count);
 	bh_json_value(&json, "steps", steps_value(digest));
 	for (const struct list *list = digest->lists; list < digest->lists + LISTS; list++)
 		bh_json_value(&json, list->key,

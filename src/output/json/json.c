@@ -1,6 +1,6 @@
 #include "output/json/json.h"
 
-#include "source/description.h"
+#include "base/utf8.h"
 #include "tables/cell.h"
 
 static void write_value(FILE *out, json_t *value)
@@ -18,56 +18,61 @@ json_t *bh_json_number(uint64_t number)
 }
 
 // Frames and lists keep their structure here.
-static json_t *column_value(const struct bh_json *json, enum bh_column_type type, const void *field,
-			    bh_text *scratch)
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the descriptors are nested
+static json_t *column_value(const struct bh_spelling *spelling, const struct bh_column *column,
+			    const void *field, bh_text *scratch)
 {
-	if (type == BH_TEXTS || (type == BH_SENDERS && !json->is_of_crash))
+	enum bh_column_type type = column->type;
+	if (type == BH_ROWS) {
+		bh_text rows; // any BH_VEC is laid out so
+		memcpy(&rows, field, sizeof(rows));
+		return bh_json_array(spelling, column->inner, rows.at, rows.count);
+	}
+	if (type == BH_TEXTS || (type == BH_SENDERS && !spelling->node->lacks_senders))
 		return bh_strings_to_json(field);
 	if (type == BH_FRAME && *(const struct bh_site *const *)field)
-		return bh_site_to_json(json->node, json->style,
+		return bh_site_to_json(spelling->node, spelling->style,
 				       *(const struct bh_site *const *)field);
-	struct bh_spelling spelling = {json->node, json->style, json->is_of_crash, json->reading};
-	return bh_cell_to_json(bh_cell_of(&spelling, type, field, scratch));
+	return bh_cell_to_json(bh_cell_of(spelling, type, field, scratch));
 }
 
-json_t *bh_json_row(const struct bh_json *json, const struct bh_column *columns, const void *row)
+// NOLINTNEXTLINE(misc-no-recursion)
+json_t *bh_json_row(const struct bh_spelling *spelling, const struct bh_row_kind *kind,
+		    const void *row)
 {
 	BH_AUTO_TEXT bh_text scratch = {0};
 	json_t *object = json_object();
-	for (const struct bh_column *column = columns; column->name; column++)
-		json_object_set_new_nocheck(object, column->name,
-					    column_value(json, column->type,
-							 (const char *)row + column->offset,
-							 &scratch));
+	BH_EACH_COLUMN(column, kind) {
+		if (column->key && !column->is_only_in_sql)
+			json_object_set_new_nocheck(object, column->key,
+						    column_value(spelling, column,
+								 (const char *)row + column->offset,
+								 &scratch));
+	}
 	return object;
 }
 
-json_t *bh_json_source(const struct bh_json *json, const struct bh_source *source)
+// NOLINTNEXTLINE(misc-no-recursion)
+json_t *bh_json_array(const struct bh_spelling *spelling, const struct bh_row_kind *kind,
+		      const void *rows, size_t count)
 {
-	struct bh_description description = bh_describe_source(source, json->style);
-	return bh_json_row(json, bh_source_columns, &description);
+	json_t *list = json_array();
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(
+			list, bh_json_row(spelling, kind, (const char *)rows + i * kind->stride));
+	return list;
 }
 
-static void begin(struct bh_json *json, const bh_strings *warnings, json_t *source)
-{
-	fputs("{\"warnings\": ", json->out);
-	write_value(json->out, bh_strings_to_json(warnings));
-	bh_json_value(json, "source", source);
-}
-
-void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_source *source,
+void bh_json_begin(struct bh_json *json, FILE *out, const struct bh_description *about,
 		   struct bh_style style)
 {
-	*json = (struct bh_json){out, source ? source->node : NULL, style,
-				 source && bh_source_crash(source)};
-	begin(json, source ? &source->warnings : &(bh_strings){0},
-	      source ? bh_json_source(json, source) : json_null());
-}
-
-void bh_json_begin_sourceless(struct bh_json *json, FILE *out, const bh_strings *warnings)
-{
-	*json = (struct bh_json){out};
-	begin(json, warnings, json_null());
+	*json = (struct bh_json){.out = out,
+				 .spelling = {.node = about ? about->node : NULL, .style = style}};
+	fputs("{\"warnings\": ", out);
+	write_value(out, about ? bh_strings_to_json(about->warnings) : json_array());
+	bh_json_value(json, "source",
+		      about && about->kind ? bh_json_row(&json->spelling, &bh_source_table, about)
+					   : json_null());
 }
 
 void bh_json_value(struct bh_json *json, const char *key, json_t *value)
@@ -76,13 +81,29 @@ void bh_json_value(struct bh_json *json, const char *key, json_t *value)
 	write_value(json->out, value);
 }
 
+void bh_json_count(struct bh_json *json, const char *key, uint64_t number)
+{
+	bh_json_value(json, key, bh_json_number(number));
+}
+
+void bh_json_string(struct bh_json *json, const char *key, const char *text)
+{
+	bh_json_value(json, key, text ? bh_json_text(bh_bytes_of(text)) : json_null());
+}
+
+void bh_json_object(struct bh_json *json, const char *key, const struct bh_row_kind *kind,
+		    const void *row)
+{
+	bh_json_value(json, key, bh_json_row(&json->spelling, kind, row));
+}
+
 void bh_json_list(struct bh_json *json, const char *key, size_t count, bh_json_maker *make,
 		  void *context)
 {
 	fprintf(json->out, ",\n \"%s\": [", key);
 	for (size_t i = 0; i < count; i++) {
 		fputs(i ? ",\n  " : "\n  ", json->out);
-		write_value(json->out, make(json, context, i));
+		write_value(json->out, make(&json->spelling, context, i));
 	}
 	fputc(']', json->out);
 }
@@ -91,26 +112,25 @@ void bh_json_words(struct bh_json *json, const char *key, const char *const *wor
 {
 	json_t *list = json_array();
 	for (size_t i = 0; i < count; i++)
-		json_array_append_new(list, json_string(words[i]));
+		json_array_append_new(list, bh_json_text(bh_bytes_of(words[i])));
 	bh_json_value(json, key, list);
 }
 
 struct rows {
-	const struct bh_column *columns;
+	const struct bh_row_kind *kind;
 	const char *first;
-	size_t stride;
 };
 
-static json_t *make_row(const struct bh_json *json, void *context, size_t index)
+static json_t *make_row(const struct bh_spelling *spelling, void *context, size_t index)
 {
 	const struct rows *rows = context;
-	return bh_json_row(json, rows->columns, rows->first + index * rows->stride);
+	return bh_json_row(spelling, rows->kind, rows->first + index * rows->kind->stride);
 }
 
-void bh_json_rows(struct bh_json *json, const char *key, const struct bh_column *columns,
-		  const void *rows, size_t count, size_t stride)
+void bh_json_rows(struct bh_json *json, const char *key, const struct bh_row_kind *kind,
+		  const void *rows, size_t count)
 {
-	bh_json_list(json, key, count, make_row, &(struct rows){columns, rows, stride});
+	bh_json_list(json, key, count, make_row, &(struct rows){kind, rows});
 }
 
 void bh_json_end(struct bh_json *json)

@@ -1,4 +1,4 @@
-// `why --json` for a recorder's folder. The object's source must be the summary's.
+// `why --json` for a recorder's folder.
 #pragma once
 
 #include "output/json/json.h"

@@ -72,7 +72,7 @@ static void note_end(struct profiler *profiler, const json_t *event)
 	for (size_t i = 0; i < json_array_size(warnings); i++) {
 		const char *warning = json_string_value(json_array_get(warnings, i));
 		if (warning)
-			BH_PUSH(*profiler->warnings, bh_format("%s", warning));
+			bh_strings_add(profiler->warnings, "%s", warning);
 	}
 }
 
@@ -123,13 +123,12 @@ struct bh_error *bh_profile_trace(struct bh_pprof *profile, const char *path, co
 		return bh_error_create(BH_FAILED, "it has no allocations, and is cut off before "
 						  "the summary that has its leaks");
 	if (!is_whole)
-		BH_PUSH(*warnings, bh_format("the trace is cut off before its end"));
+		bh_strings_add(warnings, "the trace is cut off before its end");
 	if (profiler.dropped_count)
-		BH_PUSH(*warnings, bh_format("%s %s not in the profile",
-					     bh_show_count(profiler.dropped_count).text,
-					     bh_plural(profiler.dropped_count,
-						       "allocation was dropped, and is",
-						       "allocations were dropped, and are")));
+		bh_strings_add(warnings, "%s %s not in the profile",
+			       bh_show_count(profiler.dropped_count).text,
+			       bh_plural(profiler.dropped_count, "allocation was dropped, and is",
+					 "allocations were dropped, and are"));
 	// A measure that was not traced is left out, rather than given as zero.
 	size_t end = profiler.has_leaks ? MEASURES : PEAK_BYTES;
 	profile->first_measure = profiler.has_stream ? ALLOCATED_COUNT : PEAK_BYTES;

@@ -21,8 +21,9 @@ bool bh_catalog_is_one_process(const struct bh_catalog *catalog)
 
 struct bh_spelling bh_catalog_spelling(struct bh_catalog *catalog)
 {
-	return (struct bh_spelling){catalog->source->node, catalog->style,
-				    bh_source_crash(catalog->source), &catalog->verdict.reading};
+	return (struct bh_spelling){.node = bh_source_node(catalog->source),
+				    .style = catalog->style,
+				    .reading = &catalog->verdict.reading};
 }
 
 static struct bh_view full_view(const struct bh_catalog *catalog)
@@ -223,9 +224,9 @@ static struct bh_error *study_one(void *context, struct bh_process *process, uns
 		study(catalog, &marks, &load->row, worker);
 	// A sweep has counted those that it could not read.
 	bool is_swept = catalog->has & BH_NEED_PROCESSES;
-	if (!is_swept || !source->gaps[process->vitals.gap].count)
+	if (!is_swept || !bh_source_gap_count(source, process->vitals.gap))
 		bh_source_note_gap(source, &process->vitals);
-	if (bh_has_faults(&marks) && (!is_swept || !source->gaps[BH_GAP_DAMAGED].count))
+	if (bh_has_faults(&marks) && (!is_swept || !bh_source_gap_count(source, BH_GAP_DAMAGED)))
 		bh_source_note_faults(source, process->vitals.pid, 1);
 	bh_marks_deinit(&marks);
 	return NULL;
@@ -236,13 +237,12 @@ static struct bh_error *load_one(struct bh_catalog *catalog, struct bh_listing l
 				 struct bh_process_row *row)
 {
 	struct load load = {catalog};
-	struct bh_error *error = catalog->source->operations->load(catalog->source, listing, false,
-								   study_one, &load);
+	struct bh_error *error = bh_source_reload(catalog->source, listing, study_one, &load);
 	if (!error && !load.row.vitals.pid && !catalog->has_missed_some) {
 		catalog->has_missed_some = true;
 		bh_source_warn(catalog->source,
-			       bh_format("%s ended before it could be read, as others may have",
-					 bh_show_pid(catalog->source->node, listing.pid).text));
+			       "%s ended before it could be read, as others may have",
+			       bh_show_pid(bh_source_node(catalog->source), listing.pid).text);
 	}
 	*row = load.row;
 	return first_failure(catalog, error);
@@ -270,7 +270,8 @@ static void note_stores(struct bh_catalog *catalog)
 	struct bh_source *source = catalog->source;
 	struct bh_reading *reading = &catalog->verdict.reading;
 	catalog->totals = (struct bh_totals){
-		source->facts.rss_bytes == BH_UNKNOWN ? BH_UNKNOWN : reading->ledger.total_bytes,
+		bh_source_facts(source)->rss_bytes == BH_UNKNOWN ? BH_UNKNOWN
+								 : reading->ledger.total_bytes,
 		reading->ledger.total_bytes,
 		reading->processes.rows.count,
 		reading->ledger.unexplained_bytes,
@@ -322,7 +323,7 @@ struct bh_error *bh_catalog_read(struct bh_catalog *catalog, unsigned needs)
 {
 	if (catalog->is_spoilt)
 		return bh_error_create(BH_FAILED, "reading %s failed, and cannot be tried again",
-				       catalog->source->argument);
+				       bh_source_argument(catalog->source));
 	needs |= needs & ONE_READING && catalog->is_asked_again ? ONE_READING : 0;
 	needs &= ~catalog->has;
 	if (!needs)
@@ -332,8 +333,6 @@ struct bh_error *bh_catalog_read(struct bh_catalog *catalog, unsigned needs)
 		catalog->group_shapes.count = 0;
 		bh_map_deinit(&catalog->group_shape_index);
 	}
-	// Each sweep counts what it could not read.
-	memset(catalog->source->gaps, 0, sizeof(catalog->source->gaps));
 	struct bh_process_plan plan = {bh_verdict_view(catalog->style), BH_UNKNOWN,
 				       .also = catalog->wanted ? study : NULL, .context = catalog};
 	struct bh_error *error = needs & ONE_READING
@@ -362,14 +361,12 @@ static struct bh_error *find_listing(struct bh_catalog *catalog, struct bh_bytes
 		catalog->listings.count = 0;
 		bh_map_deinit(&catalog->listing_index);
 		if (!(catalog->has & BH_NEED_PROCESSES))
-			BH_TRY(source->operations->list(source, &catalog->listings));
+			BH_TRY(bh_source_list(source, &catalog->listings));
 		BH_EACH(row, processes->rows)
-			BH_PUSH(catalog->listings,
-				(struct bh_listing){row->vitals.pid, row->vitals.name,
-						    row->vitals.handle});
+			BH_PUSH(catalog->listings, bh_listing_of(&row->vitals));
 		for (size_t i = 0; i < catalog->listings.count; i++) {
 			struct bh_figure text =
-				bh_show_pid(source->node, catalog->listings.at[i].pid);
+				bh_show_pid(bh_source_node(source), catalog->listings.at[i].pid);
 			*bh_map_at(&catalog->listing_index, bh_text_key(text.text)) = i + 1;
 		}
 		catalog->has_listings = true;
@@ -385,7 +382,7 @@ struct bh_error *bh_catalog_inspection(struct bh_catalog *catalog, struct bh_byt
 	const struct bh_listing *listing = NULL;
 	*inspection = (struct bh_inspection){0};
 	// By itself, each process would be frozen at another instant.
-	if (catalog->source->options.freeze && catalog->is_asked_again)
+	if (bh_source_options(catalog->source)->freeze && catalog->is_asked_again)
 		BH_TRY(bh_catalog_read(catalog, BH_NEED_PROCESSES));
 	BH_TRY(find_listing(catalog, pid, &listing));
 	if (!listing)
@@ -428,11 +425,11 @@ static void warn_of_change(struct bh_catalog *catalog, const struct bh_table_row
 	bh_say_owner(&name, &catalog->verdict.reading,
 		     (struct bh_owner){BH_OF_TABLE, table->index});
 	bh_source_warn(catalog->source,
-		       bh_format("%s had a row_count of %s, and %s %s found when it was "
-				 "read, so its contents differ from its size, as others' may",
-				 bh_text_string(&name), bh_show_count(table->ets.row_count).text,
-				 bh_show_count(contents->row_count).text,
-				 bh_plural(contents->row_count, "row was", "rows were")));
+		       "%s had a row_count of %s, and %s %s found when it was "
+		       "read, so its contents differ from its size, as others' may",
+		       bh_text_string(&name), bh_show_count(table->ets.row_count).text,
+		       bh_show_count(contents->row_count).text,
+		       bh_plural(contents->row_count, "row was", "rows were"));
 }
 
 struct bh_error *bh_catalog_contents(struct bh_catalog *catalog, size_t index,
@@ -457,18 +454,9 @@ struct bh_error *bh_catalog_contents(struct bh_catalog *catalog, size_t index,
 
 void bh_catalog_conclude(struct bh_catalog *catalog)
 {
-	bh_strings *warnings = &catalog->source->warnings;
-	size_t count = catalog->warnings.count;
+	const bh_strings *warnings = bh_source_warnings(catalog->source);
 	bh_source_conclude(catalog->source);
-	for (size_t i = count; i < warnings->count; i++) {
-		bool is_known = false;
-		BH_EACH(known, catalog->warnings)
-			is_known |= !strcmp(*known, warnings->at[i]);
-		if (is_known)
-			free(warnings->at[i]);
-		else
-			BH_PUSH(catalog->warnings, warnings->at[count++] = warnings->at[i]);
-	}
-	warnings->count = count;
+	for (size_t i = catalog->warnings.count; i < warnings->count; i++)
+		BH_PUSH(catalog->warnings, warnings->at[i]);
 	catalog->description = bh_describe_source(catalog->source, catalog->style);
 }

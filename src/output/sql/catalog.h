@@ -6,7 +6,6 @@
 
 #include "analysis/diagnosis/verdict.h"
 #include "analysis/process/anatomy.h"
-#include "source/description.h"
 #include "tables/cell.h"
 
 enum bh_need {

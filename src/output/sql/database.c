@@ -145,7 +145,7 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 			plan->idxNum |= IS_CONSTANT;
 		plan->aConstraintUsage[constraint].argvIndex = ++count;
 		if (column || !is_scoped)
-			rows *= selectivity(plan, constraint, table->fields.at[column].column.name);
+			rows *= selectivity(plan, constraint, table->fields.at[column].column.key);
 	}
 	plan->estimatedRows = (sqlite3_int64)rows + 1;
 	plan->estimatedCost = rows + 10.0 / (count + 1);
@@ -279,11 +279,10 @@ static struct bh_error *list_rows(struct cursor *cursor, struct bh_bytes subject
 	struct bh_inspection inspection;
 	BH_TRY(bh_catalog_inspection(catalog, subject, bh_need_of(relation->scope), &inspection));
 	if (!inspection.pid && cursor->is_subject_constant)
-		bh_source_warn(
-			catalog->source,
-			bh_format("no process had the pid '%.*s' when they were listed; pids "
-				  "are written as in the table processes, like '<0.123.0>'",
-				  (int)subject.size, subject.at));
+		bh_source_warn(catalog->source,
+			       "no process had the pid '%.*s' when they were listed; pids "
+			       "are written as in the table processes, like '<0.123.0>'",
+			       (int)subject.size, subject.at);
 	bh_list_inspection(&inspection, relation, slices);
 	return NULL;
 }
@@ -412,7 +411,8 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
 	const struct cursor *cursor = cursor_of(base);
 	*rowid = (sqlite3_int64)(uintptr_t)(cursor->slice->rows +
-					    cursor->row * table_of(base->pVtab)->relation->stride);
+					    cursor->row *
+						    table_of(base->pVtab)->relation->kind->stride);
 	return SQLITE_OK;
 }
 

@@ -42,7 +42,7 @@ static void put(struct bh_sheet_writer *writer, struct bh_sheet *sheet, size_t f
 		struct bh_cell cell)
 {
 	bh_text *lines = &((struct file *)sheet->state)->lines;
-	const char *name = sheet->fields.at[field].column.name;
+	const char *name = sheet->fields.at[field].column.key;
 	if (!field)
 		bh_text_append(lines, own(writer)->lead.at, own(writer)->lead.count);
 	if (!strcmp(name, "node"))

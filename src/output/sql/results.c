@@ -39,7 +39,7 @@ struct bh_error *bh_results_init(struct bh_results *results, enum bh_layout layo
 		BH_PUSH(results->names, name);
 		const char *type = sqlite3_column_decltype(statement, i);
 		if (layout == BH_AS_TABLE)
-			results->is_number[i] = type && !strcmp(type, "INTEGER");
+			results->table.is_right[i] = type && !strcmp(type, "INTEGER");
 	}
 	return NULL;
 }
@@ -123,15 +123,9 @@ static void spool_json(struct bh_results *results, sqlite3_stmt *statement)
 
 static void print_table(struct bh_results *results)
 {
-	bh_strings headings = {0};
-	for (size_t i = 0; i < results->names.count; i++) {
-		const char *name = results->names.at[i];
-		BH_PUSH(headings,
-			bh_format("%s%s", results->is_number[i] || *name == '>' ? ">" : "", name));
-		results->table.headings[i] = BH_LAST(headings);
-	}
+	for (size_t i = 0; i < results->names.count; i++)
+		results->table.headings[i] = results->names.at[i];
 	bh_table_print(&results->table, &results->page);
-	bh_strings_deinit(&headings);
 }
 
 static void add_to_table(struct bh_results *results, sqlite3_stmt *statement)
@@ -147,7 +141,7 @@ static void add_to_table(struct bh_results *results, sqlite3_stmt *statement)
 			bh_text_add(&results->line, "NULL");
 		} else {
 			put_number(&results->line, cell);
-			results->is_number[i] = true;
+			results->table.is_right[i] = true;
 		}
 		bh_table_take(&results->table, &results->line);
 	}
@@ -186,7 +180,8 @@ struct bh_error *bh_results_end(struct bh_results *results, const struct bh_cata
 	if (results->spool.error)
 		return bh_spool_drain(&results->spool, copy_out, out);
 	struct bh_json json;
-	bh_json_begin(&json, out, catalog->source, catalog->style);
+	struct bh_description about = bh_describe_source(catalog->source, catalog->style);
+	bh_json_begin(&json, out, &about, catalog->style);
 	bh_json_value(&json, "columns", bh_strings_to_json(&results->names));
 	fputs(",\n \"rows\": [", out);
 	BH_TRY(bh_spool_drain(&results->spool, copy_out, out));

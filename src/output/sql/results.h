@@ -3,7 +3,7 @@
 
 #include "base/spool.h"
 #include "output/sql/database.h"
-#include "output/text/page.h"
+#include "output/text/table.h"
 
 enum bh_layout {
 	BH_AS_TABLE,
@@ -17,7 +17,6 @@ struct bh_results {
 	bh_strings names; // of the columns; no two are the same
 	uint64_t row_count;
 	struct bh_table table;
-	bool is_number[BH_MOST_COLUMNS];
 	struct bh_spool spool; // JSON has the warnings before the rows, and they are known last
 	bh_text line, scratch;
 };

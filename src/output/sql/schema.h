@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/sql/catalog.h"
+#include "tables/tables.h"
 
 // What a table's rows are a list in. For all but the first, its first column says which.
 enum bh_scope {
@@ -23,19 +24,21 @@ typedef BH_VEC(struct bh_slice) bh_slices;
 
 struct bh_relation {
 	const char *name;
+	const struct bh_row_kind *kind;
 	enum bh_scope scope;
-	size_t offset, stride; // of the BH_VEC in the scope's structure, and of its elements
-	size_t fixed_count;    // if it is an array instead
-	const struct bh_column *columns;
+	size_t offset;      // of the BH_VEC in the scope's structure
+	size_t fixed_count; // if it is an array instead
 	unsigned needs;
-	const struct bh_column *keys;  // columns of the slice, which come first
-	const char *position;          // the name of a column that numbers the rows of a slice
-	const struct bh_column *extra; // which only a flat table has a use for
-	size_t owner;                  // 1 + the offset of a struct bh_owner in the row
-	size_t outer_stride, inner;    // if the rows are in a BH_VEC inside each element
-	bool is_not_in_dumps;
-	bool is_alias; // of another table, and so not exported
+	unsigned capabilities;        // that a source must have
+	const struct bh_column *keys; // columns of the slice, which come first
+	const char *position;         // the name of a column that numbers the rows of a slice
+	const struct bh_row_kind
+		*outer; // if the BH_VEC is of these, and each has a list of the rows
+	bool is_alias;  // of another table, and so not exported
 };
+
+#define BH_EACH_SQL_KIND(DO) DO(group_shape) DO(totals) DO(library) DO(warning)
+BH_EACH_SQL_KIND(BH_DECLARE_ROW_KIND)
 
 extern const struct bh_relation bh_relations[];
 extern const size_t bh_relation_count;

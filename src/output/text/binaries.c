@@ -36,26 +36,6 @@ static void print_total(const struct bh_report *report, const struct bh_binaries
 	}
 }
 
-static void print_holders(const struct bh_report *report, struct bh_reading *reading)
-{
-	const struct bh_binaries *binaries = &reading->binaries;
-	struct bh_table table = {{">REFERS TO", ">COUNT", ">PINNED", ">DEAD", "HOLDER"}};
-	size_t shown = bh_limited(binaries->sums.count, report->limit);
-	for (size_t i = 0; i < shown; i++) {
-		const struct bh_binary_sum *sum = &binaries->sums.at[i];
-		BH_AUTO_TEXT bh_text text = {0};
-		bh_table_size(&table, sum->referred_bytes);
-		bh_table_count(&table, sum->count);
-		bh_table_size(&table, sum->pinned_bytes);
-		bh_table_size(&table, sum->dead_bytes);
-		bh_say_owner(&text, reading, sum->owner);
-		bh_table_take(&table, &text);
-	}
-	bh_report_section(report, "Holders");
-	bh_table_print(&table, &report->page);
-	bh_report_rest(report, shown, binaries->sums.count);
-}
-
 static void say_holder(bh_text *text, struct bh_reading *reading, const struct bh_binary_row *row,
 		       size_t index, size_t shown)
 {
@@ -74,13 +54,17 @@ static void say_holder(bh_text *text, struct bh_reading *reading, const struct b
 	}
 }
 
-void bh_report_binaries(const struct bh_report *report, struct bh_reading *reading)
+void bh_report_binaries(const struct bh_report *plain, struct bh_reading *reading)
 {
+	struct bh_report own = *plain;
+	own.spelling.reading = reading;
+	const struct bh_report *report = &own;
 	const struct bh_binaries *binaries = &reading->binaries;
-	struct bh_table table = {{">SIZE", ">USED", ">SPARE", "STATE", "HELD BY"}};
+	struct bh_table table = {.headings = {"SIZE", "USED", "SPARE", "STATE", "HELD BY"},
+				 .is_right = {true, true, true}};
 	bh_report_heading(report);
 	print_total(report, binaries);
-	print_holders(report, reading);
+	BH_REPORT_ROWS(report, "Holders", binary_owner, binaries->sums);
 	BH_EACH(row, binaries->rows) {
 		size_t shown = bh_limited(row->holders.count, report->limit ? SHOWN_HOLDERS : 0);
 		size_t lines = shown + (shown < row->holders.count || row->unseen_count || !shown);

@@ -3,33 +3,6 @@
 
 #define BAR_WIDTH 20
 
-const char *bh_line_meaning(const struct bh_source *source, enum bh_line line)
-{
-	static const char *const meanings[BH_LINES] = {
-		[BH_HEAP_LIVE] = "data that processes can reach",
-		[BH_HEAP_GARBAGE] = "waits for a collection",
-		[BH_HEAP_UNUSED] = "room in heaps",
-		[BH_STACKS] = "frames of calls",
-		[BH_MAILBOXES] = "messages not yet received",
-		[BH_PROCESS_OVERHEAD] = "process table, headers, links",
-		[BH_OWNERLESS_HEAP] = "heap of no listed process",
-		[BH_TIMERS] = "with their messages",
-		[BH_BINARIES] = "off the heaps, each once",
-		[BH_ETS] = "tables, without their binaries",
-		[BH_PERSISTENT_TERMS] = "without their binaries",
-		[BH_ATOMS] = "never freed",
-		[BH_CODE] = "machine code and literals",
-		[BH_VM] = "the program and its own data",
-		[BH_NATIVE] = "NIFs, drivers, malloc",
-		[BH_CARRIER_FREE] = "free between blocks",
-		[BH_CACHED_SEGMENTS] = "freed, and kept for reuse",
-		[BH_TORN] = "changed while read, or unread",
-	};
-	return !bh_source_has(source, BH_HAS_BLOCKS) && line == BH_TORN
-		       ? "heap that the dump does not show"
-		       : meanings[line];
-}
-
 static void add_share(struct bh_table *table, double share)
 {
 	BH_AUTO_TEXT bh_text text = {0};
@@ -50,18 +23,21 @@ static int compare_lines(const void *a, const void *b, void *ledger)
 void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_ledger *ledger)
 {
 	bh_text_printf(out, "%s %s", bh_show_size(ledger->total_bytes).text,
-		       !bh_source_has(source, BH_HAS_BLOCKS)   ? "counted by the VM"
-		       : source->facts.rss_bytes == BH_UNKNOWN ? "in the core"
-							       : "resident");
+		       !bh_source_has(source, BH_HAS_BLOCKS)              ? "counted by the VM"
+		       : bh_source_facts(source)->rss_bytes == BH_UNKNOWN ? "in the core"
+									  : "resident");
 }
 
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full)
 {
 	bool has_growth = ledger->rows[BH_HEAP_LIVE].growth_bytes != BH_NO_CHANGE;
-	bool is_resident = report->source->facts.rss_bytes != BH_UNKNOWN && !ledger->lacks_pages;
-	struct bh_table table = {{"LINE", is_resident ? ">RESIDENT" : ">SIZE", ">SHARE", "",
-				  has_growth ? ">CHANGE" : "WHAT IT IS",
-				  has_growth ? "WHAT IT IS" : NULL}};
+	bool is_resident = report->about.facts.rss_bytes != BH_UNKNOWN && !ledger->lacks_pages;
+	struct bh_table table = {
+		.headings = {"LINE", is_resident ? "RESIDENT" : "SIZE", "SHARE", ""},
+		.is_right = {false, true, true}};
+	if (has_growth)
+		bh_table_column(&table, "CHANGE", true);
+	bh_table_column(&table, "WHAT IT IS", false);
 	double total = (double)bh_max(ledger->total_bytes, 1);
 	enum bh_line order[BH_LINES];
 	for (enum bh_line line = 0; line < BH_LINES; line++)
@@ -74,7 +50,7 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 		    !in_full)
 			continue;
 		bh_table_cell(&table, row->name);
-		bh_table_size(&table, row->bytes);
+		bh_table_cell(&table, bh_show_size(row->bytes).text);
 		if (row->bytes == BH_UNKNOWN) {
 			bh_table_cell(&table, "?");
 			bh_table_cell(&table, "");

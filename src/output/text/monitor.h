@@ -1,8 +1,7 @@
-// What `top` shows, as cells for a screen or a page, and as JSON. docs/top.md has the keys.
+// What `top` shows, as cells for a screen or a page.
 #pragma once
 
-#include "output/json/json.h"
-#include "output/text/page.h"
+#include "output/text/table.h"
 #include "top/monitor.h"
 
 // These glance at the processes that they show.
@@ -13,7 +12,6 @@ void bh_tabulate_monitor(struct bh_table *table, struct bh_monitor *monitor,
 // All the views, with processes or groups as `selection` says.
 void bh_report_monitor(const struct bh_page *page, struct bh_monitor *monitor,
 		       const struct bh_selection *selection, size_t limit);
-json_t *bh_json_monitor(struct bh_monitor *monitor, enum bh_order_key key, size_t limit);
 
 // "app@host, pid 4121, OTP 27: 1.2 GiB resident (+3.0 MiB/s); 120 processes, 31 tables"
 void bh_say_monitored_node(bh_text *out, const struct bh_monitor *monitor);

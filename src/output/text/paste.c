@@ -1,8 +1,9 @@
 #include "output/text/paste.h"
 
-static void print_heading(const struct bh_report *report)
+#include "paste/tables.h"
+
+static void print_heading(const struct bh_report *report, const struct bh_paste *paste)
 {
-	const struct bh_paste *paste = report->source->paste;
 	BH_AUTO_TEXT bh_text line = {0};
 	if (paste->node)
 		bh_text_printf(&line, "%s, ", paste->node);
@@ -12,12 +13,12 @@ static void print_heading(const struct bh_report *report)
 		     paste->allocations.seen_count ? "allocations()" : "",
 		     paste->allocations.seen_count && paste->carriers.seen_count ? " and " : "",
 		     paste->carriers.seen_count ? "carriers()" : "",
-		     bh_source_is_complete(report->source) ? "" : "; not whole");
+		     report->about.is_complete ? "" : "; not whole");
 }
 
 static void print_totals(const struct bh_report *report, const struct bh_estimate *estimate)
 {
-	const struct bh_paste *paste = report->source->paste;
+	const struct bh_paste *paste = estimate->paste;
 	BH_AUTO_TEXT bh_text text = {0};
 	if (estimate->rows.count)
 		bh_text_printf(&text, "%s tagged %s %s. ",
@@ -45,70 +46,29 @@ static void print_totals(const struct bh_report *report, const struct bh_estimat
 	bh_page_prose(&report->page, "", bh_text_string(&text));
 }
 
-static void print_table(const struct bh_report *report, struct bh_table *table)
-{
-	if (!table->cells.count)
-		return;
-	bh_page_line(&report->page, BH_PLAIN, "%s", "");
-	bh_table_print(table, &report->page);
-}
-
 static void print_ledger(const struct bh_report *report, const struct bh_estimate *estimate)
 {
-	struct bh_table table = {
-		{"WHERE", ">SIZE", bh_may_be_wide(estimate) ? ">ON OTP 21-26" : NULL}};
+	struct bh_table table;
+	bh_table_init(&table, &bh_pasted_line_table, UINT_MAX);
+	if (!bh_may_be_wide(estimate))
+		table.headings[2] = NULL;
 	BH_EACH(line, estimate->ledger) {
-		if (line->blocks.documented.bytes == BH_UNKNOWN)
-			continue;
-		bh_table_cell(&table, line->name);
-		bh_table_cell(&table, bh_show_bounds(line->blocks.documented).text);
-		if (bh_may_be_wide(estimate))
-			bh_table_cell(&table, bh_show_bounds(line->blocks.wide).text);
+		if (line->blocks.documented.bytes != BH_UNKNOWN)
+			bh_table_add(&table, &report->spelling, line);
 	}
-	print_table(report, &table);
-}
-
-static void print_allocations(const struct bh_report *report, const struct bh_estimate *estimate)
-{
-	struct bh_table table = {{">SIZE", ">BLOCKS", "ORIGIN", "TYPE", "MEANING"}};
-	size_t shown = bh_limited(estimate->rows.count, report->limit);
-	for (size_t i = 0; i < shown; i++) {
-		const struct bh_allocation_row *row = &estimate->rows.at[i];
-		bool is_blank = row->block_count == BH_UNKNOWN && !row->blocks.count;
-		bh_table_cell(&table, is_blank ? "?" : bh_show_bounds(row->blocks.documented).text);
-		bh_table_count(&table, row->block_count);
-		bh_table_cell(&table, row->origin);
-		bh_table_cell(&table, row->type);
-		bh_table_cell(&table, row->meaning ? row->meaning : "-");
-	}
-	print_table(report, &table);
-	bh_report_rest(report, shown, estimate->rows.count);
-}
-
-static void print_allocators(const struct bh_report *report, const struct bh_estimate *estimate)
-{
-	struct bh_table table = {{"ALLOCATOR", ">CARRIERS", ">SIZE", ">USED", ">FREE", "MEANING"}};
-	size_t shown = bh_limited(estimate->allocators.count, report->limit);
-	for (size_t i = 0; i < shown; i++) {
-		const struct bh_allocator_row *row = &estimate->allocators.at[i];
-		bh_table_cell(&table, row->name);
-		bh_table_count(&table, row->carrier_count);
-		bh_table_size(&table, row->carrier_bytes);
-		bh_table_size(&table, row->block_bytes);
-		bh_table_size(&table, row->free_bytes);
-		bh_table_cell(&table, row->meaning ? row->meaning : "-");
-	}
-	print_table(report, &table);
-	bh_report_rest(report, shown, estimate->allocators.count);
+	if (!table.cells.count)
+		return;
+	bh_report_section(report, "");
+	bh_table_print(&table, &report->page);
 }
 
 void bh_report_estimate(const struct bh_report *report, const struct bh_estimate *estimate)
 {
-	print_heading(report);
+	print_heading(report, estimate->paste);
 	print_totals(report, estimate);
 	print_ledger(report, estimate);
-	print_allocations(report, estimate);
-	print_allocators(report, estimate);
+	BH_REPORT_ROWS(report, "", pasted_allocation, estimate->rows);
+	BH_REPORT_ROWS(report, "", pasted_allocator, estimate->allocators);
 }
 
 void bh_report_estimate_findings(const struct bh_report *report, const struct bh_estimate *estimate)
@@ -121,7 +81,7 @@ void bh_report_estimate_findings(const struct bh_report *report, const struct bh
 		bh_page_line(
 			page, BH_BOLD,
 			"One paste cannot show garbage or growth. These are the large holders:");
-	else if (bh_source_is_complete(report->source))
+	else if (report->about.is_complete)
 		bh_page_line(page, BH_GREEN,
 			     "No problems in what the paste shows: nothing takes %s.",
 			     bh_show_size(estimate->threshold_bytes).text);

@@ -67,44 +67,19 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 				  "than can be seen from here.");
 }
 
-static void print_stack(const struct bh_report *report, const struct bh_detail *detail)
+static void add_holder(struct bh_table *table, const struct bh_report *report,
+		       struct bh_holder_row row, int indent)
 {
-	struct bh_table table = {{">RETAINED", ">FRAMES", "FUNCTION"}};
-	BH_EACH(row, detail->stack) {
-		BH_AUTO_TEXT bh_text text = {0};
-		bh_table_size(&table, row->retained_bytes);
-		bh_table_count(&table, row->repeat);
-		bh_say_site(&text, report->source->node, report->style, row->site);
-		bh_table_take(&table, &text);
-	}
-	bh_report_section(report, "Stack, innermost first");
-	bh_table_print(&table, &report->page);
-}
-
-static void add_sample(struct bh_table *table, const char *sample, size_t columns_before)
-{
-	if (!sample)
-		return;
-	for (size_t i = 0; table->headings[i]; i++) {
-		BH_AUTO_FREE char *text = bh_format("  e.g. %s", sample);
-		bh_table_cell(table, i == columns_before ? text : "");
-	}
-}
-
-static void add_holder(struct bh_table *table, const struct bh_holder_row *row, int indent)
-{
-	BH_AUTO_FREE char *path = bh_format("%*s%s", indent, "", row->path);
-	bh_table_size(table, row->retained_bytes);
-	bh_table_count(table, row->count);
-	bh_table_cell(table, path);
-	bh_table_cell(table, row->shape);
-	add_sample(table, row->sample, 2);
+	BH_AUTO_FREE char *path = bh_format("%*s%s", indent, "", row.path);
+	row.path = path;
+	bh_table_add(table, &report->spelling, &row);
 }
 
 // Rows are largest first; here each is followed by those that it contains.
-void bh_report_holders(const struct bh_report *report, const struct bh_detail *detail)
+static void print_holders(const struct bh_report *report, const struct bh_detail *detail)
 {
-	struct bh_table table = {{">RETAINED", ">COUNT", "PATH", "SHAPE"}};
+	struct bh_table table;
+	bh_table_init(&table, &bh_holder_table, UINT_MAX);
 	size_t count = detail->holders.count;
 	struct bh_map first_child = {0}; // by id, 1 + the index
 	BH_AUTO_FREE uint64_t *next_sibling = bh_alloc(count, sizeof(*next_sibling));
@@ -133,7 +108,7 @@ void bh_report_holders(const struct bh_report *report, const struct bh_detail *d
 				  strchr("{[", row->shape[0]) && inside && inside->count == 1 &&
 				  inside->retained_bytes * 100 >= row->retained_bytes * 99;
 		if (!is_wrapper)
-			add_holder(&table, row, indent);
+			add_holder(&table, report, *row, indent);
 		BH_LAST(levels).next = next_sibling[number - 1];
 		BH_PUSH(levels, (struct level){child, indent + !is_wrapper});
 	}
@@ -144,39 +119,21 @@ void bh_report_holders(const struct bh_report *report, const struct bh_detail *d
 	bh_report_rest(report, count, detail->holder_count);
 }
 
-void bh_report_shapes(const struct bh_report *report, const struct bh_detail *detail)
-{
-	struct bh_table table = {{">RETAINED", ">SHALLOW", ">COUNT", "SHAPE"}};
-	BH_EACH(row, detail->shapes) {
-		bh_table_size(&table, row->retained_bytes);
-		bh_table_size(&table, row->shallow_bytes);
-		bh_table_count(&table, row->count);
-		bh_table_cell(&table, row->shape);
-	}
-	bh_report_section(report, "Shapes");
-	bh_table_print(&table, &report->page);
-	bh_report_rest(report, detail->shapes.count, detail->shape_count);
-}
-
 static void print_mailbox(const struct bh_report *report, const struct bh_process_row *process)
 {
-	struct bh_table table = {{">RETAINED", ">COUNT", "SHAPE", "FROM"}};
-	BH_EACH(row, process->detail->mailbox) {
-		BH_AUTO_TEXT bh_text text = {0};
-		bh_table_size(&table, row->retained_bytes);
-		bh_table_count(&table, row->count);
-		bh_table_cell(&table, row->shape);
-		bh_say_senders(&text, row);
-		bh_table_take(&table, &text);
-		add_sample(&table, row->sample, 2);
-	}
 	uint64_t count = process->vitals.message_count;
 	BH_AUTO_FREE char *title = bh_format(
 		"Mailbox: %s%s %s", process->message_count == BH_UNKNOWN ? "at least " : "",
 		bh_show_count(count).text, bh_plural(count, "message", "messages"));
-	bh_report_section(report, title);
-	bh_table_print(&table, &report->page);
-	bh_report_rest(report, process->detail->mailbox.count, process->detail->mailbox_count);
+	BH_REPORT_CHOSEN(report, title, mailbox, process->detail->mailbox,
+			 process->detail->mailbox_count);
+}
+
+void bh_report_holders(const struct bh_report *report, const struct bh_detail *detail)
+{
+	if (detail->holders.count)
+		print_holders(report, detail);
+	BH_REPORT_CHOSEN(report, "Shapes", shape, detail->shapes, detail->shape_count);
 }
 
 void bh_report_process(const struct bh_report *report, const struct bh_process_row *row,
@@ -185,21 +142,18 @@ void bh_report_process(const struct bh_report *report, const struct bh_process_r
 	const struct bh_detail *detail = row->detail;
 	BH_AUTO_TEXT bh_text line = {0};
 	bh_report_heading(report);
-	bh_say_process(&line, report->source->node, report->style, row);
+	bh_say_process(&line, report->spelling.node, report->spelling.style, row);
 	if (row->behaviour)
 		bh_text_printf(&line, ", a %s,", row->behaviour);
 	bh_text_add(&line, " is ");
-	bh_say_activity(&line, report->source->node, report->style, &row->vitals, detail);
+	bh_say_activity(&line, report->spelling.node, report->spelling.style, &row->vitals, detail);
 	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
 	print_sizes(report, row);
-	if (detail->stack.count && !path)
-		print_stack(report, detail);
-	if (detail->mailbox.count && !path)
+	if (!path) {
+		BH_REPORT_CHOSEN(report, "Stack, innermost first", frame, detail->stack, 0);
 		print_mailbox(report, row);
-	if (detail->holders.count)
-		bh_report_holders(report, detail);
-	else if (path)
+	} else if (!detail->holders.count) {
 		bh_page_line(&report->page, BH_PLAIN, "Nothing on the heap is held by %s.", path);
-	if (detail->shapes.count)
-		bh_report_shapes(report, detail);
+	}
+	bh_report_holders(report, detail);
 }

@@ -5,12 +5,13 @@
 static void print_heading(const struct bh_report *report, const struct bh_summary *summary)
 {
 	const struct bh_run *run = summary->incident.run;
-	struct bh_node *node = report->source->node;
+	struct bh_node *node = report->spelling.node;
 	uint64_t first_ms = run->samples.at[0].time_ms;
 	uint64_t last_ms = BH_LAST(run->samples).time_ms;
 	BH_AUTO_TEXT bh_text line = {0};
 	if (run->name && !bh_atom_is(node, run->name, "nonode@nohost"))
-		bh_text_printf(&line, "%s, ", bh_plain_name(node, report->style, run->name).at);
+		bh_text_printf(&line, "%s, ",
+			       bh_plain_name(node, report->spelling.style, run->name).at);
 	bh_text_printf(&line, "pid %d, OTP %u; %s %s from %s to %s UTC", (int)run->os_pid,
 		       node->release, bh_show_count(run->samples.count).text,
 		       bh_plural(run->samples.count, "sample", "samples"),

@@ -1,4 +1,4 @@
-// `why` for a recorder's folder. The report's source must be the summary's.
+// `why` for a recorder's folder.
 #pragma once
 
 #include "output/text/reports.h"

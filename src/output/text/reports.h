@@ -2,43 +2,33 @@
 #pragma once
 
 #include "analysis/diff/diff.h"
-#include "output/text/page.h"
+#include "output/text/report.h"
 #include "source/live/nodes.h"
 
-struct bh_report {
-	struct bh_page page;
-	const struct bh_source *source;
-	struct bh_style style;
-	size_t limit;
-};
-
-void bh_report_nodes(const struct bh_page *page, const bh_node_rows *rows);
+void bh_report_nodes(const struct bh_report *report, const bh_node_rows *rows);
 void bh_report_processes(const struct bh_report *report, const struct bh_process_table *processes);
 void bh_report_groups(const struct bh_report *report, const struct bh_process_table *processes,
 		      const bh_group_rows *groups);
 void bh_report_process(const struct bh_report *report, const struct bh_process_row *row,
 		       const char *path);
 void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *verdict);
-void bh_report_diff(const struct bh_report *report, const struct bh_diff *diff); // of the new side
+// The report is that of the new side.
+void bh_report_diff(const struct bh_report *report, const struct bh_description *old,
+		    const struct bh_diff *diff);
 
-void bh_report_binaries(const struct bh_report *report, struct bh_reading *reading);
+void bh_report_binaries(const struct bh_report *plain, struct bh_reading *reading);
 void bh_report_tables(const struct bh_report *report, struct bh_reading *reading);
 void bh_report_table(const struct bh_report *report, const struct bh_table_row *table);
-void bh_report_memory(const struct bh_report *report, struct bh_reading *reading);
+void bh_report_memory(const struct bh_report *plain, struct bh_reading *reading);
 
 // Shared by those.
 // "161 MiB resident", or what the total is for a source that has no such figure.
 void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_ledger *ledger);
-const char *bh_line_meaning(const struct bh_source *source, enum bh_line line);
 void bh_report_death(const struct bh_report *report, const struct bh_death *death);
 void bh_report_gap(const struct bh_report *report, const struct bh_process_gap *gap);
-void bh_report_section(const struct bh_report *report, const char *title);
-void bh_report_holders(const struct bh_report *report, const struct bh_detail *detail);
-void bh_report_shapes(const struct bh_report *report, const struct bh_detail *detail);
+void bh_report_holders(const struct bh_report *report,
+		       const struct bh_detail *detail); // and shapes
 // `in_full` adds the lines that are empty, and where each lies.
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full);
-void bh_report_stores(const struct bh_report *report, struct bh_reading *reading);
-void bh_report_heading(const struct bh_report *report); // which node, and what reading it cost
 void bh_report_problem_count(const struct bh_report *report, uint64_t count);
 void bh_report_findings(const struct bh_report *report, const bh_findings *findings);
-void bh_report_rest(const struct bh_report *report, uint64_t shown, uint64_t total);

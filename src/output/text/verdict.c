@@ -7,7 +7,7 @@ static void print_process_total(const struct bh_report *report,
 	BH_EACH(row, processes->rows)
 		bh_page_line(&report->page, BH_PLAIN,
 			     "%s resident. The one process that was saved takes %s%s.",
-			     bh_show_size(report->source->facts.rss_bytes).text,
+			     bh_show_size(report->about.facts.rss_bytes).text,
 			     processes->is_exact ? "" : "at least ",
 			     bh_show_size(bh_least_bytes(&row->vitals)).text);
 }
@@ -22,7 +22,9 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 			       bh_show_size(verdict->before->rss_bytes).text,
 			       bh_show_time(verdict->elapsed_ns).text);
 	bh_text_printf(&line, "; %s%s %s, %s %s",
-		       report->source->has_losses ? "what is left of it lists " : "",
+		       !bh_source_has(report->source, BH_HAS_WHOLE_FILE)
+			       ? "what is left of it lists "
+			       : "",
 		       bh_show_count(reading->processes.process_count).text,
 		       bh_plural(reading->processes.process_count, "process", "processes"),
 		       bh_show_count(reading->tables.count).text,
@@ -32,7 +34,7 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 			       bh_show_size(reading->usage.vm.total).text);
 	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
 	bh_report_ledger(report, &reading->ledger, false);
-	if (bh_source_crash(report->source))
+	if (bh_source_has(report->source, BH_HAS_CRASH))
 		bh_report_gap(report, &reading->gap);
 	bh_page_line(&report->page, BH_PLAIN, "%s", "");
 }
@@ -41,13 +43,13 @@ static void print_finding(const struct bh_report *report, const struct bh_findin
 {
 	const struct bh_page *page = &report->page;
 	bool is_range = finding->sure_bytes_max != BH_UNKNOWN;
-	bool is_problem = bh_is_problem(finding);
+	bool is_problem = finding->is_problem;
 	bh_page_line(page, BH_PLAIN, "%s", "");
 	bh_page_write(page, is_problem ? BH_RED : BH_YELLOW, is_problem ? "PROBLEM" : "INFO");
 	bh_page_line(page, BH_BOLD, "  %s%s%s  %s%s", bh_show_size(finding->bytes).text,
 		     is_range ? " to " : "",
-		     is_range ? bh_show_size(finding->sure_bytes_max).text : "", finding->kind,
-		     strcmp(finding->certainty, "measured") ? " (inferred)" : "");
+		     is_range ? bh_show_size(finding->sure_bytes_max).text : "",
+		     finding->kind->name, finding->is_inferred ? " (inferred)" : "");
 	bh_page_prose(page, "  ", finding->summary);
 	BH_EACH(line, finding->evidence)
 		bh_page_prose(page, "    - ", *line);
@@ -89,7 +91,7 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 {
 	const struct bh_page *page = &report->page;
 	bh_report_heading(report);
-	if (bh_source_crash(report->source))
+	if (bh_source_has(report->source, BH_HAS_CRASH))
 		bh_report_death(report, &verdict->death);
 	if (verdict->reading.stores)
 		print_total(report, verdict);
@@ -97,7 +99,7 @@ void bh_report_verdict(const struct bh_report *report, const struct bh_verdict *
 		print_process_total(report, &verdict->reading.processes);
 	if (verdict->problem_count)
 		bh_report_problem_count(report, verdict->problem_count);
-	else if (!bh_source_is_complete(report->source))
+	else if (!report->about.is_complete)
 		bh_page_line(page, BH_BOLD, "No problems in what could be read, which is not all.");
 	else if (verdict->unjudged.count)
 		bh_page_line(page, BH_BOLD, "No problems of the kinds that could be judged.");

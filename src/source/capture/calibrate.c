@@ -44,7 +44,7 @@ static const char *option_value(const bh_strings *arguments, const char *name)
 static void add(bh_strings *strings, const char *words)
 {
 	for (const char *at = words; *at; at += strspn(at, " ")) {
-		BH_PUSH(*strings, bh_format("%.*s", (int)strcspn(at, " "), at));
+		bh_strings_add(strings, "%.*s", (int)strcspn(at, " "), at);
 		at += strcspn(at, " ");
 	}
 }
@@ -79,27 +79,27 @@ static bool plan(struct launch *launch, const bh_strings *arguments, const bh_st
 	if (!boot)
 		return false;
 	add(&launch->arguments, "beam.smp -S 1:1 -SDio 1 -P 1024 -Q 1024 -- -root");
-	BH_PUSH(launch->arguments, bh_format("%s", root));
+	bh_strings_add(&launch->arguments, "%s", root);
 	const char *programs = option_value(arguments, "-bindir");
 	if (programs) {
 		add(&launch->arguments, "-bindir");
-		BH_PUSH(launch->arguments, bh_format("%s", programs));
-		BH_PUSH(launch->environment, bh_format("PATH=%s", programs));
+		bh_strings_add(&launch->arguments, "%s", programs);
+		bh_strings_add(&launch->environment, "PATH=%s", programs);
 	}
 	add(&launch->arguments, "-progname erl -- -home /nonexistent -- -noshell -boot");
 	BH_PUSH(launch->arguments, boot);
 	for (size_t i = 0; i + 2 < arguments->count; i++) {
 		for (size_t k = 0; k < 3 && !strcmp(arguments->at[i], "-boot_var"); k++)
-			BH_PUSH(launch->arguments, bh_format("%s", arguments->at[i + k]));
+			bh_strings_add(&launch->arguments, "%s", arguments->at[i + k]);
 	}
 	add(&launch->arguments, "-eval");
-	BH_PUSH(launch->arguments, bh_format("%s", bh_planting_script));
+	bh_strings_add(&launch->arguments, "%s", bh_planting_script);
 	BH_PUSH(launch->arguments, NULL);
 	add(&launch->environment, "ERL_CRASH_DUMP_SECONDS=0 HOME=/nonexistent");
 	BH_EACH(variable, *environment) {
 		if (bh_starts_with(*variable, "BINDIR=") ||
 		    bh_starts_with(*variable, "LD_LIBRARY_PATH="))
-			BH_PUSH(launch->environment, bh_format("%s", *variable));
+			bh_strings_add(&launch->environment, "%s", *variable);
 	}
 	BH_PUSH(launch->environment, NULL);
 	return true;

@@ -92,8 +92,6 @@ struct bh_error *bh_capture_init(struct bh_capture *capture, pid_t pid,
 	};
 	BH_TRY(options->stand_in ? bh_mappings_init(&capture->live.mappings, pid)
 				 : bh_live_init(&capture->live, pid));
-	if (!options->keeps_oom_score)
-		bh_volunteer_for_oom();
 	find_swapped(capture);
 	struct bh_error *error = identify(capture, pid);
 	return capture->live.mappings.count ? bh_capture_explain(capture, error) : error;

@@ -5,30 +5,13 @@
 // busy.c. With `freeze`, all memory is copied at one instant and the rest works on that image.
 #pragma once
 
-#include "base/observer.h"
 #include "erts/reader.h"
 #include "erts/scheduler.h"
 #include "os/cache.h"
 #include "os/core.h"
 #include "source/capture/copy.h"
 #include "source/capture/pauses.h"
-
-struct bh_options {
-	uint64_t max_pause_ns, max_park_ns;
-	uint64_t max_memory_bytes;
-	unsigned jobs;
-	bool freeze;
-	bool read_swapped;
-	bool passes_over_busy;      // a process that does not rest gives its sizes, at once
-	bool keeps_oom_score;       // for a reader that is small, and has to outlive the node
-	bool keeps_off_disk;        // a compressed or piped file is unpacked in memory
-	bool shows_data;            // the source need not hide what it says of itself
-	bool with_contents;         // of off-heap binaries
-	const char *profile_path;   // use this profile and no other
-	const char *exe_path;       // of a core's program, in place of the path that it names
-	struct bh_memory *stand_in; // reads a live target in place of the kernel, or NULL
-	struct bh_observer *observer;
-};
+#include "source/options.h"
 
 // A process that a probe holds inside an allocator.
 struct bh_held {

@@ -130,15 +130,15 @@ void bh_capture_list_losses(const struct bh_capture *capture, bh_strings *losses
 	const struct bh_core *core = capture->core;
 	BH_AUTO_FREE char *cut = bh_core_describe_cut(core);
 	if (cut)
-		BH_PUSH(*losses,
-			bh_format("%s, by `ulimit -c`, a limit of systemd-coredump or a full disk: "
-				  "the processes, tables and binaries that lay beyond are missing",
-				  cut));
+		bh_strings_add(losses,
+			       "%s, by `ulimit -c`, a limit of systemd-coredump or a full disk: "
+			       "the processes, tables and binaries that lay beyond are missing",
+			       cut);
 	if (is_code_filtered(core))
-		BH_PUSH(*losses,
-			bh_format("coredump_filter left out shared memory (bit 1), which holds the "
-				  "loaded code: functions, lines and modules are unknown; the "
-				  "default filter, 0x33, keeps them"));
+		bh_strings_add(losses,
+			       "coredump_filter left out shared memory (bit 1), which holds the "
+			       "loaded code: functions, lines and modules are unknown; the "
+			       "default filter, 0x33, keeps them");
 }
 
 bool bh_capture_halted(struct bh_capture *capture, struct bh_memory *memory, bh_addr address,

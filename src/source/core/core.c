@@ -34,18 +34,17 @@ static struct bh_error *relay_taken(void *context, struct bh_taken *taken, unsig
 	const struct bh_vitals *vitals = &taken->process.vitals;
 	if (bh_header_is_in_slice(&taken->reader.header) && relay->dump->lacks_stacks &&
 	    !atomic_exchange(&relay->dump->has_told_of_stacks, true))
-		bh_source_warn(
-			source,
-			bh_format("what %s held in its arguments is unknown: gcore writes the "
-				  "threads' stacks as zeros with glibc 2.42 and later. A core "
-				  "that the kernel writes has them",
-				  bh_show_pid(source->node, vitals->pid).text));
+		bh_source_warn(source,
+			       "what %s held in its arguments is unknown: gcore writes the "
+			       "threads' stacks as zeros with glibc 2.42 and later. A core "
+			       "that the kernel writes has them",
+			       bh_show_pid(source->node, vitals->pid).text);
 	if (bh_has_terms(vitals) && bh_header_is_in_slice(&taken->reader.header) &&
 	    !atomic_exchange(&relay->dump->has_told_of_running, true))
 		bh_source_warn(source,
-			       bh_format("%s was running: a core does not say which registers were "
-					 "live, so the live size of such a process is unknown",
-					 bh_show_pid(source->node, vitals->pid).text));
+			       "%s was running: a core does not say which registers were "
+			       "live, so the live size of such a process is unknown",
+			       bh_show_pid(source->node, vitals->pid).text);
 	return relay->visit(relay->context, &taken->process, worker);
 }
 
@@ -103,14 +102,18 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
-static const struct bh_source_operations operations = {sweep, list, load, destroy, open_stores};
+static const struct bh_source_operations operations = {.kind = "core",
+						       .title = "core",
+						       .sweep = sweep,
+						       .list = list,
+						       .load = load,
+						       .destroy = destroy,
+						       .open_stores = open_stores};
 
 struct bh_error *bh_core_open(int fd, const struct bh_options *options, struct bh_source **source)
 {
 	struct core_source *dump = bh_alloc(1, sizeof(*dump));
-	dump->source = (struct bh_source){&operations, "core", .options = *options,
-					  .lock = PTHREAD_MUTEX_INITIALIZER};
-	*source = &dump->source;
+	*source = bh_source_init(&dump->source, &operations, options);
 	BH_TRY(bh_core_init(&dump->core, fd));
 	BH_TRY(bh_capture_init_dump(&dump->capture, &dump->core, options));
 	dump->source.facts = (struct bh_facts){.os_pid = dump->core.pid,
@@ -121,10 +124,9 @@ struct bh_error *bh_core_open(int fd, const struct bh_options *options, struct b
 	bh_capture_list_losses(&dump->capture, &dump->source.warnings);
 	dump->source.has_losses = dump->source.warnings.count;
 	if (dump->core.is_of_emulator)
-		bh_source_warn(
-			&dump->source,
-			bh_format("the core names no files, like those of qemu-user, which "
-				  "may let threads run while it writes: what was busy may be "
-				  "torn"));
+		bh_source_warn(&dump->source,
+			       "the core names no files, like those of qemu-user, which "
+			       "may let threads run while it writes: what was busy may be "
+			       "torn");
 	return bh_landmarks_init(&dump->landmarks, &dump->capture, &dump->source, &dump->records);
 }

@@ -228,9 +228,7 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 static struct bh_error *list(struct bh_source *source, bh_listings *listings)
 {
 	BH_EACH(process, dumped_of(source)->dump.processes)
-		bh_listings_add(listings,
-				(struct bh_listing){process->vitals.pid, process->vitals.name,
-						    process->vitals.handle});
+		bh_listings_add(listings, bh_listing_of(&process->vitals));
 	return NULL;
 }
 
@@ -280,16 +278,15 @@ static void conclude(struct bh_source *source)
 {
 	if (dumped_of(source)->dump.lacks_binaries && !source->has_losses) {
 		source->has_losses = true;
-		bh_source_warn(source, bh_format("the contents of some binaries are missing from "
-						 "the dump, as when a log drops lines"));
+		bh_source_warn(source, "the contents of some binaries are missing from "
+				       "the dump, as when a log drops lines");
 	}
 	uint64_t count = atomic_exchange(&dumped_of(source)->dump.skipped_count, 0);
 	if (count)
 		bh_source_warn(source,
-			       bh_format("%s %s among the terms made no sense, and what they held "
-					 "is '$unreadable'",
-					 bh_show_count(count).text,
-					 bh_plural(count, "line", "lines")));
+			       "%s %s among the terms made no sense, and what they held "
+			       "is '$unreadable'",
+			       bh_show_count(count).text, bh_plural(count, "line", "lines"));
 }
 
 static void warn(struct bh_source *source, const struct bh_dump *dump, uint64_t stray_count)
@@ -297,36 +294,35 @@ static void warn(struct bh_source *source, const struct bh_dump *dump, uint64_t 
 	source->has_losses = dump->is_cut_off || dump->has_hole;
 	if (dump->has_hole)
 		bh_source_warn(source,
-			       bh_format("part of the middle of the dump is missing, as when "
-					 "a log drops lines, so it lacks some %s",
-					 dump->crash.has_all_summaries
-						 ? "terms"
-						 : "processes, tables or timers, and some terms"));
+			       "part of the middle of the dump is missing, as when "
+			       "a log drops lines, so it lacks some %s",
+			       dump->crash.has_all_summaries
+				       ? "terms"
+				       : "processes, tables or timers, and some terms");
 	if (stray_count)
 		bh_source_warn(source,
-			       bh_format("%s %s within the dump had another prefix than its first, "
-					 "and %s left out",
-					 bh_show_count(stray_count).text,
-					 bh_plural(stray_count, "line", "lines"),
-					 bh_plural(stray_count, "was", "were")));
+			       "%s %s within the dump had another prefix than its first, "
+			       "and %s left out",
+			       bh_show_count(stray_count).text,
+			       bh_plural(stray_count, "line", "lines"),
+			       bh_plural(stray_count, "was", "were"));
 	if (dump->is_cut_off)
 		bh_source_warn(
-			source,
-			bh_format("the dump is cut off %s, so it lacks all that came after: %s",
-				  dump->has_hit_limit ? "by ERL_CRASH_DUMP_BYTES"
-						      : "before its last line",
-				  bh_dump_lacking(dump)));
+			source, "the dump is cut off %s, so it lacks all that came after: %s",
+			dump->has_hit_limit ? "by ERL_CRASH_DUMP_BYTES" : "before its last line",
+			bh_dump_lacking(dump));
 	if (dump->unknown_count)
-		bh_source_warn(
-			source,
-			bh_format("%s unknown %s skipped", bh_show_count(dump->unknown_count).text,
-				  bh_plural(dump->unknown_count, "section was", "sections were")));
+		bh_source_warn(source, "%s unknown %s skipped",
+			       bh_show_count(dump->unknown_count).text,
+			       bh_plural(dump->unknown_count, "section was", "sections were"));
 }
 
 struct bh_error *bh_dumped_open(const struct bh_dump_file *file, const struct bh_options *options,
 				struct bh_source **source)
 {
 	static const struct bh_source_operations operations = {
+		.kind = "dump",
+		.title = "crash dump",
 		.sweep = sweep,
 		.list = list,
 		.load = load,
@@ -344,11 +340,9 @@ struct bh_error *bh_dumped_open(const struct bh_dump_file *file, const struct bh
 	struct dumped_source *dumped = bh_alloc(1, sizeof(*dumped));
 	struct bh_dump *dump = &dumped->dump;
 	dumped->file = (struct bh_bytes){text, (size_t)status.st_size};
-	dumped->source =
-		(struct bh_source){&operations,           "dump",
-				   .options = *options,   .node = &dump->node,
-				   .crash = &dump->crash, .lock = PTHREAD_MUTEX_INITIALIZER};
-	*source = &dumped->source;
+	*source = bh_source_init(&dumped->source, &operations, options);
+	dumped->source.node = &dump->node;
+	dumped->source.crash = &dump->crash;
 	uint64_t offset = bh_min(file->offset, dumped->file.size);
 	BH_TRY(bh_dump_init(
 		dump, (struct bh_bytes){.at = text + offset, .size = dumped->file.size - offset},

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "source/crash_dump/file.h"
-#include "source/source.h"
+#include "source/kind.h"
 
 // The caller keeps `fd`. The file is mapped, so SIGBUS is raised if it shrinks.
 struct bh_error *bh_dumped_open(const struct bh_dump_file *file, const struct bh_options *options,

@@ -246,7 +246,7 @@ static struct bh_error *give_usage(struct bh_stores *stores, struct bh_usage *us
 			BH_PUSH(usage->allocators, *allocator);
 	}
 	BH_EACH(library, crash->libraries)
-		BH_PUSH(usage->libraries, bh_format("%s", *library));
+		bh_strings_add(&usage->libraries, "%s", *library);
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "erts/stores/stores.h"
 #include "os/procfs.h"
 #include "source/capture/freeze.h"
+#include "source/live/state.h"
 
 #include <time.h>
 
@@ -25,17 +26,16 @@ void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant)
 	struct bh_facts *facts = &live->source.facts;
 	struct bh_pauses *pauses = &live->capture.pauses;
 	if (pauses->refusal)
-		bh_source_warn(&live->source, bh_format("%s", pauses->refusal->message));
+		bh_source_warn(&live->source, "%s", pauses->refusal->message);
 	bh_error_destroy(pauses->refusal);
 	pauses->refusal = NULL;
 	facts->is_consistent = live->capture.image ? !live->capture.has_run_while_frozen
 						   : is_one_instant && !live->copy_count;
 	if (live->capture.has_run_while_frozen && !live->copy_count)
-		bh_source_warn(
-			&live->source,
-			bh_format("a thread came back from a system call during the freeze and "
-				  "ran for a moment, since stopping it there would have broken "
-				  "the call"));
+		bh_source_warn(&live->source,
+			       "a thread came back from a system call during the freeze and "
+			       "ran for a moment, since stopping it there would have broken "
+			       "the call");
 	facts->pause_ns = pauses->budget.stops.longest_ns;
 	facts->paused_total_ns = pauses->budget.stops.total_ns;
 	facts->parked_ns = pauses->budget.parks.longest_ns;
@@ -114,9 +114,12 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
-bool bh_live_gauge(struct bh_live_source *live, bh_allocator_gauges *allocators)
+bool bh_live_gauge(struct bh_source *source, bh_allocator_gauges *allocators)
 {
+	struct bh_live_source *live = bh_live_source_of(source);
 	struct bh_live *target = &live->capture.live;
+	source->facts.rss_bytes = bh_procfs_bytes(target->pid, "VmRSS:");
+	source->facts.taken_at = (uint64_t)time(NULL);
 	bh_mappings_deinit(&target->mappings);
 	struct bh_error *error = bh_mappings_init(&target->mappings, target->pid);
 	if (!error)
@@ -136,18 +139,17 @@ static void conclude(struct bh_source *source)
 	if (!source->gaps[BH_GAP_BUSY].count || source->options.freeze)
 		return;
 	if (budget->max_park_ns && !bh_pause_budget_left_ns(budget, BH_PARK))
-		bh_source_warn(source,
-			       bh_format("all of --max-park was used; `beamheap proc` spends it "
-					 "on one process"));
+		bh_source_warn(source, "all of --max-park was used; `beamheap proc` spends it "
+				       "on one process");
 	if (budget->max_pause_ns && bh_pace_quota_cores() > 0)
-		bh_source_warn(source,
-			       bh_format("beamheap runs under a CPU quota, and holds the node's "
-					 "threads only while some of that is sure to be left; from "
-					 "outside the cgroup, as on the host, it can hold them "
-					 "longer"));
+		bh_source_warn(source, "beamheap runs under a CPU quota, and holds the node's "
+				       "threads only while some of that is sure to be left; from "
+				       "outside the cgroup, as on the host, it can hold them "
+				       "longer");
 }
 
 static const struct bh_source_operations operations = {
+	.kind = "live",
 	.sweep = sweep,
 	.list = list,
 	.load = load,
@@ -157,25 +159,22 @@ static const struct bh_source_operations operations = {
 	.conclude = conclude,
 };
 
-struct bh_live_source *bh_live_source_of(struct bh_source *source)
+struct bh_capture *bh_live_capture(struct bh_source *source)
 {
-	return source->operations == &operations
-		       ? BH_CONTAINER(source, struct bh_live_source, source)
-		       : NULL;
+	return &bh_live_source_of(source)->capture;
 }
 
-void bh_live_inherit_holds(struct bh_live_source *later, const struct bh_pause_budget *earlier)
+void bh_live_inherit_holds(struct bh_source *later, const struct bh_pause_budget *earlier)
 {
-	later->capture.pauses.budget.stops = earlier->stops;
-	later->capture.pauses.budget.parks = earlier->parks;
+	bh_live_capture(later)->pauses.budget.stops = earlier->stops;
+	bh_live_capture(later)->pauses.budget.parks = earlier->parks;
 }
 
 void bh_live_follow(struct bh_source *later, struct bh_source *earlier)
 {
-	struct bh_live_source *live = bh_live_source_of(later);
-	struct bh_live_source *before = bh_live_source_of(earlier);
-	if (live && before && later->facts.os_pid == earlier->facts.os_pid)
-		bh_live_inherit_holds(live, &before->capture.pauses.budget);
+	if (bh_source_has(later, BH_HAS_PRESENT) && bh_source_has(earlier, BH_HAS_PRESENT) &&
+	    later->facts.os_pid == earlier->facts.os_pid)
+		bh_live_inherit_holds(later, &bh_live_capture(earlier)->pauses.budget);
 }
 
 static void yield_to_schedulers(pid_t pid)
@@ -191,9 +190,7 @@ struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options,
 			      struct bh_source **source)
 {
 	struct bh_live_source *live = bh_alloc(1, sizeof(*live));
-	live->source = (struct bh_source){&operations, "live", .options = *options,
-					  .lock = PTHREAD_MUTEX_INITIALIZER};
-	*source = &live->source;
+	*source = bh_source_init(&live->source, &operations, options);
 	yield_to_schedulers(pid);
 	BH_TRY(bh_capture_init(&live->capture, pid, options));
 	BH_TRY(bh_capture_choose_profile(&live->capture));

@@ -6,6 +6,7 @@
 #include "erts/stores/stores.h"
 #include "source/capture/freeze.h"
 #include "source/capture/secrets.h"
+#include "source/live/state.h"
 #include "source/snapshot/manifest.h"
 
 #define CHUNK_BYTES (256 * BH_KIB) // stays in the processor's cache
@@ -38,14 +39,14 @@ void bh_warn_of_tmpfs(struct bh_source *source, const struct bh_output *output)
 {
 	if (bh_output_is_in_memory(output))
 		bh_source_warn(source,
-			       bh_format("%s is in memory (tmpfs), so what is written there counts "
-					 "against the machine's or the container's limit",
-					 output->folder));
+			       "%s is in memory (tmpfs), so what is written there counts "
+			       "against the machine's or the container's limit",
+			       output->folder);
 }
 
-json_t *bh_begin_description(const struct bh_source *source)
+json_t *bh_begin_description(const struct bh_source *source, bool is_one_process)
 {
-	json_t *description = bh_facts_to_json(&source->facts);
+	json_t *description = bh_facts_to_json(&source->facts, is_one_process);
 	json_t *cookies = json_array();
 	BH_EACH(cookie, source->node->cookies)
 		json_array_append_new(cookies, json_integer((json_int_t)*cookie));
@@ -265,7 +266,6 @@ static void describe(struct saver *saver, json_t *description)
 	for (size_t i = 0; i < saver->modules.capacity; i++)
 		records->names.list(&records->names, saver->modules.entries[i].key);
 	BH_AUTO_FREE char *hash = bh_executable_hash(&capture->executable);
-	json_object_update_new(description, bh_begin_description(&saver->live->source));
 	json_object_update_new(description,
 			       json_pack("{s:o, s:o, s:O, s:{s:s, s:s, s:I, s:I}}", "profile",
 					 bh_profile_to_json(&capture->vm->profile), "roots",
@@ -285,18 +285,19 @@ static struct bh_error *save(struct saver *saver, const struct bh_listing *only,
 	saver->capture->log_folder = saver->writer.output.folder;
 	json_auto_t *description = json_object();
 	BH_TRY(only ? save_one(saver, *only) : save_all(saver, description));
-	source->facts.is_one_process = only;
 	bh_live_note_capture(saver->live, only && !saver->is_late);
 	describe(saver, description);
+	json_object_update_new(description, bh_begin_description(source, only));
 	BH_TRY(bh_add_json(&saver->writer, (struct bh_unit_entry){BH_UNIT_NODE},
 			   json_incref(description)));
 	return bh_writer_commit(&saver->writer);
 }
 
-struct bh_error *bh_save(struct bh_live_source *live, const struct bh_listing *only,
-			 const char *path, struct bh_saved *saved)
+struct bh_error *bh_save(struct bh_source *source, const struct bh_listing *only, const char *path,
+			 struct bh_saved *saved)
 {
 	*saved = (struct bh_saved){0};
+	struct bh_live_source *live = bh_live_source_of(source);
 	struct saver saver = {live, &live->capture, .saved = saved, .secrets = {&live->capture}};
 	struct bh_error *error = save(&saver, only, path);
 	saved->copied_bytes = saver.writer.stream_bytes;

@@ -57,11 +57,11 @@ static void get_numbers(const json_t *json, const struct number *numbers, size_t
 	}
 }
 
-json_t *bh_facts_to_json(const struct bh_facts *facts)
+json_t *bh_facts_to_json(const struct bh_facts *facts, bool is_one_process)
 {
 	return put_numbers(json_pack("{s:s, s:b, s:b, s:b}", "erts", facts->erts, "elixir",
-				     facts->is_elixir, "one_process", facts->is_one_process,
-				     "consistent", facts->is_consistent),
+				     facts->is_elixir, "one_process", is_one_process, "consistent",
+				     facts->is_consistent),
 			   fact_numbers, BH_COUNT(fact_numbers), facts);
 }
 
@@ -70,7 +70,6 @@ void bh_facts_from_json(const json_t *json, struct bh_facts *facts)
 	const char *erts = json_string_value(json_object_get(json, "erts"));
 	snprintf(facts->erts, sizeof(facts->erts), "%s", erts ? erts : "");
 	facts->is_elixir = json_is_true(json_object_get(json, "elixir"));
-	facts->is_one_process = json_is_true(json_object_get(json, "one_process"));
 	facts->is_consistent = json_is_true(json_object_get(json, "consistent"));
 	get_numbers(json, fact_numbers, BH_COUNT(fact_numbers), facts);
 	if (!facts->parked_ns)

@@ -1,9 +1,11 @@
 // The JSON units of a snapshot, in both directions.
 #pragma once
 
+#include "erts/vm.h"
+#include "os/mappings.h"
 #include "source/source.h"
 
-json_t *bh_facts_to_json(const struct bh_facts *facts);
+json_t *bh_facts_to_json(const struct bh_facts *facts, bool is_one_process);
 void bh_facts_from_json(const json_t *json, struct bh_facts *facts);
 
 json_t *bh_mappings_to_json(const bh_mappings *mappings);

@@ -3,7 +3,9 @@
 #include "base/budget.h"
 #include "base/parallel.h"
 #include "erts/node.h"
+#include "erts/reader.h"
 #include "erts/stores/stores.h"
+#include "os/unit.h"
 #include "source/records.h"
 #include "source/redacted/open.h"
 #include "source/snapshot/manifest.h"
@@ -62,7 +64,7 @@ static bool replay(struct stored *stored, const struct bh_unit_entry *entry, str
 				   {vm, entry->address, header},
 				   &unit->memory,
 				   BH_READ_ALL,
-				   .with_contents = stored->source.facts.is_one_process,
+				   .with_contents = stored->source.is_one_process,
 				   .is_tolerant = entry->state == BH_UNIT_TORN,
 				   .process = process};
 	struct bh_error *error = bh_read_process(&reader);
@@ -242,7 +244,13 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
-static const struct bh_source_operations operations = {sweep, list, load, destroy, open_stores};
+static const struct bh_source_operations operations = {.kind = "snapshot",
+						       .title = "snapshot",
+						       .sweep = sweep,
+						       .list = list,
+						       .load = load,
+						       .destroy = destroy,
+						       .open_stores = open_stores};
 
 static struct bh_error *read_shared(struct stored *stored, const struct bh_unit_entry *unit)
 {
@@ -301,6 +309,7 @@ static struct bh_error *read_node(struct stored *stored, const struct bh_unit_en
 	json_auto_t *json = NULL;
 	BH_TRY(read_json(stored, 0, unit, &json));
 	bh_facts_from_json(json, &stored->source.facts);
+	stored->source.is_one_process = json_is_true(json_object_get(json, "one_process"));
 	BH_TRY((stored->snapshot.version == BH_REDACTED_VERSION ? open_redacted : open_vm)(stored,
 											   json));
 	struct bh_node *node = stored->source.node;
@@ -308,7 +317,7 @@ static struct bh_error *read_node(struct stored *stored, const struct bh_unit_en
 			      json_incref(json_object_get(json, "records")));
 	// A whole node is searched again, and a redacted one has lost what would be hidden.
 	node->has_unknown_cookies = json_is_true(json_object_get(json, "unknown_cookies")) &&
-				    stored->source.facts.is_one_process && !stored->redacted;
+				    stored->source.is_one_process && !stored->redacted;
 	const json_t *cookies = json_object_get(json, "cookies");
 	for (size_t i = 0; i < bh_min(json_array_size(cookies), MOST_COOKIES); i++)
 		BH_PUSH(node->cookies, (bh_term)json_integer_value(json_array_get(cookies, i)));
@@ -325,9 +334,7 @@ static bool holds_process(const struct bh_snapshot *snapshot, const struct bh_un
 struct bh_error *bh_stored_open(int fd, const struct bh_options *options, struct bh_source **source)
 {
 	struct stored *stored = bh_alloc(1, sizeof(*stored));
-	stored->source = (struct bh_source){&operations, "snapshot", .options = *options,
-					    .lock = PTHREAD_MUTEX_INITIALIZER};
-	*source = &stored->source;
+	*source = bh_source_init(&stored->source, &operations, options);
 	stored->cursors = bh_alloc(options->jobs, sizeof(*stored->cursors));
 	for (unsigned i = 0; i < options->jobs; i++)
 		bh_stream_cursor_init(&stored->cursors[i], CURSOR_SLOTS);

@@ -37,7 +37,7 @@ static struct bh_error *choose(const char *folder, const bh_folder_files *files,
 	return NULL;
 }
 
-struct bh_error *bh_recorded_choose(const char *folder, char **path, char **note)
+struct bh_error *bh_choose_snapshot(const char *folder, char **path, char **note)
 {
 	bh_folder_files files = {0};
 	struct bh_error *error = bh_folder_list(folder, &files);

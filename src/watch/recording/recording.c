@@ -192,15 +192,14 @@ struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *
 		damaged_count += !line && text.size && (end || !bh_bytes_begin(segment, "{"));
 	}
 	if (damaged_count && !parser.has_start)
-		BH_PUSH(recording->warnings,
-			bh_format("%s is left out: its first line is damaged, or it was compressed "
-				  "or converted",
-				  name));
+		bh_strings_add(&recording->warnings,
+			       "%s is left out: its first line is damaged, or it was compressed "
+			       "or converted",
+			       name);
 	else if (damaged_count)
-		BH_PUSH(recording->warnings,
-			bh_format("%s: %s damaged %s left out", name,
-				  bh_show_count(damaged_count).text,
-				  bh_plural(damaged_count, "line is", "lines are")));
+		bh_strings_add(&recording->warnings, "%s: %s damaged %s left out", name,
+			       bh_show_count(damaged_count).text,
+			       bh_plural(damaged_count, "line is", "lines are"));
 	bh_map_deinit(&parser.stacks);
 	return error;
 }

@@ -4,8 +4,9 @@
 
 #define NATIVE_ALLOCATOR "driver_alloc" // serves enif_alloc too
 
-static struct bh_finding *add_growth(struct bh_summary *summary, const char *kind, uint64_t bytes,
-				     uint64_t time_ms, bh_text *headline, const char *remedy)
+static struct bh_finding *add_growth(struct bh_summary *summary, const struct bh_finding_kind *kind,
+				     uint64_t bytes, uint64_t time_ms, bh_text *headline,
+				     const char *remedy)
 {
 	uint64_t ns = bh_since_onset_ns(&summary->incident, time_ms);
 	bh_text_printf(headline, " in %s", bh_show_span(ns).text);
@@ -13,7 +14,7 @@ static struct bh_finding *add_growth(struct bh_summary *summary, const char *kin
 		bh_findings_add(&summary->findings, kind, true, bytes, bh_text_take(headline));
 	finding->growth_bytes_per_second =
 		ns ? (uint64_t)((double)bytes * BH_SECOND / (double)ns) : BH_UNKNOWN;
-	finding->remedy = bh_format("%s", remedy);
+	bh_advise(finding, "%s", remedy);
 	bh_set_command(finding, summary->style, "report", summary->recording->folder,
 		       " -o report.html");
 	return finding;
@@ -24,11 +25,11 @@ static void cite_frame(struct bh_summary *summary, struct bh_finding *finding,
 {
 	bh_text line = {0};
 	bh_text_add(&line, "while it grew it was in ");
-	bh_say_site(&line, summary->source.node, summary->style, grower->frame);
+	bh_say_site(&line, summary->about.node, summary->style, grower->frame);
 	bh_text_printf(&line, ", in %s of %s sampled %s", bh_show_count(grower->frame_count).text,
 		       bh_show_count(grower->stack_count).text,
 		       bh_plural(grower->stack_count, "stack", "stacks"));
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 	finding->frame = grower->frame;
 }
 
@@ -39,7 +40,7 @@ static void add_process(struct bh_summary *summary, const struct bh_grower *grow
 	// Messages that are kept on the heap make that grow too, by several times what they count.
 	bool is_backlog = bh_own_bytes(0, messages) * BH_MENTIONED_SHARE >= grower->bytes;
 	bh_text headline = {0};
-	bh_say_sampled(&headline, summary->source.node, summary->style, process);
+	bh_say_sampled(&headline, summary->about.node, summary->style, process);
 	if (is_backlog)
 		bh_say_from_to(&headline, "fell behind,", bh_show_count(grower->first_count),
 			       grower->was_listed || !grower->first_count,
@@ -54,35 +55,35 @@ static void add_process(struct bh_summary *summary, const struct bh_grower *grow
 			       : grower->binary_bytes * 2 > grower->bytes ? ""
 									  : " of heap");
 	struct bh_finding *finding = add_growth(
-		summary, is_backlog ? "mailbox" : "process_heap", grower->bytes, grower->time_ms,
-		&headline,
+		summary, is_backlog ? &bh_mailbox_kind : &bh_process_heap_kind, grower->bytes,
+		grower->time_ms, &headline,
 		is_backlog ? "Messages came faster than it took them. Make the senders wait (call "
 			     "instead of cast), or drop work."
 			   : "Bound what it accumulates, or work through the input in pieces; "
 			     "max_heap_size stops a runaway.");
 	finding->pid = process->pid;
 	finding->process_count = 1;
-	finding->certainty = is_backlog || grower->binary_bytes ? "inferred" : "measured";
+	finding->is_inferred = is_backlog || grower->binary_bytes;
 	if (grower->frame)
 		cite_frame(summary, finding, grower);
 	if (grower->like_count)
-		BH_PUSH(finding->evidence, bh_format("%s more like it grew too",
-						     bh_show_count(grower->like_count).text));
+		bh_cite(finding, "%s more like it grew too",
+			bh_show_count(grower->like_count).text);
 }
 
 static void add_table(struct bh_summary *summary, const struct bh_grower *grower)
 {
 	const struct bh_sampled_table *table = grower->table;
-	struct bh_bytes name = bh_plain_name(summary->source.node, summary->style, table->name);
+	struct bh_bytes name = bh_plain_name(summary->about.node, summary->style, table->name);
 	bh_text headline = {0};
 	bh_text_add(&headline, "table ");
-	bh_put_name(&headline, summary->source.node, summary->style, table->name);
+	bh_put_name(&headline, summary->about.node, summary->style, table->name);
 	bh_say_from_to(&headline, "grew", bh_show_size(grower->first_bytes), grower->was_listed,
 		       bh_show_size(table->memory_bytes));
 	bh_text_printf(&headline, " (%s %s)", bh_show_count(table->row_count).text,
 		       bh_plural(table->row_count, "row", "rows"));
 	struct bh_finding *finding =
-		add_growth(summary, "ets_table", grower->bytes, grower->time_ms, &headline,
+		add_growth(summary, &bh_ets_table_kind, grower->bytes, grower->time_ms, &headline,
 			   "Expire its rows, or bound their number.");
 	finding->table = bh_format("%.*s", (int)name.size, name.at);
 	finding->pid = table->owner;
@@ -129,17 +130,17 @@ static void add_native(struct bh_summary *summary)
 				   : "memory outside the VM's allocators grew by about",
 		       bh_show_size(bytes).text);
 	struct bh_finding *finding = add_growth(
-		summary, "native", bytes, (is_measured ? incident->after : incident->peak)->time_ms,
-		&headline,
+		summary, &bh_native_kind, bytes,
+		(is_measured ? incident->after : incident->peak)->time_ms, &headline,
 		"A NIF or a driver is the likely cause. `beamheap trace --leaks` on the running "
 		"node finds the line.");
-	finding->certainty = is_measured ? "measured" : "inferred";
-	BH_PUSH(finding->evidence,
-		bh_format("that is a lower bound for a leak: %s. `beamheap diff` of two snapshots "
-			  "counts that too",
-			  is_measured ? "samples do not have what native code takes from malloc"
-				      : "it is the rise of the resident size, which leaves out "
-					"what malloc served from its free pages"));
+	finding->is_inferred = !is_measured;
+	bh_cite(finding,
+		"that is a lower bound for a leak: %s. `beamheap diff` of two snapshots "
+		"counts that too",
+		is_measured ? "samples do not have what native code takes from malloc"
+			    : "it is the rise of the resident size, which leaves out "
+			      "what malloc served from its free pages");
 }
 
 static void add_rest(struct bh_summary *summary)
@@ -158,7 +159,7 @@ static void add_rest(struct bh_summary *summary)
 		bh_text_add(&headline, "the number of processes");
 		bh_say_from_to(&headline, "grew", bh_show_count(before->process_count), true,
 			       bh_show_count(after->process_count));
-		add_growth(summary, "process_count", heaps, after->time_ms, &headline,
+		add_growth(summary, &bh_process_count_kind, heaps, after->time_ms, &headline,
 			   "Limit how many are started at once, and check that they end.")
 			->process_count = after->process_count;
 	}

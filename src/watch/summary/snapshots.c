@@ -10,15 +10,15 @@
 
 static bh_term translate_pid(struct bh_source *snapshot, bh_term pid)
 {
-	return pid ? bh_names_pid(bh_show_pid(snapshot->node, pid).text) : BH_NONE;
+	return pid ? bh_names_pid(bh_show_pid(bh_source_node(snapshot), pid).text) : BH_NONE;
 }
 
 static bool is_about_the_same(const struct bh_finding *one, const struct bh_finding *other)
 {
 	if (one->table || other->table)
 		return one->table && other->table && !strcmp(one->table, other->table);
-	if (!strcmp(one->kind, "process_count") || !strcmp(one->kind, "native"))
-		return !strcmp(one->kind, other->kind);
+	if (one->kind == &bh_process_count_kind || one->kind == &bh_native_kind)
+		return one->kind == other->kind;
 	return one->pid && one->pid == other->pid;
 }
 
@@ -33,12 +33,12 @@ static void swap_texts(char **one, char **other)
 // less than where it usually was, but a frame that holds the data says more.
 static void merge(struct bh_finding *recorded, struct bh_finding *saved, struct bh_figure time)
 {
-	BH_PUSH(recorded->evidence, bh_format("when saved, at %s: %s", time.text, saved->summary));
+	bh_cite(recorded, "when saved, at %s: %s", time.text, saved->summary);
 	BH_EACH(line, saved->evidence)
-		BH_PUSH(recorded->evidence, bh_format("%s", *line));
+		bh_cite(recorded, "%s", *line);
 	recorded->kind = saved->kind;
 	// The samples count messages, and cannot weigh those that are off the heap.
-	if (!strcmp(saved->kind, "mailbox"))
+	if (saved->kind == &bh_mailbox_kind)
 		recorded->bytes = bh_max(recorded->bytes, saved->bytes);
 	if (saved->frame &&
 	    (!recorded->frame || (saved->path && !bh_starts_with(saved->path, "arguments"))))
@@ -53,7 +53,7 @@ static void merge(struct bh_finding *recorded, struct bh_finding *saved, struct 
 // tables and binaries were.
 static void judge_table(const struct bh_incident *incident, struct bh_finding *saved)
 {
-	if (!incident->before || strcmp(saved->kind, "ets_table") != 0)
+	if (!incident->before || saved->kind != &bh_ets_table_kind)
 		return;
 	uint64_t tables = bh_sample_blocks(incident->before, TABLE_ALLOCATOR);
 	uint64_t binaries = bh_sample_blocks(incident->before, BH_BINARY_ALLOCATOR);
@@ -61,10 +61,9 @@ static void judge_table(const struct bh_incident *incident, struct bh_finding *s
 	    saved->bytes <
 		    tables + binaries + bh_max(BH_MIB, bh_rise_bytes(incident) / BH_BLAMED_SHARE))
 		return;
-	saved->severity = "problem";
-	BH_PUSH(saved->evidence,
-		bh_format("it grew: before the rise, all tables and binaries together took %s",
-			  bh_show_size(tables + binaries).text));
+	saved->is_problem = true;
+	bh_cite(saved, "it grew: before the rise, all tables and binaries together took %s",
+		bh_show_size(tables + binaries).text);
 }
 
 struct merging {
@@ -80,7 +79,8 @@ static void take_finding(struct merging *merging, struct bh_source *snapshot,
 {
 	struct bh_summary *summary = merging->summary;
 	struct bh_figure time = bh_summary_instant(summary, time_ms);
-	json_auto_t *frame = bh_site_to_json(snapshot->node, summary->style, saved->frame);
+	json_auto_t *frame =
+		bh_site_to_json(bh_source_node(snapshot), summary->style, saved->frame);
 	saved->frame = bh_names_site(&summary->recording->names, frame);
 	saved->pid = translate_pid(snapshot, saved->pid);
 	if (!saved->table && saved->process_count == 1 && bh_map_get(&merging->pids, saved->pid))
@@ -92,7 +92,7 @@ static void take_finding(struct merging *merging, struct bh_source *snapshot,
 			return;
 		}
 	}
-	BH_PUSH(saved->evidence, bh_format("as saved at %s", time.text));
+	bh_cite(saved, "as saved at %s", time.text);
 	judge_table(&summary->incident, saved);
 	BH_PUSH(summary->findings, *saved);
 	*saved = (struct bh_finding){0};
@@ -102,8 +102,8 @@ static void take_finding(struct merging *merging, struct bh_source *snapshot,
 static void look_closer(struct bh_verdict *verdict)
 {
 	verdict->threshold_bytes = LEAST_DETAIL;
-	bh_find_mailboxes(verdict);
-	bh_find_process_heaps(verdict);
+	bh_mailbox_kind.rules->apply(verdict);
+	bh_process_heap_kind.rules->apply(verdict);
 	bh_findings_rank(&verdict->findings);
 }
 
@@ -112,8 +112,6 @@ static struct bh_error *read_snapshot(struct merging *merging, struct bh_source 
 {
 	struct bh_summary *summary = merging->summary;
 	struct bh_listing only = {0};
-	if (!snapshot->node)
-		return bh_error_create(BH_FAILED, "%s is not a snapshot", snapshot->argument);
 	if (!bh_source_has(snapshot, BH_HAS_NODE))
 		BH_TRY(bh_source_find(snapshot, NULL, &only));
 	bh_term pid = translate_pid(snapshot, only.pid);
@@ -129,7 +127,7 @@ static struct bh_error *read_snapshot(struct merging *merging, struct bh_source 
 		BH_EACH(finding, verdict.findings)
 			take_finding(merging, snapshot, finding, time_ms);
 		*bh_map_at(&merging->pids, pid) = pid != BH_NONE;
-		BH_PUSH(summary->snapshots, bh_format("%s", snapshot->argument));
+		bh_strings_add(&summary->snapshots, "%s", bh_source_argument(snapshot));
 	}
 	bh_verdict_deinit(&verdict);
 	return error;
@@ -137,30 +135,27 @@ static struct bh_error *read_snapshot(struct merging *merging, struct bh_source 
 
 static void open_snapshot(struct merging *merging, const struct bh_folder_file *file)
 {
-	struct bh_source *ours = &merging->summary->source;
+	struct bh_facts *ours = &merging->summary->about.facts;
+	bh_strings *warnings = &merging->summary->recording->warnings;
 	BH_AUTO_FREE char *path =
 		bh_folder_path(merging->summary->recording->folder, file->kind, file->number);
 	struct bh_source *snapshot = NULL;
-	struct bh_error *error = bh_source_open(path, merging->options, &snapshot);
+	struct bh_error *error = bh_source_open_file(path, merging->options, &snapshot);
 	if (!error)
 		error = read_snapshot(merging, snapshot, file->number);
 	if (error) {
-		bh_source_warn(ours, bh_format("a snapshot is left out: %s", error->message));
+		bh_strings_add(warnings, "a snapshot is left out: %s", error->message);
 	} else {
-		ours->facts.pause_ns = bh_max(ours->facts.pause_ns, snapshot->facts.pause_ns);
-		ours->facts.paused_total_ns += snapshot->facts.paused_total_ns;
-		ours->facts.parked_ns = bh_max(ours->facts.parked_ns, snapshot->facts.parked_ns);
-		ours->facts.parked_total_ns =
-			bh_max(ours->facts.parked_total_ns, snapshot->facts.parked_total_ns) ==
-					BH_UNKNOWN
-				? BH_UNKNOWN
-				: ours->facts.parked_total_ns + snapshot->facts.parked_total_ns;
-		snapshot->facts.parked_ns = 0; // to be warned of once
+		const struct bh_facts *its = bh_source_facts(snapshot);
+		ours->pause_ns = bh_max(ours->pause_ns, its->pause_ns);
+		ours->paused_total_ns += its->paused_total_ns;
+		ours->parked_ns = bh_max(ours->parked_ns, its->parked_ns);
+		ours->parked_total_ns = bh_sum(ours->parked_total_ns, its->parked_total_ns);
 		bh_source_conclude(snapshot);
-		BH_EACH(warning, snapshot->warnings)
-			bh_source_warn(ours, bh_format("%s: %s", path, *warning));
+		BH_EACH(warning, *bh_source_warnings(snapshot))
+			bh_strings_add(warnings, "%s: %s", path, *warning);
 	}
-	ours->has_losses |= error || !bh_source_is_complete(snapshot);
+	merging->summary->about.is_complete &= !error && bh_source_is_complete(snapshot);
 	bh_error_destroy(error);
 	bh_source_destroy(snapshot);
 }
@@ -186,8 +181,8 @@ void bh_summary_read_snapshots(struct bh_summary *summary, const struct bh_optio
 	}
 	for (size_t i = 0; i < merging.recorded_count; i++) {
 		if (!bh_map_get(&merging.merged, i))
-			BH_PUSH(summary->findings.at[i].evidence,
-				bh_format("what it held is unknown: no snapshot has it"));
+			bh_cite(&summary->findings.at[i],
+				"what it held is unknown: no snapshot has it");
 	}
 	bh_map_deinit(&merging.merged);
 	bh_map_deinit(&merging.pids);

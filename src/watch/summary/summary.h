@@ -9,9 +9,7 @@
 struct bh_summary {
 	struct bh_recording *recording;
 	struct bh_incident incident; // its `run` is the one that is told of
-	// For its facts and warnings, and its node, which spells the pids and frames of all that is
-	// here. It has no processes to read.
-	struct bh_source source;
+	struct bh_description about; // its node spells the pids and frames of all that is here
 	struct bh_style style;
 
 	bh_strings lines;               // the summary in a few sentences

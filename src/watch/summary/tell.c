@@ -36,20 +36,19 @@ static void say_rise(struct bh_summary *summary)
 		high = bh_max(high, incident->run->samples.at[i].rss_bytes);
 	}
 	if (bh_rise_bytes(incident) < BH_NOTABLE_RISE) {
-		BH_PUSH(summary->lines,
-			bh_format("Resident memory did not rise to speak of: it was "
-				  "between %s and %s.",
-				  bh_show_size(low).text, bh_show_size(high).text));
+		bh_strings_add(&summary->lines,
+			       "Resident memory did not rise to speak of: it was "
+			       "between %s and %s.",
+			       bh_show_size(low).text, bh_show_size(high).text);
 		return;
 	}
 	bool is_first = incident->onset == incident->run->samples.at;
-	BH_PUSH(summary->lines,
-		bh_format("Growth %s %s: resident memory rose from %s to %s in %s.",
-			  is_first ? "was under way when the samples begin, at" : "began at",
-			  bh_summary_instant(summary, incident->onset->time_ms).text,
-			  bh_show_size(incident->onset->rss_bytes).text,
-			  bh_show_size(incident->peak->rss_bytes).text,
-			  bh_show_span(bh_since_onset_ns(incident, incident->peak->time_ms)).text));
+	bh_strings_add(&summary->lines, "Growth %s %s: resident memory rose from %s to %s in %s.",
+		       is_first ? "was under way when the samples begin, at" : "began at",
+		       bh_summary_instant(summary, incident->onset->time_ms).text,
+		       bh_show_size(incident->onset->rss_bytes).text,
+		       bh_show_size(incident->peak->rss_bytes).text,
+		       bh_show_span(bh_since_onset_ns(incident, incident->peak->time_ms)).text);
 	if (incident->after)
 		say_allocators(summary);
 }
@@ -65,11 +64,10 @@ static void say_other_runs(struct bh_summary *summary)
 		BH_AUTO_FREE char *alive =
 			bh_format("%s resident", bh_show_size(last->rss_bytes).text);
 		if (run != summary->incident.run)
-			BH_PUSH(summary->lines,
-				bh_format("Run %zu (pid %d) was last seen at %s: %s.", i + 1,
-					  (int)run->os_pid,
-					  bh_show_instant(last->time_ms, true).text,
-					  death ? death->summary : alive));
+			bh_strings_add(&summary->lines, "Run %zu (pid %d) was last seen at %s: %s.",
+				       i + 1, (int)run->os_pid,
+				       bh_show_instant(last->time_ms, true).text,
+				       death ? death->summary : alive);
 	}
 }
 
@@ -85,12 +83,11 @@ static void say_earlier_triggers(struct bh_summary *summary)
 		}
 	}
 	if (last)
-		BH_PUSH(summary->lines,
-			bh_format("%s %s fired before this rise, the last at %s. Any snapshot from "
-				  "then is a source of its own.",
-				  bh_show_count(count).text,
-				  bh_plural(count, "trigger", "triggers"),
-				  bh_summary_instant(summary, last->time_ms).text));
+		bh_strings_add(&summary->lines,
+			       "%s %s fired before this rise, the last at %s. Any snapshot from "
+			       "then is a source of its own.",
+			       bh_show_count(count).text, bh_plural(count, "trigger", "triggers"),
+			       bh_summary_instant(summary, last->time_ms).text);
 }
 
 static int compare_events(const void *a, const void *b)
@@ -115,9 +112,9 @@ static void narrate(struct bh_summary *summary)
 		has_end |= !strcmp(event->kind, "end") &&
 			   event->time_ms >= BH_LAST(incident->run->samples).time_ms;
 	if (!has_end)
-		BH_PUSH(summary->lines,
-			bh_format("The recording has no end: the recorder still runs, or "
-				  "was killed or ran out of disk."));
+		bh_strings_add(&summary->lines,
+			       "The recording has no end: the recorder still runs, or "
+			       "was killed or ran out of disk.");
 }
 
 void bh_summary_tell(struct bh_summary *summary, const struct bh_options *options)

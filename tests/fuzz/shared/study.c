@@ -5,6 +5,7 @@
 #include "output/pprof/profiles.h"
 #include "output/text/reports.h"
 #include "redact/redact.h"
+#include "source/kind.h"
 #include "walks.h"
 
 #include <sys/mman.h>
@@ -59,8 +60,8 @@ void study_process(struct bh_source *source, struct bh_listing listing)
 static struct bh_error *judge(struct bh_source *source, const struct bh_report *report)
 {
 	struct bh_verdict verdict = {0};
-	struct bh_verdict_plan plan = {{{bh_verdict_view(report->style)}, .with_binary_rows = true},
-				       UINT32_MAX};
+	struct bh_verdict_plan plan = {
+		{{bh_verdict_view(report->spelling.style)}, .with_binary_rows = true}, UINT32_MAX};
 	struct bh_error *error = bh_judge_as_planned(&verdict, source, &plan, NULL);
 	if (!error)
 		bh_report_verdict(report, &verdict);
@@ -69,8 +70,7 @@ static struct bh_error *judge(struct bh_source *source, const struct bh_report *
 		const struct bh_process_row *row = &processes->rows.at[i];
 		if (!error && row->detail)
 			bh_report_process(report, row, NULL);
-		study_process(source, (struct bh_listing){row->vitals.pid, row->vitals.name,
-							  row->vitals.handle});
+		study_process(source, bh_listing_of(&row->vitals));
 	}
 	bh_verdict_deinit(&verdict);
 	return error;
@@ -79,7 +79,7 @@ static struct bh_error *judge(struct bh_source *source, const struct bh_report *
 static struct bh_error *list_stores(struct bh_source *source, const struct bh_report *report)
 {
 	struct bh_reading reading = {0};
-	struct bh_reading_plan plan = {{{report->style, SHOWN_ROWS, 8}, BH_UNKNOWN},
+	struct bh_reading_plan plan = {{{report->spelling.style, SHOWN_ROWS, 8}, BH_UNKNOWN},
 				       .with_binary_rows = true};
 	struct bh_error *error = bh_reading_init(&reading, source, &plan, false);
 	if (!error) {
@@ -97,7 +97,8 @@ static struct bh_error *make_page(struct bh_source *source, const struct bh_repo
 	struct bh_html html;
 	struct bh_excerpt excerpt = {0};
 	bh_html_init(&html, true);
-	struct bh_error *error = bh_excerpt_init(&excerpt, source, report->style, SHOWN_ROWS);
+	struct bh_error *error =
+		bh_excerpt_init(&excerpt, source, report->spelling.style, SHOWN_ROWS);
 	if (!error)
 		bh_html_node(&html, &excerpt);
 	bh_excerpt_deinit(&excerpt);
@@ -109,7 +110,8 @@ static struct bh_error *make_profile(struct bh_source *source, const struct bh_r
 {
 	struct bh_retention retention;
 	struct bh_pprof profile = {0};
-	struct bh_error *error = bh_retention_init(&retention, source, report->style, NULL);
+	struct bh_error *error =
+		bh_retention_init(&retention, source, report->spelling.style, NULL);
 	if (!error)
 		bh_profile_retention(&profile, &retention);
 	bh_pprof_deinit(&profile);
@@ -137,8 +139,13 @@ void study_source(struct bh_source *source, enum study study)
 	static struct bh_error *(*const studies[STUDIES])(
 		struct bh_source *, const struct bh_report *) = {judge, list_stores, make_page,
 								 make_profile, redact};
-	struct bh_report report = {page_to_nowhere(), source, {.show_data = true}, SHOWN_ROWS};
+	struct bh_report report = {
+		.page = page_to_nowhere(),
+		.source = source,
+		.spelling = {.node = bh_source_node(source), .style = {.show_data = true}},
+		.limit = SHOWN_ROWS};
 	source->argument = bh_format("input");
+	report.about = bh_describe_source(source, report.spelling.style);
 	bh_error_destroy(studies[study](source, &report));
 	bh_source_conclude(source);
 	fclose(report.page.out);

@@ -11,7 +11,7 @@ bool bh_are_generated(const struct bh_atom_row *atoms)
 	       atoms->pattern_count * 100 >= atoms->sample_count * GENERATED_PERCENT;
 }
 
-void bh_find_atoms(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	const struct bh_atom_row *atoms = &verdict->reading.summaries.atoms;
 	uint64_t bytes = bh_known(verdict->reading.ledger.rows[BH_ATOMS].bytes);
@@ -30,33 +30,39 @@ void bh_find_atoms(struct bh_verdict *verdict)
 		return;
 
 	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, "atoms", is_problem, bytes,
+		&verdict->findings, &bh_atoms_kind, is_problem, bytes,
 		bh_format("the node has %s of the %s atoms that it may (%d%%)",
 			  bh_show_count(atoms->count).text, bh_show_count(atoms->limit).text,
 			  (int)(atoms->count * 100 / atoms->limit)));
 	if (atoms->pattern && !strcmp(atoms->pattern, "*"))
-		BH_PUSH(finding->evidence,
-			bh_format("%s of the newest %s are numbers or random words",
-				  bh_show_count(atoms->pattern_count).text,
-				  bh_show_count(atoms->sample_count).text));
+		bh_cite(finding, "%s of the newest %s are numbers or random words",
+			bh_show_count(atoms->pattern_count).text,
+			bh_show_count(atoms->sample_count).text);
 	else if (atoms->pattern)
-		BH_PUSH(finding->evidence,
-			bh_format("%s of the newest %s are like %s",
-				  bh_show_count(atoms->pattern_count).text,
-				  bh_show_count(atoms->sample_count).text, atoms->pattern));
+		bh_cite(finding, "%s of the newest %s are like %s",
+			bh_show_count(atoms->pattern_count).text,
+			bh_show_count(atoms->sample_count).text, atoms->pattern);
 	bh_text line = {0};
 	BH_EACH(name, atoms->newest)
 		bh_text_printf(&line, "%s%s", line.count ? ", " : "the newest are ", *name);
 	if (line.count)
-		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bh_cite_text(finding, &line);
 	if (seconds_left < DAY_SECONDS)
-		BH_PUSH(finding->evidence,
-			bh_format("%s %s made in %s; at that rate the limit is %s %s away",
-				  bh_show_count((uint64_t)added).text,
-				  bh_plural((uint64_t)added, "was", "were"),
-				  bh_show_time(verdict->elapsed_ns).text,
-				  bh_show_count((uint64_t)seconds_left / 60).text,
-				  bh_plural((uint64_t)seconds_left / 60, "minute", "minutes")));
-	finding->remedy = bh_format("%s", bh_usual_remedy("atoms"));
+		bh_cite(finding, "%s %s made in %s; at that rate the limit is %s %s away",
+			bh_show_count((uint64_t)added).text,
+			bh_plural((uint64_t)added, "was", "were"),
+			bh_show_time(verdict->elapsed_ns).text,
+			bh_show_count((uint64_t)seconds_left / 60).text,
+			bh_plural((uint64_t)seconds_left / 60, "minute", "minutes"));
 	bh_point_to(verdict, finding, "memory", NULL);
 }
+
+const struct bh_finding_kind bh_atoms_kind = {
+	.name = "atoms",
+	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
+	.remedy = "Atoms are never freed, and at the limit the VM ends. Find where these are made "
+		  "from data "
+		  "(list_to_atom, String.to_atom, a JSON decoder's atom keys, binary_to_term "
+		  "without safe) "
+		  "and keep binaries, or use binary_to_existing_atom. A larger +t only buys time.",
+};

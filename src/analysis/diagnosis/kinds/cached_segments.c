@@ -1,6 +1,6 @@
 #include "analysis/diagnosis/rules.h"
 
-void bh_find_cached_segments(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	const struct bh_ledger *ledger = &verdict->reading.ledger;
 	const struct bh_usage *usage = &verdict->reading.usage;
@@ -9,30 +9,37 @@ void bh_find_cached_segments(struct bh_verdict *verdict)
 	if (bh_known(bytes) < verdict->threshold_bytes)
 		return;
 	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, "cached_segments", false, bytes,
+		&verdict->findings, &bh_cached_segments_kind, false, bytes,
 		bh_format("the VM keeps %s%s that it has freed, to use again",
 			  ledger->lacks_pages ? "up to " : "", bh_show_size(bytes).text));
 	uint64_t in_super = 0;
 	BH_EACH(share, usage->shares)
 		in_super += strcmp(share->place, "super carrier") ? 0 : share->bytes;
 	if (in_super)
-		BH_PUSH(finding->evidence, bh_format("%s lies in the super carrier (+MMscs)",
-						     bh_show_size(in_super).text));
+		bh_cite(finding, "%s lies in the super carrier (+MMscs)",
+			bh_show_size(in_super).text);
 	if (ledger->lacks_pages) {
-		finding->certainty = "inferred";
-		BH_PUSH(finding->evidence, bh_format(BH_AT_MOST));
+		finding->is_inferred = true;
+		bh_cite(finding, BH_AT_MOST);
 	} else if (usage->cached_count) {
-		BH_PUSH(finding->evidence,
-			bh_format("the cache has %s %s of %s of address space; only the pages that "
-				  "were used are resident, and only those count here",
-				  bh_show_count(usage->cached_count).text,
-				  bh_plural(usage->cached_count, "segment", "segments"),
-				  bh_show_size(usage->cached_bytes).text));
+		bh_cite(finding,
+			"the cache has %s %s of %s of address space; only the pages that "
+			"were used are resident, and only those count here",
+			bh_show_count(usage->cached_count).text,
+			bh_plural(usage->cached_count, "segment", "segments"),
+			bh_show_size(usage->cached_bytes).text);
 	}
-	finding->remedy = bh_format(
-		"%s", in_super * 2 > bytes
-			      ? "Nothing, if the node is meant to keep its memory. With +MMscrpm "
-				"false, what is freed in the super carrier goes back to the system."
-			      : bh_usual_remedy("cached_segments"));
+	bh_advise(finding, "%s",
+		  in_super * 2 > bytes
+			  ? "Nothing, if the node is meant to keep its memory. With +MMscrpm "
+			    "false, what is freed in the super carrier goes back to the system."
+			  : bh_cached_segments_kind.remedy);
 	bh_point_to(verdict, finding, "memory", NULL);
 }
+
+const struct bh_finding_kind bh_cached_segments_kind = {
+	.name = "cached_segments",
+	.rules = {{.apply = find, .needs = BH_HAS_BLOCKS}},
+	.remedy = "Nothing, unless the node is near a memory limit. +MMmcs 0 turns the "
+		  "cache off, at some cost in speed.",
+};

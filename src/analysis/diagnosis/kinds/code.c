@@ -2,7 +2,7 @@
 
 #define MUCH_CODE (256 * BH_MIB) // a large system has half of this
 
-void bh_find_code(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	const struct bh_reading *reading = &verdict->reading;
 	uint64_t bytes = bh_known(reading->ledger.rows[BH_CODE].bytes);
@@ -12,23 +12,29 @@ void bh_find_code(struct bh_verdict *verdict)
 	const struct bh_module_row *largest = reading->summaries.modules.at;
 	uint64_t count = reading->summaries.modules.count;
 	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, "code", false, bytes,
+		bh_findings_add(&verdict->findings, &bh_code_kind, false, bytes,
 				bh_format("%s %s literals take %s", bh_show_count(count).text,
 					  bh_plural(count, "module and its", "modules and their"),
 					  bh_show_size(bytes).text));
 	bh_text line = {0};
 	bh_text_add(&line, "the largest is ");
-	bh_put_name(&line, verdict->source->node, verdict->view.style, largest->name);
+	bh_put_name(&line, verdict->node, verdict->view.style, largest->name);
 	bh_text_printf(&line, ", with %s of code and %s of literals",
 		       bh_show_size(largest->code_bytes).text,
 		       bh_show_size(largest->literal_bytes).text);
-	BH_PUSH(finding->evidence, bh_text_take(&line));
-	BH_PUSH(finding->evidence,
-		bh_format("%s %s old code",
-			  bh_show_count(reading->stores->modules.count - count).text,
-			  bh_plural(reading->stores->modules.count - count, "module still has",
-				    "modules still have")));
-	finding->remedy = bh_format("%s", bh_usual_remedy("code"));
+	bh_cite_text(finding, &line);
+	bh_cite(finding, "%s %s old code",
+		bh_show_count(reading->stores->modules.count - count).text,
+		bh_plural(reading->stores->modules.count - count, "module still has",
+			  "modules still have"));
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_CODE));
 }
+
+const struct bh_finding_kind bh_code_kind = {
+	.name = "code",
+	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
+	.remedy = "Code stays until it is deleted and purged. If modules are generated at run time "
+		  "(templates, Code.eval with defmodule, mocks), reuse their names or call "
+		  "code:delete/1 and code:purge/1.",
+};

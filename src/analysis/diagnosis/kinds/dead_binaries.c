@@ -25,23 +25,31 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 						 bh_show_count(sum.dead_count).text,
 						 bh_plural(sum.dead_count, "binary", "binaries"));
 	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, "dead_binaries", do_last, predicate);
-	BH_PUSH(finding->evidence,
-		bh_format("a full collection would free %s, and leave %s of binaries in use",
-			  bh_show_size(sum.dead_bytes).text,
-			  bh_show_size(sum.live_bytes + sum.queued_bytes).text));
+		bh_add_finding(verdict, suspects, &bh_dead_binaries_kind, do_last, predicate);
+	bh_cite(finding, "a full collection would free %s, and leave %s of binaries in use",
+		bh_show_size(sum.dead_bytes).text,
+		bh_show_size(sum.live_bytes + sum.queued_bytes).text);
 	bh_cite_largest(verdict, finding, suspects);
 	bh_cite_activity(verdict, finding, suspects->largest);
 	finding->frame = suspects->largest->vitals.current;
 	bh_point_to_binaries(verdict, finding);
-	finding->remedy = bh_format(
-		"%s",
-		do_last ? bh_usual_remedy("dead_binaries")
-			: "It will collect as it works. If they keep piling up they have reached "
-			  "its old heap: set fullsweep_after to a low number for it.");
+	bh_advise(finding, "%s",
+		  do_last ? bh_dead_binaries_kind.remedy
+			  : "It will collect as it works. If they keep piling up they have reached "
+			    "its old heap: set fullsweep_after to a low number for it.");
 }
 
-void bh_find_dead_binaries(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, .with_leftovers = true});
 }
+
+const struct bh_finding_kind bh_dead_binaries_kind = {
+	.name = "dead_binaries",
+	.rules = {{.apply = find}},
+	.remedy =
+		"A process collects only when it fills its heap, and one that just passes binaries "
+		"on "
+		"seldom does. Hibernate it when it goes idle (the option hibernate_after), or set "
+		"fullsweep_after to a low number. erlang:garbage_collect(Pid) frees them now.",
+};

@@ -79,17 +79,15 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	BH_AUTO_FREE char *predicate = bh_format("each hold a copy of the same %s term",
 						 bh_show_size(print->size_bytes).text);
 	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, "duplicates", true, predicate);
+		bh_add_finding(verdict, suspects, &bh_duplicates_kind, true, predicate);
 	if (path)
-		BH_PUSH(finding->evidence,
-			bh_format("in %s it is %s at %s",
-				  bh_show_pid(verdict->source->node, finding->pid).text, shape,
-				  path));
+		bh_cite(finding, "in %s it is %s at %s",
+			bh_show_pid(verdict->node, finding->pid).text, shape, path);
 	bh_point_at(verdict, finding, path);
-	finding->remedy = bh_format(
-		"Sending a term, or spawning a fun that mentions it, copies it. Keep one copy in "
-		"persistent_term if it rarely changes, or in ETS; or pass each process only the "
-		"part it needs.");
+	bh_advise(finding,
+		  "Sending a term, or spawning a fun that mentions it, copies it. Keep one copy in "
+		  "persistent_term if it rarely changes, or in ETS; or pass each process only the "
+		  "part it needs.");
 }
 
 static void judge(struct bh_verdict *verdict, struct claims *claims, const struct family *family)
@@ -135,7 +133,7 @@ static void judge(struct bh_verdict *verdict, struct claims *claims, const struc
 	free(free_copies.at);
 }
 
-void bh_find_duplicates(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	struct bh_process_table *processes = &verdict->reading.processes;
 	BH_VEC(struct family) families = {0};
@@ -162,3 +160,8 @@ void bh_find_duplicates(struct bh_verdict *verdict)
 	free(claims.all.at);
 	free(families.at);
 }
+
+const struct bh_finding_kind bh_duplicates_kind = {
+	.name = "duplicates",
+	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
+};

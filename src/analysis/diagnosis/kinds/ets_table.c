@@ -19,12 +19,10 @@ static uint64_t cite_contents(struct bh_finding *finding, const struct bh_table_
 	for (size_t i = 0; i < bh_min(contents->row_shapes.count, SHOWN_SHAPES); i++) {
 		const struct bh_row_shape *shape = &contents->row_shapes.at[i];
 		if (!i || shape->memory_bytes * NOTABLE_SHARE >= table->ets.memory_bytes)
-			BH_PUSH(finding->evidence,
-				bh_format(
-					"%s %s of %s, %s each%s", bh_show_count(shape->count).text,
-					bh_plural(shape->count, "row", "rows"), shape->shape,
-					bh_show_size(shape->memory_bytes / shape->count).text,
-					table->ets.deleted_count ? ", deleted ones included" : ""));
+			bh_cite(finding, "%s %s of %s, %s each%s", bh_show_count(shape->count).text,
+				bh_plural(shape->count, "row", "rows"), shape->shape,
+				bh_show_size(shape->memory_bytes / shape->count).text,
+				table->ets.deleted_count ? ", deleted ones included" : "");
 	}
 	// Rows are largest first, so the last that has most of the bytes is the deepest.
 	const struct bh_holder_row *main = NULL;
@@ -35,10 +33,9 @@ static uint64_t cite_contents(struct bh_finding *finding, const struct bh_table_
 			main = holder;
 	}
 	if (main) {
-		BH_PUSH(finding->evidence,
-			bh_format("%s: %s at %s%s", bh_show_size(main->retained_bytes).text,
-				  main->shape ? main->shape : "data", main->path,
-				  table->ets.is_compressed ? ", once decompressed" : ""));
+		bh_cite(finding, "%s: %s at %s%s", bh_show_size(main->retained_bytes).text,
+			main->shape ? main->shape : "data", main->path,
+			table->ets.is_compressed ? ", once decompressed" : "");
 		finding->path = bh_format("%s", main->path);
 	}
 	uint64_t waste = 0;
@@ -46,13 +43,11 @@ static uint64_t cite_contents(struct bh_finding *finding, const struct bh_table_
 		const struct bh_repeat *repeat = &contents->repeats.at[i];
 		if (repeat->repeated_bytes * NOTABLE_SHARE < table->total_bytes)
 			break;
-		BH_PUSH(finding->evidence,
-			bh_format("about %s is copies%s: %s at %s, with %s distinct %s in a sample",
-				  bh_show_size(repeat->repeated_bytes).text,
-				  table->ets.is_compressed ? ", once decompressed" : "",
-				  repeat->shape, repeat->path,
-				  bh_show_count(repeat->distinct_count).text,
-				  bh_plural(repeat->distinct_count, "value", "values")));
+		bh_cite(finding, "about %s is copies%s: %s at %s, with %s distinct %s in a sample",
+			bh_show_size(repeat->repeated_bytes).text,
+			table->ets.is_compressed ? ", once decompressed" : "", repeat->shape,
+			repeat->path, bh_show_count(repeat->distinct_count).text,
+			bh_plural(repeat->distinct_count, "value", "values"));
 		waste += repeat->distinct_count <= MOST_DISTINCT && !table->ets.is_compressed
 				 ? repeat->repeated_bytes
 				 : 0;
@@ -62,7 +57,7 @@ static uint64_t cite_contents(struct bh_finding *finding, const struct bh_table_
 
 static char *summarise(struct bh_verdict *verdict, const struct family *family)
 {
-	struct bh_node *node = verdict->source->node;
+	struct bh_node *node = verdict->node;
 	bh_text summary = {0};
 	if (family->count > 1)
 		bh_text_printf(&summary, "%s tables like ", bh_show_count(family->count).text);
@@ -84,7 +79,7 @@ static const char *remedy(struct bh_verdict *verdict, const struct family *famil
 			  bool has_copies)
 {
 	const struct bh_table_row *table = family->largest;
-	if (bh_atom_is(verdict->source->node, table->owner_name, "mnesia_monitor"))
+	if (bh_atom_is(verdict->node, table->owner_name, "mnesia_monitor"))
 		return "Mnesia owns this, as a table or as the index of one, so do not change it "
 		       "with `ets`. Delete old records through Mnesia, drop an index that is not "
 		       "used, or make the table disc_only_copies.";
@@ -109,14 +104,14 @@ static const char *remedy(struct bh_verdict *verdict, const struct family *famil
 		       "forgotten. "
 		       "Call ets:delete/1 on those that are done with, or keep the rows in one "
 		       "table.";
-	return bh_usual_remedy("ets_table");
+	return bh_ets_table_kind.remedy;
 }
 
 static void report(struct bh_verdict *verdict, const struct family *family)
 {
 	struct bh_table_row *table = family->largest;
 	const struct bh_contents *contents = bh_reading_contents(&verdict->reading, table);
-	struct bh_finding *finding = bh_findings_add(&verdict->findings, "ets_table", false,
+	struct bh_finding *finding = bh_findings_add(&verdict->findings, &bh_ets_table_kind, false,
 						     family->bytes, summarise(verdict, family));
 	bh_name_table(verdict, finding, table);
 	bh_text line = {0};
@@ -127,46 +122,41 @@ static void report(struct bh_verdict *verdict, const struct family *family)
 	else
 		bh_text_add(&line, "table of ");
 	bh_say_owner(&line, &verdict->reading, (struct bh_owner){BH_OF_PROCESS, table->ets.owner});
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 	bool has_copies = cite_contents(finding, table, contents) * 2 >= family->bytes;
 	bool is_held = table->ets.deleted_bytes * 2 >= table->ets.memory_bytes;
 	if (!bh_source_has(verdict->source, BH_HAS_STORED_TERMS))
-		BH_PUSH(finding->evidence,
-			bh_format("a crash dump has neither its rows nor their binaries"));
+		bh_cite(finding, "a crash dump has neither its rows nor their binaries");
 	if (bh_known(table->ets.deleted_count))
-		BH_PUSH(finding->evidence,
-			bh_format("it is fixed, so %s deleted %s %s",
-				  bh_show_count(table->ets.deleted_count).text,
-				  bh_plural(table->ets.deleted_count, "row still takes",
-					    "rows still take"),
-				  bh_show_size(table->ets.deleted_bytes).text));
+		bh_cite(finding, "it is fixed, so %s deleted %s %s",
+			bh_show_count(table->ets.deleted_count).text,
+			bh_plural(table->ets.deleted_count, "row still takes", "rows still take"),
+			bh_show_size(table->ets.deleted_bytes).text);
 	if (family->is_estimate) {
-		finding->certainty = "inferred";
-		BH_PUSH(finding->evidence,
-			bh_format("it changed while it was read: its size and count are those at "
-				  "the start, and the rest is an estimate"));
+		finding->is_inferred = true;
+		bh_cite(finding, "it changed while it was read: its size and count are those at "
+				 "the start, and the rest is an estimate");
 	}
-	finding->severity = is_held || has_copies ? "problem" : "info";
+	finding->is_problem = is_held || has_copies;
 	if (contents->commonest_count * 2 > table->ets.row_count &&
 	    table->ets.row_count > MOST_DISTINCT)
-		BH_PUSH(finding->evidence, bh_format("about %s rows have one key, %s",
-						     bh_show_count(contents->commonest_count).text,
-						     contents->commonest_key));
+		bh_cite(finding, "about %s rows have one key, %s",
+			bh_show_count(contents->commonest_count).text, contents->commonest_key);
 	bh_cite_sharing(verdict, finding,
 			bh_binaries_of(&verdict->reading.binaries,
 				       (struct bh_owner){BH_OF_TABLE, table->index}));
 	bool grows = bh_cite_growth(verdict, finding, bh_subject(BH_TABLES, family->key));
-	finding->remedy = bh_format("%s", remedy(verdict, family, is_held, has_copies && !grows));
+	bh_advise(finding, "%s", remedy(verdict, family, is_held, has_copies && !grows));
 	BH_AUTO_FREE char *handle = bh_table_handle(&verdict->reading, &table->ets);
 	bh_point_to(verdict, finding, "ets", handle);
 }
 
-void bh_find_tables(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	BH_VEC(struct family) families = {0};
 	struct bh_map numbers = {0};
 	BH_EACH(table, verdict->reading.tables) {
-		uint64_t key = bh_table_family(verdict->source->node, &table->ets);
+		uint64_t key = bh_table_family(verdict->node, &table->ets);
 		struct family *family = BH_INDEXED(families, &numbers, key,
 						   (struct family){.key = key, .largest = table});
 		family->bytes += table->unclaimed_bytes;
@@ -182,3 +172,12 @@ void bh_find_tables(struct bh_verdict *verdict)
 	bh_map_deinit(&numbers);
 	free(families.at);
 }
+
+const struct bh_finding_kind bh_ets_table_kind = {
+	.name = "ets_table",
+	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
+	.remedy = "ETS never evicts. If this should not be so large, delete rows when they expire "
+		  "(a timer "
+		  "and ets:select_delete/2), and check that the key holds nothing unique to one "
+		  "request.",
+};

@@ -37,7 +37,7 @@ static struct bh_process_row *guess_asker(struct bh_verdict *verdict)
 static void cite_asker(struct bh_verdict *verdict, struct bh_finding *finding,
 		       const struct bh_process_row *row, const struct bh_scheduler_state *scheduler)
 {
-	struct bh_node *node = verdict->source->node;
+	struct bh_node *node = verdict->node;
 	bh_text line = {0};
 	finding->pid = row->vitals.pid;
 	finding->frame = row->vitals.current;
@@ -58,17 +58,16 @@ static void cite_asker(struct bh_verdict *verdict, struct bh_finding *finding,
 		bh_text_add(&line, ", from ");
 		bh_say_site(&line, node, verdict->view.style, scheduler->callers.at[i]);
 	}
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 	if (bh_known(row->vitals.message_count))
-		BH_PUSH(finding->evidence,
-			bh_format("its mailbox had %s %s",
-				  bh_show_count(row->vitals.message_count).text,
-				  bh_plural(row->vitals.message_count, "message", "messages")));
+		bh_cite(finding, "its mailbox had %s %s",
+			bh_show_count(row->vitals.message_count).text,
+			bh_plural(row->vitals.message_count, "message", "messages"));
 	else if (row->vitals.status == BH_COLLECTING &&
 		 row->vitals.tally->unused_bytes * 10 > row->vitals.heap_bytes * 9)
-		BH_PUSH(finding->evidence, bh_format("its heap is nearly all stack or unused, "
-						     "which suggests a recursion "
-						     "without end"));
+		bh_cite(finding, "its heap is nearly all stack or unused, "
+				 "which suggests a recursion "
+				 "without end");
 	bh_point_at(verdict, finding, NULL);
 }
 
@@ -101,7 +100,7 @@ static const char *own_remedy(const char *type)
 }
 
 // It runs last, so that the other findings are there to compare with.
-void bh_find_failed_allocation(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	const struct bh_death *death = &verdict->death;
 	if (death->request_bytes == BH_UNKNOWN)
@@ -118,38 +117,43 @@ void bh_find_failed_allocation(struct bh_verdict *verdict)
 			: NULL;
 	bh_text summary = {0};
 	if (row)
-		bh_say_process(&summary, verdict->source->node, verdict->view.style, row);
+		bh_say_process(&summary, verdict->node, verdict->view.style, row);
 	bh_text_printf(&summary, "%s asked %s for %s of %s, and the VM ended",
 		       row ? "" : "something", death->allocator,
 		       bh_show_size(death->request_bytes).text, death->type);
-	struct bh_finding *finding = bh_findings_add(&verdict->findings, "failed_allocation", true,
-						     death->request_bytes, bh_text_take(&summary));
+	struct bh_finding *finding =
+		bh_findings_add(&verdict->findings, &bh_failed_allocation_kind, true,
+				death->request_bytes, bh_text_take(&summary));
 	uint64_t active = 0;
 	BH_EACH(each, verdict->reading.processes.rows)
 		active += each->vitals.status == BH_RUNNING || each->vitals.status == BH_COLLECTING;
 	bool is_named = scheduler && scheduler->number == bh_source_crash(verdict->source)->caller;
 	// A thread that is no scheduler may have asked, while some process ran.
 	bool is_sole = row && active == 1 && (row->vitals.status == BH_COLLECTING || !scheduler);
-	finding->certainty = !row || is_named || is_sole ? "measured" : "inferred";
+	finding->is_inferred = row && !is_named && !is_sole;
 	bh_point_to(verdict, finding, "procs", NULL);
 	if (row)
 		cite_asker(verdict, finding, row, scheduler);
 	uint64_t total = bh_known(verdict->reading.ledger.total_bytes);
 	bool is_cause = !other && own * 2 >= total;
 	if (other)
-		BH_PUSH(finding->evidence,
-			bh_format("this request is only the last straw; more is in %s", other));
+		bh_cite(finding, "this request is only the last straw; more is in %s", other);
 	else if (is_cause)
-		BH_PUSH(finding->evidence,
-			bh_format("this is the cause: the rest of the node had %s",
-				  bh_show_size(bh_less(total, own - death->request_bytes)).text));
+		bh_cite(finding, "this is the cause: the rest of the node had %s",
+			bh_show_size(bh_less(total, own - death->request_bytes)).text);
 	else
-		BH_PUSH(finding->evidence, bh_format("the request is small beside the node's %s, "
-						     "so it is only the last straw",
-						     bh_show_size(total).text));
-	finding->remedy = bh_format(
-		"%s",
-		is_cause ? own_remedy(death->type)
-			 : "Start with the largest lines of the ledger, and the findings "
-			   "below. If they are as they should be, the node needs more memory.");
+		bh_cite(finding,
+			"the request is small beside the node's %s, "
+			"so it is only the last straw",
+			bh_show_size(total).text);
+	bh_advise(finding, "%s",
+		  is_cause ? own_remedy(death->type)
+			   : "Start with the largest lines of the ledger, and the findings "
+			     "below. If they are as they should be, the node needs more memory.");
 }
+
+const struct bh_finding_kind bh_failed_allocation_kind = {
+	.name = "failed_allocation",
+	.rules = {{.apply = find, .needs = BH_HAS_CRASH}},
+	.leads = true,
+};

@@ -59,7 +59,7 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 		bh_say_owner(&line, &verdict->reading, pin->owner);
 		bh_text_printf(&line, " %s %s of them", bh_plural(pin->block_count, "pins", "pin"),
 			       bh_show_count(pin->carrier_count).text);
-		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bh_cite_text(finding, &line);
 		bool is_main = owner_count == 1 &&
 			       is_main_pin(&verdict->reading.usage, pin, finding->bytes);
 		if (is_main && pin->owner.kind == BH_OF_PROCESS)
@@ -71,16 +71,13 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 		}
 	}
 	if (owner_count > finding->evidence.count)
-		BH_PUSH(finding->evidence,
-			bh_format(
-				"%s %s blocks there", bh_show_count(owner_count).text,
-				bh_plural(owner_count, "owner in all has", "owners in all have")));
+		bh_cite(finding, "%s %s blocks there", bh_show_count(owner_count).text,
+			bh_plural(owner_count, "owner in all has", "owners in all have"));
 	if (!owner_count)
-		BH_PUSH(finding->evidence,
-			bh_format("no process or store refers to the blocks in them"));
+		bh_cite(finding, "no process or store refers to the blocks in them");
 }
 
-void bh_find_fragmentation(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	const struct bh_ledger *ledger = &verdict->reading.ledger;
 	BH_EACH(allocator, verdict->reading.usage.allocators) {
@@ -90,18 +87,20 @@ void bh_find_fragmentation(struct bh_verdict *verdict)
 		if (bytes < verdict->threshold_bytes || allocator->sparse_count < LEAST_CARRIERS)
 			continue;
 		struct bh_finding *finding = bh_findings_add(
-			&verdict->findings, "fragmentation", bh_is_much(verdict, bytes), bytes,
+			&verdict->findings, &bh_fragmentation_kind, bh_is_much(verdict, bytes),
+			bytes,
 			bh_format("%s uses %s of %s in %s carriers that are mostly empty",
 				  allocator->name, bh_show_size(allocator->sparse_block_bytes).text,
 				  bh_show_size(allocator->sparse_bytes).text,
 				  bh_show_count(allocator->sparse_count).text));
 		cite_pins(verdict, finding, allocator->name);
 		if (ledger->lacks_pages) {
-			finding->certainty = "inferred";
-			BH_PUSH(finding->evidence, bh_format(BH_AT_MOST));
+			finding->is_inferred = true;
+			bh_cite(finding, BH_AT_MOST);
 		}
 		char letter = flag_letter(allocator->name);
-		finding->remedy = bh_format(
+		bh_advise(
+			finding,
 			"Nothing leaks: a carrier goes back only when its last block does. %s "
 			"Smaller carriers (+M%clmbcs 512) help where the survivors are few and far "
 			"between.",
@@ -109,3 +108,10 @@ void bh_find_fragmentation(struct bh_verdict *verdict)
 		bh_point_to(verdict, finding, "memory", NULL);
 	}
 }
+
+const struct bh_finding_kind bh_fragmentation_kind = {
+	.name = "fragmentation",
+	.rules = {{.apply = find, .needs = BH_HAS_BLOCKS}},
+	.remedy = "Nothing leaks: a carrier goes back only when its last block does. "
+		  "`beamheap why` names the owners of the blocks that keep them.",
+};

@@ -40,18 +40,27 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		"%s %s of heap for %s of live data", bh_plural(suspects->count, "keeps", "keep"),
 		bh_show_size(capacity).text, bh_show_size(used).text);
 	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, "garbage", is_idle, predicate);
+		bh_add_finding(verdict, suspects, &bh_garbage_kind, is_idle, predicate);
 	bh_cite_largest(verdict, finding, suspects);
 	bh_cite_activity(verdict, finding, suspects->largest);
 	finding->frame = suspects->largest->vitals.current;
-	finding->remedy =
-		bh_format("%s", is_idle ? bh_usual_remedy("garbage")
-					: "It will collect as it works. If the heap stays this "
-					  "large, lower fullsweep_after or "
-					  "min_heap_size for it.");
+	bh_advise(finding, "%s",
+		  is_idle ? bh_garbage_kind.remedy
+			  : "It will collect as it works. If the heap stays this "
+			    "large, lower fullsweep_after or "
+			    "min_heap_size for it.");
 }
 
-void bh_find_garbage(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	bh_judge_groups(verdict, &(struct bh_judge){weigh, report});
 }
+
+const struct bh_finding_kind bh_garbage_kind = {
+	.name = "garbage",
+	.rules = {{.apply = find}},
+	.remedy = "An idle process never collects. Hibernate it after large work (the option "
+		  "hibernate_after), or do that work in a process that ends. "
+		  "erlang:garbage_collect(Pid) "
+		  "frees it now, unless min_heap_size is what keeps it large.",
+};

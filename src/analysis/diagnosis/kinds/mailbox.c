@@ -28,7 +28,7 @@ const char *bh_mailbox_remedy(const struct bh_process_row *row)
 		return "It is suspended: by a debugger, or by sending to a busy port or node. "
 		       "Clear that, "
 		       "and slow the senders down.";
-	return bh_usual_remedy("mailbox");
+	return bh_mailbox_kind.remedy;
 }
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
@@ -41,7 +41,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 			  bh_show_count(count).text, bh_plural(count, "message", "messages"));
 	struct bh_process_row *largest = suspects->largest;
 	const struct bh_detail *detail = bh_detail_of(verdict, largest);
-	struct bh_finding *finding = bh_add_finding(verdict, suspects, "mailbox", true, predicate);
+	struct bh_finding *finding =
+		bh_add_finding(verdict, suspects, &bh_mailbox_kind, true, predicate);
 	bh_cite_largest(verdict, finding, suspects);
 	bh_cite_activity(verdict, finding, largest);
 	for (size_t i = 0; detail && i < bh_min(detail->mailbox.count, SHOWN_SHAPES); i++) {
@@ -51,18 +52,24 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 			       bh_show_count(row->count).text, row->shape,
 			       row->senders.count ? " from " : "");
 		bh_say_senders(&line, row);
-		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bh_cite_text(finding, &line);
 	}
 	if (largest->binaries && largest->backlog_binary_bytes * 10 >= suspects->bytes)
-		BH_PUSH(finding->evidence,
-			bh_format("its messages keep %s of off-heap binaries",
-				  bh_show_size(largest->backlog_binary_bytes).text));
+		bh_cite(finding, "its messages keep %s of off-heap binaries",
+			bh_show_size(largest->backlog_binary_bytes).text);
 	bh_cite_sharing(verdict, finding, largest->binaries);
 	finding->frame = largest->vitals.current;
-	finding->remedy = bh_format("%s", bh_mailbox_remedy(largest));
+	bh_advise(finding, "%s", bh_mailbox_remedy(largest));
 }
 
-void bh_find_mailboxes(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, BH_BACKLOG});
 }
+
+const struct bh_finding_kind bh_mailbox_kind = {
+	.name = "mailbox",
+	.rules = {{.apply = find}},
+	.remedy = "Messages come faster than it handles them. Make the senders wait (call instead "
+		  "of cast), drop work, or spread it over several processes.",
+};

@@ -39,17 +39,16 @@ static void report_set(struct bh_verdict *verdict, const struct bh_suspects *sus
 			  : monitors ? "monitors and aliases"
 				     : "aliases");
 	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, "monitors", repeats, predicate);
+		bh_add_finding(verdict, suspects, &bh_monitors_kind, repeats, predicate);
 	bh_cite_largest(verdict, finding, suspects);
 	if (peer)
-		BH_PUSH(finding->evidence,
-			bh_format("most of its monitors are on one process, %s",
-				  bh_show_pid(verdict->source->node, peer).text));
-	finding->remedy = bh_format(
-		"%s", aliases > monitors ? "An alias lasts until it is given up. Call unalias/1 "
-					   "when the reply has come or "
-					   "timed out, or create it with the option reply."
-					 : bh_usual_remedy("monitors"));
+		bh_cite(finding, "most of its monitors are on one process, %s",
+			bh_show_pid(verdict->node, peer).text);
+	bh_advise(finding, "%s",
+		  aliases > monitors ? "An alias lasts until it is given up. Call unalias/1 "
+				       "when the reply has come or "
+				       "timed out, or create it with the option reply."
+				     : bh_monitors_kind.remedy);
 }
 
 static uint64_t weigh_received(const struct bh_verdict *verdict, const struct bh_group_row *group,
@@ -79,15 +78,15 @@ static void report_received(struct bh_verdict *verdict, const struct bh_suspects
 		bh_show_count(links).text, bh_plural(links, "link", "links"),
 		bh_show_count(monitors).text, bh_plural(monitors, "monitor", "monitors"));
 	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, "monitors", repeats, predicate);
+		bh_add_finding(verdict, suspects, &bh_monitors_kind, repeats, predicate);
 	bh_cite_largest(verdict, finding, suspects);
-	finding->remedy =
-		bh_format("%s", repeats ? "There are more of them than processes. Its clients, "
-					  "perhaps on other nodes, should "
-					  "call demonitor(Ref, [flush]) when a request is over."
-					: "This is usual for a supervisor or a registry. It "
-					  "shrinks with the number of "
-					  "processes at the other end.");
+	bh_advise(finding, "%s",
+		  repeats ? "There are more of them than processes. Its clients, "
+			    "perhaps on other nodes, should "
+			    "call demonitor(Ref, [flush]) when a request is over."
+			  : "This is usual for a supervisor or a registry. It "
+			    "shrinks with the number of "
+			    "processes at the other end.");
 }
 
 // The far ends of the monitors that have been reported are not to be reported again.
@@ -107,10 +106,17 @@ static void claim_far_ends(struct bh_verdict *verdict, size_t first_finding)
 	}
 }
 
-void bh_find_monitors(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	size_t first_finding = verdict->findings.count;
 	bh_judge_groups(verdict, &(struct bh_judge){weigh_set, report_set, BH_TIES});
 	claim_far_ends(verdict, first_finding);
 	bh_judge_groups(verdict, &(struct bh_judge){weigh_received, report_received, BH_TIES});
 }
+
+const struct bh_finding_kind bh_monitors_kind = {
+	.name = "monitors",
+	.rules = {{.apply = find}},
+	.remedy = "A monitor lasts until its target ends. Call demonitor(Ref, [flush]) when the "
+		  "request is over, or keep one monitor for each target.",
+};

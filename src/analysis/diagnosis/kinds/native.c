@@ -7,7 +7,7 @@
 static void cite_blocks(struct bh_verdict *verdict, struct bh_finding *finding,
 			const struct bh_block_group *group)
 {
-	struct bh_node *node = verdict->source->node;
+	struct bh_node *node = verdict->node;
 	bool is_malloc = !strcmp(group->allocator, "malloc");
 	bool is_binary = !strcmp(group->allocator, "binary_alloc");
 	bool is_nif = group->type && !strcmp(group->type, "nif_internal");
@@ -25,7 +25,7 @@ static void cite_blocks(struct bh_verdict *verdict, struct bh_finding *finding,
 	} else if (group->origin && is_nif) {
 		bh_text_add(&line, ", on a NIF's own thread: the VM files that under `system`");
 	}
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 }
 
 // Returns whether Erlang code holds them.
@@ -38,7 +38,7 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 		       bh_plural(row->count, "resource", "resources"), row->name,
 		       row->module ? " of " : "");
 	if (row->module)
-		bh_put_name(&line, verdict->source->node, verdict->view.style, row->module);
+		bh_put_name(&line, verdict->node, verdict->view.style, row->module);
 	bool are_held = row->holders.count && row->unheld_count * 2 < row->count;
 	if (are_held) {
 		bh_text_printf(&line, "; %s %s held by ",
@@ -52,7 +52,7 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 			       bh_show_count(row->unheld_count).text,
 			       bh_plural(row->unheld_count, "is", "are"));
 	}
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 	return are_held;
 }
 
@@ -60,7 +60,7 @@ void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding)
 {
 	bool is_live = bh_source_has(verdict->source, BH_HAS_PRESENT);
 	bh_set_command(finding, verdict->view.style, "trace",
-		       is_live ? verdict->source->argument : "PID", BH_TRACE_NATIVE);
+		       is_live ? bh_source_argument(verdict->source) : "PID", BH_TRACE_NATIVE);
 }
 
 // A leak fills malloc's free pages before it adds to what is resident. But what is in use can be
@@ -76,9 +76,9 @@ static void cite_growth(struct bh_verdict *verdict, struct bh_finding *finding)
 		return;
 	}
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
-	BH_PUSH(finding->evidence, bh_format("that is the growth of what is resident, and a lower "
-					     "bound for a leak: malloc's free pages could not be "
-					     "told apart, and a leak fills those first"));
+	bh_cite(finding, "that is the growth of what is resident, and a lower "
+			 "bound for a leak: malloc's free pages could not be "
+			 "told apart, and a leak fills those first");
 }
 
 static void find_in_use(struct bh_verdict *verdict)
@@ -90,10 +90,10 @@ static void find_in_use(struct bh_verdict *verdict)
 	if (bytes < verdict->threshold_bytes)
 		return;
 	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, "native", false, bytes,
+		&verdict->findings, &bh_native_kind, false, bytes,
 		bh_format("NIFs, drivers and other native code hold %s", bh_show_size(bytes).text));
 	uint64_t doubtful = unheld + bh_untold_malloc_bytes(reading);
-	finding->certainty = doubtful * 2 > bytes ? "inferred" : "measured";
+	finding->is_inferred = doubtful * 2 > bytes;
 	BH_EACH(group, usage->unreached) {
 		if (finding->evidence.count < SHOWN_GROUPS &&
 		    group->bytes * NOTABLE_SHARE >= bytes &&
@@ -109,15 +109,14 @@ static void find_in_use(struct bh_verdict *verdict)
 	BH_EACH(share, usage->shares) {
 		if (share->line == BH_NATIVE && share->bytes * NOTABLE_SHARE >= bytes &&
 		    (strstr(share->place, "mapp") || strstr(share->place, BH_UNTOLD)))
-			BH_PUSH(finding->evidence,
-				bh_format("%s: %s", bh_show_size(share->bytes).text, share->place));
+			bh_cite(finding, "%s: %s", bh_show_size(share->bytes).text, share->place);
 	}
 	bh_cite_libraries(verdict, finding);
-	finding->remedy = bh_format(
-		"%s", are_held ? "A resource, and all that native code keeps for it, lasts while "
-				 "anything refers to it. Have its holder close those that it is "
-				 "done with (files, zlib streams, handles) and drop the references."
-			       : bh_usual_remedy("native"));
+	bh_advise(finding, "%s",
+		  are_held ? "A resource, and all that native code keeps for it, lasts while "
+			     "anything refers to it. Have its holder close those that it is "
+			     "done with (files, zlib streams, handles) and drop the references."
+			   : bh_native_kind.remedy);
 	bh_point_to_trace(verdict, finding);
 	if (verdict->before)
 		cite_growth(verdict, finding);
@@ -134,20 +133,28 @@ static void find_freed(struct bh_verdict *verdict)
 	if (bytes < bh_max(verdict->threshold_bytes, USUAL_BYTES))
 		return;
 	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, "fragmentation", bh_is_much(verdict, bytes), bytes,
+		&verdict->findings, &bh_fragmentation_kind, bh_is_much(verdict, bytes), bytes,
 		bh_format("malloc keeps %s that has been freed, around %s that is in use",
 			  bh_show_size(bytes).text, bh_show_size(usage->malloc_used_bytes).text));
-	BH_PUSH(finding->evidence, bh_format("it gives back only the top of each of its heaps, and "
-					     "each thread may have a heap of its own"));
+	bh_cite(finding, "it gives back only the top of each of its heaps, and "
+			 "each thread may have a heap of its own");
 	bh_cite_libraries(verdict, finding);
-	finding->remedy =
-		bh_format("Start the node with MALLOC_ARENA_MAX=2 in its environment, or "
-			  "preload jemalloc. A NIF can call malloc_trim(0) after a burst.");
+	bh_advise(finding, "Start the node with MALLOC_ARENA_MAX=2 in its environment, or "
+			   "preload jemalloc. A NIF can call malloc_trim(0) after a burst.");
 	bh_point_to(verdict, finding, "memory", NULL);
 }
 
-void bh_find_native(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	find_in_use(verdict);
 	find_freed(verdict);
 }
+
+const struct bh_finding_kind bh_native_kind = {
+	.name = "native",
+	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
+	.remedy =
+		"No collection reaches this. If it grows, a library above is not freeing: look for "
+		"an enif_alloc, malloc, enif_keep_resource or enif_alloc_binary of that size "
+		"without its release, and for a newer version.",
+};

@@ -33,8 +33,8 @@ const char *bh_ownerless_remedy(enum bh_ownerless_cause cause)
 
 static bool is_older(struct bh_verdict *verdict, bh_term pid, bh_term other)
 {
-	return strverscmp(bh_show_pid(verdict->source->node, pid).text,
-			  bh_show_pid(verdict->source->node, other).text) < 0;
+	return strverscmp(bh_show_pid(verdict->node, pid).text,
+			  bh_show_pid(verdict->node, other).text) < 0;
 }
 
 static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
@@ -51,7 +51,7 @@ static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *f
 	}
 	if (!largest || bytes * 2 < finding->bytes)
 		return NULL;
-	struct bh_node *node = verdict->source->node;
+	struct bh_node *node = verdict->node;
 	bh_text line = {0};
 	bh_text_printf(&line,
 		       "%s %s ended, but dirty %s schedulers still run %s native calls; %s is in ",
@@ -65,11 +65,11 @@ static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *f
 		bh_text_add(&line, ", from ");
 		bh_say_site(&line, node, verdict->view.style, largest->origin);
 	}
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 	finding->pid = largest->pid;
 	finding->process_count = usage->zombies.count;
 	finding->frame = largest->current;
-	finding->certainty = "measured";
+	finding->is_inferred = false;
 	return bh_ownerless_remedy(BH_ZOMBIES);
 }
 
@@ -81,10 +81,8 @@ static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *fin
 	if (remedy)
 		return remedy;
 	if (usage->delayed_heap_bytes * 2 >= finding->bytes) {
-		BH_PUSH(finding->evidence,
-			bh_format(
-				"%s has been freed, and waits for the scheduler that allocated it",
-				bh_show_size(usage->delayed_heap_bytes).text));
+		bh_cite(finding, "%s has been freed, and waits for the scheduler that allocated it",
+			bh_show_size(usage->delayed_heap_bytes).text);
 		return bh_ownerless_remedy(BH_DELAYED_FREE);
 	}
 	if (usage->sender && largest_block * 2 >= finding->bytes) {
@@ -92,7 +90,7 @@ static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *fin
 		bh_text_add(&line, "the scheduler that allocated the largest block is running ");
 		bh_say_owner(&line, &verdict->reading,
 			     (struct bh_owner){BH_OF_PROCESS, usage->sender});
-		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bh_cite_text(finding, &line);
 		finding->pid = usage->sender;
 		return bh_ownerless_remedy(BH_COPY_IN_PROGRESS);
 	}
@@ -100,7 +98,7 @@ static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *fin
 	return bh_ownerless_remedy(BH_NIF_ENVIRONMENTS);
 }
 
-void bh_find_ownerless_heaps(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	const struct bh_reading *reading = &verdict->reading;
 	uint64_t bytes = reading->usage.delayed_heap_bytes;
@@ -112,9 +110,9 @@ void bh_find_ownerless_heaps(struct bh_verdict *verdict)
 	bool is_sure = !reading->stores->is_unread[BH_OF_TIMERS] &&
 		       reading->usage.delayed_heap_bytes * 2 < bytes;
 	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, "ownerless_heap", is_sure, bytes,
+		&verdict->findings, &bh_ownerless_heap_kind, is_sure, bytes,
 		bh_format("%s of heap belongs to no process or timer", bh_show_size(bytes).text));
-	finding->certainty = verdict->source->facts.is_consistent ? "measured" : "inferred";
+	finding->is_inferred = !bh_source_facts(verdict->source)->is_consistent;
 	uint64_t largest_block = 0;
 	BH_EACH(group, reading->usage.unreached) {
 		if (strcmp(group->allocator, "eheap_alloc") != 0)
@@ -126,12 +124,18 @@ void bh_find_ownerless_heaps(struct bh_verdict *verdict)
 		bh_say_blocks(&line, group);
 		if (group->origin) {
 			bh_text_printf(&line, ", tagged %s by ", group->type);
-			bh_put_name(&line, verdict->source->node, verdict->view.style,
-				    group->origin);
+			bh_put_name(&line, verdict->node, verdict->view.style, group->origin);
 		}
-		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bh_cite_text(finding, &line);
 	}
-	finding->remedy = bh_format("%s", cite_cause(verdict, finding, largest_block));
+	bh_advise(finding, "%s", cite_cause(verdict, finding, largest_block));
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_OWNERLESS_HEAP));
 }
+
+const struct bh_finding_kind bh_ownerless_heap_kind = {
+	.name = "ownerless_heap",
+	.rules = {{.apply = find, .needs = BH_HAS_BLOCKS},
+		  {.apply = bh_find_unlisted_heaps, .needs = BH_HAS_CRASH}},
+	.remedy = "`beamheap why` looks for the cause.",
+};

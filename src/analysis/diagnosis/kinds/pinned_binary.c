@@ -32,17 +32,16 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bool is_parsing = idle_bytes * 2 < sum.pinned_bytes && sum.pinned_count <= suspects->count;
 	BH_AUTO_FREE char *predicate = describe(&sum, suspects->count > 1);
 	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, "pinned_binary", !is_parsing, predicate);
+		bh_add_finding(verdict, suspects, &bh_pinned_binary_kind, !is_parsing, predicate);
 	const char *path = suspects->largest->binaries->pinned_path;
 	path = path ? path : sum.pinned_path;
 	bh_cite_largest(verdict, finding, suspects);
 	if (path) {
-		BH_PUSH(finding->evidence, bh_format("the slice is at %s", path));
+		bh_cite(finding, "the slice is at %s", path);
 		finding->path = bh_format("%s", path);
 	}
 	bh_cite_activity(verdict, finding, suspects->largest);
 	bh_point_to_binaries(verdict, finding);
-	bh_set_remedy(finding, bh_usual_remedy("pinned_binary"));
 }
 
 static void report_store(struct bh_verdict *verdict, const struct bh_binary_sum *sum)
@@ -52,10 +51,11 @@ static void report_store(struct bh_verdict *verdict, const struct bh_binary_sum 
 	bh_text summary = {0};
 	bh_say_owner(&summary, reading, sum->owner);
 	bh_text_printf(&summary, " %s", predicate);
-	struct bh_finding *finding = bh_findings_add(&verdict->findings, "pinned_binary", true,
-						     sum->pinned_bytes, bh_text_take(&summary));
+	struct bh_finding *finding =
+		bh_findings_add(&verdict->findings, &bh_pinned_binary_kind, true, sum->pinned_bytes,
+				bh_text_take(&summary));
 	if (sum->pinned_path) {
-		BH_PUSH(finding->evidence, bh_format("the slices are at %s", sum->pinned_path));
+		bh_cite(finding, "the slices are at %s", sum->pinned_path);
 		finding->path = bh_format("%s", sum->pinned_path);
 	}
 	BH_EACH(table, reading->tables) {
@@ -65,10 +65,9 @@ static void report_store(struct bh_verdict *verdict, const struct bh_binary_sum 
 		table->unclaimed_bytes = bh_less(table->unclaimed_bytes, sum->pinned_bytes);
 	}
 	bh_point_to_binaries(verdict, finding);
-	bh_set_remedy(finding, bh_usual_remedy("pinned_binary"));
 }
 
-void bh_find_pinned_binaries(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	bh_judge_groups(verdict,
 			&(struct bh_judge){weigh, report, BH_PINNED, .with_leftovers = true});
@@ -77,3 +76,14 @@ void bh_find_pinned_binaries(struct bh_verdict *verdict)
 			report_store(verdict, sum);
 	}
 }
+
+const struct bh_finding_kind bh_pinned_binary_kind = {
+	.name = "pinned_binary",
+	.rules = {{.apply = find}},
+	.remedy = "A slice keeps all of the binary that it was cut from, and no collection frees "
+		  "that. Copy "
+		  "the slice with binary:copy/1 before it is kept. Parsers often have an option "
+		  "for it, "
+		  "such "
+		  "as `strings: :copy` in Jason or copy_strings in jiffy.",
+};

@@ -10,7 +10,7 @@ static void report_driver(struct bh_verdict *verdict, const struct bh_port_row *
 			  bool is_near_limit)
 {
 	struct bh_reading *reading = &verdict->reading;
-	struct bh_node *node = verdict->source->node;
+	struct bh_node *node = verdict->node;
 	bool is_backlog = row->queue_bytes * 2 >= bytes;
 	bh_text line = {0};
 	bh_text_printf(&line, "%s %s %s %s %s waiting to be written",
@@ -19,8 +19,8 @@ static void report_driver(struct bh_verdict *verdict, const struct bh_port_row *
 		       bh_plural(row->count, "port", "ports"), bh_plural(row->count, "has", "have"),
 		       bh_show_size(row->queue_bytes).text);
 	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, "ports", is_backlog || is_near_limit, bytes,
-				bh_text_take(&line));
+		bh_findings_add(&verdict->findings, &bh_ports_kind, is_backlog || is_near_limit,
+				bytes, bh_text_take(&line));
 	finding->pid = row->owner;
 	if (is_backlog)
 		bh_text_printf(&line, "%s has %s, and ", row->port,
@@ -30,11 +30,11 @@ static void report_driver(struct bh_verdict *verdict, const struct bh_port_row *
 	bh_text_add(&line, row->owner ? "belongs to " : "has no owner");
 	if (row->owner)
 		bh_say_owner(&line, reading, (struct bh_owner){BH_OF_PROCESS, row->owner});
-	BH_PUSH(finding->evidence, bh_text_take(&line));
-	BH_PUSH(finding->evidence, bh_format("the node has %s of the %s ports that it may",
-					     bh_show_count(reading->stores->ports.count).text,
-					     bh_show_count(reading->stores->port_limit).text));
-	finding->remedy = bh_format("%s", is_backlog ? backlog_remedy : bh_usual_remedy("ports"));
+	bh_cite_text(finding, &line);
+	bh_cite(finding, "the node has %s of the %s ports that it may",
+		bh_show_count(reading->stores->ports.count).text,
+		bh_show_count(reading->stores->port_limit).text);
+	bh_advise(finding, "%s", is_backlog ? backlog_remedy : bh_ports_kind.remedy);
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_PORT_BYTES, row->driver));
 }
@@ -46,25 +46,23 @@ static void report_connection(struct bh_verdict *verdict, size_t index, uint64_t
 	bh_say_owner(&summary, &verdict->reading, (struct bh_owner){BH_OF_CONNECTION, index});
 	bh_text_printf(&summary, " has %s waiting to be sent",
 		       bh_show_size(connection->queue_bytes).text);
-	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, "ports", true, bytes, bh_text_take(&summary));
+	struct bh_finding *finding = bh_findings_add(&verdict->findings, &bh_ports_kind, true,
+						     bytes, bh_text_take(&summary));
 	uint64_t suspended = 0;
 	BH_EACH_ROW(row, &verdict->reading.processes)
 		suspended += row->vitals.status == BH_SUSPENDED ? row->count : 0;
-	BH_PUSH(finding->evidence,
-		bh_format("%s %s suspended, as a sender is when the queue is over its limit",
-			  bh_show_count(suspended).text,
-			  bh_plural(suspended, "process is", "processes are")));
-	finding->remedy =
-		bh_format("That node, or the network, takes messages more slowly than they are "
-			  "sent. Look at it first. "
-			  "Each sender adds one message beyond the limit (+zdbbl) before it waits, "
-			  "so lower that, "
-			  "send smaller messages, or move bulk data to a socket of its own.");
+	bh_cite(finding, "%s %s suspended, as a sender is when the queue is over its limit",
+		bh_show_count(suspended).text, bh_plural(suspended, "process is", "processes are"));
+	bh_advise(finding,
+		  "That node, or the network, takes messages more slowly than they are "
+		  "sent. Look at it first. "
+		  "Each sender adds one message beyond the limit (+zdbbl) before it waits, "
+		  "so lower that, "
+		  "send smaller messages, or move bulk data to a socket of its own.");
 	bh_point_to(verdict, finding, "memory", NULL);
 }
 
-void bh_find_ports(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	const struct bh_reading *reading = &verdict->reading;
 	const struct bh_stores *stores = reading->stores;
@@ -86,3 +84,10 @@ void bh_find_ports(struct bh_verdict *verdict)
 			report_connection(verdict, i, bytes);
 	}
 }
+
+const struct bh_finding_kind bh_ports_kind = {
+	.name = "ports",
+	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
+	.remedy = "A port lasts until it is closed or its owner ends. Close sockets and files on "
+		  "every path out, errors too. At the limit (+Q), opening fails.",
+};

@@ -10,12 +10,12 @@ struct table {
 	uint64_t bytes, limit, usual_limit, count;
 };
 
-void bh_find_preallocated(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	const struct bh_stores *stores = verdict->reading.stores;
 	const struct table tables[] = {
 		{"processes", "Lower +P to a few times the most processes that the node has had.",
-		 stores->process_table_bytes, verdict->source->node->process_limit,
+		 stores->process_table_bytes, verdict->node->process_limit,
 		 stores->default_process_limit, verdict->reading.processes.process_count},
 		{"ports",
 		 "Set +Q 65536, or what the node needs. Without it the table follows `ulimit -n`, "
@@ -30,17 +30,23 @@ void bh_find_preallocated(struct bh_verdict *verdict)
 		    table->limit < table->count * UNUSED_RATIO)
 			continue;
 		struct bh_finding *finding = bh_findings_add(
-			&verdict->findings, "preallocated",
+			&verdict->findings, &bh_preallocated_kind,
 			table->bytes >= LEAST_PROBLEM && bh_is_much(verdict, table->bytes),
 			table->bytes,
 			bh_format("the node has room for %s %s, and has %s",
 				  bh_show_count(table->limit).text, table->what,
 				  bh_show_count(table->count).text));
-		BH_PUSH(finding->evidence, bh_format("their table is filled in when the VM starts, "
-						     "at %d bytes a slot, and "
-						     "does not grow",
-						     (int)(table->bytes / table->limit)));
-		finding->remedy = bh_format("%s", table->remedy);
+		bh_cite(finding,
+			"their table is filled in when the VM starts, "
+			"at %d bytes a slot, and "
+			"does not grow",
+			(int)(table->bytes / table->limit));
+		bh_advise(finding, "%s", table->remedy);
 		bh_point_to(verdict, finding, "memory", NULL);
 	}
 }
+
+const struct bh_finding_kind bh_preallocated_kind = {
+	.name = "preallocated",
+	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
+};

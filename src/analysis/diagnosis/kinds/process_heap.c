@@ -43,7 +43,7 @@ static void cite_shapes(struct bh_finding *finding, const struct bh_detail *deta
 		}
 	}
 	if (shown)
-		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bh_cite_text(finding, &line);
 }
 
 static void cite_holder(struct bh_verdict *verdict, struct bh_finding *finding,
@@ -54,15 +54,14 @@ static void cite_holder(struct bh_verdict *verdict, struct bh_finding *finding,
 	if (detail->main_frame.repeat > 1) {
 		bh_text_printf(&line, "%s frames of ",
 			       bh_show_count(detail->main_frame.repeat).text);
-		bh_say_site(&line, verdict->source->node, verdict->view.style,
-			    detail->main_frame.site);
+		bh_say_site(&line, verdict->node, verdict->view.style, detail->main_frame.site);
 		bh_text_printf(
 			&line, ", %s each, hold ",
 			bh_show_size(detail->main.retained_bytes / detail->main_frame.repeat).text);
 	}
 	bh_text_printf(&line, "%s at %s", detail->main.shape ? detail->main.shape : "data",
 		       detail->main.path);
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 	finding->frame = detail->main_frame.site;
 	bh_point_at(verdict, finding, detail->main.path);
 }
@@ -80,8 +79,8 @@ static bool cite_stack(struct bh_verdict *verdict, struct bh_finding *finding,
 	bh_text_printf(&line, "%s of stack: %s %s of ", bh_show_size(row->vitals.stack_bytes).text,
 		       bh_show_count(deepest->repeat).text,
 		       bh_plural(deepest->repeat, "frame", "frames"));
-	bh_say_site(&line, verdict->source->node, verdict->view.style, deepest->site);
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_say_site(&line, verdict->node, verdict->view.style, deepest->site);
+	bh_cite_text(finding, &line);
 	finding->frame = deepest->site;
 	return true;
 }
@@ -101,7 +100,7 @@ const char *bh_heap_remedy(const struct bh_detail *detail, bool is_stack)
 		return "A variable keeps this alive. If it should not be this large, bound it or "
 		       "work through it "
 		       "in pieces; max_heap_size stops a runaway.";
-	return bh_usual_remedy("process_heap");
+	return bh_process_heap_kind.remedy;
 }
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
@@ -125,7 +124,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 			       bh_show_size(suspects->bytes).text);
 	if (binaries * 20 >= suspects->bytes)
 		bh_text_printf(&predicate, " and %s of binaries", bh_show_size(binaries).text);
-	struct bh_finding *finding = bh_add_finding(verdict, suspects, "process_heap", false,
+	struct bh_finding *finding = bh_add_finding(verdict, suspects, &bh_process_heap_kind, false,
 						    bh_text_string(&predicate));
 	bh_cite_largest(verdict, finding, suspects);
 	bool is_stack = detail && cite_stack(verdict, finding, largest);
@@ -135,10 +134,10 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	}
 	bh_cite_sharing(verdict, finding, largest->binaries);
 	if (largest->binaries && largest->binaries->spare_bytes * 10 >= suspects->bytes)
-		BH_PUSH(finding->evidence,
-			bh_format("%s of the binaries is room for appending, which binary:copy/1 "
-				  "drops",
-				  bh_show_size(largest->binaries->spare_bytes).text));
+		bh_cite(finding,
+			"%s of the binaries is room for appending, which binary:copy/1 "
+			"drops",
+			bh_show_size(largest->binaries->spare_bytes).text);
 	bh_cite_activity(verdict, finding, largest);
 	const char *reason =
 		bh_gap_reason(largest->lacks_room ? BH_GAP_TOO_LARGE : largest->vitals.gap);
@@ -147,7 +146,14 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 					     reason ? reason : "it has ended since");
 }
 
-void bh_find_process_heaps(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
 	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, BH_DATA});
 }
+
+const struct bh_finding_kind bh_process_heap_kind = {
+	.name = "process_heap",
+	.rules = {{.apply = find}},
+	.remedy = "If this should not be so large, bound it or expire old entries. Data that "
+		  "has to stay is cheaper in ETS, where collections do not copy it.",
+};

@@ -11,7 +11,7 @@ static void say_running(bh_text *line, struct bh_verdict *verdict, struct bh_fin
 	bh_say_owner(line, &verdict->reading, (struct bh_owner){BH_OF_PROCESS, scheduler->pid});
 	if (scheduler->current) {
 		bh_text_add(line, " in ");
-		bh_say_site(line, verdict->source->node, verdict->view.style, scheduler->current);
+		bh_say_site(line, verdict->node, verdict->view.style, scheduler->current);
 	}
 	finding->pid = scheduler->pid;
 	finding->frame = scheduler->current;
@@ -37,10 +37,9 @@ static bool cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
 	say_running(&line, verdict, finding, oldest);
 	if (oldest->callers.count) {
 		bh_text_add(&line, ", from ");
-		bh_say_site(&line, verdict->source->node, verdict->view.style,
-			    BH_LAST(oldest->callers));
+		bh_say_site(&line, verdict->node, verdict->view.style, BH_LAST(oldest->callers));
 	}
-	BH_PUSH(finding->evidence, bh_text_take(&line));
+	bh_cite_text(finding, &line);
 	finding->process_count = count;
 	return true;
 }
@@ -79,22 +78,21 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 			       (int)busy->number,
 			       is_single ? "it" : "them and had blocks waiting to be taken back");
 		say_running(&line, verdict, finding, busy);
-		BH_PUSH(finding->evidence, bh_text_take(&line));
+		bh_cite_text(finding, &line);
 		if (!is_single)
 			bh_cite_libraries(verdict, finding);
 		return is_single ? BH_COPY_IN_PROGRESS : BH_DELAYED_FREE;
 	}
 	if (!bh_source_crash(verdict->source)->libraries.count ||
 	    finding->bytes * LARGE_SHARE < verdict->reading.gap.listed_bytes) {
-		BH_PUSH(finding->evidence,
-			bh_format("nothing else in the dump accounts for it; it may be unused room "
-				  "in the heap fragments of listed processes, which a dump does "
-				  "not count"));
-		finding->severity = bh_is_much(verdict, finding->bytes) ? "problem" : "info";
+		bh_cite(finding, "nothing else in the dump accounts for it; it may be unused room "
+				 "in the heap fragments of listed processes, which a dump does "
+				 "not count");
+		finding->is_problem = bh_is_much(verdict, finding->bytes);
 		return BH_NO_CLUE;
 	}
-	BH_PUSH(finding->evidence, bh_format("no scheduler's state accounts for it, which leaves "
-					     "the environments of NIFs"));
+	bh_cite(finding, "no scheduler's state accounts for it, which leaves "
+			 "the environments of NIFs");
 	bh_cite_libraries(verdict, finding);
 	return BH_NIF_ENVIRONMENTS;
 }
@@ -115,16 +113,16 @@ static bool cite_place(struct bh_verdict *verdict, struct bh_finding *finding)
 						 : 0);
 	bool is_single = single * 2 >= finding->bytes;
 	if (largest)
-		BH_PUSH(finding->evidence,
-			bh_format("it is mostly in %s-block carriers; eheap_alloc[%d] has most, %s "
-				  "in %s "
-				  "%s, of which %s is in %s with a carrier each",
-				  is_single ? "single" : "multi", (int)largest->number,
-				  bh_show_size(largest->block_bytes).text,
-				  bh_show_count(largest->block_count).text,
-				  bh_plural(largest->block_count, "block", "blocks"),
-				  bh_show_size(largest->single_bytes).text,
-				  bh_show_count(largest->single_count).text));
+		bh_cite(finding,
+			"it is mostly in %s-block carriers; eheap_alloc[%d] has most, %s "
+			"in %s "
+			"%s, of which %s is in %s with a carrier each",
+			is_single ? "single" : "multi", (int)largest->number,
+			bh_show_size(largest->block_bytes).text,
+			bh_show_count(largest->block_count).text,
+			bh_plural(largest->block_count, "block", "blocks"),
+			bh_show_size(largest->single_bytes).text,
+			bh_show_count(largest->single_count).text);
 	return is_single;
 }
 
@@ -140,21 +138,20 @@ void bh_find_unlisted_heaps(struct bh_verdict *verdict)
 		collector = !collector && row->vitals.status == BH_COLLECTING ? row : collector;
 	bool is_collection = collector && bytes <= 2 * bh_least_bytes(&collector->vitals);
 	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, "ownerless_heap", !is_collection, bytes,
+		bh_findings_add(&verdict->findings, &bh_ownerless_heap_kind, !is_collection, bytes,
 				bh_format("%s of heap belongs to no listed process or timer",
 					  bh_show_size(bytes).text));
-	finding->certainty = "inferred";
+	finding->is_inferred = true;
 	bool is_single = cite_place(verdict, finding);
 	bh_point_to(verdict, finding, "memory", NULL);
 	if (!is_collection) {
-		finding->remedy = bh_format(
-			"%s", bh_ownerless_remedy(cite_cause(verdict, finding, is_single)));
+		bh_advise(finding, "%s",
+			  bh_ownerless_remedy(cite_cause(verdict, finding, is_single)));
 		return;
 	}
 	finding->pid = collector->vitals.pid;
-	BH_PUSH(finding->evidence,
-		bh_format("%s was collecting, and this is the size of a new heap for it",
-			  bh_show_pid(verdict->source->node, finding->pid).text));
-	finding->remedy = bh_format(
-		"It lasts only as long as the collection. Bound what that process keeps.");
+	bh_cite(finding, "%s was collecting, and this is the size of a new heap for it",
+		bh_show_pid(verdict->node, finding->pid).text);
+	bh_advise(finding,
+		  "It lasts only as long as the collection. Bound what that process keeps.");
 }

@@ -35,45 +35,47 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		bh_format("%s to binaries that %s", bh_plural(suspects->count, "refers", "refer"),
 			  is_pinned ? "only slices use, or nothing" : "no written term reaches");
 	struct bh_finding *finding = bh_add_finding(
-		verdict, suspects, is_pinned ? "pinned_binary" : "dead_binaries",
+		verdict, suspects, is_pinned ? &bh_pinned_binary_kind : &bh_dead_binaries_kind,
 		bh_is_idle(suspects->largest) && !largest->has_hidden_roots, predicate);
-	finding->certainty = "inferred";
+	finding->is_inferred = true;
 	finding->bytes = bh_min(finding->bytes, unwritten);
 	verdict->claimed_binary_bytes += finding->bytes;
 	bh_cite_largest(verdict, finding, suspects);
-	BH_PUSH(finding->evidence,
-		bh_format("its virtual binary heaps count %s, and the dump has %s for it",
-			  bh_show_size(largest->tally->binary_bytes).text,
-			  bh_show_size(largest->binary_bytes).text));
-	BH_PUSH(finding->evidence,
-		bh_format("%s",
-			  is_pinned
-				  ? "it has slices of binaries that were not written"
-				  : "the rest waits for a collection, unless a closure holds it"));
+	bh_cite(finding, "its virtual binary heaps count %s, and the dump has %s for it",
+		bh_show_size(largest->tally->binary_bytes).text,
+		bh_show_size(largest->binary_bytes).text);
+	bh_cite(finding, "%s",
+		is_pinned ? "it has slices of binaries that were not written"
+			  : "the rest waits for a collection, unless a closure holds it");
 	bh_cite_activity(verdict, finding, suspects->largest);
 	finding->frame = largest->current;
-	finding->remedy =
-		bh_format("%sHibernate it when it goes idle (the option hibernate_after), or set "
-			  "fullsweep_after to a low number.",
-			  is_pinned ? "Copy the slices that it keeps with binary:copy/1. " : "");
+	bh_advise(finding,
+		  "%sHibernate it when it goes idle (the option hibernate_after), or set "
+		  "fullsweep_after to a low number.",
+		  is_pinned ? "Copy the slices that it keeps with binary:copy/1. " : "");
 }
 
-void bh_find_unwritten_binaries(struct bh_verdict *verdict)
+static void find(struct bh_verdict *verdict)
 {
-	if (verdict->source->has_losses)
+	if (!bh_source_has(verdict->source, BH_HAS_WHOLE_FILE))
 		return;
 	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, .with_leftovers = true});
 	uint64_t bytes = bh_less(unwritten_bytes(verdict), verdict->claimed_binary_bytes);
 	if (bytes < verdict->threshold_bytes)
 		return;
 	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, "binaries", false, bytes,
+		bh_findings_add(&verdict->findings, &bh_binaries_kind, false, bytes,
 				bh_format("%s of binaries is held by nothing that the dump shows",
 					  bh_show_size(bytes).text));
-	finding->certainty = "inferred";
-	BH_PUSH(finding->evidence, bh_format("a dump leaves out those of table rows, timers, "
-					     "ports, closures, NIFs, and the "
-					     "registers of running processes"));
-	finding->remedy = bh_format("%s", bh_usual_remedy("binaries"));
+	finding->is_inferred = true;
+	bh_cite(finding, "a dump leaves out those of table rows, timers, "
+			 "ports, closures, NIFs, and the "
+			 "registers of running processes");
 	bh_point_to(verdict, finding, "ets", NULL);
 }
+
+const struct bh_finding_kind bh_binaries_kind = {
+	.name = "binaries",
+	.rules = {{.apply = find, .needs = BH_HAS_CRASH}},
+	.remedy = "`beamheap bins` names the holders in a running node, a snapshot or a core.",
+};
