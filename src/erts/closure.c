@@ -1,11 +1,12 @@
 #include "erts/closure.h"
 
 #include "erts/code.h"
-#include "term/object.h"
 
 void bh_closure_init(struct bh_closure *closure, struct bh_vm *vm, const bh_mappings *mappings)
 {
-	*closure = (struct bh_closure){vm, mappings};
+	*closure = (struct bh_closure){.vm = vm,
+				       .mappings = mappings,
+				       .cursor = BH_CURSOR(&closure->literals, struct bh_level)};
 	bh_process_init(&closure->literals, &vm->node);
 	bh_atom_text(&vm->node, vm->node.name);
 }
@@ -13,7 +14,7 @@ void bh_closure_init(struct bh_closure *closure, struct bh_vm *vm, const bh_mapp
 void bh_closure_deinit(struct bh_closure *closure)
 {
 	bh_process_deinit(&closure->literals);
-	free(closure->pending.at);
+	bh_cursor_deinit(&closure->cursor);
 	free(closure->modules.at);
 }
 
@@ -56,27 +57,19 @@ static void touch_leaf(struct bh_closure *closure, const struct bh_object *objec
 static void touch_term(struct bh_closure *closure, bh_term term)
 {
 	struct bh_node *node = &closure->vm->node;
-	if (bh_is_atom(term) && term >> 40 == 0)
-		bh_atom_text(node, term);
-	else if (bh_is_pointer(term) && bh_is_literal(node, term) &&
-		 !bh_map_get(&closure->literals.fetched, term))
-		BH_PUSH(closure->pending, term);
-}
-
-static void touch_literals(struct bh_closure *closure)
-{
-	while (closure->pending.count) {
-		bh_term term = closure->pending.at[--closure->pending.count];
-		if (bh_map_get(&closure->literals.fetched, term))
+	do {
+		if (bh_is_atom(term) && term >> 40 == 0)
+			bh_atom_text(node, term);
+		if (!bh_is_pointer(term) || !bh_is_literal(node, term) ||
+		    bh_map_get(&closure->literals.fetched, term))
 			continue;
 		struct bh_object object = bh_open(&closure->literals, term);
 		struct bh_bits bits;
-		for (uint64_t i = 0; i < object.child_count; i++)
-			touch_term(closure, object.children[i]);
+		bh_enter(&closure->cursor, &object);
 		touch_leaf(closure, &object);
 		if (bh_open_bits(&closure->literals, &object, &bits))
-			touch_bits(&closure->vm->node, &bits);
-	}
+			touch_bits(node, &bits);
+	} while (bh_next_term(&closure->cursor, &term));
 }
 
 // A word tagged as a header may be one, or a return address, or the address of a function's name.
@@ -118,8 +111,6 @@ void bh_closure_feed(struct bh_closure *closure, const void *words, size_t size)
 			touch_term(closure, window[0]);
 		else if (window[0])
 			touch_untagged(closure, window, last + 1);
-		if (closure->pending.count)
-			touch_literals(closure);
 	}
 }
 

@@ -4,12 +4,14 @@
 #pragma once
 
 #include "erts/reader.h"
+#include "term/cursor.h"
 
 struct bh_closure {
 	struct bh_vm *vm;
 	const bh_mappings *mappings;
 	struct bh_process literals;
-	bh_words pending, modules;
+	struct bh_cursor cursor; // in those
+	bh_words modules;
 	uint64_t window[BH_MEASURE_WORDS + 1]; // the last words fed
 };
 

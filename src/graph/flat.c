@@ -1,17 +1,19 @@
 #include "graph/flat.h"
 
+#include "term/cursor.h"
+
 #define IN_PROGRESS (-1.0)
 
 struct frame {
-	const bh_term *next;
-	uint64_t left;
+	struct bh_level level;
 	double bytes;
 	uint64_t memo; // 1 + its index, or 0
 };
 
 struct sizer {
 	struct bh_marks *marks;
-	BH_VEC(struct frame) frames;
+	struct bh_cursor cursor;
+	double bytes;
 	BH_VEC(double) memos; // two for each shared term, by rank; then of literals
 	struct bh_map literals;
 	uint64_t words_left;
@@ -41,7 +43,7 @@ static void visit(struct sizer *sizer, bh_term term)
 	if (!bh_is_pointer(term))
 		return;
 	struct bh_process *process = sizer->marks->process;
-	struct frame *top = &BH_LAST(sizer->frames);
+	struct frame *top = (struct frame *)sizer->cursor.top;
 	bool is_own = false;
 	uint64_t memo = find_memo(sizer, term, &is_own);
 	if (memo && sizer->memos.at[memo - 1] != 0) {
@@ -51,54 +53,58 @@ static void visit(struct sizer *sizer, bh_term term)
 	}
 	struct bh_object object = bh_open(process, term);
 	struct bh_bits bits;
-	struct frame frame = {object.children, object.child_count,
-			      (double)((object.size_words + 1) * BH_WORD), memo};
+	double bytes = (double)(bh_max(object.size_words, 1) * BH_WORD);
 	sizer->has_ring |= is_own && object.size_words > sizer->words_left;
 	sizer->words_left -= is_own ? object.size_words : 0;
-	frame.bytes -= object.size_words ? BH_WORD : 0;
 	if (bh_open_bits(process, &object, &bits)) {
-		frame.left = 0;
-		frame.bytes += bits.bytes || process->node->is_redacted ? 0 : (double)bits.size / 8;
+		object.child_count = 0;
+		bytes += bits.bytes || process->node->is_redacted ? 0 : (double)bits.size / 8;
 	}
 	if (memo)
 		sizer->memos.at[memo - 1] = IN_PROGRESS;
-	// The last child of a term takes over its frame, so that a list needs only one.
-	if (!memo && !top->left && sizer->frames.count > 1)
-		*top = (struct frame){frame.next, frame.left, top->bytes + frame.bytes, top->memo};
-	else
-		BH_PUSH(sizer->frames, frame);
+	// The last child of a term takes over its level, so that a list needs only one.
+	if (!memo && !top->level.left) {
+		bytes += top->bytes;
+		memo = top->memo;
+		bh_leave(&sizer->cursor);
+	}
+	top = bh_enter(&sizer->cursor, &object);
+	top->bytes = bytes;
+	top->memo = memo;
 }
 
 static void size_root(void *context, bh_term root)
 {
 	struct sizer *sizer = context;
-	visit(sizer, root);
-	while (sizer->frames.count > 1 && !sizer->has_ring) {
-		struct frame *top = &BH_LAST(sizer->frames);
-		if (top->left) {
-			top->left--;
-			visit(sizer, *top->next++);
+	struct bh_cursor *cursor = &sizer->cursor;
+	struct frame *frame = bh_enter_terms(cursor, BH_INVALID, &root, 1);
+	*frame = (struct frame){.level = frame->level};
+	for (bh_term term; cursor->depth;) {
+		if (!sizer->has_ring && bh_next_child(cursor, &term)) {
+			visit(sizer, term);
 			continue;
 		}
-		if (top->memo)
-			sizer->memos.at[top->memo - 1] = top->bytes;
-		top[-1].bytes += top->bytes;
-		sizer->frames.count--;
+		frame = bh_leave(cursor);
+		if (frame->memo)
+			sizer->memos.at[frame->memo - 1] = frame->bytes;
+		*(cursor->top ? &((struct frame *)cursor->top)->bytes : &sizer->bytes) +=
+			frame->bytes;
 	}
 }
 
 struct bh_error *bh_flat_size(struct bh_marks *marks, double *bytes)
 {
 	bh_marks_rank(marks);
-	struct sizer sizer = {marks, .words_left = marks->roots.words + marks->mailbox.words};
+	struct sizer sizer = {.marks = marks,
+			      .cursor = BH_CURSOR(marks->process, struct frame),
+			      .words_left = marks->roots.words + marks->mailbox.words};
 	for (uint64_t i = 0; i < 2 * marks->shared_count; i++)
 		BH_PUSH(sizer.memos, 0);
-	BH_PUSH(sizer.frames, (struct frame){0});
 	bh_each_root(marks->process, size_root, &sizer);
 	BH_EACH(message, marks->process->messages)
 		size_root(&sizer, message->term);
-	*bytes = sizer.frames.at[0].bytes;
-	free(sizer.frames.at);
+	*bytes = sizer.bytes;
+	bh_cursor_deinit(&sizer.cursor);
 	free(sizer.memos.at);
 	bh_map_deinit(&sizer.literals);
 	return sizer.has_ring ? bh_ring_fault() : NULL;

@@ -1,6 +1,6 @@
 #include "graph/lookalikes.h"
 
-#include "graph/fingerprint.h"
+#include "term/hash.h"
 
 #include <xxhash.h>
 

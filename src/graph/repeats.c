@@ -1,7 +1,7 @@
 #include "graph/repeats.h"
 
-#include "graph/fingerprint.h"
 #include "graph/lookalikes.h"
+#include "term/hash.h"
 
 struct tally {
 	uint64_t count, distinct_count, bytes, repeated_bytes;

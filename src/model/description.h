@@ -3,6 +3,20 @@
 
 #include "model/node.h"
 
+enum bh_input_kind {
+	BH_LIVE,
+	BH_SNAPSHOT,
+	BH_CORE,
+	BH_DUMP,
+	BH_PASTE,
+	BH_RECORDING,
+	BH_INPUT_KINDS
+};
+
+extern const struct bh_input_name {
+	const char *key, *title; // for programs, and for people
+} bh_input_names[BH_INPUT_KINDS];
+
 // About the node and the way that it was read.
 struct bh_facts {
 	char erts[32];
@@ -18,7 +32,7 @@ struct bh_facts {
 
 // It owns nothing, and lasts as long as what it describes.
 struct bh_description {
-	const char *kind;      // "live", "snapshot", "core", "dump", "paste" or "recording"
+	const char *kind;      // a key of bh_input_names
 	const char *argument;  // that names it on a command line
 	const char *title;     // "snapshot" or "crash dump"; NULL for a node that is running
 	const char *date;      // as the VM wrote it, in place of `taken_at`; or NULL

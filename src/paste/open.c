@@ -66,9 +66,9 @@ struct bh_error *bh_paste_read(int fd, size_t size, const char *argument, struct
 struct bh_description bh_describe_paste(const struct bh_paste *paste)
 {
 	struct bh_description about = {
-		.kind = "paste",
+		.kind = bh_input_names[BH_PASTE].key,
 		.argument = paste->argument,
-		.title = "pasted instrument output",
+		.title = bh_input_names[BH_PASTE].title,
 		.node_name = paste->node,
 		.otp_release = paste->otp_release,
 		.is_complete = bh_paste_is_whole(paste),

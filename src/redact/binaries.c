@@ -1,7 +1,7 @@
 #include "redact/binaries.h"
 
-#include "graph/fingerprint.h"
 #include "os/stretch.h"
+#include "term/hash.h"
 
 #define NEAR (3 * BH_KIB) // under a page, so that no page is read that has none of them
 #define FEWEST 4

@@ -1,36 +1,11 @@
 #include "redact/order.h"
 
-#include "graph/fingerprint.h"
 #include "graph/shape.h"
 #include "source/redacted/format.h"
+#include "term/hash.h"
 
 #define DEEPEST_TREE 32
-#define MOST_GLANCED 64    // terms of a key
 #define MOST_COMPARED 1024 // entries, in search of one that is like the first
-
-// Equal for equal keys, wherever they lie. It differs for others, or one map whose order is known
-// would give away that of all maps of its size.
-static uint64_t glance(struct bh_process *process, bh_term key)
-{
-	bh_term terms[MOST_GLANCED];
-	uint64_t hash = 0;
-	terms[0] = key;
-	for (size_t at = 0, count = 1; at < count; at++) {
-		struct bh_object object = bh_open(process, terms[at]);
-		struct bh_bits bits;
-		uint64_t own = object.words || bh_is_pointer(terms[at]) ? object.kind : terms[at];
-		if (bh_open_bits(process, &object, &bits))
-			bh_hash_bits(process, &bits, &own);
-		else if (object.words && !bh_is_binary(object.kind))
-			own = bh_hash_own_words(process, &object);
-		hash = bh_mix(hash, own);
-		for (size_t i = 0;
-		     !bh_is_binary(object.kind) && i < object.child_count && count < MOST_GLANCED;
-		     i++)
-			terms[count++] = object.children[i];
-	}
-	return hash;
-}
 
 bh_term *bh_reorder_flat(const struct bh_key *key, struct bh_process *process, const bh_term *keys,
 			 size_t count, const bh_term *items, size_t skipped)
@@ -42,10 +17,12 @@ bh_term *bh_reorder_flat(const struct bh_key *key, struct bh_process *process, c
 		return NULL;
 	bh_term *copy = bh_resize(NULL, skipped + count + hidden, sizeof(*copy));
 	bh_term *moved = copy + skipped + count;
+	// The seed follows the keys, or one map whose order is known would give away that of all of
+	// its size.
 	uint64_t seed = 0;
 	memcpy(copy, items - skipped, (skipped + count) * sizeof(*copy));
 	for (size_t i = 0, at = 0; i < count; i++) {
-		seed = bh_mix(seed, glance(process, keys[i]));
+		seed = bh_mix(seed, bh_hash_top(process, keys[i]));
 		if (!bh_is_atom(keys[i]))
 			moved[at++] = items[i];
 	}
@@ -153,29 +130,24 @@ void bh_rebuild_tree(const struct bh_key *key, struct bh_process *process,
 		     const struct bh_object *map, bh_claim_node *claim, void *context,
 		     bh_words *tree)
 {
-	struct bh_object path[DEEPEST_TREE];
+	struct bh_cursor cursor = BH_CURSOR(process, struct bh_level);
 	bh_words entries = {0};
 	uint64_t nodes = 0;
 	uint64_t seed = map->words[0]; // the headers say which branches are taken
-	path[0] = *map;
-	for (size_t depth = 1; depth;) {
-		struct bh_object *top = &path[depth - 1];
-		if (!top->child_count--) {
-			depth--;
-			continue;
-		}
-		bh_term child = *top->children++;
+	bh_enter(&cursor, map);
+	for (bh_term child; bh_next_term(&cursor, &child);) {
 		struct bh_object node =
 			bh_is_cons(child) ? (struct bh_object){0} : bh_open(process, child);
-		if (node.kind == BH_MAP_NODE && node.child_count && depth < DEEPEST_TREE &&
+		if (node.kind == BH_MAP_NODE && node.child_count && cursor.depth < DEEPEST_TREE &&
 		    claim(context, &node)) {
 			nodes++;
 			seed = bh_mix(seed, node.words[0]);
-			path[depth++] = node;
+			bh_enter(&cursor, &node);
 		} else {
 			BH_PUSH(entries, bh_is_pointer(child) ? child : bh_make_boxed(0));
 		}
 	}
+	bh_cursor_deinit(&cursor);
 	bh_reorder_entries(key, process, seed, entries.at, entries.count);
 	BH_RESERVE(*tree, 1 + nodes + entries.count);
 	lay_out((struct subtree){nodes, entries.count}, entries.at, tree);

@@ -16,12 +16,10 @@
 #define LONGEST_CHARACTER 4  // bytes
 #define DISSOLVED UINT64_MAX // in place of the position of a literal's map node
 
-struct bh_term_frame {
-	const bh_term *next;
-	uint64_t left;
+struct frame {
+	struct bh_level level;
 	uint64_t hash;
 	struct bh_written *written; // if it is shared
-	bh_term *owned;             // the children, if they were reordered
 	uint32_t count;             // of the children
 	uint32_t special;           // the child that has `special_role`
 	size_t first_letter;        // of a run, among the writer's
@@ -30,6 +28,11 @@ struct bh_term_frame {
 	bool has_more;  // cells than one
 	bool is_binary; // its hash is that of its bits alone
 };
+
+static struct frame *top_of(struct bh_term_writer *writer)
+{
+	return (struct frame *)writer->cursor.top;
+}
 
 static void put(struct bh_term_writer *writer, uint64_t number)
 {
@@ -44,7 +47,7 @@ static void put_class(struct bh_term_writer *writer, uint64_t hash)
 // That of a letter is filled in when its list ends.
 static void put_element_class(struct bh_term_writer *writer, uint64_t hash, bool is_letter)
 {
-	if (is_letter && BH_LAST(writer->frames).is_run) {
+	if (is_letter && top_of(writer)->is_run) {
 		BH_PUSH(writer->letters, writer->out.count);
 		bh_put_class(&writer->out, 0);
 	} else {
@@ -52,7 +55,7 @@ static void put_element_class(struct bh_term_writer *writer, uint64_t hash, bool
 	}
 }
 
-static void fill_letters(struct bh_term_writer *writer, const struct bh_term_frame *run)
+static void fill_letters(struct bh_term_writer *writer, const struct frame *run)
 {
 	for (size_t i = run->first_letter; i < writer->letters.count; i++) {
 		uint64_t class = bh_key_class(writer->notes.symbols->key,
@@ -64,14 +67,14 @@ static void fill_letters(struct bh_term_writer *writer, const struct bh_term_fra
 
 static void absorb(struct bh_term_writer *writer, uint64_t hash)
 {
-	struct bh_term_frame *top = &BH_LAST(writer->frames);
+	struct frame *top = top_of(writer);
 	if (!top->is_binary)
 		top->hash = bh_mix(top->hash, hash);
 }
 
 static void put_immediate(struct bh_term_writer *writer, bh_term term, enum bh_role role)
 {
-	struct bh_term_frame *top = &BH_LAST(writer->frames);
+	struct frame *top = top_of(writer);
 	absorb(writer, term);
 	if (bh_is_name(term) && !bh_is_atom(term) && writer->doubts_ids) {
 		put(writer, BH_MARK_INVALID);
@@ -200,7 +203,7 @@ static bool claim_node(void *writer, const struct bh_object *node)
 }
 
 static void begin_tree(struct bh_term_writer *writer, const struct bh_object *map,
-		       struct bh_term_frame *frame)
+		       struct frame *frame)
 {
 	bh_words tree = {0};
 	bh_rebuild_tree(writer->notes.symbols->key, writer->process, map, claim_node, writer,
@@ -209,9 +212,9 @@ static void begin_tree(struct bh_term_writer *writer, const struct bh_object *ma
 		put(writer, map->words[1]);
 	put(writer, bh_branch_count(tree.at[0]));
 	writer->position += bh_branch_count(tree.at[0]) - map->child_count;
-	frame->owned = tree.at;
-	frame->next = tree.at + 1;
-	frame->left = tree.count - 1;
+	frame->level.owned = tree.at;
+	frame->level.next = tree.at + 1;
+	frame->level.left = tree.count - 1;
 	frame->role = BH_ROLE_ENTRY;
 }
 
@@ -235,7 +238,7 @@ static bh_term *reorder_flat(struct bh_term_writer *writer, const struct bh_obje
 }
 
 static void begin_container(struct bh_term_writer *writer, const struct bh_object *object,
-			    enum bh_role role, struct bh_term_frame *frame)
+			    enum bh_role role, struct frame *frame)
 {
 	struct bh_record_type type;
 	if (object->kind == BH_CONS) {
@@ -254,8 +257,8 @@ static void begin_container(struct bh_term_writer *writer, const struct bh_objec
 		put(writer, number);
 	}
 	put(writer, object->child_count);
-	frame->owned = reorder_flat(writer, object, role);
-	frame->next = frame->owned ? frame->owned : frame->next;
+	frame->level.owned = reorder_flat(writer, object, role);
+	frame->level.next = frame->level.owned ? frame->level.owned : frame->level.next;
 	if (object->kind == BH_FLAT_MAP)
 		frame->special_role = BH_ROLE_KEYS;
 	else if (object->kind == BH_RECORD && bh_open_record(writer->process, object, &type))
@@ -266,7 +269,7 @@ static void begin_container(struct bh_term_writer *writer, const struct bh_objec
 		frame->role = role == BH_ROLE_ENTRY ? BH_ROLE_ENTRY : BH_ROLE_POSITION;
 }
 
-static void end_term(struct bh_term_writer *writer, const struct bh_term_frame *frame)
+static void end_term(struct bh_term_writer *writer, const struct frame *frame)
 {
 	if (frame->is_run)
 		fill_letters(writer, frame);
@@ -277,7 +280,6 @@ static void end_term(struct bh_term_writer *writer, const struct bh_term_frame *
 	if (frame->written)
 		frame->written->hash = frame->hash;
 	absorb(writer, frame->hash);
-	free(frame->owned);
 }
 
 static void put_reference(struct bh_term_writer *writer, enum bh_mark mark, bh_term term,
@@ -342,21 +344,22 @@ static void begin_term(struct bh_term_writer *writer, bh_term term, enum bh_role
 		*bh_map_at(&writer->placed, term) = writer->position;
 	writer->position += object.size_words;
 	writer->words_left -= object.size_words;
-	struct bh_term_frame frame = {object.children,
-				      object.child_count,
-				      bh_mix(object.kind, object.child_count << 8),
-				      written,
-				      .count = (uint32_t)object.child_count,
-				      .first_letter = writer->letters.count,
-				      .is_binary = bh_is_binary(object.kind)};
+	struct frame frame = {.level = {.next = object.children, .left = object.child_count},
+			      .hash = bh_mix(object.kind, object.child_count << 8),
+			      .written = written,
+			      .count = (uint32_t)object.child_count,
+			      .first_letter = writer->letters.count,
+			      .is_binary = bh_is_binary(object.kind)};
 	if (bh_mark_of(object.kind) <= BH_MARK_FUN)
 		begin_container(writer, &object, role, &frame);
 	else
 		frame.hash = put_box(writer, &object);
-	if (frame.left)
-		BH_PUSH(writer->frames, frame);
-	else
-		end_term(writer, &frame);
+	if (frame.level.left) {
+		*(struct frame *)bh_enter(&writer->cursor, &object) = frame;
+		return;
+	}
+	end_term(writer, &frame);
+	free(frame.level.owned);
 }
 
 static bool is_character(bh_term term)
@@ -365,7 +368,7 @@ static bool is_character(bh_term term)
 	       bh_is_printable((uint32_t)bh_small_value(term));
 }
 
-static bool extend_run(struct bh_term_writer *writer, struct bh_term_frame *run, bh_term tail)
+static bool extend_run(struct bh_term_writer *writer, struct frame *run, bh_term tail)
 {
 	struct bh_object cell =
 		bh_is_cons(tail) && (!writer->marks ||
@@ -376,8 +379,8 @@ static bool extend_run(struct bh_term_writer *writer, struct bh_term_frame *run,
 		return false;
 	put(writer, BH_MARK_MORE);
 	writer->position += 2;
-	run->next = cell.children;
-	run->left = 2;
+	run->level.next = cell.children;
+	run->level.left = 2;
 	run->has_more = true;
 	return true;
 }
@@ -417,23 +420,20 @@ static inline __attribute__((always_inline)) void look_ahead(struct bh_term_writ
 
 static void finish_terms(struct bh_term_writer *writer)
 {
-	while (writer->frames.count > 1) {
-		struct bh_term_frame *top = &BH_LAST(writer->frames);
-		if (!top->left) {
-			writer->frames.count--;
-			end_term(writer, top);
+	for (bh_term child; writer->cursor.depth > 1;) {
+		if (!bh_next_child(&writer->cursor, &child)) {
+			end_term(writer, bh_leave(&writer->cursor));
 			continue;
 		}
-		bh_term child = *top->next++;
-		bool is_special = top->special_role && top->count - top->left == top->special;
-		top->left--;
-		if (top->left > 3 * STAGE)
-			look_ahead(writer, top->next);
-		if (top->is_run && top->left)
+		struct frame *top = top_of(writer);
+		bool is_special = top->special_role && top->level.taken - 1 == top->special;
+		if (top->level.left > 3 * STAGE)
+			look_ahead(writer, top->level.next);
+		if (top->is_run && top->level.left)
 			top->is_text = top->is_text && is_character(child);
 		else if (top->is_run && extend_run(writer, top, child))
 			continue;
-		if (top->role != BH_ROLE_ENTRY || !top->owned || bh_is_pointer(child)) {
+		if (top->role != BH_ROLE_ENTRY || !top->level.owned || bh_is_pointer(child)) {
 			begin_term(writer, child, is_special ? top->special_role : top->role);
 			continue;
 		}
@@ -445,8 +445,9 @@ static void finish_terms(struct bh_term_writer *writer)
 
 static void begin_root(struct bh_term_writer *writer, bh_term root, enum bh_role role)
 {
-	writer->frames.count = 0;
-	BH_PUSH(writer->frames, (struct bh_term_frame){0});
+	writer->cursor.stride = sizeof(struct frame);
+	writer->cursor.depth = 0;
+	*(struct frame *)bh_enter_terms(&writer->cursor, BH_INVALID, NULL, 0) = (struct frame){0};
 	begin_term(writer, root, role);
 }
 
@@ -459,7 +460,7 @@ void bh_put_term(struct bh_term_writer *writer, bh_term root, enum bh_role role)
 void bh_put_bag_row(struct bh_term_writer *writer, bh_term row, uint64_t key_position)
 {
 	begin_root(writer, row, BH_ROLE_ANY);
-	struct bh_term_frame *top = &BH_LAST(writer->frames);
+	struct frame *top = top_of(writer);
 	top->special = (uint32_t)key_position - 1;
 	top->special_role = BH_ROLE_BAG_KEY;
 	finish_terms(writer);
@@ -505,5 +506,5 @@ void bh_term_writer_deinit(struct bh_term_writer *writer)
 	bh_map_deinit(&writer->placed);
 	bh_text_deinit(&writer->out);
 	free(writer->letters.at);
-	free(writer->frames.at);
+	bh_cursor_deinit(&writer->cursor);
 }

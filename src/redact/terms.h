@@ -4,6 +4,7 @@
 
 #include "redact/binaries.h"
 #include "redact/symbols.h"
+#include "term/cursor.h"
 
 // What a term is to its parent.
 enum bh_role {
@@ -41,7 +42,7 @@ struct bh_term_writer {
 	bh_words letters;   // where in `out` their classes go
 	// In a damaged heap, what looks like a pid, a port or a reference may be any bytes.
 	bool doubts_ids;
-	BH_VEC(struct bh_term_frame) frames;
+	struct bh_cursor cursor;
 };
 
 void bh_term_writer_deinit(struct bh_term_writer *writer);

@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 struct bh_source_operations {
-	const char *kind, *title; // as in its description
+	enum bh_input_kind kind;
 	struct bh_error *(*sweep)(struct bh_source *source, bh_visit *visit, void *context);
 	struct bh_error *(*list)(struct bh_source *source, bh_listings *listings);
 	// It does not call `visit` if the process has ended.

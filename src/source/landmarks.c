@@ -2,7 +2,7 @@
 
 #include "erts/code.h"
 #include "erts/servers.h"
-#include "term/object.h"
+#include "term/cursor.h"
 
 #define HEADER_BATCH 256
 #define SYSTEM_PROCESSES 512 // the first pids, among which are code_server and usually auth
@@ -76,25 +76,21 @@ static struct bh_error *find_folders(void *context, struct bh_process *process, 
 {
 	(void)worker;
 	bh_strings *folders = context;
-	bh_words pending = {0};
-	BH_EACH(frame, process->frames) {
-		for (uint64_t i = 0; i < frame->slot_count; i++)
-			BH_PUSH(pending, frame->slots[i]);
-	}
-	for (size_t at = 0;
-	     at < bh_min(pending.count, MOST_SCANNED) && folders->count < MOST_FOLDERS; at++) {
-		struct bh_object object = bh_open(process, pending.at[at]);
-		bh_text text = {0};
-		if (object.kind == BH_CONS && bh_list_string(process, object.term, 4096, &text))
+	struct bh_cursor cursor = BH_CURSOR(process, struct bh_level);
+	BH_EACH(frame, process->frames)
+		bh_enter_terms(&cursor, BH_INVALID, frame->slots, frame->slot_count);
+	bh_term term = BH_NONE;
+	for (size_t left = MOST_SCANNED;
+	     left && folders->count < MOST_FOLDERS && bh_next_term(&cursor, &term); left--) {
+		struct bh_object object = bh_open(process, term);
+		BH_AUTO_TEXT bh_text text = {0};
+		if (object.kind == BH_CONS && bh_list_string(process, term, 4096, &text))
 			BH_PUSH(*folders, bh_text_take(&text));
-		else if (object.kind == BH_CONS)
-			bh_list_elements(process, object.term, MOST_FOLDERS, &pending);
-		for (uint64_t i = 0; object.kind == BH_TUPLE && i < bh_min(object.child_count, 32);
-		     i++)
-			BH_PUSH(pending, object.children[i]);
-		bh_text_deinit(&text);
+		else if (object.kind == BH_CONS ||
+			 (object.kind == BH_TUPLE && object.child_count <= 32))
+			bh_enter_value(&cursor, &object);
 	}
-	free(pending.at);
+	bh_cursor_deinit(&cursor);
 	return NULL;
 }
 

@@ -28,7 +28,7 @@ bool bh_source_has(const struct bh_source *source, unsigned capabilities)
 	const struct bh_crash *crash = source->crash;
 	unsigned has = crash ? BH_HAS_CRASH : BH_HAS_STORED_TERMS | BH_HAS_BLOCKS | BH_HAS_HEAPS;
 	has |= crash || source->facts.is_redacted ? 0 : BH_HAS_ADDRESSES;
-	has |= source->operations->title ? 0 : BH_HAS_PRESENT;
+	has |= source->operations->kind == BH_LIVE ? BH_HAS_PRESENT : 0;
 	has |= source->has_losses ? 0 : BH_HAS_WHOLE_FILE;
 	has |= (crash ? crash->has_all_summaries : !source->has_losses) ? BH_HAS_EVERY_PROCESS : 0;
 	has = source->is_one_process
@@ -76,9 +76,9 @@ struct bh_description bh_describe_source(const struct bh_source *source, struct 
 {
 	struct bh_node *node = source->node;
 	return (struct bh_description){
-		.kind = source->operations->kind,
+		.kind = bh_input_names[source->operations->kind].key,
 		.argument = source->argument,
-		.title = source->crash ? "crash dump" : source->operations->title,
+		.title = bh_input_names[source->crash ? BH_DUMP : source->operations->kind].title,
 		.date = source->crash ? source->crash->date : NULL,
 		.node = node,
 		.node_name = node->name ? bh_plain_name(node, style, node->name).at : NULL,

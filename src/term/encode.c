@@ -1,21 +1,15 @@
 #include "term/encode.h"
 
+#include "term/cursor.h"
 #include "term/etf.h"
 #include "term/redacted.h"
 
 #define FLUSH_BYTES BH_MIB
 #define CHUNK_BYTES (64 * BH_KIB)
 
-struct job {
-	enum {
-		TERM,
-		TERMS,
-		CELLS,
-		END_OF_FUN
-	} kind;
-	bh_term term;
-	const bh_term *next;
-	uint64_t left; // for END_OF_FUN, where its size goes
+struct frame {
+	struct bh_level level;
+	size_t size_at; // of a closure: where in the buffer its size goes
 };
 
 struct encoder {
@@ -26,7 +20,7 @@ struct encoder {
 	struct bh_error *error;
 	uint64_t unreadable;
 	size_t open_funs; // their sizes are still to be filled in, so the buffer stays
-	BH_VEC(struct job) jobs;
+	struct bh_cursor cursor;
 };
 
 static void put(struct encoder *encoder, uint64_t value, unsigned width)
@@ -42,17 +36,6 @@ static void flush(struct encoder *encoder)
 	encoder->out->count = 0;
 }
 
-static void later(struct encoder *encoder, bh_term term)
-{
-	BH_PUSH(encoder->jobs, (struct job){TERM, term});
-}
-
-static void later_all(struct encoder *encoder, const bh_term *terms, uint64_t count)
-{
-	if (count)
-		BH_PUSH(encoder->jobs, (struct job){TERMS, .next = terms, .left = count});
-}
-
 static void put_tagged(struct encoder *encoder, const char *tag)
 {
 	put(encoder, BH_ETF_SMALL_TUPLE << 8 | 1, 2);
@@ -66,30 +49,24 @@ static void put_atom(struct encoder *encoder, bh_term atom)
 	bh_etf_put_atom(encoder->out, text.at ? text : bh_bytes_of("$unreadable"));
 }
 
-static bool put_list(struct encoder *encoder, bh_term list)
+static bool put_list(struct encoder *encoder, const struct bh_object *list)
 {
 	uint64_t length = 0;
-	for (struct bh_object cell = bh_open(encoder->process, list); cell.kind == BH_CONS;
-	     length++)
+	for (struct bh_object cell = *list; cell.kind == BH_CONS; length++)
 		cell = bh_open(encoder->process, cell.children[1]);
 	put(encoder, BH_ETF_LIST, 1);
 	put(encoder, length, 4);
-	BH_PUSH(encoder->jobs, (struct job){CELLS, list});
-	return true;
+	return bh_enter_value(&encoder->cursor, list);
 }
 
 static bool put_map(struct encoder *encoder, const struct bh_object *map)
 {
-	bh_words pairs = {0};
-	bool is_read = bh_map_pairs(encoder->process, map, &pairs);
-	if (is_read) {
+	const struct bh_level *pairs = bh_enter_value(&encoder->cursor, map);
+	if (pairs) {
 		put(encoder, BH_ETF_MAP, 1);
-		put(encoder, pairs.count / 2, 4);
+		put(encoder, pairs->left / 2, 4);
 	}
-	while (is_read && pairs.count)
-		later(encoder, pairs.at[--pairs.count]);
-	free(pairs.at);
-	return is_read;
+	return pairs;
 }
 
 // The names and then the values, each in the order of declaration.
@@ -107,40 +84,14 @@ static bool put_record(struct encoder *encoder, const struct bh_object *record)
 	put(encoder, type.is_exported, 1);
 	put_atom(encoder, type.module);
 	put_atom(encoder, type.name);
+	bh_term *values = bh_alloc(type.field_count, sizeof(*values));
 	for (uint64_t i = 0; i < type.field_count; i++) {
-		put_atom(encoder, type.fields[bh_record_position(encoder->process, &type, i)]);
-		later(encoder, record->children[1 + bh_record_position(encoder->process, &type,
-								       type.field_count - 1 - i)]);
+		int64_t position = bh_record_position(encoder->process, &type, i);
+		put_atom(encoder, type.fields[position]);
+		values[i] = record->children[1 + position];
 	}
-	return true;
-}
-
-static bool put_fun(struct encoder *encoder, const struct bh_object *object)
-{
-	struct bh_fun fun;
-	if (!bh_open_fun(encoder->process, object, &fun))
-		return false;
-	put(encoder, fun.is_external ? BH_ETF_EXPORT : BH_ETF_FUN, 1);
-	if (fun.is_external) {
-		put_atom(encoder, fun.module);
-		put_atom(encoder, fun.name);
-		bh_etf_put_integer(encoder->out, fun.arity);
-		return true;
-	}
-	BH_PUSH(encoder->jobs, (struct job){END_OF_FUN, .left = encoder->out->count});
-	encoder->open_funs++;
-	put(encoder, 0, 4);
-	put(encoder, fun.arity, 1);
-	bh_text_append(encoder->out, fun.unique, sizeof(fun.unique));
-	put(encoder, fun.index, 4);
-	put(encoder, fun.env_count, 4);
-	put_atom(encoder, fun.module);
-	bh_etf_put_integer(encoder->out, (int32_t)fun.old_index);
-	bh_etf_put_integer(encoder->out, (int32_t)fun.old_unique);
-	later_all(encoder, fun.env, fun.env_count);
-	later(encoder, bh_open(encoder->process, fun.creator).kind == BH_PID
-			       ? fun.creator
-			       : encoder->process->node->first_pid);
+	bh_enter_terms(&encoder->cursor, BH_RECORD, values, type.field_count);
+	encoder->cursor.top->owned = values;
 	return true;
 }
 
@@ -165,6 +116,36 @@ static bool put_identity(struct encoder *encoder, const struct bh_object *object
 	put(encoder, id.creation, 4);
 	for (unsigned i = 0; i < id.count; i++)
 		put(encoder, id.numbers[i], 4);
+	return true;
+}
+
+static bool put_fun(struct encoder *encoder, const struct bh_object *object)
+{
+	struct bh_fun fun;
+	if (!bh_open_fun(encoder->process, object, &fun))
+		return false;
+	put(encoder, fun.is_external ? BH_ETF_EXPORT : BH_ETF_FUN, 1);
+	if (fun.is_external) {
+		put_atom(encoder, fun.module);
+		put_atom(encoder, fun.name);
+		bh_etf_put_integer(encoder->out, fun.arity);
+		return true;
+	}
+	struct frame *frame = bh_enter_terms(&encoder->cursor, BH_FUN, fun.env, fun.env_count);
+	frame->size_at = encoder->out->count;
+	encoder->open_funs++;
+	put(encoder, 0, 4);
+	put(encoder, fun.arity, 1);
+	bh_text_append(encoder->out, fun.unique, sizeof(fun.unique));
+	put(encoder, fun.index, 4);
+	put(encoder, fun.env_count, 4);
+	put_atom(encoder, fun.module);
+	bh_etf_put_integer(encoder->out, (int32_t)fun.old_index);
+	bh_etf_put_integer(encoder->out, (int32_t)fun.old_unique);
+	struct bh_object creator = bh_open(encoder->process, fun.creator);
+	struct bh_object first = bh_open(encoder->process, encoder->process->node->first_pid);
+	if (creator.kind != BH_PID || !put_identity(encoder, &creator))
+		put_identity(encoder, &first);
 	return true;
 }
 
@@ -228,10 +209,9 @@ static bool put_object(struct encoder *encoder, const struct bh_object *object)
 	case BH_TUPLE:
 		put(encoder, object->child_count < 256 ? BH_ETF_SMALL_TUPLE : BH_ETF_TUPLE, 1);
 		put(encoder, object->child_count, object->child_count < 256 ? 1 : 4);
-		later_all(encoder, object->children, object->child_count);
-		return true;
+		return bh_enter(&encoder->cursor, object);
 	case BH_CONS:
-		return put_list(encoder, object->term);
+		return put_list(encoder, object);
 	case BH_FLAT_MAP:
 	case BH_HASH_MAP:
 		return put_map(encoder, object);
@@ -250,38 +230,40 @@ static bool put_object(struct encoder *encoder, const struct bh_object *object)
 	}
 }
 
-static void do_job(struct encoder *encoder, struct job job)
+static void end_term(struct encoder *encoder, const struct frame *frame)
 {
-	if (job.kind == END_OF_FUN) {
-		bh_text size = {encoder->out->at, job.left, encoder->out->capacity};
-		bh_etf_put_number(&size, encoder->out->count - job.left, 4);
-		encoder->open_funs--;
+	if (frame->level.is_list && !frame->level.is_at_tail)
+		put(encoder, BH_ETF_NIL, 1);
+	if (frame->level.kind != BH_FUN)
 		return;
-	}
-	if (job.kind == TERMS) {
-		later_all(encoder, job.next + 1, job.left - 1);
-		job.term = *job.next;
-	}
-	struct bh_object object = bh_open(encoder->process, job.term);
-	if (job.kind == CELLS && object.kind == BH_CONS) {
-		BH_PUSH(encoder->jobs, (struct job){CELLS, object.children[1]});
-		later(encoder, object.children[0]);
-	} else if (!put_object(encoder, &object)) {
-		encoder->unreadable += job.term != BH_NONE;
-		put_tagged(encoder, job.term ? "$unreadable" : "$unset");
-	}
+	bh_text size = {encoder->out->at, frame->size_at, encoder->out->capacity};
+	bh_etf_put_number(&size, encoder->out->count - frame->size_at, 4);
+	encoder->open_funs--;
 }
 
 struct bh_error *bh_encode_term(struct bh_process *process, bh_term term, bh_text *out,
 				bh_sink *sink, void *context, uint64_t *unreadable)
 {
-	struct encoder encoder = {process, out, sink, context};
-	later(&encoder, term);
-	while (encoder.jobs.count && !encoder.error) {
-		do_job(&encoder, encoder.jobs.at[--encoder.jobs.count]);
+	struct encoder encoder = {.process = process,
+				  .out = out,
+				  .sink = sink,
+				  .context = context,
+				  .cursor = BH_CURSOR(process, struct frame)};
+	bh_enter_terms(&encoder.cursor, BH_INVALID, &term, 1);
+	while (encoder.cursor.depth && !encoder.error) {
+		bh_term child = BH_NONE;
+		if (!bh_next_child(&encoder.cursor, &child)) {
+			end_term(&encoder, bh_leave(&encoder.cursor));
+			continue;
+		}
+		struct bh_object object = bh_open(process, child);
+		if (!put_object(&encoder, &object)) {
+			encoder.unreadable += child != BH_NONE;
+			put_tagged(&encoder, child ? "$unreadable" : "$unset");
+		}
 		flush(&encoder);
 	}
-	free(encoder.jobs.at);
+	bh_cursor_deinit(&encoder.cursor);
 	*unreadable += encoder.unreadable;
 	return encoder.error;
 }

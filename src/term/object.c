@@ -3,7 +3,6 @@
 #include "base/utf8.h"
 
 #define LARGEST_FETCH_WORDS ((uint64_t)1 << 25) // twice the VM's largest tuple
-#define DEEPEST_MAP 32                          // hash bits run out well before this
 
 static enum bh_kind immediate_kind(bh_term term)
 {
@@ -91,66 +90,6 @@ const bh_term *bh_map_keys(struct bh_process *process, const struct bh_object *m
 	struct bh_object keys = bh_open(process, map->children[0]);
 	return keys.kind == BH_TUPLE && keys.child_count == map->child_count - 1 ? keys.children
 										 : NULL;
-}
-
-bh_term bh_struct_module(struct bh_process *process, const struct bh_object *map)
-{
-	bh_words pairs = {0};
-	const bh_term *keys = map->kind == BH_FLAT_MAP ? bh_map_keys(process, map) : NULL;
-	if (map->kind == BH_HASH_MAP && map->words[1] <= BH_LARGEST_STRUCT)
-		bh_map_pairs(process, map, &pairs);
-	bh_term module = BH_NONE;
-	for (size_t i = 0; i < (keys ? map->child_count - 1 : pairs.count / 2) && !module; i++) {
-		bh_term value = keys ? map->children[i + 1] : pairs.at[2 * i + 1];
-		if (bh_is_atom(value) &&
-		    bh_atom_is(process->node, keys ? keys[i] : pairs.at[2 * i], "__struct__"))
-			module = value;
-	}
-	free(pairs.at);
-	return module;
-}
-
-static bool hash_map_pairs(struct bh_process *process, const struct bh_object *map, bh_words *pairs)
-{
-	struct {
-		const bh_term *next;
-		uint64_t left;
-	} stack[DEEPEST_MAP] = {{map->children, map->child_count}};
-	uint64_t size = map->words[1];
-	uint64_t found = 0;
-	// Each pair takes two words somewhere, which bounds a map whose nodes form a ring.
-	if (size > process->area_words + process->node->literals.size && !process->uncopied)
-		return false;
-	for (size_t depth = 1; depth;) {
-		if (!stack[depth - 1].left--) {
-			depth--;
-			continue;
-		}
-		struct bh_object child = bh_open(process, *stack[depth - 1].next++);
-		if (child.kind == BH_CONS && found++ < size) {
-			BH_PUSH(*pairs, child.children[0]);
-			BH_PUSH(*pairs, child.children[1]);
-		} else if ((child.kind == BH_MAP_NODE || child.kind == BH_TUPLE) &&
-			   child.child_count && depth < DEEPEST_MAP) {
-			stack[depth].next = child.children;
-			stack[depth++].left = child.child_count;
-		} else {
-			return false;
-		}
-	}
-	return found == size;
-}
-
-bool bh_map_pairs(struct bh_process *process, const struct bh_object *map, bh_words *pairs)
-{
-	if (map->kind == BH_HASH_MAP)
-		return hash_map_pairs(process, map, pairs);
-	const bh_term *keys = bh_map_keys(process, map);
-	for (uint64_t i = 1; keys && i < map->child_count; i++) {
-		BH_PUSH(*pairs, keys[i - 1]);
-		BH_PUSH(*pairs, map->children[i]);
-	}
-	return keys;
 }
 
 bh_term bh_list_elements(struct bh_process *process, bh_term list, size_t limit, bh_words *elements)

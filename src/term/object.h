@@ -12,11 +12,6 @@ bh_term bh_dictionary_get(struct bh_process *process, const char *key);
 
 // The keys of a flat map, one for each of its values; NULL if they are unreadable.
 const bh_term *bh_map_keys(struct bh_process *process, const struct bh_object *map);
-#define BH_LARGEST_STRUCT 128
-// The module of an Elixir struct.
-bh_term bh_struct_module(struct bh_process *process, const struct bh_object *map);
-// Appends key, value, key, value... for a map of either kind.
-bool bh_map_pairs(struct bh_process *process, const struct bh_object *map, bh_words *pairs);
 // Appends up to `limit` elements and returns what follows them.
 bh_term bh_list_elements(struct bh_process *process, bh_term list, size_t limit,
 			 bh_words *elements);

@@ -13,17 +13,11 @@
 #define LONGEST_STRING ((size_t)1 << 20)
 #define HIDDEN_STRING "\"...\""
 
-struct job {
-	enum {
-		TEXT,
-		TERM,
-		FIELD,
-		ELEMENTS,
-		REST_OF_LIST
-	} kind;
-	bh_term term;
-	const void *at; // the text, or the next element
-	uint64_t left;
+struct frame {
+	struct bh_level level;
+	const char *end;
+	bool has_pairs, is_struct;
+	bool has_begun, is_field; // the latter: the key that was printed last is one
 };
 
 struct printer {
@@ -35,7 +29,7 @@ struct printer {
 	void *context;
 	struct bh_error *error;
 	uint64_t unreadable;
-	BH_VEC(struct job) jobs; // the last is done first
+	struct bh_cursor cursor;
 };
 
 static void put(struct printer *printer, const char *text)
@@ -43,22 +37,12 @@ static void put(struct printer *printer, const char *text)
 	bh_text_add(printer->out, text);
 }
 
-static void later(struct printer *printer, const char *text)
+// Of the level that has just been entered.
+static struct frame *end_with(struct printer *printer, const char *end)
 {
-	BH_PUSH(printer->jobs, (struct job){TEXT, .at = text});
-}
-
-static void later_term(struct printer *printer, bh_term term)
-{
-	BH_PUSH(printer->jobs, (struct job){TERM, term});
-}
-
-static void later_elements(struct printer *printer, const bh_term *terms, uint64_t count,
-			   const char *end)
-{
-	later(printer, end);
-	if (count)
-		BH_PUSH(printer->jobs, (struct job){ELEMENTS, .at = terms, .left = count});
+	struct frame *frame = (struct frame *)printer->cursor.top;
+	*frame = (struct frame){.level = frame->level, .end = end};
+	return frame;
 }
 
 static void put_atom(struct printer *printer, bh_term atom)
@@ -202,8 +186,8 @@ static void put_list(struct printer *printer, const struct bh_object *cell)
 	BH_AUTO_TEXT bh_text string = {0};
 	if (!bh_list_string(printer->process, cell->term, LONGEST_STRING, &string)) {
 		put(printer, "[");
-		BH_PUSH(printer->jobs, (struct job){REST_OF_LIST, cell->children[1]});
-		later_term(printer, cell->children[0]);
+		bh_enter_value(&printer->cursor, cell);
+		end_with(printer, "]");
 	} else if (printer->style.show_data) {
 		put(printer, printer->style.is_elixir ? "~c" : "");
 		bh_put_quoted(printer->out, (struct bh_bytes){string.at, string.count}, '"');
@@ -212,60 +196,24 @@ static void put_list(struct printer *printer, const struct bh_object *cell)
 	}
 }
 
-static void put_rest_of_list(struct printer *printer, bh_term rest)
-{
-	struct bh_object cell = bh_open(printer->process, rest);
-	if (cell.kind == BH_CONS) {
-		put(printer, bh_comma(printer->style));
-		BH_PUSH(printer->jobs, (struct job){REST_OF_LIST, cell.children[1]});
-		later_term(printer, cell.children[0]);
-		return;
-	}
-	later(printer, "]");
-	if (cell.kind != BH_NIL) {
-		put(printer, printer->style.is_elixir ? " | " : "|");
-		later_term(printer, rest);
-	}
-}
-
 // Without `hidden_key`.
-static void later_pairs(struct printer *printer, const bh_words *pairs, const char *hidden_key)
-{
-	bool is_last = true;
-	if (!pairs->at)
-		return;
-	for (size_t end = bh_min(pairs->count, printer->width ? 2 * printer->width : SIZE_MAX); end;
-	     end -= 2) {
-		bh_term key = pairs->at[end - 2];
-		if (hidden_key && bh_atom_is(printer->process->node, key, hidden_key))
-			continue;
-		bool is_field = printer->style.is_elixir && bh_is_atom(key);
-		later(printer, is_last ? "" : bh_comma(printer->style));
-		later_term(printer, pairs->at[end - 1]);
-		later(printer, is_field ? ": " : " => ");
-		BH_PUSH(printer->jobs, (struct job){is_field ? FIELD : TERM, key});
-		is_last = false;
-	}
-}
-
 static void put_map(struct printer *printer, const struct bh_object *map)
 {
-	bh_words pairs = {0};
 	bh_term module =
 		printer->style.is_elixir ? bh_struct_module(printer->process, map) : BH_NONE;
 	if (printer->width && map->words[1] > 100 * printer->width) {
 		put(printer, printer->style.is_elixir ? "%{...}" : "#{...}");
-	} else if (bh_map_pairs(printer->process, map, &pairs)) {
+	} else if (bh_enter_value(&printer->cursor, map)) {
 		if (module)
 			bh_put_struct_name(printer->out, bh_plain_atom(printer->process->node,
 								       printer->style, module));
 		put(printer, module ? "{" : printer->style.is_elixir ? "%{" : "#{");
-		later(printer, "}");
-		later_pairs(printer, &pairs, module ? "__struct__" : NULL);
+		struct frame *frame = end_with(printer, "}");
+		frame->has_pairs = true;
+		frame->is_struct = module;
 	} else {
 		put_unreadable(printer);
 	}
-	free(pairs.at);
 }
 
 static void put_record(struct printer *printer, const struct bh_object *record)
@@ -280,14 +228,14 @@ static void put_record(struct printer *printer, const struct bh_object *record)
 	put(printer, printer->width ? ":" : ",");
 	put_atom(printer, type.name);
 	put(printer, printer->width ? "{" : ",#{");
-	later(printer, printer->width ? "}" : "}}");
 	bh_words pairs = {0};
 	for (uint64_t i = 0; i < type.field_count; i++) {
 		BH_PUSH(pairs, type.fields[i]);
 		BH_PUSH(pairs, record->children[i + 1]);
 	}
-	later_pairs(printer, &pairs, NULL);
-	free(pairs.at);
+	bh_enter_terms(&printer->cursor, BH_RECORD, pairs.at, pairs.count);
+	printer->cursor.top->owned = pairs.at;
+	end_with(printer, printer->width ? "}" : "}}")->has_pairs = true;
 }
 
 static void put_fun(struct printer *printer, const struct bh_object *object)
@@ -306,8 +254,8 @@ static void put_fun(struct printer *printer, const struct bh_object *object)
 		else
 			put(printer, "undefined");
 		bh_text_printf(printer->out, fun.is_external ? "/%u" : ",%u,[", fun.arity);
-		if (!fun.is_external)
-			later_elements(printer, fun.env, fun.env_count, "]}");
+		if (bh_enter_value(&printer->cursor, object))
+			end_with(printer, "]}");
 	}
 }
 
@@ -362,7 +310,8 @@ static void put_term(struct printer *printer, bh_term term)
 		break;
 	case BH_TUPLE:
 		put(printer, "{");
-		later_elements(printer, object.children, object.child_count, "}");
+		bh_enter(&printer->cursor, &object);
+		end_with(printer, "}");
 		break;
 	case BH_FLAT_MAP:
 	case BH_HASH_MAP:
@@ -391,36 +340,44 @@ static void put_term(struct printer *printer, bh_term term)
 	}
 }
 
+static void put_child(struct printer *printer, struct frame *frame, bh_term term)
+{
+	struct bh_node *node = printer->process->node;
+	bool is_elixir = printer->style.is_elixir;
+	bool is_key = frame->has_pairs && frame->level.taken % 2;
+	if (is_key && frame->is_struct && bh_atom_is(node, term, "__struct__")) {
+		bh_next_child(&printer->cursor, &term);
+		return;
+	}
+	if (frame->has_pairs && !is_key)
+		put(printer, frame->is_field ? ": " : " => ");
+	else if (frame->level.is_at_tail)
+		put(printer, is_elixir ? " | " : "|");
+	else if (frame->has_begun)
+		put(printer, bh_comma(printer->style));
+	frame->has_begun = true;
+	frame->is_field = is_key && is_elixir && bh_is_atom(term);
+	if (frame->is_field)
+		bh_put_field(printer->out, bh_plain_atom(node, printer->style, term), true);
+	else
+		put_term(printer, term);
+}
+
 static void run(struct printer *printer, bh_term term)
 {
 	size_t start = printer->out->count;
-	later_term(printer, term);
-	while (printer->jobs.count && !printer->error &&
+	struct bh_cursor *cursor = &printer->cursor;
+	*cursor = BH_CURSOR(printer->process, struct frame);
+	put_term(printer, term);
+	while (cursor->depth && !printer->error &&
 	       !(printer->width && printer->out->count - start > printer->width)) {
-		struct job job = printer->jobs.at[--printer->jobs.count];
-		const bh_term *next = job.at;
-		if (job.kind == TEXT) {
-			put(printer, job.at);
-		} else if (job.kind == FIELD) {
-			bh_put_field(
-				printer->out,
-				bh_plain_atom(printer->process->node, printer->style, job.term),
-				true);
-		} else if (job.kind == REST_OF_LIST) {
-			put_rest_of_list(printer, job.term);
-		} else if (job.kind == ELEMENTS) {
-			if (job.left > 1) {
-				BH_PUSH(printer->jobs, (struct job){ELEMENTS, .at = next + 1,
-								    .left = job.left - 1});
-				later(printer, bh_comma(printer->style));
-			}
-			later_term(printer, *next);
-		} else {
-			put_term(printer, job.term);
-		}
+		if (bh_next_child(cursor, &term))
+			put_child(printer, (struct frame *)cursor->top, term);
+		else
+			put(printer, ((struct frame *)bh_leave(cursor))->end);
 		flush(printer);
 	}
-	free(printer->jobs.at);
+	bh_cursor_deinit(cursor);
 }
 
 struct bh_error *bh_print_term(struct bh_process *process, bh_term term, bh_text *out,

@@ -1,7 +1,7 @@
 // Names, as Erlang or Elixir writes them. Control characters always come out escaped.
 #pragma once
 
-#include "term/object.h"
+#include "term/cursor.h"
 
 #include <jansson.h>
 

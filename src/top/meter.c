@@ -2,7 +2,7 @@
 
 #define LEAST_WINDOW (3 * BH_SECOND)
 
-void *bh_meter_set(struct bh_meter *meter, uint64_t key, struct bh_level level)
+void *bh_meter_set(struct bh_meter *meter, uint64_t key, struct bh_amount amount)
 {
 	bool is_new = false;
 	struct bh_meter_row *row =
@@ -13,10 +13,10 @@ void *bh_meter_set(struct bh_meter *meter, uint64_t key, struct bh_level level)
 		row->bytes_per_second = row->count_per_second = BH_NO_CHANGE;
 		for (enum bh_mark mark = 0; mark < BH_MARKS; mark++) {
 			if (!meter->lists_all[mark])
-				row->marks[mark] = (struct bh_level){BH_UNKNOWN, BH_UNKNOWN};
+				row->marks[mark] = (struct bh_amount){BH_UNKNOWN, BH_UNKNOWN};
 		}
 	}
-	row->now = level;
+	row->now = amount;
 	row->reading = meter->reading_count + 1;
 	return row;
 }
@@ -53,7 +53,7 @@ void bh_meter_rate(struct bh_meter *meter)
 {
 	for (size_t i = 0; i < meter->rows.count; i++) {
 		struct bh_meter_row *row = bh_meter_at(meter, i);
-		const struct bh_level *far = &row->marks[BH_FAR_MARK];
+		const struct bh_amount *far = &row->marks[BH_FAR_MARK];
 		row->bytes_per_second = rate(far->bytes, row->now.bytes, meter->window_ns);
 		row->count_per_second = rate(far->count, row->now.count, meter->window_ns);
 	}
@@ -96,7 +96,7 @@ void bh_meter_close(struct bh_meter *meter, uint64_t now_ns, bool is_whole, bh_r
 	for (size_t i = 0; i < meter->rows.count; i++) {
 		struct bh_meter_row *row = bh_meter_at(meter, i);
 		if (row->reading != meter->reading_count)
-			row->now = (struct bh_level){BH_UNKNOWN, BH_UNKNOWN};
+			row->now = (struct bh_amount){BH_UNKNOWN, BH_UNKNOWN};
 		if (is_due) {
 			row->marks[BH_FAR_MARK] = is_first ? row->now : row->marks[BH_NEAR_MARK];
 			row->marks[BH_NEAR_MARK] = row->now;

@@ -11,13 +11,13 @@ enum bh_mark {
 	BH_MARKS
 };
 
-struct bh_level {
+struct bh_amount {
 	uint64_t bytes, count; // each may be BH_UNKNOWN
 };
 
 struct bh_meter_row {
 	uint64_t key;
-	struct bh_level now, marks[BH_MARKS];
+	struct bh_amount now, marks[BH_MARKS];
 	int64_t bytes_per_second, count_per_second; // BH_NO_CHANGE until there are two readings
 	uint32_t reading;                           // the last that had it
 };
@@ -36,7 +36,7 @@ struct bh_meter {
 
 // A reading is any number of these, and then bh_meter_close. A new row is zeroed but for its
 // beginning. The result lasts until the next call.
-void *bh_meter_set(struct bh_meter *meter, uint64_t key, struct bh_level level);
+void *bh_meter_set(struct bh_meter *meter, uint64_t key, struct bh_amount amount);
 void *bh_meter_find(const struct bh_meter *meter, uint64_t key); // or NULL
 // For a row that goes to another total: its marks are taken from one and added to the other, so
 // that the move is no growth.

@@ -56,16 +56,16 @@ static struct bh_monitored_group *group_of(struct bh_monitor *monitor, uint64_t 
 {
 	struct bh_meter *groups = &monitor->views[BH_VIEW_GROUPS];
 	struct bh_monitored_group *group = bh_meter_find(groups, key);
-	return group ? group : bh_meter_set(groups, key, (struct bh_level){0});
+	return group ? group : bh_meter_set(groups, key, (struct bh_amount){0});
 }
 
 static void count_member(struct bh_monitored_group *group,
 			 const struct bh_monitored_process *process)
 {
-	struct bh_level *sum = &group->meter.now;
+	struct bh_amount *sum = &group->meter.now;
 	// One header that made no sense for a moment does not hide a whole group.
-	*sum = (struct bh_level){sum->bytes + bh_known(process->meter.now.bytes),
-				 sum->count + bh_known(process->meter.now.count)};
+	*sum = (struct bh_amount){sum->bytes + bh_known(process->meter.now.bytes),
+				  sum->count + bh_known(process->meter.now.count)};
 	group->count++;
 	group->heap_bytes += bh_known(process->heap_bytes);
 	group->binary_bytes += bh_known(process->binary_bytes);
@@ -83,7 +83,7 @@ static void sum_groups(struct bh_monitor *monitor)
 	for (size_t i = 0; i < groups->rows.count; i++) {
 		struct bh_monitored_group *group = bh_meter_at(groups, i);
 		*group = (struct bh_monitored_group){group->meter, group->name};
-		bh_meter_set(groups, group->meter.key, (struct bh_level){0});
+		bh_meter_set(groups, group->meter.key, (struct bh_amount){0});
 	}
 	for (size_t i = 0; i < processes->rows.count; i++) {
 		const struct bh_monitored_process *process = bh_meter_at(processes, i);
@@ -152,10 +152,10 @@ static void note_processes(struct bh_monitor *monitor)
 		uint64_t bytes = bh_sum(gauge->heap_bytes, gauge->binary_bytes);
 		struct bh_monitored_process *process = bh_meter_set(
 			processes, gauge->pid,
-			(struct bh_level){bytes == BH_UNKNOWN
-						  ? bytes
-						  : bh_own_bytes(bytes, gauge->message_count),
-					  gauge->message_count});
+			(struct bh_amount){bytes == BH_UNKNOWN
+						   ? bytes
+						   : bh_own_bytes(bytes, gauge->message_count),
+					   gauge->message_count});
 		process->group_key = process->address ? process->group_key : UNNAMED_GROUP;
 		process->address = gauge->address;
 		process->heap_bytes = gauge->heap_bytes;
@@ -170,7 +170,7 @@ static void note_processes(struct bh_monitor *monitor)
 
 static void note_total(struct bh_meter *meter, uint64_t key, const char *name, uint64_t bytes)
 {
-	((struct bh_monitored_total *)bh_meter_set(meter, key, (struct bh_level){bytes}))->name =
+	((struct bh_monitored_total *)bh_meter_set(meter, key, (struct bh_amount){bytes}))->name =
 		name;
 }
 
@@ -186,7 +186,7 @@ static void note_stores(struct bh_monitor *monitor)
 		const struct bh_ets *ets = &bh_source_stores(source)->tables.at[i];
 		struct bh_monitored_table *table =
 			bh_meter_set(tables, bh_text_key(ets->id),
-				     (struct bh_level){ets->memory_bytes, ets->row_count});
+				     (struct bh_amount){ets->memory_bytes, ets->row_count});
 		table->ets = *ets;
 	}
 	bh_meter_close(tables, now_ns, monitor->has_all_tables, NULL, NULL);

@@ -7,7 +7,7 @@
 #include "source/live/live.h"
 #include "top/meter.h"
 
-// The level of a process is the least that it takes, binaries included, and its messages.
+// The amount of a process is the least that it takes, binaries included, and its messages.
 struct bh_monitored_process {
 	struct bh_meter_row meter; // the key is its pid
 	bh_addr address;
@@ -22,7 +22,7 @@ struct bh_monitored_process {
 	struct bh_site *current; // or NULL; kept only for the rows that are shown
 };
 
-// Its level is the sum of its members'.
+// Its amount is the sum of its members'.
 struct bh_monitored_group {
 	struct bh_meter_row meter;
 	char *name;
@@ -31,7 +31,7 @@ struct bh_monitored_group {
 	uint64_t largest_bytes;
 };
 
-// Its level is its memory and its rows.
+// Its amount is its memory and its rows.
 struct bh_monitored_table {
 	struct bh_meter_row meter;
 	struct bh_ets ets;

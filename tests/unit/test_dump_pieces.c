@@ -65,22 +65,23 @@ static void builds_the_same_heap(void **state)
 		BH_AUTO_TEXT bh_text text = {0};
 		write_heap(fake, &text, seed % 2 ? BH_COUNT(objects) - 5 : 0);
 		struct bh_text_cursor cursor = {text.at, text.at + text.count};
-		struct bh_builder *one = bh_builder_create(&dump);
-		struct bh_builder *many = bh_builder_create(&dump);
+		struct bh_dump_builder *one = bh_dump_builder_create(&dump);
+		struct bh_dump_builder *many = bh_dump_builder_create(&dump);
 		bh_build_objects(one, cursor, 1);
 		uint64_t skipped = dump.skipped_count;
 		bh_build_objects(many, cursor, 2 + seed);
 		assert_true(one->objects.count > 100000 && skipped);
 		assert_int_equal(dump.skipped_count, 2 * skipped);
-		assert_int_equal(many->words.count, one->words.count);
+		assert_int_equal(many->terms.words.count, one->terms.words.count);
 		assert_int_equal(many->objects.count, one->objects.count);
 		assert_int_equal(many->roots.count, one->roots.count);
-		assert_false(memcmp(many->words.at, one->words.at, one->words.count * BH_WORD));
+		assert_false(memcmp(many->terms.words.at, one->terms.words.at,
+				    one->terms.words.count * BH_WORD));
 		assert_false(memcmp(many->objects.at, one->objects.at,
 				    one->objects.count * sizeof(*one->objects.at)));
 		assert_int_equal(many->tally.handle_bytes, one->tally.handle_bytes);
-		bh_builder_destroy(one);
-		bh_builder_destroy(many);
+		bh_dump_builder_destroy(one);
+		bh_dump_builder_destroy(many);
 		bh_symbols_deinit(&dump.symbols);
 	}
 }

@@ -39,19 +39,19 @@ static void reads_hex_and_finds_pairs(void **state)
 	}
 }
 
-static void check_float(struct bh_builder *builder, const char *text)
+static void check_float(struct bh_dump_builder *builder, const char *text)
 {
 	double expected = strtod(text, NULL);
-	builder->words.count = 0;
-	bh_build_float(builder, (struct bh_text_cursor){text, text + strlen(text)});
-	assert_memory_equal(&builder->words.at[1], &expected, sizeof(expected));
+	builder->terms.words.count = 0;
+	bh_build_printed_float(builder, (struct bh_text_cursor){text, text + strlen(text)});
+	assert_memory_equal(&builder->terms.words.at[1], &expected, sizeof(expected));
 }
 
 static void reads_floats(void **state)
 {
 	struct fake *fake = *state;
 	struct bh_dump dump = {.node = fake->node};
-	struct bh_builder *builder = bh_builder_create(&dump);
+	struct bh_dump_builder *builder = bh_dump_builder_create(&dump);
 	check_float(builder, "0.00000000000000000000e+00");
 	check_float(builder, "-0.00000000000000000000e+00");
 	check_float(builder, "9.00719925474099300001e+15"); // just past halfway between two doubles
@@ -65,7 +65,7 @@ static void reads_floats(void **state)
 		check_float(builder, any);
 		check_float(builder, as_written);
 	}
-	bh_builder_destroy(builder);
+	bh_dump_builder_destroy(builder);
 }
 
 static void decodes_runs_of_base64(void **state)
@@ -109,17 +109,17 @@ static void stops_at_the_limit_of_words(void **state)
 	const size_t limit = (size_t)1 << 31;
 	struct fake *fake = *state;
 	struct bh_dump dump = {.node = fake->node, .unreadable = bh_make_atom(1)};
-	struct bh_builder *builder = bh_builder_create(&dump);
+	struct bh_dump_builder *builder = bh_dump_builder_create(&dump);
 	char *text = memcpy(reserve(limit), lines, sizeof(lines));
 	bh_words words = {reserve((limit + BH_KIB) * BH_WORD), limit - 2, limit + BH_KIB};
-	builder->words = words;
+	builder->terms.words = words;
 	bh_build_objects(builder, (struct bh_text_cursor){text, text + limit}, 1);
-	assert_int_equal(builder->words.count, limit + 2);
-	assert_int_equal(words.at[limit - 1], bh_boxed_at(builder, limit));
+	assert_int_equal(builder->terms.words.count, limit + 2);
+	assert_int_equal(words.at[limit - 1], bh_boxed_at(&builder->terms, limit));
 	assert_int_equal(words.at[limit + 1], dump.unreadable);
 	assert_true(builder->lacks_terms);
-	builder->words = (bh_words){0};
-	bh_builder_destroy(builder);
+	builder->terms.words = (bh_words){0};
+	bh_dump_builder_destroy(builder);
 	munmap(words.at, words.capacity * BH_WORD);
 	munmap(text, limit);
 }

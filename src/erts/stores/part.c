@@ -23,6 +23,10 @@ void bh_store_worker_init(struct bh_store_worker *worker, struct bh_store_reader
 			  unsigned job)
 {
 	*worker = (struct bh_store_worker){reader, job, .buffer = bh_alloc(buffer_bytes(), 1)};
+	const struct bh_release *release = reader->vm->release;
+	worker->built = (struct bh_builder){.encoding = &release->encoding,
+					    .base = BH_BUILT_AREA,
+					    .counts_bits = release->has_bit_sizes};
 	bh_cache_init(&worker->cache, reader->memory, true);
 	bh_process_init(&worker->part, &reader->vm->node);
 }
@@ -33,21 +37,21 @@ void bh_store_worker_deinit(struct bh_store_worker *worker)
 	bh_cache_deinit(&worker->cache);
 	free(worker->buffer);
 	free(worker->found.at);
-	free(worker->built.at);
+	bh_builder_deinit(&worker->built);
 }
 
 void bh_part_begin(struct bh_store_worker *worker, struct bh_owner owner)
 {
 	bh_cache_forget(&worker->cache);
 	worker->part.owner = owner;
-	worker->built.count = 0;
+	worker->built.words.count = 0;
 }
 
 struct bh_error *bh_part_end(struct bh_store_worker *worker, const struct bh_store_task *task)
 {
 	struct bh_process *part = &worker->part;
 	struct bh_error *error = NULL;
-	bh_process_add_area(part, BH_BUILT_AREA, worker->built.count, worker->built.at);
+	bh_process_add_area(part, BH_BUILT_AREA, worker->built.words.count, worker->built.words.at);
 	bh_process_seal(part);
 	if (part->rows.count || part->binaries.count)
 		error = task->visit(task->context, part, worker->job);
@@ -170,7 +174,7 @@ static struct bh_error *run_batch(void *context, size_t index, unsigned job)
 			else
 				add_object(crawl, worker, addresses[i],
 					   bytes + i * crawl->usual_bytes);
-			if (worker->part.area_words + worker->built.count >= full_words)
+			if (worker->part.area_words + worker->built.words.count >= full_words)
 				BH_TRY(bh_part_end(worker, crawl->task));
 		}
 		used += count * crawl->usual_bytes;

@@ -11,6 +11,7 @@
 #include "model/stores.h"
 #include "os/cache.h"
 #include "os/residency.h"
+#include "term/builder.h"
 
 // What a source knows of its target. All of it must outlast the reader.
 struct bh_store_input {
@@ -42,9 +43,9 @@ struct bh_store_worker {
 	unsigned job;
 	struct bh_process part;
 	struct bh_cache cache;
-	char *buffer;   // for the objects of a crawl
-	bh_words found; // those that they lead to
-	bh_words built; // terms that were decoded, as if they lay at BH_BUILT_AREA
+	char *buffer;            // for the objects of a crawl
+	bh_words found;          // those that they lead to
+	struct bh_builder built; // terms that were decoded, as if they lay at BH_BUILT_AREA
 };
 
 struct bh_store_reader {

@@ -97,8 +97,7 @@ static void add_trees(struct rows *rows, bh_addr root)
 static bh_term inflate_row(struct bh_store_worker *worker, const uint64_t *tuple, uint64_t room)
 {
 	uint64_t arity = bh_header_arity(tuple[0]);
-	size_t built = bh_build(worker, arity + 1);
-	worker->built.at[built] = tuple[0];
+	size_t built = bh_add_box(&worker->built, BH_TUPLE, arity + 1);
 	for (uint64_t i = 1; i <= arity; i++) {
 		bh_term element = tuple[i];
 		uint64_t offset = element >> 2;
@@ -111,9 +110,9 @@ static bh_term inflate_row(struct bh_store_worker *worker, const uint64_t *tuple
 					: BH_NONE;
 		if (!element)
 			return BH_NONE;
-		worker->built.at[built + i] = element;
+		worker->built.words.at[built + i] = element;
 	}
-	return bh_make_boxed(bh_built_address(built));
+	return bh_boxed_at(&worker->built, built);
 }
 
 static bool is_deleted(const struct rows *rows, const uint64_t *words)

@@ -18,10 +18,3 @@ void bh_table_claim(struct bh_store_reader *reader, const struct bh_ets *table,
 // Decodes one element of a compressed row, into the worker's built terms. BH_NONE if it is
 // malformed. The row's binaries must be in the part already.
 bh_term bh_inflate(struct bh_store_worker *worker, struct bh_bytes input);
-// Room for `count` more words among those. Returns the index of the first.
-size_t bh_build(struct bh_store_worker *worker, size_t count);
-
-static inline bh_addr bh_built_address(size_t index)
-{
-	return BH_BUILT_AREA + index * BH_WORD;
-}

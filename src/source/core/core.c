@@ -102,8 +102,7 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
-static const struct bh_source_operations operations = {.kind = "core",
-						       .title = "core",
+static const struct bh_source_operations operations = {.kind = BH_CORE,
 						       .sweep = sweep,
 						       .list = list,
 						       .load = load,

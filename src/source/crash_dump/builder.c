@@ -5,41 +5,23 @@
 
 #define LONGEST_INTEGER 20000 // digits; converting them takes quadratic time
 
-static const uint8_t subtags[BH_MATCH + 1] = {
-	[BH_BIG] = 2,    [BH_REF] = 4,    [BH_FUN] = 5,         [BH_FLOAT] = 6,
-	[BH_EXPORT] = 7, [BH_HANDLE] = 8, [BH_HEAP_BINARY] = 9, [BH_SLICE] = 10,
-	[BH_PID] = 12,   [BH_PORT] = 13,  [BH_REMOTE_REF] = 14, [BH_FLAT_MAP] = 15};
-
-void bh_set_encoding(struct bh_encoding *encoding, unsigned release)
+struct bh_dump_builder *bh_dump_builder_create(struct bh_dump *dump)
 {
-	uint8_t fun_words = release <= 24 ? 6 : release <= 26 ? 5 : release == 27 ? 3 : 2;
-	*encoding = (struct bh_encoding){.fun_terms = fun_words,
-					 .fun_env = fun_words,
-					 .env_shift = 16,
-					 .env_mask = 0xff,
-					 .handle_binary = BH_HANDLE_BINARY};
-	for (size_t kind = 0; kind < BH_COUNT(subtags); kind++)
-		encoding->kinds[subtags[kind]] = (uint8_t)kind;
-	encoding->kinds[0] = BH_TUPLE;
-	encoding->kinds[subtags[BH_BIG] + 1] = BH_BIG;
-}
-
-struct bh_builder *bh_builder_create(struct bh_dump *dump)
-{
-	struct bh_builder *builder = bh_alloc(1, sizeof(*builder));
+	struct bh_dump_builder *builder = bh_alloc(1, sizeof(*builder));
 	builder->dump = dump;
-	builder->base = BH_BUILT_HEAP;
+	builder->terms = (struct bh_builder){.encoding = &dump->node.encoding,
+					     .base = BH_BUILT_HEAP,
+					     .is_32_bit = dump->node.is_32_bit};
 	bh_process_init(&builder->process, &dump->node);
 	return builder;
 }
 
-void bh_builder_destroy(struct bh_builder *builder)
+void bh_dump_builder_destroy(struct bh_dump_builder *builder)
 {
 	if (!builder)
 		return;
 	bh_process_deinit(&builder->process);
-	free(builder->words.at);
-	free(builder->values.at);
+	bh_builder_deinit(&builder->terms);
 	free(builder->slots.at);
 	free(builder->handles.at);
 	free(builder->bytes.at);
@@ -51,17 +33,17 @@ void bh_builder_destroy(struct bh_builder *builder)
 	free(builder);
 }
 
-void bh_builder_begin(struct bh_builder *builder)
+void bh_dump_builder_begin(struct bh_dump_builder *builder)
 {
 	bh_process_deinit(&builder->process);
-	builder->words.count = builder->values.count = builder->slots.count = 0;
+	builder->terms.words.count = builder->terms.values.count = builder->slots.count = 0;
 	builder->handles.count = builder->links.count = builder->objects.count =
 		builder->table.count = 0;
 	builder->roots.count = builder->next_root = builder->late_links.count = 0;
 	builder->lacks_terms = builder->has_hole = false;
 }
 
-void bh_builder_finish(struct bh_builder *builder)
+void bh_dump_builder_finish(struct bh_dump_builder *builder)
 {
 	// The graph of a large heap needs the room.
 	if (builder->objects.count > BH_MIB) {
@@ -70,39 +52,14 @@ void bh_builder_finish(struct bh_builder *builder)
 		memset(&builder->objects, 0, sizeof(builder->objects));
 		builder->table = (bh_ids){0};
 	}
-	bh_process_add_area(&builder->process, builder->base, builder->words.count,
-			    builder->words.at);
+	bh_process_add_area(&builder->process, builder->terms.base, builder->terms.words.count,
+			    builder->terms.words.at);
 }
 
-uint64_t bh_box_header(enum bh_kind kind, uint64_t arity)
-{
-	return arity << 6 | (uint64_t)subtags[kind] << 2;
-}
-
-size_t bh_add_box(struct bh_builder *builder, enum bh_kind kind, size_t words)
-{
-	size_t at = bh_add_words(builder, words);
-	memset(builder->words.at + at, 0, words * BH_WORD);
-	builder->words.at[at] =
-		bh_box_header(kind, kind == BH_FUN || kind == BH_FLAT_MAP ? 0 : words - 1);
-	return at;
-}
-
-bh_term bh_build_unreadable(struct bh_builder *builder)
+bh_term bh_build_unreadable(struct bh_dump_builder *builder)
 {
 	builder->lacks_terms = true;
 	return builder->dump->unreadable;
-}
-
-// On a 32-bit VM the bytes took more words than they need here.
-static size_t add_raw(struct bh_builder *builder, enum bh_kind kind, size_t head,
-		      struct bh_bytes bytes)
-{
-	uint64_t word = bh_word_bytes(&builder->dump->node);
-	size_t at = bh_add_box(builder, kind, head + (bytes.size + word - 1) / word);
-	if (bytes.size)
-		memcpy(builder->words.at + at + head, bytes.at, bytes.size);
-	return at;
 }
 
 // The VM writes 21 digits, as in 3.33333333333333314830e-01, which is far closer to a double than
@@ -139,7 +96,7 @@ static bool read_usual_float(struct bh_text_cursor text, double *value)
 	return fabsl(scaled - nearest) <= scaled * 0x1p-56L;
 }
 
-bh_term bh_build_float(struct bh_builder *builder, struct bh_text_cursor text)
+bh_term bh_build_printed_float(struct bh_dump_builder *builder, struct bh_text_cursor text)
 {
 	double value = 0;
 	if (!read_usual_float(text, &value)) {
@@ -147,21 +104,10 @@ bh_term bh_build_float(struct bh_builder *builder, struct bh_text_cursor text)
 		memcpy(digits, text.at, bh_min(bh_left(text), sizeof(digits) - 1));
 		value = strtod(digits, NULL);
 	}
-	return bh_boxed_at(builder, add_raw(builder, BH_FLOAT, 1,
-					    (struct bh_bytes){(char *)&value, sizeof(value)}));
+	return bh_build_float(&builder->terms, value);
 }
 
-bh_term bh_build_digits(struct bh_builder *builder, bool is_negative, struct bh_bytes lowest_first)
-{
-	uint64_t value = bh_load(lowest_first.at, 0, bh_min(lowest_first.size, BH_WORD));
-	if (lowest_first.size <= BH_WORD && value < (uint64_t)1 << 59)
-		return bh_make_small(is_negative ? -(int64_t)value : (int64_t)value);
-	size_t at = add_raw(builder, BH_BIG, 1, lowest_first);
-	builder->words.at[at] |= (uint64_t)is_negative << 2;
-	return bh_boxed_at(builder, at);
-}
-
-bh_term bh_build_integer(struct bh_builder *builder, struct bh_text_cursor text, int radix)
+bh_term bh_build_integer(struct bh_dump_builder *builder, struct bh_text_cursor text, int radix)
 {
 	mp_int number;
 	bool is_negative = bh_eat(&text, "-");
@@ -179,49 +125,31 @@ bh_term bh_build_integer(struct bh_builder *builder, struct bh_text_cursor text,
 	mp_clear(&number);
 	if (result == MP_MEM)
 		bh_out_of_memory(0);
-	return result == MP_OKAY
-		       ? bh_build_digits(builder, is_negative, (struct bh_bytes){bytes, size})
-		       : bh_build_unreadable(builder);
+	return result == MP_OKAY ? bh_build_digits(&builder->terms, is_negative,
+						   (struct bh_bytes){bytes, size})
+				 : bh_build_unreadable(builder);
 }
 
-bh_term bh_build_bytes(struct bh_builder *builder, struct bh_bytes bytes)
-{
-	size_t at = add_raw(builder, BH_HEAP_BINARY, 2, bytes);
-	builder->words.at[at + 1] = bytes.size;
-	return bh_boxed_at(builder, at);
-}
-
-bh_term bh_build_string(struct bh_builder *builder, struct bh_bytes bytes)
-{
-	size_t first = builder->values.count;
-	for (size_t i = 0; i < bytes.size; i++)
-		BH_PUSH(builder->values, bh_make_small((uint8_t)bytes.at[i]));
-	BH_PUSH(builder->values, BH_NIL_TERM);
-	return bh_build_container(builder, BH_CONS, first);
-}
-
-bh_term bh_build_fun(struct bh_builder *builder, const struct bh_fun *fun)
+bh_term bh_build_fun(struct bh_dump_builder *builder, const struct bh_fun *fun)
 {
 	struct bh_dump *dump = builder->dump;
 	uint64_t key = bh_mix(bh_mix(bh_mix(fun->module, fun->name << 1 | fun->is_external),
 				     (uint64_t)fun->index << 32 | fun->old_unique),
 			      fun->env_count << 8 | fun->arity);
-	size_t head = fun->is_external && (dump->node.release <= 24 || dump->node.release >= 27)
-			      ? 2
-			      : dump->node.encoding.fun_env;
-	size_t at =
-		bh_add_box(builder, fun->is_external ? BH_EXPORT : BH_FUN, head + fun->env_count);
-	builder->words.at[at] |= fun->env_count << dump->node.encoding.env_shift;
-	builder->words.at[at + 1] =
+	size_t head = bh_dumped_fun_words(dump->node.release, fun->is_external);
+	size_t at = bh_add_box(&builder->terms, fun->is_external ? BH_EXPORT : BH_FUN,
+			       head + fun->env_count);
+	builder->terms.words.at[at] |= fun->env_count << dump->node.encoding.env_shift;
+	builder->terms.words.at[at + 1] =
 		(uintptr_t)bh_intern_fun(&dump->symbols, &builder->cache, key, fun);
 	for (size_t i = 0; i < fun->env_count; i++)
-		builder->words.at[at + head + i] = bh_build_unreadable(builder);
-	return bh_boxed_at(builder, at);
+		builder->terms.words.at[at + head + i] = bh_build_unreadable(builder);
+	return bh_boxed_at(&builder->terms, at);
 }
 
 // After the header come 32-bit halves: the node's index if it is remote, the creation if so, and
 // the count with the numbers.
-bh_term bh_build_identity(struct bh_builder *builder, enum bh_kind kind,
+bh_term bh_build_identity(struct bh_dump_builder *builder, enum bh_kind kind,
 			  const struct bh_identity *identity)
 {
 	if (identity->is_local && kind == BH_PID)
@@ -234,11 +162,12 @@ bh_term bh_build_identity(struct bh_builder *builder, enum bh_kind kind,
 	size_t skipped = identity->is_local ? 2 : 0;
 	size_t size = (3 - skipped + identity->count) * sizeof(*halves);
 	kind = kind == BH_REF && !identity->is_local ? BH_REMOTE_REF : kind;
-	return bh_boxed_at(builder, add_raw(builder, kind, 1,
-					    (struct bh_bytes){(char *)(halves + skipped), size}));
+	return bh_boxed_at(&builder->terms,
+			   bh_add_raw(&builder->terms, kind, 1,
+				      (struct bh_bytes){(char *)(halves + skipped), size}));
 }
 
-bh_term bh_build_printed_identity(struct bh_builder *builder, enum bh_kind kind,
+bh_term bh_build_printed_identity(struct bh_dump_builder *builder, enum bh_kind kind,
 				  struct bh_text_cursor *text)
 {
 	uint64_t numbers[5] = {0};
@@ -255,32 +184,4 @@ bh_term bh_build_printed_identity(struct bh_builder *builder, enum bh_kind kind,
 	if (kind == BH_PORT)
 		identity.numbers[1] = (uint32_t)(numbers[0] >> 32);
 	return bh_build_identity(builder, kind, &identity);
-}
-
-bh_term bh_build_container(struct bh_builder *builder, enum bh_kind kind, size_t first)
-{
-	size_t count = builder->values.count - first;
-	builder->values.count = first;
-	if (kind == BH_CONS) {
-		bh_term list = count ? builder->values.at[first + count - 1] : BH_NIL_TERM;
-		for (size_t i = count; i > 1; i--) {
-			size_t at = bh_add_words(builder, 2);
-			builder->words.at[at] = builder->values.at[first + i - 2];
-			builder->words.at[at + 1] = list;
-			list = bh_make_cons(builder->base + at * BH_WORD);
-		}
-		return list;
-	}
-	size_t step = kind == BH_FLAT_MAP ? 2 : 1;
-	size_t tuple = bh_add_box(builder, BH_TUPLE, count / step + 1);
-	for (size_t i = 0; i < count / step; i++)
-		builder->words.at[tuple + 1 + i] = builder->values.at[first + i * step];
-	if (kind == BH_TUPLE)
-		return bh_boxed_at(builder, tuple);
-	size_t map = bh_add_box(builder, BH_FLAT_MAP, count / 2 + 3);
-	builder->words.at[map + 1] = count / 2;
-	builder->words.at[map + 2] = bh_boxed_at(builder, tuple);
-	for (size_t i = 0; i < count / 2; i++)
-		builder->words.at[map + 3 + i] = builder->values.at[first + i * 2 + 1];
-	return bh_boxed_at(builder, map);
 }

@@ -1,7 +1,9 @@
 // Builds the terms that a dump describes, each with as many words as it had in the VM.
 #pragma once
 
+#include "erts/dumped.h"
 #include "source/crash_dump/dump.h"
+#include "term/builder.h"
 
 #define BH_BUILT_HEAP ((bh_addr)1 << 40)
 #define BH_BUILT_LITERALS ((bh_addr)1 << 50)
@@ -21,14 +23,11 @@ enum {
 };
 
 // One thread's workplace. Its process lasts until the next one is begun.
-struct bh_builder {
+struct bh_dump_builder {
 	struct bh_dump *dump;
 	struct bh_process process;
-	bh_addr base;
-	bh_words words;
-	size_t newest;     // the index of the object that was added last
+	struct bh_builder terms;
 	size_t most_words; // past these, no further line is taken
-	bh_words values;   // that wait for their container
 	bh_words slots;    // of the frames
 	bh_words handles;  // one for each of the process's binaries, or BH_NONE
 	bh_text bytes;     // just decoded
@@ -50,49 +49,24 @@ struct bh_builder {
 	struct bh_symbol_cache cache;
 };
 
-struct bh_builder *bh_builder_create(struct bh_dump *dump);
-void bh_builder_destroy(struct bh_builder *builder);
-void bh_builder_begin(struct bh_builder *builder);
-void bh_builder_finish(struct bh_builder *builder); // gives the process its words
+struct bh_dump_builder *bh_dump_builder_create(struct bh_dump *dump);
+void bh_dump_builder_destroy(struct bh_dump_builder *builder);
+void bh_dump_builder_begin(struct bh_dump_builder *builder);
+void bh_dump_builder_finish(struct bh_dump_builder *builder); // gives the process its words
 
-// Returns the index of the first.
-static inline size_t bh_add_words(struct bh_builder *builder, size_t count)
+static inline bool bh_has_room(const struct bh_dump_builder *builder, size_t words, size_t objects)
 {
-	BH_RESERVE(builder->words, count);
-	builder->newest = builder->words.count;
-	builder->words.count += count;
-	return builder->newest;
-}
-
-static inline bool bh_has_room(const struct bh_builder *builder, size_t words, size_t objects)
-{
-	return builder->words.count + words <= builder->most_words &&
+	return builder->terms.words.count + words <= builder->most_words &&
 	       builder->objects.count + objects <= BH_MOST_BUILT_WORDS;
 }
 
-static inline bh_term bh_boxed_at(const struct bh_builder *builder, size_t index)
-{
-	return bh_make_boxed(builder->base + index * BH_WORD);
-}
-
-// Returns the index of its header. The other words are zero.
-size_t bh_add_box(struct bh_builder *builder, enum bh_kind kind, size_t words);
-uint64_t bh_box_header(enum bh_kind kind, uint64_t arity);
-void bh_set_encoding(struct bh_encoding *encoding, unsigned release);
-
-bh_term bh_build_unreadable(struct bh_builder *builder);
-bh_term bh_build_float(struct bh_builder *builder, struct bh_text_cursor text);
-bh_term bh_build_integer(struct bh_builder *builder, struct bh_text_cursor text, int radix);
-bh_term bh_build_digits(struct bh_builder *builder, bool is_negative, struct bh_bytes lowest_first);
-bh_term bh_build_bytes(struct bh_builder *builder, struct bh_bytes bytes);
-bh_term bh_build_string(struct bh_builder *builder, struct bh_bytes bytes);
-bh_term bh_build_fun(struct bh_builder *builder, const struct bh_fun *fun);
+bh_term bh_build_unreadable(struct bh_dump_builder *builder);
+bh_term bh_build_printed_float(struct bh_dump_builder *builder, struct bh_text_cursor text);
+bh_term bh_build_integer(struct bh_dump_builder *builder, struct bh_text_cursor text, int radix);
+bh_term bh_build_fun(struct bh_dump_builder *builder, const struct bh_fun *fun);
 // `kind` is BH_PID, BH_PORT or BH_REF.
-bh_term bh_build_identity(struct bh_builder *builder, enum bh_kind kind,
+bh_term bh_build_identity(struct bh_dump_builder *builder, enum bh_kind kind,
 			  const struct bh_identity *identity);
 // From "<node.number.serial>" or "<node.number>".
-bh_term bh_build_printed_identity(struct bh_builder *builder, enum bh_kind kind,
+bh_term bh_build_printed_identity(struct bh_dump_builder *builder, enum bh_kind kind,
 				  struct bh_text_cursor *text);
-// Of the values from `first` on, which it removes: BH_TUPLE; BH_CONS, the last being the tail; or
-// BH_FLAT_MAP, of keys and values in turn.
-bh_term bh_build_container(struct bh_builder *builder, enum bh_kind kind, size_t first);

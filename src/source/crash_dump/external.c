@@ -1,24 +1,19 @@
 // Terms that a dump gives in the external format: references, funs, messages from other nodes, and
 // the maps of OTP 17.
 #include "source/crash_dump/heap.h"
-#include "term/etf.h"
+#include "term/decode.h"
 
 #include <stdio.h>
 
 struct decoder {
-	struct bh_builder *builder;
-	struct bh_bytes input;
+	struct bh_decoder base;
+	struct bh_dump_builder *builder;
 	const bh_words *cached; // atoms, or NULL
-	BH_VEC(struct container {
-		enum bh_kind kind;
-		size_t first;
-		size_t end; // among the builder's values
-	}) open;
 };
 
 static bh_term atom_of(struct decoder *decoder, const struct bh_etf_token *token)
 {
-	struct bh_builder *builder = decoder->builder;
+	struct bh_dump_builder *builder = decoder->builder;
 	if (token->tag == BH_ETF_CACHED_ATOM)
 		return decoder->cached && token->length < decoder->cached->count
 			       ? decoder->cached->at[token->length]
@@ -37,7 +32,7 @@ static bh_term take_atom(struct decoder *decoder, struct bh_bytes *input)
 static uint32_t take_number(struct decoder *decoder)
 {
 	struct bh_etf_token token;
-	if (!bh_etf_next(&decoder->input, &token))
+	if (!bh_etf_next(&decoder->base.input, &token))
 		return 0;
 	return (uint32_t)(token.tag == BH_ETF_INTEGER ? bh_etf_number(token.text.at, 4)
 						      : token.length);
@@ -49,7 +44,7 @@ static bh_term build_identity(struct decoder *decoder, enum bh_kind kind,
 {
 	struct bh_dump *dump = decoder->builder->dump;
 	const char *at = token->text.at + token->text.size;
-	unsigned size = (unsigned)(decoder->input.at - at);
+	unsigned size = (unsigned)(decoder->base.input.at - at);
 	struct bh_identity id = {
 		take_atom(decoder, &(struct bh_bytes){token->text.at, token->text.size}),
 		.count = kind == BH_REF ? (unsigned)token->length : 2};
@@ -70,15 +65,16 @@ static bh_term build_identity(struct decoder *decoder, enum bh_kind kind,
 // `head` is its size, arity, checksum and index. A dump has no name for it, nor its variables.
 static bh_term build_closure(struct decoder *decoder, const char *head, uint64_t env_count)
 {
-	struct bh_builder *builder = decoder->builder;
-	struct bh_fun fun = {.module = take_atom(decoder, &decoder->input),
+	struct bh_dump_builder *builder = decoder->builder;
+	struct bh_fun fun = {.module = take_atom(decoder, &decoder->base.input),
 			     .arity = (uint8_t)head[4],
 			     .env_count = env_count,
 			     .index = (uint32_t)bh_etf_number(head + 21, 4)};
 	memcpy(fun.unique, head + 5, sizeof(fun.unique));
 	fun.old_index = take_number(decoder);
 	fun.old_unique = take_number(decoder);
-	if (!fun.module || env_count > UINT8_MAX || !bh_etf_skip(&decoder->input, 1 + env_count))
+	if (!fun.module || env_count > UINT8_MAX ||
+	    !bh_etf_skip(&decoder->base.input, 1 + env_count))
 		return BH_NONE;
 	char name[32];
 	snprintf(name, sizeof(name), "-fun-%u-", fun.index);
@@ -88,42 +84,17 @@ static bh_term build_closure(struct decoder *decoder, const char *head, uint64_t
 
 static bh_term build_export(struct decoder *decoder)
 {
-	struct bh_fun fun = {true, take_atom(decoder, &decoder->input)};
-	fun.name = take_atom(decoder, &decoder->input);
+	struct bh_fun fun = {true, take_atom(decoder, &decoder->base.input)};
+	fun.name = take_atom(decoder, &decoder->base.input);
 	fun.arity = (uint8_t)take_number(decoder);
 	return fun.module && fun.name ? bh_build_fun(decoder->builder, &fun) : BH_NONE;
 }
 
-static bh_term build_leaf(struct decoder *decoder, const struct bh_etf_token *token,
+static bh_term build_name(struct bh_decoder *base, const struct bh_etf_token *token,
 			  const char *start)
 {
-	struct bh_builder *builder = decoder->builder;
-	struct bh_bytes text = token->text;
-	switch (token->tag) {
-	case BH_ETF_BYTE:
-		return bh_make_small((int64_t)token->length);
-	case BH_ETF_INTEGER:
-		return bh_make_small((int32_t)bh_etf_number(text.at, 4));
-	case BH_ETF_SMALL_BIG:
-	case BH_ETF_BIG:
-		return bh_build_digits(builder, text.at[0],
-				       (struct bh_bytes){text.at + 1, text.size - 1});
-	case BH_ETF_FLOAT: {
-		size_t at = bh_add_box(builder, BH_FLOAT, 2);
-		builder->words.at[at + 1] = bh_etf_number(text.at, BH_WORD);
-		return bh_boxed_at(builder, at);
-	}
-	case BH_ETF_OLD_FLOAT:
-		return bh_build_float(builder,
-				      (struct bh_text_cursor){text.at, text.at + text.size});
-	case BH_ETF_NIL:
-		return BH_NIL_TERM;
-	case BH_ETF_STRING:
-		return bh_build_string(builder, text);
-	case BH_ETF_BINARY:
-		return bh_build_bytes(builder, text);
-	case BH_ETF_BITS:
-		return bh_build_bytes(builder, (struct bh_bytes){text.at + 1, text.size - 1});
+	struct decoder *decoder = BH_CONTAINER(base, struct decoder, base);
+	switch (token ? token->tag : 0) {
 	case BH_ETF_PID:
 	case BH_ETF_OLD_PID:
 		return build_identity(decoder, BH_PID, token);
@@ -139,47 +110,20 @@ static bh_term build_leaf(struct decoder *decoder, const struct bh_etf_token *to
 	case BH_ETF_EXPORT:
 		return build_export(decoder);
 	default:
-		return atom_of(decoder, token);
+		return token ? atom_of(decoder, token) : BH_NONE;
 	}
 }
 
-static bool take_token(struct decoder *decoder)
+bh_term bh_build_external(struct bh_dump_builder *builder, struct bh_bytes bytes,
+			  const bh_words *cached)
 {
-	bh_words *values = &decoder->builder->values;
-	const char *start = decoder->input.at;
-	struct bh_etf_token token;
-	if (!bh_etf_next(&decoder->input, &token))
-		return false;
-	enum bh_kind kind = token.tag == BH_ETF_LIST  ? BH_CONS
-			    : token.tag == BH_ETF_MAP ? BH_FLAT_MAP
-			    : token.tag == BH_ETF_TUPLE || token.tag == BH_ETF_SMALL_TUPLE
-				    ? BH_TUPLE
-				    : BH_INVALID;
-	if (kind) {
-		BH_PUSH(decoder->open,
-			(struct container){kind, values->count, values->count + token.children});
-		return true;
-	}
-	bh_term term = build_leaf(decoder, &token, start);
-	BH_PUSH(*values, term);
-	return term;
-}
-
-bh_term bh_build_external(struct bh_builder *builder, struct bh_bytes bytes, const bh_words *cached)
-{
-	size_t first = builder->values.count;
-	bool is_sound = bytes.size && (uint8_t)bytes.at[0] == BH_ETF_VERSION;
-	struct decoder decoder = {builder, {bytes.at + is_sound, bytes.size - is_sound}, cached};
-	do {
-		is_sound = is_sound && take_token(&decoder);
-		while (is_sound && decoder.open.count &&
-		       BH_LAST(decoder.open).end == builder->values.count) {
-			struct container done = decoder.open.at[--decoder.open.count];
-			bh_term term = bh_build_container(builder, done.kind, done.first);
-			BH_PUSH(builder->values, term);
-		}
-	} while (is_sound && decoder.open.count);
-	free(decoder.open.at);
-	builder->values.count = first;
-	return is_sound ? builder->values.at[first] : bh_build_unreadable(builder);
+	if (!bytes.size || (uint8_t)bytes.at[0] != BH_ETF_VERSION)
+		return bh_build_unreadable(builder);
+	struct decoder decoder = {.base = {.builder = &builder->terms,
+					   .input = {bytes.at + 1, bytes.size - 1},
+					   .build_name = build_name},
+				  .builder = builder,
+				  .cached = cached};
+	bh_term term = bh_decode_term(&decoder.base);
+	return term ? term : bh_build_unreadable(builder);
 }

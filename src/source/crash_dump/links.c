@@ -5,12 +5,12 @@
 #define NEIGHBOURHOOD (4 * BH_KIB)
 #define MOST_LOOKS 16 // at terms that are missing; each goes through the whole heap
 
-static size_t first_slot(const struct bh_builder *builder, bh_addr address)
+static size_t first_slot(const struct bh_dump_builder *builder, bh_addr address)
 {
 	return bh_mix(0, address) & (builder->table.count - 1);
 }
 
-static uint32_t *slot_of(const struct bh_builder *builder, bh_addr address)
+static uint32_t *slot_of(const struct bh_dump_builder *builder, bh_addr address)
 {
 	const bh_ids *table = &builder->table;
 	size_t at = first_slot(builder, address);
@@ -19,7 +19,7 @@ static uint32_t *slot_of(const struct bh_builder *builder, bh_addr address)
 	return &table->at[at];
 }
 
-static void fill_table(struct bh_builder *builder, bool is_whole)
+static void fill_table(struct bh_dump_builder *builder, bool is_whole)
 {
 	size_t count = is_whole ? builder->objects.count : builder->roots.count;
 	size_t size = 16;
@@ -40,7 +40,7 @@ static void fill_table(struct bh_builder *builder, bool is_whole)
 	}
 }
 
-bh_term bh_resolve(struct bh_builder *builder, bh_addr address)
+bh_term bh_resolve(struct bh_dump_builder *builder, bh_addr address)
 {
 	bh_term literal = bh_dumped_literal(builder->dump, address);
 	if (literal || !builder->objects.count)
@@ -64,10 +64,11 @@ bh_term bh_resolve(struct bh_builder *builder, bh_addr address)
 
 // A literal that was not written lies far from the heap. Up to OTP 26, what a slice is of may be
 // left out too. Any other term that is missing was on a line that has been lost.
-static bool is_lost(const struct bh_builder *builder, uint32_t link, bh_addr address)
+static bool is_lost(const struct bh_dump_builder *builder, uint32_t link, bh_addr address)
 {
 	if (link >= BH_SLICE_WHOLE &&
-	    builder->words.at[link - BH_SLICE_WHOLE] == bh_box_header(BH_SLICE, BH_SLICE_WHOLE))
+	    builder->terms.words.at[link - BH_SLICE_WHOLE] ==
+		    bh_box_header(builder->terms.encoding, BH_SLICE, BH_SLICE_WHOLE))
 		return false;
 	BH_EACH(object, builder->objects) {
 		if (object->address + NEIGHBOURHOOD - address < 2 * NEIGHBOURHOOD)
@@ -76,16 +77,17 @@ static bool is_lost(const struct bh_builder *builder, uint32_t link, bh_addr add
 	return false;
 }
 
-void bh_link_rest(struct bh_builder *builder)
+void bh_link_rest(struct bh_dump_builder *builder)
 {
 	const struct bh_dump *dump = builder->dump;
 	unsigned looks = dump->is_base64 && !dump->node.is_32_bit ? MOST_LOOKS : 0;
 	BH_EACH(link, builder->links)
 		BH_PUSH(builder->late_links, *link);
 	BH_EACH(link, builder->late_links) {
-		bh_addr address = builder->words.at[*link];
-		builder->words.at[*link] = bh_resolve(builder, address);
-		if (builder->words.at[*link] == dump->unreadable && looks && !builder->has_hole) {
+		bh_addr address = builder->terms.words.at[*link];
+		builder->terms.words.at[*link] = bh_resolve(builder, address);
+		if (builder->terms.words.at[*link] == dump->unreadable && looks &&
+		    !builder->has_hole) {
 			builder->has_hole = is_lost(builder, *link, address);
 			looks--;
 		}

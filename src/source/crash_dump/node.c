@@ -122,5 +122,5 @@ void bh_dump_init_node(struct bh_dump *dump)
 	// A slot is a pointer, and from R16 half a word more; their number is a power of two.
 	node->process_limit = table_bytes / bh_word_bytes(node);
 	node->process_limit = table_bytes % 3 ? node->process_limit : node->process_limit / 3 * 2;
-	bh_set_encoding(&node->encoding, node->release);
+	node->encoding = bh_dumped_encoding(node->release);
 }

@@ -3,14 +3,13 @@
 #include "source/crash_dump/heap.h"
 #include "source/crash_dump/links.h"
 
-#define FIRST_WITH_BIT_SLICES 27 // the release
 #define LARGEST_BINARY ((uint64_t)1 << 44)
 #define MOST_BRANCHES 16
 #define UNCOUNTED (UINT32_MAX / 2) // references
 
 // Anything but a pointer.
 static inline __attribute__((always_inline)) bh_term
-take_immediate(struct bh_builder *builder, char tag, struct bh_text_cursor *text)
+take_immediate(struct bh_dump_builder *builder, char tag, struct bh_text_cursor *text)
 {
 	if (tag == 'I') {
 		bool is_negative = bh_eat(text, "-");
@@ -36,7 +35,7 @@ take_immediate(struct bh_builder *builder, char tag, struct bh_text_cursor *text
 	return tag == 'N' ? BH_NIL_TERM : BH_NONE;
 }
 
-bh_term bh_take_root(struct bh_builder *builder, struct bh_text_cursor *text)
+bh_term bh_take_root(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	char tag = bh_next_char(text);
 	return tag == 'H' ? bh_resolve(builder, bh_take_hex(text))
@@ -45,7 +44,7 @@ bh_term bh_take_root(struct bh_builder *builder, struct bh_text_cursor *text)
 
 // Fills words from `at` on. From the first element that makes no sense, they are unreadable.
 static inline __attribute__((always_inline)) bool
-take_elements(struct bh_builder *builder, struct bh_text_cursor *text, size_t at, size_t count)
+take_elements(struct bh_dump_builder *builder, struct bh_text_cursor *text, size_t at, size_t count)
 {
 	const struct bh_dump *dump = builder->dump;
 	struct bh_text_cursor rest = *text;
@@ -64,11 +63,11 @@ take_elements(struct bh_builder *builder, struct bh_text_cursor *text, size_t at
 		} else if (!(term = take_immediate(builder, tag, &rest))) {
 			break;
 		}
-		builder->words.at[at + i] = term;
+		builder->terms.words.at[at + i] = term;
 	}
 	*text = rest;
 	for (size_t lost = i; lost < count; lost++)
-		builder->words.at[at + lost] = bh_build_unreadable(builder);
+		builder->terms.words.at[at + lost] = bh_build_unreadable(builder);
 	return i == count;
 }
 
@@ -81,7 +80,7 @@ static inline __attribute__((always_inline)) bool take_count(struct bh_text_curs
 	       *count <= bh_min((bh_left(*text) + 1) / 2, BH_MOST_BUILT_WORDS / 2);
 }
 
-static bh_term take_map(struct bh_builder *builder, struct bh_text_cursor *text)
+static bh_term take_map(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	char form = bh_next_char(text);
 	uint64_t size = form == 'h' ? bh_take_hex(text) : 0;
@@ -91,17 +90,17 @@ static bh_term take_map(struct bh_builder *builder, struct bh_text_cursor *text)
 		return BH_NONE;
 	size_t head = form == 'n' ? 1 : 2;
 	size_t children = count + (form == 'f');
-	size_t at = bh_add_box(builder, BH_FLAT_MAP, head + children);
+	size_t at = bh_add_box(&builder->terms, BH_FLAT_MAP, head + children);
 	if (form != 'n')
-		builder->words.at[at + 1] = form == 'f' ? count : size;
+		builder->terms.words.at[at + 1] = form == 'f' ? count : size;
 	if (form != 'f')
-		builder->words.at[at] |= (form == 'n' ? 1 : 3) << 6 | (((uint64_t)1 << count) - 1)
-									      << 16;
-	return take_elements(builder, text, at + head, children) ? bh_boxed_at(builder, at)
+		builder->terms.words.at[at] = bh_branch_header(
+			builder->terms.encoding, form == 'n' ? BH_MAP_NODE : BH_HASH_MAP, count);
+	return take_elements(builder, text, at + head, children) ? bh_boxed_at(&builder->terms, at)
 								 : BH_NONE;
 }
 
-bool bh_take_data(struct bh_builder *builder, struct bh_text_cursor *text)
+bool bh_take_data(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	uint64_t size = bh_take_hex(text);
 	struct bh_text_cursor data = *text;
@@ -116,7 +115,7 @@ bool bh_take_data(struct bh_builder *builder, struct bh_text_cursor *text)
 }
 
 // Adds it to the process's binaries, and returns its index there.
-static size_t refer_to(struct bh_builder *builder, bh_addr address, uint64_t least_bytes)
+static size_t refer_to(struct bh_dump_builder *builder, bh_addr address, uint64_t least_bytes)
 {
 	struct bh_process *process = &builder->process;
 	uint64_t number = bh_map_get(&builder->dump->binary_index, address);
@@ -136,46 +135,50 @@ static size_t refer_to(struct bh_builder *builder, bh_addr address, uint64_t lea
 	return (size_t)(binary - process->binaries.at);
 }
 
-static size_t add_slice(struct bh_builder *builder, uint64_t offset, uint64_t size, bh_term whole)
+static size_t add_slice(struct bh_dump_builder *builder, uint64_t offset, uint64_t size,
+			bh_term whole)
 {
-	size_t at = bh_add_box(builder, BH_SLICE, BH_SLICE_WHOLE + 1);
-	builder->words.at[at + BH_SLICE_OFFSET] = offset;
-	builder->words.at[at + BH_SLICE_SIZE] = size;
-	builder->words.at[at + BH_SLICE_WHOLE] = whole;
+	size_t at = bh_add_box(&builder->terms, BH_SLICE, BH_SLICE_WHOLE + 1);
+	builder->terms.words.at[at + BH_SLICE_OFFSET] = offset;
+	builder->terms.words.at[at + BH_SLICE_SIZE] = size;
+	builder->terms.words.at[at + BH_SLICE_WHOLE] = whole;
 	return at;
 }
 
-bh_term bh_build_view(struct bh_builder *builder, bh_addr address, uint64_t offset, uint64_t size,
-		      bool is_handle)
+bh_term bh_build_view(struct bh_dump_builder *builder, bh_addr address, uint64_t offset,
+		      uint64_t size, bool is_handle)
 {
 	if (size > LARGEST_BINARY)
 		return BH_NONE;
-	bool is_recent = builder->dump->node.release >= FIRST_WITH_BIT_SLICES;
+	bool is_recent = bh_dumps_slices_only(builder->dump->node.release);
 	size_t index = refer_to(builder, address, size);
 	const struct bh_binary *binary = &builder->process.binaries.at[index];
 	// From OTP 27 the VM sometimes writes an address in place of the offset.
 	offset = offset > binary->size_bytes || size > binary->size_bytes - offset ? 0 : offset;
 	is_handle &= !is_recent;
 	if (is_handle || !builder->handles.at[index]) {
-		size_t at = bh_add_box(builder, BH_HANDLE, is_recent ? 3 : 6);
-		builder->words.at[at + BH_HANDLE_BINARY] = binary->address;
-		builder->words.at[at + BH_HANDLE_SIZE] = is_handle ? size : binary->size_bytes;
+		size_t at = bh_add_box(&builder->terms, BH_HANDLE, is_recent ? 3 : 6);
+		builder->terms.words.at[at + BH_HANDLE_BINARY] = binary->address;
+		builder->terms.words.at[at + BH_HANDLE_SIZE] =
+			is_handle ? size : binary->size_bytes;
 		if (is_handle) {
-			builder->words.at[at + BH_HANDLE_OFFSET] = offset;
-			return bh_boxed_at(builder, at);
+			builder->terms.words.at[at + BH_HANDLE_OFFSET] = offset;
+			return bh_boxed_at(&builder->terms, at);
 		}
-		builder->handles.at[index] = bh_boxed_at(builder, at);
+		builder->handles.at[index] = bh_boxed_at(&builder->terms, at);
 	}
-	return bh_boxed_at(builder, add_slice(builder, offset, size, builder->handles.at[index]));
+	return bh_boxed_at(&builder->terms,
+			   add_slice(builder, offset, size, builder->handles.at[index]));
 }
 
-static bh_term take_binary(struct bh_builder *builder, struct bh_text_cursor *text)
+static bh_term take_binary(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	char form = bh_next_char(text);
 	if (form == 'h')
 		return bh_take_data(builder, text)
-			       ? bh_build_bytes(builder, (struct bh_bytes){builder->bytes.at,
-									   builder->bytes.count})
+			       ? bh_build_bytes(
+					 &builder->terms,
+					 (struct bh_bytes){builder->bytes.at, builder->bytes.count})
 			       : BH_NONE;
 	bh_addr address = bh_take_hex(text);
 	uint64_t offset = bh_eat(text, ":") ? bh_take_hex(text) : 0;
@@ -190,17 +193,17 @@ static bh_term take_binary(struct bh_builder *builder, struct bh_text_cursor *te
 	size_t at = add_slice(builder, offset, size, address);
 	BH_PUSH(builder->links, (uint32_t)(at + BH_SLICE_WHOLE));
 	builder->tally.has_orphan_slices |= offset + size > BH_LONGEST_HEAP_BINARY;
-	return bh_boxed_at(builder, at);
+	return bh_boxed_at(&builder->terms, at);
 }
 
-static bh_term take_number(struct bh_builder *builder, char tag, struct bh_text_cursor *text)
+static bh_term take_number(struct bh_dump_builder *builder, char tag, struct bh_text_cursor *text)
 {
 	struct bh_text_cursor rest = *text;
 	struct bh_text_cursor digits = bh_take_line(&rest);
 	text->at = digits.end;
 	if (tag == 'F') {
 		bh_take_until(&digits, ':');
-		return bh_build_float(builder, digits);
+		return bh_build_printed_float(builder, digits);
 	}
 	if (!bh_contains(digits, "16#"))
 		return bh_build_integer(builder, digits, 10);
@@ -214,33 +217,35 @@ static bh_term take_number(struct bh_builder *builder, char tag, struct bh_text_
 }
 
 // The elements of a tuple are written last first, but a list's head comes before its tail.
-static bh_term take_cell(struct bh_builder *builder, struct bh_text_cursor *text)
+static bh_term take_cell(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
-	size_t at = bh_add_words(builder, 2);
+	size_t at = bh_add_words(&builder->terms, 2);
 	size_t first = builder->links.count;
 	bool is_sound = take_elements(builder, text, at, 2);
 	if (builder->links.count == first + 2) {
 		builder->links.at[first] = (uint32_t)at + 1;
 		builder->links.at[first + 1] = (uint32_t)at;
 	}
-	return is_sound ? bh_make_cons(builder->base + at * BH_WORD) : BH_NONE;
+	return is_sound ? bh_make_cons(builder->terms.base + at * BH_WORD) : BH_NONE;
 }
 
-bh_term bh_take_object(struct bh_builder *builder, struct bh_text_cursor *text)
+bh_term bh_take_object(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	char tag = bh_next_char(text);
 	uint64_t count = 0;
-	size_t at = builder->words.count;
+	size_t at = builder->terms.words.count;
 	switch (tag) {
 	case 'l':
 		return take_cell(builder, text);
 	case 't':
 		if (!take_count(text, &count))
 			return BH_NONE;
-		bh_add_words(builder, count + 1);
-		builder->words.at[at] = bh_box_header(BH_TUPLE, count);
-		return take_elements(builder, text, at + 1, count) ? bh_boxed_at(builder, at)
-								   : BH_NONE;
+		bh_add_words(&builder->terms, count + 1);
+		builder->terms.words.at[at] =
+			bh_box_header(builder->terms.encoding, BH_TUPLE, count);
+		return take_elements(builder, text, at + 1, count)
+			       ? bh_boxed_at(&builder->terms, at)
+			       : BH_NONE;
 	case 'M':
 		return take_map(builder, text);
 	case 'Y':
@@ -262,7 +267,7 @@ bh_term bh_take_object(struct bh_builder *builder, struct bh_text_cursor *text)
 	}
 }
 
-void bh_build_lines(struct bh_builder *builder, struct bh_text_cursor *rest, const char *stop)
+void bh_build_lines(struct bh_dump_builder *builder, struct bh_text_cursor *rest, const char *stop)
 {
 	struct bh_dump *dump = builder->dump;
 	struct bh_text_cursor text = *rest;
@@ -286,8 +291,8 @@ void bh_build_lines(struct bh_builder *builder, struct bh_text_cursor *rest, con
 
 void bh_dump_load_literals(struct bh_dump *dump)
 {
-	struct bh_builder *builder = bh_builder_create(dump);
-	builder->base = BH_BUILT_LITERALS;
+	struct bh_dump_builder *builder = bh_dump_builder_create(dump);
+	builder->terms.base = BH_BUILT_LITERALS;
 	bh_build_objects(builder, bh_dump_text(dump, dump->literals), dump->jobs);
 	bh_addr lowest = UINT64_MAX;
 	bh_addr highest = 0;
@@ -297,8 +302,9 @@ void bh_dump_load_literals(struct bh_dump *dump)
 		highest = bh_max(highest, object->address);
 	}
 	dump->literal_addresses = (struct bh_span){lowest, bh_less(highest, lowest) + 1};
-	dump->literal_words = builder->words;
-	dump->node.literals = (struct bh_span){BH_BUILT_LITERALS, builder->words.count * BH_WORD};
-	builder->words = (bh_words){0};
-	bh_builder_destroy(builder);
+	dump->literal_words = builder->terms.words;
+	dump->node.literals =
+		(struct bh_span){BH_BUILT_LITERALS, builder->terms.words.count * BH_WORD};
+	builder->terms.words = (bh_words){0};
+	bh_dump_builder_destroy(builder);
 }

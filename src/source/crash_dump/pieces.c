@@ -19,13 +19,13 @@ struct line {
 };
 
 struct piece {
-	struct bh_builder *scratch;
+	struct bh_dump_builder *scratch;
 	const char *start;
 	BH_VEC(struct line) lines;
 };
 
 struct relay {
-	struct bh_builder *builder;
+	struct bh_dump_builder *builder;
 	struct bh_text_cursor whole, rest;
 	const char *released;
 	struct piece *pieces; // for each job
@@ -36,34 +36,34 @@ struct relay {
 
 // A term can be moved if it is one box or cell at most, needs none of the process's binaries, and
 // has its line's end in the piece.
-static bh_term take_movable(struct bh_builder *scratch, struct bh_text_cursor *text)
+static bh_term take_movable(struct bh_dump_builder *scratch, struct bh_text_cursor *text)
 {
 	struct bh_text_cursor ahead = *text;
 	if (bh_eat(&ahead, "Yc") || bh_eat(&ahead, "Ys"))
 		return BH_NONE;
-	size_t first = scratch->words.count;
+	size_t first = scratch->terms.words.count;
 	bh_term term = bh_take_object(scratch, text);
-	bool is_alone = scratch->newest == first || scratch->words.count == first;
+	bool is_alone = scratch->terms.newest == first || scratch->terms.words.count == first;
 	return is_alone && !scratch->lacks_terms && bh_left(*text) ? term : BH_NONE;
 }
 
 // Takes the whole lines of `text`. An atom may hold a line end, so its start is only a guess.
 static void parse(struct piece *piece, struct bh_text_cursor text)
 {
-	struct bh_builder *scratch = piece->scratch;
-	bh_builder_begin(scratch);
+	struct bh_dump_builder *scratch = piece->scratch;
+	bh_dump_builder_begin(scratch);
 	piece->lines.count = 0;
 	const char *last = memrchr(text.at, '\n', bh_left(text));
 	text.end = last ? last + 1 : text.at;
 	bh_take_until(&text, '\n');
 	piece->start = text.at;
-	while (text.at < text.end && scratch->words.count <= PIECE_BYTES) {
-		size_t words = scratch->words.count;
+	while (text.at < text.end && scratch->terms.words.count <= PIECE_BYTES) {
+		size_t words = scratch->terms.words.count;
 		size_t links = scratch->links.count;
 		bh_addr address = bh_take_hex(&text);
 		bh_term term = bh_eat(&text, ":") ? take_movable(scratch, &text) : BH_NONE;
 		if (!term) {
-			scratch->words.count = words;
+			scratch->terms.words.count = words;
 			scratch->links.count = links;
 			scratch->lacks_terms = false;
 		}
@@ -71,22 +71,22 @@ static void parse(struct piece *piece, struct bh_text_cursor text)
 			bh_take_until(&text, '\n');
 		BH_PUSH(piece->lines,
 			(struct line){address, term, (uint32_t)(text.at - piece->start),
-				      (uint32_t)scratch->words.count,
+				      (uint32_t)scratch->terms.words.count,
 				      (uint32_t)scratch->links.count});
 	}
 }
 
 // Lines that can all be moved. `before` is the one in front of them.
-static void move_lines(struct bh_builder *builder, const struct bh_builder *scratch,
+static void move_lines(struct bh_dump_builder *builder, const struct bh_dump_builder *scratch,
 		       struct line before, const struct line *line, const struct line *end)
 {
 	size_t count = end[-1].words - before.words;
-	size_t first = bh_add_words(builder, count);
+	size_t first = bh_add_words(&builder->terms, count);
 	if (count)
-		memcpy(builder->words.at + first, scratch->words.at + before.words,
+		memcpy(builder->terms.words.at + first, scratch->terms.words.at + before.words,
 		       count * BH_WORD);
 	uint64_t shift = first - before.words;
-	uint64_t distance = builder->base - scratch->base + shift * BH_WORD;
+	uint64_t distance = builder->terms.base - scratch->terms.base + shift * BH_WORD;
 	for (size_t next = before.links; line < end; line++) {
 		size_t link = bh_expect(builder, line->address);
 		for (; next < line->links; next++)
@@ -99,7 +99,7 @@ static void move_lines(struct bh_builder *builder, const struct bh_builder *scra
 // Whatever the piece did not take, or took from a wrong start, is parsed here.
 static void append(struct relay *relay, const struct piece *piece)
 {
-	struct bh_builder *builder = relay->builder;
+	struct bh_dump_builder *builder = relay->builder;
 	const struct line *end = piece->lines.at;
 	struct line before = {0};
 	for (size_t left = piece->lines.count; left; before = end[-1]) {
@@ -132,7 +132,7 @@ static struct bh_error *run_piece(void *context, size_t index, unsigned worker)
 	struct relay *relay = context;
 	struct piece *piece = &relay->pieces[worker];
 	if (!piece->scratch)
-		piece->scratch = bh_builder_create(relay->builder->dump);
+		piece->scratch = bh_dump_builder_create(relay->builder->dump);
 	const char *start = relay->whole.at + index * PIECE_BYTES;
 	parse(piece, (struct bh_text_cursor){start, start + PIECE_BYTES});
 	pthread_mutex_lock(&relay->lock);
@@ -154,13 +154,13 @@ static void run_pieces(struct relay *relay, unsigned jobs)
 	relay->pieces = bh_alloc(jobs, sizeof(*relay->pieces));
 	bh_error_destroy(bh_parallel(jobs, bh_left(relay->whole) / PIECE_BYTES, run_piece, relay));
 	for (unsigned i = 0; i < jobs; i++) {
-		bh_builder_destroy(relay->pieces[i].scratch);
+		bh_dump_builder_destroy(relay->pieces[i].scratch);
 		free(relay->pieces[i].lines.at);
 	}
 	free(relay->pieces);
 }
 
-void bh_build_objects(struct bh_builder *builder, struct bh_text_cursor text, unsigned jobs)
+void bh_build_objects(struct bh_dump_builder *builder, struct bh_text_cursor text, unsigned jobs)
 {
 	struct relay relay = {builder,
 			      text,

@@ -20,7 +20,7 @@ static void take_text(struct bh_text_cursor *text, bool is_string, bh_text *out)
 }
 
 // <<"text">>, <<1,2,3>> or <<100 bytes>>
-static bh_term take_binary(struct bh_builder *builder, struct bh_text_cursor *text)
+static bh_term take_binary(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	static const char zeros[BH_LONGEST_HEAP_BINARY];
 	builder->bytes.count = 0;
@@ -35,11 +35,11 @@ static bh_term take_binary(struct bh_builder *builder, struct bh_text_cursor *te
 	if (!bh_eat(text, ">"))
 		return BH_NONE;
 	return size <= BH_LONGEST_HEAP_BINARY
-		       ? bh_build_bytes(builder, (struct bh_bytes){zeros, size})
+		       ? bh_build_bytes(&builder->terms, (struct bh_bytes){zeros, size})
 		       : bh_build_view(builder, 0, 0, size, true);
 }
 
-static bh_term take_number(struct bh_builder *builder, struct bh_text_cursor *text)
+static bh_term take_number(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	struct bh_text_cursor whole = *text;
 	bool is_negative = bh_eat(text, "-");
@@ -49,13 +49,13 @@ static bh_term take_number(struct bh_builder *builder, struct bh_text_cursor *te
 		text->at++;
 	whole.end = text->at;
 	if (is_float)
-		return bh_build_float(builder, whole);
+		return bh_build_printed_float(builder, whole);
 	return value == BH_UNKNOWN ? bh_build_integer(builder, whole, 10)
 				   : bh_make_small(is_negative ? -(int64_t)value : (int64_t)value);
 }
 
 // BH_NONE if there is none.
-static bh_term take_leaf(struct bh_builder *builder, struct bh_text_cursor *text)
+static bh_term take_leaf(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	const char *start = text->at;
 	if (bh_at_digit(*text) || *start == '-')
@@ -84,15 +84,15 @@ static bh_term take_leaf(struct bh_builder *builder, struct bh_text_cursor *text
 		bh_take_printed_name(text, &builder->bytes);
 	struct bh_bytes name = {bh_text_string(&builder->bytes), builder->bytes.count};
 	if (*start == '"')
-		return bh_build_string(builder, name);
+		return bh_build_string(&builder->terms, name);
 	return text->at > start ? bh_intern_atom(&builder->dump->symbols, &builder->cache, name)
 				: BH_NONE;
 }
 
-bh_term bh_build_printed(struct bh_builder *builder, struct bh_text_cursor text)
+bh_term bh_build_printed(struct bh_dump_builder *builder, struct bh_text_cursor text)
 {
 	BH_VEC(struct container) open = {0};
-	bh_words *values = &builder->values;
+	bh_words *values = &builder->terms.values;
 	size_t first = values->count;
 	bool is_sound = true;
 	while (is_sound && text.at < text.end && (open.count || values->count == first)) {
@@ -111,7 +111,7 @@ bh_term bh_build_printed(struct bh_builder *builder, struct bh_text_cursor text)
 			struct container done = open.at[--open.count];
 			if (done.kind == BH_CONS && !done.has_tail)
 				BH_PUSH(*values, BH_NIL_TERM);
-			term = bh_build_container(builder, done.kind, done.first);
+			term = bh_build_container(&builder->terms, done.kind, done.first);
 		} else {
 			// A text that ends in a backslash seems to go on, and then the next one is
 			// read inside out. Its words must not pass for atoms.

@@ -7,7 +7,7 @@
 // If this little of the used heap is out of reach, what the dump left out cannot matter.
 #define NEGLIGIBLE_SHARE 50
 
-static bh_term take_root_line(struct bh_builder *builder, struct bh_text_cursor *text)
+static bh_term take_root_line(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	bh_term term = bh_take_root(builder, text);
 	bh_take_until(text, '\n');
@@ -40,7 +40,7 @@ static void drop_stale_frame(struct bh_process *process)
 	}
 }
 
-static void read_stack(struct bh_builder *builder, const struct bh_dumped_process *dumped)
+static void read_stack(struct bh_dump_builder *builder, const struct bh_dumped_process *dumped)
 {
 	struct bh_dump *dump = builder->dump;
 	struct bh_process *process = &builder->process;
@@ -82,7 +82,7 @@ static void read_stack(struct bh_builder *builder, const struct bh_dumped_proces
 }
 
 // From another node: "D<count>:", that many atoms, and the term in the external format.
-static bh_term take_encoded(struct bh_builder *builder, struct bh_text_cursor *text)
+static bh_term take_encoded(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	bh_words atoms = {0};
 	uint64_t count = bh_take_hex(text);
@@ -102,7 +102,7 @@ static bh_term take_encoded(struct bh_builder *builder, struct bh_text_cursor *t
 }
 
 // A message is followed by its trace token.
-static void read_messages(struct bh_builder *builder, struct bh_text_cursor text)
+static void read_messages(struct bh_dump_builder *builder, struct bh_text_cursor text)
 {
 	const struct bh_node *node = &builder->dump->node;
 	uint32_t overhead_bytes =
@@ -117,7 +117,7 @@ static void read_messages(struct bh_builder *builder, struct bh_text_cursor text
 	}
 }
 
-static void find_initial_call(struct bh_builder *builder)
+static void find_initial_call(struct bh_dump_builder *builder)
 {
 	struct bh_process *process = &builder->process;
 	bh_term call = bh_dictionary_get(process, "$initial_call");
@@ -131,7 +131,7 @@ static void find_initial_call(struct bh_builder *builder)
 
 // Argument registers and the variables of closures are not in a dump. Before format 0.5, literals
 // are, among the terms of the first process that has them.
-static void judge_roots(struct bh_builder *builder, const struct bh_dumped_process *dumped)
+static void judge_roots(struct bh_dump_builder *builder, const struct bh_dumped_process *dumped)
 {
 	struct bh_vitals *vitals = &builder->process.vitals;
 	uint64_t word = bh_word_bytes(&builder->dump->node);
@@ -139,16 +139,16 @@ static void judge_roots(struct bh_builder *builder, const struct bh_dumped_proce
 	bool may_lack = vitals->has_hidden_roots || builder->lacks_terms ||
 			vitals->status == BH_RUNNING || vitals->gap;
 	vitals->has_hidden_roots =
-		(may_lack && bh_less(used, builder->words.count) * NEGLIGIBLE_SHARE > used) ||
-		(!builder->dump->is_base64 && builder->words.count > used);
+		(may_lack && bh_less(used, builder->terms.words.count) * NEGLIGIBLE_SHARE > used) ||
+		(!builder->dump->is_base64 && builder->terms.words.count > used);
 }
 
-struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dumped_process *dumped,
-				unsigned jobs)
+struct bh_process *bh_dump_load(struct bh_dump_builder *builder,
+				const struct bh_dumped_process *dumped, unsigned jobs)
 {
 	struct bh_dump *dump = builder->dump;
 	struct bh_process *process = &builder->process;
-	bh_builder_begin(builder);
+	bh_dump_builder_begin(builder);
 	process->vitals = dumped->vitals;
 	builder->tally = (struct bh_tally){dumped->tally.unused_bytes, dumped->tally.binary_bytes};
 	process->owner.id = dumped->vitals.pid;
@@ -161,7 +161,7 @@ struct bh_process *bh_dump_load(struct bh_builder *builder, const struct bh_dump
 	for (struct bh_text_cursor text = bh_dump_text(dump, dumped->parts[BH_DUMPED_DICTIONARY]);
 	     skip_empty_lines(&text);)
 		BH_PUSH(entries, take_root_line(builder, &text));
-	bh_builder_finish(builder);
+	bh_dump_builder_finish(builder);
 	BH_EACH(entry, entries) {
 		if (bh_element(process, *entry, 2, 0))
 			BH_PUSH(process->dictionary, *entry);

@@ -28,15 +28,15 @@ struct sweep {
 	struct dumped_source *dumped;
 	bh_visit *visit;
 	void *context;
-	struct bh_builder **builders; // for each job
+	struct bh_dump_builder **builders; // for each job
 	BH_VEC(struct batch {
 		uint64_t bytes;
 		size_t first;
 		size_t end;
 	}) batches;
-	size_t first_batch;         // of those that are being read
-	struct bh_map wanted;       // the pids whose terms are, unless all are
-	struct bh_builder *largest; // of a heap that all jobs have built together
+	size_t first_batch;              // of those that are being read
+	struct bh_map wanted;            // the pids whose terms are, unless all are
+	struct bh_dump_builder *largest; // of a heap that all jobs have built together
 };
 
 static struct dumped_source *dumped_of(struct bh_source *source)
@@ -72,7 +72,7 @@ static bool fits(const struct bh_source *source, const struct bh_dump *dump, str
 	return bytes <= limit && bh_budget_fits(bytes);
 }
 
-static struct bh_process *build(struct bh_source *source, struct bh_builder *builder,
+static struct bh_process *build(struct bh_source *source, struct bh_dump_builder *builder,
 				struct bh_dumped_process process, unsigned jobs)
 {
 	struct bh_section text = terms_of(&process);
@@ -98,11 +98,11 @@ static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker
 	index += sweep->first_batch;
 	const struct batch *batch = &sweep->batches.at[index];
 	struct bh_section read = {0};
-	struct bh_builder **builder = index == sweep->first_batch && sweep->largest
-					      ? &sweep->largest
-					      : &sweep->builders[worker];
+	struct bh_dump_builder **builder = index == sweep->first_batch && sweep->largest
+						   ? &sweep->largest
+						   : &sweep->builders[worker];
 	if (!*builder)
-		*builder = bh_builder_create(dump);
+		*builder = bh_dump_builder_create(dump);
 	for (size_t i = batch->first; i < batch->end; i++) {
 		const struct bh_dumped_process *process = &dump->processes.at[i];
 		if (!is_wanted(sweep, process)) {
@@ -122,7 +122,7 @@ static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker
 	bh_dump_release(dump, read);
 	// What a large process needed is not kept for the small ones.
 	if (batch->bytes > bh_budget_scale(LARGE_BYTES)) {
-		bh_builder_destroy(*builder);
+		bh_dump_builder_destroy(*builder);
 		*builder = NULL;
 	}
 	source->options.observer->progress(source->options.observer, "reading processes", index,
@@ -176,7 +176,7 @@ static uint64_t plan_batches(struct sweep *sweep)
 static void build_largest(struct sweep *sweep)
 {
 	struct dumped_source *dumped = sweep->dumped;
-	sweep->largest = bh_builder_create(&dumped->dump);
+	sweep->largest = bh_dump_builder_create(&dumped->dump);
 	build(&dumped->source, sweep->largest,
 	      dumped->dump.processes.at[sweep->batches.at[sweep->first_batch].first],
 	      dumped->source.options.jobs);
@@ -197,7 +197,8 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 	struct dumped_source *dumped = dumped_of(source);
 	const struct bh_dump *dump = &dumped->dump;
 	unsigned jobs = source->options.jobs;
-	struct sweep sweep = {dumped, visit, context, bh_alloc(jobs, sizeof(struct bh_builder *))};
+	struct sweep sweep = {dumped, visit, context,
+			      bh_alloc(jobs, sizeof(struct bh_dump_builder *))};
 	source->shown_count = source->shown_count <= BATCH_PROCESSES ? source->shown_count : 0;
 	if (source->shown_count)
 		choose_largest(dump, source->shown_count, &sweep.wanted);
@@ -217,8 +218,8 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 	if (left)
 		error = bh_parallel(jobs, left, sweep_batch, &sweep);
 	for (unsigned i = 0; i < jobs; i++)
-		bh_builder_destroy(sweep.builders[i]);
-	bh_builder_destroy(sweep.largest);
+		bh_dump_builder_destroy(sweep.builders[i]);
+	bh_dump_builder_destroy(sweep.largest);
 	free((void *)sweep.builders);
 	free(sweep.batches.at);
 	bh_map_deinit(&sweep.wanted);
@@ -238,13 +239,13 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 	struct dumped_source *dumped = dumped_of(source);
 	if (!is_peek)
 		count_mentions(dumped);
-	struct bh_builder *builder = bh_builder_create(&dumped->dump);
+	struct bh_dump_builder *builder = bh_dump_builder_create(&dumped->dump);
 	struct bh_error *error =
 		visit(context,
 		      build(source, builder, dumped->dump.processes.at[listing.handle],
 			    source->options.jobs),
 		      0);
-	bh_builder_destroy(builder);
+	bh_dump_builder_destroy(builder);
 	return error;
 }
 
@@ -321,8 +322,7 @@ struct bh_error *bh_dumped_open(const struct bh_dump_file *file, const struct bh
 				struct bh_source **source)
 {
 	static const struct bh_source_operations operations = {
-		.kind = "dump",
-		.title = "crash dump",
+		.kind = BH_DUMP,
 		.sweep = sweep,
 		.list = list,
 		.load = load,

@@ -103,27 +103,28 @@ static void read_module(struct dumped_stores *dumped, const struct bh_named_sect
 // An entry with a pid of another node as its key or value is left out.
 static void read_terms(struct dumped_stores *dumped, struct bh_text_cursor body)
 {
-	struct bh_builder *builder = bh_builder_create(dumped->dump);
+	struct bh_dump_builder *builder = bh_dump_builder_create(dumped->dump);
 	while (body.at < body.end) {
-		size_t words = builder->words.count;
+		size_t words = builder->terms.words.count;
 		bh_term key = bh_take_root(builder, &body);
 		bh_term value = key && bh_eat(&body, "|") ? bh_take_root(builder, &body) : BH_NONE;
 		bh_take_until(&body, '\n');
-		if (!value || builder->words.count != words)
+		if (!value || builder->terms.words.count != words)
 			continue;
 		BH_PUSH(dumped->entries, key);
 		BH_PUSH(dumped->entries, value);
 		BH_PUSH(dumped->stores.terms, (struct bh_persistent_term){0});
 	}
-	bh_builder_destroy(builder);
+	bh_dump_builder_destroy(builder);
 }
 
 // Returns the words that no earlier term had, and gives the part their binaries.
-static uint64_t measure_literal(struct bh_builder *builder, const bh_term *roots, bool *is_seen)
+static uint64_t measure_literal(struct bh_dump_builder *builder, const bh_term *roots,
+				bool *is_seen)
 {
 	const struct bh_dump *dump = builder->dump;
 	struct bh_process *part = &builder->process;
-	bh_words *waiting = &builder->values;
+	bh_words *waiting = &builder->terms.values;
 	uint64_t total = 0;
 	BH_PUSH(*waiting, roots[0]);
 	BH_PUSH(*waiting, roots[1]);
@@ -154,20 +155,20 @@ static uint64_t measure_literal(struct bh_builder *builder, const bh_term *roots
 	return total;
 }
 
-static void build_term(struct dumped_stores *dumped, struct bh_builder *builder, size_t index,
+static void build_term(struct dumped_stores *dumped, struct bh_dump_builder *builder, size_t index,
 		       bool *is_seen)
 {
 	const bh_term *entry = dumped->entries.at + 2 * index;
 	uint64_t words = measure_literal(builder, entry, is_seen) + 3;
-	BH_PUSH(builder->values, entry[0]);
-	BH_PUSH(builder->values, entry[1]);
-	struct bh_row row = {bh_build_container(builder, BH_TUPLE, 0),
+	BH_PUSH(builder->terms.values, entry[0]);
+	BH_PUSH(builder->terms.values, entry[1]);
+	struct bh_row row = {bh_build_container(&builder->terms, BH_TUPLE, 0),
 			     words * bh_word_bytes(&builder->dump->node)};
 	dumped->stores.terms.at[index].size_bytes = row.stored_bytes;
 	BH_PUSH(builder->process.rows, row);
 }
 
-static void build_timer(struct bh_builder *builder, const struct bh_named_section *section)
+static void build_timer(struct bh_dump_builder *builder, const struct bh_named_section *section)
 {
 	struct bh_dump *dump = builder->dump;
 	struct bh_text_cursor name = bh_section_name(dump, section);
@@ -175,16 +176,16 @@ static void build_timer(struct bh_builder *builder, const struct bh_named_sectio
 	bh_term receiver = bh_take_local_pid(&name);
 	receiver =
 		receiver ? receiver : bh_take_printed_atom(&dump->symbols, &builder->cache, &name);
-	size_t before = builder->words.count;
+	size_t before = builder->terms.words.count;
 	bh_term message = bh_skip_past(&body, "Message: ") ? bh_build_printed(builder, body)
 							   : dump->unreadable;
-	uint64_t words = builder->words.count - before + BH_TIMER_RECORD_BYTES / BH_WORD;
+	uint64_t words = builder->terms.words.count - before + BH_TIMER_RECORD_BYTES / BH_WORD;
 	BH_PUSH(builder->process.messages, (struct bh_message){message, receiver});
 	BH_PUSH(builder->process.rows,
 		(struct bh_row){message, words * bh_word_bytes(&dump->node)});
 }
 
-static struct bh_error *hand_over(struct bh_builder *builder, struct bh_owner owner,
+static struct bh_error *hand_over(struct bh_dump_builder *builder, struct bh_owner owner,
 				  bh_visit *visit, void *context)
 {
 	builder->process.owner = owner;
@@ -193,19 +194,21 @@ static struct bh_error *hand_over(struct bh_builder *builder, struct bh_owner ow
 		builder->process.binaries.count = 0;
 		bh_map_deinit(&builder->process.binary_index);
 	}
-	bh_builder_finish(builder);
+	bh_dump_builder_finish(builder);
 	struct bh_error *error = visit(context, &builder->process, 0);
-	bh_builder_begin(builder);
+	bh_dump_builder_begin(builder);
 	return error;
 }
 
-static struct bh_error *sweep_timers(struct bh_builder *builder, bh_visit *visit, void *context)
+static struct bh_error *sweep_timers(struct bh_dump_builder *builder, bh_visit *visit,
+				     void *context)
 {
 	struct bh_owner owner = {BH_OF_TIMERS};
 	BH_EACH(section, builder->dump->sections) {
 		if (section->kind == BH_SECTION_TIMER)
 			build_timer(builder, section);
-		if (builder->process.rows.count >= TIMERS_TOGETHER || builder->words.count > BH_MIB)
+		if (builder->process.rows.count >= TIMERS_TOGETHER ||
+		    builder->terms.words.count > BH_MIB)
 			BH_TRY(hand_over(builder, owner, visit, context));
 	}
 	return hand_over(builder, owner, visit, context);
@@ -215,7 +218,7 @@ static struct bh_error *sweep(struct bh_stores *stores, const bh_owners *owners,
 			      void *context)
 {
 	struct dumped_stores *dumped = dumped_of(stores);
-	struct bh_builder *builder = bh_builder_create(dumped->dump);
+	struct bh_dump_builder *builder = bh_dump_builder_create(dumped->dump);
 	BH_AUTO_FREE bool *is_seen = bh_alloc(dumped->dump->literal_words.count, sizeof(bool));
 	struct bh_error *error = NULL;
 	for (size_t i = 0; i < owners->count && !error; i++) {
@@ -227,7 +230,7 @@ static struct bh_error *sweep(struct bh_stores *stores, const bh_owners *owners,
 			error = hand_over(builder, owner, visit, context);
 		}
 	}
-	bh_builder_destroy(builder);
+	bh_dump_builder_destroy(builder);
 	return error;
 }
 

@@ -149,7 +149,7 @@ static void conclude(struct bh_source *source)
 }
 
 static const struct bh_source_operations operations = {
-	.kind = "live",
+	.kind = BH_LIVE,
 	.sweep = sweep,
 	.list = list,
 	.load = load,

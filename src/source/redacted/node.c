@@ -1,27 +1,10 @@
-// a redacted snapshot as a node: how the terms that it builds are looked into.
+// A redacted snapshot as a node: how the terms that it builds are looked into.
 #include "erts/leaves.h"
 #include "erts/servers.h"
 #include "source/redacted/redacted.h"
 
 #define LONGEST_FUN_HEAD 8 // words
 #define MOST_BITS ((uint64_t)1 << 48)
-
-// By the subtag of a header.
-#define KINDS                                                                                      \
-	{                                                                                          \
-		BH_TUPLE, BH_MATCH, BH_BIG, BH_FUN_LINK, BH_REF, BH_FUN, BH_FLOAT, BH_EXPORT,      \
-			BH_HANDLE, BH_HEAP_BINARY, BH_SLICE, BH_RECORD, BH_PID, BH_PORT,           \
-			BH_REMOTE_REF, BH_FLAT_MAP                                                 \
-	}
-
-uint64_t bh_redacted_header(enum bh_kind kind, uint64_t arity)
-{
-	static const uint8_t kinds[] = KINDS;
-	uint64_t subtag = 0;
-	while (kinds[subtag] != kind)
-		subtag++;
-	return arity << 6 | subtag << 2;
-}
 
 static struct bh_redacted *redacted_of(struct bh_node *node)
 {
@@ -157,7 +140,13 @@ struct bh_error *bh_redacted_init_node(struct bh_redacted *redacted, const json_
 	redacted->creation = (uint32_t)creation;
 	*node = (struct bh_node){
 		&operations,
-		{KINDS, (uint8_t)fun_terms, (uint8_t)fun_env, .env_shift = 16, .env_mask = 0xffff,
+		{{BH_TUPLE, BH_MATCH, BH_BIG, BH_FUN_LINK, BH_REF, BH_FUN, BH_FLOAT, BH_EXPORT,
+		  BH_HANDLE, BH_HEAP_BINARY, BH_SLICE, BH_RECORD, BH_PID, BH_PORT, BH_REMOTE_REF,
+		  BH_FLAT_MAP},
+		 (uint8_t)fun_terms,
+		 (uint8_t)fun_env,
+		 .env_shift = 16,
+		 .env_mask = 0xffff,
 		 .handle_binary = BH_REDACTED_BINARY},
 		&redacted->memory,
 		.name = (bh_term)name,

@@ -69,7 +69,6 @@ const struct bh_site *bh_redacted_read_site(const struct bh_redacted *redacted,
 					    struct bh_tape *tape);
 
 struct bh_error *bh_redacted_init_node(struct bh_redacted *redacted, const json_t *description);
-uint64_t bh_redacted_header(enum bh_kind kind, uint64_t arity);
 
 // A term whose children are being read.
 struct bh_open_term {

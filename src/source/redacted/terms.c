@@ -1,12 +1,11 @@
 // From the marks of a term to words, as many as it had in its node.
 #include "source/redacted/redacted.h"
+#include "term/builder.h"
 
 #define NO_TERM ((bh_term)4)
 #define NOWHERE (BH_WORD | 2)
 #define CATCH ((bh_term)0x1b)
 #define PENDING bh_make_small(-1) // an integer whose container has not ended
-#define MAP_NODE (1 << 6)
-#define MAP_HEAD (3 << 6)
 
 static bh_term redacted_integer(uint64_t class, uint64_t flags)
 {
@@ -45,25 +44,24 @@ static uint64_t *build_container(struct bh_term_reader *reader, enum bh_mark mar
 	uint64_t detail =
 		mark == BH_MARK_HASH_MAP || mark == BH_MARK_FUN ? bh_tape_number(tape) : 0;
 	uint64_t count = is_branch ? bh_tape_at_most(tape, BH_MOST_BRANCHES) : bh_tape_count(tape);
-	uint64_t bitmap = is_branch ? (((uint64_t)1 << count) - 1) << 16 : 0;
-	uint64_t header = bh_redacted_header(BH_FLAT_MAP, 0);
+	uint64_t header = bh_box_header(encoding, BH_FLAT_MAP, 0);
 	uint64_t head = 1;
 	uint64_t least = 0; // children
 	if (mark == BH_MARK_TUPLE || mark == BH_MARK_RECORD) {
 		least = mark == BH_MARK_RECORD;
-		header = bh_redacted_header(least ? BH_RECORD : BH_TUPLE, count);
+		header = bh_box_header(encoding, least ? BH_RECORD : BH_TUPLE, count);
 	} else if (mark == BH_MARK_FUN) {
 		head = encoding->fun_terms;
 		least = encoding->fun_env - head;
-		header = bh_redacted_header(BH_FUN, 0) | ((count - least) & encoding->env_mask)
-								 << encoding->env_shift;
+		header = bh_box_header(encoding, BH_FUN, 0) | ((count - least) & encoding->env_mask)
+								      << encoding->env_shift;
 	} else if (mark == BH_MARK_FLAT_MAP) {
 		head = 2;
 		least = 1;
 		detail = count - 1;
 	} else {
 		head += mark == BH_MARK_HASH_MAP;
-		header |= bitmap | (mark == BH_MARK_HASH_MAP ? MAP_HEAD : MAP_NODE);
+		header = bh_branch_header(encoding, bh_kind_of(mark), count);
 	}
 	uint64_t *words = take_words(reader, head + count, head + least);
 	if (!words)
@@ -104,7 +102,7 @@ static uint64_t *build_box(struct bh_term_reader *reader, enum bh_mark mark)
 	uint64_t *words = take_words(reader, size, kind >= BH_SLICE ? BH_VIEW_WORDS : 2);
 	if (!words)
 		return NULL;
-	words[0] = bh_redacted_header(kind, size - 1);
+	words[0] = bh_box_header(&reader->redacted->node.encoding, kind, size - 1);
 	switch (kind) {
 	case BH_FUN_LINK:
 		break;

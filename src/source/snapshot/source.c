@@ -244,8 +244,7 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
-static const struct bh_source_operations operations = {.kind = "snapshot",
-						       .title = "snapshot",
+static const struct bh_source_operations operations = {.kind = BH_SNAPSHOT,
 						       .sweep = sweep,
 						       .list = list,
 						       .load = load,

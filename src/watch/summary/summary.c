@@ -23,7 +23,7 @@ static void describe(struct bh_summary *summary)
 	node->name = run->name;
 	node->release = (unsigned)bh_known(run->otp_release);
 	summary->about = (struct bh_description){
-		.kind = "recording",
+		.kind = bh_input_names[BH_RECORDING].key,
 		.argument = recording->folder,
 		.node = node,
 		.node_name = run->name ? bh_plain_name(node, summary->style, run->name).at : NULL,

@@ -17,5 +17,5 @@ static const struct bh_column event_columns[] = {
 	BH_COLUMN(pid, BH_PID_TEXT, "", BH_OR_NULL), BH_COLUMN(table, BH_TEXT, "", BH_OR_NULL),
 	BH_COLUMN(file, BH_TEXT, "", BH_OR_NULL),
 };
-BH_ROW_KIND(event, "An [event](watch.md) of a recording.");
+BH_ROW_KIND(event, "An [event](recording-format.md#lines) of a recording.");
 #undef ROW
