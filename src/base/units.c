@@ -106,3 +106,11 @@ bool bh_parse_count(const char *text, uint64_t *count)
 	*count = strtoull(text, &end, 10);
 	return isdigit((unsigned char)*text) && !*end && !errno;
 }
+
+struct bh_phrase bh_show_many(uint64_t count, const char *one, const char *many)
+{
+	struct bh_phrase phrase;
+	snprintf(phrase.text, sizeof(phrase.text), "%s %s", bh_show_count(count).text,
+		 bh_plural(count, one, many));
+	return phrase;
+}

@@ -36,3 +36,9 @@ static inline const char *bh_plural(uint64_t count, const char *one, const char 
 {
 	return count == 1 ? one : many;
 }
+
+struct bh_phrase {
+	char text[96];
+};
+
+struct bh_phrase bh_show_many(uint64_t count, const char *one, const char *many); // "1,200 rows"

@@ -6,8 +6,8 @@ static void print(struct bh_invocation *call, struct bh_reading *reading)
 {
 	bh_warn_of_estimates(reading, false);
 	if (bh_source_has(call->source, BH_HAS_CRASH))
-		bh_source_warn(call->source, "a crash dump has the sizes of tables, but "
-					     "neither their rows nor their binaries");
+		bh_source_warn(call->source, "a crash dump has the sizes of tables, but neither "
+					     "their rows nor their binaries");
 	struct bh_report report = bh_begin_report(call);
 	if (call->is_json) {
 		struct bh_json json = bh_begin_json(&report);

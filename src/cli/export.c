@@ -78,10 +78,11 @@ static struct bh_error *write_terms(struct bh_invocation *call, struct bh_output
 	BH_TRY(bh_source_load(source, listing, export_process, &export));
 	BH_TRY(bh_output_commit(output));
 	if (export.unreadable_count)
-		bh_source_warn(source, "%s %s written as '$unreadable'",
-			       bh_show_count(export.unreadable_count).text,
-			       bh_plural(export.unreadable_count, "term could not be read, and was",
-					 "terms could not be read, and were"));
+		bh_source_warn(source, "%s written as '$unreadable'",
+			       bh_show_many(export.unreadable_count,
+					    "term could not be read, and was",
+					    "terms could not be read, and were")
+				       .text);
 	print(call, &(struct written){.size_bytes = output->size_bytes,
 				      .use = export.is_etf ? "for binary_to_term/1"
 							   : "for file:consult/1"});
@@ -149,8 +150,8 @@ static struct bh_error *create_ndjson_writer(struct bh_invocation *call,
 	const char *own = bh_describe_source(source, bh_style_of(call)).node_name;
 	const char *node = call->node_name ? call->node_name : own ? own : UNNAMED_NODE;
 	if (!call->node_name && !strcmp(node, UNNAMED_NODE))
-		bh_source_warn(source, "the node is written as " UNNAMED_NODE ", like any "
-				       "other without a name; --node-name gives it one");
+		bh_source_warn(source, "the node is written as " UNNAMED_NODE
+				       ", like any other without a name; --node-name gives it one");
 	uint64_t taken_at = bh_source_facts(source)->taken_at;
 	if (taken_at == BH_UNKNOWN) {
 		struct stat status;

@@ -40,8 +40,7 @@ static struct bh_error *refuse(const char *what, const char *hint)
 		bh_error_create(BH_FAILED, "it %s", what), "%s",
 		hint ? hint
 		     : "A source is a pid, the name of a local node, a file from `beamheap snap`, "
-		       "a "
-		       "folder from `beamheap watch`, an erl_crash.dump, a core, or what "
+		       "a folder from `beamheap watch`, an erl_crash.dump, a core, or what "
 		       "instrument:allocations() printed.");
 }
 
@@ -72,11 +71,10 @@ static struct bh_error *open_input(struct bh_operand *operand, const struct bh_i
 		return refuse(what, NULL);
 	}
 	BH_TRY(bh_paste_read(input->fd, (size_t)status.st_size, argument, &operand->paste));
-	return operand->paste
-		       ? NULL
-		       : refuse("is not a beamheap snapshot, a crash dump, a core, or output "
-				"of instrument",
-				NULL);
+	return operand->paste ? NULL
+			      : refuse("is not a beamheap snapshot, a crash dump, a core, or "
+				       "output of instrument",
+				       NULL);
 }
 
 static struct bh_error *open_recording(struct bh_operand *operand, const char *folder,

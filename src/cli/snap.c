@@ -17,9 +17,9 @@ static void print(struct bh_invocation *call, const struct bh_saved *saved)
 		report.page = call->console.page;
 	bh_report_heading(&report);
 	BH_AUTO_FREE char *what =
-		bh_format("Saved %s %s to %s: %s", bh_show_count(saved->process_count).text,
-			  bh_plural(saved->process_count, "process", "processes"), call->output,
-			  bh_show_size(saved->file_bytes).text);
+		bh_format("Saved %s to %s: %s",
+			  bh_show_many(saved->process_count, "process", "processes").text,
+			  call->output, bh_show_size(saved->file_bytes).text);
 	if (call->redact)
 		bh_page_line(
 			&report.page, BH_PLAIN,

@@ -209,10 +209,9 @@ struct bh_error *bh_dumping_check(pid_t pid)
 		return NULL;
 	struct bh_error *error = bh_error_create(
 		BH_FAILED, "pid %d is writing its crash dump to %s, and will then exit", pid, path);
-	return bh_error_hint(
-		error, "When it has, give beamheap that file.%s",
-		bh_starts_with(path, "/proc/")
-			? " This path ends with the node, so look for it where the node "
-			  "ran, or keep it open until then."
-			: "");
+	return bh_error_hint(error, "When it has, give beamheap that file.%s",
+			     bh_starts_with(path, "/proc/")
+				     ? " This path ends with the node, so look for it where the "
+				       "node ran, or keep it open until then."
+				     : "");
 }

@@ -183,9 +183,8 @@ struct bh_error *bh_version_check(const struct bh_version *version)
 						   "in OTP 25, and this VM is the interpreter");
 	else if (version->is_special)
 		error = bh_error_create(BH_FAILED, "a debugging build of the VM is not supported");
-	return error ? bh_error_hint(error,
-				     "Its crash dump shows much of the same. `kill -USR1 PID` "
-				     "writes erl_crash.dump, and ends the node.")
+	return error ? bh_error_hint(error, "Its crash dump shows much of the same. `kill -USR1 "
+					    "PID` writes erl_crash.dump, and ends the node.")
 		     : NULL;
 }
 

@@ -42,8 +42,8 @@ static struct bh_finding *add(struct bh_estimate *estimate, const struct bh_find
 	finding->process_count = BH_UNKNOWN;
 	if (bh_has_wide_reading(estimate, blocks))
 		bh_cite(finding,
-			"%s OTP 21-26, whose buckets are wider than documented, it is "
-			"%s; the documented ones give %s",
+			"%s OTP 21-26, whose buckets are wider than documented, it is %s; the "
+			"documented ones give %s",
 			estimate->paste->buckets ? "on" : "if this is",
 			bh_show_bounds(blocks.wide).text, bh_show_bounds(blocks.documented).text);
 	return finding;
@@ -52,9 +52,8 @@ static struct bh_finding *add(struct bh_estimate *estimate, const struct bh_find
 static void cite_row(const struct bh_estimate *estimate, struct bh_finding *finding,
 		     const struct bh_allocation_row *row)
 {
-	bh_cite(finding, "%s in %s %s of %s under %s%s%s", show(estimate, row->blocks).text,
-		bh_show_count(row->blocks.count).text,
-		bh_plural(row->blocks.count, "block", "blocks"), row->type, row->origin,
+	bh_cite(finding, "%s in %s of %s under %s%s%s", show(estimate, row->blocks).text,
+		bh_show_many(row->blocks.count, "block", "blocks").text, row->type, row->origin,
 		row->meaning ? ": " : "", row->meaning ? row->meaning : "");
 }
 
@@ -73,17 +72,16 @@ static void cite_share(const struct bh_estimate *estimate, struct bh_finding *fi
 		}
 	}
 	if (share->allocator)
-		bh_cite(finding, "%s %s in the carriers of %s: %s",
-			bh_show_count(share->blocks.count).text,
-			bh_plural(share->blocks.count, "block", "blocks"), share->allocator,
+		bh_cite(finding, "%s in the carriers of %s: %s",
+			bh_show_many(share->blocks.count, "block", "blocks").text, share->allocator,
 			bh_explain_allocation(share->allocator));
 }
 
 static void say_processes(bh_text *out, const struct bh_estimate *estimate)
 {
 	if (estimate->process_count != BH_UNKNOWN)
-		bh_text_printf(out, ", over %s %s", bh_show_count(estimate->process_count).text,
-			       bh_plural(estimate->process_count, "process", "processes"));
+		bh_text_printf(out, ", over %s",
+			       bh_show_many(estimate->process_count, "process", "processes").text);
 }
 
 static void find_heaps(struct bh_estimate *estimate)
@@ -109,9 +107,8 @@ static void find_heaps(struct bh_estimate *estimate)
 			bh_show_size(finding->bytes / estimate->process_count).text);
 	bh_advise(finding,
 		  "%sSizes cannot tell live data from garbage: call erlang:garbage_collect/1 on a "
-		  "few "
-		  "large processes. If they shrink, hibernate idle ones (hibernate_after) or lower "
-		  "their fullsweep_after. If not, keep less in their state.",
+		  "few large processes. If they shrink, hibernate idle ones (hibernate_after) or "
+		  "lower their fullsweep_after. If not, keep less in their state.",
 		  old.documented.bytes > young.documented.bytes
 			  ? "Only a full sweep frees an old heap, and an idle process never makes "
 			    "one. "
@@ -151,8 +148,8 @@ static void name_suspects(const struct bh_estimate *estimate, struct bh_finding 
 	}
 	if (!count) {
 		bh_cite(finding,
-			"no %s here has driver_tid blocks, so the threads were not started "
-			"through the VM, or the memory was taken in a callback",
+			"no %s here has driver_tid blocks, so the threads were not started through "
+			"the VM, or the memory was taken in a callback",
 			library);
 		return;
 	}
@@ -164,21 +161,17 @@ static void name_suspects(const struct bh_estimate *estimate, struct bh_finding 
 	free(finding->summary);
 	finding->summary = summary;
 	bh_cite(finding,
-		"driver_tid blocks are handles of threads, which points to %s; OTP's own "
-		"drivers and NIFs are left aside",
+		"driver_tid blocks are handles of threads, which points to %s; OTP's own drivers "
+		"and NIFs are left aside",
 		bh_text_string(&names));
 }
 
 static void advise_native(const struct bh_estimate *estimate, struct bh_finding *finding)
 {
-	bh_advise(
-		finding,
-		"No garbage collection frees this. Ask again in some minutes: if the count of "
-		"blocks "
-		"grows, look for a missing free or an unbounded queue in the library, and for "
-		"resources that processes or tables keep alive. Until then only a restart is sure "
-		"to "
-		"return it.");
+	bh_advise(finding, "No garbage collection frees this. Ask again in some minutes: if the "
+			   "count of blocks grows, look for a missing free or an unbounded queue "
+			   "in the library, and for resources that processes or tables keep alive. "
+			   "Until then only a restart is sure to return it.");
 	point_to(estimate, finding, "trace", BH_TRACE_NATIVE);
 }
 
@@ -272,8 +265,8 @@ static const struct rule {
 	 "cast), drop work, or spread it over several processes.",
 	 is_backlog, "there are ten or more messages for each process, which is a backlog"},
 	{BH_PURPOSE_MONITORS, &bh_monitors_kind, "Links and monitors", "why", "",
-	 "Look for a process that monitors on every request and never calls demonitor, or links "
-	 "to others that outlive the work.",
+	 "Look for a process that monitors on every request and never calls demonitor, or links to "
+	 "others that outlive the work.",
 	 is_pile_of_ties, "there are twenty or more for each process, so they are piling up"},
 	{BH_PURPOSE_ATOMS, &bh_atoms_kind, "Atoms", "why", "",
 	 "Atoms are never freed, and the node ends when their table is full. Make none from input: "
@@ -308,9 +301,8 @@ static void apply(struct bh_estimate *estimate, const struct rule *rule)
 		return;
 	bool is_problem = rule->is_problem && rule->is_problem(estimate, blocks.count);
 	bh_text summary = {0};
-	bh_text_printf(&summary, "%s take %s in %s %s", rule->subject, show(estimate, blocks).text,
-		       bh_show_count(blocks.count).text,
-		       bh_plural(blocks.count, "block", "blocks"));
+	bh_text_printf(&summary, "%s take %s in %s", rule->subject, show(estimate, blocks).text,
+		       bh_show_many(blocks.count, "block", "blocks").text);
 	if (is_of_crowd || rule->purpose == BH_PURPOSE_MESSAGES ||
 	    rule->purpose == BH_PURPOSE_MONITORS)
 		say_processes(&summary, estimate);
@@ -338,20 +330,18 @@ static void find_fragmentation(struct bh_estimate *estimate, const struct bh_all
 		    bh_format("%s has %s free in %s mostly empty %s", row->name,
 			      bh_show_size(bytes).text, bh_show_count(row->sparse_count).text,
 			      bh_plural(row->sparse_count, "carrier", "carriers")));
-	bh_cite(finding, "they are pinned by %s %s of %s in all",
-		bh_show_count(row->sparse_block_count).text,
-		bh_plural(row->sparse_block_count, "block", "blocks"),
+	bh_cite(finding, "they are pinned by %s of %s in all",
+		bh_show_many(row->sparse_block_count, "block", "blocks").text,
 		bh_show_size(row->sparse_block_bytes).text);
-	bh_cite(finding, "the allocator has %s in %s %s, %s of them in the migration pool",
-		bh_show_size(row->carrier_bytes).text, bh_show_count(row->carrier_count).text,
-		bh_plural(row->carrier_count, "carrier", "carriers"),
+	bh_cite(finding, "the allocator has %s in %s, %s of them in the migration pool",
+		bh_show_size(row->carrier_bytes).text,
+		bh_show_many(row->carrier_count, "carrier", "carriers").text,
 		bh_show_count(row->pooled_count).text);
 	bh_advise(finding,
 		  "A carrier is returned only when its last block is freed, so the survivors of a "
-		  "peak "
-		  "keep it. Copy them anew (rebuild the table, restart the holders) or flatten the "
-		  "peak. Smaller carriers (+M<S>lmbcs) and the strategy +M<S>as aobf or ageffcbf "
-		  "leave less pinned.");
+		  "peak keep it. Copy them anew (rebuild the table, restart the holders) or "
+		  "flatten the peak. Smaller carriers (+M<S>lmbcs) and the strategy +M<S>as aobf "
+		  "or ageffcbf leave less pinned.");
 	point_to(estimate, finding, "memory", "");
 }
 

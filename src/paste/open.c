@@ -16,19 +16,19 @@ static void warn_of_gaps(struct bh_paste *paste, const struct bh_pasted_result *
 	BH_AUTO_FREE char *whole = how_to_print(paste, function);
 	if (result->seen_count > 1)
 		bh_strings_add(&paste->warnings,
-			       "there are %s results of %s(); the last of the "
-			       "fullest is used, from line %s",
+			       "there are %s results of %s(); the last of the fullest is used, "
+			       "from line %s",
 			       bh_show_count(result->seen_count).text, function,
 			       bh_show_count(result->line).text);
 	if (result->is_elided)
 		bh_strings_add(&paste->warnings,
-			       "the shell elided part of %s() with `...`, so the largest "
-			       "may be missing; to print it whole: %s",
+			       "the shell elided part of %s() with `...`, so the largest may be "
+			       "missing; to print it whole: %s",
 			       function, whole);
 	if (result->stop_line)
 		bh_strings_add(&paste->warnings,
-			       "the result of %s() is cut off or damaged at line %s, and "
-			       "the rest is not counted; copy all that this prints: %s",
+			       "the result of %s() is cut off or damaged at line %s, and the rest "
+			       "is not counted; copy all that this prints: %s",
 			       function, bh_show_count(result->stop_line).text, whole);
 }
 
@@ -42,9 +42,8 @@ static void warn(struct bh_paste *paste)
 	if (paste->allocations.histograms.count && paste->buckets != BH_BUCKETS_DOCUMENTED)
 		bh_strings_add(&paste->warnings,
 			       "up to OTP 26 the VM's buckets are about twice as wide as its "
-			       "manual "
-			       "says%s: the lower bounds hold, but take the upper ones from the "
-			       "figures for OTP 21-26",
+			       "manual says%s: the lower bounds hold, but take the upper ones from "
+			       "the figures for OTP 21-26",
 			       paste->buckets ? "" : ", and no banner gives the release");
 }
 

@@ -465,11 +465,11 @@ static struct bh_error *judge(const struct parser *parser, const char *text)
 	if (paste->allocations.seen_count || paste->carriers.seen_count)
 		return NULL;
 	if (paste->has_refusal)
-		return bh_error_hint(bh_error_create(BH_FAILED,
-						     "instrument answered {error,not_enabled}: the "
-						     "allocators that it was asked about are off"),
-				     "Start the node without +Mea min or +M<S>e false, or run "
-				     "beamheap on its pid.");
+		return bh_error_hint(
+			bh_error_create(BH_FAILED, "instrument answered {error,not_enabled}: the "
+						   "allocators that it was asked about are off"),
+			"Start the node without +Mea min or +M<S>e false, or run beamheap on its "
+			"pid.");
 	if (!strstr(text, "instrument:") && !strstr(text, ":instrument.") &&
 	    !parser->has_stray_histogram)
 		return NULL;

@@ -99,7 +99,8 @@ void bh_source_find_cookies(struct bh_source *source)
 	node->has_unknown_cookies |= !node->cookies.count;
 	node->has_unknown_cookies |= is_whole && !find_peers(source);
 	if (node->has_unknown_cookies && !source->options.shows_data)
-		bh_source_warn(source, "not all of the node's cookies could be found, and any "
-				       "atom may be one. So the atoms in its data are hidden as "
-				       "'$atom'; --show-data shows them");
+		bh_source_warn(
+			source,
+			"not all of the node's cookies could be found, and any atom may be one. So "
+			"the atoms in its data are hidden as '$atom'; --show-data shows them");
 }

@@ -227,12 +227,11 @@ const char *bh_gap_reason(enum bh_gap gap)
 {
 	static const char *const reasons[BH_GAP_KINDS] = {
 		[BH_GAP_PARTIAL] =
-			"it ran on while its messages, monitors or binaries were read, so "
-			"some are missing; --freeze or a longer --max-pause reads them all",
+			"it ran on while its messages, monitors or binaries were read, so some are "
+			"missing; --freeze or a longer --max-pause reads them all",
 		[BH_GAP_SENSITIVE] = "it is marked sensitive, so only its sizes are shown",
-		[BH_GAP_BUSY] =
-			"it would not hold still; a longer --max-pause or --max-park, or --freeze, "
-			"reads it unless it is stuck in native code",
+		[BH_GAP_BUSY] = "it would not hold still; a longer --max-pause or --max-park, or "
+				"--freeze, reads it unless it is stuck in native code",
 		[BH_GAP_TOO_LARGE] =
 			"it does not fit in --max-memory; raise that, or if the node is running, "
 			"save it with `beamheap snap --process` and read the file elsewhere",
@@ -273,8 +272,8 @@ void bh_source_conclude(struct bh_source *source)
 	if (facts->parked_ns)
 		bh_source_warn(
 			source,
-			"the idle dirty CPU schedulers were held for %s, to park a "
-			"process that kept collecting (--max-park 0 forbids that)",
+			"the idle dirty CPU schedulers were held for %s, to park a process that "
+			"kept collecting (--max-park 0 forbids that)",
 			bh_show_time(bh_max(bh_known(facts->parked_total_ns), facts->parked_ns))
 				.text);
 }

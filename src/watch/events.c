@@ -93,9 +93,8 @@ json_t *bh_trigger_event(struct bh_source *source, const struct bh_alarm *alarm,
 		say_process(&summary, node, style, process);
 	if (table) {
 		bh_put_name(&summary, node, style, table->name);
-		bh_text_printf(&summary, " has %s in %s %s", bh_show_size(table->memory_bytes).text,
-			       bh_show_count(table->row_count).text,
-			       bh_plural(table->row_count, "row", "rows"));
+		bh_text_printf(&summary, " has %s in %s", bh_show_size(table->memory_bytes).text,
+			       bh_show_many(table->row_count, "row", "rows").text);
 	}
 	return extend(bh_event_create("trigger", sample->time_ms, bh_text_take(&summary)),
 		      json_pack("{s:s, s:I, s:o, s:o, s:o}", "cause", bh_cause_name(trigger->cause),

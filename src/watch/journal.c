@@ -123,9 +123,8 @@ static struct bh_error *run_command(struct bh_journal *journal)
 	if (!facts)
 		return NULL;
 	if (journal->command)
-		return note_command(journal,
-				    bh_format("the command was not run: it is still running "
-					      "from an earlier trigger"));
+		return note_command(journal, bh_format("the command was not run: it is still "
+						       "running from an earlier trigger"));
 	struct bh_error *error = bh_hook_start(journal->plan->command, facts, &journal->command);
 	char *summary = error ? bh_format("the command was not run: %s", error->message) : NULL;
 	bh_error_destroy(error);

@@ -211,7 +211,7 @@ class Files(Limits):
     PASTE = b"{ok,{128,0,#{system => #{heap => {1,2}}}}}\n"
 
     def test_the_size_of_a_paste(self):
-        self.assertEqual(len(query("why", self.file(self.PASTE.ljust(64 * MIB)), **confined(384 * MIB))["allocations"]), 1)
+        self.assertEqual(len(query("why", self.file(self.PASTE.ljust(64 * MIB)), **CONFINED)["allocations"]), 1)
         for size in (64 * MIB + 1, 1 << 40):
             self.fails("why", self.file(self.PASTE, size), saying="over the 64.* MiB that a paste may be", **CONFINED)
         self.fails("why", self.file(b"anything", 1 << 40), saying="over the 64.* MiB that a paste may be", **CONFINED)

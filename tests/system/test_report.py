@@ -202,8 +202,7 @@ class Recordings(ReportCase):
         page = self.report(folder)
         data, why = data_of(page)["recording"], query("why", folder)
         self.assertEqual(data["findings"], why["findings"])
-        # The story's peak is where the rise levelled off, and a later sample may be a few pages higher.
-        self.assertIn(why["story"]["peak"]["rss_bytes"], data["rss_values"])
+        self.assertEqual(max(data["rss_values"]), why["story"]["peak"]["rss_bytes"])
         self.assertEqual(max(data["rss_values"]), max(sample["rss_bytes"] for sample in lines(folder, "sample")))
         for snapshot in folder.glob("*.snap"):
             snapshot.unlink()

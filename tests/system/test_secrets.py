@@ -25,10 +25,6 @@ PLANT = f"""erlang:set_cookie('far@127.0.0.1', list_to_atom("{PEERS}")),
 UNTESTED = {"nodes", "calibrate", "snap", "export terms", "export etf"}
 
 
-def listed_commands():
-    return re.findall(r"(?m)^  (\w+) ", run("--help").stdout.partition("Commands:")[2].partition("\n\n")[0])
-
-
 def listed_formats():
     return re.search(r"--format (\S+\|\S+)", run("export", "--help").stdout)[1].split("|")
 
@@ -53,7 +49,7 @@ class Everywhere(Case):
             "sql": [[query] for query in ("SELECT * FROM processes", "SELECT * FROM holders", "SELECT * FROM shapes", "SELECT * FROM mailbox", *rows)],
             "export": [["--format", form, "-o", out] for form in listed_formats() if f"export {form}" not in UNTESTED],
             "watch": [["--out", out, "--for", "1ms", "--redact"]], "trace": [["--for", "1ms"]], "top": [["--for", "1ms"]]}
-        for name in listed_commands():
+        for name in query("help")["commands"]:
             for more in operands.get(name, [[]]) if name not in UNTESTED else []:
                 shows = "--limit" in run(name, "--help").stdout and name != "sql"
                 forms = [[]] if out in more or name == "sql" else [[], ["--json"]]
@@ -68,10 +64,12 @@ class Everywhere(Case):
             self.assertIn(result.returncode, (0, 1, 2), result.stderr)
             answered |= set() if result.returncode else {words[0]}
             shutil.rmtree(out) if out.is_dir() else out.unlink(missing_ok=True)
-        self.assertLessEqual({"why", "procs", "proc", "report", "sql", "export"}, answered)
+        kind = query("why", source)["source"]["kind"]
+        self.assertLessEqual({"why", "memory", "diff"} if kind == "paste" else {"why", "procs", "proc", "report", "sql", "export"}, answered)
+        self.kinds.add(kind)
 
     def test_every_command_on_every_source(self):
-        dump = self.folder / "dump"
+        dump, self.kinds = self.folder / "dump", set()
         [node] = self.distributed(NEWEST, "here", cookie=OWN, flags=[*SMALL, "-env", "MALLOC_ARENA_MAX", "1", "-env", "ERL_CRASH_DUMP", dump, "-env", "ERL_CRASH_DUMP_SECONDS", "-1"])
         node.ask(PLANT)
         self.holder = node.ask("sys:suspend(auth), whereis(holder)")
@@ -81,6 +79,10 @@ class Everywhere(Case):
         for name, flags in {"snapshot": [], "one process": ["--process", "holder"], "redacted": ["--redact"]}.items():
             sources[name] = self.folder / name
             run("snap", node.pid, "-o", sources[name], *flags)
+        sources["recording"], sources["paste"] = self.folder / "recording", self.folder / "paste"
+        run("watch", node.pid, "--out", sources["recording"], "--total-size", "1M", "--for", "1500ms")
+        sources["paste"].write_text(f"$ erl -setcookie {OWN}\n1> {PASSWORD}.\n2> instrument:allocations().\n"
+                                    "{ok,{128,0,#{system => #{binary => {0,900000,1}}}}}\n")
         for name, source in sources.items():
             with self.subTest(name):
                 self.check(source)
@@ -89,6 +91,7 @@ class Everywhere(Case):
         node.process.send_signal(signal.SIGUSR1)
         node.process.wait()
         self.check(dump)
+        self.assertEqual(self.kinds, set(query("help")["sources"]))
         answer = query("proc", dump, "holder")
         self.assertRegex(answer["warnings"][0], "not all of the node's cookies could be found")
         self.assertEqual((answer["process"]["name"], {row["shape"] for row in answer["mailbox"]}), ("holder", {"{'$cookie',_}", "{'$atom',_}"}))

@@ -4,9 +4,36 @@ import itertools
 import re
 
 from browsing import data_of
-from harness import MIB, NEWEST, RELEASES, findings, is_installed, query, run
+from harness import MIB, NEWEST, RELEASES, build_nif, findings, is_installed, query, run
 from test_core import SMALL, gcore
 from test_dump import DumpCase
+
+
+def incident(name, variant="default", megabytes=10):
+    return f"incident:in_process(fun() -> {name}:start({variant}, {megabytes} bsl 20) end), ok"
+
+
+# For each node, the kinds of finding that it is given.
+TROUBLES = [
+    {"mailbox": incident("mailbox_flood", "on_heap"),
+     "monitors": "T = plant:hold(fun() -> ok end), plant:live(plant:hold(fun() -> plant:monitor_often(T, 100000) end))",
+     "garbage": "stores:owner(fun() -> length(lists:seq(1, 1500000)) end)",
+     "process_heap": incident("deep_handler"),
+     "process_count": incident("many_procs", megabytes=5),
+     "timers": incident("process_gap", "timers"),
+     "preallocated": "ok"},
+    {"duplicates": "incident:in_process(fun() -> L = lists:seq(1, 30000), [plant:live(plant:hold(fun() -> L end)) || _ <- lists:seq(1, 30)] end)",
+     "ets_table": incident("ets_runaway"),
+     "persistent_terms": "stores:owner(fun() -> persistent_term:put(k, lists:seq(1, 1000000)) end)",
+     "atoms": 'stores:owner(fun() -> [list_to_atom("user_" ++ integer_to_list(N)) || N <- lists:seq(1, 45000)], ok end)',
+     "ports": "stores:owner(fun() -> stores:stuck_socket(30 bsl 20) end)",
+     "native": "leaky:load(), stores:owner(fun() -> [leaky:resource(40000) || _ <- lists:seq(1, 300)] end)",
+     "ownerless_heap": incident("process_gap", "nif_env")},
+    {"fragmentation": incident("fragmentation", megabytes=60),
+     "cached_segments": "incident:in_process(fun() -> length(lists:seq(1, 1000000)) end)"},
+]
+# These have their own tests: the first two here, the next two of dumps alone, and `code` takes 256 MiB.
+ELSEWHERE = ["pinned_binary", "dead_binaries", "binaries", "failed_allocation", "code"]
 
 
 class SourcesCase(DumpCase):
@@ -18,19 +45,19 @@ class SourcesCase(DumpCase):
             run("snap", node.pid, "-o", sources[name], *flags)
         return {**sources, "dump": self.end(node)}
 
-    def small(self, release=NEWEST):
-        return self.node(release, SMALL, {"MALLOC_ARENA_MAX": "1", "ERL_CRASH_DUMP": str(self.folder / "dump"), "ERL_CRASH_DUMP_SECONDS": "-1"})
+    def small(self, release=NEWEST, flags=()):
+        return self.node(release, [*SMALL, *flags], {"MALLOC_ARENA_MAX": "1", "ERL_CRASH_DUMP": str(self.folder / "dump"), "ERL_CRASH_DUMP_SECONDS": "-1"})
 
 
 class Findings(SourcesCase):
-    def check(self, node, pid, kind):
-        self.assertIn(kind, [finding["kind"] for finding in findings(query("why", node.pid))])
-        problems = {finding["kind"] for finding in findings(query("why", node.pid)) if finding["severity"] == "problem"}
+    def check(self, node, pid, *kinds):
+        self.assertLessEqual(set(kinds), {finding["kind"] for finding in query("why", node.pid, "--limit", 0)["findings"]})
+        problems = {finding["kind"] for finding in findings(query("why", node.pid, "--limit", 0)) if finding["severity"] == "problem"}
         sources = self.sources(node, pid)
         for name, source in sources.items():
-            with self.subTest(kind=kind, source=name):
-                answer = query("why", source)
-                self.assertIn(kind, [finding["kind"] for finding in findings(answer)] + answer["unjudged"])
+            with self.subTest(kinds=kinds, source=name):
+                answer = query("why", source, "--limit", 0)
+                self.assertLessEqual(set(kinds), {finding["kind"] for finding in answer["findings"]} | set(answer["unjudged"]))
                 self.assertLessEqual({finding["kind"] for finding in findings(answer) if finding["severity"] == "problem"}, problems)
                 self.assertEqual("lacks the facts to judge" in run("why", source).stdout, name in ("one", "dump"))
         return sources
@@ -48,22 +75,20 @@ class Findings(SourcesCase):
             Me ! [plant:hold(fun() -> Part end) || _ <- [1, 2]] end), receive [Pid, _] -> timer:sleep(50), Pid end""")
         self.check(node, pid, "pinned_binary")
 
-    def test_fragmentation(self):
-        node = self.small()
-        node.incident("fragmentation", megabytes=60)
-        self.check(node, None, "fragmentation")
-
-    def test_persistent_terms(self):
-        node = self.small()
-        node.ask("persistent_term:put(k, lists:seq(1, 1000000))")
-        self.check(node, None, "persistent_terms")
+    def test_every_kind(self):
+        """The kinds come from the program, so a new one needs its trouble here."""
+        for troubles in TROUBLES:
+            build_nif(NEWEST, "leaky"), build_nif(NEWEST, "process_gap")
+            node = self.small(flags=["+t", "65536", "+P", "2000000", "+MMmcs", "30"])
+            [node.ask(expression) for expression in troubles.values()]
+            self.check(node, None, *troubles)
+        self.assertEqual(set(query("help")["findings"]), {*itertools.chain(*TROUBLES), *ELSEWHERE})
 
 
 class Figures(SourcesCase):
     def test_report_agrees_with_diff(self):
         node = self.small()
         sources = self.sources(node, node.incident("pinned_binary")["pid"])
-        del sources["core"]
         for old, new in itertools.permutations(sources.values(), 2):
             with self.subTest(old=old.name, new=new.name):
                 run("report", old, new, "-o", self.folder / "page")

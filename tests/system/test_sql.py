@@ -8,11 +8,12 @@ import pty
 import re
 import select
 import signal
+import sqlite3
 import subprocess
 from collections import Counter
 
 from exploring import HOSTILE, Explored, answers, rows
-from harness import ROOT, by, command, environment, erl_pid, query, run
+from harness import BEAMHEAP, ROOT, by, command, environment, erl_pid, query, run
 
 MANUAL = (ROOT / "docs" / "sql.md").read_text()
 ONE_PROCESS = ROOT / "tests" / "data" / "format-1.snap"
@@ -26,14 +27,36 @@ class Sql(Explored):
         self.assertEqual(*(Counter(tuple(row[key] for key in keys) for row in table) for table in (flat, nested)))
 
     def test_the_manual_has_the_schema(self):
-        documented = {name: columns.replace("OWNER", "kind holder pid table table_id").replace("`", "").split()
-                      for name, columns in re.findall(r"^\| `(\w+)` \| [^|]+ \| ([^|]+) \|$", MANUAL, re.MULTILINE)}
+        names = query("help")
+        kinds = by("name", names["rows"])
+        documented = {table["name"]: table["first_columns"] + ["peer" if (table["name"], column["key"]) == ("connections", "node") else column["key"]
+                                                               for column in kinds[table["rows"]]["columns"] if column["type"] not in kinds]
+                      for table in names["tables"]}
         actual = {}
         for row in rows(self.snap, "SELECT t.name AS t, c.name FROM sqlite_schema t, pragma_table_info(t.name) c"):
             actual.setdefault(row["t"], []).append(row["name"])
         self.assertEqual(documented, actual)
         self.assertEqual(run("sql", self.snap, ".tables").stdout.replace(",", "").split(), list(actual))
         self.assertEqual(run("sql", self.snap, ".schema ledger").stdout.replace(",", "").split(), ["ledger", *actual["ledger"]])
+
+    def test_the_manual_and_the_types_of_the_page_are_up_to_date(self):
+        subprocess.run([ROOT / "tools" / "generate", BEAMHEAP, self.folder], check=True)
+        for path in ("docs/rows.md", "web/src/rows.ts"):
+            self.assertEqual((ROOT / path).read_text(), (self.folder / path).read_text(), "run tools/generate")
+
+    def test_only_what_the_manual_marks_is_null(self):
+        names = query("help")
+        kinds = by("name", names["rows"])
+        for source in (self.snap, self.dump(), ONE_PROCESS):
+            run("export", source, "--format", "sqlite", "-o", self.folder / "rows.db")
+            database = sqlite3.connect(self.folder / "rows.db")
+            self.addCleanup(database.close)
+            present = {name for [name] in database.execute("SELECT name FROM sqlite_schema")}
+            self.assertIn("processes", present)
+            nulls = [(table["name"], column["key"]) for table in names["tables"] if table["name"] in present
+                     for column in kinds[table["rows"]]["columns"] if not column["nullable"] and column["type"] not in kinds
+                     if database.execute(f'SELECT 1 FROM {table["name"]} WHERE "{column["key"]}" IS NULL').fetchone()]
+            self.assertEqual(nulls, [], source)
 
     def test_the_ten_queries_of_the_manual(self):
         statements = [text.rstrip(";\n") for text in re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)]

@@ -1,4 +1,5 @@
-// What src/output/html writes into the page. The rows are those of docs/json.md, with a few more keys.
+// What src/output/html writes into the page: the rows of docs/rows.md, with a few more keys.
+import type * as Rows from "./rows";
 
 /** A size or a count; null if the source cannot give it. */
 export type Quantity = number | null;
@@ -9,71 +10,30 @@ export interface Excerpt<Row> {
   count: number;
 }
 
-export interface Frame {
-  module: string | null;
-  function: string | null;
-  arity: Quantity;
-  file: string | null;
-  line: Quantity;
-}
+export type Frame = Rows.Site;
+export type Finding = Rows.FindingRow;
+export type Source = Partial<Rows.SourceRow> &
+  Pick<Rows.SourceRow, "kind" | "otp_release" | "node" | "os_pid" | "taken_at" | "pause_ms" | "parked_ms">;
+export type Binary = Rows.BinaryRow;
+export type BinarySum = Rows.BinaryTotalRow;
+export type Allocator = Rows.AllocatorRow;
+export type Carrier = Rows.CarrierRow;
+export type Blocks = Rows.BlocksRow;
+export type Owner = Pick<Rows.PinRow, "holder" | "pid" | "table">;
 
-export interface Finding {
-  kind: string;
-  severity: "problem" | "info";
-  certainty: "measured" | "inferred";
-  bytes: Quantity;
-  bytes_max: Quantity;
-  summary: string;
-  evidence: string[];
-  remedy: string;
-  command: string | null;
-  pid: string | null;
-  process_count: Quantity;
-  table: string | null;
-  path: string | null;
-}
-
-export interface Holder {
-  path: string;
-  shape: string | null;
-  retained_bytes: number;
-  count: number;
-  sample: string | null;
+export interface Holder extends Rows.HolderRow {
   /** The index of the holder that contains it; null at a root, and -1 if that one was cut off. */
   above: number | null;
 }
 
 export interface Detail {
   holders: Excerpt<Holder>;
-  shapes: Excerpt<{ shape: string; count: number; shallow_bytes: number; retained_bytes: number }>;
-  stack: Excerpt<Frame & { repeat: number; retained_bytes: number }>;
-  mailbox: Excerpt<{
-    shape: string;
-    count: number;
-    retained_bytes: number;
-    senders: string[] | null;
-    sample: string | null;
-  }>;
+  shapes: Excerpt<Rows.ShapeRow>;
+  stack: Excerpt<Rows.FrameRow>;
+  mailbox: Excerpt<Rows.MailboxRow>;
 }
 
-export interface Process {
-  pid: string;
-  name: string | null;
-  label: string | null;
-  behaviour: string | null;
-  status: string;
-  initial_call: Frame | null;
-  current: Frame | null;
-  memory_bytes: Quantity;
-  live_bytes: Quantity;
-  stack_bytes: Quantity;
-  mailbox_bytes: Quantity;
-  binary_bytes: Quantity;
-  message_count: Quantity;
-  link_count: Quantity;
-  monitor_count: Quantity;
-  monitored_by_count: Quantity;
-  unread: string | null;
+export interface Process extends Rows.ProcessRow {
   group: number;
   /** `least_bytes`, and the binaries that go to it, dead or live. */
   total_bytes: number;
@@ -86,103 +46,20 @@ export interface Process {
   detail?: Detail;
 }
 
-export interface Group {
+export interface Group extends Rows.GroupRow {
   id: number;
-  initial_call: Frame | null;
-  behaviour: string | null;
-  count: number;
-  memory_bytes: Quantity;
-  live_bytes: Quantity;
-  mailbox_bytes: Quantity;
-  message_count: Quantity;
   total_bytes: number;
 }
 
 export interface TableDetail extends Detail {
-  row_shapes: Excerpt<{ shape: string; count: number; memory_bytes: number }>;
-  largest_rows: Excerpt<{ key: string; shape: string; memory_bytes: number }>;
-  repeats: Excerpt<{ path: string; shape: string; count: number; repeated_bytes: number }>;
+  row_shapes: Excerpt<Rows.RowShapeRow>;
+  largest_rows: Excerpt<Rows.LargeRowRow>;
+  repeats: Excerpt<Rows.RepeatRow>;
 }
 
-export interface Table {
-  name: string | null;
-  id: string | null;
-  owner: string | null;
-  owner_name: string | null;
-  type: string | null;
-  protection: string | null;
-  row_count: Quantity;
-  memory_bytes: number;
-  binary_bytes: Quantity;
-  certainty: string;
-  compressed: boolean;
+export interface Table extends Rows.EtsRow {
   total_bytes: number;
   detail?: TableDetail;
-}
-
-export interface Owner {
-  holder: string;
-  pid: string | null;
-  table: string | null;
-}
-
-export interface Binary {
-  size_bytes: number;
-  used_bytes: Quantity;
-  spare_bytes: Quantity;
-  live: boolean | null;
-  reference_count: Quantity;
-  unseen_count: Quantity;
-  holders: (Owner & { path: string | null; live: boolean | null; used_bytes: Quantity })[];
-}
-
-export interface BinarySum {
-  count: number;
-  binary_bytes: number;
-  live_bytes: number;
-  queued_bytes: number;
-  dead_bytes: number;
-  doubtful_bytes: number;
-  pinned_bytes: number;
-}
-
-export interface Allocator {
-  name: string;
-  carrier_bytes: Quantity;
-  block_bytes: Quantity;
-  free_bytes: Quantity;
-  carrier_count: Quantity;
-  sparse_count: Quantity;
-}
-
-export interface Carrier {
-  allocator: string;
-  instance: Quantity;
-  kind: string;
-  size_bytes: number;
-  block_bytes: Quantity;
-  block_count: Quantity;
-  free_bytes: Quantity;
-}
-
-export interface Blocks {
-  allocator: string;
-  origin: string | null;
-  type: string | null;
-  block_count: number;
-  bytes: number;
-}
-
-export interface Source {
-  kind: string;
-  otp_release: Quantity;
-  node: string | null;
-  os_pid: Quantity;
-  taken_at: Quantity;
-  pause_ms: number;
-  parked_ms: number;
-  /** Nothing was left unread. */
-  complete?: boolean;
 }
 
 type Counted =
@@ -207,7 +84,7 @@ export interface NodeData {
   argument: string;
   is_redacted: boolean;
   threshold_bytes: number;
-  crash?: { slogan: string; explanation: string; reason: string[]; date: string };
+  crash?: Rows.CrashRow & { date: string };
   findings: Finding[];
   /** Kinds of finding for which the source lacks the facts. */
   unjudged: string[];
@@ -224,43 +101,25 @@ export interface WholeNode extends NodeData {
   rss_bytes: Quantity;
   total_bytes: number;
   unexplained_bytes: number;
-  ledger: { name: string; bytes: Quantity; places: string | null }[];
+  ledger: Rows.LineRow[];
   meanings: Record<string, string>;
-  vm: Record<string, Quantity>;
-  process_gap?: Record<`${"used" | "listed" | "table" | "timer" | "record" | "ownerless"}_bytes`, Quantity>;
+  vm: Record<keyof Rows.VmRow, Quantity>;
+  process_gap?: Rows.ProcessGapRow;
   allocators: Allocator[];
   carriers: Carrier[];
-  pins: (Owner & { allocator: string; block_count: number; carrier_count: number; free_bytes: number })[];
+  pins: Rows.PinRow[];
   unreached: Blocks[];
   tags: Blocks[];
   libraries: string[];
-  atoms: {
-    count: Quantity;
-    limit: Quantity;
-    pattern: string | null;
-    pattern_count: number;
-    sample_count: number;
-  };
-  persistent_terms: {
-    key: string;
-    shape: string;
-    count: number;
-    memory_bytes: number;
-    binary_bytes: number;
-  }[];
-  timers: { shape: string; count: number; memory_bytes: number; pid: string | null; name: string | null }[];
-  ports: {
-    driver: string | null;
-    count: number;
-    memory_bytes: Quantity;
-    queue_bytes: Quantity;
-    owner: string | null;
-  }[];
-  connections: { node: string; queue_bytes: Quantity }[];
-  resources: { module: string | null; name: string; count: number; memory_bytes: number; holders: Owner[] }[];
-  modules: { name: string; code_bytes: Quantity; literal_bytes: Quantity }[];
+  atoms: Rows.AtomsRow;
+  persistent_terms: Rows.PersistentTermRow[];
+  timers: Rows.TimerRow[];
+  ports: Rows.PortRow[];
+  connections: Rows.ConnectionRow[];
+  resources: Rows.ResourceRow[];
+  modules: Rows.ModuleRow[];
   total: BinarySum & { unheld_count: Quantity; unheld_bytes: Quantity };
-  holders: (BinarySum & Owner)[];
+  holders: Rows.BinaryOwnerRow[];
   binaries: Binary[];
   binary_holder_counts: number[];
 }
@@ -288,46 +147,27 @@ export interface TraceData {
   failures: TraceList;
 }
 
-export interface Change {
-  old_bytes: Quantity;
-  new_bytes: Quantity;
-  growth_bytes: Quantity;
-  presence: "both" | "new" | "gone" | null;
-  certainty: string | null;
-}
-
-export interface Held {
-  owner: string | null;
-  pid: string | null;
-  table: string | null;
-}
+export type Change = Omit<Rows.LineChangeRow, "name">;
+export type Held = Pick<Rows.PathChangeRow, "owner" | "pid" | "table">;
 
 type Changed = "groups" | "processes" | "tables" | "stores" | "paths" | "shapes";
 
-export interface GrowthData {
+export interface GrowthData extends Rows.TotalChangeRow {
   old_argument: string;
   old_taken_at: Quantity;
   same_run: boolean | null;
   over_ms: Quantity;
   basis: string | null;
-  old_bytes: Quantity;
-  new_bytes: Quantity;
-  growth_bytes: Quantity;
   warnings: string[];
   findings: Finding[];
   counts: Record<Changed, number>;
-  ledger: (Change & { name: string })[];
-  groups: (Change & { name: string | null; pid: string | null; old_count: Quantity; new_count: Quantity })[];
-  processes: (Change & {
-    name: string | null;
-    pid: string | null;
-    old_pid: string | null;
-    group: string | null;
-  })[];
-  tables: (Change & { name: string; old_row_count: Quantity; new_row_count: Quantity })[];
-  stores: (Change & { name: string | null; kind: string })[];
-  paths: (Change & Held & { path: string })[];
-  shapes: (Change & Held & { shape: string })[];
+  ledger: Rows.LineChangeRow[];
+  groups: Rows.GroupChangeRow[];
+  processes: Rows.ProcessChangeRow[];
+  tables: Rows.TableChangeRow[];
+  stores: Rows.StoreChangeRow[];
+  paths: Rows.PathChangeRow[];
+  shapes: Rows.ShapeChangeRow[];
 }
 
 /** A process, a table or an allocator in a recording. */
@@ -353,8 +193,8 @@ export interface RecordingData {
     summary: string[];
     run_count: number;
     sample_count: number;
-    onset: { time_ms: number } | null;
-    peak: { time_ms: number } | null;
+    onset: Rows.PointRow | null;
+    peak: Rows.PointRow | null;
   };
   findings: Finding[];
   limit_bytes: Quantity;

@@ -121,12 +121,11 @@ static bool read_request(struct bh_death *death, struct bh_text_cursor slogan)
 	const char *meaning = bh_explain_allocation(death->type);
 	death->cause = "allocation";
 	death->is_about_memory = true;
-	death->explanation =
-		bh_format("It ran out of memory: the system refused it %s%s for a block of "
-			  "type %s%s%s%s.",
-			  death->request_bytes == INT64_MAX ? "at least " : "",
-			  bh_show_size(death->request_bytes).text, death->type, meaning ? " (" : "",
-			  meaning ? meaning : "", meaning ? ")" : "");
+	death->explanation = bh_format(
+		"It ran out of memory: the system refused it %s%s for a block of type %s%s%s%s.",
+		death->request_bytes == INT64_MAX ? "at least " : "",
+		bh_show_size(death->request_bytes).text, death->type, meaning ? " (" : "",
+		meaning ? meaning : "", meaning ? ")" : "");
 	return true;
 }
 

@@ -106,8 +106,8 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 		bh_cite(finding, "these are lower bounds: not all of it could be read");
 	if (suspects->added_count)
 		bh_cite(finding,
-			"to fit in --max-memory, %s of them were "
-			"judged together and not one by one",
+			"to fit in --max-memory, %s of them were judged together and not one by "
+			"one",
 			bh_show_count(suspects->added_count).text);
 	bh_point_at(verdict, finding, NULL);
 	return finding;

@@ -10,8 +10,8 @@ static uint64_t find_elapsed(const struct bh_diff *diff)
 		return BH_UNKNOWN;
 	if (new < old)
 		bh_source_warn(bh_side_source(diff, BH_NEW),
-			       "%s is older than %s, so what is shown to "
-			       "grow has shrunk since; the older source goes first",
+			       "%s is older than %s, so what is shown to grow has shrunk since; "
+			       "the older source goes first",
 			       bh_source_argument(bh_side_source(diff, BH_NEW)),
 			       bh_source_argument(bh_side_source(diff, BH_OLD)));
 	return new < old || (new - old) >> 32 ? BH_UNKNOWN : (new - old) * BH_SECOND;

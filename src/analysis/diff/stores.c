@@ -212,7 +212,7 @@ void bh_diff_stores(struct bh_diff *diff)
 		find_unwritten(diff);
 	if (bh_has_one_dump(diff))
 		bh_source_warn(bh_side_source(diff, BH_NEW),
-			       "a crash dump and a source of another kind cannot be compared "
-			       "by path, or in timers, ports, persistent terms, native "
-			       "memory and the binaries of tables");
+			       "a crash dump and a source of another kind cannot be compared by "
+			       "path, or in timers, ports, persistent terms, native memory and the "
+			       "binaries of tables");
 }

@@ -11,8 +11,8 @@ static void warn_of_cut_lists(struct bh_reading *reading)
 		bh_say_owner(&name, reading,
 			     (struct bh_owner){.kind = BH_OF_TABLE, .id = table->index});
 		bh_source_warn(reading->source,
-			       "%s has too many different shapes or paths to list them all, so "
-			       "its lists may lack large ones; its size is whole",
+			       "%s has too many different shapes or paths to list them all, so its "
+			       "lists may lack large ones; its size is whole",
 			       bh_text_string(&name));
 	}
 }
@@ -30,10 +30,9 @@ void bh_warn_of_estimates(struct bh_reading *reading, bool for_binaries)
 		bh_text_printf(&names, " (and %s more)", bh_show_count(count - 1).text);
 	if (count)
 		bh_source_warn(reading->source,
-			       "%s changed while it was read, or could not be read "
-			       "whole, so all but its size and "
-			       "its count of rows is an estimate; --freeze reads the "
-			       "node at one instant",
+			       "%s changed while it was read, or could not be read whole, so all "
+			       "but its size and its count of rows is an estimate; --freeze reads "
+			       "the node at one instant",
 			       bh_text_string(&names));
 }
 
@@ -43,8 +42,8 @@ void bh_warn_of_timers(struct bh_reading *reading)
 	if (reading->stores && reading->stores->are_timers_estimate &&
 	    bh_source_has(reading->source, BH_HAS_STORED_TERMS))
 		bh_source_warn(reading->source,
-			       "timers changed while they were read, so some may be "
-			       "missing; --freeze reads the node at one instant");
+			       "timers changed while they were read, so some may be missing; "
+			       "--freeze reads the node at one instant");
 }
 
 void bh_warn_of_unwritten(struct bh_reading *reading)

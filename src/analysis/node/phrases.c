@@ -142,8 +142,8 @@ void bh_say_word(bh_text *out, const char *word)
 
 void bh_say_blocks(bh_text *out, const struct bh_block_group *group)
 {
-	bh_text_printf(out, "%s: %s %s of %s%s", bh_show_size(group->bytes).text,
-		       bh_show_count(group->count).text, bh_plural(group->count, "block", "blocks"),
+	bh_text_printf(out, "%s: %s of %s%s", bh_show_size(group->bytes).text,
+		       bh_show_many(group->count, "block", "blocks").text,
 		       group->smallest_bytes == group->largest_bytes ? "" : "about ",
 		       bh_show_size(group->bytes / group->count).text);
 }

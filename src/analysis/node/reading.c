@@ -106,8 +106,8 @@ static struct bh_error *choose_table(struct bh_reading *reading, size_t *chosen)
 	}
 	if (count > 1)
 		bh_source_warn(reading->source,
-			       "%s tables are named %s, and this is the largest; an id, such "
-			       "as '%s', chooses one",
+			       "%s tables are named %s, and this is the largest; an id, such as "
+			       "'%s', chooses one",
 			       bh_show_count(count).text, name, stores->tables.at[*chosen].id);
 	return count ? NULL
 		     : bh_error_hint(bh_error_create(BH_FAILED, "no table is named %s", name),

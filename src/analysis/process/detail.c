@@ -239,8 +239,7 @@ static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
 						"the process has nothing on its heap at %s",
 						view->path),
 				"Without --path, the holders that it does have are listed. Atoms, "
-				"small "
-				"integers and literals take no room, and have no path.");
+				"small integers and literals take no room, and have no path.");
 		bh_graph_deinit(graph);
 	}
 	if (view->path)

@@ -159,9 +159,8 @@ struct bh_error *bh_process_table_init(struct bh_process_table *processes, struc
 	if (processes->crowds.rows.count)
 		bh_source_warn(
 			source,
-			"to fit in --max-memory, %s of the smaller processes were added "
-			"up by kind. They count in every total, and are not listed one "
-			"by one",
+			"to fit in --max-memory, %s of the smaller processes were added up by "
+			"kind. They count in every total, and are not listed one by one",
 			bh_show_count(processes->process_count - processes->rows.count).text);
 	if (survey.faulty)
 		bh_source_note_faults(source, survey.faulty_pid, survey.faulty);

@@ -352,11 +352,9 @@ struct bh_error *bh_count_all(struct bh_store_reader *reader, struct bh_usage *u
 				 "the VM's allocators were not read, since a map of their blocks "
 				 "does not fit in --max-memory. What lies in them is unexplained");
 	else if (!usage->has_blocks)
-		bh_store_problem(
-			reader,
-			"the VM's allocators were not read: some are switched off (+Mea min), "
-			"or this build lays them out in a way that is not known. What lies in "
-			"them is unexplained");
+		bh_store_problem(reader, "the VM's allocators were not read: some are switched off "
+					 "(+Mea min), or this build lays them out in a way that is "
+					 "not known. What lies in them is unexplained");
 	struct bh_fixed_sizes fixed;
 	struct bh_claims *claims = &reader->claims;
 	const struct bh_roots *roots = &reader->vm->roots;

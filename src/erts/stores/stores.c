@@ -154,11 +154,10 @@ static void list_all(struct bh_store_reader *reader)
 		}
 		reader->stores.is_unread[listers[i].kind] = !is_listed;
 		if (!is_listed)
-			bh_store_problem(
-				reader,
-				"the %s were not read: they kept changing, or this build of "
-				"the VM lays them out in a way that is not known",
-				listers[i].what);
+			bh_store_problem(reader,
+					 "the %s were not read: they kept changing, or this build "
+					 "of the VM lays them out in a way that is not known",
+					 listers[i].what);
 	}
 	if (reader->stores.is_unread[BH_OF_TABLE])
 		reader->stores.tables.count = 0;
@@ -190,10 +189,8 @@ static void assume_residency(struct bh_store_reader *reader)
 	free(absent.at);
 	reader->residency.is_assumed = true;
 	reader->stores.caveat = "the node's kernel gives no page map, as under gVisor, so how much "
-				"of its free memory "
-				"is resident is unknown and counts as unexplained. What is in use "
-				"counts at its full "
-				"size";
+				"of its free memory is resident is unknown and counts as "
+				"unexplained. What is in use counts at its full size";
 }
 
 struct bh_stores *bh_stores_create(struct bh_vm *vm, const struct bh_store_input *input)

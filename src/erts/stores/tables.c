@@ -236,9 +236,8 @@ bool bh_list_tables(struct bh_store_reader *reader)
 			is_whole = !first || list_ring(reader, first);
 		}
 		if (!is_whole && !reader->input.tables)
-			bh_store_problem(reader,
-					 "some ETS tables are missing: their list kept changing "
-					 "while it was read, or is damaged");
+			bh_store_problem(reader, "some ETS tables are missing: their list kept "
+						 "changing while it was read, or is damaged");
 	}
 	if (reader->input.tables)
 		add_known_tables(reader);

@@ -15,7 +15,7 @@ void bh_json_summary(struct bh_json *json, const struct bh_summary *summary, siz
 				  "snapshots", bh_strings_to_json(&summary->snapshots));
 	set_point(story, "first", run->samples.at);
 	set_point(story, "onset", summary->incident.onset);
-	set_point(story, "peak", summary->incident.peak);
+	set_point(story, "peak", summary->incident.top);
 	set_point(story, "last", &BH_LAST(run->samples));
 	bh_json_set(story, "sample_count", run->samples.count);
 	bh_json_set(story, "run_count", summary->recording->runs.count);

@@ -125,10 +125,11 @@ struct bh_error *bh_profile_trace(struct bh_pprof *profile, const char *path, co
 	if (!is_whole)
 		bh_strings_add(warnings, "the trace is cut off before its end");
 	if (profiler.dropped_count)
-		bh_strings_add(warnings, "%s %s not in the profile",
-			       bh_show_count(profiler.dropped_count).text,
-			       bh_plural(profiler.dropped_count, "allocation was dropped, and is",
-					 "allocations were dropped, and are"));
+		bh_strings_add(warnings, "%s not in the profile",
+			       bh_show_many(profiler.dropped_count,
+					    "allocation was dropped, and is",
+					    "allocations were dropped, and are")
+				       .text);
 	// A measure that was not traced is left out, rather than given as zero.
 	size_t end = profiler.has_leaks ? MEASURES : PEAK_BYTES;
 	profile->first_measure = profiler.has_stream ? ALLOCATED_COUNT : PEAK_BYTES;

@@ -126,9 +126,9 @@ static struct bh_error *keep(struct bh_catalog *catalog, const struct bh_inspect
 	if (!bh_budget_is_due(before, kept_bytes(catalog)) || bh_budget_room())
 		return NULL;
 	return bh_error_hint(
-		bh_error_create(BH_TOO_LARGE, "the rows of %s %s do not fit in --max-memory",
-				bh_show_count(catalog->inspections.count).text,
-				bh_plural(catalog->inspections.count, "process", "processes")),
+		bh_error_create(
+			BH_TOO_LARGE, "the rows of %s do not fit in --max-memory",
+			bh_show_many(catalog->inspections.count, "process", "processes").text),
 		"Raise that, name fewer processes, or query what `beamheap export --format sqlite` "
 		"writes.");
 }
@@ -155,8 +155,9 @@ static struct bh_error *dissect(struct bh_catalog *catalog, struct bh_marks *mar
 	const struct bh_process *process = marks->process;
 	struct bh_error *error = bh_anatomy_init(anatomy, marks, catalog->style);
 	if (error && error->kind == BH_TOO_LARGE)
-		bh_error_hint(error, "Raise that, or use `holders`, `shapes` and `mailbox`, which "
-				     "have sums.");
+		bh_error_hint(
+			error,
+			"Raise that, or use `holders`, `shapes` and `mailbox`, which have sums.");
 	return error ? bh_error_wrap(error, "%s",
 				     bh_show_pid(process->node, process->vitals.pid).text)
 		     : NULL;
@@ -425,11 +426,10 @@ static void warn_of_change(struct bh_catalog *catalog, const struct bh_table_row
 	bh_say_owner(&name, &catalog->verdict.reading,
 		     (struct bh_owner){BH_OF_TABLE, table->index});
 	bh_source_warn(catalog->source,
-		       "%s had a row_count of %s, and %s %s found when it was "
-		       "read, so its contents differ from its size, as others' may",
+		       "%s had a row_count of %s, and %s found when it was read, so its contents "
+		       "differ from its size, as others' may",
 		       bh_text_string(&name), bh_show_count(table->ets.row_count).text,
-		       bh_show_count(contents->row_count).text,
-		       bh_plural(contents->row_count, "row was", "rows were"));
+		       bh_show_many(contents->row_count, "row was", "rows were").text);
 }
 
 struct bh_error *bh_catalog_contents(struct bh_catalog *catalog, size_t index,

@@ -280,8 +280,8 @@ static struct bh_error *list_rows(struct cursor *cursor, struct bh_bytes subject
 	BH_TRY(bh_catalog_inspection(catalog, subject, bh_need_of(relation->scope), &inspection));
 	if (!inspection.pid && cursor->is_subject_constant)
 		bh_source_warn(catalog->source,
-			       "no process had the pid '%.*s' when they were listed; pids "
-			       "are written as in the table processes, like '<0.123.0>'",
+			       "no process had the pid '%.*s' when they were listed; pids are "
+			       "written as in the table processes, like '<0.123.0>'",
 			       (int)subject.size, subject.at);
 	bh_list_inspection(&inspection, relation, slices);
 	return NULL;

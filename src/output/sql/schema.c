@@ -172,11 +172,11 @@ struct bh_error *bh_check_relation(const struct bh_catalog *catalog,
 {
 	const struct bh_source *source = catalog->source;
 	if (!bh_source_has(source, BH_HAS_NODE) && relation->needs & BH_NEED_STORES)
-		return bh_error_hint(
-			bh_error_create(BH_FAILED, "%s holds one process, and has no table %s",
-					bh_source_argument(source), relation->name),
-			"The running node has it, and so has a snapshot that was taken without "
-			"--process.");
+		return bh_error_hint(bh_error_create(BH_FAILED,
+						     "%s holds one process, and has no table %s",
+						     bh_source_argument(source), relation->name),
+				     "The running node has it, and so has a snapshot that was "
+				     "taken without --process.");
 	if (!bh_source_has(source, relation->capabilities))
 		return bh_error_hint(
 			bh_error_create(BH_FAILED, "%s is a %s, which has no table %s",

@@ -111,6 +111,6 @@ struct bh_error *bh_sqlite_writer_create(const char *path, struct bh_sheet_write
 	BH_TRY(bh_file_scratch(self->output.folder, &self->fd));
 	if (bh_sqlite_scratch_init(&self->scratch, self->fd, &self->handle))
 		return failure(self);
-	return execute(self, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
-			     "PRAGMA user_version = " SCHEMA_VERSION);
+	return execute(self, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;PRAGMA "
+			     "user_version = " SCHEMA_VERSION);
 }

@@ -169,14 +169,13 @@ static struct bh_error *check_size(const struct bh_export *export, struct bh_pro
 	BH_AUTO_FREE char *size = flat < 0x1p63
 					  ? bh_format("%s", bh_show_size((uint64_t)flat).text)
 					  : bh_format("%.1e bytes", flat < 1e308 ? flat : 1e308);
-	return bh_error_hint(bh_error_create(BH_TOO_LARGE,
-					     "the process's terms take %s, but would take %s "
-					     "without their sharing, which "
-					     "an export cannot keep; the limit is %s",
-					     bh_show_size(shared).text, size,
-					     bh_show_size(limit).text),
-			     "`beamheap snap --process` saves it with the sharing. --max-size "
-			     "raises the limit.");
+	return bh_error_hint(
+		bh_error_create(BH_TOO_LARGE,
+				"the process's terms take %s, but would take %s without their "
+				"sharing, which an export cannot keep; the limit is %s",
+				bh_show_size(shared).text, size, bh_show_size(limit).text),
+		"`beamheap snap --process` saves it with the sharing. --max-size raises the "
+		"limit.");
 }
 
 struct bh_error *bh_export_process(struct bh_export *export, struct bh_process *process)

@@ -10,9 +10,8 @@ void bh_report_tables(const struct bh_report *report, struct bh_reading *reading
 		has_estimate |= row < reading->tables.at + shown && row->ets.is_estimate;
 	}
 	bh_report_heading(report);
-	bh_page_line(&report->page, BH_BOLD, "%s %s %s, and %s to %s of binaries",
-		     bh_show_count(reading->tables.count).text,
-		     bh_plural(reading->tables.count, "table takes", "tables take"),
+	bh_page_line(&report->page, BH_BOLD, "%s %s, and %s to %s of binaries",
+		     bh_show_many(reading->tables.count, "table takes", "tables take").text,
 		     bh_show_size(memory).text, bh_plural(reading->tables.count, "refers", "refer"),
 		     !bh_source_has(report->source, BH_HAS_STORED_TERMS)
 			     ? "an unknown amount"
@@ -34,33 +33,31 @@ void bh_report_table(const struct bh_report *report, const struct bh_table_row *
 	bh_text_add(&line, ", owned by ");
 	bh_say_table_owner(&line, &report->spelling, table);
 	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
-	bh_page_line(&report->page, BH_PLAIN, "memory    %s in %s %s",
-		     bh_show_size(ets->memory_bytes).text, bh_show_count(ets->row_count).text,
-		     bh_plural(ets->row_count, "row", "rows"));
+	bh_page_line(&report->page, BH_PLAIN, "memory    %s in %s",
+		     bh_show_size(ets->memory_bytes).text,
+		     bh_show_many(ets->row_count, "row", "rows").text);
 	if (bh_known(table->binary_bytes))
 		bh_page_line(&report->page, BH_PLAIN,
 			     "binaries  %s more, which ets:info does not show",
 			     bh_show_size(table->binary_bytes).text);
 	if (bh_known(ets->deleted_count))
-		bh_page_line(&report->page, BH_PLAIN, "deleted   %s %s of %s %s below",
-			     bh_show_count(ets->deleted_count).text,
-			     bh_plural(ets->deleted_count, "row", "rows"),
+		bh_page_line(&report->page, BH_PLAIN, "deleted   %s of %s %s below",
+			     bh_show_many(ets->deleted_count, "row", "rows").text,
 			     bh_show_size(ets->deleted_bytes).text,
 			     bh_plural(ets->deleted_count, "stays while it is fixed, and counts",
 				       "stay while it is fixed, and count"));
 	if (ets->is_compressed && table->contents->row_count)
 		bh_page_prose(&report->page, "note      ",
 			      "Its rows are compressed. Holders, shapes and repeats have their "
-			      "sizes once "
-			      "decompressed, which may exceed the table's.");
+			      "sizes once decompressed, which may exceed the table's.");
 	const struct bh_contents *contents = table->contents;
 	BH_REPORT_CHOSEN(report, "Rows", row_shape, contents->row_shapes,
 			 contents->row_shape_count);
 	BH_REPORT_CHOSEN(report, "Largest rows, without their binaries", large_row,
 			 contents->largest, 0);
 	bh_report_holders(report, &contents->detail);
-	BH_AUTO_FREE char *title = bh_format("What repeats, estimated from %s %s",
-					     bh_show_count(contents->sampled_count).text,
-					     bh_plural(contents->sampled_count, "row", "rows"));
+	BH_AUTO_FREE char *title =
+		bh_format("What repeats, estimated from %s",
+			  bh_show_many(contents->sampled_count, "row", "rows").text);
 	BH_REPORT_CHOSEN(report, title, repeat, contents->repeats, 0);
 }

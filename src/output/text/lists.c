@@ -24,10 +24,10 @@ void bh_report_nodes(const struct bh_report *report, const bh_node_rows *rows)
 static void print_total(const struct bh_report *report, const struct bh_process_table *processes)
 {
 	bh_report_heading(report);
-	bh_page_line(
-		&report->page, BH_BOLD, "%s %s %s%s", bh_show_count(processes->process_count).text,
-		bh_plural(processes->process_count, "process takes", "processes take"),
-		processes->is_exact ? "" : "at least ", bh_show_size(processes->memory_bytes).text);
+	bh_page_line(&report->page, BH_BOLD, "%s %s%s",
+		     bh_show_many(processes->process_count, "process takes", "processes take").text,
+		     processes->is_exact ? "" : "at least ",
+		     bh_show_size(processes->memory_bytes).text);
 }
 
 void bh_report_processes(const struct bh_report *report, const struct bh_process_table *processes)

@@ -41,11 +41,10 @@ void bh_say_monitored_node(bh_text *out, const struct bh_monitor *monitor)
 	bh_text_printf(out, ": %s resident", bh_show_size(resident->now.bytes).text);
 	say_rate(out, resident);
 	bh_text_printf(
-		out, "; %s %s, %s %s%s",
-		bh_show_count(monitor->views[BH_VIEW_PROCESSES].rows.count).text,
-		bh_plural(monitor->views[BH_VIEW_PROCESSES].rows.count, "process", "processes"),
-		bh_show_count(monitor->views[BH_VIEW_TABLES].rows.count).text,
-		bh_plural(monitor->views[BH_VIEW_TABLES].rows.count, "table", "tables"),
+		out, "; %s, %s%s",
+		bh_show_many(monitor->views[BH_VIEW_PROCESSES].rows.count, "process", "processes")
+			.text,
+		bh_show_many(monitor->views[BH_VIEW_TABLES].rows.count, "table", "tables").text,
 		monitor->has_all_tables ? "" : " (some may be missing)");
 }
 

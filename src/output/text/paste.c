@@ -39,10 +39,9 @@ static void print_totals(const struct bh_report *report, const struct bh_estimat
 				       : "");
 	if (paste->allocations.seen_count && bh_result_is_whole(&paste->allocations) &&
 	    !estimate->shares[BH_PURPOSE_HEAPS].is_tagged)
-		bh_text_add(&text,
-			    " Process heaps are not in the histograms: by default the VM tags "
-			    "only binaries and the memory of NIFs and drivers. A node "
-			    "started with +Muatags true tags everything.");
+		bh_text_add(&text, " Process heaps are not in the histograms: by default the VM "
+				   "tags only binaries and the memory of NIFs and drivers. A node "
+				   "started with +Muatags true tags everything.");
 	bh_page_prose(&report->page, "", bh_text_string(&text));
 }
 

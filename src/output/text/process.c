@@ -49,10 +49,9 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 	if (bh_known(row->link_count) + bh_known(row->monitor_count) +
 	    bh_known(row->monitored_by_count))
 		bh_page_line(&report->page, BH_PLAIN,
-			     "links     %s; it has set %s %s, and others %s on it",
+			     "links     %s; it has set %s, and others %s on it",
 			     bh_show_count(row->link_count).text,
-			     bh_show_count(row->monitor_count).text,
-			     bh_plural(row->monitor_count, "monitor", "monitors"),
+			     bh_show_many(row->monitor_count, "monitor", "monitors").text,
 			     bh_show_count(row->monitored_by_count).text);
 	if (!bh_has_terms(vitals) && bh_known(row->message_count))
 		bh_page_line(&report->page, BH_PLAIN, "messages  %s",
@@ -122,9 +121,9 @@ static void print_holders(const struct bh_report *report, const struct bh_detail
 static void print_mailbox(const struct bh_report *report, const struct bh_process_row *process)
 {
 	uint64_t count = process->vitals.message_count;
-	BH_AUTO_FREE char *title = bh_format(
-		"Mailbox: %s%s %s", process->message_count == BH_UNKNOWN ? "at least " : "",
-		bh_show_count(count).text, bh_plural(count, "message", "messages"));
+	BH_AUTO_FREE char *title =
+		bh_format("Mailbox: %s%s", process->message_count == BH_UNKNOWN ? "at least " : "",
+			  bh_show_many(count, "message", "messages").text);
 	BH_REPORT_CHOSEN(report, title, mailbox, process->detail->mailbox,
 			 process->detail->mailbox_count);
 }

@@ -12,9 +12,8 @@ static void print_heading(const struct bh_report *report, const struct bh_summar
 	if (run->name && !bh_atom_is(node, run->name, "nonode@nohost"))
 		bh_text_printf(&line, "%s, ",
 			       bh_plain_name(node, report->spelling.style, run->name).at);
-	bh_text_printf(&line, "pid %d, OTP %u; %s %s from %s to %s UTC", (int)run->os_pid,
-		       node->release, bh_show_count(run->samples.count).text,
-		       bh_plural(run->samples.count, "sample", "samples"),
+	bh_text_printf(&line, "pid %d, OTP %u; %s from %s to %s UTC", (int)run->os_pid,
+		       node->release, bh_show_many(run->samples.count, "sample", "samples").text,
 		       bh_show_instant(first_ms, true).text,
 		       bh_summary_instant(summary, last_ms).text);
 	if (summary->recording->runs.count > 1)

@@ -178,8 +178,7 @@ static void print_sampled(const struct bh_trace_report *report, const json_t *ev
 {
 	BH_AUTO_FREE char *text = bh_format(
 		"Of what was allocated during the trace, %s ± %s is still alive. The peak was %s ± "
-		"%s, at %s. "
-		"%sGrowth is over the last %s.",
+		"%s, at %s. %sGrowth is over the last %s.",
 		size_of(event, "live_bytes").text, size_of(event, "error_bytes").text,
 		size_of(event, "peak_bytes").text, size_of(event, "peak_error_bytes").text,
 		time_of(event, "peak_time_ms").text,
@@ -190,9 +189,9 @@ static void print_sampled(const struct bh_trace_report *report, const json_t *ev
 
 static void print_dropped(const struct bh_trace_report *report, const json_t *event)
 {
-	bh_page_line(&report->page, BH_YELLOW, "%s  %s %s dropped", time_of(event, "time_ms").text,
-		     bh_show_count(bh_traced_number(event, "count")).text,
-		     bh_plural(bh_traced_number(event, "count"), "event was", "events were"));
+	bh_page_line(
+		&report->page, BH_YELLOW, "%s  %s dropped", time_of(event, "time_ms").text,
+		bh_show_many(bh_traced_number(event, "count"), "event was", "events were").text);
 }
 
 static void print_snapshot(const struct bh_trace_report *report, const json_t *event)
@@ -204,11 +203,10 @@ static void print_snapshot(const struct bh_trace_report *report, const json_t *e
 static void print_end(const struct bh_trace_report *report, const json_t *event)
 {
 	uint64_t count = bh_traced_number(event, "event_count");
-	bh_page_line(&report->page, BH_PLAIN, "%s after %s: %s %s, %s dropped.",
+	bh_page_line(&report->page, BH_PLAIN, "%s after %s: %s, %s dropped.",
 		     bh_bytes_are(bh_traced_text(event, "reason"), "exited") ? "The node exited"
 									     : "The trace ended",
-		     time_of(event, "time_ms").text, bh_show_count(count).text,
-		     bh_plural(count, "event", "events"),
+		     time_of(event, "time_ms").text, bh_show_many(count, "event", "events").text,
 		     bh_show_count(bh_traced_number(event, "dropped_count")).text);
 }
 

@@ -21,14 +21,12 @@ static void print_total(const struct bh_report *report, const struct bh_verdict 
 		bh_text_printf(&line, ", from %s %s before",
 			       bh_show_size(verdict->before->rss_bytes).text,
 			       bh_show_time(verdict->elapsed_ns).text);
-	bh_text_printf(&line, "; %s%s %s, %s %s",
+	bh_text_printf(&line, "; %s%s, %s",
 		       !bh_source_has(report->source, BH_HAS_WHOLE_FILE)
 			       ? "what is left of it lists "
 			       : "",
-		       bh_show_count(reading->processes.process_count).text,
-		       bh_plural(reading->processes.process_count, "process", "processes"),
-		       bh_show_count(reading->tables.count).text,
-		       bh_plural(reading->tables.count, "table", "tables"));
+		       bh_show_many(reading->processes.process_count, "process", "processes").text,
+		       bh_show_many(reading->tables.count, "table", "tables").text);
 	if (reading->usage.vm.total != BH_UNKNOWN && bh_source_has(report->source, BH_HAS_BLOCKS))
 		bh_text_printf(&line, "; erlang:memory(total) is %s",
 			       bh_show_size(reading->usage.vm.total).text);
@@ -67,8 +65,8 @@ void bh_report_findings(const struct bh_report *report, const bh_findings *findi
 
 void bh_report_problem_count(const struct bh_report *report, uint64_t count)
 {
-	bh_page_line(&report->page, BH_RED, "%s %s found.", bh_show_count(count).text,
-		     bh_plural(count, "problem", "problems"));
+	bh_page_line(&report->page, BH_RED, "%s found.",
+		     bh_show_many(count, "problem", "problems").text);
 }
 
 static void print_unjudged(const struct bh_report *report, const struct bh_verdict *verdict)

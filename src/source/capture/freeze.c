@@ -183,8 +183,8 @@ struct bh_error *bh_capture_freeze(struct bh_capture *capture)
 		error = bh_error_hint(
 			bh_error_create(
 				BH_FAILED,
-				"the freeze was ended before the copy was whole: it "
-				"took too long, beamheap was suspended, or its CPU quota ran out"),
+				"the freeze was ended before the copy was whole: it took too long, "
+				"beamheap was suspended, or its CPU quota ran out"),
 			"The node is running. Try again, or without --freeze.");
 	BH_TRY(bh_capture_explain(capture, error));
 	capture->memory = capture->vm->node.memory = &image->memory;

@@ -30,9 +30,10 @@ static struct bh_error *not_a_vm(const struct bh_core *core)
 static struct bh_error *identify(struct bh_core *core, struct bh_version *version)
 {
 	if (!core->program)
-		return blame_cut(core,
-				 bh_error_create(BH_CORRUPT, "the notes that say which program "
-							     "was dumped are missing"));
+		return blame_cut(
+			core,
+			bh_error_create(BH_CORRUPT,
+					"the notes that say which program was dumped are missing"));
 	BH_AUTO_TEXT bh_text data = {0};
 	bh_core_program_data(core, &data);
 	if (bh_version_find((struct bh_bytes){data.at, data.count}, core->processor, version)) {
@@ -45,10 +46,10 @@ static struct bh_error *identify(struct bh_core *core, struct bh_version *versio
 	if (core->whole_bytes > core->file_bytes)
 		return blame_cut(core,
 				 bh_error_create(BH_CORRUPT, "the VM's variables are missing"));
-	return bh_error_hint(bh_error_create(BH_FAILED,
-					     "the core has no heaps or variables: coredump_filter "
-					     "left out private memory (bit 0)"),
-			     FILTER_HINT);
+	return bh_error_hint(
+		bh_error_create(BH_FAILED, "the core has no heaps or variables: coredump_filter "
+					   "left out private memory (bit 0)"),
+		FILTER_HINT);
 }
 
 static char *find_difference(struct bh_capture *capture)
@@ -135,10 +136,9 @@ void bh_capture_list_losses(const struct bh_capture *capture, bh_strings *losses
 			       "the processes, tables and binaries that lay beyond are missing",
 			       cut);
 	if (is_code_filtered(core))
-		bh_strings_add(losses,
-			       "coredump_filter left out shared memory (bit 1), which holds the "
-			       "loaded code: functions, lines and modules are unknown; the "
-			       "default filter, 0x33, keeps them");
+		bh_strings_add(losses, "coredump_filter left out shared memory (bit 1), which "
+				       "holds the loaded code: functions, lines and modules are "
+				       "unknown; the default filter, 0x33, keeps them");
 }
 
 bool bh_capture_halted(struct bh_capture *capture, struct bh_memory *memory, bh_addr address,

@@ -36,14 +36,14 @@ static struct bh_error *relay_taken(void *context, struct bh_taken *taken, unsig
 	    !atomic_exchange(&relay->dump->has_told_of_stacks, true))
 		bh_source_warn(source,
 			       "what %s held in its arguments is unknown: gcore writes the "
-			       "threads' stacks as zeros with glibc 2.42 and later. A core "
-			       "that the kernel writes has them",
+			       "threads' stacks as zeros with glibc 2.42 and later. A core that "
+			       "the kernel writes has them",
 			       bh_show_pid(source->node, vitals->pid).text);
 	if (bh_has_terms(vitals) && bh_header_is_in_slice(&taken->reader.header) &&
 	    !atomic_exchange(&relay->dump->has_told_of_running, true))
 		bh_source_warn(source,
-			       "%s was running: a core does not say which registers were "
-			       "live, so the live size of such a process is unknown",
+			       "%s was running: a core does not say which registers were live, so "
+			       "the live size of such a process is unknown",
 			       bh_show_pid(source->node, vitals->pid).text);
 	return relay->visit(relay->context, &taken->process, worker);
 }
@@ -124,8 +124,7 @@ struct bh_error *bh_core_open(int fd, const struct bh_options *options, struct b
 	dump->source.has_losses = dump->source.warnings.count;
 	if (dump->core.is_of_emulator)
 		bh_source_warn(&dump->source,
-			       "the core names no files, like those of qemu-user, which "
-			       "may let threads run while it writes: what was busy may be "
-			       "torn");
+			       "the core names no files, like those of qemu-user, which may let "
+			       "threads run while it writes: what was busy may be torn");
 	return bh_landmarks_init(&dump->landmarks, &dump->capture, &dump->source, &dump->records);
 }

@@ -279,15 +279,15 @@ static void conclude(struct bh_source *source)
 {
 	if (dumped_of(source)->dump.lacks_binaries && !source->has_losses) {
 		source->has_losses = true;
-		bh_source_warn(source, "the contents of some binaries are missing from "
-				       "the dump, as when a log drops lines");
+		bh_source_warn(source, "the contents of some binaries are missing from the dump, "
+				       "as when a log drops lines");
 	}
 	uint64_t count = atomic_exchange(&dumped_of(source)->dump.skipped_count, 0);
 	if (count)
-		bh_source_warn(source,
-			       "%s %s among the terms made no sense, and what they held "
-			       "is '$unreadable'",
-			       bh_show_count(count).text, bh_plural(count, "line", "lines"));
+		bh_source_warn(
+			source,
+			"%s among the terms made no sense, and what they held is '$unreadable'",
+			bh_show_many(count, "line", "lines").text);
 }
 
 static void warn(struct bh_source *source, const struct bh_dump *dump, uint64_t stray_count)
@@ -295,18 +295,17 @@ static void warn(struct bh_source *source, const struct bh_dump *dump, uint64_t 
 	source->has_losses = dump->is_cut_off || dump->has_hole;
 	if (dump->has_hole)
 		bh_source_warn(source,
-			       "part of the middle of the dump is missing, as when "
-			       "a log drops lines, so it lacks some %s",
+			       "part of the middle of the dump is missing, as when a log drops "
+			       "lines, so it lacks some %s",
 			       dump->crash.has_all_summaries
 				       ? "terms"
 				       : "processes, tables or timers, and some terms");
 	if (stray_count)
-		bh_source_warn(source,
-			       "%s %s within the dump had another prefix than its first, "
-			       "and %s left out",
-			       bh_show_count(stray_count).text,
-			       bh_plural(stray_count, "line", "lines"),
-			       bh_plural(stray_count, "was", "were"));
+		bh_source_warn(
+			source,
+			"%s within the dump had another prefix than its first, and %s left out",
+			bh_show_many(stray_count, "line", "lines").text,
+			bh_plural(stray_count, "was", "were"));
 	if (dump->is_cut_off)
 		bh_source_warn(
 			source, "the dump is cut off %s, so it lacks all that came after: %s",

@@ -33,9 +33,8 @@ void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant)
 						   : is_one_instant && !live->copy_count;
 	if (live->capture.has_run_while_frozen && !live->copy_count)
 		bh_source_warn(&live->source,
-			       "a thread came back from a system call during the freeze and "
-			       "ran for a moment, since stopping it there would have broken "
-			       "the call");
+			       "a thread came back from a system call during the freeze and ran "
+			       "for a moment, since stopping it there would have broken the call");
 	facts->pause_ns = pauses->budget.stops.longest_ns;
 	facts->paused_total_ns = pauses->budget.stops.total_ns;
 	facts->parked_ns = pauses->budget.parks.longest_ns;
@@ -139,13 +138,14 @@ static void conclude(struct bh_source *source)
 	if (!source->gaps[BH_GAP_BUSY].count || source->options.freeze)
 		return;
 	if (budget->max_park_ns && !bh_pause_budget_left_ns(budget, BH_PARK))
-		bh_source_warn(source, "all of --max-park was used; `beamheap proc` spends it "
-				       "on one process");
+		bh_source_warn(
+			source,
+			"all of --max-park was used; `beamheap proc` spends it on one process");
 	if (budget->max_pause_ns && bh_pace_quota_cores() > 0)
-		bh_source_warn(source, "beamheap runs under a CPU quota, and holds the node's "
-				       "threads only while some of that is sure to be left; from "
-				       "outside the cgroup, as on the host, it can hold them "
-				       "longer");
+		bh_source_warn(source,
+			       "beamheap runs under a CPU quota, and holds the node's threads only "
+			       "while some of that is sure to be left; from outside the cgroup, as "
+			       "on the host, it can hold them longer");
 }
 
 static const struct bh_source_operations operations = {

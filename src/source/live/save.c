@@ -39,8 +39,8 @@ void bh_warn_of_tmpfs(struct bh_source *source, const struct bh_output *output)
 {
 	if (bh_output_is_in_memory(output))
 		bh_source_warn(source,
-			       "%s is in memory (tmpfs), so what is written there counts "
-			       "against the machine's or the container's limit",
+			       "%s is in memory (tmpfs), so what is written there counts against "
+			       "the machine's or the container's limit",
 			       output->folder);
 }
 

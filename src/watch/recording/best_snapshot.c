@@ -21,8 +21,8 @@ static struct bh_error *choose(const char *folder, const bh_folder_files *files,
 	if (!last)
 		return bh_error_hint(
 			bh_error_create(BH_FAILED,
-					"it has samples, but no snapshot: no trigger has "
-					"saved one, and only those say what is in memory"),
+					"it has samples, but no snapshot: no trigger has saved "
+					"one, and only those say what is in memory"),
 			"`beamheap why` tells what the samples show. For more, give the running "
 			"node.");
 	const struct bh_folder_file *best =

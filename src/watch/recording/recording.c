@@ -193,8 +193,8 @@ struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *
 	}
 	if (damaged_count && !parser.has_start)
 		bh_strings_add(&recording->warnings,
-			       "%s is left out: its first line is damaged, or it was compressed "
-			       "or converted",
+			       "%s is left out: its first line is damaged, or it was compressed or "
+			       "converted",
 			       name);
 	else if (damaged_count)
 		bh_strings_add(&recording->warnings, "%s: %s damaged %s left out", name,

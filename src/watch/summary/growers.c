@@ -54,13 +54,13 @@ static void add_process(struct bh_summary *summary, const struct bh_grower *grow
 	bh_text_add(&headline, is_backlog                                 ? " messages"
 			       : grower->binary_bytes * 2 > grower->bytes ? ""
 									  : " of heap");
-	struct bh_finding *finding = add_growth(
-		summary, is_backlog ? &bh_mailbox_kind : &bh_process_heap_kind, grower->bytes,
-		grower->time_ms, &headline,
-		is_backlog ? "Messages came faster than it took them. Make the senders wait (call "
-			     "instead of cast), or drop work."
-			   : "Bound what it accumulates, or work through the input in pieces; "
-			     "max_heap_size stops a runaway.");
+	struct bh_finding *finding =
+		add_growth(summary, is_backlog ? &bh_mailbox_kind : &bh_process_heap_kind,
+			   grower->bytes, grower->time_ms, &headline,
+			   is_backlog ? "Messages came faster than it took them. Make the senders "
+					"wait (call instead of cast), or drop work."
+				      : "Bound what it accumulates, or work through the input in "
+					"pieces; max_heap_size stops a runaway.");
 	finding->pid = process->pid;
 	finding->process_count = 1;
 	finding->is_inferred = is_backlog || grower->binary_bytes;
@@ -80,8 +80,7 @@ static void add_table(struct bh_summary *summary, const struct bh_grower *grower
 	bh_put_name(&headline, summary->about.node, summary->style, table->name);
 	bh_say_from_to(&headline, "grew", bh_show_size(grower->first_bytes), grower->was_listed,
 		       bh_show_size(table->memory_bytes));
-	bh_text_printf(&headline, " (%s %s)", bh_show_count(table->row_count).text,
-		       bh_plural(table->row_count, "row", "rows"));
+	bh_text_printf(&headline, " (%s)", bh_show_many(table->row_count, "row", "rows").text);
 	struct bh_finding *finding =
 		add_growth(summary, &bh_ets_table_kind, grower->bytes, grower->time_ms, &headline,
 			   "Expire its rows, or bound their number.");
@@ -129,18 +128,18 @@ static void add_native(struct bh_summary *summary)
 		       is_measured ? "what NIFs and drivers have taken from the VM grew by"
 				   : "memory outside the VM's allocators grew by about",
 		       bh_show_size(bytes).text);
-	struct bh_finding *finding = add_growth(
-		summary, &bh_native_kind, bytes,
-		(is_measured ? incident->after : incident->peak)->time_ms, &headline,
-		"A NIF or a driver is the likely cause. `beamheap trace --leaks` on the running "
-		"node finds the line.");
+	struct bh_finding *finding =
+		add_growth(summary, &bh_native_kind, bytes,
+			   (is_measured ? incident->after : incident->peak)->time_ms, &headline,
+			   "A NIF or a driver is the likely cause. `beamheap trace --leaks` on the "
+			   "running node finds the line.");
 	finding->is_inferred = !is_measured;
 	bh_cite(finding,
-		"that is a lower bound for a leak: %s. `beamheap diff` of two snapshots "
-		"counts that too",
+		"that is a lower bound for a leak: %s. `beamheap diff` of two snapshots counts "
+		"that too",
 		is_measured ? "samples do not have what native code takes from malloc"
-			    : "it is the rise of the resident size, which leaves out "
-			      "what malloc served from its free pages");
+			    : "it is the rise of the resident size, which leaves out what malloc "
+			      "served from its free pages");
 }
 
 static void add_rest(struct bh_summary *summary)

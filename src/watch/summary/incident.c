@@ -33,7 +33,7 @@ uint64_t bh_sample_blocks(const struct bh_sample *sample, const char *allocator)
 
 uint64_t bh_rise_bytes(const struct bh_incident *incident)
 {
-	return incident->peak ? bh_less(incident->peak->rss_bytes, incident->onset->rss_bytes) : 0;
+	return incident->peak ? bh_less(incident->top->rss_bytes, incident->onset->rss_bytes) : 0;
 }
 
 uint64_t bh_since_onset_ns(const struct bh_incident *incident, uint64_t time_ms)
@@ -138,13 +138,14 @@ static bool find_rise(struct bh_incident *incident, const struct bh_run *run)
 		size_t until = BH_COUNT_UP_TO(run->samples, trigger->time_ms);
 		*incident = (struct bh_incident){run, &run->samples.at[bh_less(before, 1)],
 						 &run->samples.at[bh_less(until, 1)]};
+		incident->top = incident->peak;
 		incident->since_ms = bh_min(incident->onset->time_ms, trigger->time_ms);
 		return true;
 	}
 	const struct bh_sample *peak = low;
 	while (peak->rss_bytes < top->rss_bytes - rise / NOISE_SHARE)
 		peak++;
-	*incident = (struct bh_incident){run, find_onset(low, peak), peak};
+	*incident = (struct bh_incident){run, find_onset(low, peak), peak, top};
 	incident->since_ms =
 		bh_min(incident->onset->time_ms,
 		       trigger && trigger->time_ms >= low->time_ms ? trigger->time_ms : UINT64_MAX);

@@ -28,7 +28,9 @@ struct bh_grower {
 
 struct bh_incident {
 	const struct bh_run *run;
-	const struct bh_sample *onset, *peak; // NULL if nothing happened
+	// NULL if nothing happened. The rise levelled off at `peak`, and `top` is its largest
+	// sample.
+	const struct bh_sample *onset, *peak, *top;
 	uint64_t since_ms; // the onset, or a trigger that came on the way there; else 0
 	// Full samples: the last before the rise, and the nearest to its peak. Or NULL.
 	const struct bh_sample *before, *after;

@@ -17,7 +17,7 @@ static void describe(struct bh_summary *summary)
 {
 	const struct bh_run *run = summary->incident.run;
 	const struct bh_sample *sample =
-		summary->incident.peak ? summary->incident.peak : &BH_LAST(run->samples);
+		summary->incident.top ? summary->incident.top : &BH_LAST(run->samples);
 	const struct bh_recording *recording = summary->recording;
 	struct bh_node *node = &summary->recording->names.node;
 	node->name = run->name;

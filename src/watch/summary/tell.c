@@ -36,10 +36,10 @@ static void say_rise(struct bh_summary *summary)
 		high = bh_max(high, incident->run->samples.at[i].rss_bytes);
 	}
 	if (bh_rise_bytes(incident) < BH_NOTABLE_RISE) {
-		bh_strings_add(&summary->lines,
-			       "Resident memory did not rise to speak of: it was "
-			       "between %s and %s.",
-			       bh_show_size(low).text, bh_show_size(high).text);
+		bh_strings_add(
+			&summary->lines,
+			"Resident memory did not rise to speak of: it was between %s and %s.",
+			bh_show_size(low).text, bh_show_size(high).text);
 		return;
 	}
 	bool is_first = incident->onset == incident->run->samples.at;
@@ -47,7 +47,7 @@ static void say_rise(struct bh_summary *summary)
 		       is_first ? "was under way when the samples begin, at" : "began at",
 		       bh_summary_instant(summary, incident->onset->time_ms).text,
 		       bh_show_size(incident->onset->rss_bytes).text,
-		       bh_show_size(incident->peak->rss_bytes).text,
+		       bh_show_size(incident->top->rss_bytes).text,
 		       bh_show_span(bh_since_onset_ns(incident, incident->peak->time_ms)).text);
 	if (incident->after)
 		say_allocators(summary);
@@ -84,9 +84,9 @@ static void say_earlier_triggers(struct bh_summary *summary)
 	}
 	if (last)
 		bh_strings_add(&summary->lines,
-			       "%s %s fired before this rise, the last at %s. Any snapshot from "
-			       "then is a source of its own.",
-			       bh_show_count(count).text, bh_plural(count, "trigger", "triggers"),
+			       "%s fired before this rise, the last at %s. Any snapshot from then "
+			       "is a source of its own.",
+			       bh_show_many(count, "trigger", "triggers").text,
 			       bh_summary_instant(summary, last->time_ms).text);
 }
 
@@ -112,9 +112,8 @@ static void narrate(struct bh_summary *summary)
 		has_end |= !strcmp(event->kind, "end") &&
 			   event->time_ms >= BH_LAST(incident->run->samples).time_ms;
 	if (!has_end)
-		bh_strings_add(&summary->lines,
-			       "The recording has no end: the recorder still runs, or "
-			       "was killed or ran out of disk.");
+		bh_strings_add(&summary->lines, "The recording has no end: the recorder still "
+						"runs, or was killed or ran out of disk.");
 }
 
 void bh_summary_tell(struct bh_summary *summary, const struct bh_options *options)

@@ -56,7 +56,8 @@ function ledger(node: WholeNode): HTMLElement {
     .filter((line) => line.bytes !== 0)
     .sort((a, b) => (b.bytes ?? -1) - (a.bytes ?? -1))
     .map((line) => ({ ...line, hue: LINE_HUES[line.name] ?? "vm", meaning: node.meanings[line.name] }));
-  lines.push({ name: "unexplained", bytes: node.unexplained_bytes, places: null, hue: "rest", meaning: "" });
+  const rest = { growth_bytes: null, places: null, hue: "rest", meaning: "" } as const;
+  lines.push({ name: "unexplained", bytes: node.unexplained_bytes, ...rest });
   const rows = lines.map((line) =>
     el(
       "tr",

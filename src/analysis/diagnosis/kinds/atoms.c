@@ -48,12 +48,10 @@ static void find(struct bh_verdict *verdict)
 	if (line.count)
 		bh_cite_text(finding, &line);
 	if (seconds_left < DAY_SECONDS)
-		bh_cite(finding, "%s %s made in %s; at that rate the limit is %s %s away",
-			bh_show_count((uint64_t)added).text,
-			bh_plural((uint64_t)added, "was", "were"),
+		bh_cite(finding, "%s made in %s; at that rate the limit is %s away",
+			bh_show_many((uint64_t)added, "was", "were").text,
 			bh_show_time(verdict->elapsed_ns).text,
-			bh_show_count((uint64_t)seconds_left / 60).text,
-			bh_plural((uint64_t)seconds_left / 60, "minute", "minutes"));
+			bh_show_many((uint64_t)seconds_left / 60, "minute", "minutes").text);
 	bh_point_to(verdict, finding, "memory", NULL);
 }
 
@@ -61,8 +59,7 @@ const struct bh_finding_kind bh_atoms_kind = {
 	.name = "atoms",
 	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
 	.remedy = "Atoms are never freed, and at the limit the VM ends. Find where these are made "
-		  "from data "
-		  "(list_to_atom, String.to_atom, a JSON decoder's atom keys, binary_to_term "
-		  "without safe) "
-		  "and keep binaries, or use binary_to_existing_atom. A larger +t only buys time.",
+		  "from data (list_to_atom, String.to_atom, a JSON decoder's atom keys, "
+		  "binary_to_term without safe) and keep binaries, or use binary_to_existing_atom. "
+		  "A larger +t only buys time.",
 };

@@ -68,9 +68,8 @@ static void find(struct bh_verdict *verdict)
 				bh_format("%s of binaries is held by nothing that the dump shows",
 					  bh_show_size(bytes).text));
 	finding->is_inferred = true;
-	bh_cite(finding, "a dump leaves out those of table rows, timers, "
-			 "ports, closures, NIFs, and the "
-			 "registers of running processes");
+	bh_cite(finding, "a dump leaves out those of table rows, timers, ports, closures, NIFs, "
+			 "and the registers of running processes");
 	bh_point_to(verdict, finding, "ets", NULL);
 }
 

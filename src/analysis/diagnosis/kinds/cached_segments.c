@@ -23,10 +23,9 @@ static void find(struct bh_verdict *verdict)
 		bh_cite(finding, BH_AT_MOST);
 	} else if (usage->cached_count) {
 		bh_cite(finding,
-			"the cache has %s %s of %s of address space; only the pages that "
-			"were used are resident, and only those count here",
-			bh_show_count(usage->cached_count).text,
-			bh_plural(usage->cached_count, "segment", "segments"),
+			"the cache has %s of %s of address space; only the pages that were used "
+			"are resident, and only those count here",
+			bh_show_many(usage->cached_count, "segment", "segments").text,
 			bh_show_size(usage->cached_bytes).text);
 	}
 	bh_advise(finding, "%s",
@@ -40,6 +39,6 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_cached_segments_kind = {
 	.name = "cached_segments",
 	.rules = {{.apply = find, .needs = BH_HAS_BLOCKS}},
-	.remedy = "Nothing, unless the node is near a memory limit. +MMmcs 0 turns the "
-		  "cache off, at some cost in speed.",
+	.remedy = "Nothing, unless the node is near a memory limit. +MMmcs 0 turns the cache off, "
+		  "at some cost in speed.",
 };

@@ -11,11 +11,11 @@ static void find(struct bh_verdict *verdict)
 		return;
 	const struct bh_module_row *largest = reading->summaries.modules.at;
 	uint64_t count = reading->summaries.modules.count;
-	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, &bh_code_kind, false, bytes,
-				bh_format("%s %s literals take %s", bh_show_count(count).text,
-					  bh_plural(count, "module and its", "modules and their"),
-					  bh_show_size(bytes).text));
+	struct bh_finding *finding = bh_findings_add(
+		&verdict->findings, &bh_code_kind, false, bytes,
+		bh_format("%s literals take %s",
+			  bh_show_many(count, "module and its", "modules and their").text,
+			  bh_show_size(bytes).text));
 	bh_text line = {0};
 	bh_text_add(&line, "the largest is ");
 	bh_put_name(&line, verdict->node, verdict->view.style, largest->name);
@@ -23,10 +23,10 @@ static void find(struct bh_verdict *verdict)
 		       bh_show_size(largest->code_bytes).text,
 		       bh_show_size(largest->literal_bytes).text);
 	bh_cite_text(finding, &line);
-	bh_cite(finding, "%s %s old code",
-		bh_show_count(reading->stores->modules.count - count).text,
-		bh_plural(reading->stores->modules.count - count, "module still has",
-			  "modules still have"));
+	bh_cite(finding, "%s old code",
+		bh_show_many(reading->stores->modules.count - count, "module still has",
+			     "modules still have")
+			.text);
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_CODE));
 }

@@ -20,10 +20,9 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	}
 	bool do_last =
 		bh_keeps_dead_binaries(verdict, suspects->largest, idle_bytes * 2 > sum.dead_bytes);
-	BH_AUTO_FREE char *predicate = bh_format("%s %s %s that nothing can reach",
-						 bh_plural(suspects->count, "keeps", "keep"),
-						 bh_show_count(sum.dead_count).text,
-						 bh_plural(sum.dead_count, "binary", "binaries"));
+	BH_AUTO_FREE char *predicate = bh_format(
+		"%s %s that nothing can reach", bh_plural(suspects->count, "keeps", "keep"),
+		bh_show_many(sum.dead_count, "binary", "binaries").text);
 	struct bh_finding *finding =
 		bh_add_finding(verdict, suspects, &bh_dead_binaries_kind, do_last, predicate);
 	bh_cite(finding, "a full collection would free %s, and leave %s of binaries in use",
@@ -49,7 +48,6 @@ const struct bh_finding_kind bh_dead_binaries_kind = {
 	.rules = {{.apply = find}},
 	.remedy =
 		"A process collects only when it fills its heap, and one that just passes binaries "
-		"on "
-		"seldom does. Hibernate it when it goes idle (the option hibernate_after), or set "
-		"fullsweep_after to a low number. erlang:garbage_collect(Pid) frees them now.",
+		"on seldom does. Hibernate it when it goes idle (the option hibernate_after), or "
+		"set fullsweep_after to a low number. erlang:garbage_collect(Pid) frees them now.",
 };

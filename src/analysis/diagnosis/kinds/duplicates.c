@@ -84,10 +84,9 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		bh_cite(finding, "in %s it is %s at %s",
 			bh_show_pid(verdict->node, finding->pid).text, shape, path);
 	bh_point_at(verdict, finding, path);
-	bh_advise(finding,
-		  "Sending a term, or spawning a fun that mentions it, copies it. Keep one copy in "
-		  "persistent_term if it rarely changes, or in ETS; or pass each process only the "
-		  "part it needs.");
+	bh_advise(finding, "Sending a term, or spawning a fun that mentions it, copies it. Keep "
+			   "one copy in persistent_term if it rarely changes, or in ETS; or pass "
+			   "each process only the part it needs.");
 }
 
 static void judge(struct bh_verdict *verdict, struct claims *claims, const struct family *family)

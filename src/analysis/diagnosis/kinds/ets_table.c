@@ -19,8 +19,8 @@ static uint64_t cite_contents(struct bh_finding *finding, const struct bh_table_
 	for (size_t i = 0; i < bh_min(contents->row_shapes.count, SHOWN_SHAPES); i++) {
 		const struct bh_row_shape *shape = &contents->row_shapes.at[i];
 		if (!i || shape->memory_bytes * NOTABLE_SHARE >= table->ets.memory_bytes)
-			bh_cite(finding, "%s %s of %s, %s each%s", bh_show_count(shape->count).text,
-				bh_plural(shape->count, "row", "rows"), shape->shape,
+			bh_cite(finding, "%s of %s, %s each%s",
+				bh_show_many(shape->count, "row", "rows").text, shape->shape,
 				bh_show_size(shape->memory_bytes / shape->count).text,
 				table->ets.deleted_count ? ", deleted ones included" : "");
 	}
@@ -64,9 +64,8 @@ static char *summarise(struct bh_verdict *verdict, const struct family *family)
 	else
 		bh_text_add(&summary, "table ");
 	bh_put_name(&summary, node, verdict->view.style, family->largest->ets.name);
-	bh_text_printf(&summary, " %s %s %s in %s", bh_plural(family->count, "has", "have"),
-		       bh_show_count(family->row_count).text,
-		       bh_plural(family->row_count, "row", "rows"),
+	bh_text_printf(&summary, " %s %s in %s", bh_plural(family->count, "has", "have"),
+		       bh_show_many(family->row_count, "row", "rows").text,
 		       bh_show_size(family->memory_bytes).text);
 	uint64_t binaries = bh_less(family->bytes, family->memory_bytes);
 	if (binaries * 20 >= family->bytes)
@@ -86,8 +85,7 @@ static const char *remedy(struct bh_verdict *verdict, const struct family *famil
 	if (is_held)
 		return "A table that is fixed frees no deleted rows. Find the process that called "
 		       "ets:safe_fixtable(Table, true), with ets:info(Table, safe_fixed), and have "
-		       "it "
-		       "release the table, in an `after` clause.";
+		       "it release the table, in an `after` clause.";
 	if (table->contents->commonest_count * 2 > table->ets.row_count &&
 	    table->ets.row_count > MOST_DISTINCT)
 		return "All the rows of one key are one chain, which every lookup copies and every "
@@ -95,15 +93,12 @@ static const char *remedy(struct bh_verdict *verdict, const struct family *famil
 		       "ordered_set whose key has a second part.";
 	if (has_copies)
 		return "ETS copies all of a row, and shares nothing between rows. Keep the "
-		       "repeated value "
-		       "once, in a row of its own or in persistent_term, and store its key. For "
-		       "maps with "
-		       "the same keys, store tuples.";
+		       "repeated value once, in a row of its own or in persistent_term, and store "
+		       "its key. For maps with the same keys, store tuples.";
 	if (family->count > 1 && family->row_count < 10 * family->count)
 		return "A table lasts until it is deleted or its owner ends, not until it is "
-		       "forgotten. "
-		       "Call ets:delete/1 on those that are done with, or keep the rows in one "
-		       "table.";
+		       "forgotten. Call ets:delete/1 on those that are done with, or keep the rows "
+		       "in one table.";
 	return bh_ets_table_kind.remedy;
 }
 
@@ -177,7 +172,6 @@ const struct bh_finding_kind bh_ets_table_kind = {
 	.name = "ets_table",
 	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
 	.remedy = "ETS never evicts. If this should not be so large, delete rows when they expire "
-		  "(a timer "
-		  "and ets:select_delete/2), and check that the key holds nothing unique to one "
-		  "request.",
+		  "(a timer and ets:select_delete/2), and check that the key holds nothing unique "
+		  "to one request.",
 };

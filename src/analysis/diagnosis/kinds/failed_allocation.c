@@ -60,14 +60,12 @@ static void cite_asker(struct bh_verdict *verdict, struct bh_finding *finding,
 	}
 	bh_cite_text(finding, &line);
 	if (bh_known(row->vitals.message_count))
-		bh_cite(finding, "its mailbox had %s %s",
-			bh_show_count(row->vitals.message_count).text,
-			bh_plural(row->vitals.message_count, "message", "messages"));
+		bh_cite(finding, "its mailbox had %s",
+			bh_show_many(row->vitals.message_count, "message", "messages").text);
 	else if (row->vitals.status == BH_COLLECTING &&
 		 row->vitals.tally->unused_bytes * 10 > row->vitals.heap_bytes * 9)
-		bh_cite(finding, "its heap is nearly all stack or unused, "
-				 "which suggests a recursion "
-				 "without end");
+		bh_cite(finding, "its heap is nearly all stack or unused, which suggests a "
+				 "recursion without end");
 	bh_point_at(verdict, finding, NULL);
 }
 
@@ -90,12 +88,12 @@ static const char *own_remedy(const char *type)
 		       "pieces.";
 	if (strstr(type, "message") || strstr(type, "frag"))
 		return "A copy loses the sharing inside a term, so a small one can become huge. "
-		       "Check "
-		       "erts_debug:flat_size/1 of what it sends or stores, and pass a key instead.";
+		       "Check erts_debug:flat_size/1 of what it sends or stores, and pass a key "
+		       "instead.";
 	if (strstr(type, "heap"))
 		return "A collection needs room for a second copy of the heap. Bound what this "
-		       "process "
-		       "keeps or has queued; with max_heap_size the VM kills it, and not the node.";
+		       "process keeps or has queued; with max_heap_size the VM kills it, and not "
+		       "the node.";
 	return "Bound the input of this code, or give the node more memory.";
 }
 
@@ -143,13 +141,12 @@ static void find(struct bh_verdict *verdict)
 			bh_show_size(bh_less(total, own - death->request_bytes)).text);
 	else
 		bh_cite(finding,
-			"the request is small beside the node's %s, "
-			"so it is only the last straw",
+			"the request is small beside the node's %s, so it is only the last straw",
 			bh_show_size(total).text);
 	bh_advise(finding, "%s",
 		  is_cause ? own_remedy(death->type)
-			   : "Start with the largest lines of the ledger, and the findings "
-			     "below. If they are as they should be, the node needs more memory.");
+			   : "Start with the largest lines of the ledger, and the findings below. "
+			     "If they are as they should be, the node needs more memory.");
 }
 
 const struct bh_finding_kind bh_failed_allocation_kind = {

@@ -21,13 +21,10 @@ static const char *advice(const char *allocator)
 	switch (flag_letter(allocator)) {
 	case 'B':
 		return "Copy the survivors with binary:copy/1 once the burst is over, so that they "
-		       "move "
-		       "to fuller carriers.";
+		       "move to fuller carriers.";
 	case 'E':
 		return "If the table is your own, copy the rows that are left into a new table and "
-		       "delete the old one, so "
-		       "that they "
-		       "move to fuller carriers.";
+		       "delete the old one, so that they move to fuller carriers.";
 	case 'H':
 		return "A full collection or hibernation moves each surviving heap to a fuller "
 		       "carrier.";
@@ -54,8 +51,8 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 		if (pin->allocator != allocator || owner_count++ >= SHOWN_PINS)
 			continue;
 		bh_text line = {0};
-		bh_text_printf(&line, "%s %s of ", bh_show_count(pin->block_count).text,
-			       bh_plural(pin->block_count, "block", "blocks"));
+		bh_text_printf(&line, "%s of ",
+			       bh_show_many(pin->block_count, "block", "blocks").text);
 		bh_say_owner(&line, &verdict->reading, pin->owner);
 		bh_text_printf(&line, " %s %s of them", bh_plural(pin->block_count, "pins", "pin"),
 			       bh_show_count(pin->carrier_count).text);
@@ -71,8 +68,8 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 		}
 	}
 	if (owner_count > finding->evidence.count)
-		bh_cite(finding, "%s %s blocks there", bh_show_count(owner_count).text,
-			bh_plural(owner_count, "owner in all has", "owners in all have"));
+		bh_cite(finding, "%s blocks there",
+			bh_show_many(owner_count, "owner in all has", "owners in all have").text);
 	if (!owner_count)
 		bh_cite(finding, "no process or store refers to the blocks in them");
 }
@@ -99,12 +96,11 @@ static void find(struct bh_verdict *verdict)
 			bh_cite(finding, BH_AT_MOST);
 		}
 		char letter = flag_letter(allocator->name);
-		bh_advise(
-			finding,
-			"Nothing leaks: a carrier goes back only when its last block does. %s "
-			"Smaller carriers (+M%clmbcs 512) help where the survivors are few and far "
-			"between.",
-			advice(finding->pid || letter == 'H' ? allocator->name : ""), letter);
+		bh_advise(finding,
+			  "Nothing leaks: a carrier goes back only when its last block does. %s "
+			  "Smaller carriers (+M%clmbcs 512) help where the survivors are few and "
+			  "far between.",
+			  advice(finding->pid || letter == 'H' ? allocator->name : ""), letter);
 		bh_point_to(verdict, finding, "memory", NULL);
 	}
 }
@@ -112,6 +108,6 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_fragmentation_kind = {
 	.name = "fragmentation",
 	.rules = {{.apply = find, .needs = BH_HAS_BLOCKS}},
-	.remedy = "Nothing leaks: a carrier goes back only when its last block does. "
-		  "`beamheap why` names the owners of the blocks that keep them.",
+	.remedy = "Nothing leaks: a carrier goes back only when its last block does. `beamheap "
+		  "why` names the owners of the blocks that keep them.",
 };

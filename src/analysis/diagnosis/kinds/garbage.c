@@ -46,9 +46,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	finding->frame = suspects->largest->vitals.current;
 	bh_advise(finding, "%s",
 		  is_idle ? bh_garbage_kind.remedy
-			  : "It will collect as it works. If the heap stays this "
-			    "large, lower fullsweep_after or "
-			    "min_heap_size for it.");
+			  : "It will collect as it works. If the heap stays this large, lower "
+			    "fullsweep_after or min_heap_size for it.");
 }
 
 static void find(struct bh_verdict *verdict)
@@ -61,6 +60,6 @@ const struct bh_finding_kind bh_garbage_kind = {
 	.rules = {{.apply = find}},
 	.remedy = "An idle process never collects. Hibernate it after large work (the option "
 		  "hibernate_after), or do that work in a process that ends. "
-		  "erlang:garbage_collect(Pid) "
-		  "frees it now, unless min_heap_size is what keeps it large.",
+		  "erlang:garbage_collect(Pid) frees it now, unless min_heap_size is what keeps it "
+		  "large.",
 };

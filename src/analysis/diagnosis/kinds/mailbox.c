@@ -18,16 +18,14 @@ const char *bh_mailbox_remedy(const struct bh_process_row *row)
 {
 	if (row->detail && row->detail->is_in_call)
 		return "It cannot take messages while it waits. Find out why that call is slow, "
-		       "give it a "
-		       "timeout, and make the senders wait (call instead of cast) or drop work.";
+		       "give it a timeout, and make the senders wait (call instead of cast) or "
+		       "drop work.";
 	if (row->vitals.status == BH_WAITING)
 		return "It is waiting for some other message, so these are never taken. Add a "
-		       "clause that "
-		       "receives them, or stop sending them.";
+		       "clause that receives them, or stop sending them.";
 	if (row->vitals.status == BH_SUSPENDED)
 		return "It is suspended: by a debugger, or by sending to a busy port or node. "
-		       "Clear that, "
-		       "and slow the senders down.";
+		       "Clear that, and slow the senders down.";
 	return bh_mailbox_kind.remedy;
 }
 
@@ -37,8 +35,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	BH_EACH(row, suspects->rows)
 		count += bh_known((*row)->vitals.message_count);
 	BH_AUTO_FREE char *predicate =
-		bh_format("%s %s %s waiting", bh_plural(suspects->count, "has", "have"),
-			  bh_show_count(count).text, bh_plural(count, "message", "messages"));
+		bh_format("%s %s waiting", bh_plural(suspects->count, "has", "have"),
+			  bh_show_many(count, "message", "messages").text);
 	struct bh_process_row *largest = suspects->largest;
 	const struct bh_detail *detail = bh_detail_of(verdict, largest);
 	struct bh_finding *finding =

@@ -45,10 +45,10 @@ static void report_set(struct bh_verdict *verdict, const struct bh_suspects *sus
 		bh_cite(finding, "most of its monitors are on one process, %s",
 			bh_show_pid(verdict->node, peer).text);
 	bh_advise(finding, "%s",
-		  aliases > monitors ? "An alias lasts until it is given up. Call unalias/1 "
-				       "when the reply has come or "
-				       "timed out, or create it with the option reply."
-				     : bh_monitors_kind.remedy);
+		  aliases > monitors
+			  ? "An alias lasts until it is given up. Call unalias/1 when the reply "
+			    "has come or timed out, or create it with the option reply."
+			  : bh_monitors_kind.remedy);
 }
 
 static uint64_t weigh_received(const struct bh_verdict *verdict, const struct bh_group_row *group,
@@ -73,20 +73,18 @@ static void report_received(struct bh_verdict *verdict, const struct bh_suspects
 	bool repeats = count_of(suspects->largest, BH_MONITORED) >
 			       2 * verdict->reading.processes.process_count &&
 		       bh_source_has(verdict->source, BH_HAS_NODE);
-	BH_AUTO_FREE char *predicate = bh_format(
-		"%s %s %s, and %s %s set by others", bh_plural(suspects->count, "has", "have"),
-		bh_show_count(links).text, bh_plural(links, "link", "links"),
-		bh_show_count(monitors).text, bh_plural(monitors, "monitor", "monitors"));
+	BH_AUTO_FREE char *predicate =
+		bh_format("%s %s, and %s set by others", bh_plural(suspects->count, "has", "have"),
+			  bh_show_many(links, "link", "links").text,
+			  bh_show_many(monitors, "monitor", "monitors").text);
 	struct bh_finding *finding =
 		bh_add_finding(verdict, suspects, &bh_monitors_kind, repeats, predicate);
 	bh_cite_largest(verdict, finding, suspects);
 	bh_advise(finding, "%s",
-		  repeats ? "There are more of them than processes. Its clients, "
-			    "perhaps on other nodes, should "
-			    "call demonitor(Ref, [flush]) when a request is over."
-			  : "This is usual for a supervisor or a registry. It "
-			    "shrinks with the number of "
-			    "processes at the other end.");
+		  repeats ? "There are more of them than processes. Its clients, perhaps on other "
+			    "nodes, should call demonitor(Ref, [flush]) when a request is over."
+			  : "This is usual for a supervisor or a registry. It shrinks with the "
+			    "number of processes at the other end.");
 }
 
 // The far ends of the monitors that have been reported are not to be reported again.

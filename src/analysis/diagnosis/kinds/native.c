@@ -33,24 +33,21 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 			   const struct bh_resource_row *row)
 {
 	bh_text line = {0};
-	bh_text_printf(&line, "%s: %s %s of the type %s%s", bh_show_size(row->memory_bytes).text,
-		       bh_show_count(row->count).text,
-		       bh_plural(row->count, "resource", "resources"), row->name,
+	bh_text_printf(&line, "%s: %s of the type %s%s", bh_show_size(row->memory_bytes).text,
+		       bh_show_many(row->count, "resource", "resources").text, row->name,
 		       row->module ? " of " : "");
 	if (row->module)
 		bh_put_name(&line, verdict->node, verdict->view.style, row->module);
 	bool are_held = row->holders.count && row->unheld_count * 2 < row->count;
 	if (are_held) {
-		bh_text_printf(&line, "; %s %s held by ",
-			       bh_show_count(row->holders.at->count).text,
-			       bh_plural(row->holders.at->count, "is", "are"));
+		bh_text_printf(&line, "; %s held by ",
+			       bh_show_many(row->holders.at->count, "is", "are").text);
 		bh_say_owner(&line, &verdict->reading, row->holders.at->owner);
 		if (!finding->pid && row->holders.at->owner.kind == BH_OF_PROCESS)
 			finding->pid = row->holders.at->owner.id;
 	} else {
-		bh_text_printf(&line, "; %s %s held only by native code",
-			       bh_show_count(row->unheld_count).text,
-			       bh_plural(row->unheld_count, "is", "are"));
+		bh_text_printf(&line, "; %s held only by native code",
+			       bh_show_many(row->unheld_count, "is", "are").text);
 	}
 	bh_cite_text(finding, &line);
 	return are_held;
@@ -76,9 +73,9 @@ static void cite_growth(struct bh_verdict *verdict, struct bh_finding *finding)
 		return;
 	}
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
-	bh_cite(finding, "that is the growth of what is resident, and a lower "
-			 "bound for a leak: malloc's free pages could not be "
-			 "told apart, and a leak fills those first");
+	bh_cite(finding,
+		"that is the growth of what is resident, and a lower bound for a leak: malloc's "
+		"free pages could not be told apart, and a leak fills those first");
 }
 
 static void find_in_use(struct bh_verdict *verdict)
@@ -114,8 +111,8 @@ static void find_in_use(struct bh_verdict *verdict)
 	bh_cite_libraries(verdict, finding);
 	bh_advise(finding, "%s",
 		  are_held ? "A resource, and all that native code keeps for it, lasts while "
-			     "anything refers to it. Have its holder close those that it is "
-			     "done with (files, zlib streams, handles) and drop the references."
+			     "anything refers to it. Have its holder close those that it is done "
+			     "with (files, zlib streams, handles) and drop the references."
 			   : bh_native_kind.remedy);
 	bh_point_to_trace(verdict, finding);
 	if (verdict->before)
@@ -136,11 +133,11 @@ static void find_freed(struct bh_verdict *verdict)
 		&verdict->findings, &bh_fragmentation_kind, bh_is_much(verdict, bytes), bytes,
 		bh_format("malloc keeps %s that has been freed, around %s that is in use",
 			  bh_show_size(bytes).text, bh_show_size(usage->malloc_used_bytes).text));
-	bh_cite(finding, "it gives back only the top of each of its heaps, and "
-			 "each thread may have a heap of its own");
+	bh_cite(finding, "it gives back only the top of each of its heaps, and each thread may "
+			 "have a heap of its own");
 	bh_cite_libraries(verdict, finding);
-	bh_advise(finding, "Start the node with MALLOC_ARENA_MAX=2 in its environment, or "
-			   "preload jemalloc. A NIF can call malloc_trim(0) after a burst.");
+	bh_advise(finding, "Start the node with MALLOC_ARENA_MAX=2 in its environment, or preload "
+			   "jemalloc. A NIF can call malloc_trim(0) after a burst.");
 	bh_point_to(verdict, finding, "memory", NULL);
 }
 
@@ -153,8 +150,7 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_native_kind = {
 	.name = "native",
 	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
-	.remedy =
-		"No collection reaches this. If it grows, a library above is not freeing: look for "
-		"an enif_alloc, malloc, enif_keep_resource or enif_alloc_binary of that size "
-		"without its release, and for a newer version.",
+	.remedy = "No collection reaches this. If it grows, a library above is not freeing: look "
+		  "for an enif_alloc, malloc, enif_keep_resource or enif_alloc_binary of that size "
+		  "without its release, and for a newer version.",
 };

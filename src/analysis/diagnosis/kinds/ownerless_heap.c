@@ -9,8 +9,7 @@ const char *bh_ownerless_remedy(enum bh_ownerless_cause cause)
 		return "A process that is killed in a dirty NIF keeps its heap, and the scheduler, "
 		       "until the call returns. Clear what the call waits for (a hung mount, a "
 		       "FIFO, a lock). Make such calls from a process that holds little, and do "
-		       "not "
-		       "count on killing to end them.";
+		       "not count on killing to end them.";
 	case BH_DELAYED_FREE:
 		return "A scheduler takes blocks back between processes, so something is keeping "
 		       "one busy: most likely a slow NIF that should be marked dirty. "
@@ -54,9 +53,8 @@ static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *f
 	struct bh_node *node = verdict->node;
 	bh_text line = {0};
 	bh_text_printf(&line,
-		       "%s %s ended, but dirty %s schedulers still run %s native calls; %s is in ",
-		       bh_show_count(usage->zombies.count).text,
-		       bh_plural(usage->zombies.count, "process has", "processes have"),
+		       "%s ended, but dirty %s schedulers still run %s native calls; %s is in ",
+		       bh_show_many(usage->zombies.count, "process has", "processes have").text,
 		       largest->is_on_io_scheduler ? "I/O" : "CPU",
 		       bh_plural(usage->zombies.count, "its", "their"),
 		       bh_show_pid(node, largest->pid).text);

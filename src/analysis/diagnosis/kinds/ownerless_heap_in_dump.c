@@ -31,8 +31,8 @@ static bool cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
 		return false;
 	bh_text line = {0};
 	bh_text_printf(&line,
-		       "%s %s ended, but dirty %s schedulers still run %s native calls, such as ",
-		       bh_show_count(count).text, bh_plural(count, "process has", "processes have"),
+		       "%s ended, but dirty %s schedulers still run %s native calls, such as ",
+		       bh_show_many(count, "process has", "processes have").text,
 		       oldest->is_for_io ? "I/O" : "CPU", bh_plural(count, "its", "their"));
 	say_running(&line, verdict, finding, oldest);
 	if (oldest->callers.count) {
@@ -85,14 +85,14 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 	}
 	if (!bh_source_crash(verdict->source)->libraries.count ||
 	    finding->bytes * LARGE_SHARE < verdict->reading.gap.listed_bytes) {
-		bh_cite(finding, "nothing else in the dump accounts for it; it may be unused room "
-				 "in the heap fragments of listed processes, which a dump does "
-				 "not count");
+		bh_cite(finding,
+			"nothing else in the dump accounts for it; it may be unused room in the "
+			"heap fragments of listed processes, which a dump does not count");
 		finding->is_problem = bh_is_much(verdict, finding->bytes);
 		return BH_NO_CLUE;
 	}
-	bh_cite(finding, "no scheduler's state accounts for it, which leaves "
-			 "the environments of NIFs");
+	bh_cite(finding,
+		"no scheduler's state accounts for it, which leaves the environments of NIFs");
 	bh_cite_libraries(verdict, finding);
 	return BH_NIF_ENVIRONMENTS;
 }
@@ -114,13 +114,11 @@ static bool cite_place(struct bh_verdict *verdict, struct bh_finding *finding)
 	bool is_single = single * 2 >= finding->bytes;
 	if (largest)
 		bh_cite(finding,
-			"it is mostly in %s-block carriers; eheap_alloc[%d] has most, %s "
-			"in %s "
-			"%s, of which %s is in %s with a carrier each",
+			"it is mostly in %s-block carriers; eheap_alloc[%d] has most, %s in %s, of "
+			"which %s is in %s with a carrier each",
 			is_single ? "single" : "multi", (int)largest->number,
 			bh_show_size(largest->block_bytes).text,
-			bh_show_count(largest->block_count).text,
-			bh_plural(largest->block_count, "block", "blocks"),
+			bh_show_many(largest->block_count, "block", "blocks").text,
 			bh_show_size(largest->single_bytes).text,
 			bh_show_count(largest->single_count).text);
 	return is_single;

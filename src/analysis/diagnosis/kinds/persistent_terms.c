@@ -44,6 +44,6 @@ const struct bh_finding_kind bh_persistent_terms_kind = {
 	.name = "persistent_terms",
 	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
 	.remedy = "A persistent term lasts until it is erased, and each change scans every "
-		  "process. Erase "
-		  "those that are done with, and keep data that is per user or per request in ETS.",
+		  "process. Erase those that are done with, and keep data that is per user or per "
+		  "request in ETS.",
 };

@@ -10,9 +10,8 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 
 static char *describe(const struct bh_binary_sum *sum, bool is_plural)
 {
-	return bh_format("%s %s %s of %s for %s that %s", is_plural ? "keep" : "keeps",
-			 bh_show_count(sum->pinned_count).text,
-			 bh_plural(sum->pinned_count, "binary", "binaries"),
+	return bh_format("%s %s of %s for %s that %s", is_plural ? "keep" : "keeps",
+			 bh_show_many(sum->pinned_count, "binary", "binaries").text,
 			 bh_show_size(sum->pinned_bytes + sum->pinned_used_bytes).text,
 			 bh_show_size(sum->pinned_used_bytes).text,
 			 is_plural ? "they use" : "it uses");
@@ -81,9 +80,6 @@ const struct bh_finding_kind bh_pinned_binary_kind = {
 	.name = "pinned_binary",
 	.rules = {{.apply = find}},
 	.remedy = "A slice keeps all of the binary that it was cut from, and no collection frees "
-		  "that. Copy "
-		  "the slice with binary:copy/1 before it is kept. Parsers often have an option "
-		  "for it, "
-		  "such "
-		  "as `strings: :copy` in Jason or copy_strings in jiffy.",
+		  "that. Copy the slice with binary:copy/1 before it is kept. Parsers often have "
+		  "an option for it, such as `strings: :copy` in Jason or copy_strings in jiffy.",
 };

@@ -1,10 +1,9 @@
 #include "analysis/diagnosis/rules.h"
 
-static const char backlog_remedy[] = "The other end reads more slowly than this node writes. Make "
-				     "the writer wait, or give up on a "
-				     "slow peer: for a socket set high_watermark and send_timeout, "
-				     "and do not use the option force "
-				     "of port_command.";
+static const char backlog_remedy[] =
+	"The other end reads more slowly than this node writes. Make the writer wait, or give up "
+	"on a slow peer: for a socket set high_watermark and send_timeout, and do not use the "
+	"option force of port_command.";
 
 static void report_driver(struct bh_verdict *verdict, const struct bh_port_row *row, uint64_t bytes,
 			  bool is_near_limit)
@@ -51,14 +50,13 @@ static void report_connection(struct bh_verdict *verdict, size_t index, uint64_t
 	uint64_t suspended = 0;
 	BH_EACH_ROW(row, &verdict->reading.processes)
 		suspended += row->vitals.status == BH_SUSPENDED ? row->count : 0;
-	bh_cite(finding, "%s %s suspended, as a sender is when the queue is over its limit",
-		bh_show_count(suspended).text, bh_plural(suspended, "process is", "processes are"));
-	bh_advise(finding,
-		  "That node, or the network, takes messages more slowly than they are "
-		  "sent. Look at it first. "
-		  "Each sender adds one message beyond the limit (+zdbbl) before it waits, "
-		  "so lower that, "
-		  "send smaller messages, or move bulk data to a socket of its own.");
+	bh_cite(finding, "%s suspended, as a sender is when the queue is over its limit",
+		bh_show_many(suspended, "process is", "processes are").text);
+	bh_advise(
+		finding,
+		"That node, or the network, takes messages more slowly than they are sent. Look at "
+		"it first. Each sender adds one message beyond the limit (+zdbbl) before it waits, "
+		"so lower that, send smaller messages, or move bulk data to a socket of its own.");
 	bh_point_to(verdict, finding, "memory", NULL);
 }
 

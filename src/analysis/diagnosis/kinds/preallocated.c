@@ -19,8 +19,7 @@ static void find(struct bh_verdict *verdict)
 		 stores->default_process_limit, verdict->reading.processes.process_count},
 		{"ports",
 		 "Set +Q 65536, or what the node needs. Without it the table follows `ulimit -n`, "
-		 "which "
-		 "some container runtimes set to a billion.",
+		 "which some container runtimes set to a billion.",
 		 stores->port_table_bytes, stores->port_limit, USUAL_PORT_LIMIT,
 		 stores->ports.count},
 	};
@@ -37,9 +36,8 @@ static void find(struct bh_verdict *verdict)
 				  bh_show_count(table->limit).text, table->what,
 				  bh_show_count(table->count).text));
 		bh_cite(finding,
-			"their table is filled in when the VM starts, "
-			"at %d bytes a slot, and "
-			"does not grow",
+			"their table is filled in when the VM starts, at %d bytes a slot, and does "
+			"not grow",
 			(int)(table->bytes / table->limit));
 		bh_advise(finding, "%s", table->remedy);
 		bh_point_to(verdict, finding, "memory", NULL);

@@ -29,9 +29,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		bh_show_count(total).text, bh_show_count(limit).text);
 	finding->frame = suspects->largest->origin;
 	bh_advise(finding, "%s",
-		  is_near_limit ? "At the limit, spawning fails. See that these "
-				  "processes end when their work does, "
-				  "or raise the limit with +P."
+		  is_near_limit ? "At the limit, spawning fails. See that these processes end when "
+				  "their work does, or raise the limit with +P."
 				: bh_process_count_kind.remedy);
 }
 
@@ -43,8 +42,7 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_process_count_kind = {
 	.name = "process_count",
 	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
-	.remedy =
-		"If there should not be so many, see that they end when their work does. If there "
-		"should, "
-		"hibernating idle ones (the option hibernate_after) shrinks each to its live data.",
+	.remedy = "If there should not be so many, see that they end when their work does. If "
+		  "there should, hibernating idle ones (the option hibernate_after) shrinks each "
+		  "to its live data.",
 };

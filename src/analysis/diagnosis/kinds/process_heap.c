@@ -76,9 +76,8 @@ static bool cite_stack(struct bh_verdict *verdict, struct bh_finding *finding,
 	if (!deepest || row->vitals.stack_bytes < row->reached_bytes + row->own_binary_bytes)
 		return false;
 	bh_text line = {0};
-	bh_text_printf(&line, "%s of stack: %s %s of ", bh_show_size(row->vitals.stack_bytes).text,
-		       bh_show_count(deepest->repeat).text,
-		       bh_plural(deepest->repeat, "frame", "frames"));
+	bh_text_printf(&line, "%s of stack: %s of ", bh_show_size(row->vitals.stack_bytes).text,
+		       bh_show_many(deepest->repeat, "frame", "frames").text);
 	bh_say_site(&line, verdict->node, verdict->view.style, deepest->site);
 	bh_cite_text(finding, &line);
 	finding->frame = deepest->site;
@@ -89,17 +88,15 @@ const char *bh_heap_remedy(const struct bh_detail *detail, bool is_stack)
 {
 	if (is_stack)
 		return "The recursion is not a tail call, or does not end. Make it one (a try or "
-		       "catch around "
-		       "the call prevents that), or limit its depth; max_heap_size stops a "
-		       "runaway.";
+		       "catch around the call prevents that), or limit its depth; max_heap_size "
+		       "stops a runaway.";
 	if (detail->main_frame.repeat >= DEEP_RECURSION)
 		return "Each level of the recursion keeps its data until it returns. Limit the "
-		       "depth or size of "
-		       "the input, or build less before recursing; max_heap_size stops a runaway.";
+		       "depth or size of the input, or build less before recursing; max_heap_size "
+		       "stops a runaway.";
 	if (detail->main_frame.repeat)
 		return "A variable keeps this alive. If it should not be this large, bound it or "
-		       "work through it "
-		       "in pieces; max_heap_size stops a runaway.";
+		       "work through it in pieces; max_heap_size stops a runaway.";
 	return bh_process_heap_kind.remedy;
 }
 
@@ -135,8 +132,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_cite_sharing(verdict, finding, largest->binaries);
 	if (largest->binaries && largest->binaries->spare_bytes * 10 >= suspects->bytes)
 		bh_cite(finding,
-			"%s of the binaries is room for appending, which binary:copy/1 "
-			"drops",
+			"%s of the binaries is room for appending, which binary:copy/1 drops",
 			bh_show_size(largest->binaries->spare_bytes).text);
 	bh_cite_activity(verdict, finding, largest);
 	const char *reason =
@@ -154,6 +150,6 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_process_heap_kind = {
 	.name = "process_heap",
 	.rules = {{.apply = find}},
-	.remedy = "If this should not be so large, bound it or expire old entries. Data that "
-		  "has to stay is cheaper in ETS, where collections do not copy it.",
+	.remedy = "If this should not be so large, bound it or expire old entries. Data that has "
+		  "to stay is cheaper in ETS, where collections do not copy it.",
 };

@@ -64,13 +64,11 @@ static void find(struct bh_verdict *verdict)
 	if (binaries * 20 >= bytes)
 		bh_cite(finding, "%s of it is binaries in the messages",
 			bh_show_size(binaries).text);
-	bh_advise(
-		finding, "%s",
-		are_large
-			? "A timer has its own copy of its message until it fires, and no process "
-			  "is charged for that. Send a key, and keep the data in the receiver or "
-			  "in ETS."
-			: bh_timers_kind.remedy);
+	bh_advise(finding, "%s",
+		  are_large ? "A timer has its own copy of its message until it fires, and no "
+			      "process is charged for that. Send a key, and keep the data in the "
+			      "receiver or in ETS."
+			    : bh_timers_kind.remedy);
 	bh_point_to(verdict, finding, "memory", NULL);
 	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_TIMERS));
 }
