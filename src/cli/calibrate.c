@@ -58,16 +58,19 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_calibrate_command = {
-	"calibrate",
-	"TARGET",
-	"learns the layout of a build that no shipped profile fits",
-	"Starts a second, small VM from the target's own executable, as the target's user, for\n"
-	"about a second; plants processes in it; and learns where their fields are. The target\n"
-	"itself is only read. The result is kept in ~/.cache/beamheap.\n\n"
-	"Examples:\n"
-	"  beamheap calibrate 4121\n"
-	"  beamheap calibrate 4121 --json > layout.json   # for --profile on another machine\n",
-	1,
-	BH_FOR_ALL,
-	run,
+	.name = "calibrate",
+	.usage = "TARGET",
+	.summary = "learns the layout of a build that no shipped profile fits",
+	.details = "Starts a second, small VM from the target's own executable, as the target's "
+		   "user, for\n"
+		   "about a second; plants processes in it; and learns where their fields are. The "
+		   "target\n"
+		   "itself is only read. The result is kept in ~/.cache/beamheap.\n\n"
+		   "Examples:\n"
+		   "  beamheap calibrate 4121\n"
+		   "  beamheap calibrate 4121 --json > layout.json   # for --profile on another "
+		   "machine\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL,
+	.run = run,
 };

@@ -19,11 +19,11 @@ struct bh_page bh_console_page(FILE *stream)
 	bool is_terminal = isatty(fileno(stream));
 	if (is_terminal)
 		ioctl(fileno(stream), TIOCGWINSZ, &size);
-	return (struct bh_page){stream,
-				is_terminal && !(no_colour && *no_colour) &&
-					!(terminal && !strcmp(terminal, "dumb")),
-				size.ws_col ? (unsigned)bh_min(size.ws_col - 1U, 120)
-					    : PROSE_WIDTH};
+	return (struct bh_page){.out = stream,
+				.has_colour = is_terminal && !(no_colour && *no_colour) &&
+					      !(terminal && !strcmp(terminal, "dumb")),
+				.width = size.ws_col ? (unsigned)bh_min(size.ws_col - 1U, 120)
+						     : PROSE_WIDTH};
 }
 
 static void erase_bar(struct bh_console *console)

@@ -76,18 +76,22 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_diff_command = {
-	"diff",
-	"OLD NEW",
-	"what grew between two sources",
-	"Compares two sources of any kinds by ledger line, group, process, table, path and shape,\n"
-	"and ranks what grew. They may be from before and after a restart: processes are then\n"
-	"matched by name, label and group. `?` is what one side does not know, `-` what it does\n"
-	"not have, and `~` an estimate.\n\n"
-	"Examples:\n"
-	"  beamheap snap 4121 -o morning.snap; sleep 3600; beamheap diff morning.snap 4121\n"
-	"  beamheap diff before-deploy.snap after-deploy.snap --check\n"
-	"  beamheap diff healthy.snap erl_crash.dump\n",
-	2,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_DIFF,
-	run,
+	.name = "diff",
+	.usage = "OLD NEW",
+	.summary = "what grew between two sources",
+	.details = "Compares two sources of any kinds by ledger line, group, process, table, path "
+		   "and shape,\n"
+		   "and ranks what grew. They may be from before and after a restart: processes "
+		   "are then\n"
+		   "matched by name, label and group. `?` is what one side does not know, `-` what "
+		   "it does\n"
+		   "not have, and `~` an estimate.\n\n"
+		   "Examples:\n"
+		   "  beamheap snap 4121 -o morning.snap; sleep 3600; beamheap diff morning.snap "
+		   "4121\n"
+		   "  beamheap diff before-deploy.snap after-deploy.snap --check\n"
+		   "  beamheap diff healthy.snap erl_crash.dump\n",
+	.operand_count = 2,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_DIFF,
+	.run = run,
 };

@@ -23,26 +23,30 @@ static void print(struct bh_invocation *call, struct bh_reading *reading)
 static struct bh_error *run(struct bh_invocation *call)
 {
 	BH_TRY(bh_open_source(call));
-	struct bh_reading_plan plan = {
-		{{bh_style_of(call), call->limit, (unsigned)call->depth}, BH_UNKNOWN},
-		true,
-		call->operands[1]};
+	struct bh_reading_plan plan = {.processes = {.view = {.style = bh_style_of(call),
+							      .limit = call->limit,
+							      .depth = (unsigned)call->depth},
+						     .detail_bytes = BH_UNKNOWN},
+				       .only_tables = true,
+				       .table = call->operands[1]};
 	return bh_with_reading(call, &plan, print);
 }
 
 const struct bh_command bh_ets_command = {
-	"ets",
-	"SOURCE [TABLE]",
-	"ETS tables, or what the rows of one are made of",
-	"MEMORY and ROWS are what ets:info says. BINARIES are the off-heap binaries in the rows,\n"
-	"which it leaves out. TABLE is a name or an id; private tables are read like any other.\n"
-	"In a path, row.2 is the second element of each row.\n\n"
-	"Examples:\n"
-	"  beamheap ets 4121\n"
-	"  beamheap ets myapp MyApp.Cache\n"
-	"  beamheap ets node.snap '#Ref<0.1.2.3>' --show-data\n",
-	2,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING,
-	run,
-	1,
+	.name = "ets",
+	.usage = "SOURCE [TABLE]",
+	.summary = "ETS tables, or what the rows of one are made of",
+	.details = "MEMORY and ROWS are what ets:info says. BINARIES are the off-heap binaries in "
+		   "the rows,\n"
+		   "which it leaves out. TABLE is a name or an id; private tables are read like "
+		   "any other.\n"
+		   "In a path, row.2 is the second element of each row.\n\n"
+		   "Examples:\n"
+		   "  beamheap ets 4121\n"
+		   "  beamheap ets myapp MyApp.Cache\n"
+		   "  beamheap ets node.snap '#Ref<0.1.2.3>' --show-data\n",
+	.operand_count = 2,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING,
+	.run = run,
+	.optional_count = 1,
 };

@@ -72,7 +72,9 @@ static struct bh_error *write_terms(struct bh_invocation *call, struct bh_output
 				       "--format %s writes one process: name it with --process",
 				       call->format);
 	struct bh_listing listing;
-	struct bh_export export = {output, is_format(call, "etf"), call->max_size_bytes};
+	struct bh_export export = {.output = output,
+				   .is_etf = is_format(call, "etf"),
+				   .max_flat_bytes = call->max_size_bytes};
 	BH_TRY(bh_source_find(source, call->process, &listing));
 	BH_TRY(bh_output_init(output, call->output));
 	BH_TRY(bh_source_load(source, listing, export_process, &export));
@@ -96,8 +98,9 @@ static struct bh_error *finish_profile(struct bh_invocation *call, struct bh_ppr
 		bh_pprof_comment(profile, *warning);
 	BH_TRY(bh_pprof_write(profile, output));
 	BH_TRY(bh_output_commit(output));
-	print(call, &(struct written){output->size_bytes, "for pprof, Pyroscope or speedscope",
-				      warnings});
+	print(call, &(struct written){.size_bytes = output->size_bytes,
+				      .use = "for pprof, Pyroscope or speedscope",
+				      .warnings = warnings});
 	return NULL;
 }
 
@@ -170,7 +173,8 @@ static struct bh_error *write_tables(struct bh_invocation *call)
 	BH_TRY(bh_open_source(call));
 	// The rows of different nodes have to match, whatever each runs.
 	call->syntax = call->syntax ? call->syntax : "erlang";
-	struct bh_catalog catalog = {call->source, bh_style_of(call),
+	struct bh_catalog catalog = {.source = call->source,
+				     .style = bh_style_of(call),
 				     .lock = PTHREAD_MUTEX_INITIALIZER};
 	if (call->process)
 		BH_TRY(bh_source_find(call->source, call->process, &catalog.only));
@@ -224,23 +228,27 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_export_command = {
-	"export",
-	"SOURCE --format FORMAT [--process PROCESS] -o PATH",
-	"writes Erlang terms, a pprof profile, a SQLite database or JSON lines",
-	"  terms, etf  one process as one map, data included, for file:consult/1 or\n"
-	"              binary_to_term/1: its stack, arguments, dictionary and messages\n"
-	"  pprof       retained memory by path; or the stacks of a file from `beamheap trace -o`\n"
-	"  sqlite      the tables of `beamheap sql`; with --process, that one's, and its terms\n"
-	"  ndjson      the same, as a folder with a file for each, whose rows have node and time\n"
-	"The last two have data only with --show-data, and pprof has none. Rows are never cut by\n"
-	"--limit.\n\n"
-	"Examples:\n"
-	"  beamheap export 4121 --process '<0.105.0>' --format etf -o handler.etf\n"
-	"  beamheap export 4121 --format pprof -o heap.pb.gz\n"
-	"  beamheap export leaks.trace --format pprof -o leaks.pb.gz\n"
-	"  beamheap export node.snap --format sqlite -o node.db\n"
-	"  beamheap export myapp --format ndjson --tables ledger,groups -o rows\n",
-	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_WRITING | BH_FOR_EXPORT,
-	run,
+	.name = "export",
+	.usage = "SOURCE --format FORMAT [--process PROCESS] -o PATH",
+	.summary = "writes Erlang terms, a pprof profile, a SQLite database or JSON lines",
+	.details = "  terms, etf  one process as one map, data included, for file:consult/1 or\n"
+		   "              binary_to_term/1: its stack, arguments, dictionary and messages\n"
+		   "  pprof       retained memory by path; or the stacks of a file from `beamheap "
+		   "trace -o`\n"
+		   "  sqlite      the tables of `beamheap sql`; with --process, that one's, and "
+		   "its terms\n"
+		   "  ndjson      the same, as a folder with a file for each, whose rows have node "
+		   "and time\n"
+		   "The last two have data only with --show-data, and pprof has none. Rows are "
+		   "never cut by\n"
+		   "--limit.\n\n"
+		   "Examples:\n"
+		   "  beamheap export 4121 --process '<0.105.0>' --format etf -o handler.etf\n"
+		   "  beamheap export 4121 --format pprof -o heap.pb.gz\n"
+		   "  beamheap export leaks.trace --format pprof -o leaks.pb.gz\n"
+		   "  beamheap export node.snap --format sqlite -o node.db\n"
+		   "  beamheap export myapp --format ndjson --tables ledger,groups -o rows\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_WRITING | BH_FOR_EXPORT,
+	.run = run,
 };

@@ -209,9 +209,13 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 			options[count++] = (struct option){flags[i].name, flags[i].type != SWITCH,
 							   NULL, FIRST_FLAG + (int)i};
 	}
-	call->watch = (struct bh_watch_flags){
-		{BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN},
-		BH_UNKNOWN};
+	call->watch = (struct bh_watch_flags){.thresholds = {.growth_bytes_per_second = BH_UNKNOWN,
+							     .process_bytes = BH_UNKNOWN,
+							     .message_count = BH_UNKNOWN,
+							     .total_bytes = BH_UNKNOWN,
+							     .limit_percent = BH_UNKNOWN,
+							     .cool_down_ns = BH_UNKNOWN},
+					      .quota_bytes = BH_UNKNOWN};
 	for (int i = 1; i < argc && call->command->flag_sets & BH_FOR_TRACE; i++) {
 		if (!strcmp(argv[i], "--")) {
 			call->command_line = i + 1 < argc ? argv + i + 1 : NULL;

@@ -61,8 +61,9 @@ struct bh_error *bh_conclude_check(struct bh_invocation *call, uint64_t problem_
 
 struct bh_style bh_chosen_style(const struct bh_invocation *call)
 {
-	return (struct bh_style){call->syntax && !strcmp(call->syntax, "elixir"), call->show_data,
-				 call->syntax != NULL};
+	return (struct bh_style){.is_elixir = call->syntax && !strcmp(call->syntax, "elixir"),
+				 .show_data = call->show_data,
+				 .is_chosen = call->syntax != NULL};
 }
 
 // Programs get one notation whatever the node runs, unless they ask for another.

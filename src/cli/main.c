@@ -81,7 +81,7 @@ int main(int argc, char **argv)
 		.depth = 16,
 		.jobs = bh_min(bh_pace_cores(), DEFAULT_JOBS),
 		.max_size_bytes = BH_UNKNOWN,
-		.trace = {BH_UNKNOWN},
+		.trace = {.min_bytes = BH_UNKNOWN},
 	};
 	bh_console_init(&call.console);
 	struct bh_error *error = run(&call, argc, argv);

@@ -23,23 +23,28 @@ static struct bh_error *run(struct bh_invocation *call)
 		return bh_answer_paste(call, false);
 	return bh_with_reading(
 		call,
-		&(struct bh_reading_plan){{{bh_style_of(call)}, BH_UNKNOWN, .may_add_up = true}},
+		&(struct bh_reading_plan){.processes = {.view = {.style = bh_style_of(call)},
+							.detail_bytes = BH_UNKNOWN,
+							.may_add_up = true}},
 		print);
 }
 
 const struct bh_command bh_memory_command = {
-	"memory",
-	"SOURCE",
-	"the ledger in full, allocators, carriers and the smaller stores",
-	"Each line of the ledger is measured as the resident bytes of known addresses. Then come\n"
-	"the figures of erlang:memory(), the allocators and their carriers, who pins the "
-	"emptiest,\n"
-	"the blocks that nothing refers to, allocation tags, persistent terms, timers, ports, NIF\n"
-	"resources, modules and atoms.\n\n"
-	"Examples:\n"
-	"  beamheap memory 4121 --limit 5\n"
-	"  beamheap memory allocations.txt\n",
-	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING,
-	run,
+	.name = "memory",
+	.usage = "SOURCE",
+	.summary = "the ledger in full, allocators, carriers and the smaller stores",
+	.details =
+		"Each line of the ledger is measured as the resident bytes of known addresses. "
+		"Then come\n"
+		"the figures of erlang:memory(), the allocators and their carriers, who pins the "
+		"emptiest,\n"
+		"the blocks that nothing refers to, allocation tags, persistent terms, timers, "
+		"ports, NIF\n"
+		"resources, modules and atoms.\n\n"
+		"Examples:\n"
+		"  beamheap memory 4121 --limit 5\n"
+		"  beamheap memory allocations.txt\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING,
+	.run = run,
 };

@@ -18,15 +18,16 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_nodes_command = {
-	"nodes",
-	"",
-	"the VMs on this machine, containers included",
-	"Lists the running VMs, largest first, and says why any cannot be read. This is also\n"
-	"what `beamheap` alone does.\n\n"
-	"Examples:\n"
-	"  beamheap\n"
-	"  sudo beamheap nodes --json\n",
-	0,
-	BH_FOR_ALL,
-	run,
+	.name = "nodes",
+	.usage = "",
+	.summary = "the VMs on this machine, containers included",
+	.details = "Lists the running VMs, largest first, and says why any cannot be read. This is "
+		   "also\n"
+		   "what `beamheap` alone does.\n\n"
+		   "Examples:\n"
+		   "  beamheap\n"
+		   "  sudo beamheap nodes --json\n",
+	.operand_count = 0,
+	.flag_sets = BH_FOR_ALL,
+	.run = run,
 };

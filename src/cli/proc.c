@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 
-struct study {
+struct request {
 	struct bh_invocation *call;
 	struct bh_process_row row;
 };
@@ -8,20 +8,22 @@ struct study {
 static struct bh_error *examine(void *context, struct bh_process *process, unsigned worker)
 {
 	(void)worker;
-	struct study *study = context;
-	struct bh_invocation *call = study->call;
+	struct request *request = context;
+	struct bh_invocation *call = request->call;
 	struct bh_observer *observer = call->options.observer;
-	struct bh_view view = {bh_style_of(call), call->limit,
-			       (unsigned)bh_min(call->depth, UINT32_MAX), call->path};
+	struct bh_view view = {.style = bh_style_of(call),
+			       .limit = call->limit,
+			       .depth = (unsigned)bh_min(call->depth, UINT32_MAX),
+			       .path = call->path};
 	struct bh_marks marks;
 	observer->progress(observer, "finding live terms", 1, 3);
 	bh_marks_init(&marks, process);
-	bh_process_row_init(&study->row, process, bh_has_terms(&process->vitals) ? &marks : NULL,
+	bh_process_row_init(&request->row, process, bh_has_terms(&process->vitals) ? &marks : NULL,
 			    view.style);
-	study->row.detail = bh_alloc(1, sizeof(*study->row.detail));
+	request->row.detail = bh_alloc(1, sizeof(*request->row.detail));
 	observer->progress(observer, "finding holders", 2, 3);
 	struct bh_error *error = bh_has_terms(&process->vitals)
-					 ? bh_detail_init(study->row.detail, &marks, &view)
+					 ? bh_detail_init(request->row.detail, &marks, &view)
 					 : NULL;
 	if (bh_has_faults(&marks))
 		bh_source_note_faults(call->source, process->vitals.pid, 1);
@@ -53,27 +55,30 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_open_source(call));
 	struct bh_listing listing;
 	BH_TRY(bh_source_find(call->source, call->operands[1], &listing));
-	struct study study = {call};
-	struct bh_error *error = bh_source_load(call->source, listing, examine, &study);
+	struct request request = {call};
+	struct bh_error *error = bh_source_load(call->source, listing, examine, &request);
 	if (!error)
-		print(call, &study.row);
-	bh_process_row_deinit(&study.row);
+		print(call, &request.row);
+	bh_process_row_deinit(&request.row);
 	return error;
 }
 
 const struct bh_command bh_proc_command = {
-	"proc",
-	"SOURCE PROCESS",
-	"what one process holds: frames, holders, shapes, mailbox",
-	"PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name or a label. RETAINED is\n"
-	"what would be freed with a frame, with the terms at a path, or with those of a shape.\n"
-	"In a path, [*] is every element or value, .2 the second element of a tuple, and .y0 a\n"
-	"slot of a frame.\n\n"
-	"Examples:\n"
-	"  beamheap proc 4121 '<0.105.0>'\n"
-	"  beamheap proc myapp MyApp.Cache --path 'state.entries[*]'\n"
-	"  beamheap proc node.snap event_sink --show-data\n",
-	2,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_PROC,
-	run,
+	.name = "proc",
+	.usage = "SOURCE PROCESS",
+	.summary = "what one process holds: frames, holders, shapes, mailbox",
+	.details = "PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name or a label. "
+		   "RETAINED is\n"
+		   "what would be freed with a frame, with the terms at a path, or with those of a "
+		   "shape.\n"
+		   "In a path, [*] is every element or value, .2 the second element of a tuple, "
+		   "and .y0 a\n"
+		   "slot of a frame.\n\n"
+		   "Examples:\n"
+		   "  beamheap proc 4121 '<0.105.0>'\n"
+		   "  beamheap proc myapp MyApp.Cache --path 'state.entries[*]'\n"
+		   "  beamheap proc node.snap event_sink --show-data\n",
+	.operand_count = 2,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_PROC,
+	.run = run,
 };

@@ -63,7 +63,7 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_open_source(call));
 	bh_source_skim(call->source, call->group || sort_offset ? 0 : call->limit);
 	struct bh_process_table processes;
-	struct bh_process_plan plan = {{bh_style_of(call)},
+	struct bh_process_plan plan = {.view = {.style = bh_style_of(call)},
 				       .detail_bytes = BH_UNKNOWN,
 				       .may_add_up = true,
 				       .rank_offset = call->group ? 0 : sort_offset};
@@ -75,17 +75,19 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_procs_command = {
-	"procs",
-	"SOURCE",
-	"processes, or groups of like processes, largest first",
-	"MEMORY is what process_info(Pid, memory) says. LIVE is the part that a collection would\n"
-	"keep, MAILBOX what only queued messages hold, and BINARIES the off-heap binaries that\n"
-	"the process refers to, which other processes may share.\n\n"
-	"Examples:\n"
-	"  beamheap procs 4121\n"
-	"  beamheap procs 4121 --sort messages --limit 5\n"
-	"  beamheap procs node.snap --group\n",
-	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_PROCS,
-	run,
+	.name = "procs",
+	.usage = "SOURCE",
+	.summary = "processes, or groups of like processes, largest first",
+	.details = "MEMORY is what process_info(Pid, memory) says. LIVE is the part that a "
+		   "collection would\n"
+		   "keep, MAILBOX what only queued messages hold, and BINARIES the off-heap "
+		   "binaries that\n"
+		   "the process refers to, which other processes may share.\n\n"
+		   "Examples:\n"
+		   "  beamheap procs 4121\n"
+		   "  beamheap procs 4121 --sort messages --limit 5\n"
+		   "  beamheap procs node.snap --group\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_PROCS,
+	.run = run,
 };

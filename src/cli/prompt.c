@@ -25,7 +25,8 @@ struct bh_prompt *bh_prompt_create(void)
 	struct bh_prompt *prompt = bh_alloc(1, sizeof(*prompt));
 	// Names are UTF-8 whatever the locale, and in the C locale libedit drops such characters.
 	setlocale(LC_CTYPE, "C.UTF-8");
-	*prompt = (struct bh_prompt){el_init("beamheap", stdin, stderr, stderr), history_init()};
+	*prompt = (struct bh_prompt){.editor = el_init("beamheap", stdin, stderr, stderr),
+				     .history = history_init()};
 	if (!prompt->editor || !prompt->history)
 		bh_out_of_memory(0);
 	history(prompt->history, &(HistEvent){0}, H_SETSIZE, HISTORY_LINES);

@@ -23,8 +23,8 @@ static struct bh_error *sort_operands(struct work *work)
 	struct bh_invocation *call = work->call;
 	for (size_t i = 0; i < BH_COUNT(call->operands) && call->operands[i]; i++) {
 		const char *operand = call->operands[i];
-		BH_TRY(bh_check_output(&(struct bh_invocation){call->command,
-							       {operand},
+		BH_TRY(bh_check_output(&(struct bh_invocation){.command = call->command,
+							       .operands = {operand},
 							       .is_json = call->is_json,
 							       .output = call->output},
 				       true));
@@ -160,7 +160,7 @@ static struct bh_error *write_report(struct work *work)
 
 static struct bh_error *run(struct bh_invocation *call)
 {
-	struct work work = {call};
+	struct work work = {.call = call};
 	bh_html_init(&work.html, call->show_data);
 	struct bh_error *error = write_report(&work);
 	bh_diff_deinit(&work.diff);
@@ -176,21 +176,24 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_report_command = {
-	"report",
-	"SOURCE... -o FILE.html",
-	"one web page to explore and to send",
-	"The page needs no network and no server. It opens on the verdict and the ledger, and\n"
-	"leads to each process, table, binary and carrier. Two sources, the older first, add\n"
-	"what grew; a folder from `watch` adds its timeline, and a trace its flame graphs.\n"
-	"Long lists are cut, and the page says where; --limit 0 keeps them whole.\n\n"
-	"Examples:\n"
-	"  beamheap report 4121 -o node.html\n"
-	"  beamheap report erl_crash.dump -o crash.html\n"
-	"  beamheap report morning.snap 4121 -o growth.html\n"
-	"  beamheap report /var/lib/beamheap -o spike.html\n"
-	"  beamheap report 4121 leaks.trace -o leak.html\n",
-	8,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_REPORT,
-	run,
-	7,
+	.name = "report",
+	.usage = "SOURCE... -o FILE.html",
+	.summary = "one web page to explore and to send",
+	.details = "The page needs no network and no server. It opens on the verdict and the "
+		   "ledger, and\n"
+		   "leads to each process, table, binary and carrier. Two sources, the older "
+		   "first, add\n"
+		   "what grew; a folder from `watch` adds its timeline, and a trace its flame "
+		   "graphs.\n"
+		   "Long lists are cut, and the page says where; --limit 0 keeps them whole.\n\n"
+		   "Examples:\n"
+		   "  beamheap report 4121 -o node.html\n"
+		   "  beamheap report erl_crash.dump -o crash.html\n"
+		   "  beamheap report morning.snap 4121 -o growth.html\n"
+		   "  beamheap report /var/lib/beamheap -o spike.html\n"
+		   "  beamheap report 4121 leaks.trace -o leak.html\n",
+	.operand_count = 8,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_REPORT,
+	.run = run,
+	.optional_count = 7,
 };

@@ -52,17 +52,20 @@ struct bh_error *bh_save_source(struct bh_invocation *call)
 }
 
 const struct bh_command bh_snap_command = {
-	"snap",
-	"TARGET [--process PROCESS] [--redact] -o FILE",
-	"saves the node, or one process with all that it refers to",
-	"Writes a compressed snapshot that every other command can read, on any machine and\n"
-	"without Erlang. It holds the node's data and secrets, so only its owner may read it.\n"
-	"With --redact it holds the sizes and shapes alone; `beamheap redact --help` says more.\n\n"
-	"Examples:\n"
-	"  beamheap snap 4121 -o node.snap\n"
-	"  beamheap snap myapp --process '<0.105.0>' -o handler.snap\n"
-	"  beamheap snap 4121 --freeze -o node.snap\n",
-	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_WRITING | BH_FOR_SNAP,
-	bh_save_source,
+	.name = "snap",
+	.usage = "TARGET [--process PROCESS] [--redact] -o FILE",
+	.summary = "saves the node, or one process with all that it refers to",
+	.details = "Writes a compressed snapshot that every other command can read, on any machine "
+		   "and\n"
+		   "without Erlang. It holds the node's data and secrets, so only its owner may "
+		   "read it.\n"
+		   "With --redact it holds the sizes and shapes alone; `beamheap redact --help` "
+		   "says more.\n\n"
+		   "Examples:\n"
+		   "  beamheap snap 4121 -o node.snap\n"
+		   "  beamheap snap myapp --process '<0.105.0>' -o handler.snap\n"
+		   "  beamheap snap 4121 --freeze -o node.snap\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_WRITING | BH_FOR_SNAP,
+	.run = bh_save_source,
 };

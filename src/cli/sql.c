@@ -168,7 +168,8 @@ static void print_error(struct session *session, struct bh_error *error)
 	}
 	struct bh_script_excerpt excerpt = bh_script_excerpt(session->script, session->culprit);
 	bh_error_wrap(error, "line %u, column %u", excerpt.line, excerpt.column);
-	bh_console_error(console, &(struct bh_error){error->kind, error->message});
+	bh_console_error(console,
+			 &(struct bh_error){.kind = error->kind, .message = error->message});
 	bh_page_line(&console->page, BH_PLAIN, "  %s", excerpt.text);
 	bh_page_line(&console->page, BH_RED, "  %*s^", excerpt.indent, "");
 	if (error->hint)
@@ -252,10 +253,11 @@ static struct bh_error *run(struct bh_invocation *call)
 	// A saved query has to find the same shapes and paths, whatever the node runs.
 	call->syntax = call->syntax ? call->syntax : "erlang";
 	umask(S_IRWXG | S_IRWXO); // ATTACH makes files
-	struct session session = {
-		call,
-		{call->source, bh_style_of(call), .lock = PTHREAD_MUTEX_INITIALIZER},
-		.is_at_prompt = !script.count};
+	struct session session = {.call = call,
+				  .catalog = {.source = call->source,
+					      .style = bh_style_of(call),
+					      .lock = PTHREAD_MUTEX_INITIALIZER},
+				  .is_at_prompt = !script.count};
 	struct bh_error *error = bh_database_init(&session.database, &session.catalog);
 	if (!error) {
 		sqlite3_progress_handler(session.database.handle, BH_SQLITE_STEPS, should_stop,
@@ -271,25 +273,28 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_sql_command = {
-	"sql",
-	"SOURCE [QUERY]",
-	"your own questions, in SQL",
-	"Runs SQLite's SQL over the node: one QUERY, the statements on standard input, or a "
-	"prompt.\n"
-	"Tables and columns have the names that --json gives its lists and keys, and only what a\n"
-	"query needs is read. terms, edges and messages need a pid. Rows are cut by LIMIT, not by\n"
-	"--limit. In place of a query:\n"
-	"  .tables          lists the tables\n"
-	"  .schema [TABLE]  lists their columns\n"
-	"  .quit            leaves the prompt\n\n"
-	"Examples:\n"
-	"  beamheap sql 4121 'SELECT pid, name, memory_bytes - live_bytes AS waste\n"
-	"                     FROM processes ORDER BY waste DESC LIMIT 5'\n"
-	"  beamheap sql node.snap \"SELECT path, retained_bytes FROM holders\n"
-	"                          WHERE pid = '<0.105.0>' LIMIT 10\" --csv\n"
-	"  beamheap sql erl_crash.dump < questions.sql\n",
-	2,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_SQL,
-	run,
-	1,
+	.name = "sql",
+	.usage = "SOURCE [QUERY]",
+	.summary = "your own questions, in SQL",
+	.details = "Runs SQLite's SQL over the node: one QUERY, the statements on standard input, "
+		   "or a "
+		   "prompt.\n"
+		   "Tables and columns have the names that --json gives its lists and keys, and "
+		   "only what a\n"
+		   "query needs is read. terms, edges and messages need a pid. Rows are cut by "
+		   "LIMIT, not by\n"
+		   "--limit. In place of a query:\n"
+		   "  .tables          lists the tables\n"
+		   "  .schema [TABLE]  lists their columns\n"
+		   "  .quit            leaves the prompt\n\n"
+		   "Examples:\n"
+		   "  beamheap sql 4121 'SELECT pid, name, memory_bytes - live_bytes AS waste\n"
+		   "                     FROM processes ORDER BY waste DESC LIMIT 5'\n"
+		   "  beamheap sql node.snap \"SELECT path, retained_bytes FROM holders\n"
+		   "                          WHERE pid = '<0.105.0>' LIMIT 10\" --csv\n"
+		   "  beamheap sql erl_crash.dump < questions.sql\n",
+	.operand_count = 2,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_SQL,
+	.run = run,
+	.optional_count = 1,
 };

@@ -79,7 +79,8 @@ static struct bh_error *open_node(struct bh_invocation *call)
 
 static struct bh_error *run(struct bh_invocation *call)
 {
-	struct bh_top top = {call, .every_ns = call->every_ns ? call->every_ns : USUAL_INTERVAL};
+	struct bh_top top = {.call = call,
+			     .every_ns = call->every_ns ? call->every_ns : USUAL_INTERVAL};
 	BH_TRY(find_key(call->sort, &top.selection.key));
 	BH_TRY(open_node(call));
 	top.selection.view = call->group ? BH_VIEW_GROUPS : BH_VIEW_PROCESSES;
@@ -104,22 +105,27 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_top_command = {
-	"top",
-	"TARGET",
-	"a live view of the ledger, processes, groups and tables",
-	"Shows sizes and growth each second, without stopping the node or needing a scheduler to\n"
-	"answer. On a large node it reads less often, to stay under a tenth of a core. Enter "
-	"looks\n"
-	"into a process or a table, within --max-pause; ? lists the keys. The SIZE of a process "
-	"is\n"
-	"its heap, the binaries that it refers to, and 88 bytes for each message. --sort takes\n"
-	"memory, growth, messages, binary or count.\n\n"
-	"Into a pipe, or with --json, it prints one reading; with --every or --for it goes on.\n\n"
-	"Examples:\n"
-	"  beamheap top 4121\n"
-	"  beamheap top myapp --group --sort growth\n"
-	"  beamheap top 4121 --json --every 10s --for 10m > top.ndjson\n",
-	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_TOP,
-	run,
+	.name = "top",
+	.usage = "TARGET",
+	.summary = "a live view of the ledger, processes, groups and tables",
+	.details = "Shows sizes and growth each second, without stopping the node or needing a "
+		   "scheduler to\n"
+		   "answer. On a large node it reads less often, to stay under a tenth of a core. "
+		   "Enter "
+		   "looks\n"
+		   "into a process or a table, within --max-pause; ? lists the keys. The SIZE of a "
+		   "process "
+		   "is\n"
+		   "its heap, the binaries that it refers to, and 88 bytes for each message. "
+		   "--sort takes\n"
+		   "memory, growth, messages, binary or count.\n\n"
+		   "Into a pipe, or with --json, it prints one reading; with --every or --for it "
+		   "goes on.\n\n"
+		   "Examples:\n"
+		   "  beamheap top 4121\n"
+		   "  beamheap top myapp --group --sort growth\n"
+		   "  beamheap top 4121 --json --every 10s --for 10m > top.ndjson\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_TOP,
+	.run = run,
 };

@@ -93,9 +93,9 @@ static struct bh_error *make_plan(struct printer *printer, struct bh_trace_plan 
 	const struct bh_invocation *call = printer->call;
 	const struct bh_trace_flags *flags = &call->trace;
 	*plan = (struct bh_trace_plan){
-		call->options,
-		flags->min_bytes != BH_UNKNOWN || flags->leaks ? flags->min_bytes
-							       : DEFAULT_MIN_BYTES,
+		.options = call->options,
+		.min_bytes = flags->min_bytes != BH_UNKNOWN || flags->leaks ? flags->min_bytes
+									    : DEFAULT_MIN_BYTES,
 		.wants_leaks = flags->leaks,
 		.duration_ns = call->duration_ns,
 		.snapshot_path = flags->snapshot,
@@ -207,30 +207,34 @@ static struct bh_error *trace(struct printer *printer)
 
 static struct bh_error *run(struct bh_invocation *call)
 {
-	struct printer printer = {call, {bh_console_page(stdout), call->syntax}};
+	struct printer printer = {
+		.call = call, .report = {.page = bh_console_page(stdout), .syntax = call->syntax}};
 	struct bh_error *error = trace(&printer);
 	bh_output_deinit(&printer.file);
 	return error;
 }
 
 const struct bh_command bh_trace_command = {
-	"trace",
-	"TARGET | FILE | -- COMMAND",
-	"allocations and leaks, with the line that made them",
-	"Prints each large allocation as it happens, and each that fails, with its process and\n"
-	"stack; then a summary by call site. With --leaks it samples what stays allocated, NIFs'\n"
-	"own threads and malloc included. Ctrl-C ends it.\n\n"
-	"This is the one command that loads code into the node: a small probe, whose hooks come "
-	"off\n"
-	"when beamheap ends, however it ends.\n\n"
-	"Examples:\n"
-	"  beamheap trace 4121 --min-size 30M --type binary\n"
-	"  beamheap trace myapp --leaks --for 60s -o leaks.trace\n"
-	"  beamheap trace --leaks -- mix test\n"
-	"  beamheap trace 4121 --snap-on-failure last.snap\n"
-	"  beamheap trace leaks.trace\n",
-	1,
-	BH_FOR_ALL | BH_FOR_SHOWING | BH_FOR_TRACE,
-	run,
-	1,
+	.name = "trace",
+	.usage = "TARGET | FILE | -- COMMAND",
+	.summary = "allocations and leaks, with the line that made them",
+	.details = "Prints each large allocation as it happens, and each that fails, with its "
+		   "process and\n"
+		   "stack; then a summary by call site. With --leaks it samples what stays "
+		   "allocated, NIFs'\n"
+		   "own threads and malloc included. Ctrl-C ends it.\n\n"
+		   "This is the one command that loads code into the node: a small probe, whose "
+		   "hooks come "
+		   "off\n"
+		   "when beamheap ends, however it ends.\n\n"
+		   "Examples:\n"
+		   "  beamheap trace 4121 --min-size 30M --type binary\n"
+		   "  beamheap trace myapp --leaks --for 60s -o leaks.trace\n"
+		   "  beamheap trace --leaks -- mix test\n"
+		   "  beamheap trace 4121 --snap-on-failure last.snap\n"
+		   "  beamheap trace leaks.trace\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL | BH_FOR_SHOWING | BH_FOR_TRACE,
+	.run = run,
+	.optional_count = 1,
 };

@@ -46,7 +46,9 @@ static struct bh_error *publish(void *context, const char *node, const struct bh
 	if (!printer->metrics_path)
 		return NULL;
 	struct bh_error *error = bh_metrics_write(
-		&(struct bh_metrics){node, call->output, sample, counts}, printer->metrics_path);
+		&(struct bh_metrics){
+			.node = node, .folder = call->output, .sample = sample, .counts = counts},
+		printer->metrics_path);
 	if (error && !printer->has_published)
 		return error;
 	if (error && !printer->is_failing)
@@ -111,20 +113,21 @@ static struct bh_error *run(struct bh_invocation *call)
 	struct printer printer = {
 		.call = call, .page = bh_console_page(stdout), .metrics_path = metrics_path};
 	struct bh_watch_plan plan = {
-		call->operands[0],
-		call->output,
-		call->options,
-		flags->thresholds,
-		call->every_ns,
-		call->duration_ns,
-		flags->quota_bytes == BH_UNKNOWN ? DEFAULT_QUOTA : flags->quota_bytes,
-		flags->follows,
-		call->redact,
-		flags->command,
-		print_event,
-		publish,
-		is_cancelled,
-		&printer,
+		.target = call->operands[0],
+		.folder = call->output,
+		.options = call->options,
+		.thresholds = flags->thresholds,
+		.every_ns = call->every_ns,
+		.duration_ns = call->duration_ns,
+		.quota_bytes =
+			flags->quota_bytes == BH_UNKNOWN ? DEFAULT_QUOTA : flags->quota_bytes,
+		.follows = flags->follows,
+		.redacts = call->redact,
+		.command = flags->command,
+		.tell = print_event,
+		.publish = publish,
+		.is_cancelled = is_cancelled,
+		.context = &printer,
 	};
 	if (plan.thresholds.cool_down_ns == BH_UNKNOWN)
 		plan.thresholds.cool_down_ns = DEFAULT_COOL_DOWN;
@@ -139,21 +142,26 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_watch_command = {
-	"watch",
-	"TARGET --out DIR",
-	"the flight recorder: catches a spike, and saves the culprit",
-	"Samples the node's size, its allocators and its largest processes, mailboxes and tables,\n"
-	"without stopping it. On a trigger it saves the culprit and then, if time and room allow,\n"
-	"the node. It ends when the node does, saying why; `beamheap why DIR` then tells the "
-	"story.\n\n"
-	"The triggers need no tuning. A value of 0 turns one off. The snapshots hold the node's\n"
-	"data, unless --redact is given. A quiet node is sampled every 5s, or --every.\n\n"
-	"Examples:\n"
-	"  beamheap watch 4121 --out recording\n"
-	"  beamheap watch myapp --out /var/lib/beamheap/myapp --follow --redact\n"
-	"  beamheap watch 4121 --out recording --growth 20M/s --run 'logger "
-	"\"$BEAMHEAP_SUMMARY\"'\n",
-	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_WATCH,
-	run,
+	.name = "watch",
+	.usage = "TARGET --out DIR",
+	.summary = "the flight recorder: catches a spike, and saves the culprit",
+	.details =
+		"Samples the node's size, its allocators and its largest processes, mailboxes and "
+		"tables,\n"
+		"without stopping it. On a trigger it saves the culprit and then, if time and room "
+		"allow,\n"
+		"the node. It ends when the node does, saying why; `beamheap why DIR` then tells "
+		"the "
+		"summary.\n\n"
+		"The triggers need no tuning. A value of 0 turns one off. The snapshots hold the "
+		"node's\n"
+		"data, unless --redact is given. A quiet node is sampled every 5s, or --every.\n\n"
+		"Examples:\n"
+		"  beamheap watch 4121 --out recording\n"
+		"  beamheap watch myapp --out /var/lib/beamheap/myapp --follow --redact\n"
+		"  beamheap watch 4121 --out recording --growth 20M/s --run 'logger "
+		"\"$BEAMHEAP_SUMMARY\"'\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_WATCH,
+	.run = run,
 };

@@ -116,22 +116,26 @@ static struct bh_error *run(struct bh_invocation *call)
 }
 
 const struct bh_command bh_why_command = {
-	"why",
-	"SOURCE",
-	"where the memory is and what to do about it (the default)",
-	"Accounts for all of the resident memory, then ranks what it finds: backlogs, garbage,\n"
-	"pinned and dead binaries, tables, timers, fragmentation, native memory and more. Each\n"
-	"finding ends with a remedy and the command that digs deeper. The word `why` may be left\n"
-	"out.\n\n"
-	"Examples:\n"
-	"  beamheap 4121\n"
-	"  beamheap 4121 --over 10s\n"
-	"  beamheap why myapp@prod1 --check\n"
-	"  beamheap why node.snap --json\n"
-	"  beamheap why recording            a folder from `watch`: what grew, and when\n"
-	"  beamheap why erl_crash.dump       or a core\n"
-	"  beamheap why allocations.txt      what instrument:allocations() printed\n",
-	1,
-	BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_WHY,
-	run,
+	.name = "why",
+	.usage = "SOURCE",
+	.summary = "where the memory is and what to do about it (the default)",
+	.details =
+		"Accounts for all of the resident memory, then ranks what it finds: backlogs, "
+		"garbage,\n"
+		"pinned and dead binaries, tables, timers, fragmentation, native memory and more. "
+		"Each\n"
+		"finding ends with a remedy and the command that digs deeper. The word `why` may "
+		"be left\n"
+		"out.\n\n"
+		"Examples:\n"
+		"  beamheap 4121\n"
+		"  beamheap 4121 --over 10s\n"
+		"  beamheap why myapp@prod1 --check\n"
+		"  beamheap why node.snap --json\n"
+		"  beamheap why recording            a folder from `watch`: what grew, and when\n"
+		"  beamheap why erl_crash.dump       or a core\n"
+		"  beamheap why allocations.txt      what instrument:allocations() printed\n",
+	.operand_count = 1,
+	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_WHY,
+	.run = run,
 };

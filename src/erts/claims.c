@@ -54,9 +54,9 @@ struct bh_carrier *bh_claims_carrier(const struct bh_claims *claims, bh_addr add
 static void note_pinning(struct bh_claims *claims, size_t carrier, struct bh_owner owner)
 {
 	pthread_mutex_lock(&claims->lock);
-	struct bh_pinning *pinning = BH_INDEXED(claims->pinnings, &claims->pinning_index,
-						bh_mix(bh_owner_key(owner), carrier),
-						(struct bh_pinning){carrier, owner, 0});
+	struct bh_pinning *pinning = BH_INDEXED(
+		claims->pinnings, &claims->pinning_index, bh_mix(bh_owner_key(owner), carrier),
+		(struct bh_pinning){.carrier = carrier, .owner = owner, .block_count = 0});
 	pinning->block_count++;
 	pthread_mutex_unlock(&claims->lock);
 }

@@ -92,10 +92,15 @@ static void touch_untagged(struct bh_closure *closure, const uint64_t *words, si
 	if (box.words > 1024)
 		return;
 	// No decoder of a leaf looks further than this.
-	struct bh_object object = {box.kind,  BH_NONE,           words,
-				   box.words, words + box.first, box.count};
+	struct bh_object object = {.kind = box.kind,
+				   .term = BH_NONE,
+				   .words = words,
+				   .size_words = box.words,
+				   .children = words + box.first,
+				   .child_count = box.count};
 	if (box.kind == BH_REMOTE_REF)
-		object = (struct bh_object){BH_PID, BH_NONE, words, 4};
+		object = (struct bh_object){
+			.kind = BH_PID, .term = BH_NONE, .words = words, .size_words = 4};
 	if (box.kind != BH_REF || box.words <= count)
 		touch_leaf(closure, &object);
 }

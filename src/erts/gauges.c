@@ -14,7 +14,7 @@ void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges)
 	bh_list_carriers(reader, &claims, &cached);
 	gauges->count = 0;
 	BH_EACH(name, reader->allocators)
-		BH_PUSH(*gauges, (struct bh_allocator_gauge){*name});
+		BH_PUSH(*gauges, (struct bh_allocator_gauge){.name = *name});
 	BH_EACH(carrier, claims.carriers) {
 		struct bh_allocator_gauge *gauge = &gauges->at[carrier->allocator];
 		bh_addr block = carrier->span.start + carrier->header_bytes;

@@ -177,7 +177,7 @@ static void note_moves(struct moves *moves, const bh_term *roots, size_t count)
 static bool has_stray_roots(struct bh_reader *reader, bool is_collecting)
 {
 	struct bh_process *process = reader->process;
-	struct moves moves = {reader, .new_heap = UINT64_MAX};
+	struct moves moves = {.reader = reader, .new_heap = UINT64_MAX};
 	bh_process_seal(process);
 	note_moves(&moves, reader->stack, reader->heaps.stack.size / BH_WORD);
 	note_moves(&moves, reader->buckets, reader->bucket_count);

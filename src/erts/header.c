@@ -168,7 +168,7 @@ bool bh_header_is_still(const struct bh_header *header)
 
 void bh_header_set_still(const struct bh_vm *vm, char *bytes, bh_addr counter)
 {
-	uint32_t bits = state(&(struct bh_header){vm, 0, bytes});
+	uint32_t bits = state(&(struct bh_header){.vm = vm, .address = 0, .bytes = bytes});
 	if (bits & STATE_RUNNING && counter) {
 		bits |= STATE_DIRTY_RUNNING;
 		memset(bytes + vm->profile.arity, 0, vm->release->arity_width);

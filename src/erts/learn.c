@@ -406,11 +406,12 @@ static struct bh_error *measure(struct class *class, int role, uint64_t *bytes)
 	const struct plant *plant = &class->plants[role];
 	struct bh_process process;
 	bh_process_init(&process, &class->vm->node);
-	struct bh_reader reader = {class->vm,
-				   {class->vm, plant->address, plant->bytes},
-				   class->vm->node.memory,
-				   BH_READ_SIZES,
-				   .process = &process};
+	struct bh_reader reader = {
+		.vm = class->vm,
+		.header = {.vm = class->vm, .address = plant->address, .bytes = plant->bytes},
+		.memory = class->vm->node.memory,
+		.depth = BH_READ_SIZES,
+		.process = &process};
 	struct bh_error *error = bh_read_process(&reader);
 	*bytes = process.vitals.memory_bytes;
 	bh_process_deinit(&process);
@@ -458,7 +459,8 @@ static struct bh_error *find_plants(struct class *class, const char *report)
 			    bh_starts_with(
 				    line,
 				    bh_show_pid(&class->vm->node, peek(class, *address)).text))
-				*plant = (struct plant){*address, peek(class, *address)};
+				*plant = (struct plant){.address = *address,
+							.pid = peek(class, *address)};
 		}
 		line = line ? strchr(line, ' ') : NULL;
 		for (char *end = NULL, i = 0; line && i < FACTS; i++, line = end)

@@ -38,7 +38,10 @@ static bool decode_export(struct bh_vm *vm, bh_addr address, struct bh_fun *fun)
 			? bh_code_call(vm, mfa)
 			: NULL;
 	if (site)
-		*fun = (struct bh_fun){true, site->module, site->function, .arity = site->arity};
+		*fun = (struct bh_fun){.is_external = true,
+				       .module = site->module,
+				       .name = site->function,
+				       .arity = site->arity};
 	return site;
 }
 
@@ -92,7 +95,9 @@ static uint64_t local_number(const struct bh_vm *vm, bh_term id, uint64_t limit)
 static bool local_identity(struct bh_vm *vm, const struct bh_object *object,
 			   struct bh_identity *identity)
 {
-	*identity = (struct bh_identity){vm->node.name, (uint32_t)vm->roots.node_creation, true,
+	*identity = (struct bh_identity){.node = vm->node.name,
+					 .creation = (uint32_t)vm->roots.node_creation,
+					 .is_local = true,
 					 .count = 2};
 	if (object->kind != BH_REF) {
 		bool is_pid = object->kind == BH_PID;
@@ -124,7 +129,8 @@ bool bh_erts_identity(struct bh_node *node, const struct bh_object *object,
 	    !bh_read(node->memory, object->words[1] + NODE_NAME, sizeof(remote), remote) ||
 	    !bh_is_atom(remote[0]))
 		return false;
-	*identity = (struct bh_identity){remote[0], (uint32_t)remote[1], false, .count = 2};
+	*identity = (struct bh_identity){
+		.node = remote[0], .creation = (uint32_t)remote[1], .is_local = false, .count = 2};
 	const char *numbers = (const char *)(object->words + 3);
 	size_t room = (object->size_words - 3) * 2;
 	if (object->kind == BH_REMOTE_REF) {

@@ -129,8 +129,11 @@ static struct bh_error *add_message(struct bh_reader *reader, const struct messa
 	if (!message->term)
 		BH_PUSH(process->encoded, encoded);
 	BH_PUSH(process->messages,
-		(struct bh_message){message->term, message->sender, BH_MESSAGE_BYTES,
-				    message->term ? 0 : (uint32_t)process->encoded.count});
+		(struct bh_message){.term = message->term,
+				    .sender = message->sender,
+				    .overhead_bytes = BH_MESSAGE_BYTES,
+				    .encoded =
+					    message->term ? 0 : (uint32_t)process->encoded.count});
 	if (bh_is_pointer(message->token))
 		BH_PUSH(process->vm_roots, message->token);
 	return NULL;
@@ -147,8 +150,10 @@ static bool is_marker_in_place(struct bh_reader *reader, bh_addr address)
 static struct bh_error *read_signal(struct bh_reader *reader, bh_addr address,
 				    const uint64_t *signal)
 {
-	struct message message = {signal[TERM], signal[TOKEN], signal[FROM],
-				  bh_message_fragment(address, signal[ATTACHED])};
+	struct message message = {.term = signal[TERM],
+				  .token = signal[TOKEN],
+				  .sender = signal[FROM],
+				  .fragment = bh_message_fragment(address, signal[ATTACHED])};
 	bh_reader_claim(reader, address, BH_USE_MESSAGE);
 	bh_reader_note(reader, address + TERM * BH_WORD, BH_WORD);
 	if (!signal[TERM] || signal[TERM] & 3)

@@ -248,7 +248,9 @@ static void split_frames(struct bh_reader *reader)
 	const bh_term *stack = reader->stack;
 	uint64_t count = reader->heaps.stack.size / BH_WORD;
 	uint64_t first = reader->vm->release->has_return_slot && count && *stack == BH_NIL_TERM;
-	struct bh_frame frame = {process->vitals.current, first ? stack + 1 : stack, 0};
+	struct bh_frame frame = {.site = process->vitals.current,
+				 .slots = first ? stack + 1 : stack,
+				 .slot_count = 0};
 	if (reader->link) {
 		BH_PUSH(process->frames, frame);
 		frame.site = bh_code_site(reader->vm, reader->link - 1);
@@ -259,8 +261,9 @@ static void split_frames(struct bh_reader *reader)
 		} else if (!bh_span_holds(reader->heaps.stack_block, stack[i], 0)) {
 			BH_PUSH(process->frames, frame);
 			// The address is that of the instruction after the call.
-			frame = (struct bh_frame){bh_code_site(reader->vm, stack[i] - 1),
-						  stack + i + 1, 0};
+			frame = (struct bh_frame){.site = bh_code_site(reader->vm, stack[i] - 1),
+						  .slots = stack + i + 1,
+						  .slot_count = 0};
 		}
 	}
 	BH_PUSH(process->frames, frame);

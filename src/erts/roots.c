@@ -181,7 +181,8 @@ struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memor
 	bh_addr start = bh_round_up(data.start, BH_WORD);
 	size_t count = bh_min(bh_less(bh_span_end(data), start), LARGEST_DATA) / BH_WORD;
 	BH_AUTO_FREE uint64_t *words = bh_alloc(count + SCAN_MARGIN, BH_WORD);
-	struct scan scan = {release, memory, mappings, roots};
+	struct scan scan = {
+		.release = release, .memory = memory, .mappings = mappings, .roots = roots};
 	*roots = (struct bh_roots){0};
 	for (size_t i = 0; i < BH_COUNT(shapes); i++) {
 		// Loading code moves its tables, so a shape that is not found gets a fresh copy.

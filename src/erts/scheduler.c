@@ -32,11 +32,15 @@ void bh_find_schedulers(const struct bh_globals *globals, struct bh_memory *memo
 		enum bh_scheduler_type kind = (uint32_t)glimpse->words[BH_SCHEDULER_TYPE];
 		if (kind > BH_TYPE_DIRTY_IO || !is_scheduler(glimpse->words, kind, 1))
 			continue;
-		BH_PUSH(*schedulers, (struct bh_scheduler){glimpse->address, kind, 1});
+		BH_PUSH(*schedulers, (struct bh_scheduler){.address = glimpse->address,
+							   .kind = kind,
+							   .number = 1});
 		for (uint64_t size = SMALLEST_DATA; size <= LARGEST_DATA && !*size_bytes;
 		     size += CACHE_LINE) {
 			if (has_scheduler(memory,
-					  (struct bh_scheduler){glimpse->address + size, kind, 2}))
+					  (struct bh_scheduler){.address = glimpse->address + size,
+								.kind = kind,
+								.number = 2}))
 				*size_bytes = size;
 		}
 	}

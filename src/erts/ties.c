@@ -171,7 +171,8 @@ static bool count_ring(struct tally *tally, bh_addr first)
 struct bh_error *bh_read_ties(struct bh_reader *reader)
 {
 	const struct bh_header *header = &reader->header;
-	struct tally tally = {reader, &reader->process->vitals.ties, 0, 0};
+	struct tally tally = {
+		.reader = reader, .ties = &reader->process->vitals.ties, .votes = 0, .total = 0};
 	// An exiting process is taking its ties apart, and the VM no longer counts them.
 	if (reader->process->vitals.status == BH_EXITING)
 		return NULL;

@@ -130,10 +130,10 @@ static void audit_process(struct audit *audit, bh_addr address)
 	char before[BH_LARGEST_PROCESS];
 	char after[BH_LARGEST_PROCESS];
 	struct bh_process process;
-	struct bh_reader reader = {vm,
-				   {vm, address, before},
-				   &audit->cache.memory,
-				   BH_READ_SIZES,
+	struct bh_reader reader = {.vm = vm,
+				   .header = {.vm = vm, .address = address, .bytes = before},
+				   .memory = &audit->cache.memory,
+				   .depth = BH_READ_SIZES,
 				   .process = &process};
 	if (!bh_read(vm->node.memory, address, vm->profile.process_size, before) ||
 	    !bh_header_pid(&reader.header) || bh_header_status(&reader.header) == BH_EXITING)

@@ -76,8 +76,12 @@ static inline void visit(struct hasher *hasher, bh_term term)
 	struct bh_box box = memo && *memo ? (struct bh_box){0}
 					  : bh_measure(&marks->process->node->encoding, term,
 						       place.words, place.available);
-	struct bh_object object = {box.kind, term, place.words, box.words, place.words + box.first,
-				   box.count};
+	struct bh_object object = {.kind = box.kind,
+				   .term = term,
+				   .words = place.words,
+				   .size_words = box.words,
+				   .children = place.words + box.first,
+				   .child_count = box.count};
 	if (!box.kind || box.words > place.available ||
 	    hasher->position + box.words * BH_WORD > hasher->end) {
 		absorb(hasher, memo ? *memo : 0);
@@ -126,10 +130,10 @@ void bh_fingerprint(struct bh_marks *marks, uint64_t least_bytes, bh_fingerprint
 	bh_marks_rank(marks);
 	if (!bh_budget_fits(marks->shared_count * sizeof(uint64_t)))
 		return;
-	struct hasher hasher = {marks,
-				least_bytes,
-				prints,
-				prints->count,
+	struct hasher hasher = {.marks = marks,
+				.least_bytes = least_bytes,
+				.prints = prints,
+				.first_print = prints->count,
 				.memos = bh_alloc(marks->shared_count, sizeof(*hasher.memos)),
 				.end = marks->roots.words * BH_WORD};
 	hasher.cursor = BH_CURSOR(marks->process, struct frame);

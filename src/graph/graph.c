@@ -28,7 +28,7 @@ static uint32_t add_fold(struct bh_graph *graph, const struct bh_site *site, str
 		bh_text_printf(&name, "#%d", (int)nth);
 	uint32_t holder =
 		add_group_holder(graph, bh_text_string(&name), site ? site->module : BH_NONE);
-	BH_PUSH(graph->folds, (struct bh_fold){site, 0, holder});
+	BH_PUSH(graph->folds, (struct bh_fold){.site = site, .repeat = 0, .holder = holder});
 	return (uint32_t)graph->folds.count - 1;
 }
 
@@ -95,8 +95,10 @@ static uint64_t find_group(struct bh_graph *graph, const struct bh_message *mess
 	if (!*number) {
 		BH_AUTO_FREE char *step = bh_format("[%s]", bh_text_string(&shape));
 		uint32_t holder = bh_holder_child(&graph->holders, graph->mailbox, step);
-		BH_PUSH(graph->groups,
-			(struct bh_message_group){bh_text_take(&shape), 0, holder, message});
+		BH_PUSH(graph->groups, (struct bh_message_group){.shape = bh_text_take(&shape),
+								 .count = 0,
+								 .holder = holder,
+								 .sample = message});
 		*number = graph->groups.count;
 	}
 	return *number;
@@ -143,7 +145,7 @@ static bh_term arguments_module(struct bh_process *process)
 void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_style style)
 {
 	struct bh_process *process = marks->process;
-	*graph = (struct bh_graph){process, marks};
+	*graph = (struct bh_graph){.process = process, .marks = marks};
 	bh_holders_init(&graph->holders, process, style);
 	bh_term callback =
 		process->vitals.initial_call ? process->vitals.initial_call->module : BH_NONE;

@@ -12,7 +12,7 @@
 #define FULL_BUDGET BH_GIB
 #define LEAST_BUDGET (4 * BH_MIB)
 
-// The limits fall with the budget.
+// The limits are lower under a small --max-memory.
 static size_t most(size_t usual)
 {
 	return usual * bh_max(LEAST_BUDGET, bh_min(bh_budget_bytes(), FULL_BUDGET)) / FULL_BUDGET;
@@ -20,7 +20,7 @@ static size_t most(size_t usual)
 
 void bh_holders_init(struct bh_holders *holders, struct bh_process *process, struct bh_style style)
 {
-	*holders = (struct bh_holders){process, style};
+	*holders = (struct bh_holders){.process = process, .style = style};
 	BH_PUSH(holders->all, (struct bh_holder){.is_group = true,
 						 .is_absolute = true,
 						 .is_focused = true,
@@ -206,7 +206,7 @@ static uint32_t find_shape(struct bh_holders *holders, const struct bh_object *o
 	bh_put_shape(&name, holders->process, holders->style, object);
 	uint64_t *number = bh_map_at(&holders->by_name, XXH3_64bits(name.at, name.count));
 	if (!*number) {
-		BH_PUSH(holders->shapes, (struct bh_shape){bh_text_take(&name)});
+		BH_PUSH(holders->shapes, (struct bh_shape){.name = bh_text_take(&name)});
 		*number = holders->shapes.count;
 	}
 	return (uint32_t)*number - 1;
@@ -274,10 +274,10 @@ uint32_t bh_bucket_find(struct bh_holders *holders, uint32_t holder, uint64_t si
 {
 	uint64_t key = bh_mix(signature, holder);
 	uint32_t id = (uint32_t)bh_map_get(&holders->by_signature, key);
-	struct bh_object plain = {bh_is_map(object->kind) ? BH_MAP_NODE : BH_TUPLE};
+	struct bh_object plain = {.kind = bh_is_map(object->kind) ? BH_MAP_NODE : BH_TUPLE};
 	if (!id && object->child_count && holders->buckets.count >= most(MOST_BUCKETS) &&
 	    object->kind != BH_CONS && !bh_is_binary(object->kind)) {
-		// Endless variety, such as tuples that begin with unique atoms: no more names.
+		// There are too many shapes to name, as when tuples begin with unique atoms.
 		plain.child_count = UINT32_MAX;
 		plain.children = &plain.term;
 		object = &plain;
@@ -390,7 +390,7 @@ void bh_holders_reset(struct bh_holders *holders)
 		bucket->is_focused = holders->all.at[bucket->holder].is_focused;
 	}
 	BH_EACH(shape, holders->shapes)
-		*shape = (struct bh_shape){shape->name};
+		*shape = (struct bh_shape){.name = shape->name};
 	BH_EACH(holder, holders->all)
 		holder->retained_bytes = holder->count = holder->main_bucket = 0;
 }

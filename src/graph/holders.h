@@ -19,14 +19,14 @@ struct bh_holder {
 	bool is_watched; // a term here may be a behaviour's state
 
 	bool is_group;    // a frame, the dictionary or the mailbox: it has children but no terms
-	bool is_absolute; // its step is the whole path
+	bool is_absolute; // `step` is the whole path, and does not follow the parent's
 	bool is_focused;
 	bool has_more_sharers;
 	uint8_t sharer_count;
 	uint32_t sharers[BH_NAMED_SHARERS];
 	uint32_t parent, depth;
-	uint32_t made_by; // the bucket whose child it first was, or 0
-	bh_term module;   // whose records are likely here
+	uint32_t made_by; // the bucket that created it for one of its slots, or 0
+	bh_term module;   // whose record definitions probably apply to the terms here
 	char *step;
 
 	// Once summed:
@@ -34,13 +34,13 @@ struct bh_holder {
 	uint32_t main_bucket; // or 0
 };
 
-// The terms of one layout at one holder.
+// The terms at one path that have the same layout, such as all the {user,_,_} tuples there.
 struct bh_bucket {
 	uint32_t holder, shape;
 	uint32_t first_slot, slot_count; // its children's holders, 0 until needed
 	bool is_focused;
 	bool has_named_keys; // a hash map small enough to be a struct
-	bool is_record;      // tagged, or with named keys: meeting it inside itself means a tree
+	bool is_record;      // tagged, or with named keys; one inside another of its kind is a tree
 	uint64_t signature;
 	bh_term sample;
 	uint64_t count, shallow_bytes;
@@ -67,11 +67,12 @@ struct bh_holders {
 void bh_holders_init(struct bh_holders *holders, struct bh_process *process, struct bh_style style);
 void bh_holders_deinit(struct bh_holders *holders);
 
-// Past the limits on depth and number, a child is its parent.
+// Returns the parent itself once there are too many holders, or the path is too deep.
 uint32_t bh_holder_child(struct bh_holders *holders, uint32_t parent, const char *step);
 uint32_t bh_holder_merge(struct bh_holders *holders, uint32_t a, uint32_t b);
 
-// The slots of a bucket that has no fixed children.
+// A tuple or a struct has a slot for each field. A list or a large map has only these: one holder
+// for all its keys, and one for all its elements or values.
 enum {
 	BH_SLOT_KEYS,
 	BH_SLOT_EACH,

@@ -38,11 +38,13 @@ static struct bh_holding *add(struct lister *lister, const struct bh_binary *bin
 			      uint64_t to)
 {
 	bool is_sound = from <= to && to <= binary->size_bytes;
-	BH_PUSH(*lister->holdings,
-		(struct bh_holding){binary->address, binary->size_bytes, is_sound ? from : 0,
-				    is_sound ? to : binary->size_bytes,
-				    lister->marks->process->owner, .references = binary->references,
-				    .is_live = true});
+	BH_PUSH(*lister->holdings, (struct bh_holding){.binary = binary->address,
+						       .size_bytes = binary->size_bytes,
+						       .from = is_sound ? from : 0,
+						       .to = is_sound ? to : binary->size_bytes,
+						       .owner = lister->marks->process->owner,
+						       .references = binary->references,
+						       .is_live = true});
 	return &BH_LAST(*lister->holdings);
 }
 
@@ -124,7 +126,7 @@ void bh_list_holdings(struct bh_marks *marks, struct bh_style style, struct bh_p
 		      bh_holdings *holdings)
 {
 	struct bh_process *process = marks->process;
-	struct lister lister = {marks, holdings, paths};
+	struct lister lister = {.marks = marks, .holdings = holdings, .paths = paths};
 	bool has_graph = paths && marks->binary_terms.count;
 	holdings->count = 0;
 	if (has_graph) {

@@ -118,11 +118,13 @@ void bh_each_root(const struct bh_process *process, void (*visit)(void *context,
 void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
 {
 	size_t size = bh_round_up(process->area_words + 1, BH_RANK_BLOCK);
-	*marks = (struct bh_marks){process, bh_bulk_create(size), size};
+	*marks = (struct bh_marks){
+		.process = process, .counts = bh_bulk_create(size), .counts_size = size};
 	if (process->binaries.count)
 		marks->live_handles =
 			bh_alloc(process->binaries.count, sizeof(*marks->live_handles));
-	struct marker marker = {marks, &marks->roots, .words_left = process->area_words};
+	struct marker marker = {
+		.marks = marks, .reach = &marks->roots, .words_left = process->area_words};
 	bh_each_root(process, add_root, &marker);
 	drain(&marker);
 	// One at a time, since each row is an area, and those are found fastest in order.

@@ -62,8 +62,9 @@ static inline bool bh_locate(struct bh_process *process, bh_term term, struct bh
 	if (!area)
 		return false;
 	uint64_t offset = (bh_address_of(term) - area->start) / BH_WORD;
-	*place = (struct bh_place){area->words + offset, area->size_words - offset,
-				   area->first_index + offset};
+	*place = (struct bh_place){.words = area->words + offset,
+				   .available = area->size_words - offset,
+				   .index = area->first_index + offset};
 	return true;
 }
 

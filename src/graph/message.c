@@ -121,7 +121,7 @@ static void put_encoded(struct shaper *shaper, struct bh_bytes *input, unsigned 
 uint64_t bh_message_shape(bh_text *out, struct bh_process *process, struct bh_style style,
 			  const struct bh_message *message)
 {
-	struct shaper shaper = {out, process, style, 0};
+	struct shaper shaper = {.out = out, .process = process, .style = style, .hash = 0};
 	if (!message->encoded) {
 		emit_term(&shaper, message->term, 0, true);
 		return shaper.hash;

@@ -84,9 +84,11 @@ static void add_repeat(struct bh_graph *graph, size_t index, const struct tally 
 	bh_text_add(&path, index % 2 ? "[keys]" : "");
 	bh_text_add(&shape, index % 2 ? "the keys of " : "");
 	bh_put_holder_shape(&shape, &graph->holders, (uint32_t)(index / 2));
-	BH_PUSH(*repeats,
-		(struct bh_repeat){bh_text_take(&path), bh_text_take(&shape), tally->count,
-				   tally->distinct_count, tally->repeated_bytes});
+	BH_PUSH(*repeats, (struct bh_repeat){.path = bh_text_take(&path),
+					     .shape = bh_text_take(&shape),
+					     .count = tally->count,
+					     .distinct_count = tally->distinct_count,
+					     .repeated_bytes = tally->repeated_bytes});
 }
 
 static void note_lookalikes(struct finder *finder, const struct bh_marks *marks)
@@ -103,7 +105,8 @@ static void note_lookalikes(struct finder *finder, const struct bh_marks *marks)
 
 void bh_find_repeats(struct bh_marks *marks, struct bh_style style, bh_repeats *repeats)
 {
-	struct finder finder = {marks->process, bh_alloc(marks->process->area_words, BH_WORD)};
+	struct finder finder = {.process = marks->process,
+				.hashes = bh_alloc(marks->process->area_words, BH_WORD)};
 	struct bh_graph graph;
 	note_lookalikes(&finder, marks);
 	bh_graph_init(&graph, marks, style);

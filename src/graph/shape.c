@@ -173,7 +173,7 @@ static void put_nested(struct shaper *shaper, bh_term term, unsigned depth)
 void bh_put_nested_shape(bh_text *out, struct bh_process *process, struct bh_style style,
 			 bh_term term)
 {
-	put_nested(&(struct shaper){out, process, style}, term, 0);
+	put_nested(&(struct shaper){.out = out, .process = process, .style = style}, term, 0);
 }
 
 // NOLINTEND(misc-no-recursion)

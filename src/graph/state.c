@@ -18,7 +18,10 @@ static void add(struct search *search, bh_term term, bh_term module, char *path)
 			term = BH_NONE;
 	}
 	if (bh_is_pointer(term))
-		BH_PUSH(*search->states, (struct bh_state){term, path, search->frame, module});
+		BH_PUSH(*search->states, (struct bh_state){.term = term,
+							   .path = path,
+							   .frame = search->frame,
+							   .module = module});
 	else
 		free(path);
 }
@@ -102,7 +105,7 @@ static const char *search_arguments(struct search *search)
 
 const char *bh_find_states(struct bh_process *process, struct bh_style style, bh_states *states)
 {
-	struct search search = {process, style, states, 0};
+	struct search search = {.process = process, .style = style, .states = states, .frame = 0};
 	struct bh_node *node = process->node;
 	const char *behaviour = search_arguments(&search);
 	bh_term module = BH_NONE;

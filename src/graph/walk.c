@@ -6,7 +6,7 @@
 #define LOOK_AHEAD 8 // children
 #define STAGE 6      // words
 
-// What the words of a frame are to their holder. Only a TERM is counted and has a path of its own.
+// The part that the term of a frame plays. Only a TERM is counted and has a path of its own.
 enum role {
 	TERM,
 	LIST,     // a run of cells; a TERM too
@@ -63,7 +63,12 @@ struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holder
 	if (!bh_budget_fits(pending_size + marks->shared_count * sizeof(uint32_t))) // and anchors
 		return NULL;
 	struct bh_walk *walk = bh_alloc(1, sizeof(*walk));
-	*walk = (struct bh_walk){marks, marks->process, holders, aliases, observer, context};
+	*walk = (struct bh_walk){.marks = marks,
+				 .process = marks->process,
+				 .holders = holders,
+				 .aliases = aliases,
+				 .observer = observer,
+				 .context = context};
 	walk->pending_size = pending_size;
 	walk->pending = bh_bulk_create(walk->pending_size);
 	struct pending *pending = walk->pending;
@@ -382,8 +387,12 @@ static inline __attribute__((always_inline)) void enter(struct bh_walk *walk, bh
 	if (!box.kind || box.words > bh_min(place->available, walk->words_left))
 		return;
 	walk->words_left -= box.words;
-	struct bh_object object = {
-		box.kind, term, place->words, box.words, place->words + box.first, box.count};
+	struct bh_object object = {.kind = box.kind,
+				   .term = term,
+				   .words = place->words,
+				   .size_words = box.words,
+				   .children = place->words + box.first,
+				   .child_count = box.count};
 	bool is_term = role == TERM && box.kind != BH_FUN_LINK;
 	uint32_t id = is_term || walk->frames.count == 1 ? bucket_of(walk, holder, &object)
 							 : inner_bucket(walk, holder);

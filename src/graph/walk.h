@@ -16,7 +16,7 @@ struct bh_alias {
 };
 typedef BH_VEC(struct bh_alias) bh_aliases;
 
-// Told of each term when it is finished. The dominator is BH_NONE if only the process is.
+// Called for each term once its children are done. `dominator` is BH_NONE if no term dominates it.
 typedef void bh_term_observer(void *context, bh_term term, bh_term dominator, uint32_t holder,
 			      uint64_t retained_bytes);
 

@@ -30,7 +30,10 @@ void bh_process_add_area(struct bh_process *process, bh_addr start, uint64_t siz
 {
 	if (!size_words)
 		return;
-	BH_PUSH(process->areas, (struct bh_area){start, size_words, words, process->area_words});
+	BH_PUSH(process->areas, (struct bh_area){.start = start,
+						 .size_words = size_words,
+						 .words = words,
+						 .first_index = process->area_words});
 	process->area_words += size_words;
 }
 

@@ -20,7 +20,8 @@ void bh_usage_add(struct bh_usage *usage, enum bh_line line, const char *place, 
 		}
 	}
 	if (bytes)
-		BH_PUSH(usage->shares, (struct bh_share){line, place, bytes});
+		BH_PUSH(usage->shares,
+			(struct bh_share){.line = line, .place = place, .bytes = bytes});
 }
 
 uint64_t bh_usage_line(const struct bh_usage *usage, enum bh_line line)
@@ -54,7 +55,9 @@ void bh_block_groups_add(bh_block_groups *groups, struct bh_map *index, struct b
 	key += by_size ? (uint64_t)__builtin_clzll(more.smallest_bytes | 1) : 0;
 	struct bh_block_group *group =
 		BH_INDEXED(*groups, index, key,
-			   (struct bh_block_group){more.allocator, more.origin, more.type,
+			   (struct bh_block_group){.allocator = more.allocator,
+						   .origin = more.origin,
+						   .type = more.type,
 						   .smallest_bytes = UINT64_MAX});
 	group->count += more.count;
 	group->bytes += more.bytes;

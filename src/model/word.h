@@ -159,14 +159,20 @@ static inline struct bh_box bh_measure_map(const uint64_t *words, uint64_t avail
 	switch (words[0] >> 6 & 3) {
 	case FLAT:
 		if (available < 2 || words[1] > UINT32_MAX)
-			return (struct bh_box){BH_INVALID, 0, 0, 1};
-		return (struct bh_box){BH_FLAT_MAP, 2, words[1] + 1, words[1] + 3};
+			return (struct bh_box){
+				.kind = BH_INVALID, .first = 0, .count = 0, .words = 1};
+		return (struct bh_box){.kind = BH_FLAT_MAP,
+				       .first = 2,
+				       .count = words[1] + 1,
+				       .words = words[1] + 3};
 	case NODE:
-		return (struct bh_box){BH_MAP_NODE, 1, branches, branches + 1};
+		return (struct bh_box){
+			.kind = BH_MAP_NODE, .first = 1, .count = branches, .words = branches + 1};
 	case FULL_HEAD:
-		return (struct bh_box){BH_HASH_MAP, 2, 16, 18};
+		return (struct bh_box){.kind = BH_HASH_MAP, .first = 2, .count = 16, .words = 18};
 	default:
-		return (struct bh_box){BH_HASH_MAP, 2, branches, branches + 2};
+		return (struct bh_box){
+			.kind = BH_HASH_MAP, .first = 2, .count = branches, .words = branches + 2};
 	}
 }
 
@@ -180,33 +186,49 @@ bh_measure(const struct bh_encoding *encoding, bh_term pointer, const uint64_t *
 	   uint64_t available)
 {
 	if (bh_is_cons(pointer))
-		return (struct bh_box){BH_CONS, 0, 2, 2};
+		return (struct bh_box){.kind = BH_CONS, .first = 0, .count = 2, .words = 2};
 	uint64_t arity = bh_header_arity(words[0]);
 	if (!(words[0] & 0x3f))
-		return (struct bh_box){BH_TUPLE, 1, arity, arity + 1};
+		return (struct bh_box){
+			.kind = BH_TUPLE, .first = 1, .count = arity, .words = arity + 1};
 	enum bh_kind kind = bh_header_kind(encoding, words[0]);
 	switch (kind) {
 	case BH_FLAT_MAP:
 		return bh_measure_map(words, available);
 	case BH_RECORD:
-		return (struct bh_box){arity ? kind : BH_INVALID, 1, arity, arity + 1};
+		return (struct bh_box){.kind = arity ? kind : BH_INVALID,
+				       .first = 1,
+				       .count = arity,
+				       .words = arity + 1};
 	case BH_SLICE:
-		return (struct bh_box){kind, 4, 1, 5};
+		return (struct bh_box){.kind = kind, .first = 4, .count = 1, .words = 5};
 	case BH_MATCH:
-		return (struct bh_box){arity >= 4 ? kind : BH_INVALID, 1, 1, arity + 1};
+		return (struct bh_box){.kind = arity >= 4 ? kind : BH_INVALID,
+				       .first = 1,
+				       .count = 1,
+				       .words = arity + 1};
 	case BH_FUN: {
 		if (available <= encoding->env_word)
-			return (struct bh_box){BH_INVALID, 0, 0, 1};
+			return (struct bh_box){
+				.kind = BH_INVALID, .first = 0, .count = 0, .words = 1};
 		uint64_t end =
 			encoding->fun_env +
 			(words[encoding->env_word] >> encoding->env_shift & encoding->env_mask);
-		return (struct bh_box){kind, encoding->fun_terms, end - encoding->fun_terms, end};
+		return (struct bh_box){.kind = kind,
+				       .first = encoding->fun_terms,
+				       .count = end - encoding->fun_terms,
+				       .words = end};
 	}
 	case BH_HANDLE:
-		return (struct bh_box){arity >= encoding->handle_binary ? kind : BH_INVALID, 0, 0,
-				       arity + 1};
+		return (struct bh_box){.kind = arity >= encoding->handle_binary ? kind : BH_INVALID,
+				       .first = 0,
+				       .count = 0,
+				       .words = arity + 1};
 	default:
-		return (struct bh_box){arity ? kind : BH_INVALID, 0, 0, arity + 1};
+		return (struct bh_box){.kind = arity ? kind : BH_INVALID,
+				       .first = 0,
+				       .count = 0,
+				       .words = arity + 1};
 	}
 }
 

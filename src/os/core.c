@@ -171,7 +171,9 @@ static void read_files(struct parser *parser, struct bh_bytes note)
 		if (!end)
 			break;
 		// Without a PT_LOAD, only this much can be said of its permissions.
-		struct bh_mapping file = {{entry[0], entry[1] - entry[0]}, "r-xp", entry[2] * unit};
+		struct bh_mapping file = {.span = {entry[0], entry[1] - entry[0]},
+					  .permissions = "r-xp",
+					  .offset = entry[2] * unit};
 		if (is_mappable(file.span)) {
 			uint64_t *number = bh_map_at(&numbers, bh_text_key(name));
 			file.inode = *number = *number ? *number : i + 1;
@@ -215,10 +217,10 @@ static void read_notes(struct parser *parser, const GElf_Phdr *segment)
 // Call it in order of address. A segment that overlaps the one before is damage.
 static void read_load(struct bh_core *core, const GElf_Phdr *segment)
 {
-	struct bh_mapping mapping = {{segment->p_vaddr, segment->p_memsz},
-				     {segment->p_flags & PF_R ? 'r' : '-',
-				      segment->p_flags & PF_W ? 'w' : '-',
-				      segment->p_flags & PF_X ? 'x' : '-', 'p'}};
+	struct bh_mapping mapping = {.span = {segment->p_vaddr, segment->p_memsz},
+				     .permissions = {segment->p_flags & PF_R ? 'r' : '-',
+						     segment->p_flags & PF_W ? 'w' : '-',
+						     segment->p_flags & PF_X ? 'x' : '-', 'p'}};
 	if (!is_mappable(mapping.span) ||
 	    (core->mappings.count &&
 	     mapping.span.start < bh_span_end(BH_LAST(core->mappings).span)))
@@ -308,8 +310,11 @@ static void guess_files(struct parser *parser)
 		char *name = has_program && bh_span_holds(span, core->entry, 1)
 				     ? read_path(core, parser->path)
 				     : bh_format("library.so");
-		BH_PUSH(parser->files, (struct bh_mapping){span, "", span.start - first->span.start,
-							   has_program ? 1 : 2, name});
+		BH_PUSH(parser->files, (struct bh_mapping){.span = span,
+							   .permissions = "",
+							   .offset = span.start - first->span.start,
+							   .inode = has_program ? 1 : 2,
+							   .name = name});
 	}
 	// It stops only the thread that took the signal, and lists that one first.
 	core->threads.count = bh_min(core->threads.count, 1);
@@ -388,7 +393,7 @@ static struct bh_error *check_header(int fd, Elf64_Ehdr *header)
 
 struct bh_error *bh_core_init(struct bh_core *core, int fd)
 {
-	*core = (struct bh_core){{.read = core_read}, fd, .pid = BH_UNKNOWN};
+	*core = (struct bh_core){.memory = {.read = core_read}, .fd = fd, .pid = BH_UNKNOWN};
 	struct stat status;
 	Elf64_Ehdr header;
 	if (fstat(fd, &status))

@@ -80,7 +80,9 @@ static bool has_seen_a_kill(const struct bh_fate *fate)
 struct bh_error *bh_fate_init(struct bh_fate *fate, pid_t pid)
 {
 	BH_AUTO_FREE char *path = bh_format("/proc/%d/statm", pid);
-	*fate = (struct bh_fate){pid, .handle = (int)syscall(SYS_pidfd_open, pid, 0), .folder = -1,
+	*fate = (struct bh_fate){.pid = pid,
+				 .handle = (int)syscall(SYS_pidfd_open, pid, 0),
+				 .folder = -1,
 				 .cgroup_kills = bh_oom_kills_open(pid)};
 	fate->oom_kills[0] = fate->oom_kills[1] = count_kills(fate);
 	find_dump(fate);
@@ -129,7 +131,7 @@ static int wait_status(const struct bh_fate *fate)
 	if (status)
 		return (int)status;
 	for (int steps = 0; steps < REAPING_STEPS; steps++) {
-		struct handle_info info = {INFO_EXIT};
+		struct handle_info info = {.mask = INFO_EXIT};
 		// It also fails for a moment, in the middle of being collected.
 		if (!ioctl(fate->handle, GET_INFO, &info) && info.mask & INFO_EXIT)
 			return info.exit_code;
@@ -141,7 +143,7 @@ static int wait_status(const struct bh_fate *fate)
 struct bh_ending bh_fate_ending(const struct bh_fate *fate)
 {
 	int status = wait_status(fate);
-	struct bh_ending ending = {"unknown", -1, -1};
+	struct bh_ending ending = {.cause = "unknown", .signal = -1, .status = -1};
 	if (status >= 0 && WIFEXITED(status))
 		ending = (struct bh_ending){"exit", -1, WEXITSTATUS(status)};
 	else if (status >= 0)

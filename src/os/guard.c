@@ -11,6 +11,7 @@ static bool guarded_read(struct bh_memory *self, bh_addr address, size_t size, v
 struct bh_memory *bh_guard_init(struct bh_guard *guard, struct bh_memory *source,
 				const bh_spans *forbidden)
 {
-	*guard = (struct bh_guard){{.read = guarded_read}, source, forbidden};
+	*guard = (struct bh_guard){
+		.memory = {.read = guarded_read}, .source = source, .forbidden = forbidden};
 	return forbidden->count ? &guard->memory : source;
 }

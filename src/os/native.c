@@ -235,7 +235,7 @@ void bh_native_describe(struct bh_native *symbols, bh_addr address, bh_native_fr
 	if (!path || address < start || address >= end || bh_starts_with(path, "/memfd:") ||
 	    bh_starts_with(path, "/dev/shm/"))
 		return;
-	struct bh_native_frame frame = {library_name(path), .offset = address - start};
+	struct bh_native_frame frame = {.library = library_name(path), .offset = address - start};
 	frame.is_program = bh_starts_with(frame.library, "beam.");
 	// In a stripped file the nearest name is usually another function's.
 	GElf_Off offset = 0;

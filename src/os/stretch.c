@@ -15,7 +15,7 @@ void bh_stretch_init(struct bh_stretch *stretch, struct bh_memory *behind, struc
 {
 	bool is_copied = span.size && span.size <= sizeof(stretch->bytes) &&
 			 bh_read(behind, span.start, span.size, stretch->bytes);
-	stretch->memory = (struct bh_memory){read_stretch};
+	stretch->memory = (struct bh_memory){.read = read_stretch};
 	stretch->behind = behind;
 	stretch->span = is_copied ? span : (struct bh_span){0};
 }

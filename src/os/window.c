@@ -7,7 +7,9 @@
 void bh_window_init(struct bh_window *window, struct bh_memory *memory,
 		    const struct bh_residency *residency)
 {
-	*window = (struct bh_window){memory, residency, bh_alloc(LONGEST_REACH, 1),
+	*window = (struct bh_window){.memory = memory,
+				     .residency = residency,
+				     .bytes = bh_alloc(LONGEST_REACH, 1),
 				     .reach = SHORTEST_REACH};
 }
 

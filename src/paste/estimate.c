@@ -54,7 +54,8 @@ static const struct line {
 
 static struct bh_blocks exactly(uint64_t count, uint64_t bytes)
 {
-	return (struct bh_blocks){count, {bytes, bytes}, {bytes, bytes}};
+	return (struct bh_blocks){
+		.count = count, .documented = {bytes, bytes}, .wide = {bytes, bytes}};
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -72,13 +73,14 @@ static void rank_histograms(struct bh_estimate *estimate, const struct bh_pasted
 	BH_EACH(histogram, result->histograms) {
 		BH_PUSH(estimate->rows,
 			(struct bh_allocation_row){
-				histogram->origin,
-				histogram->type,
-				bh_explain_allocation(histogram->type),
-				histogram->is_whole ? histogram->blocks.count : BH_UNKNOWN,
-				histogram->blocks,
-				bh_purpose_of_allocation(histogram->type),
-				histogram->has_named_origin,
+				.origin = histogram->origin,
+				.type = histogram->type,
+				.meaning = bh_explain_allocation(histogram->type),
+				.block_count =
+					histogram->is_whole ? histogram->blocks.count : BH_UNKNOWN,
+				.blocks = histogram->blocks,
+				.purpose = bh_purpose_of_allocation(histogram->type),
+				.has_named_origin = histogram->has_named_origin,
 			});
 		bh_blocks_add(&estimate->tagged, histogram->blocks);
 		bh_blocks_add(&estimate->shares[BH_LAST(estimate->rows).purpose].blocks,
@@ -133,8 +135,8 @@ static void sum_carriers(struct bh_estimate *estimate, const struct bh_pasted_re
 		if (carrier == sorted.at || compare_carriers(carrier - 1, carrier))
 			BH_PUSH(estimate->allocators,
 				(struct bh_allocator_row){
-					carrier->allocator,
-					bh_explain_allocation(carrier->allocator)});
+					.name = carrier->allocator,
+					.meaning = bh_explain_allocation(carrier->allocator)});
 		add_carrier(&BH_LAST(estimate->allocators), carrier);
 		estimate->carrier_bytes += carrier->bytes;
 	}
@@ -215,7 +217,8 @@ static void draw_ledger(struct bh_estimate *estimate)
 		struct bh_blocks blocks = strcmp(line->name, "carrier_free")
 						  ? measure_line(estimate, line->purposes)
 						  : measure_free(estimate);
-		BH_PUSH(estimate->ledger, (struct bh_estimate_line){line->name, blocks});
+		BH_PUSH(estimate->ledger,
+			(struct bh_estimate_line){.name = line->name, .blocks = blocks});
 		sum += bh_known(blocks.documented.bytes);
 	}
 	estimate->unscanned_bytes = paste->allocations.seen_count

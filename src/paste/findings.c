@@ -324,12 +324,13 @@ static void find_fragmentation(struct bh_estimate *estimate, const struct bh_all
 	if (bytes < bh_max(estimate->threshold_bytes, LEAST_FRAGMENTATION))
 		return;
 	bool is_problem = bytes >= row->carrier_bytes / 2 && bytes >= estimate->total_bytes / 4;
-	struct bh_finding *finding =
-		add(estimate, &bh_fragmentation_kind, is_problem,
-		    (struct bh_blocks){0, {bytes, BH_UNKNOWN}, {bytes, BH_UNKNOWN}},
-		    bh_format("%s has %s free in %s mostly empty %s", row->name,
-			      bh_show_size(bytes).text, bh_show_count(row->sparse_count).text,
-			      bh_plural(row->sparse_count, "carrier", "carriers")));
+	struct bh_finding *finding = add(
+		estimate, &bh_fragmentation_kind, is_problem,
+		(struct bh_blocks){
+			.count = 0, .documented = {bytes, BH_UNKNOWN}, .wide = {bytes, BH_UNKNOWN}},
+		bh_format("%s has %s free in %s mostly empty %s", row->name,
+			  bh_show_size(bytes).text, bh_show_count(row->sparse_count).text,
+			  bh_plural(row->sparse_count, "carrier", "carriers")));
 	bh_cite(finding, "they are pinned by %s of %s in all",
 		bh_show_many(row->sparse_block_count, "block", "blocks").text,
 		bh_show_size(row->sparse_block_bytes).text);

@@ -141,11 +141,12 @@ static struct bh_blocks measure(struct parser *parser, const struct buckets *buc
 		weigh(parser, count, 2 * end);
 		if (!is_within_limits(parser))
 			break;
-		bh_blocks_add(&sum, (struct bh_blocks){
-					    count,
-					    {i ? count * (end / 2) : 0, count * end},
-					    {count * (end - start), count * (2 * end - start)},
-				    });
+		bh_blocks_add(&sum,
+			      (struct bh_blocks){
+				      .count = count,
+				      .documented = {i ? count * (end / 2) : 0, count * end},
+				      .wide = {count * (end - start), count * (2 * end - start)},
+			      });
 	}
 	if (!buckets->is_whole || buckets->counts[buckets->width - 1])
 		bh_blocks_leave_open(&sum);
@@ -275,8 +276,12 @@ static bool read_new_carrier(struct parser *parser, struct bh_pasted_carrier *ca
 static void read_carrier(struct parser *parser)
 {
 	struct bh_scanner *scanner = &parser->scanner;
-	struct bh_pasted_carrier carrier = {NULL,       BH_UNKNOWN, 0,
-					    BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN};
+	struct bh_pasted_carrier carrier = {.allocator = NULL,
+					    .bytes = BH_UNKNOWN,
+					    .unscanned_bytes = 0,
+					    .block_count = BH_UNKNOWN,
+					    .block_bytes = BH_UNKNOWN,
+					    .free_bytes = BH_UNKNOWN};
 	if (!bh_scan_open(scanner, "{") || !atom_field(parser))
 		return;
 	// Lists of tagged tuples are common in a shell, and only this tells carriers from them.
@@ -366,12 +371,12 @@ static void adopt_result(struct parser *parser, const char *start)
 static void try_term(struct parser *parser, const char *start)
 {
 	struct bh_scanner *scanner = &parser->scanner;
-	const struct bh_scanner fresh = {start, scanner->end};
+	const struct bh_scanner fresh = {.at = start, .end = scanner->end};
 	*scanner = fresh;
 	parser->settled = start + 1;
 	parser->width = parser->word.count = 0;
 	// Most brackets of a large file that is no paste end here.
-	char first = bh_scan_peek(&(struct bh_scanner){start + 1, scanner->end});
+	char first = bh_scan_peek(&(struct bh_scanner){.at = start + 1, .end = scanner->end});
 	if (!isdigit((uint8_t)first) && first != 'o' && first != 'e' && first != ':')
 		return;
 	if (bh_scan_take(scanner, "{error,not_enabled}") ||

@@ -43,8 +43,9 @@ static json_t *id_bits_to_json(struct bh_node *node, enum bh_kind kind, bh_term 
 	json_t *places = json_array();
 	for (unsigned bit = 64 - BH_ID_BITS; bit < 64; bit++) {
 		struct bh_identity id = {0};
-		node->operations->identity(node, &(struct bh_object){kind, (bh_term)1 << bit | tag},
-					   &id);
+		node->operations->identity(
+			node, &(struct bh_object){.kind = kind, .term = (bh_term)1 << bit | tag},
+			&id);
 		uint64_t numbers = bh_load(id.numbers, 0, sizeof(numbers));
 		json_array_append_new(places, numbers ? json_integer(__builtin_ctzll(numbers))
 						      : json_null());
@@ -90,7 +91,8 @@ static json_t *describe(struct bh_source *source, struct bh_notes *notes,
 {
 	struct bh_node *node = bh_source_node(source);
 	struct bh_identity first = {0};
-	node->operations->identity(node, &(struct bh_object){BH_PID, node->first_pid}, &first);
+	node->operations->identity(
+		node, &(struct bh_object){.kind = BH_PID, .term = node->first_pid}, &first);
 	json_t *description = bh_begin_description(source, is_one_process);
 	json_object_update_new(description,
 			       json_pack("{s:I, s:I, s:I, s:I, s:i, s:i, s:i, s:i, s:o, s:o}",
@@ -121,8 +123,9 @@ static void note_newest_atoms(struct bh_notes *notes, struct bh_atom_row *atoms,
 			      struct bh_lists *lists)
 {
 	bh_study_atoms(atoms, notes->symbols->node, (struct bh_style){0});
-	lists->atom_pattern =
-		(struct bh_atom_pattern){atoms->pattern, atoms->pattern_count, atoms->sample_count};
+	lists->atom_pattern = (struct bh_atom_pattern){.text = atoms->pattern,
+						       .count = atoms->pattern_count,
+						       .sample_count = atoms->sample_count};
 	for (uint64_t i = 1; i <= atoms->newest.count && !notes->symbols->node->has_unknown_cookies;
 	     i++)
 		bh_note_name(notes, bh_make_atom(atoms->count - i));
@@ -132,7 +135,7 @@ struct bh_error *bh_describe_node(struct bh_writer *writer, struct bh_source *so
 				  struct bh_notes *notes, struct bh_lists *lists,
 				  struct bh_map *modules, bool is_one_process)
 {
-	struct bh_atom_row atoms = {lists->stores.atom_count};
+	struct bh_atom_row atoms = {.count = lists->stores.atom_count};
 	note_newest_atoms(notes, &atoms, lists);
 	if (bh_source_has(source, BH_HAS_CRASH))
 		lists->crash = *bh_source_crash(source);
@@ -146,6 +149,8 @@ struct bh_error *bh_describe_node(struct bh_writer *writer, struct bh_source *so
 	free(lists->callers.at);
 	free(atoms.pattern);
 	bh_strings_deinit(&atoms.newest);
-	BH_TRY(bh_writer_add(writer, (struct bh_unit_entry){BH_UNIT_LISTS}, bytes.at, bytes.count));
-	return bh_add_json(writer, (struct bh_unit_entry){BH_UNIT_NODE}, json_incref(description));
+	BH_TRY(bh_writer_add(writer, (struct bh_unit_entry){.kind = BH_UNIT_LISTS}, bytes.at,
+			     bytes.count));
+	return bh_add_json(writer, (struct bh_unit_entry){.kind = BH_UNIT_NODE},
+			   json_incref(description));
 }

@@ -32,14 +32,15 @@ static bool put_value(struct redaction *redaction, const char *start,
 		return false;
 	enum bh_kind kind = bh_encoded_kind(token->tag);
 	size_t size = (size_t)(redaction->input.at - start);
-	struct bh_redacted_value value = {bh_kind_name(kind),
-					  bh_is_binary(kind) ? token->length : size,
-					  XXH3_64bits(start, size)};
+	struct bh_redacted_value value = {.kind = bh_kind_name(kind),
+					  .size_bytes = bh_is_binary(kind) ? token->length : size,
+					  .class = XXH3_64bits(start, size)};
 	// As on a heap, an integer is comparable only as a part of what holds it.
 	if (kind == BH_SMALL || kind == BH_BIG)
 		value = (struct bh_redacted_value){
-			value.kind, bh_round_up(kind == BH_BIG ? token->length : 1, BH_WORD),
-			bh_mix(redaction->hash, redaction->input.size)};
+			.kind = value.kind,
+			.size_bytes = bh_round_up(kind == BH_BIG ? token->length : 1, BH_WORD),
+			.class = bh_mix(redaction->hash, redaction->input.size)};
 	value.class = bh_key_class(redaction->key, value.class);
 	if (is_struct) {
 		bh_etf_put_number(out, BH_ETF_MAP, 1);
@@ -86,12 +87,17 @@ static bool put_message(struct redaction *redaction)
 void bh_redact_encoded(bh_text *out, const struct bh_key *key, struct bh_node *node,
 		       struct bh_bytes message)
 {
-	struct redaction redaction = {out, key, node, message,
-				      XXH3_64bits(message.at, message.size)};
+	struct redaction redaction = {.out = out,
+				      .key = key,
+				      .node = node,
+				      .input = message,
+				      .hash = XXH3_64bits(message.at, message.size)};
 	size_t start = out->count;
 	if (put_message(&redaction))
 		return;
 	out->count = start;
-	bh_etf_put_redacted(out, &(struct bh_redacted_value){bh_kind_name(BH_INVALID), message.size,
-							     bh_key_class(key, redaction.hash)});
+	bh_etf_put_redacted(
+		out, &(struct bh_redacted_value){.kind = bh_kind_name(BH_INVALID),
+						 .size_bytes = message.size,
+						 .class = bh_key_class(key, redaction.hash)});
 }

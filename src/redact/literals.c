@@ -3,11 +3,11 @@
 void bh_literals_init(struct bh_literals *literals, struct bh_symbol_table *symbols, bool is_paged)
 {
 	struct bh_node *node = symbols->node;
-	*literals = (struct bh_literals){PTHREAD_MUTEX_INITIALIZER,
-					 {{symbols},
-					  .process = &literals->process,
-					  .position = BH_FIRST_LITERAL,
-					  .words_left = node->literals.size / BH_WORD},
+	*literals = (struct bh_literals){.lock = PTHREAD_MUTEX_INITIALIZER,
+					 .writer = {.notes = {symbols},
+						    .process = &literals->process,
+						    .position = BH_FIRST_LITERAL,
+						    .words_left = node->literals.size / BH_WORD},
 					 .is_cached = is_paged,
 					 .saved_words = BH_FIRST_LITERAL};
 	bh_cache_init(&literals->cache, node->memory, false);

@@ -6,7 +6,8 @@
 static void put_head(struct bh_term_writer *writer, const struct bh_process *process,
 		     struct bh_stores *stores)
 {
-	struct bh_head head = {process->vitals, .used_words = process->area_words,
+	struct bh_head head = {.vitals = process->vitals,
+			       .used_words = process->area_words,
 			       .queued_words = process->queued_words,
 			       .dictionary_words = process->dictionary_words};
 	if (process->vitals.tally)

@@ -93,7 +93,7 @@ static void list_owners(struct redactor *redactor, bh_owners *owners)
 		redactor->all_table_bytes += table->memory_bytes;
 }
 
-// In the order in which a reading reads a node.
+// In the same order as bh_reading_init.
 static struct bh_error *save_all(struct redactor *redactor)
 {
 	struct bh_source *source = redactor->source;
@@ -158,18 +158,21 @@ struct bh_error *bh_redact(struct bh_source *source, const struct bh_listing *on
 		return bh_error_create(BH_FAILED, "%s is redacted already",
 				       bh_source_argument(source));
 	unsigned jobs = bh_source_options(source)->jobs;
-	struct redactor redactor = {
-		source, .saved = saved,
-		.symbols = {bh_source_node(source), &redactor.key, PTHREAD_MUTEX_INITIALIZER},
-		.writers = bh_alloc(jobs, sizeof(*redactor.writers)),
-		.lock = PTHREAD_MUTEX_INITIALIZER};
+	struct redactor redactor = {.source = source,
+				    .saved = saved,
+				    .symbols = {.node = bh_source_node(source),
+						.key = &redactor.key,
+						.lock = PTHREAD_MUTEX_INITIALIZER},
+				    .writers = bh_alloc(jobs, sizeof(*redactor.writers)),
+				    .lock = PTHREAD_MUTEX_INITIALIZER};
 	bh_literals_init(&redactor.literals, &redactor.symbols,
 			 bh_source_has(source, BH_HAS_STORED_TERMS));
 	for (unsigned i = 0; i < jobs; i++)
-		redactor.writers[i] = (struct bh_term_writer){{&redactor.symbols},
-							      bh_place_literal,
-							      &redactor.literals,
-							      !bh_source_has(source, BH_HAS_HEAPS)};
+		redactor.writers[i] = (struct bh_term_writer){
+			.notes = {&redactor.symbols},
+			.place_literal = bh_place_literal,
+			.literals = &redactor.literals,
+			.is_from_text = !bh_source_has(source, BH_HAS_HEAPS)};
 	struct bh_error *error = save(&redactor, only, path);
 	saved->copied_bytes = redactor.file.stream_bytes;
 	saved->file_bytes = redactor.file.output.size_bytes;

@@ -3,8 +3,8 @@
 
 #include "source/live/save.h"
 
-// Writes the node, or with `only` that process and all that it refers to. The source may be of any
-// kind but a paste, and has been used for nothing else: this opens its stores and takes their
-// account. Its data goes to no file on the way, if it was opened with `keeps_off_disk`.
+// Writes the node, or with `only` that process and all that it refers to. The source must have been
+// used for nothing else, since this opens and measures its stores. Its data goes to no file on the
+// way, if it was opened with `keeps_off_disk`.
 struct bh_error *bh_redact(struct bh_source *source, const struct bh_listing *only,
 			   const char *path, struct bh_saved *saved);

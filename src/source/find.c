@@ -60,8 +60,9 @@ static struct bh_error *check_label(void *context, struct bh_process *process, u
 	bool matches = atom_matches(process->node, label, search->name, true);
 	for (int style = 0; label && style < 4 && !matches; style++) {
 		BH_AUTO_TEXT bh_text written = {0};
-		bh_print_preview(&written, process, (struct bh_style){style & 1, style & 2}, label,
-				 LONGEST_LABEL);
+		bh_print_preview(&written, process,
+				 (struct bh_style){.is_elixir = style & 1, .show_data = style & 2},
+				 label, LONGEST_LABEL);
 		matches = reads_as(bh_text_string(&written), search->name);
 	}
 	if (matches && !search->count++)

@@ -20,15 +20,17 @@ struct bh_error *bh_list_processes(struct bh_capture *capture, bh_listings *list
 		if (i % HEADER_BATCH == 0)
 			bh_gather(capture->memory, addresses.at + i,
 				  bh_min(addresses.count - i, HEADER_BATCH), size, headers);
-		struct bh_header header = {capture->vm, addresses.at[i],
-					   headers + i % HEADER_BATCH * size};
+		struct bh_header header = {.vm = capture->vm,
+					   .address = addresses.at[i],
+					   .bytes = headers + i % HEADER_BATCH * size};
 		bool is_sound = false;
 		if (bh_header_pid(&header))
-			bh_listings_add(listings,
-					(struct bh_listing){
-						bh_header_pid(&header),
-						bh_header_name(&header, capture->memory, &is_sound),
-						header.address});
+			bh_listings_add(
+				listings,
+				(struct bh_listing){
+					.pid = bh_header_pid(&header),
+					.name = bh_header_name(&header, capture->memory, &is_sound),
+					.handle = header.address});
 	}
 	free(addresses.at);
 	return bh_capture_explain(capture, error);
@@ -108,15 +110,17 @@ static struct bh_error *list_named(struct bh_landmarks *landmarks)
 	for (uint64_t nth = 0; nth < SYSTEM_PROCESSES; nth++) {
 		char bytes[BH_LARGEST_PROCESS];
 		struct bh_header header = {
-			capture->vm, bh_roots_early_process(&capture->roots, capture->memory, nth),
-			bytes};
+			.vm = capture->vm,
+			.address = bh_roots_early_process(&capture->roots, capture->memory, nth),
+			.bytes = bytes};
 		bool is_sound = false;
 		if (!header.address || !bh_capture_header(capture, header.address, bytes))
 			continue;
 		bh_term name = bh_header_name(&header, capture->memory, &is_sound);
 		has_auth |= bh_atom_is(node, name, "auth");
-		BH_PUSH(landmarks->named,
-			(struct bh_listing){bh_header_pid(&header), name, header.address});
+		BH_PUSH(landmarks->named, (struct bh_listing){.pid = bh_header_pid(&header),
+							      .name = name,
+							      .handle = header.address});
 	}
 	if (has_auth || !bh_is_distributed(node))
 		return NULL;

@@ -244,8 +244,10 @@ static void find_fields(struct bh_record_names *self, bh_term module, struct bh_
 
 void bh_records_init_known(struct bh_records *records, struct bh_node *node, json_t *known)
 {
-	*records = (struct bh_records){
-		{find_fields, list_records}, node, PTHREAD_MUTEX_INITIALIZER, known};
+	*records = (struct bh_records){.names = {find_fields, list_records},
+				       .node = node,
+				       .lock = PTHREAD_MUTEX_INITIALIZER,
+				       .known = known};
 	node->record_names = &records->names;
 }
 

@@ -136,7 +136,9 @@ void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals
 	pthread_mutex_lock(&source->lock);
 	struct bh_gap_tally *tally = &source->gaps[vitals->gap];
 	if (!tally->count++ || bh_least_bytes(vitals) > tally->largest_bytes)
-		*tally = (struct bh_gap_tally){tally->count, bh_least_bytes(vitals), vitals->pid};
+		*tally = (struct bh_gap_tally){.count = tally->count,
+					       .largest_bytes = bh_least_bytes(vitals),
+					       .largest = vitals->pid};
 	pthread_mutex_unlock(&source->lock);
 }
 
@@ -186,8 +188,9 @@ struct bh_error *bh_source_visit(struct bh_source *source, const bh_owners *owne
 	if (owners)
 		return source->stores->operations->sweep(source->stores, owners, visit, context);
 	memset(source->gaps, 0, sizeof(source->gaps));
-	return source->operations->sweep(source, relay_process,
-					 &(struct relay){source, visit, context});
+	return source->operations->sweep(
+		source, relay_process,
+		&(struct relay){.source = source, .visit = visit, .context = context});
 }
 
 void bh_source_skim(struct bh_source *source, size_t shown_count)
@@ -215,7 +218,7 @@ struct bh_error *bh_source_reload(struct bh_source *source, struct bh_listing li
 struct bh_error *bh_source_load(struct bh_source *source, struct bh_listing listing,
 				bh_visit *visit, void *context)
 {
-	struct relay relay = {source, visit, context};
+	struct relay relay = {.source = source, .visit = visit, .context = context};
 	BH_TRY(source->operations->load(source, listing, false, relay_process, &relay));
 	return relay.was_called
 		       ? NULL

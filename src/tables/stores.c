@@ -80,7 +80,7 @@ void bh_say_table_kind(bh_text *out, const struct bh_spelling *spelling, const v
 
 #define ROW struct bh_table_row
 static const struct bh_column ets_columns[] = {
-	BH_NAMED("name", ets.name, BH_ATOM_TEXT, "", BH_SHOWN(4, "NAME")),
+	BH_NAMED("name", ets.name, BH_ATOM_TEXT, "", BH_OR_NULL, BH_SHOWN(4, "NAME")),
 	BH_NAMED("id", ets.id, BH_CHARS, "", BH_OR_NULL),
 	BH_NAMED("owner", ets.owner, BH_PID_TEXT, "", BH_OR_NULL, BH_SHOWN(5, "OWNER"),
 		 .say = bh_say_table_owner),

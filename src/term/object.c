@@ -66,7 +66,12 @@ struct bh_object bh_open(struct bh_process *process, bh_term term)
 	struct bh_box box = bh_measure(&process->node->encoding, term, words, available);
 	if (!box.kind || box.words > available)
 		return object;
-	return (struct bh_object){box.kind, term, words, box.words, words + box.first, box.count};
+	return (struct bh_object){.kind = box.kind,
+				  .term = term,
+				  .words = words,
+				  .size_words = box.words,
+				  .children = words + box.first,
+				  .child_count = box.count};
 }
 
 bh_term bh_element(struct bh_process *process, bh_term tuple, uint64_t arity, uint64_t index)

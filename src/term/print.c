@@ -383,7 +383,12 @@ static void run(struct printer *printer, bh_term term)
 struct bh_error *bh_print_term(struct bh_process *process, bh_term term, bh_text *out,
 			       bh_sink *sink, void *context, uint64_t *unreadable)
 {
-	struct printer printer = {process, {.show_data = true}, out, 0, sink, context};
+	struct printer printer = {.process = process,
+				  .style = {.show_data = true},
+				  .out = out,
+				  .width = 0,
+				  .sink = sink,
+				  .context = context};
 	run(&printer, term);
 	*unreadable += printer.unreadable;
 	return printer.error;
@@ -392,7 +397,10 @@ struct bh_error *bh_print_term(struct bh_process *process, bh_term term, bh_text
 void bh_print_preview(bh_text *out, struct bh_process *process, struct bh_style style, bh_term term,
 		      size_t width)
 {
-	struct printer printer = {process, style, out, bh_min(width, CHUNK_BYTES)};
+	struct printer printer = {.process = process,
+				  .style = style,
+				  .out = out,
+				  .width = bh_min(width, CHUNK_BYTES)};
 	size_t end = out->count + printer.width;
 	run(&printer, term);
 	bh_error_destroy(printer.error);

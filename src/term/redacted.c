@@ -17,7 +17,8 @@ static bool open_string(struct bh_process *process, struct bh_object cell,
 			struct bh_redacted_value *value)
 {
 	struct bh_ring_check ring = {0};
-	*value = (struct bh_redacted_value){"string", 0, class_of(cell.children[0])};
+	*value = (struct bh_redacted_value){
+		.kind = "string", .size_bytes = 0, .class = class_of(cell.children[0])};
 	for (; cell.kind == BH_CONS; cell = bh_open(process, cell.children[1])) {
 		if (!has_mark(cell.children[0], BH_INTEGER_IS_TEXT) ||
 		    bh_closes_ring(&ring, cell.term))
@@ -36,14 +37,17 @@ bool bh_open_redacted_value(struct bh_process *process, const struct bh_object *
 	if (object->kind == BH_CONS)
 		return open_string(process, *object, value);
 	if (has_mark(object->term, BH_INTEGER_IS_REDACTED))
-		*value = (struct bh_redacted_value){"integer", BH_WORD, class_of(object->term)};
+		*value = (struct bh_redacted_value){
+			.kind = "integer", .size_bytes = BH_WORD, .class = class_of(object->term)};
 	else if (object->kind == BH_BIG || object->kind == BH_FLOAT)
 		*value = (struct bh_redacted_value){
-			object->kind == BH_BIG ? "integer" : "float",
-			(object->size_words - 1) * bh_word_bytes(process->node), object->words[1]};
+			.kind = object->kind == BH_BIG ? "integer" : "float",
+			.size_bytes = (object->size_words - 1) * bh_word_bytes(process->node),
+			.class = object->words[1]};
 	else if (bh_open_bits(process, object, &bits))
-		*value = (struct bh_redacted_value){bits.size % 8 ? "bitstring" : "binary",
-						    (bits.size + 7) / 8, bits.class};
+		*value = (struct bh_redacted_value){.kind = bits.size % 8 ? "bitstring" : "binary",
+						    .size_bytes = (bits.size + 7) / 8,
+						    .class = bits.class};
 	else
 		return false;
 	return true;

@@ -149,7 +149,8 @@ struct bh_figure bh_show_pid(struct bh_node *node, bh_term local_pid)
 {
 	struct bh_identity id = {0};
 	struct bh_figure figure;
-	node->operations->identity(node, &(struct bh_object){BH_PID, local_pid}, &id);
+	node->operations->identity(node, &(struct bh_object){.kind = BH_PID, .term = local_pid},
+				   &id);
 	snprintf(figure.text, sizeof(figure.text), "<0.%u.%u>", id.numbers[0], id.numbers[1]);
 	return figure;
 }
@@ -215,7 +216,9 @@ void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const
 	bh_text_add(out, style.is_elixir ? "&" : "fun ");
 	if (fun->name) {
 		bh_put_function(out, node, style,
-				&(struct bh_site){fun->module, fun->name, fun->arity});
+				&(struct bh_site){.module = fun->module,
+						  .function = fun->name,
+						  .arity = fun->arity});
 		return;
 	}
 	bh_put_name(out, node, style, fun->module);

@@ -15,16 +15,16 @@
 void bh_monitor_init(struct bh_monitor *monitor, struct bh_source *source, struct bh_style style)
 {
 	*monitor = (struct bh_monitor){
-		source,
-		style,
+		.source = source,
+		.style = style,
 		.views = {[BH_VIEW_LEDGER] = {sizeof(struct bh_monitored_total)},
 			  [BH_VIEW_PROCESSES] = {sizeof(struct bh_monitored_process)},
 			  [BH_VIEW_GROUPS] = {sizeof(struct bh_monitored_group)},
 			  [BH_VIEW_TABLES] = {sizeof(struct bh_monitored_table)}},
-		.allocators = {sizeof(struct bh_monitored_total)},
-		.resident = {sizeof(struct bh_monitored_total)},
-		.scan = {bh_live_capture(source)},
-		.glancer = {bh_live_capture(source)},
+		.allocators = {.stride = sizeof(struct bh_monitored_total)},
+		.resident = {.stride = sizeof(struct bh_monitored_total)},
+		.scan = {.capture = bh_live_capture(source)},
+		.glancer = {.capture = bh_live_capture(source)},
 	};
 }
 
@@ -82,7 +82,7 @@ static void sum_groups(struct bh_monitor *monitor)
 	const struct bh_meter *processes = &monitor->views[BH_VIEW_PROCESSES];
 	for (size_t i = 0; i < groups->rows.count; i++) {
 		struct bh_monitored_group *group = bh_meter_at(groups, i);
-		*group = (struct bh_monitored_group){group->meter, group->name};
+		*group = (struct bh_monitored_group){.meter = group->meter, .name = group->name};
 		bh_meter_set(groups, group->meter.key, (struct bh_amount){0});
 	}
 	for (size_t i = 0; i < processes->rows.count; i++) {
@@ -131,9 +131,9 @@ static void glance(struct bh_monitor *monitor, struct bh_monitored_process *proc
 	process->current =
 		is_shown && row.vitals.current ? bh_alloc(1, sizeof(struct bh_site)) : NULL;
 	if (process->current)
-		*process->current =
-			(struct bh_site){row.vitals.current->module, row.vitals.current->function,
-					 row.vitals.current->arity};
+		*process->current = (struct bh_site){.module = row.vitals.current->module,
+						     .function = row.vitals.current->function,
+						     .arity = row.vitals.current->arity};
 	bh_taken_end(&taken);
 }
 
@@ -253,10 +253,13 @@ struct bh_error *bh_monitor_step(struct bh_monitor *monitor, bool *has_changed)
 struct bh_error *bh_sample_ledger(struct bh_source *source, struct bh_ledger_sample *sample)
 {
 	struct bh_reading reading;
-	struct bh_error *error = bh_reading_init(
-		&reading, source,
-		&(struct bh_reading_plan){{.detail_bytes = BH_UNKNOWN, .may_add_up = true}}, false);
-	*sample = (struct bh_ledger_sample){reading.taken_ns, reading.ledger.total_bytes,
+	struct bh_error *error =
+		bh_reading_init(&reading, source,
+				&(struct bh_reading_plan){.processes = {.detail_bytes = BH_UNKNOWN,
+									.may_add_up = true}},
+				false);
+	*sample = (struct bh_ledger_sample){.taken_ns = reading.taken_ns,
+					    .total_bytes = reading.ledger.total_bytes,
 					    .unexplained_bytes = reading.ledger.unexplained_bytes};
 	for (enum bh_line line = 0; line < BH_LINES; line++)
 		sample->lines[line] = reading.ledger.rows[line].bytes;

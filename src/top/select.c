@@ -97,8 +97,9 @@ void bh_monitor_select(const struct bh_monitor *monitor, const struct bh_selecti
 	for (uint32_t i = 0; i < meter->rows.count; i++) {
 		const struct bh_meter_row *row = bh_meter_at(meter, i);
 		if (matches(monitor, selection, row))
-			BH_PUSH(entries, (struct entry){bh_sort_weight(column, row),
-							bh_known(row->now.bytes), i});
+			BH_PUSH(entries, (struct entry){.weight = bh_sort_weight(column, row),
+							.bytes = bh_known(row->now.bytes),
+							.index = i});
 	}
 	BH_SORT(entries, compare_entries);
 	indexes->count = 0;

@@ -11,7 +11,7 @@
 
 void bh_leaks_init(struct bh_leaks *leaks)
 {
-	*leaks = (struct bh_leaks){bh_alloc(BH_SAMPLE_SLOTS, sizeof(*leaks->blocks))};
+	*leaks = (struct bh_leaks){.blocks = bh_alloc(BH_SAMPLE_SLOTS, sizeof(*leaks->blocks))};
 }
 
 static void destroy_site(struct bh_leak_site *site)
@@ -63,7 +63,10 @@ static struct bh_estimate_sum weigh(const struct bh_sighting *sighting)
 {
 	double chance = -expm1(-(double)sighting->size_bytes / (double)sighting->interval_bytes);
 	double bytes = (double)sighting->size_bytes / chance;
-	return (struct bh_estimate_sum){bytes, bytes * bytes * (1 - chance), 1 / chance, 1};
+	return (struct bh_estimate_sum){.bytes = bytes,
+					.variance = bytes * bytes * (1 - chance),
+					.blocks = 1 / chance,
+					.sample_count = 1};
 }
 
 static struct bh_leak_site *find_site(struct bh_leaks *leaks, struct bh_naming *naming,
@@ -119,8 +122,9 @@ static void follow_slots(struct bh_leaks *leaks, const struct bh_channel *channe
 		struct bh_sighting sighting;
 		if (number != block->number)
 			*block = number && copy_sample(channel, slot, number, &sighting)
-					 ? (struct bh_watched_block){number, leaks->elapsed_ns,
-								     weigh(&sighting)}
+					 ? (struct bh_watched_block){.number = number,
+								     .seen_ns = leaks->elapsed_ns,
+								     .weight = weigh(&sighting)}
 					 : (struct bh_watched_block){0};
 		if (block->number)
 			add(&leaks->live, &block->weight);

@@ -21,7 +21,7 @@ struct bh_error *bh_naming_init(struct bh_naming *naming, pid_t pid,
 	bh_native_init(&naming->symbols, pid, capture->memory);
 	struct bh_unit constants;
 	bh_executable_constants(&capture->executable, &constants);
-	struct bh_globals globals = {&constants.memory};
+	struct bh_globals globals = {.constants = &constants.memory};
 	bh_globals_read(&globals, capture->memory, capture->executable.data, &(bh_mappings){0});
 	bh_find_block_types(&globals, &naming->block_types);
 	bh_globals_deinit(&globals);
@@ -113,8 +113,9 @@ static json_t *id_value(struct bh_naming *naming, bh_term id)
 	if (!bh_is_local_pid(id) && !bh_is_local_port(id))
 		return json_null();
 	BH_AUTO_TEXT bh_text text = {0};
-	bh_put_identity(&text, &naming->capture.vm->node,
-			&(struct bh_object){bh_is_local_pid(id) ? BH_PID : BH_PORT, id});
+	bh_put_identity(
+		&text, &naming->capture.vm->node,
+		&(struct bh_object){.kind = bh_is_local_pid(id) ? BH_PID : BH_PORT, .term = id});
 	return json_string(bh_text_string(&text));
 }
 

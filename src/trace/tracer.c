@@ -134,10 +134,11 @@ static struct bh_error *save_held(struct tracer *tracer, const struct bh_sightin
 	if (!error) {
 		if (sighting->flags & BH_IS_SAVED)
 			bh_live_capture(source)->held = (struct bh_held){
-				sighting->process,
-				sighting->flags & BH_IS_PAUSED ? 0
-							       : bh_less(sighting->erlang[0], 1),
-				&tracer->link.channel->is_released};
+				.address = sighting->process,
+				.counter = sighting->flags & BH_IS_PAUSED
+						   ? 0
+						   : bh_less(sighting->erlang[0], 1),
+				.is_released = &tracer->link.channel->is_released};
 		error = bh_save(source, NULL, tracer->plan->snapshot_path, &saved);
 	}
 	if (!error) {
@@ -405,7 +406,7 @@ static struct bh_error *attach(struct tracer *tracer, pid_t pid)
 
 struct bh_error *bh_trace_node(const struct bh_trace_plan *plan, pid_t pid)
 {
-	struct tracer tracer = {plan, plan->options, .warnings = json_array()};
+	struct tracer tracer = {.plan = plan, .options = plan->options, .warnings = json_array()};
 	struct bh_error *error = (plan->nif_folder ? invite : attach)(&tracer, pid);
 	if (!error)
 		error = hook(&tracer, &tracer.naming.capture.vm->profile);
@@ -471,7 +472,8 @@ static struct bh_error *follow_command(struct tracer *tracer)
 
 struct bh_error *bh_trace_launch(const struct bh_trace_plan *plan, struct bh_launch *launch)
 {
-	struct tracer tracer = {plan, plan->options, launch, .warnings = json_array()};
+	struct tracer tracer = {
+		.plan = plan, .options = plan->options, .launch = launch, .warnings = json_array()};
 	say(&tracer, bh_format("trace loads code into each VM that the command starts: a probe "
 			       "that hooks its allocators"));
 	return finish(&tracer, follow_command(&tracer));

@@ -168,8 +168,10 @@ static bool find_large_process(const struct bh_alarm *alarm, const struct bh_sur
 			bh_known(process->heap_bytes) >= most_bytes &&
 			(set->process_bytes != BH_UNKNOWN || 2 * growth >= process->heap_bytes);
 		if ((is_long || is_large) && has_doubled(alarm, process)) {
-			*trigger = (struct bh_trigger){is_long ? BH_QUEUE : BH_PROCESS_SIZE,
-						       .process = process, .growth_bytes = growth};
+			*trigger =
+				(struct bh_trigger){.cause = is_long ? BH_QUEUE : BH_PROCESS_SIZE,
+						    .process = process,
+						    .growth_bytes = growth};
 			return true;
 		}
 	}

@@ -81,7 +81,7 @@ json_t *bh_trigger_event(struct bh_source *source, const struct bh_alarm *alarm,
 			 const struct bh_sample *sample, const struct bh_trigger *trigger)
 {
 	struct bh_node *node = bh_source_node(source);
-	struct bh_style style = {bh_source_facts(source)->is_elixir};
+	struct bh_style style = {.is_elixir = bh_source_facts(source)->is_elixir};
 	const struct bh_sampled_process *process = trigger->process;
 	const struct bh_sampled_table *table = trigger->table;
 	bh_text summary = {0};

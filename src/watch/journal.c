@@ -32,9 +32,11 @@ static struct bh_error *check_for_data(const char *folder)
 struct bh_error *bh_journal_init(struct bh_journal *journal, const struct bh_watch_plan *plan)
 {
 	uint64_t ring_bytes = bh_min(plan->quota_bytes / RING_SHARE, BH_LARGEST_RING);
-	*journal =
-		(struct bh_journal){plan, .saver = {&journal->ring, plan->quota_bytes - ring_bytes,
-						    plan->options, plan->redacts}};
+	*journal = (struct bh_journal){.plan = plan,
+				       .saver = {.ring = &journal->ring,
+						 .quota_bytes = plan->quota_bytes - ring_bytes,
+						 .options = plan->options,
+						 .redacts = plan->redacts}};
 	// One reading of the clock keeps a recording in order, whatever is done to the clock later.
 	journal->epoch_ns = bh_clock_ns(CLOCK_REALTIME) - bh_now_ns();
 	BH_TRY(bh_ring_init(&journal->ring, plan->folder, ring_bytes));
@@ -170,10 +172,10 @@ struct bh_error *bh_journal_trigger(struct bh_journal *journal, const struct bh_
 	const struct bh_sampled_process *process = trigger->process;
 	if (process)
 		journal->process_order = (struct bh_save_order){
-			BH_PROCESS_SNAPSHOT,
-			{process->pid, process->name, address},
-			bh_own_bytes(process->heap_bytes, process->message_count) +
-				bh_known(process->binary_bytes),
+			.kind = BH_PROCESS_SNAPSHOT,
+			.process = {.pid = process->pid, .name = process->name, .handle = address},
+			.size_bytes = bh_own_bytes(process->heap_bytes, process->message_count) +
+				      bh_known(process->binary_bytes),
 			.since_ms = sample->time_ms};
 	if (trigger->is_update)
 		return NULL;
@@ -202,7 +204,8 @@ struct bh_error *bh_journal_tend(struct bh_journal *journal, bool is_level, uint
 		journal->process_order.process.pid = BH_NONE;
 	} else if (journal->trigger_ms &&
 		   (is_level || now >= journal->trigger_ms + LONGEST_WAIT_MS)) {
-		order = (struct bh_save_order){BH_NODE_SNAPSHOT, .size_bytes = rss_bytes,
+		order = (struct bh_save_order){.kind = BH_NODE_SNAPSHOT,
+					       .size_bytes = rss_bytes,
 					       .since_ms = journal->trigger_ms};
 		journal->trigger_ms = 0;
 	} else {

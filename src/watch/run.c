@@ -254,12 +254,14 @@ struct bh_error *bh_watch_run(struct bh_watcher *watcher, struct bh_source *sour
 	struct bh_bytes name = bh_plain_name(bh_source_node(source), (struct bh_style){0},
 					     bh_source_node(source)->name);
 	struct watch watch = {
-		watcher,
-		source,
-		bh_format("%.*s", (int)name.size, name.at),
-		.sampler = {source, {bh_live_capture(source)}, {bh_live_capture(source)}},
-		.alarm = {watcher->plan->thresholds,
-			  is_new ? bh_now_ns() + BH_STARTING_MS * BH_MS : 0},
+		.watcher = watcher,
+		.source = source,
+		.name = bh_format("%.*s", (int)name.size, name.at),
+		.sampler = {.source = source,
+			    .scan = {.capture = bh_live_capture(source)},
+			    .glancer = {.capture = bh_live_capture(source)}},
+		.alarm = {.thresholds = watcher->plan->thresholds,
+			  .settled_ns = is_new ? bh_now_ns() + BH_STARTING_MS * BH_MS : 0},
 	};
 	struct bh_error *error = bh_fate_init(&watch.fate, bh_live_capture(source)->live.pid);
 	if (!error) {

@@ -40,7 +40,7 @@ static void close_trend(struct bh_trend *trend, bool is_rising)
 		return;
 	}
 	bh_map_deinit(&trend->calm);
-	*trend = (struct bh_trend){trend->first, trend->latest, .has_first = true};
+	*trend = (struct bh_trend){.first = trend->first, .calm = trend->latest, .has_first = true};
 }
 
 static void enter(struct bh_board *board, size_t size, struct bh_leader entrant)
@@ -86,7 +86,9 @@ struct bh_error *bh_sampler_step(struct bh_sampler *sampler, bool is_rising)
 		for (size_t i = 0; i < BH_BOARDS; i++) {
 			if (scores[i] > open->boards[i].rest_score)
 				enter(&open->boards[i], board_sizes[i],
-				      (struct bh_leader){scores[i], gauge->pid, gauge->address});
+				      (struct bh_leader){.score = scores[i],
+							 .key = gauge->pid,
+							 .place = gauge->address});
 		}
 	}
 	if (bh_scan_is_done(&sampler->scan)) {
@@ -127,13 +129,13 @@ static bool look(struct bh_sampler *sampler, const struct bh_leader *leader,
 		return false;
 	struct bh_gauge gauge =
 		bh_gauge_of(&taken.reader.header, bh_live_capture(sampler->source)->memory);
-	*row = (struct bh_sampled_process){gauge.pid,
-					   taken.process.vitals.name,
-					   taken.process.vitals.initial_call,
-					   fold_stack(sampler, &taken.process, *is_sound),
-					   gauge.heap_bytes,
-					   gauge.binary_bytes,
-					   gauge.message_count};
+	*row = (struct bh_sampled_process){.pid = gauge.pid,
+					   .name = taken.process.vitals.name,
+					   .initial_call = taken.process.vitals.initial_call,
+					   .stack = fold_stack(sampler, &taken.process, *is_sound),
+					   .heap_bytes = gauge.heap_bytes,
+					   .binary_bytes = gauge.binary_bytes,
+					   .message_count = gauge.message_count};
 	bh_taken_end(&taken);
 	return true;
 }
@@ -169,8 +171,9 @@ static uint64_t add_allocators(struct bh_sampler *sampler, bool is_rising, struc
 		uint64_t bytes = note(&sampler->stores, is_rising, bh_text_key(gauge->name),
 				      gauge->block_bytes);
 		BH_PUSH(survey->sample.allocators,
-			(struct bh_sampled_allocator){gauge->name, gauge->carrier_bytes,
-						      gauge->block_bytes});
+			(struct bh_sampled_allocator){.name = gauge->name,
+						      .carrier_bytes = gauge->carrier_bytes,
+						      .block_bytes = gauge->block_bytes});
 		survey->block_growth += bytes;
 		binary_growth = strcmp(gauge->name, BH_BINARY_ALLOCATOR) ? binary_growth : bytes;
 	}
@@ -186,8 +189,10 @@ static void add_tables(struct bh_sampler *sampler, bool is_rising, bool are_all,
 		const struct bh_ets *table = &stores->tables.at[i];
 		uint64_t bytes = note(&sampler->stores, is_rising, bh_text_key(table->id),
 				      table->memory_bytes);
-		enter(&boards[0], LISTED_TABLES, (struct bh_leader){table->memory_bytes, bytes, i});
-		enter(&boards[1], LISTED_GROWERS, (struct bh_leader){bytes, bytes, i});
+		enter(&boards[0], LISTED_TABLES,
+		      (struct bh_leader){.score = table->memory_bytes, .key = bytes, .place = i});
+		enter(&boards[1], LISTED_GROWERS,
+		      (struct bh_leader){.score = bytes, .key = bytes, .place = i});
 	}
 	survey->sample.unlisted_table_bytes = are_all ? boards[0].rest_score : BH_UNKNOWN;
 	for (const struct bh_board *board = boards; board < boards + BH_COUNT(boards); board++) {
@@ -199,8 +204,11 @@ static void add_tables(struct bh_sampler *sampler, bool is_rising, bool are_all,
 			if (is_listed)
 				continue;
 			BH_PUSH(survey->sample.tables,
-				(struct bh_sampled_table){table->id, table->name, table->owner,
-							  table->row_count, table->memory_bytes});
+				(struct bh_sampled_table){.id = table->id,
+							  .name = table->name,
+							  .owner = table->owner,
+							  .row_count = table->row_count,
+							  .memory_bytes = table->memory_bytes});
 			BH_PUSH(survey->table_growth, board->leaders[i].key);
 		}
 	}
@@ -210,14 +218,15 @@ void bh_sampler_survey(struct bh_sampler *sampler, bool is_rising, struct bh_sur
 {
 	const struct bh_standings *standings = &sampler->standings;
 	struct bh_room room = bh_room_of(bh_live_capture(sampler->source)->live.pid);
-	*survey = (struct bh_survey){{
-		.limit_bytes = room.limit_bytes,
-		.room_bytes = room.free_bytes,
-		.process_count = standings->process_count,
-		.heap_bytes = standings->heap_bytes,
-		.unlisted_heap_bytes = standings->boards[BH_BY_HEAP].rest_score,
-		.unlisted_message_count = standings->boards[BH_BY_QUEUE].rest_score,
-	}};
+	*survey = (struct bh_survey){
+		.sample = {
+			.limit_bytes = room.limit_bytes,
+			.room_bytes = room.free_bytes,
+			.process_count = standings->process_count,
+			.heap_bytes = standings->heap_bytes,
+			.unlisted_heap_bytes = standings->boards[BH_BY_HEAP].rest_score,
+			.unlisted_message_count = standings->boards[BH_BY_QUEUE].rest_score,
+		}};
 	bh_glancer_renew(&sampler->glancer);
 	bh_arena_deinit(&sampler->stacks);
 	bool has_all_tables = bh_live_gauge(sampler->source, &sampler->allocators);

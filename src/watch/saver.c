@@ -146,8 +146,10 @@ static struct bh_error *write_snapshot(const struct bh_saver *saver, struct bh_s
 		saver->options.observer->notice(saver->options.observer, text);
 	}
 	struct bh_save_result *result = saver->result;
-	*result = (struct bh_save_result){true, true, saved.file_bytes,
-					  bh_source_facts(source)->pause_ns};
+	*result = (struct bh_save_result){.is_saved = true,
+					  .has_terms = true,
+					  .file_bytes = saved.file_bytes,
+					  .pause_ns = bh_source_facts(source)->pause_ns};
 	for (enum bh_gap gap = BH_GAP_SENSITIVE; only && gap < BH_GAP_KINDS; gap++) {
 		if (bh_source_gap_count(source, gap)) {
 			result->has_terms = false;

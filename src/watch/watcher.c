@@ -102,7 +102,8 @@ static struct bh_error *watch_nodes(struct bh_watcher *watcher, struct bh_source
 
 struct bh_error *bh_watch(const struct bh_watch_plan *plan)
 {
-	struct bh_watcher watcher = {plan, plan->options,
+	struct bh_watcher watcher = {.plan = plan,
+				     .options = plan->options,
 				     .end_ns = plan->duration_ns ? bh_now_ns() + plan->duration_ns
 								 : UINT64_MAX};
 	watcher.options.freeze = false;

@@ -202,7 +202,7 @@ export interface BinaryTotalRow {
 }
 
 export interface EtsRow {
-  name: string;
+  name: string | null;
   id: string | null;
   owner: string | null;
   owner_name: string | null;

@@ -132,13 +132,14 @@ static bool read_request(struct bh_death *death, struct bh_text_cursor slogan)
 void bh_death_init(struct bh_death *death, const struct bh_crash *crash)
 {
 	struct bh_text_cursor slogan = {crash->slogan, crash->slogan + strlen(crash->slogan)};
-	*death = (struct bh_death){crash->slogan, .request_bytes = BH_UNKNOWN};
+	*death = (struct bh_death){.slogan = crash->slogan, .request_bytes = BH_UNKNOWN};
 	if (read_request(death, slogan))
 		return;
-	static const struct kind other = {
-		NULL, "other",
-		"Its code called erlang:halt/1 with a text, which --show-data shows, or the VM "
-		"stopped on an error of its own."};
+	static const struct kind other = {.phrase = NULL,
+					  .cause = "other",
+					  .explanation = "Its code called erlang:halt/1 with a "
+							 "text, which --show-data shows, or the VM "
+							 "stopped on an error of its own."};
 	const struct kind *kind = kinds;
 	while (kind < kinds + BH_COUNT(kinds) && !bh_contains(slogan, kind->phrase))
 		kind++;

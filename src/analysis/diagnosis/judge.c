@@ -70,6 +70,8 @@ struct bh_error *bh_judge_source(struct bh_verdict *verdict, struct bh_source *s
 {
 	return bh_judge_as_planned(
 		verdict, source,
-		&(struct bh_verdict_plan){{{bh_verdict_view(style), .may_add_up = true}}, 1},
+		&(struct bh_verdict_plan){.reading = {.processes = {.view = bh_verdict_view(style),
+								    .may_add_up = true}},
+					  .detail_share = 1},
 		before);
 }

@@ -24,7 +24,8 @@ static bool may_look(struct bh_verdict *verdict)
 static struct bh_error *note_work(void *context, struct bh_process *process, unsigned worker)
 {
 	(void)worker;
-	*(struct look *)context = (struct look){process->vitals.reductions, true};
+	*(struct look *)context =
+		(struct look){.reductions = process->vitals.reductions, .is_seen = true};
 	return NULL;
 }
 

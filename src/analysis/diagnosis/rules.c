@@ -57,9 +57,9 @@ static bool close_trial(struct bh_verdict *verdict, const struct bh_judge *judge
 
 void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge)
 {
-	struct trial leftovers = {{.is_exact = true}};
+	struct trial leftovers = {.suspects = {.is_exact = true}};
 	BH_EACH(group, verdict->groups) {
-		struct trial trial = {{.are_alike = true, .is_exact = true}};
+		struct trial trial = {.suspects = {.are_alike = true, .is_exact = true}};
 		BH_EACH(member, group->members) {
 			struct bh_process_row *row =
 				bh_process_at(&verdict->reading.processes, *member);

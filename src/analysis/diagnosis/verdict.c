@@ -8,9 +8,11 @@
 struct bh_error *bh_take_baseline(struct bh_sizes *sizes, struct bh_source *source)
 {
 	struct bh_reading reading;
-	struct bh_error *error = bh_reading_init(
-		&reading, source,
-		&(struct bh_reading_plan){{.detail_bytes = BH_UNKNOWN, .may_add_up = true}}, false);
+	struct bh_error *error =
+		bh_reading_init(&reading, source,
+				&(struct bh_reading_plan){.processes = {.detail_bytes = BH_UNKNOWN,
+									.may_add_up = true}},
+				false);
 	if (!error)
 		bh_sizes_init(sizes, &reading);
 	bh_reading_deinit(&reading);
@@ -19,7 +21,7 @@ struct bh_error *bh_take_baseline(struct bh_sizes *sizes, struct bh_source *sour
 
 struct bh_view bh_verdict_view(struct bh_style style)
 {
-	return (struct bh_view){style, DETAIL_ROWS, DETAIL_DEPTH};
+	return (struct bh_view){.style = style, .limit = DETAIL_ROWS, .depth = DETAIL_DEPTH};
 }
 
 struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *source,

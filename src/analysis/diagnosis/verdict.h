@@ -1,4 +1,4 @@
-// A node as the rules see it, and the findings that they add. findings/judge.h applies them.
+// A node as the rules see it, and the findings that they add. judge.h applies them.
 #pragma once
 
 #include "analysis/diagnosis/death.h"

@@ -32,11 +32,13 @@ void bh_set_threshold(struct bh_diff *diff, uint64_t bytes)
 struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
 			      const struct bh_source *other, struct bh_style style)
 {
-	return bh_verdict_init(
-		side, source,
-		&(struct bh_verdict_plan){{{{style, DETAIL_ROWS, DETAIL_DEPTH}}},
-					  DETAIL_SHARE,
-					  .only_processes = !bh_source_has(other, BH_HAS_NODE)});
+	return bh_verdict_init(side, source,
+			       &(struct bh_verdict_plan){
+				       .reading = {.processes = {.view = {.style = style,
+									  .limit = DETAIL_ROWS,
+									  .depth = DETAIL_DEPTH}}},
+				       .detail_share = DETAIL_SHARE,
+				       .only_processes = !bh_source_has(other, BH_HAS_NODE)});
 }
 
 #define LISTS(diff)                                                                                \

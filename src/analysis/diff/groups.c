@@ -46,7 +46,7 @@ static void name_leader(const struct inquiry *inquiry, struct bh_finding *findin
 {
 	struct bh_verdict *verdict = inquiry->diff->sides[BH_NEW];
 	const struct bh_group_pair *group = inquiry->group;
-	const struct bh_leader *leader = &group->leaders[part];
+	const struct bh_top_grower *leader = &group->leaders[part];
 	finding->pid = leader->row->vitals.pid;
 	finding->process_count = is_alone(group, part) ? 1 : group->members[BH_NEW].count;
 	finding->is_inferred = group->change.is_inferred;
@@ -226,7 +226,7 @@ static void find_garbage(struct inquiry *inquiry, bool has_backlog)
 
 static void judge(struct bh_diff *diff, struct bh_group_pair *group, bool may_look_inside)
 {
-	struct inquiry inquiry = {diff, group, describe(diff, group)};
+	struct inquiry inquiry = {.diff = diff, .group = group, .subject = describe(diff, group)};
 	if (may_look_inside)
 		bh_look_into_group(diff, group, inquiry.subject, &inquiry.insides);
 	if (group->members[BH_NEW].count) {
@@ -243,12 +243,12 @@ static void judge(struct bh_diff *diff, struct bh_group_pair *group, bool may_lo
 // The two ends of a link or a monitor are seldom in one group.
 static void find_ties(struct bh_diff *diff, const bh_group_pairs *groups)
 {
-	struct bh_leader leader = {0};
+	struct bh_top_grower leader = {0};
 	int64_t growth = 0;
 	uint64_t bytes = 0;
 	uint64_t counts[BH_SIDES] = {0};
 	BH_EACH(group, *groups) {
-		const struct bh_leader *own = &group->leaders[BH_PART_TIE_COUNT];
+		const struct bh_top_grower *own = &group->leaders[BH_PART_TIE_COUNT];
 		if (group->is_crowd || !own->row || growth_of(group, BH_PART_TIE_COUNT) < MANY_MORE)
 			continue;
 		growth += growth_of(group, BH_PART_TIES);
@@ -258,7 +258,7 @@ static void find_ties(struct bh_diff *diff, const bh_group_pairs *groups)
 		// Of two ends, the one that set them is to blame.
 		uint64_t blame = own->growth + bh_min(own->growth, own->row->monitor_count);
 		if (blame >= leader.growth)
-			leader = (struct bh_leader){own->row, blame};
+			leader = (struct bh_top_grower){.row = own->row, .growth = blame};
 	}
 	struct bh_finding *finding =
 		bh_add_growth(diff, &bh_monitors_kind, "links and monitors", growth, bytes);

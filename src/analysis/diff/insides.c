@@ -16,7 +16,8 @@ struct survey {
 
 static struct survey begin(struct bh_diff *diff)
 {
-	return (struct survey){diff, .has_all_paths = {true, true}, .has_all_shapes = {true, true}};
+	return (struct survey){
+		.diff = diff, .has_all_paths = {true, true}, .has_all_shapes = {true, true}};
 }
 
 // Without the line of a frame, which a deploy changes: `cache:load/2:44.y0`.

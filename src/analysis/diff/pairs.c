@@ -77,10 +77,12 @@ void bh_pairings_init(struct bh_pairing sides[BH_SIDES], const struct bh_diff *d
 	for (enum bh_side side = 0; side < BH_SIDES; side++) {
 		struct bh_verdict *verdict = diff->sides[side];
 		size_t count = verdict->reading.processes.rows.count;
-		sides[side] =
-			(struct bh_pairing){verdict, verdict->reading.processes.rows.at, count,
-					    bh_source_has(verdict->source, BH_HAS_EVERY_PROCESS),
-					    bh_alloc(count, sizeof(struct bh_process_row *))};
+		sides[side] = (struct bh_pairing){
+			.verdict = verdict,
+			.rows = verdict->reading.processes.rows.at,
+			.count = count,
+			.lists_all = bh_source_has(verdict->source, BH_HAS_EVERY_PROCESS),
+			.partners = bh_alloc(count, sizeof(struct bh_process_row *))};
 	}
 	// A name also finds the process that a supervisor has started in place of another.
 	bool is_same_run = diff->is_same_run == BH_YES;

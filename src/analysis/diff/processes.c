@@ -10,14 +10,14 @@ struct matching {
 	// For each group, its members that have no partner.
 	BH_VEC(struct strays {
 		struct bh_weights weights[BH_SIDES];
-		struct bh_leader leaders[BH_PARTS_OF_ALL];
+		struct bh_top_grower leaders[BH_PARTS_OF_ALL];
 	}) strays;
 };
 
-static void promote(struct bh_leader *leader, struct bh_process_row *row, uint64_t growth)
+static void promote(struct bh_top_grower *leader, struct bh_process_row *row, uint64_t growth)
 {
 	if (!leader->row || growth > leader->growth)
-		*leader = (struct bh_leader){row, growth};
+		*leader = (struct bh_top_grower){.row = row, .growth = growth};
 }
 
 static uint64_t gain_of(const struct bh_common_weights *common, enum bh_part part)
@@ -153,7 +153,7 @@ static void close_group(struct matching *matching, struct bh_group_pair *group,
 
 void bh_diff_processes(struct bh_diff *diff, bh_group_pairs *groups)
 {
-	struct matching matching = {diff, .groups = groups};
+	struct matching matching = {.diff = diff, .groups = groups};
 	struct bh_pairing *sides = matching.sides;
 	bool only_pairs = !bh_source_has(bh_side_source(diff, BH_OLD), BH_HAS_NODE) ||
 			  !bh_source_has(bh_side_source(diff, BH_NEW), BH_HAS_NODE);

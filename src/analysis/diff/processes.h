@@ -10,7 +10,7 @@ struct bh_group_pair {
 	struct bh_change change;
 	bh_members members[BH_SIDES];
 	uint64_t parts[BH_SIDES][BH_PARTS_OF_ALL];
-	struct bh_leader {
+	struct bh_top_grower {
 		struct bh_process_row *row; // of the new side
 		uint64_t growth;
 	} leaders[BH_PARTS_OF_ALL];

@@ -35,23 +35,28 @@ struct bh_weights bh_weigh_process(const struct bh_diff *diff, enum bh_side side
 	uint64_t listed =
 		bh_sum(vitals->heap_bytes, bh_sum(vitals->queue_bytes, vitals->ties.bytes));
 	struct bh_weights weights = {
-		{
-			[BH_WEIGHT_HEAP] = vitals->heap_bytes,
-			[BH_WEIGHT_QUEUE] = vitals->queue_bytes,
-			[BH_WEIGHT_MESSAGES_ON_HEAP] =
-				has_terms ? bh_min(bh_less(row->backlog_bytes, vitals->queue_bytes),
-						   vitals->heap_bytes)
-				: vitals->message_count ? BH_UNKNOWN
-							: 0,
-			[BH_WEIGHT_TIES] = vitals->ties.bytes,
-			[BH_WEIGHT_OVERHEAD] = bh_sum(vitals->memory_bytes, listed) == BH_UNKNOWN
-						       ? BH_UNKNOWN
-						       : bh_less(vitals->memory_bytes, listed),
-			[BH_WEIGHT_LIVE] = bh_sum(row->live_bytes, bh_known(vitals->stack_bytes)),
-			[BH_WEIGHT_MESSAGE_COUNT] = vitals->message_count,
-			[BH_WEIGHT_TIE_COUNT] = bh_sum(bh_sum(ties[BH_LINK], ties[BH_MONITORING]),
-						       bh_sum(ties[BH_MONITORED], ties[BH_ALIAS])),
-		},
+		.of =
+			{
+				[BH_WEIGHT_HEAP] = vitals->heap_bytes,
+				[BH_WEIGHT_QUEUE] = vitals->queue_bytes,
+				[BH_WEIGHT_MESSAGES_ON_HEAP] =
+					has_terms               ? bh_min(bh_less(row->backlog_bytes,
+										 vitals->queue_bytes),
+									 vitals->heap_bytes)
+					: vitals->message_count ? BH_UNKNOWN
+								: 0,
+				[BH_WEIGHT_TIES] = vitals->ties.bytes,
+				[BH_WEIGHT_OVERHEAD] =
+					bh_sum(vitals->memory_bytes, listed) == BH_UNKNOWN
+						? BH_UNKNOWN
+						: bh_less(vitals->memory_bytes, listed),
+				[BH_WEIGHT_LIVE] =
+					bh_sum(row->live_bytes, bh_known(vitals->stack_bytes)),
+				[BH_WEIGHT_MESSAGE_COUNT] = vitals->message_count,
+				[BH_WEIGHT_TIE_COUNT] =
+					bh_sum(bh_sum(ties[BH_LINK], ties[BH_MONITORING]),
+					       bh_sum(ties[BH_MONITORED], ties[BH_ALIAS])),
+			},
 		.is_partial = vitals->gap == BH_GAP_PARTIAL,
 		.lacks_terms = !has_terms};
 	weigh_binaries(&weights, diff, side, row);

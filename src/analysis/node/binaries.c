@@ -23,7 +23,8 @@ struct bh_binary_job {
 void bh_binaries_init(struct bh_binaries *binaries, const struct bh_binary_plan *plan,
 		      unsigned jobs)
 {
-	*binaries = (struct bh_binaries){*plan, jobs, bh_alloc(jobs, sizeof(*binaries->parts))};
+	*binaries = (struct bh_binaries){
+		.plan = *plan, .jobs = jobs, .parts = bh_alloc(jobs, sizeof(*binaries->parts))};
 }
 
 static void cut_rows(bh_binary_rows *rows, size_t limit)
@@ -55,7 +56,7 @@ void bh_binaries_deinit(struct bh_binaries *binaries)
 static struct bh_binary_sum *sum_of(struct bh_binary_job *job, struct bh_owner owner)
 {
 	return BH_INDEXED(job->sums, &job->sum_index, bh_owner_key(owner),
-			  (struct bh_binary_sum){owner});
+			  (struct bh_binary_sum){.owner = owner});
 }
 
 void bh_binary_sum_add(struct bh_binary_sum *sum, const struct bh_binary_sum *more)
@@ -109,7 +110,8 @@ static int compare_stretches(const void *a, const void *b)
 // The holdings of one binary, by `from`.
 static struct bh_binary_row measure(const struct bh_holding *holdings, size_t count)
 {
-	struct bh_binary_row row = {holdings->size_bytes, .reference_count = holdings->references};
+	struct bh_binary_row row = {.size_bytes = holdings->size_bytes,
+				    .reference_count = holdings->references};
 	uint64_t end = 0;
 	uint64_t handles = 0;
 	bool is_live = false;
@@ -152,9 +154,11 @@ static void keep_row(const struct bh_binary_plan *plan, struct bh_binary_job *jo
 		if (holding == holdings || !is_same(holding->owner, holding[-1].owner) ||
 		    holding->path != holding[-1].path) {
 			BH_PUSH(row.holders,
-				(struct bh_binary_holder){holding->owner, holding->path,
-							  holding->is_doubtful ? BH_MAYBE
-									       : holding->is_live});
+				(struct bh_binary_holder){.owner = holding->owner,
+							  .path = holding->path,
+							  .is_live = holding->is_doubtful
+									     ? BH_MAYBE
+									     : holding->is_live});
 			end = 0;
 		}
 		BH_LAST(row.holders).used_bytes += bh_less(holding->to, bh_max(holding->from, end));
@@ -341,8 +345,12 @@ void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary
 	binaries->unheld_count++;
 	binaries->unheld_bytes += binary->size_bytes;
 	keep_row(&binaries->plan, binaries->parts,
-		 (struct bh_binary_row){binary->size_bytes, BH_UNKNOWN, 0, binary->references,
-					binary->references, BH_MAYBE},
+		 (struct bh_binary_row){.size_bytes = binary->size_bytes,
+					.used_bytes = BH_UNKNOWN,
+					.spare_bytes = 0,
+					.reference_count = binary->references,
+					.unseen_count = binary->references,
+					.is_live = BH_MAYBE},
 		 NULL, 0);
 }
 

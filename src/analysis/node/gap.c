@@ -4,12 +4,12 @@ void bh_divide_processes(struct bh_process_gap *gap, const struct bh_crash *cras
 			 const struct bh_process_table *processes, uint64_t timer_bytes)
 {
 	uint64_t blocks = bh_crash_blocks(crash, "eheap_alloc");
-	*gap = (struct bh_process_gap){crash->vm.processes_used,
-				       processes->memory_bytes,
-				       crash->process_table_bytes,
-				       timer_bytes,
-				       BH_UNKNOWN,
-				       BH_UNKNOWN};
+	*gap = (struct bh_process_gap){.used_bytes = crash->vm.processes_used,
+				       .listed_bytes = processes->memory_bytes,
+				       .table_bytes = crash->process_table_bytes,
+				       .timer_bytes = timer_bytes,
+				       .record_bytes = BH_UNKNOWN,
+				       .ownerless_bytes = BH_UNKNOWN};
 	if (blocks == BH_UNKNOWN || gap->used_bytes == BH_UNKNOWN || !crash->has_all_summaries)
 		return;
 	uint64_t heaps = 0;

@@ -57,7 +57,7 @@ static void add_heaps(uint64_t lines[BH_LINES], const struct bh_usage *usage,
 		lines[line] += heaps[line];
 }
 
-// Only for lines that are all in the account.
+// Only for lines that are wholly measured in the usage of blocks.
 static char *list_places(const struct bh_usage *usage, enum bh_line line)
 {
 	bh_text text = {0};
@@ -84,8 +84,10 @@ void bh_ledger_init(struct bh_ledger *ledger, const struct bh_usage *usage,
 				line == BH_CACHED_SEGMENTS || line == BH_TORN;
 		is_known &= !(usage->lacks_pages && bh_line_is_free(line));
 		ledger->rows[line] = (struct bh_ledger_row){
-			bh_line_name(line), is_known ? lines[line] : BH_UNKNOWN, BH_NO_CHANGE,
-			is_known ? list_places(usage, line) : NULL};
+			.name = bh_line_name(line),
+			.bytes = is_known ? lines[line] : BH_UNKNOWN,
+			.growth_bytes = BH_NO_CHANGE,
+			.places = is_known ? list_places(usage, line) : NULL};
 		ledger->unexplained_bytes -= is_known ? (int64_t)lines[line] : 0;
 	}
 }
@@ -150,11 +152,12 @@ void bh_ledger_init_counted(struct bh_ledger *ledger, const struct bh_crash *cra
 	};
 	BH_EACH(row, processes->rows)
 		count_process(lines, row);
-	*ledger = (struct bh_ledger){crash->vm.total};
+	*ledger = (struct bh_ledger){.total_bytes = crash->vm.total};
 	uint64_t sum = 0;
 	for (enum bh_line line = 0; line < BH_LINES; line++) {
-		ledger->rows[line] =
-			(struct bh_ledger_row){bh_line_name(line), lines[line], BH_NO_CHANGE};
+		ledger->rows[line] = (struct bh_ledger_row){.name = bh_line_name(line),
+							    .bytes = lines[line],
+							    .growth_bytes = BH_NO_CHANGE};
 		sum += bh_known(lines[line]);
 	}
 	// With allocators that keep no counts, the listed sizes are all that there is.

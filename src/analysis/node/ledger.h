@@ -16,7 +16,7 @@ struct bh_ledger {
 	uint64_t total_bytes; // resident; or what a core holds, or what a crash dump counts
 	struct bh_ledger_row rows[BH_LINES];
 	int64_t unexplained_bytes;
-	bool lacks_pages; // as in the account
+	bool lacks_pages; // it is not known which pages are resident
 };
 
 // Adds the resident bytes of a process's heaps to the first five of `lines`, or to BH_TORN where

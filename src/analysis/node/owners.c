@@ -27,7 +27,8 @@ void bh_say_owner(bh_text *out, struct bh_reading *reading, struct bh_owner owne
 		break;
 	case BH_OF_PORT:
 		bh_put_identity(out, node,
-				&(struct bh_object){BH_PORT, stores->ports.at[owner.id].id});
+				&(struct bh_object){.kind = BH_PORT,
+						    .term = stores->ports.at[owner.id].id});
 		bh_text_printf(out, " (%s)",
 			       bh_plain_name(node, style, stores->ports.at[owner.id].driver).at);
 		break;

@@ -69,9 +69,10 @@ static void begin_pass(struct pass *pass, struct bh_reading *reading)
 {
 	size_t count = reading->stores->tables.count;
 	*pass = (struct pass){
-		reading, bh_alloc(count, sizeof(struct bh_contents *)),
-		bh_alloc(count, sizeof(*pass->is_faulty)),
-		bh_alloc(bh_source_options(reading->source)->jobs, sizeof(*pass->heaps))};
+		.reading = reading,
+		.contents = bh_alloc(count, sizeof(struct bh_contents *)),
+		.is_faulty = bh_alloc(count, sizeof(*pass->is_faulty)),
+		.heaps = bh_alloc(bh_source_options(reading->source)->jobs, sizeof(*pass->heaps))};
 }
 
 static void end_pass(struct pass *pass)
@@ -155,7 +156,8 @@ static void list_tables(struct pass *pass, const bh_owners *owners)
 		if (owner->kind != BH_OF_TABLE)
 			continue;
 		const struct bh_binary_sum *binaries = bh_binaries_of(&reading->binaries, *owner);
-		struct bh_table_row row = {reading->stores->tables.at[owner->id], owner->id,
+		struct bh_table_row row = {.ets = reading->stores->tables.at[owner->id],
+					   .index = owner->id,
 					   .binary_bytes = binaries->referred_bytes,
 					   .contents = pass->contents[owner->id]};
 		row.ets.is_estimate |= pass->is_faulty[owner->id];
@@ -298,10 +300,12 @@ struct bh_error *bh_reading_init(struct bh_reading *reading, struct bh_source *s
 	BH_TRY(bh_source_open_stores(source, !plan->only_tables));
 	reading->stores = bh_source_stores(source);
 	const struct bh_view *view = &plan->processes.view;
-	bh_binaries_init(&reading->binaries,
-			 &(struct bh_binary_plan){view->style, plan->with_binary_rows,
-						  plan->with_every_binary ? 0 : view->limit},
-			 bh_source_options(source)->jobs);
+	bh_binaries_init(
+		&reading->binaries,
+		&(struct bh_binary_plan){.style = view->style,
+					 .with_rows = plan->with_binary_rows,
+					 .limit = plan->with_every_binary ? 0 : view->limit},
+		bh_source_options(source)->jobs);
 	bh_summaries_init(&reading->summaries, reading->stores, view->style);
 
 	struct pass pass;

@@ -13,9 +13,10 @@ static uint32_t take_place(struct bh_retention *retention, uint32_t parent, bh_t
 {
 	const char *name = bh_pool_keep(&retention->names, bh_text_string(text));
 	text->count = 0;
-	const struct bh_retainer *place = BH_INDEXED(retention->places, &retention->place_index,
-						     bh_mix(bh_mix(0, parent), (uintptr_t)name),
-						     (struct bh_retainer){parent, name});
+	const struct bh_retainer *place =
+		BH_INDEXED(retention->places, &retention->place_index,
+			   bh_mix(bh_mix(0, parent), (uintptr_t)name),
+			   (struct bh_retainer){.parent = parent, .name = name});
 	return (uint32_t)(place - retention->places.at);
 }
 
@@ -103,13 +104,24 @@ static void add_graph(struct bh_retention *retention, struct bh_owner_share *sha
 		share->binary_bytes += bucket->other_bytes;
 		if (bucket->shallow_bytes)
 			add(retention, places[bucket->holder],
-			    (struct bh_retainer){0, holders->shapes.at[bucket->shape].name,
-						 bucket->count, bytes, bytes});
+			    (struct bh_retainer){.parent = 0,
+						 .name = holders->shapes.at[bucket->shape].name,
+						 .count = bucket->count,
+						 .retained_bytes = bytes,
+						 .memory_bytes = bytes});
 		add(retention, places[bucket->holder],
-		    (struct bh_retainer){0, "off-heap binary", 0, bucket->other_bytes});
+		    (struct bh_retainer){.parent = 0,
+					 .name = "off-heap binary",
+					 .count = 0,
+					 .retained_bytes = bucket->other_bytes});
 	}
 	for (uint32_t id = 0; id < holders->all.count; id++) {
-		add(retention, places[id], (struct bh_retainer){0, NULL, 0, rests[id], rests[id]});
+		add(retention, places[id],
+		    (struct bh_retainer){.parent = 0,
+					 .name = NULL,
+					 .count = 0,
+					 .retained_bytes = rests[id],
+					 .memory_bytes = rests[id]});
 		share->heap_bytes += rests[id];
 	}
 }
@@ -198,9 +210,11 @@ static void add_other_binaries(struct bh_retention *retention, struct bh_reading
 			add(retention,
 			    share->place ? share->place
 					 : place_of_store(retention, reading, sum->owner),
-			    (struct bh_retainer){0,
-						 share->place ? "shared binary" : "off-heap binary",
-						 0, bytes});
+			    (struct bh_retainer){.parent = 0,
+						 .name = share->place ? "shared binary"
+								      : "off-heap binary",
+						 .count = 0,
+						 .retained_bytes = bytes});
 	}
 }
 
@@ -213,17 +227,30 @@ static void add_stores(struct bh_retention *retention, struct bh_reading *readin
 					   ? "rows that a dump lacks"
 				   : table->ets.is_compressed ? "compressed rows"
 							      : "index and row headers";
-		add(retention, share->place, (struct bh_retainer){0, name, 0, bytes, bytes});
+		add(retention, share->place,
+		    (struct bh_retainer){.parent = 0,
+					 .name = name,
+					 .count = 0,
+					 .retained_bytes = bytes,
+					 .memory_bytes = bytes});
 	}
 	BH_EACH(row, reading->summaries.terms) {
 		BH_AUTO_FREE char *name = bh_format("persistent term %s", row->key);
 		add(retention, place_under(retention, ROOT, "persistent terms"),
-		    (struct bh_retainer){0, name, 0, row->memory_bytes, row->memory_bytes});
+		    (struct bh_retainer){.parent = 0,
+					 .name = name,
+					 .count = 0,
+					 .retained_bytes = row->memory_bytes,
+					 .memory_bytes = row->memory_bytes});
 	}
 	BH_EACH(row, reading->summaries.timers) {
 		BH_AUTO_FREE char *name = bh_format("timers[%s]", row->shape);
 		add(retention, place_under(retention, ROOT, "timers"),
-		    (struct bh_retainer){0, name, 0, row->memory_bytes, row->memory_bytes});
+		    (struct bh_retainer){.parent = 0,
+					 .name = name,
+					 .count = 0,
+					 .retained_bytes = row->memory_bytes,
+					 .memory_bytes = row->memory_bytes});
 	}
 	add_other_binaries(retention, reading);
 	bh_warn_of_estimates(reading, false);
@@ -240,9 +267,11 @@ struct bh_error *bh_retention_init(struct bh_retention *retention, struct bh_sou
 	if (only)
 		return bh_source_load(source, *only, add_one, retention);
 	struct bh_reading reading;
-	struct bh_reading_plan plan = {
-		{{style}, BH_UNKNOWN, .also = add_terms, .context = retention},
-		.also_rows = add_rows};
+	struct bh_reading_plan plan = {.processes = {.view = {.style = style},
+						     .detail_bytes = BH_UNKNOWN,
+						     .also = add_terms,
+						     .context = retention},
+				       .also_rows = add_rows};
 	struct bh_error *error = bh_reading_init(&reading, source, &plan, true);
 	BH_EACH(row, reading.processes.rows)
 		add_rest_of_process(retention, row);

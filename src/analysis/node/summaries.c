@@ -10,9 +10,10 @@
 void bh_summaries_init(struct bh_store_summaries *summaries, const struct bh_stores *stores,
 		       struct bh_style style)
 {
-	*summaries = (struct bh_store_summaries){style,
-						 .atoms = {stores->atom_count, stores->atom_limit},
-						 .lock = PTHREAD_MUTEX_INITIALIZER};
+	*summaries = (struct bh_store_summaries){
+		.style = style,
+		.atoms = {.count = stores->atom_count, .limit = stores->atom_limit},
+		.lock = PTHREAD_MUTEX_INITIALIZER};
 	for (size_t i = 0; i < stores->terms.count; i++)
 		BH_PUSH(summaries->term_rows, 0);
 }
@@ -56,7 +57,7 @@ static void add_term(struct bh_store_summaries *summaries, struct bh_process *pa
 		bh_put_nested_shape(&text, part, summaries->style, key);
 	struct bh_term_row *row = BH_INDEXED(summaries->terms, &summaries->term_index,
 					     XXH3_64bits(text.at, text.count),
-					     (struct bh_term_row){bh_text_take(&text)});
+					     (struct bh_term_row){.key = bh_text_take(&text)});
 	summaries->term_rows.at[part->owner.id] = (uint32_t)(row - summaries->terms.at) + 1;
 	row->count++;
 	row->memory_bytes += entry->stored_bytes;
@@ -131,14 +132,14 @@ static void list_ports(struct bh_store_summaries *summaries, struct bh_node *nod
 	struct bh_map numbers = {0};
 	BH_EACH(port, stores->ports) {
 		struct bh_port_row *row = BH_INDEXED(summaries->ports, &numbers, port->driver,
-						     (struct bh_port_row){port->driver});
+						     (struct bh_port_row){.driver = port->driver});
 		row->count++;
 		row->memory_bytes = bh_sum(row->memory_bytes, port->memory_bytes);
 		row->queue_bytes = bh_sum(row->queue_bytes, port->queue_bytes);
 		if (row->port && port->queue_bytes <= row->longest_queue_bytes)
 			continue;
 		bh_text id = {0};
-		bh_put_identity(&id, node, &(struct bh_object){BH_PORT, port->id});
+		bh_put_identity(&id, node, &(struct bh_object){.kind = BH_PORT, .term = port->id});
 		free(row->port);
 		row->port = bh_text_take(&id);
 		row->owner = port->owner;
@@ -151,8 +152,9 @@ static void list_modules(struct bh_store_summaries *summaries, const struct bh_s
 {
 	struct bh_map numbers = {0};
 	BH_EACH(module, stores->modules) {
-		struct bh_module_row *row = BH_INDEXED(summaries->modules, &numbers, module->name,
-						       (struct bh_module_row){module->name});
+		struct bh_module_row *row =
+			BH_INDEXED(summaries->modules, &numbers, module->name,
+				   (struct bh_module_row){.name = module->name});
 		row->has_old_code = row->code_bytes;
 		row->code_bytes += module->code_bytes;
 		row->literal_bytes = bh_sum(row->literal_bytes, module->literal_bytes);
@@ -197,11 +199,11 @@ static void list_resources(struct bh_store_summaries *summaries, struct bh_node 
 			summaries->resources, &types,
 			bh_mix(resource->module, resource->name << 24 ^ (uintptr_t)resource->type),
 			(struct bh_resource_row){
-				resource->module,
-				resource->type
-					? resource->type
-					: bh_plain_name(node, summaries->style, resource->name)
-						  .at});
+				.module = resource->module,
+				.name = resource->type ? resource->type
+						       : bh_plain_name(node, summaries->style,
+								       resource->name)
+								 .at});
 		row->count++;
 		row->memory_bytes += resource->size_bytes;
 		add_holders(summaries, row, resource->address, &holders);

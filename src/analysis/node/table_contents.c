@@ -32,7 +32,8 @@ static bool has_room(struct bh_contents *contents, size_t count)
 struct bh_contents *bh_contents_create(const struct bh_ets *table, const struct bh_view *view)
 {
 	struct bh_contents *contents = bh_alloc(1, sizeof(*contents));
-	*contents = (struct bh_contents){*view, table, .lock = PTHREAD_MUTEX_INITIALIZER};
+	*contents = (struct bh_contents){
+		.view = *view, .table = table, .lock = PTHREAD_MUTEX_INITIALIZER};
 	return contents;
 }
 
@@ -122,9 +123,9 @@ static void add_row_shapes(struct bh_contents *contents, struct bh_process *part
 	BH_VEC(struct bh_row_shape) kinds = {0};
 	struct bh_map numbers = {0};
 	BH_EACH(row, part->rows) {
-		struct bh_row_shape *kind =
-			BH_INDEXED(kinds, &numbers, row_signature(contents, part, row->term),
-				   (struct bh_row_shape){row_shape(contents, part, row->term)});
+		struct bh_row_shape *kind = BH_INDEXED(
+			kinds, &numbers, row_signature(contents, part, row->term),
+			(struct bh_row_shape){.shape = row_shape(contents, part, row->term)});
 		kind->count++;
 		kind->memory_bytes += row->stored_bytes;
 	}
@@ -190,8 +191,9 @@ static void add_largest(struct bh_contents *contents, struct bh_process *part)
 		bh_text key = {0};
 		put_key(&key, contents, part, row->term, contents->view.style, KEY_WIDTH);
 		BH_PUSH(contents->largest,
-			(struct bh_large_row){row->stored_bytes, bh_text_take(&key),
-					      row_shape(contents, part, row->term)});
+			(struct bh_large_row){.memory_bytes = row->stored_bytes,
+					      .key = bh_text_take(&key),
+					      .shape = row_shape(contents, part, row->term)});
 		BH_SORT_DOWN(contents->largest, memory_bytes);
 		cut_largest(contents, LARGEST_ROWS);
 	}
@@ -258,8 +260,10 @@ bool bh_contents_add(struct bh_contents *contents, struct bh_marks *marks)
 
 	struct bh_detail detail;
 	bh_repeats repeats = {0};
-	struct bh_error *error = bh_detail_init(
-		&detail, marks, &(struct bh_view){contents->view.style, 0, contents->view.depth});
+	struct bh_error *error = bh_detail_init(&detail, marks,
+						&(struct bh_view){.style = contents->view.style,
+								  .limit = 0,
+								  .depth = contents->view.depth});
 	if (is_sampled && !error)
 		bh_find_repeats(marks, contents->view.style, &repeats);
 	add_row_shapes(contents, part);

@@ -82,11 +82,11 @@ static void add_term(void *context, bh_term term, bh_term dominator, uint32_t ho
 		bh_put_path(&work->text, &work->graph.holders, holder);
 		*bh_map_at(&work->paths, holder) = (uintptr_t)keep_text(work);
 	}
-	struct bh_heap_term row = {id,
-				   id_of(work, dominator),
-				   0,
-				   retained_bytes,
-				   bh_marks_referrers(work->graph.marks, id - 1),
+	struct bh_heap_term row = {.id = id,
+				   .dominator = id_of(work, dominator),
+				   .shallow_bytes = 0,
+				   .retained_bytes = retained_bytes,
+				   .referrer_count = bh_marks_referrers(work->graph.marks, id - 1),
 				   .path = bh_map_pointer(&work->paths, holder)};
 	if (!dominator && row.referrer_count == 1)
 		*bh_map_at(&work->alone, id) = retained_bytes;
@@ -109,11 +109,12 @@ static uint64_t add_edge(struct dissection *work, struct bh_edge edge, bh_term c
 static void add_run(struct dissection *work, struct bh_heap_term *row, struct bh_object cell)
 {
 	for (uint64_t position = 1; position <= work->process->area_words; position++) {
-		add_edge(work, (struct bh_edge){row->id, .position = position}, cell.children[0]);
+		add_edge(work, (struct bh_edge){.parent = row->id, .position = position},
+			 cell.children[0]);
 		bh_term tail = cell.children[1];
 		uint64_t next = id_of(work, tail);
 		if (!next || work->parts[next - 1]) {
-			add_edge(work, (struct bh_edge){row->id}, tail);
+			add_edge(work, (struct bh_edge){.parent = row->id}, tail);
 			return;
 		}
 		cell = bh_open(work->process, tail);
@@ -154,8 +155,9 @@ static void describe(struct dissection *work, struct bh_heap_term *row, bh_term 
 		return;
 	}
 	for (uint64_t i = 0; i < object.child_count; i++) {
-		uint64_t child = add_edge(work, (struct bh_edge){row->id, .position = i + 1},
-					  object.children[i]);
+		uint64_t child =
+			add_edge(work, (struct bh_edge){.parent = row->id, .position = i + 1},
+				 object.children[i]);
 		if (child && part_of_child(&object, part, i) != WHOLE)
 			work->parts[child - 1] = (uint8_t)part_of_child(&object, part, i);
 	}
@@ -190,11 +192,11 @@ static void add_message(struct dissection *work, size_t index)
 	const struct bh_graph *graph = &work->graph;
 	const struct bh_message *message = &process->messages.at[index];
 	struct bh_message_row row = {
-		add_edge(work, (struct bh_edge){.position = index + 1, .root = "mailbox"},
-			 message->term),
-		message->overhead_bytes,
-		bh_pool_keep(&work->anatomy->texts,
-			     graph->groups.at[graph->message_groups.at[index]].shape),
+		.term = add_edge(work, (struct bh_edge){.position = index + 1, .root = "mailbox"},
+				 message->term),
+		.retained_bytes = message->overhead_bytes,
+		.shape = bh_pool_keep(&work->anatomy->texts,
+				      graph->groups.at[graph->message_groups.at[index]].shape),
 		.sample = sample_of(work, message->term),
 	};
 	row.retained_bytes += message->encoded
@@ -211,7 +213,8 @@ struct bh_error *bh_anatomy_init(struct bh_anatomy *anatomy, struct bh_marks *ma
 				 struct bh_style style)
 {
 	*anatomy = (struct bh_anatomy){0};
-	struct dissection work = {anatomy, marks->process,
+	struct dissection work = {.anatomy = anatomy,
+				  .process = marks->process,
 				  .parts = bh_bulk_create(marks->counts_size)};
 	bh_graph_init(&work.graph, marks, style);
 	bh_graph_walk(&work.graph, add_term, &work);

@@ -47,11 +47,11 @@ static struct bh_holder_row holder_row(struct bh_graph *graph, uint32_t id)
 	bh_put_holder_shape(&shape, holders, id);
 	const struct bh_holder *holder = &holders->all.at[id];
 	struct bh_holder_row row = {
-		bh_text_take(&path),
-		shape.count ? bh_text_take(&shape) : NULL,
-		sample_text(graph, holders->buckets.at[holder->main_bucket].sample),
-		holder->count,
-		holder->retained_bytes,
+		.path = bh_text_take(&path),
+		.shape = shape.count ? bh_text_take(&shape) : NULL,
+		.sample = sample_text(graph, holders->buckets.at[holder->main_bucket].sample),
+		.count = holder->count,
+		.retained_bytes = holder->retained_bytes,
 		.id = id};
 	BH_EACH(group, graph->groups) {
 		if (group->holder == id) {
@@ -105,8 +105,10 @@ static void list_shapes(struct bh_detail *detail, const struct bh_graph *graph, 
 	BH_EACH(entry, list) {
 		const struct bh_shape *shape = &shapes[entry->index];
 		BH_PUSH(detail->shapes,
-			(struct bh_shape_row){bh_format("%s", shape->name), shape->count,
-					      shape->shallow_bytes, shape->retained_bytes});
+			(struct bh_shape_row){.shape = bh_format("%s", shape->name),
+					      .count = shape->count,
+					      .shallow_bytes = shape->shallow_bytes,
+					      .retained_bytes = shape->retained_bytes});
 	}
 	free(list.at);
 }
@@ -152,9 +154,10 @@ static void list_mailbox(struct bh_detail *detail, struct bh_graph *graph, size_
 	detail->mailbox_count = keep_first(&list, limit);
 	BH_EACH(entry, list) {
 		const struct bh_message_group *group = &graph->groups.at[entry->index];
-		struct bh_mailbox_row row = {bh_format("%s", group->shape),
-					     sample_text(graph, group->sample->term), group->count,
-					     entry->weight};
+		struct bh_mailbox_row row = {.shape = bh_format("%s", group->shape),
+					     .sample = sample_text(graph, group->sample->term),
+					     .count = group->count,
+					     .retained_bytes = entry->weight};
 		list_senders(&row, graph, &group->senders, limit);
 		BH_PUSH(detail->mailbox, row);
 	}
@@ -247,8 +250,11 @@ static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
 	BH_TRY(bh_check_walk(graph));
 	BH_EACH(fold, graph->folds)
 		BH_PUSH(detail->stack,
-			(struct bh_stack_row){fold->site, fold->repeat,
-					      graph->holders.all.at[fold->holder].retained_bytes});
+			(struct bh_stack_row){
+				.site = fold->site,
+				.repeat = fold->repeat,
+				.retained_bytes =
+					graph->holders.all.at[fold->holder].retained_bytes});
 	return NULL;
 }
 

@@ -37,8 +37,8 @@ struct survey {
 	_Atomic bh_term faulty_pid;
 };
 
-static void study(struct survey *survey, struct bh_process_table *part, struct bh_process_row *row,
-		  struct bh_marks *marks)
+static void look_inside(struct survey *survey, struct bh_process_table *part,
+			struct bh_process_row *row, struct bh_marks *marks)
 {
 	const struct bh_process_plan *plan = survey->plan;
 	bool is_sound = true;
@@ -99,7 +99,7 @@ static struct bh_error *count_process(void *context, struct bh_process *process,
 		struct bh_marks marks;
 		bh_marks_init(&marks, process);
 		bh_process_row_init(&row, process, &marks, survey->plan->view.style);
-		study(survey, part, &row, &marks);
+		look_inside(survey, part, &row, &marks);
 		if (survey->plan->also)
 			survey->plan->also(survey->plan->context, &marks, &row, worker);
 		bh_marks_deinit(&marks);
@@ -194,7 +194,9 @@ void bh_groups_init(bh_group_rows *groups, const struct bh_process_table *proces
 		uint64_t *number = bh_map_at(&numbers, bh_origin_key(origin));
 		if (!*number || !groups->at) {
 			BH_PUSH(*groups, (struct bh_group_row){
-						 origin, row->behaviour, row->vitals.pid,
+						 .origin = origin,
+						 .behaviour = row->behaviour,
+						 .largest = row->vitals.pid,
 						 .largest_bytes = bh_least_bytes(&row->vitals)});
 			*number = groups->count;
 		}

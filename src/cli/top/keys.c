@@ -174,7 +174,7 @@ static void press_on_list(struct bh_screen *screen, int key)
 // When the node ends, its last figures stay on the screen, unless the run has a time limit.
 void bh_run_screen(struct bh_top *top)
 {
-	struct bh_screen screen = {top};
+	struct bh_screen screen = {.top = top};
 	bool is_stale = true;
 	bool has_quit = false;
 	bool has_ended = false;

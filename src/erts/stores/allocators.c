@@ -97,8 +97,10 @@ static bool add_instance(struct bh_store_reader *reader, bh_addr address)
 	}
 	if (!find_instance(reader, address)) {
 		BH_PUSH(reader->instances,
-			(struct bh_instance){address, (uint16_t)allocator, (uint16_t)words[NUMBER],
-					     (uint32_t)words[HEADER_SIZE]});
+			(struct bh_instance){.address = address,
+					     .allocator = (uint16_t)allocator,
+					     .number = (uint16_t)words[NUMBER],
+					     .header_bytes = (uint32_t)words[HEADER_SIZE]});
 		BH_SORT(reader->instances, bh_compare_words);
 	}
 	return true;
@@ -164,7 +166,7 @@ static bool add_carrier(struct bh_store_reader *reader, struct bh_claims *claims
 		return false;
 	bool is_single = words[SIZE] & FLAG_SINGLE;
 	struct bh_carrier carrier = {
-		{address, words[SIZE] & ~(uint64_t)FLAGS},
+		.span = {address, words[SIZE] & ~(uint64_t)FLAGS},
 		.header_bytes = is_single ? SINGLE_HEADER_BYTES : instance->header_bytes,
 		.allocator = instance->allocator,
 		.instance = instance->number,
@@ -259,7 +261,7 @@ void bh_list_carriers(struct bh_store_reader *reader, struct bh_claims *claims, 
 	BH_SORT(*cached, bh_compare_words);
 	size_t kept = 0;
 	BH_EACH(carrier, claims->carriers) {
-		// One that is newer than the mappings is left to the account of those.
+		// A carrier that is newer than our list of mappings is not counted here.
 		if (!bh_mappings_find(reader->input.mappings, carrier->span.start) ||
 		    !bh_mappings_find(reader->input.mappings, bh_span_end(carrier->span) - 1))
 			continue;

@@ -49,7 +49,7 @@ static struct purpose purpose_of(const char *allocator)
 		if (!strcmp(allocator, known[i].name))
 			return known[i].purpose;
 	}
-	return (struct purpose){BH_VM, false, true};
+	return (struct purpose){.line = BH_VM, .has_orphans = false, .is_reported = true};
 }
 
 static enum bh_use use_of(const struct bh_claims *claims, const struct bh_carrier *carrier,
@@ -149,12 +149,14 @@ static struct bh_error *count_carrier(void *context, size_t index, unsigned job)
 	struct bh_carrier_row *row = &count->usage->carriers.at[index];
 	uint64_t *lines = count->lines[index];
 	*row = (struct bh_carrier_row){
-		count->usage->allocators.at[carrier->allocator].name, carrier->instance,
-		carrier->is_single      ? "single_block"
-		: carrier->is_abandoned ? "abandoned"
-		: carrier->is_main      ? "main"
-					: "multi_block",
-		carrier->span.size, bh_resident_bytes(&reader->residency, carrier->span)};
+		.allocator = count->usage->allocators.at[carrier->allocator].name,
+		.instance = carrier->instance,
+		.kind = carrier->is_single      ? "single_block"
+			: carrier->is_abandoned ? "abandoned"
+			: carrier->is_main      ? "main"
+						: "multi_block",
+		.size_bytes = carrier->span.size,
+		.resident_bytes = bh_resident_bytes(&reader->residency, carrier->span)};
 	size_t most =
 		bh_budget_bytes() / BLOCKS_SHARE / reader->input.jobs / sizeof(struct bh_block) + 1;
 	bool is_whole = true;
@@ -215,10 +217,10 @@ static void list_pins(const struct bh_store_reader *reader, struct bh_usage *usa
 		const struct bh_carrier_row *row = &usage->carriers.at[pinning->carrier];
 		if (!reader->claims.carriers.at[pinning->carrier].is_sparse)
 			continue;
-		struct bh_pin *pin =
-			BH_INDEXED(usage->pins, &numbers,
-				   bh_mix(bh_owner_key(pinning->owner), (uintptr_t)row->allocator),
-				   (struct bh_pin){row->allocator, pinning->owner});
+		struct bh_pin *pin = BH_INDEXED(
+			usage->pins, &numbers,
+			bh_mix(bh_owner_key(pinning->owner), (uintptr_t)row->allocator),
+			(struct bh_pin){.allocator = row->allocator, .owner = pinning->owner});
 		pin->block_count += pinning->block_count;
 		pin->carrier_count++;
 		pin->free_bytes += row->free_bytes * pinning->block_count /
@@ -284,12 +286,15 @@ static void count_carriers(struct bh_store_reader *reader, struct bh_usage *usag
 			   bh_orphans *orphans)
 {
 	size_t carrier_count = reader->claims.carriers.count;
-	struct count count = {reader, usage, bh_alloc(reader->input.jobs, sizeof(*count.tallies)),
-			      bh_alloc(reader->allocators.count, sizeof(*count.purposes)),
-			      bh_alloc(carrier_count, sizeof(*count.lines))};
+	struct count count = {.reader = reader,
+			      .usage = usage,
+			      .tallies = bh_alloc(reader->input.jobs, sizeof(*count.tallies)),
+			      .purposes =
+				      bh_alloc(reader->allocators.count, sizeof(*count.purposes)),
+			      .lines = bh_alloc(carrier_count, sizeof(*count.lines))};
 	BH_EACH(name, reader->allocators) {
 		count.purposes[usage->allocators.count] = purpose_of(*name);
-		BH_PUSH(usage->allocators, (struct bh_allocator){*name});
+		BH_PUSH(usage->allocators, (struct bh_allocator){.name = *name});
 	}
 	for (unsigned i = 0; i < reader->input.jobs; i++)
 		bh_window_init(&count.tallies[i].window, reader->memory, &reader->residency);

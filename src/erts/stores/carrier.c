@@ -30,7 +30,7 @@ static bool walk(const struct bh_store_reader *reader, struct bh_window *window,
 		const uint64_t *word = bh_window_at(window, at, BH_WORD);
 		uint64_t header = word ? *word & ~FLAG_TAGGED : 0;
 		bool is_tagged = word && *word & FLAG_TAGGED;
-		struct bh_block block = {{at, header & ~(uint64_t)FLAGS},
+		struct bh_block block = {.span = {at, header & ~(uint64_t)FLAGS},
 					 .is_free = !carrier->is_single && header & FLAG_FREE};
 		if (!carrier->is_single && !block.is_free) {
 			if (!is_distance(header >> OFFSET_SHIFT, at - carrier->span.start))
@@ -76,8 +76,10 @@ struct bh_block_group bh_group_of(const struct bh_store_reader *reader,
 				  const struct bh_carrier *carrier, const struct bh_block *block)
 {
 	uint64_t size = block->span.size;
-	struct bh_block_group group = {reader->allocators.at[carrier->allocator], .count = 1,
-				       .bytes = size, .smallest_bytes = size,
+	struct bh_block_group group = {.allocator = reader->allocators.at[carrier->allocator],
+				       .count = 1,
+				       .bytes = size,
+				       .smallest_bytes = size,
 				       .largest_bytes = size};
 	unsigned bits = 64 - (unsigned)__builtin_clzll(bh_max(reader->types.count, 2) - 1);
 	uint64_t type = block->tag & (((uint64_t)1 << bits) - 1);

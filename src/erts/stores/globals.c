@@ -86,9 +86,11 @@ void bh_find_hash_tables(const struct bh_globals *globals, const char *name, bh_
 		uint32_t shift = (uint32_t)words[SHIFT];
 		if (shift < 36 || shift > 63 || !bh_may_be_address(words[BUCKETS]))
 			continue;
-		struct bh_hash_table table = {words[BUCKETS], (uint64_t)1 << (64 - shift),
-					      (uint32_t)words[OBJECTS], words[INDEX_SIZE] >> 32,
-					      (uint32_t)words[INDEX_LIMIT]};
+		struct bh_hash_table table = {.buckets = words[BUCKETS],
+					      .bucket_count = (uint64_t)1 << (64 - shift),
+					      .entry_count = (uint32_t)words[OBJECTS],
+					      .index_size = words[INDEX_SIZE] >> 32,
+					      .index_limit = (uint32_t)words[INDEX_LIMIT]};
 		table.hash_bytes = HASH_BYTES + table.bucket_count * BH_WORD + strlen(name) + 1;
 		table.index_bytes = table.hash_bytes + INDEX_BYTES + table.index_size * BH_WORD;
 		BH_PUSH(*tables, table);

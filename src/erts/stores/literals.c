@@ -111,8 +111,10 @@ bool bh_list_modules(struct bh_store_reader *reader)
 	BH_EACH(range, ranges) {
 		struct bh_span area =
 			area_span(reader, bh_code_literals(reader->memory, range->start));
-		struct bh_module module = {area.start, bh_code_module(reader->vm, range->start),
-					   range->size, area.size};
+		struct bh_module module = {.literal_area = area.start,
+					   .name = bh_code_module(reader->vm, range->start),
+					   .code_bytes = range->size,
+					   .literal_bytes = area.size};
 		if (module.name)
 			BH_PUSH(reader->stores.modules, module);
 		if (module.name && reader->vm->profile.flavor == BH_INTERPRETER)
@@ -134,7 +136,8 @@ struct bh_error *bh_read_module(const struct bh_store_task *task)
 	bh_part_off_heap(worker, bh_peek(worker->reader->memory, module->literal_area),
 			 (struct bh_span){module->literal_area, module->literal_bytes}, NULL);
 	BH_EACH(binary, worker->part.binaries)
-		BH_PUSH(worker->part.loans,
-			(struct bh_loan){binary->address, 0, binary->size_bytes});
+		BH_PUSH(worker->part.loans, (struct bh_loan){.binary = binary->address,
+							     .from = 0,
+							     .to = binary->size_bytes});
 	return bh_part_end(worker, task);
 }

@@ -57,8 +57,13 @@ static void add_chunk(void *context, struct bh_span chunk, bool is_free)
 	*(is_free ? &survey->free_bytes : &usage->malloc_used_bytes) += resident;
 	if (!is_free)
 		bh_block_groups_add(&usage->unreached, &survey->groups,
-				    (struct bh_block_group){"malloc", BH_NONE, NULL, 1, chunk.size,
-							    chunk.size, chunk.size},
+				    (struct bh_block_group){.allocator = "malloc",
+							    .origin = BH_NONE,
+							    .type = NULL,
+							    .count = 1,
+							    .bytes = chunk.size,
+							    .smallest_bytes = chunk.size,
+							    .largest_bytes = chunk.size},
 				    true);
 	// While it has its allocators, the VM keeps only a few small things in malloc.
 	if (survey->chunks && !is_free && (chunk.size < SMALL_CHUNK || !usage->has_blocks))

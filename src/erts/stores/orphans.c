@@ -46,12 +46,13 @@ static struct bh_error *claim_processes_again(struct bh_store_reader *reader,
 	for (size_t i = 0; i < addresses.count; i++) {
 		char bytes[BH_LARGEST_PROCESS];
 		struct bh_process process;
-		struct bh_reader one = {vm,
-					{vm, addresses.at[i], bytes},
-					&cache->memory,
-					BH_READ_SIZES,
-					.is_tolerant = true,
-					.process = &process};
+		struct bh_reader one = {
+			.vm = vm,
+			.header = {.vm = vm, .address = addresses.at[i], .bytes = bytes},
+			.memory = &cache->memory,
+			.depth = BH_READ_SIZES,
+			.is_tolerant = true,
+			.process = &process};
 		if (i % 64 == 0)
 			bh_cache_forget(cache);
 		if (!bh_read(&cache->memory, addresses.at[i], vm->profile.process_size, bytes) ||
@@ -201,7 +202,8 @@ static uint64_t take_out_magic(struct bh_store_reader *reader, bh_orphans *orpha
 	bh_cache_forget(&reader->workers->cache);
 	BH_EACH(orphan, *orphans) {
 		struct bh_span span = orphan->block.span;
-		struct bh_resource resource = {span.start + BH_WORD, span.size};
+		struct bh_resource resource = {.address = span.start + BH_WORD,
+					       .size_bytes = span.size};
 		bool is_binary = orphan->carrier->allocator == binaries;
 		bool is_object = bh_claims_use(&reader->claims, orphan->carrier,
 					       resource.address) == BH_USE_OBJECT;

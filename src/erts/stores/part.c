@@ -22,7 +22,8 @@ static size_t buffer_bytes(void)
 void bh_store_worker_init(struct bh_store_worker *worker, struct bh_store_reader *reader,
 			  unsigned job)
 {
-	*worker = (struct bh_store_worker){reader, job, .buffer = bh_alloc(buffer_bytes(), 1)};
+	*worker = (struct bh_store_worker){
+		.reader = reader, .job = job, .buffer = bh_alloc(buffer_bytes(), 1)};
 	const struct bh_release *release = reader->vm->release;
 	worker->built = (struct bh_builder){.encoding = &release->encoding,
 					    .base = BH_BUILT_AREA,
@@ -194,7 +195,7 @@ struct bh_error *bh_crawl(struct bh_crawl *crawl)
 	const struct bh_store_task *task = crawl->task;
 	bh_words *pending = &crawl->pending;
 	crawl->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	struct round round = {crawl, .batch_count = buffer_bytes() / crawl->usual_bytes};
+	struct round round = {.crawl = crawl, .batch_count = buffer_bytes() / crawl->usual_bytes};
 	size_t most = bh_max(
 		bh_budget_scale(SMALLEST_ROUND),
 		bh_min(crawl->total_bytes / 2, task->workers->reader->input.max_memory_bytes) * 2 /

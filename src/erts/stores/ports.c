@@ -57,12 +57,14 @@ bool bh_list_ports(struct bh_store_reader *reader)
 		bh_store_claim(reader, address, BH_USE_VM,
 			       (struct bh_owner){BH_OF_PORT, reader->stores.ports.count});
 		BH_PUSH(reader->stores.ports,
-			(struct bh_port){address, words[0],
-					 bh_is_local_pid(words[OWNER]) ? words[OWNER] : BH_NONE,
-					 bh_is_atom(driver) ? driver : BH_NONE,
-					 PORT_BYTES + bh_lock_excess_bytes(reader->vm) +
-						 words[QUEUE_SIZE],
-					 words[QUEUE_SIZE]});
+			(struct bh_port){
+				.address = address,
+				.id = words[0],
+				.owner = bh_is_local_pid(words[OWNER]) ? words[OWNER] : BH_NONE,
+				.driver = bh_is_atom(driver) ? driver : BH_NONE,
+				.memory_bytes = PORT_BYTES + bh_lock_excess_bytes(reader->vm) +
+						words[QUEUE_SIZE],
+				.queue_bytes = words[QUEUE_SIZE]});
 	}
 	return reader->stores.ports.count; // the one that spawns programs is always there
 }
@@ -84,8 +86,9 @@ static void add_pieces(struct bh_store_worker *worker, bh_addr pieces, bh_addr b
 				: NULL;
 		if (binary)
 			BH_PUSH(worker->part.loans,
-				(struct bh_loan){binary->address, piece.start - binary->contents,
-						 bh_span_end(piece) - binary->contents});
+				(struct bh_loan){.binary = binary->address,
+						 .from = piece.start - binary->contents,
+						 .to = bh_span_end(piece) - binary->contents});
 	}
 }
 
@@ -130,7 +133,9 @@ static uint64_t follow_queues(struct bh_store_reader *reader, bh_addr entry,
 				worker ? bh_part_binary(worker, buffer[1]) : NULL;
 			if (own)
 				BH_PUSH(worker->part.loans,
-					(struct bh_loan){own->address, 0, own->size_bytes});
+					(struct bh_loan){.binary = own->address,
+							 .from = 0,
+							 .to = own->size_bytes});
 			if (worker)
 				add_pieces(worker, vector[2], vector[3], (uint32_t)vector[0]);
 		}
@@ -156,9 +161,11 @@ bool bh_list_connections(struct bh_store_reader *reader)
 						      words, BH_COUNT(words)) &&
 				   bh_is_atom(words[NODE]);
 			struct bh_connection connection = {
-				at, words[NODE],
-				words[CONTROLLER] == BH_NIL_TERM ? BH_NONE : words[CONTROLLER],
-				is_sound ? follow_queues(reader, at, NULL) : 0};
+				.address = at,
+				.node = words[NODE],
+				.controller = words[CONTROLLER] == BH_NIL_TERM ? BH_NONE
+									       : words[CONTROLLER],
+				.queue_bytes = is_sound ? follow_queues(reader, at, NULL) : 0};
 			if (is_sound && (connection.controller || connection.queue_bytes))
 				BH_PUSH(reader->stores.connections, connection);
 		}

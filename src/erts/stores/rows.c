@@ -202,14 +202,18 @@ struct bh_error *bh_read_rows(const struct bh_store_task *task)
 	uint64_t mean_bytes = table->memory_bytes / bh_max(table->row_count, 1);
 	uint64_t most_rows = bh_min(table->memory_bytes, reader->input.rss_bytes) / least_bytes;
 	struct rows rows = {
-		{task, least_bytes,
-		 bh_max(least_bytes,
-			bh_min(bh_round_up(mean_bytes * 9 / 8, BH_WORD), LARGEST_GUESS)),
-		 bh_min(table->row_count, most_rows), table->memory_bytes, .add = add_row},
-		reader,
-		table,
-		form == BH_HASH_TABLE,
-		link_words};
+		.crawl = {.task = task,
+			  .least_bytes = least_bytes,
+			  .usual_bytes = bh_max(
+				  least_bytes,
+				  bh_min(bh_round_up(mean_bytes * 9 / 8, BH_WORD), LARGEST_GUESS)),
+			  .expected_count = bh_min(table->row_count, most_rows),
+			  .total_bytes = table->memory_bytes,
+			  .add = add_row},
+		.reader = reader,
+		.table = table,
+		.is_hash = form == BH_HASH_TABLE,
+		.link_words = link_words};
 	bh_table_claim(reader, table, task->owner);
 	find_first_rows(&rows, form);
 	BH_TRY(bh_crawl(&rows.crawl));

@@ -26,7 +26,9 @@ static bool read_current(struct bh_store_reader *reader, const struct bh_schedul
 			 struct bh_header *header, char *bytes)
 {
 	*header = (struct bh_header){
-		reader->vm, bh_scheduler_current(reader->memory, scheduler->address), bytes};
+		.vm = reader->vm,
+		.address = bh_scheduler_current(reader->memory, scheduler->address),
+		.bytes = bytes};
 	return header->address &&
 	       bh_read(reader->memory, header->address, reader->vm->profile.process_size, bytes);
 }
@@ -76,9 +78,11 @@ void bh_list_zombies(struct bh_store_reader *reader, struct bh_usage *usage)
 		    !bh_header_heaps(&header, reader->memory, &heaps))
 			continue;
 		BH_PUSH(usage->zombies,
-			(struct bh_zombie){bh_load(bytes, 0, BH_WORD), native_call(reader, &header),
-					   outermost_frame(reader, heaps.stack),
-					   bh_known(bh_header_heap_bytes(&header)),
-					   scheduler->kind == BH_TYPE_DIRTY_IO});
+			(struct bh_zombie){.pid = bh_load(bytes, 0, BH_WORD),
+					   .current = native_call(reader, &header),
+					   .origin = outermost_frame(reader, heaps.stack),
+					   .heap_bytes = bh_known(bh_header_heap_bytes(&header)),
+					   .is_on_io_scheduler =
+						   scheduler->kind == BH_TYPE_DIRTY_IO});
 	}
 }

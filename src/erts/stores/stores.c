@@ -32,8 +32,11 @@ static struct bh_error *run(const struct sweep *sweep, struct bh_owner owner, un
 		[BH_OF_CONNECTION] = bh_read_connection,
 		[BH_OF_MODULE] = bh_read_module,
 	};
-	struct bh_store_task task = {owner, sweep->reader->workers + job, jobs, sweep->visit,
-				     sweep->context};
+	struct bh_store_task task = {.owner = owner,
+				     .workers = sweep->reader->workers + job,
+				     .jobs = jobs,
+				     .visit = sweep->visit,
+				     .context = sweep->context};
 	return runners[owner.kind] ? runners[owner.kind](&task) : NULL;
 }
 
@@ -46,7 +49,7 @@ static struct bh_error *run_small(void *context, size_t index, unsigned job)
 static struct bh_error *sweep(struct bh_stores *stores, const bh_owners *owners, bh_visit *visit,
 			      void *context)
 {
-	struct sweep sweep = {reader_of(stores), .visit = visit, .context = context};
+	struct sweep sweep = {.reader = reader_of(stores), .visit = visit, .context = context};
 	const struct bh_store_input *input = &sweep.reader->input;
 	struct bh_error *error = NULL;
 	BH_EACH(owner, *owners) {
@@ -195,20 +198,24 @@ static void assume_residency(struct bh_store_reader *reader)
 
 struct bh_stores *bh_stores_create(struct bh_vm *vm, const struct bh_store_input *input)
 {
-	static const struct bh_stores_operations operations = {sweep, resident_bytes, usage,
-							       destroy};
+	static const struct bh_stores_operations operations = {.sweep = sweep,
+							       .resident_bytes = resident_bytes,
+							       .usage = usage,
+							       .destroy = destroy};
 	struct bh_store_reader *reader = bh_alloc(1, sizeof(*reader));
 	*reader = (struct bh_store_reader){
-		{&operations, .port_limit = vm->roots.port_limit,
-		 .process_table_bytes = vm->roots.process_limit * SLOT_BYTES,
-		 .port_table_bytes = vm->roots.port_limit * SLOT_BYTES,
-		 .default_process_limit =
-			 (uint64_t)1 << (vm->release->number < LARGER_DEFAULT_RELEASE ? 18 : 20)},
-		vm,
-		*input,
-		input->memory,
-		{input->constants},
-		bh_alloc(input->jobs, sizeof(*reader->workers)),
+		.stores = {.operations = &operations,
+			   .port_limit = vm->roots.port_limit,
+			   .process_table_bytes = vm->roots.process_limit * SLOT_BYTES,
+			   .port_table_bytes = vm->roots.port_limit * SLOT_BYTES,
+			   .default_process_limit =
+				   (uint64_t)1
+				   << (vm->release->number < LARGER_DEFAULT_RELEASE ? 18 : 20)},
+		.vm = vm,
+		.input = *input,
+		.memory = input->memory,
+		.globals = {.constants = input->constants},
+		.workers = bh_alloc(input->jobs, sizeof(*reader->workers)),
 	};
 	for (unsigned i = 0; i < input->jobs; i++)
 		bh_store_worker_init(&reader->workers[i], reader, i);

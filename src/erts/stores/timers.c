@@ -78,7 +78,8 @@ static bool add_timer(struct bh_crawl *crawl, struct bh_store_worker *worker, bh
 	if (!(bh_is_atom(receiver) || bh_is_local_pid(receiver)) ||
 	    (words[FRAGMENT] && !message_bytes))
 		return false;
-	BH_PUSH(worker->part.messages, (struct bh_message){words[MESSAGE], receiver});
+	BH_PUSH(worker->part.messages,
+		(struct bh_message){.term = words[MESSAGE], .sender = receiver});
 	BH_PUSH(worker->part.rows, (struct bh_row){BH_NONE, size + message_bytes});
 	return true;
 }
@@ -87,7 +88,11 @@ struct bh_error *bh_read_timers(const struct bh_store_task *task)
 {
 	struct bh_store_reader *reader = task->workers->reader;
 	size_t size = TIMER_WORDS * BH_WORD;
-	struct reading reading = {{task, size, size, 0, .add = add_timer}};
+	struct reading reading = {{.task = task,
+				   .least_bytes = size,
+				   .usual_bytes = size,
+				   .expected_count = 0,
+				   .add = add_timer}};
 	BH_EACH(scheduler, reader->schedulers) {
 		bh_addr service = bh_peek(reader->memory, scheduler->address + SCHEDULER_SERVICE);
 		bh_addr root = scheduler->kind == BH_TYPE_NORMAL

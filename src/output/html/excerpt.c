@@ -22,8 +22,11 @@ static struct bh_chosen_process measure(struct bh_process_row *row, uint64_t gro
 {
 	static const struct bh_binary_sum none;
 	const struct bh_binary_sum *sum = row->binaries ? row->binaries : &none;
-	return (struct bh_chosen_process){bh_least_bytes(&row->vitals) + given_bytes(sum),
-					  sum->live_bytes + sum->queued_bytes, row, group};
+	return (struct bh_chosen_process){.total_bytes =
+						  bh_least_bytes(&row->vitals) + given_bytes(sum),
+					  .used_binary_bytes = sum->live_bytes + sum->queued_bytes,
+					  .row = row,
+					  .group = group};
 }
 
 // The larger the owner, the more of its detail is kept.
@@ -87,8 +90,9 @@ static void choose_processes(struct bh_excerpt *excerpt)
 					    rows_at_rank(is_accused ? 0 : kept, excerpt->limit));
 		if (leads_group)
 			BH_PUSH(excerpt->groups,
-				(struct bh_chosen_group){&verdict->groups.at[entry->group],
-							 entry->group, group_bytes[entry->group]});
+				(struct bh_chosen_group){.row = &verdict->groups.at[entry->group],
+							 .id = entry->group,
+							 .total_bytes = group_bytes[entry->group]});
 		is_listed[entry->group] = true;
 		excerpt->processes.at[kept++] = *entry;
 	}
@@ -111,8 +115,10 @@ static void choose_tables(struct bh_excerpt *excerpt)
 		uint64_t binary_bytes = given_bytes(bh_binaries_of(
 			&reading->binaries, (struct bh_owner){BH_OF_TABLE, row->index}));
 		BH_PUSH(excerpt->tables,
-			(struct bh_chosen_table){row, row->ets.memory_bytes + binary_bytes,
-						 rows_at_rank(2 * rank, excerpt->limit)});
+			(struct bh_chosen_table){
+				.row = row,
+				.total_bytes = row->ets.memory_bytes + binary_bytes,
+				.detail_rows = rows_at_rank(2 * rank, excerpt->limit)});
 	}
 }
 
@@ -135,9 +141,13 @@ static struct bh_error *init(struct bh_excerpt *excerpt, struct bh_source *sourc
 			     struct bh_style style, size_t limit, bool is_compared)
 {
 	*excerpt = (struct bh_excerpt){.limit = limit};
-	struct bh_view view = {style, limit ? bh_room(VIEW_ROWS, limit) : 0, VIEW_DEPTH};
+	struct bh_view view = {.style = style,
+			       .limit = limit ? bh_room(VIEW_ROWS, limit) : 0,
+			       .depth = VIEW_DEPTH};
 	struct bh_verdict_plan plan = {
-		{{view, .may_add_up = !is_compared}, .with_binary_rows = true}, DETAIL_SHARE};
+		.reading = {.processes = {.view = view, .may_add_up = !is_compared},
+			    .with_binary_rows = true},
+		.detail_share = DETAIL_SHARE};
 	BH_TRY(bh_judge_as_planned(&excerpt->verdict, source, &plan, NULL));
 	choose_processes(excerpt);
 	choose_tables(excerpt);

@@ -37,7 +37,10 @@ static bool read_process(const struct bh_sample *sample, size_t index, struct re
 	if (index >= sample->processes.count)
 		return false;
 	const struct bh_sampled_process *row = &sample->processes.at[index];
-	*reading = (struct reading){row->pid, row->heap_bytes, row->message_count, row};
+	*reading = (struct reading){.key = row->pid,
+				    .bytes = row->heap_bytes,
+				    .message_count = row->message_count,
+				    .row = row};
 	return true;
 }
 
@@ -46,7 +49,8 @@ static bool read_table(const struct bh_sample *sample, size_t index, struct read
 	if (index >= sample->tables.count)
 		return false;
 	const struct bh_sampled_table *row = &sample->tables.at[index];
-	*reading = (struct reading){bh_text_key(row->id), row->memory_bytes, .row = row};
+	*reading = (struct reading){
+		.key = bh_text_key(row->id), .bytes = row->memory_bytes, .row = row};
 	return true;
 }
 
@@ -55,7 +59,8 @@ static bool read_allocator(const struct bh_sample *sample, size_t index, struct 
 	if (index >= sample->allocators.count)
 		return false;
 	const struct bh_sampled_allocator *row = &sample->allocators.at[index];
-	*reading = (struct reading){bh_text_key(row->name), row->carrier_bytes, .row = row};
+	*reading = (struct reading){
+		.key = bh_text_key(row->name), .bytes = row->carrier_bytes, .row = row};
 	return true;
 }
 
@@ -120,7 +125,8 @@ static void write_tracks(struct bh_json *json, const struct subject *subject,
 				continue;
 			struct track *track =
 				BH_INDEXED(tracks, &index, reading.key,
-					   (struct track){reading.key, reading.bytes,
+					   (struct track){.key = reading.key,
+							  .first_bytes = reading.bytes,
 							  .message_count = BH_UNKNOWN});
 			if (reading.message_count != BH_UNKNOWN)
 				track->message_count = bh_max(bh_known(track->message_count),

@@ -108,15 +108,17 @@ static void write_digest(struct bh_html *html, struct digest *digest, const char
 struct bh_error *bh_html_trace(struct bh_html *html, const char *path, size_t limit, bool *is_whole)
 {
 	struct digest digest = {
-		bh_room(MOST_STACKS, limit),
-		json_object(),
-		{
-			[SITES] = {"site", "sites", "total_bytes", json_array()},
-			[LEAKS] = {"leak", "leaks", "live_bytes", json_array()},
-			[PEAKS] = {"peak", "peaks", "live_bytes", json_array()},
-			[FAILURES] = {"failed_allocation", "failures", "size_bytes", json_array()},
-		},
-		{.by_whole_stack = true},
+		.most_rows = bh_room(MOST_STACKS, limit),
+		.singles = json_object(),
+		.lists =
+			{
+				[SITES] = {"site", "sites", "total_bytes", json_array()},
+				[LEAKS] = {"leak", "leaks", "live_bytes", json_array()},
+				[PEAKS] = {"peak", "peaks", "live_bytes", json_array()},
+				[FAILURES] = {"failed_allocation", "failures", "size_bytes",
+					      json_array()},
+			},
+		.sites = {.by_whole_stack = true},
 	};
 	struct bh_error *error = bh_trace_read(path, take_event, &digest, is_whole);
 	if (!error)

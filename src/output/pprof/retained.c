@@ -5,8 +5,12 @@ void bh_profile_retention(struct bh_pprof *profile, const struct bh_retention *r
 	// Go's names, which Pyroscope knows. A viewer that ignores the default takes the last.
 	static const struct bh_pprof_measure measures[] = {
 		{"memory", "bytes"}, {"inuse_objects", "count"}, {"inuse_space", "bytes"}};
-	*profile = (struct bh_pprof){measures, 0, BH_COUNT(measures), "inuse_space",
-				     bh_known(bh_source_facts(retention->source)->taken_at)};
+	*profile = (struct bh_pprof){
+		.measures = measures,
+		.first_measure = 0,
+		.measure_count = BH_COUNT(measures),
+		.default_measure = "inuse_space",
+		.taken_at = bh_known(bh_source_facts(retention->source)->taken_at)};
 	const struct bh_retainer *places = retention->places.at;
 	BH_AUTO_FREE uint64_t *locations = bh_alloc(retention->places.count, sizeof(*locations));
 	bh_words stack = {0};

@@ -113,8 +113,8 @@ struct bh_error *bh_profile_trace(struct bh_pprof *profile, const char *path, co
 								   {"peak_space", "bytes"},
 								   {"inuse_objects", "count"},
 								   {"inuse_space", "bytes"}};
-	*profile = (struct bh_pprof){measures};
-	struct profiler profiler = {profile, syntax, warnings};
+	*profile = (struct bh_pprof){.measures = measures};
+	struct profiler profiler = {.profile = profile, .syntax = syntax, .warnings = warnings};
 	bool is_whole = false;
 	struct bh_error *error = bh_trace_read(path, take_event, &profiler, &is_whole);
 	free(profiler.stack.at);

@@ -28,7 +28,7 @@ struct bh_spelling bh_catalog_spelling(struct bh_catalog *catalog)
 
 static struct bh_view full_view(const struct bh_catalog *catalog)
 {
-	return (struct bh_view){catalog->style, 0, UINT_MAX};
+	return (struct bh_view){.style = catalog->style, .limit = 0, .depth = UINT_MAX};
 }
 
 static uint64_t kept_bytes(const struct bh_catalog *catalog)
@@ -107,7 +107,7 @@ static struct bh_detail *pack(struct bh_catalog *catalog, const struct bh_detail
 static struct bh_inspection *inspection_of(struct bh_catalog *catalog, bh_term pid)
 {
 	return BH_INDEXED(catalog->inspections, &catalog->inspection_index, pid,
-			  (struct bh_inspection){pid});
+			  (struct bh_inspection){.pid = pid});
 }
 
 // Rows that a query may be looking at are never replaced. Takes over the anatomy's.
@@ -138,10 +138,10 @@ static void add_shapes(struct bh_catalog *catalog, const struct bh_site *origin,
 {
 	BH_EACH(row, detail->shapes) {
 		char *name = bh_pool_keep(&catalog->shape_names, row->shape);
-		struct bh_group_shape *shape =
-			BH_INDEXED(catalog->group_shapes, &catalog->group_shape_index,
-				   bh_mix(bh_origin_key(origin), (uintptr_t)name),
-				   (struct bh_group_shape){origin, {name}});
+		struct bh_group_shape *shape = BH_INDEXED(
+			catalog->group_shapes, &catalog->group_shape_index,
+			bh_mix(bh_origin_key(origin), (uintptr_t)name),
+			(struct bh_group_shape){.origin = origin, .sum = {.shape = name}});
 		shape->process_count++;
 		shape->sum.count += row->count;
 		shape->sum.shallow_bytes += row->shallow_bytes;
@@ -164,8 +164,8 @@ static struct bh_error *dissect(struct bh_catalog *catalog, struct bh_marks *mar
 }
 
 // From any thread; but an anatomy is wanted only of a process that is read by itself.
-static void study(void *context, struct bh_marks *marks, const struct bh_process_row *row,
-		  unsigned worker)
+static void inspect(void *context, struct bh_marks *marks, const struct bh_process_row *row,
+		    unsigned worker)
 {
 	(void)worker;
 	struct bh_catalog *catalog = context;
@@ -173,9 +173,9 @@ static void study(void *context, struct bh_marks *marks, const struct bh_process
 	struct bh_view view = full_view(catalog);
 	struct bh_detail detail = {0};
 	struct bh_anatomy anatomy = {0};
-	struct bh_inspection inspection = {row->vitals.pid,
-					   wanted & BH_NEED_DETAILS ? &detail : NULL,
-					   wanted & BH_NEED_ANATOMIES ? &anatomy : NULL};
+	struct bh_inspection inspection = {.pid = row->vitals.pid,
+					   .detail = wanted & BH_NEED_DETAILS ? &detail : NULL,
+					   .anatomy = wanted & BH_NEED_ANATOMIES ? &anatomy : NULL};
 	view.depth = inspection.detail ? view.depth : 0;
 	struct bh_error *damage = wanted & (BH_NEED_DETAILS | BH_NEED_GROUP_SHAPES)
 					  ? bh_detail_init(&detail, marks, &view)
@@ -212,7 +212,7 @@ struct load {
 	struct bh_process_row row;
 };
 
-static struct bh_error *study_one(void *context, struct bh_process *process, unsigned worker)
+static struct bh_error *inspect_one(void *context, struct bh_process *process, unsigned worker)
 {
 	struct load *load = context;
 	struct bh_catalog *catalog = load->catalog;
@@ -222,7 +222,7 @@ static struct bh_error *study_one(void *context, struct bh_process *process, uns
 	bh_marks_init(&marks, process);
 	bh_process_row_init(&load->row, process, has_terms ? &marks : NULL, catalog->style);
 	if (has_terms)
-		study(catalog, &marks, &load->row, worker);
+		inspect(catalog, &marks, &load->row, worker);
 	// A sweep has counted those that it could not read.
 	bool is_swept = catalog->has & BH_NEED_PROCESSES;
 	if (!is_swept || !bh_source_gap_count(source, process->vitals.gap))
@@ -238,7 +238,7 @@ static struct bh_error *load_one(struct bh_catalog *catalog, struct bh_listing l
 				 struct bh_process_row *row)
 {
 	struct load load = {catalog};
-	struct bh_error *error = bh_source_reload(catalog->source, listing, study_one, &load);
+	struct bh_error *error = bh_source_reload(catalog->source, listing, inspect_one, &load);
 	if (!error && !load.row.vitals.pid && !catalog->has_missed_some) {
 		catalog->has_missed_some = true;
 		bh_source_warn(catalog->source,
@@ -271,13 +271,14 @@ static void note_stores(struct bh_catalog *catalog)
 	struct bh_source *source = catalog->source;
 	struct bh_reading *reading = &catalog->verdict.reading;
 	catalog->totals = (struct bh_totals){
-		bh_source_facts(source)->rss_bytes == BH_UNKNOWN ? BH_UNKNOWN
-								 : reading->ledger.total_bytes,
-		reading->ledger.total_bytes,
-		reading->processes.rows.count,
-		reading->ledger.unexplained_bytes,
-		reading->binaries.unheld_count,
-		reading->binaries.unheld_bytes,
+		.rss_bytes = bh_source_facts(source)->rss_bytes == BH_UNKNOWN
+				     ? BH_UNKNOWN
+				     : reading->ledger.total_bytes,
+		.total_bytes = reading->ledger.total_bytes,
+		.process_count = reading->processes.rows.count,
+		.unexplained_bytes = reading->ledger.unexplained_bytes,
+		.unheld_count = reading->binaries.unheld_count,
+		.unheld_bytes = reading->binaries.unheld_bytes,
 	};
 	catalog->connections.at = reading->stores->connections.at;
 	catalog->connections.count = reading->stores->connections.count;
@@ -293,13 +294,15 @@ static struct bh_error *read_stores(struct bh_catalog *catalog, unsigned needs,
 				    struct bh_process_plan processes)
 {
 	struct bh_verdict *verdict = &catalog->verdict;
-	struct bh_reading_plan plan = {processes, .with_binary_rows = needs & BH_NEED_BINARIES,
+	struct bh_reading_plan plan = {.processes = processes,
+				       .with_binary_rows = needs & BH_NEED_BINARIES,
 				       .with_every_binary = true};
 	bh_verdict_deinit(verdict);
 	*verdict = (struct bh_verdict){0};
 	if (needs & BH_NEED_FINDINGS)
-		return bh_judge_as_planned(verdict, catalog->source,
-					   &(struct bh_verdict_plan){plan, 1}, NULL);
+		return bh_judge_as_planned(
+			verdict, catalog->source,
+			&(struct bh_verdict_plan){.reading = plan, .detail_share = 1}, NULL);
 	BH_TRY(bh_reading_init(&verdict->reading, catalog->source, &plan, false));
 	bh_groups_init(&verdict->groups, &verdict->reading.processes);
 	return NULL;
@@ -334,8 +337,10 @@ struct bh_error *bh_catalog_read(struct bh_catalog *catalog, unsigned needs)
 		catalog->group_shapes.count = 0;
 		bh_map_deinit(&catalog->group_shape_index);
 	}
-	struct bh_process_plan plan = {bh_verdict_view(catalog->style), BH_UNKNOWN,
-				       .also = catalog->wanted ? study : NULL, .context = catalog};
+	struct bh_process_plan plan = {.view = bh_verdict_view(catalog->style),
+				       .detail_bytes = BH_UNKNOWN,
+				       .also = catalog->wanted ? inspect : NULL,
+				       .context = catalog};
 	struct bh_error *error = needs & ONE_READING
 					 ? first_failure(catalog, read_stores(catalog, needs, plan))
 					 : read_processes(catalog, &plan);
@@ -407,8 +412,9 @@ struct bh_error *bh_catalog_inspection(struct bh_catalog *catalog, struct bh_byt
 		struct bh_detail no_detail = {0};
 		struct bh_anatomy no_anatomy = {0};
 		BH_TRY(keep(catalog,
-			    &(struct bh_inspection){inspection->pid, is_detail ? &no_detail : NULL,
-						    is_detail ? NULL : &no_anatomy}));
+			    &(struct bh_inspection){.pid = inspection->pid,
+						    .detail = is_detail ? &no_detail : NULL,
+						    .anatomy = is_detail ? NULL : &no_anatomy}));
 	}
 	*inspection = *inspection_of(catalog, inspection->pid);
 	return NULL;

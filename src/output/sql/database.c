@@ -78,7 +78,10 @@ static int connect_table(sqlite3 *handle, void *database, int count, const char 
 	if (status)
 		return status;
 	struct table *table = bh_alloc(1, sizeof(*table));
-	*table = (struct table){{0}, database, relation, bh_fields_of(relation)};
+	*table = (struct table){.base = {0},
+				.database = database,
+				.relation = relation,
+				.fields = bh_fields_of(relation)};
 	*base = &table->base;
 	return SQLITE_OK;
 }

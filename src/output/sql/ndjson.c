@@ -101,8 +101,12 @@ struct bh_error *bh_ndjson_writer_create(const char *folder, const char *node, u
 					 struct bh_sheet_writer **writer)
 {
 	struct ndjson_writer *self = bh_alloc(1, sizeof(*self));
-	*self = (struct ndjson_writer){{begin, put, end_row, commit, destroy},
-				       bh_format("%s", folder)};
+	*self = (struct ndjson_writer){.writer = {.begin = begin,
+						  .put = put,
+						  .end_row = end_row,
+						  .commit = commit,
+						  .destroy = destroy},
+				       .folder = bh_format("%s", folder)};
 	*writer = &self->writer;
 	json_auto_t *name = bh_json_text(bh_bytes_of(node));
 	bh_text_add(&self->lead, "{\"node\":");

@@ -20,7 +20,8 @@ static bool is_taken(const bh_strings *names, const char *name)
 struct bh_error *bh_results_init(struct bh_results *results, enum bh_layout layout,
 				 struct bh_page page, sqlite3_stmt *statement)
 {
-	*results = (struct bh_results){layout, page, .spool = {bh_scratch_folder()}};
+	*results = (struct bh_results){
+		.layout = layout, .page = page, .spool = {.folder = bh_scratch_folder()}};
 	int count = sqlite3_column_count(statement);
 	if (layout == BH_AS_TABLE && count > BH_MOST_COLUMNS)
 		return bh_error_hint(bh_error_create(BH_FAILED,

@@ -112,7 +112,7 @@ static void put_shown(bh_text *out, const char *from, const char *to)
 
 struct bh_script_excerpt bh_script_excerpt(const char *script, const char *place)
 {
-	struct bh_script_excerpt excerpt = {1};
+	struct bh_script_excerpt excerpt = {.line = 1};
 	const char *start =
 		script + (bh_starts_with(script, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
 	for (const char *at = start; at < place; at++) {

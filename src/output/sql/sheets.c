@@ -51,7 +51,8 @@ struct bh_error *bh_sheets_init(bh_sheets *sheets, const struct bh_catalog *cata
 		const struct bh_relation *relation = &bh_relations[i];
 		struct bh_error *lack = check_choice(catalog, relation);
 		if (names ? is_chosen[i] : !lack && !relation->is_alias)
-			BH_PUSH(*sheets, (struct bh_sheet){relation, bh_fields_of(relation)});
+			BH_PUSH(*sheets, (struct bh_sheet){.relation = relation,
+							   .fields = bh_fields_of(relation)});
 		bh_error_destroy(lack);
 	}
 	return sheets->count ? NULL : bh_error_create(BH_USAGE, "--tables names no table");
@@ -117,7 +118,8 @@ static struct bh_error *write_all(struct writing *writing, struct bh_catalog *ca
 struct bh_error *bh_write_sheets(bh_sheets *sheets, struct bh_catalog *catalog,
 				 struct bh_sheet_writer *writer)
 {
-	struct writing writing = {sheets, writer, bh_catalog_spelling(catalog)};
+	struct writing writing = {
+		.sheets = sheets, .writer = writer, .spelling = bh_catalog_spelling(catalog)};
 	catalog->take = write_inspection;
 	catalog->context = &writing;
 	struct bh_error *error = write_all(&writing, catalog);

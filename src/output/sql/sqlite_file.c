@@ -105,7 +105,12 @@ static void destroy(struct bh_sheet_writer *writer, bh_sheets *sheets)
 struct bh_error *bh_sqlite_writer_create(const char *path, struct bh_sheet_writer **writer)
 {
 	struct sqlite_writer *self = bh_alloc(1, sizeof(*self));
-	*self = (struct sqlite_writer){{begin, put, end_row, commit, destroy}, .fd = -1};
+	*self = (struct sqlite_writer){.writer = {.begin = begin,
+						  .put = put,
+						  .end_row = end_row,
+						  .commit = commit,
+						  .destroy = destroy},
+				       .fd = -1};
 	*writer = &self->writer;
 	BH_TRY(bh_output_init(&self->output, path));
 	BH_TRY(bh_file_scratch(self->output.folder, &self->fd));

@@ -181,7 +181,7 @@ static struct bh_error *check_size(const struct bh_export *export, struct bh_pro
 struct bh_error *bh_export_process(struct bh_export *export, struct bh_process *process)
 {
 	BH_TRY(check_size(export, process));
-	struct writer writer = {export, process};
+	struct writer writer = {.export = export, .process = process};
 	put_process(&writer);
 	if (!writer.error)
 		writer.error = bh_output_write(export->output, writer.out.at, writer.out.count);

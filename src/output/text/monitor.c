@@ -96,7 +96,8 @@ void bh_report_monitor(const struct bh_page *page, struct bh_monitor *monitor,
 	for (size_t i = 0; i < BH_COUNT(views); i++) {
 		struct bh_table table;
 		bool is_ledger = views[i] == BH_VIEW_LEDGER;
-		bh_monitor_select(monitor, &(struct bh_selection){views[i], selection->key},
+		bh_monitor_select(monitor,
+				  &(struct bh_selection){.view = views[i], .key = selection->key},
 				  &indexes);
 		if (!indexes.count)
 			continue;

@@ -86,7 +86,7 @@ static bool is_unmoved(struct attempt *attempt)
 {
 	char bytes[BH_LARGEST_PROCESS];
 	struct bh_header then = attempt->mirror.header;
-	struct bh_header now = {then.vm, then.address, bytes};
+	struct bh_header now = {.vm = then.vm, .address = then.address, .bytes = bytes};
 	then.bytes = attempt->taken->header;
 	uint64_t previous_ns = attempt->checked_ns;
 	attempt->checked_ns = bh_now_ns();
@@ -129,7 +129,8 @@ static bool has_spoilt_lists(struct attempt *attempt)
 	     !reader->process->vitals.message_count))
 		return false;
 	char bytes[BH_LARGEST_PROCESS];
-	struct bh_header now = {reader->vm, reader->header.address, bytes};
+	struct bh_header now = {
+		.vm = reader->vm, .address = reader->header.address, .bytes = bytes};
 	struct bh_heaps heaps;
 	return !bh_capture_header(attempt->capture, now.address, bytes) ||
 	       bh_header_status(&now) == BH_COLLECTING ||
@@ -430,7 +431,8 @@ struct bh_error *bh_capture_busy(struct bh_capture *capture, struct bh_cache *ca
 				 bool *is_taken)
 {
 	BH_AUTO_FREE struct bh_taken *taken = bh_alloc(1, sizeof(*taken));
-	struct attempt attempt = {capture, &capture->pauses, cache, .taken = taken};
+	struct attempt attempt = {
+		.capture = capture, .pauses = &capture->pauses, .cache = cache, .taken = taken};
 	bh_mirror_init(&attempt.mirror, capture, address, pid);
 	bh_mirror_poll(&attempt.mirror);
 	attempt.sizes_only = bh_header_is_sensitive(&attempt.mirror.header);

@@ -168,8 +168,8 @@ static struct bh_error *await_report(int channel, bh_text *report)
 	return NULL;
 }
 
-static struct bh_error *study(struct bh_capture *capture, pid_t child, int channel,
-			      struct bh_calibration *calibration)
+static struct bh_error *calibrate_child(struct bh_capture *capture, pid_t child, int channel,
+					struct bh_calibration *calibration)
 {
 	BH_AUTO_TEXT bh_text report = {0};
 	BH_TRY(await_report(channel, &report));
@@ -216,7 +216,7 @@ static struct bh_error *run_child(struct bh_capture *capture, const struct launc
 	struct bh_error *error = child < 0 ? bh_error_system("cannot start a second VM") : NULL;
 	close(channels[1]);
 	if (!error) {
-		error = study(capture, child, channels[0], calibration);
+		error = calibrate_child(capture, child, channels[0], calibration);
 		kill(child, SIGKILL);
 		waitpid(child, NULL, 0);
 	}
@@ -229,14 +229,15 @@ struct bh_error *bh_calibrate(struct bh_capture *capture, struct bh_calibration 
 	pid_t pid = capture->live.pid;
 	bh_profiles guesses = {0};
 	bh_profiles_shipped(&capture->version, &guesses);
-	*calibration = (struct bh_calibration){guesses.at[0]};
+	*calibration = (struct bh_calibration){.profile = guesses.at[0]};
 	free(guesses.at);
 	memcpy(calibration->profile.erts, capture->version.erts, sizeof(calibration->profile.erts));
 
-	struct launch launch = {pid, (uid_t)bh_procfs_status(pid, "Uid:", 1, 10),
-				(gid_t)bh_procfs_status(pid, "Gid:", 1, 10),
-				bh_known(bh_procfs_status(pid, "CapEff:", 0, 16)),
-				is_contained(pid)};
+	struct launch launch = {.target = pid,
+				.uid = (uid_t)bh_procfs_status(pid, "Uid:", 1, 10),
+				.gid = (gid_t)bh_procfs_status(pid, "Gid:", 1, 10),
+				.capabilities = bh_known(bh_procfs_status(pid, "CapEff:", 0, 16)),
+				.is_contained = is_contained(pid)};
 	bh_strings arguments = {0};
 	bh_strings environment = {0};
 	bh_procfs_strings(pid, "cmdline", &arguments);

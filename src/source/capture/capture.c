@@ -220,7 +220,7 @@ void bh_taken_begin(struct bh_taken *taken, struct bh_capture *capture, bh_addr 
 		    struct bh_memory *memory, bool sizes_only)
 {
 	struct bh_vm *vm = capture->vm;
-	struct bh_header header = {vm, address, taken->header};
+	struct bh_header header = {.vm = vm, .address = address, .bytes = taken->header};
 	sizes_only |= bh_header_is_sensitive(&header);
 	bh_process_init(&taken->process, &vm->node);
 	bh_copy_init(&taken->copy, memory, &capture->allowance,
@@ -229,10 +229,10 @@ void bh_taken_begin(struct bh_taken *taken, struct bh_capture *capture, bh_addr 
 		     (struct bh_range){{address, vm->profile.process_size}, taken->header}, NULL);
 	enum bh_depth depth = capture->log_folder ? BH_READ_LOG : BH_READ_ALL;
 	taken->reader =
-		(struct bh_reader){vm,
-				   header,
-				   &taken->copy.memory,
-				   sizes_only ? BH_READ_SIZES : depth,
+		(struct bh_reader){.vm = vm,
+				   .header = header,
+				   .memory = &taken->copy.memory,
+				   .depth = sizes_only ? BH_READ_SIZES : depth,
 				   .with_contents = capture->options.with_contents && !sizes_only,
 				   .process = &taken->process};
 	taken->time_ns = bh_now_ns() - capture->started_ns;
@@ -249,7 +249,7 @@ struct bh_error *bh_capture_peek(struct bh_capture *capture, bh_addr address, bh
 				 bh_take *take, void *context)
 {
 	struct bh_taken taken;
-	struct bh_header header = {capture->vm, address, taken.header};
+	struct bh_header header = {.vm = capture->vm, .address = address, .bytes = taken.header};
 	for (int tries = 0; tries < PEEK_TRIES; tries++) {
 		if (!bh_capture_header(capture, address, taken.header) ||
 		    bh_header_pid(&header) != pid || bh_header_is_sensitive(&header))

@@ -39,8 +39,9 @@ static size_t count_moving(struct bh_capture *capture, const bh_words *addresses
 		bh_pause_has_time(&capture->pauses, BH_FREEZE);
 		bh_gather(capture->memory, addresses->at + first, count, size, headers);
 		for (size_t i = 0; i < count; i++) {
-			struct bh_header header = {capture->vm, addresses->at[first + i],
-						   headers + i * size};
+			struct bh_header header = {.vm = capture->vm,
+						   .address = addresses->at[first + i],
+						   .bytes = headers + i * size};
 			if (!bh_header_pid(&header))
 				continue;
 			bool is_moving = !bh_header_is_still(&header);

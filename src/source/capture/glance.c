@@ -44,7 +44,7 @@ bool bh_glance_at(struct bh_glancer *glancer, bh_addr address, bh_term pid, uint
 		  struct bh_taken *taken, bool *is_sound)
 {
 	struct bh_capture *capture = glancer->capture;
-	struct bh_header header = {glancer->vm, address, taken->header};
+	struct bh_header header = {.vm = glancer->vm, .address = address, .bytes = taken->header};
 	if (!bh_capture_header(capture, address, taken->header) || bh_header_pid(&header) != pid)
 		return false;
 	bh_taken_begin(taken, capture, address, capture->memory, true);
@@ -56,6 +56,8 @@ bool bh_glance_at(struct bh_glancer *glancer, bh_addr address, bh_term pid, uint
 		bh_read_glance(&taken->reader, top_bytes);
 	char bytes[BH_LARGEST_PROCESS];
 	*is_sound = bh_capture_header(capture, address, bytes) &&
-		    bh_header_kept_stack(&header, &(struct bh_header){glancer->vm, address, bytes});
+		    bh_header_kept_stack(&header, &(struct bh_header){.vm = glancer->vm,
+								      .address = address,
+								      .bytes = bytes});
 	return true;
 }

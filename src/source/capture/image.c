@@ -37,7 +37,7 @@ static bool image_read(struct bh_memory *self, bh_addr address, size_t size, voi
 struct bh_image *bh_image_create(struct bh_memory *live)
 {
 	struct bh_image *image = bh_alloc(1, sizeof(*image));
-	*image = (struct bh_image){{.read = image_read}, live, .fd = -1};
+	*image = (struct bh_image){.memory = {.read = image_read}, .live = live, .fd = -1};
 	return image;
 }
 

@@ -15,7 +15,10 @@
 void bh_mirror_init(struct bh_mirror *mirror, struct bh_capture *capture, bh_addr address,
 		    bh_term pid)
 {
-	*mirror = (struct bh_mirror){capture, pid, {capture->vm, address, mirror->header_bytes}};
+	*mirror = (struct bh_mirror){
+		.capture = capture,
+		.pid = pid,
+		.header = {.vm = capture->vm, .address = address, .bytes = mirror->header_bytes}};
 	bh_threads threads = {0};
 	bh_scheduler_threads(capture->live.pid, BH_DIRTY_CPU_SCHEDULER, &threads);
 	bh_activity_init(&mirror->collectors.activity, capture->live.pid, &threads);
@@ -154,7 +157,7 @@ bool bh_mirror_poll(struct bh_mirror *mirror)
 	struct bh_heaps now = mirror->heaps;
 	mirror->is_collecting = bh_header_status(header) == BH_COLLECTING;
 	bool is_sound = !mirror->is_gone && bh_header_heaps(header, mirror->capture->memory, &now);
-	struct bh_header before = {header->vm, header->address, earlier};
+	struct bh_header before = {.vm = header->vm, .address = header->address, .bytes = earlier};
 	follow_call(mirror, &before, is_sound, previous_ns);
 	if (is_sound && !mirror->is_collecting) {
 		reconcile(mirror, &now, previous_ns, !bh_header_stayed_still(&before, header));

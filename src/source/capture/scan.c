@@ -4,10 +4,12 @@
 
 struct bh_gauge bh_gauge_of(const struct bh_header *header, struct bh_memory *memory)
 {
-	return (struct bh_gauge){
-		bh_header_pid(header),          header->address,
-		bh_header_status(header),       bh_header_heap_bytes(header),
-		bh_header_binary_bytes(header), bh_header_message_count(header, memory)};
+	return (struct bh_gauge){.pid = bh_header_pid(header),
+				 .address = header->address,
+				 .status = bh_header_status(header),
+				 .heap_bytes = bh_header_heap_bytes(header),
+				 .binary_bytes = bh_header_binary_bytes(header),
+				 .message_count = bh_header_message_count(header, memory)};
 }
 
 struct bh_error *bh_scan_step(struct bh_scan *scan)
@@ -27,7 +29,9 @@ struct bh_error *bh_scan_step(struct bh_scan *scan)
 	const bh_addr *addresses = scan->addresses.at + scan->done_count;
 	bh_gather_sorted(capture->memory, addresses, count, size, scan->headers);
 	for (size_t i = 0; i < count; i++) {
-		struct bh_header header = {capture->vm, addresses[i], scan->headers + i * size};
+		struct bh_header header = {.vm = capture->vm,
+					   .address = addresses[i],
+					   .bytes = scan->headers + i * size};
 		if (bh_header_pid(&header))
 			BH_PUSH(scan->batch, bh_gauge_of(&header, capture->memory));
 	}

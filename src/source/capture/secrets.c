@@ -7,7 +7,7 @@
 static void trace(struct bh_secrets *secrets, bh_addr address, char *bytes)
 {
 	struct bh_capture *capture = secrets->capture;
-	struct bh_header header = {capture->vm, address, bytes};
+	struct bh_header header = {.vm = capture->vm, .address = address, .bytes = bytes};
 	// Where a collection puts the data is known only when it is over.
 	uint64_t deadline = capture->image ? 0 : bh_now_ns() + COLLECTION_PATIENCE;
 	while (bh_capture_header(capture, address, bytes) && bh_header_pid(&header) &&
@@ -17,10 +17,10 @@ static void trace(struct bh_secrets *secrets, bh_addr address, char *bytes)
 		return;
 	struct bh_process process;
 	bh_process_init(&process, &capture->vm->node);
-	struct bh_reader reader = {capture->vm,
-				   header,
-				   capture->memory,
-				   BH_READ_SIZES,
+	struct bh_reader reader = {.vm = capture->vm,
+				   .header = header,
+				   .memory = capture->memory,
+				   .depth = BH_READ_SIZES,
 				   .footprint = &secrets->footprint,
 				   .is_tolerant = true,
 				   .process = &process};

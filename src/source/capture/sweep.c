@@ -109,14 +109,17 @@ static struct bh_error *copy_batch(struct sweep *sweep, unsigned number, const b
 	struct bh_error *error = NULL;
 	for (size_t i = 0; i < begun; i++) {
 		struct bh_taken *taken = &worker->batch[i];
-		struct bh_header after = {capture->vm, addresses[i], headers + i * size};
+		struct bh_header after = {
+			.vm = capture->vm, .address = addresses[i], .bytes = headers + i * size};
 		if (!error && is_read[i] && bh_header_stayed_still(&taken->reader.header, &after)) {
 			bh_read_finish(&taken->reader);
 			error = deliver(sweep, taken, number);
 		} else if (bh_header_pid(&after)) {
 			BH_PUSH(worker->left,
-				(struct target){addresses[i], bh_header_pid(&after),
-						bh_known(bh_header_heap_bytes(&after))});
+				(struct target){.address = addresses[i],
+						.pid = bh_header_pid(&after),
+						.heap_bytes =
+							bh_known(bh_header_heap_bytes(&after))});
 		}
 		bh_taken_end(taken);
 	}
@@ -145,7 +148,8 @@ struct watch {
 static bool is_unmoved(struct watch *watch)
 {
 	char bytes[BH_LARGEST_PROCESS];
-	struct bh_header now = {watch->header->vm, watch->header->address, bytes};
+	struct bh_header now = {
+		.vm = watch->header->vm, .address = watch->header->address, .bytes = bytes};
 	watch->has_moved |= !bh_capture_header(watch->capture, now.address, bytes) ||
 			    !bh_header_stayed_still(watch->header, &now);
 	watch->next_ns = bh_now_ns() + WATCH_INTERVAL;
@@ -162,13 +166,17 @@ static bool is_worth_reading(void *context)
 static enum outcome try_quietly(struct bh_capture *capture, struct bh_cache *cache,
 				struct target target, bool sizes_only, struct bh_taken *taken)
 {
-	struct bh_header header = {capture->vm, target.address, taken->header};
+	struct bh_header header = {
+		.vm = capture->vm, .address = target.address, .bytes = taken->header};
 	if (!bh_capture_header(capture, target.address, taken->header) ||
 	    bh_header_pid(&header) != target.pid)
 		return ENDED;
 	if (!bh_header_is_still(&header))
 		return MOVED;
-	struct watch watch = {capture, &header, bh_now_ns() + WATCH_INTERVAL, false};
+	struct watch watch = {.capture = capture,
+			      .header = &header,
+			      .next_ns = bh_now_ns() + WATCH_INTERVAL,
+			      .has_moved = false};
 	bh_cache_forget(cache);
 	cache->may_read = is_worth_reading;
 	cache->context = &watch;
@@ -207,7 +215,9 @@ static bool lies_in_swap(struct bh_capture *capture, struct target target)
 {
 	char bytes[BH_LARGEST_PROCESS];
 	return capture->swapped.count && bh_capture_header(capture, target.address, bytes) &&
-	       is_swapped(capture, &(struct bh_header){capture->vm, target.address, bytes});
+	       is_swapped(capture, &(struct bh_header){.vm = capture->vm,
+						       .address = target.address,
+						       .bytes = bytes});
 }
 
 static struct bh_error *run_single(void *context, size_t index, unsigned number)
@@ -236,8 +246,9 @@ static struct bh_error *deliver_sizes(struct sweep *sweep, struct target target,
 	struct bh_taken *taken = sweep->workers[0].batch;
 	if (gap != BH_GAP_TOO_LARGE || persist(capture, cache, target, true, taken) != TAKEN) {
 		if (!bh_capture_header(capture, target.address, taken->header) ||
-		    bh_header_pid(&(struct bh_header){capture->vm, target.address,
-						      taken->header}) != target.pid)
+		    bh_header_pid(&(struct bh_header){.vm = capture->vm,
+						      .address = target.address,
+						      .bytes = taken->header}) != target.pid)
 			return NULL;
 		bh_cache_forget(cache);
 		bh_taken_begin(taken, capture, target.address, &cache->memory, true);
@@ -343,7 +354,7 @@ struct bh_error *bh_capture_all(struct bh_capture *capture, unsigned jobs, bh_ta
 {
 	if (capture->options.freeze && !capture->image)
 		BH_TRY(bh_capture_freeze(capture));
-	struct sweep sweep = {capture, take, context, .jobs = jobs};
+	struct sweep sweep = {.capture = capture, .take = take, .context = context, .jobs = jobs};
 	begin_sweep(&sweep, BATCH_SIZE);
 	return end_sweep(&sweep, run_rounds(&sweep));
 }
@@ -351,8 +362,9 @@ struct bh_error *bh_capture_all(struct bh_capture *capture, unsigned jobs, bh_ta
 struct bh_error *bh_capture_one(struct bh_capture *capture, bh_addr address, bh_term pid,
 				bh_take *take, void *context)
 {
-	struct sweep sweep = {capture, take, context, .jobs = 1};
+	struct sweep sweep = {.capture = capture, .take = take, .context = context, .jobs = 1};
 	begin_sweep(&sweep, 1);
-	return end_sweep(&sweep, copy_stubborn(&sweep, (struct target){address, pid},
-					       capture->options.freeze && !capture->image));
+	return end_sweep(&sweep,
+			 copy_stubborn(&sweep, (struct target){.address = address, .pid = pid},
+				       capture->options.freeze && !capture->image));
 }

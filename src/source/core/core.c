@@ -52,7 +52,7 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 {
 	struct core_source *dump = dump_of(source);
 	return bh_capture_all(&dump->capture, source->options.jobs, relay_taken,
-			      &(struct relay){dump, visit, context});
+			      &(struct relay){.dump = dump, .visit = visit, .context = context});
 }
 
 static struct bh_error *list(struct bh_source *source, bh_listings *listings)
@@ -67,7 +67,7 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 	if (is_peek)
 		return bh_peek_process(&dump->capture, listing, visit, context);
 	return bh_capture_one(&dump->capture, listing.handle, listing.pid, relay_taken,
-			      &(struct relay){dump, visit, context});
+			      &(struct relay){.dump = dump, .visit = visit, .context = context});
 }
 
 static void destroy(struct bh_source *source)
@@ -94,11 +94,16 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	source->facts.total_bytes = total_bytes;
 	source->stores = bh_stores_create(
 		dump->capture.vm,
-		&(struct bh_store_input){&core->memory, &core->memory,
-					 dump->capture.executable.data, &core->mappings,
-					 with_blocks ? &dump->used : NULL, total_bytes, true,
-					 source->options.jobs, source->options.max_memory_bytes,
-					 source->options.observer});
+		&(struct bh_store_input){.memory = &core->memory,
+					 .constants = &core->memory,
+					 .data = dump->capture.executable.data,
+					 .mappings = &core->mappings,
+					 .resident = with_blocks ? &dump->used : NULL,
+					 .rss_bytes = total_bytes,
+					 .is_one_instant = true,
+					 .jobs = source->options.jobs,
+					 .max_memory_bytes = source->options.max_memory_bytes,
+					 .observer = source->options.observer});
 	return NULL;
 }
 

@@ -177,8 +177,10 @@ bh_term bh_build_printed_identity(struct bh_dump_builder *builder, enum bh_kind 
 		numbers[count++] = bh_take_digits(text);
 	if (!count || !bh_eat(text, ">"))
 		return BH_NONE;
-	struct bh_identity identity = {bh_make_atom((uint32_t)node), 0, !node,
-				       kind == BH_REF ? count : 2};
+	struct bh_identity identity = {.node = bh_make_atom((uint32_t)node),
+				       .creation = 0,
+				       .is_local = !node,
+				       .count = kind == BH_REF ? count : 2};
 	for (unsigned i = 0; i < count; i++)
 		identity.numbers[i] = (uint32_t)numbers[kind == BH_REF ? count - 1 - i : i];
 	if (kind == BH_PORT)

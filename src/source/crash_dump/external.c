@@ -46,7 +46,7 @@ static bh_term build_identity(struct decoder *decoder, enum bh_kind kind,
 	const char *at = token->text.at + token->text.size;
 	unsigned size = (unsigned)(decoder->base.input.at - at);
 	struct bh_identity id = {
-		take_atom(decoder, &(struct bh_bytes){token->text.at, token->text.size}),
+		.node = take_atom(decoder, &(struct bh_bytes){token->text.at, token->text.size}),
 		.count = kind == BH_REF ? (unsigned)token->length : 2};
 	if (!id.node || id.count > BH_COUNT(id.numbers))
 		return BH_NONE;
@@ -84,7 +84,8 @@ static bh_term build_closure(struct decoder *decoder, const char *head, uint64_t
 
 static bh_term build_export(struct decoder *decoder)
 {
-	struct bh_fun fun = {true, take_atom(decoder, &decoder->base.input)};
+	struct bh_fun fun = {.is_external = true,
+			     .module = take_atom(decoder, &decoder->base.input)};
 	fun.name = take_atom(decoder, &decoder->base.input);
 	fun.arity = (uint8_t)take_number(decoder);
 	return fun.module && fun.name ? bh_build_fun(decoder->builder, &fun) : BH_NONE;

@@ -72,8 +72,10 @@ static void read_scheduler(struct bh_dump *dump, const struct bh_named_section *
 {
 	struct bh_text_cursor name = bh_section_name(dump, section);
 	const char *tag_end = name.at - strlen("scheduler:");
-	struct bh_scheduler_state scheduler = {bh_take_digits(&name), tag_end[-1] == '_',
-					       tag_end[-1] == '_' && tag_end[-2] == 'o'};
+	struct bh_scheduler_state scheduler = {.number = bh_take_digits(&name),
+					       .is_dirty = tag_end[-1] == '_',
+					       .is_for_io =
+						       tag_end[-1] == '_' && tag_end[-2] == 'o'};
 	for (struct bh_text_cursor body = bh_dump_text(dump, section->body); body.at < body.end;) {
 		struct bh_text_cursor line = bh_take_line(&body);
 		const struct bh_site *site = NULL;
@@ -104,10 +106,12 @@ static struct bh_allocator *allocator_named(struct bh_dump *dump, struct bh_text
 	}
 	if (!kept || dump->crash.allocators.count >= 64)
 		return NULL;
-	BH_PUSH(dump->crash.allocators,
-		(struct bh_allocator){kept, .abandoned_count = BH_UNKNOWN,
-				      .resident_bytes = BH_UNKNOWN, .free_bytes = BH_UNKNOWN,
-				      .sparse_count = BH_UNKNOWN, .sparse_free_bytes = BH_UNKNOWN});
+	BH_PUSH(dump->crash.allocators, (struct bh_allocator){.name = kept,
+							      .abandoned_count = BH_UNKNOWN,
+							      .resident_bytes = BH_UNKNOWN,
+							      .free_bytes = BH_UNKNOWN,
+							      .sparse_count = BH_UNKNOWN,
+							      .sparse_free_bytes = BH_UNKNOWN});
 	return &BH_LAST(dump->crash.allocators);
 }
 
@@ -135,7 +139,7 @@ static void read_allocator(struct bh_dump *dump, const struct bh_named_section *
 {
 	struct bh_text_cursor name = bh_section_name(dump, section);
 	struct bh_text_cursor type = bh_take_until(&name, '[');
-	struct bh_heap_instance heaps = {bh_take_digits(&name)};
+	struct bh_heap_instance heaps = {.number = bh_take_digits(&name)};
 	for (struct bh_text_cursor body = bh_dump_text(dump, section->body); body.at < body.end;) {
 		struct bh_text_cursor line = bh_take_line(&body);
 		bool is_single = bh_eat(&line, "sbcs ");

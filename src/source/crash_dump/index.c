@@ -70,7 +70,8 @@ static struct header read_header(const struct bh_dump *dump, const char *at)
 {
 	struct bh_text_cursor rest = {at, at + bh_min((size_t)(dump->text.end - at), UINT16_MAX)};
 	struct bh_text_cursor line = bh_take_line(&rest);
-	struct header header = {(uint64_t)(at - dump->text.at), .body = (uint16_t)(rest.at - at),
+	struct header header = {.at = (uint64_t)(at - dump->text.at),
+				.body = (uint16_t)(rest.at - at),
 				.kind = BH_SECTION_UNKNOWN};
 	for (const struct tag *tag = tags; tag < tags + BH_COUNT(tags); tag++) {
 		if (tag->size <= bh_left(line) && at[1] == tag->text[1] &&
@@ -156,8 +157,10 @@ static void file_binary(struct bh_dump *dump, const struct header *header, struc
 		return;
 	uint64_t written = dump->is_base64 ? (header->size + 2) / 3 * 4 : header->size * 2;
 	uint64_t start = body.start + header->data;
-	BH_PUSH(dump->binaries,
-		(struct bh_dumped_binary){start, header->size, 0, written <= body.end - start});
+	BH_PUSH(dump->binaries, (struct bh_dumped_binary){.start = start,
+							  .size_bytes = header->size,
+							  .mentions = 0,
+							  .is_whole = written <= body.end - start});
 	*bh_map_at(&dump->binary_index, header->id) = dump->binaries.count;
 	dump->crash.binary_bytes += header->size;
 }
@@ -168,7 +171,8 @@ static void close_section(struct filing *filing, uint64_t end)
 	const struct header *header = &filing->open;
 	struct bh_section body = {bh_min(header->at + header->body, end), end};
 	if (header->kind == BH_DUMPED_SUMMARY && header->id && !filing->has_begun_terms) {
-		BH_PUSH(dump->processes, (struct bh_dumped_process){{header->id}, .parts = {body}});
+		BH_PUSH(dump->processes,
+			(struct bh_dumped_process){.vitals = {.pid = header->id}, .parts = {body}});
 	} else if (header->kind > BH_DUMPED_SUMMARY && header->kind < BH_DUMPED_PARTS) {
 		filing->has_begun_terms = true;
 		struct bh_dumped_process *process = find_process(filing, header->id);
@@ -181,8 +185,9 @@ static void close_section(struct filing *filing, uint64_t end)
 	} else if (header->kind == BH_SECTION_LITERALS) {
 		dump->literals = body;
 	} else if (header->kind > BH_SECTION_IGNORED) {
-		BH_PUSH(dump->sections,
-			(struct bh_named_section){header->kind, header->at + header->name, body});
+		BH_PUSH(dump->sections, (struct bh_named_section){.kind = header->kind,
+								  .name = header->at + header->name,
+								  .body = body});
 	} else {
 		dump->unknown_count += header->kind != BH_SECTION_IGNORED;
 	}
@@ -224,7 +229,7 @@ static void close_last(struct filing *filing, uint64_t end)
 
 static void file_sections(struct bh_dump *dump, const headers *chunks, size_t count)
 {
-	struct filing filing = {dump, read_header(dump, dump->text.at)};
+	struct filing filing = {.dump = dump, .open = read_header(dump, dump->text.at)};
 	uint64_t end = bh_left(dump->text);
 	bool has_ended = false;
 	for (size_t i = 0; i < count && !has_ended; i++) {

@@ -26,7 +26,10 @@ static bool open_fun(struct bh_node *node, const struct bh_object *object, struc
 static bool open_identity(struct bh_node *node, const struct bh_object *object,
 			  struct bh_identity *identity)
 {
-	*identity = (struct bh_identity){node->name, dump_of(node)->creation, true, 2};
+	*identity = (struct bh_identity){.node = node->name,
+					 .creation = dump_of(node)->creation,
+					 .is_local = true,
+					 .count = 2};
 	if (!object->words) {
 		bool is_pid = object->kind == BH_PID;
 		identity->numbers[0] =
@@ -36,8 +39,8 @@ static bool open_identity(struct bh_node *node, const struct bh_object *object,
 	}
 	const char *halves = (const char *)(object->words + 1);
 	if (object->kind != BH_REF) {
-		*identity = (struct bh_identity){bh_make_atom(bh_load(halves, 0, 4)),
-						 (uint32_t)bh_load(halves, 4, 4)};
+		*identity = (struct bh_identity){.node = bh_make_atom(bh_load(halves, 0, 4)),
+						 .creation = (uint32_t)bh_load(halves, 4, 4)};
 		halves += 8;
 	}
 	identity->count = (unsigned)bh_load(halves, 0, 4);

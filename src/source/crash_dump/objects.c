@@ -125,8 +125,12 @@ static size_t refer_to(struct bh_dump_builder *builder, bh_addr address, uint64_
 				: BH_ABSENT_BINARIES + address % BH_WRITTEN_BINARIES;
 	struct bh_binary *binary = BH_INDEXED(
 		process->binaries, &process->binary_index, place,
-		(struct bh_binary){place, place, written ? written->size_bytes : 0, place,
-				   written && written->mentions ? written->mentions : UNCOUNTED});
+		(struct bh_binary){.address = place,
+				   .contents = place,
+				   .size_bytes = written ? written->size_bytes : 0,
+				   .stamp = place,
+				   .references = written && written->mentions ? written->mentions
+									      : UNCOUNTED});
 	if (!binary->handles++)
 		BH_PUSH(builder->handles, BH_NONE);
 	if (!written)

@@ -69,10 +69,11 @@ static void parse(struct piece *piece, struct bh_text_cursor text)
 		}
 		if (!bh_eat(&text, "\n"))
 			bh_take_until(&text, '\n');
-		BH_PUSH(piece->lines,
-			(struct line){address, term, (uint32_t)(text.at - piece->start),
-				      (uint32_t)scratch->terms.words.count,
-				      (uint32_t)scratch->links.count});
+		BH_PUSH(piece->lines, (struct line){.address = address,
+						    .term = term,
+						    .end = (uint32_t)(text.at - piece->start),
+						    .words = (uint32_t)scratch->terms.words.count,
+						    .links = (uint32_t)scratch->links.count});
 	}
 }
 
@@ -162,10 +163,10 @@ static void run_pieces(struct relay *relay, unsigned jobs)
 
 void bh_build_objects(struct bh_dump_builder *builder, struct bh_text_cursor text, unsigned jobs)
 {
-	struct relay relay = {builder,
-			      text,
-			      text,
-			      text.at,
+	struct relay relay = {.builder = builder,
+			      .whole = text,
+			      .rest = text,
+			      .released = text.at,
 			      .lock = PTHREAD_MUTEX_INITIALIZER,
 			      .has_turned = PTHREAD_COND_INITIALIZER};
 	// A count can promise more than there is. No real heap has two words for each character.

@@ -104,7 +104,9 @@ bh_term bh_build_printed(struct bh_dump_builder *builder, struct bh_text_cursor 
 							  : BH_INVALID;
 		bh_term term = BH_NONE;
 		if (kind) {
-			BH_PUSH(open, (struct container){kind, false, values->count});
+			BH_PUSH(open, (struct container){.kind = kind,
+							 .has_tail = false,
+							 .first = values->count});
 		} else if (open.count && bh_eat(&text, "|")) {
 			BH_LAST(open).has_tail = true;
 		} else if (open.count && (bh_eat(&text, "}") || bh_eat(&text, "]"))) {

@@ -47,18 +47,18 @@ static void read_stack(struct bh_dump_builder *builder, const struct bh_dumped_p
 	struct bh_text_cursor text = bh_dump_text(dump, dumped->parts[BH_DUMPED_STACK]);
 	const struct bh_site *waiting = NULL;
 	uint64_t words = 0;
-	BH_PUSH(process->frames, (struct bh_frame){dumped->vitals.current});
+	BH_PUSH(process->frames, (struct bh_frame){.site = dumped->vitals.current});
 	if (dumped->caller)
-		BH_PUSH(process->frames, (struct bh_frame){dumped->caller});
+		BH_PUSH(process->frames, (struct bh_frame){.site = dumped->caller});
 	for (; skip_empty_lines(&text); words++) {
 		bh_take_until(&text, ':');
 		if (bh_eat(&text, "SReturn addr ")) {
 			const struct bh_site *site = bh_intern_location(
 				&dump->symbols, &builder->cache, bh_take_line(&text));
 			if (dump->node.release > LAST_WITH_CP)
-				BH_PUSH(process->frames, (struct bh_frame){site});
+				BH_PUSH(process->frames, (struct bh_frame){.site = site});
 			else if (words)
-				BH_PUSH(process->frames, (struct bh_frame){waiting});
+				BH_PUSH(process->frames, (struct bh_frame){.site = waiting});
 			waiting = site;
 			continue;
 		}
@@ -111,7 +111,7 @@ static void read_messages(struct bh_dump_builder *builder, struct bh_text_cursor
 		bh_term term = bh_eat(&text, "D") ? take_encoded(builder, &text)
 						  : bh_take_root(builder, &text);
 		BH_PUSH(builder->process.messages,
-			(struct bh_message){term ? term : bh_build_unreadable(builder),
+			(struct bh_message){.term = term ? term : bh_build_unreadable(builder),
 					    .overhead_bytes = overhead_bytes});
 		bh_take_until(&text, '\n');
 	}
@@ -122,8 +122,9 @@ static void find_initial_call(struct bh_dump_builder *builder)
 	struct bh_process *process = &builder->process;
 	bh_term call = bh_dictionary_get(process, "$initial_call");
 	bh_term arity = bh_element(process, call, 3, 2);
-	struct bh_site site = {bh_element(process, call, 3, 0), bh_element(process, call, 3, 1),
-			       (uint8_t)bh_small_value(arity)};
+	struct bh_site site = {.module = bh_element(process, call, 3, 0),
+			       .function = bh_element(process, call, 3, 1),
+			       .arity = (uint8_t)bh_small_value(arity)};
 	if (bh_is_atom(site.module) && bh_is_atom(site.function) && bh_is_small(arity))
 		process->vitals.initial_call =
 			bh_keep_site(&builder->dump->symbols, &builder->cache, &site);
@@ -150,7 +151,8 @@ struct bh_process *bh_dump_load(struct bh_dump_builder *builder,
 	struct bh_process *process = &builder->process;
 	bh_dump_builder_begin(builder);
 	process->vitals = dumped->vitals;
-	builder->tally = (struct bh_tally){dumped->tally.unused_bytes, dumped->tally.binary_bytes};
+	builder->tally = (struct bh_tally){.unused_bytes = dumped->tally.unused_bytes,
+					   .binary_bytes = dumped->tally.binary_bytes};
 	process->owner.id = dumped->vitals.pid;
 	if (!bh_has_terms(&dumped->vitals))
 		return process;

@@ -106,7 +106,7 @@ static struct bh_error *sweep_batch(void *context, size_t index, unsigned worker
 	for (size_t i = batch->first; i < batch->end; i++) {
 		const struct bh_dumped_process *process = &dump->processes.at[i];
 		if (!is_wanted(sweep, process)) {
-			struct bh_process bare = {&dump->node, .vitals = process->vitals};
+			struct bh_process bare = {.node = &dump->node, .vitals = process->vitals};
 			bare.vitals.is_skimmed = true;
 			BH_TRY(sweep->visit(sweep->context, &bare, worker));
 			continue;
@@ -163,7 +163,7 @@ static uint64_t plan_batches(struct sweep *sweep)
 		if (!i ||
 		    bh_max(BH_LAST(sweep->batches).bytes, bytes) >= bh_budget_scale(BATCH_BYTES) ||
 		    i - BH_LAST(sweep->batches).first >= BATCH_PROCESSES)
-			BH_PUSH(sweep->batches, (struct batch){0, i});
+			BH_PUSH(sweep->batches, (struct batch){.bytes = 0, .first = i});
 		BH_LAST(sweep->batches).bytes += bytes;
 		BH_LAST(sweep->batches).end = i + 1;
 		total += bytes;
@@ -197,8 +197,10 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 	struct dumped_source *dumped = dumped_of(source);
 	const struct bh_dump *dump = &dumped->dump;
 	unsigned jobs = source->options.jobs;
-	struct sweep sweep = {dumped, visit, context,
-			      bh_alloc(jobs, sizeof(struct bh_dump_builder *))};
+	struct sweep sweep = {.dumped = dumped,
+			      .visit = visit,
+			      .context = context,
+			      .builders = bh_alloc(jobs, sizeof(struct bh_dump_builder *))};
 	source->shown_count = source->shown_count <= BATCH_PROCESSES ? source->shown_count : 0;
 	if (source->shown_count)
 		choose_largest(dump, source->shown_count, &sweep.wanted);

@@ -65,9 +65,12 @@ static void read_port(struct dumped_stores *dumped, const struct bh_named_sectio
 	struct bh_dump *dump = dumped->dump;
 	struct bh_text_cursor name = bh_section_name(dump, section);
 	bh_take_until(&name, '.');
-	struct bh_port port = {0,          bh_dumped_port(bh_take_digits(&name)),
-			       BH_NONE,    dump->unreadable,
-			       BH_UNKNOWN, BH_UNKNOWN};
+	struct bh_port port = {.address = 0,
+			       .id = bh_dumped_port(bh_take_digits(&name)),
+			       .owner = BH_NONE,
+			       .driver = dump->unreadable,
+			       .memory_bytes = BH_UNKNOWN,
+			       .queue_bytes = BH_UNKNOWN};
 	for (struct bh_text_cursor body = bh_dump_text(dump, section->body); body.at < body.end;) {
 		struct bh_text_cursor line = bh_take_line(&body);
 		const char *driver = bh_eat(&line, "Port is UNIX fd")          ? "fd"
@@ -95,8 +98,10 @@ static void read_module(struct dumped_stores *dumped, const struct bh_named_sect
 		struct bh_text_cursor line = bh_take_line(&body);
 		if (bh_eat(&line, "Current size: ") || bh_eat(&line, "Old size: "))
 			BH_PUSH(dumped->stores.modules,
-				(struct bh_module){0, module, bh_known(bh_take_quantity(&line)),
-						   BH_UNKNOWN});
+				(struct bh_module){.literal_area = 0,
+						   .name = module,
+						   .code_bytes = bh_known(bh_take_quantity(&line)),
+						   .literal_bytes = BH_UNKNOWN});
 	}
 }
 
@@ -148,8 +153,11 @@ static uint64_t measure_literal(struct bh_dump_builder *builder, const bh_term *
 				 .at[BH_COUNT_UP_TO(dump->binaries, place - BH_WRITTEN_BINARIES) -
 				     1];
 		BH_INDEXED(part->binaries, &part->binary_index, place,
-			   (struct bh_binary){place, place, written->size_bytes, place,
-					      written->mentions})
+			   (struct bh_binary){.address = place,
+					      .contents = place,
+					      .size_bytes = written->size_bytes,
+					      .stamp = place,
+					      .references = written->mentions})
 			->handles++;
 	}
 	return total;
@@ -180,7 +188,8 @@ static void build_timer(struct bh_dump_builder *builder, const struct bh_named_s
 	bh_term message = bh_skip_past(&body, "Message: ") ? bh_build_printed(builder, body)
 							   : dump->unreadable;
 	uint64_t words = builder->terms.words.count - before + BH_TIMER_RECORD_BYTES / BH_WORD;
-	BH_PUSH(builder->process.messages, (struct bh_message){message, receiver});
+	BH_PUSH(builder->process.messages,
+		(struct bh_message){.term = message, .sender = receiver});
 	BH_PUSH(builder->process.rows,
 		(struct bh_row){message, words * bh_word_bytes(&dump->node)});
 }
@@ -262,13 +271,15 @@ static void destroy(struct bh_stores *stores)
 
 struct bh_stores *bh_dump_open_stores(struct bh_dump *dump)
 {
-	static const struct bh_stores_operations operations = {sweep, no_resident_bytes, give_usage,
-							       destroy};
+	static const struct bh_stores_operations operations = {.sweep = sweep,
+							       .resident_bytes = no_resident_bytes,
+							       .usage = give_usage,
+							       .destroy = destroy};
 	struct dumped_stores *dumped = bh_alloc(1, sizeof(*dumped));
 	const struct bh_crash *crash = &dump->crash;
 	dumped->dump = dump;
 	dumped->stores = (struct bh_stores){
-		&operations,
+		.operations = &operations,
 		.atom_count = bh_known(crash->atom_count),
 		.atom_limit = crash->atom_limit,
 		.port_limit = BH_UNKNOWN,

@@ -125,10 +125,11 @@ static void read_summary(struct bh_dump *dump, struct bh_symbol_cache *cache,
 	vitals->heap_bytes = summary.young == BH_UNKNOWN ? BH_UNKNOWN : words * word;
 	vitals->tally = &process->tally;
 	process->tally = (struct bh_tally){
-		(words - process->used_words) * word,
-		summary.young_binaries == BH_UNKNOWN
-			? BH_UNKNOWN
-			: (summary.young_binaries + bh_known(summary.old_binaries)) * word};
+		.unused_bytes = (words - process->used_words) * word,
+		.binary_bytes =
+			summary.young_binaries == BH_UNKNOWN
+				? BH_UNKNOWN
+				: (summary.young_binaries + bh_known(summary.old_binaries)) * word};
 	vitals->current = vitals->current ? vitals->current : summary.call;
 	if (bh_site_is(&dump->node, summary.call, "erlang", "hibernate") &&
 	    vitals->status == BH_WAITING) {

@@ -15,7 +15,7 @@ enum {
 
 void bh_symbols_init(struct bh_symbols *symbols)
 {
-	*symbols = (struct bh_symbols){PTHREAD_MUTEX_INITIALIZER,
+	*symbols = (struct bh_symbols){.lock = PTHREAD_MUTEX_INITIALIZER,
 				       .pages = bh_alloc(BH_ATOM_PAGES, sizeof(struct bh_bytes *)),
 				       .next_index = FIRST_FREE_INDEX};
 }
@@ -165,7 +165,7 @@ const struct bh_site *bh_intern_site(struct bh_symbols *symbols, struct bh_symbo
 	struct bh_map_entry *slot = slot_of(cache, key, &(struct bh_map_entry){0});
 	if (slot->key == key && slot->value)
 		return pointer_in(slot);
-	struct bh_site site = {bh_take_printed_atom(symbols, cache, &text)};
+	struct bh_site site = {.module = bh_take_printed_atom(symbols, cache, &text)};
 	if (!bh_eat(&text, ":"))
 		return NULL;
 	site.function = bh_take_printed_atom(symbols, cache, &text);

@@ -45,8 +45,9 @@ void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant)
 static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *context)
 {
 	struct bh_live_source *live = bh_live_source_of(source);
-	struct bh_error *error = bh_capture_all(&live->capture, source->options.jobs, relay_taken,
-						&(struct relay){visit, context});
+	struct bh_error *error =
+		bh_capture_all(&live->capture, source->options.jobs, relay_taken,
+			       &(struct relay){.visit = visit, .context = context});
 	bh_live_note_capture(live, false);
 	return error;
 }
@@ -60,7 +61,7 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 			     bh_visit *visit, void *context)
 {
 	struct bh_live_source *live = bh_live_source_of(source);
-	struct relay relay = {visit, context};
+	struct relay relay = {.visit = visit, .context = context};
 	if (is_peek)
 		return bh_peek_process(&live->capture, listing, visit, context);
 	struct bh_error *error =
@@ -104,12 +105,17 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	source->stores = bh_stores_create(
 		capture->vm,
 		&(struct bh_store_input){
-			bh_guard_init(&live->guard, capture->memory, &capture->swapped),
-			&live->constants.memory, capture->executable.data,
-			with_blocks ? &pages->mappings : &capture->live.mappings,
-			with_blocks ? &pages->resident : NULL, bh_known(source->facts.rss_bytes),
-			capture->image, source->options.jobs, source->options.max_memory_bytes,
-			source->options.observer, !capture->image});
+			.memory = bh_guard_init(&live->guard, capture->memory, &capture->swapped),
+			.constants = &live->constants.memory,
+			.data = capture->executable.data,
+			.mappings = with_blocks ? &pages->mappings : &capture->live.mappings,
+			.resident = with_blocks ? &pages->resident : NULL,
+			.rss_bytes = bh_known(source->facts.rss_bytes),
+			.is_one_instant = capture->image,
+			.jobs = source->options.jobs,
+			.max_memory_bytes = source->options.max_memory_bytes,
+			.observer = source->options.observer,
+			.is_running = !capture->image});
 	return NULL;
 }
 

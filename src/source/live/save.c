@@ -147,7 +147,7 @@ static struct bh_error *save_one(struct saver *saver, struct bh_listing listing)
 		error = bh_error_create(BH_FAILED,
 					"a literal was freed while it was being saved; try again");
 	if (!error) {
-		bh_writer_begin(&saver->writer, (struct bh_unit_entry){BH_UNIT_SHARED});
+		bh_writer_begin(&saver->writer, (struct bh_unit_entry){.kind = BH_UNIT_SHARED});
 		error = bh_copy_drain(&shared, bh_writer_append, &saver->writer);
 	}
 	BH_EACH(module, closure.modules)
@@ -209,9 +209,9 @@ static struct bh_error *save_pages(struct saver *saver, const struct bh_pages *p
 			&saver->writer,
 			(struct bh_unit_entry){BH_UNIT_MEMORY, .address = range->span.start},
 			range->bytes, range->span.size));
-	BH_TRY(bh_writer_add(&saver->writer, (struct bh_unit_entry){BH_UNIT_RESIDENT},
+	BH_TRY(bh_writer_add(&saver->writer, (struct bh_unit_entry){.kind = BH_UNIT_RESIDENT},
 			     pages->resident.at, pages->resident.count * sizeof(struct bh_span)));
-	return bh_writer_add(&saver->writer, (struct bh_unit_entry){BH_UNIT_SWAPPED},
+	return bh_writer_add(&saver->writer, (struct bh_unit_entry){.kind = BH_UNIT_SWAPPED},
 			     pages->swapped.at, pages->swapped.count * sizeof(struct bh_span));
 }
 
@@ -288,7 +288,7 @@ static struct bh_error *save(struct saver *saver, const struct bh_listing *only,
 	bh_live_note_capture(saver->live, only && !saver->is_late);
 	describe(saver, description);
 	json_object_update_new(description, bh_begin_description(source, only));
-	BH_TRY(bh_add_json(&saver->writer, (struct bh_unit_entry){BH_UNIT_NODE},
+	BH_TRY(bh_add_json(&saver->writer, (struct bh_unit_entry){.kind = BH_UNIT_NODE},
 			   json_incref(description)));
 	return bh_writer_commit(&saver->writer);
 }
@@ -298,7 +298,10 @@ struct bh_error *bh_save(struct bh_source *source, const struct bh_listing *only
 {
 	*saved = (struct bh_saved){0};
 	struct bh_live_source *live = bh_live_source_of(source);
-	struct saver saver = {live, &live->capture, .saved = saved, .secrets = {&live->capture}};
+	struct saver saver = {.live = live,
+			      .capture = &live->capture,
+			      .saved = saved,
+			      .secrets = {.capture = &live->capture}};
 	struct bh_error *error = save(&saver, only, path);
 	saved->copied_bytes = saver.writer.stream_bytes;
 	saved->file_bytes = saver.writer.output.size_bytes;

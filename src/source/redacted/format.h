@@ -115,7 +115,7 @@ struct bh_tape {
 
 static inline uint64_t bh_tape_fault(struct bh_tape *tape)
 {
-	*tape = (struct bh_tape){tape->end, tape->end, true};
+	*tape = (struct bh_tape){.at = tape->end, .end = tape->end, .has_fault = true};
 	return 0;
 }
 

@@ -35,7 +35,8 @@ static bool open_identity(struct bh_node *node, const struct bh_object *object,
 			  struct bh_identity *identity)
 {
 	const struct bh_redacted *redacted = redacted_of(node);
-	*identity = (struct bh_identity){node->name, redacted->creation, true, 2};
+	*identity = (struct bh_identity){
+		.node = node->name, .creation = redacted->creation, .is_local = true, .count = 2};
 	if (!object->words) {
 		const uint64_t *worth =
 			object->kind == BH_PID ? redacted->pid_bits : redacted->port_bits;
@@ -51,8 +52,8 @@ static bool open_identity(struct bh_node *node, const struct bh_object *object,
 	    bh_identity_halves(object->kind, count) > (object->size_words - 1) * 2)
 		return false;
 	if (object->kind != BH_REF)
-		*identity = (struct bh_identity){bh_make_atom(bh_load(halves, 4, 4)),
-						 (uint32_t)bh_load(halves, 8, 4)};
+		*identity = (struct bh_identity){.node = bh_make_atom(bh_load(halves, 4, 4)),
+						 .creation = (uint32_t)bh_load(halves, 8, 4)};
 	identity->count = count;
 	memcpy(identity->numbers, (const char *)halves + bh_identity_halves(object->kind, 0) * 4,
 	       count * sizeof(*identity->numbers));
@@ -114,10 +115,13 @@ static bool read_id_bits(const json_t *list, uint64_t *worth)
 
 struct bh_error *bh_redacted_init_node(struct bh_redacted *redacted, const json_t *description)
 {
-	static const struct bh_node_operations operations = {
-		atom_text,           open_fun,     open_identity,
-		open_bits,           holds_binary, bh_erts_record_type,
-		bh_server_state_slot};
+	static const struct bh_node_operations operations = {.atom = atom_text,
+							     .fun = open_fun,
+							     .identity = open_identity,
+							     .bits = open_bits,
+							     .holds_binary = holds_binary,
+							     .record_type = bh_erts_record_type,
+							     .state_slot = bh_server_state_slot};
 	struct bh_node *node = &redacted->node;
 	json_int_t name = 0;
 	json_int_t first_pid = 0;
@@ -139,16 +143,16 @@ struct bh_error *bh_redacted_init_node(struct bh_redacted *redacted, const json_
 	redacted->memory.read = read_literal;
 	redacted->creation = (uint32_t)creation;
 	*node = (struct bh_node){
-		&operations,
-		{{BH_TUPLE, BH_MATCH, BH_BIG, BH_FUN_LINK, BH_REF, BH_FUN, BH_FLOAT, BH_EXPORT,
-		  BH_HANDLE, BH_HEAP_BINARY, BH_SLICE, BH_RECORD, BH_PID, BH_PORT, BH_REMOTE_REF,
-		  BH_FLAT_MAP},
-		 (uint8_t)fun_terms,
-		 (uint8_t)fun_env,
-		 .env_shift = 16,
-		 .env_mask = 0xffff,
-		 .handle_binary = BH_REDACTED_BINARY},
-		&redacted->memory,
+		.operations = &operations,
+		.encoding = {.kinds = {BH_TUPLE, BH_MATCH, BH_BIG, BH_FUN_LINK, BH_REF, BH_FUN,
+				       BH_FLOAT, BH_EXPORT, BH_HANDLE, BH_HEAP_BINARY, BH_SLICE,
+				       BH_RECORD, BH_PID, BH_PORT, BH_REMOTE_REF, BH_FLAT_MAP},
+			     .fun_terms = (uint8_t)fun_terms,
+			     .fun_env = (uint8_t)fun_env,
+			     .env_shift = 16,
+			     .env_mask = 0xffff,
+			     .handle_binary = BH_REDACTED_BINARY},
+		.memory = &redacted->memory,
 		.name = (bh_term)name,
 		.first_pid = (bh_term)first_pid,
 		.release = (unsigned)release,

@@ -26,8 +26,10 @@ static struct bh_error *read_literals(struct bh_redacted *redacted)
 	redacted->node.literals = (struct bh_span){BH_REDACTED_LITERALS, words * BH_WORD};
 	redacted->literals = bh_bulk_create(words * BH_WORD);
 	redacted->literals[0] = BH_NIL_TERM; // no header
-	struct bh_term_reader reader = {redacted, .base = BH_REDACTED_LITERALS,
-					.words = redacted->literals, .size_words = words,
+	struct bh_term_reader reader = {.redacted = redacted,
+					.base = BH_REDACTED_LITERALS,
+					.words = redacted->literals,
+					.size_words = words,
 					.used_words = BH_FIRST_LITERAL};
 	struct bh_error *error = NULL;
 	BH_EACH(unit, snapshot->units) {

@@ -53,7 +53,7 @@ static void read_frames(struct reading *reading)
 	struct bh_tape *tape = &reading->terms.tape;
 	struct bh_process *process = &reading->process;
 	for (uint64_t count = bh_tape_count(tape); count && !tape->has_fault; count--) {
-		struct bh_frame frame = {bh_redacted_read_site(reading->redacted, tape)};
+		struct bh_frame frame = {.site = bh_redacted_read_site(reading->redacted, tape)};
 		frame.slot_count = read_terms(reading, &reading->slots);
 		BH_PUSH(process->frames, frame);
 	}
@@ -121,7 +121,7 @@ static struct bh_error *read_unit(struct reading *reading, uint64_t index)
 	const struct bh_unit_entry *unit = &redacted->file.snapshot->units.at[index];
 	struct bh_process *process = &reading->process;
 	struct bh_term_reader *terms = &reading->terms;
-	struct bh_head head = {{unit->pid, unit->name, index}};
+	struct bh_head head = {.vitals = {.pid = unit->pid, .name = unit->name, .handle = index}};
 	bh_redacted_read_record(redacted, &terms->tape, BH_RECORD_HEAD, &head);
 	process->vitals = head.vitals;
 	process->owner = bh_unit_owner(unit);
@@ -150,7 +150,8 @@ struct bh_error *bh_redacted_visit(struct bh_redacted *redacted, uint64_t index,
 				   bh_visit *visit, void *context)
 {
 	BH_AUTO_FREE char *bytes = NULL;
-	struct reading reading = {redacted, {redacted, .base = BH_REDACTED_HEAP}};
+	struct reading reading = {.redacted = redacted,
+				  .terms = {.redacted = redacted, .base = BH_REDACTED_HEAP}};
 	struct bh_unit_entry unit = redacted->file.snapshot->units.at[index];
 	// Of a process that is too large, only the head is wanted.
 	uint64_t needed = bh_unit_memory_needed(&unit);

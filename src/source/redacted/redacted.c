@@ -14,7 +14,7 @@ struct bh_error *bh_redacted_load(struct bh_redacted *redacted, const struct bh_
 			BH_TOO_LARGE, "a part of the snapshot takes %s, which is over --max-memory",
 			bh_show_size(unit->size).text);
 	*bytes = bh_alloc(unit->size, 1);
-	*tape = (struct bh_tape){*bytes, *bytes + unit->size};
+	*tape = (struct bh_tape){.at = *bytes, .end = *bytes + unit->size};
 	return bh_snapshot_read(redacted->file.snapshot, &redacted->file.cursors[worker],
 				unit->offset, unit->size, *bytes);
 }

@@ -1,5 +1,5 @@
-// The stores of a redacted snapshot: their parts as they were handed over, and the account as it
-// was taken.
+// The stores of a redacted snapshot: their parts as they were handed over, and the usage of blocks
+// as it was taken.
 #include "base/parallel.h"
 #include "source/redacted/redacted.h"
 
@@ -25,7 +25,7 @@ static struct bh_error *visit_part(void *context, size_t index, unsigned worker)
 static struct bh_error *sweep(struct bh_stores *stores, const bh_owners *owners, bh_visit *visit,
 			      void *context)
 {
-	struct sweep sweep = {redacted_of(stores), .visit = visit, .context = context};
+	struct sweep sweep = {.redacted = redacted_of(stores), .visit = visit, .context = context};
 	const struct bh_redacted_file *file = &sweep.redacted->file;
 	struct bh_map wanted = {0};
 	BH_EACH(owner, *owners)
@@ -64,8 +64,10 @@ static void destroy(struct bh_stores *stores)
 
 struct bh_stores *bh_redacted_stores(struct bh_redacted *redacted)
 {
-	static const struct bh_stores_operations operations = {sweep, resident_bytes, give_usage,
-							       destroy};
+	static const struct bh_stores_operations operations = {.sweep = sweep,
+							       .resident_bytes = resident_bytes,
+							       .usage = give_usage,
+							       .destroy = destroy};
 	redacted->lists.stores.operations = &operations;
 	return &redacted->lists.stores;
 }

@@ -32,8 +32,10 @@ static bh_addr address_of(const struct bh_term_reader *reader, const uint64_t *w
 static void expect(struct bh_term_reader *reader, bh_term *children, uint64_t count, bool is_run)
 {
 	if (count)
-		BH_PUSH(reader->open,
-			(struct bh_open_term){children, children, children + count, is_run});
+		BH_PUSH(reader->open, (struct bh_open_term){.first = children,
+							    .next = children,
+							    .end = children + count,
+							    .is_run = is_run});
 }
 
 static uint64_t *build_container(struct bh_term_reader *reader, enum bh_mark mark)

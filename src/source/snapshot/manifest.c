@@ -109,7 +109,7 @@ void bh_mappings_from_json(const json_t *json, bh_mappings *mappings)
 		    (mappings->count && (uint64_t)start < bh_span_end(BH_LAST(*mappings).span)))
 			continue;
 		struct bh_mapping mapping = {
-			{(uint64_t)start, (uint64_t)size},
+			.span = {(uint64_t)start, (uint64_t)size},
 			.offset = (uint64_t)offset,
 			.inode = (uint64_t)inode,
 			.name = bh_format("%s", name),

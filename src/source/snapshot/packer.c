@@ -99,8 +99,8 @@ struct bh_packer *bh_packer_create(struct bh_output *output, bh_frame_entries *f
 	for (unsigned i = 0; i < packer->jobs; i++)
 		packer->compressors[i] = create_compressor();
 	for (size_t i = 0; i < packer->slot_count; i++)
-		packer->slots[i] = (struct slot){bh_resize(NULL, BH_FRAME_BYTES, 1),
-						 bh_resize(NULL, PACKED_BYTES, 1)};
+		packer->slots[i] = (struct slot){.plain = bh_resize(NULL, BH_FRAME_BYTES, 1),
+						 .packed = bh_resize(NULL, PACKED_BYTES, 1)};
 	packer->work = bh_work_start(packer->jobs, packer->jobs, serve, packer);
 	return packer;
 }

@@ -60,10 +60,10 @@ static bool replay(struct stored *stored, const struct bh_unit_entry *entry, str
 	const void *header = NULL;
 	if (!unit->memory.keep(&unit->memory, entry->address, vm->profile.process_size, &header))
 		return false;
-	struct bh_reader reader = {vm,
-				   {vm, entry->address, header},
-				   &unit->memory,
-				   BH_READ_ALL,
+	struct bh_reader reader = {.vm = vm,
+				   .header = {.vm = vm, .address = entry->address, .bytes = header},
+				   .memory = &unit->memory,
+				   .depth = BH_READ_ALL,
 				   .with_contents = stored->source.is_one_process,
 				   .is_tolerant = entry->state == BH_UNIT_TORN,
 				   .process = process};
@@ -141,7 +141,7 @@ static struct bh_error *visit_batch(void *context, size_t batch, unsigned worker
 // Small units go in batches, large ones singly, and those that would not fit side by side, alone.
 static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *context)
 {
-	struct sweep sweep = {stored_of(source), visit, context};
+	struct sweep sweep = {.stored = stored_of(source), .visit = visit, .context = context};
 	uint64_t share = bh_min(source->options.max_memory_bytes, bh_budget_room() / 2) /
 			 source->options.jobs;
 	struct bh_error *error = NULL;
@@ -168,7 +168,9 @@ static struct bh_error *list(struct bh_source *source, bh_listings *listings)
 	struct stored *stored = stored_of(source);
 	BH_EACH(index, stored->processes) {
 		const struct bh_unit_entry *unit = &stored->snapshot.units.at[*index];
-		bh_listings_add(listings, (struct bh_listing){unit->pid, unit->name, *index});
+		bh_listings_add(listings, (struct bh_listing){.pid = unit->pid,
+							      .name = unit->name,
+							      .handle = *index});
 	}
 	return NULL;
 }
@@ -235,11 +237,16 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	struct bh_memory *memory = &stored->snapshot.memory;
 	source->stores = bh_stores_create(
 		stored->vm,
-		&(struct bh_store_input){memory, memory, stored->data, &stored->mappings,
-					 with_blocks ? &stored->resident : NULL,
-					 bh_known(source->facts.rss_bytes),
-					 source->facts.is_consistent, source->options.jobs,
-					 source->options.max_memory_bytes, source->options.observer,
+		&(struct bh_store_input){.memory = memory,
+					 .constants = memory,
+					 .data = stored->data,
+					 .mappings = &stored->mappings,
+					 .resident = with_blocks ? &stored->resident : NULL,
+					 .rss_bytes = bh_known(source->facts.rss_bytes),
+					 .is_one_instant = source->facts.is_consistent,
+					 .jobs = source->options.jobs,
+					 .max_memory_bytes = source->options.max_memory_bytes,
+					 .observer = source->options.observer,
 					 .tables = stored->tables.count ? &stored->tables : NULL});
 	return NULL;
 }
@@ -290,8 +297,11 @@ static struct bh_error *open_redacted(struct stored *stored, const json_t *json)
 {
 	struct bh_source *source = &stored->source;
 	BH_TRY(bh_redacted_create(
-		&(struct bh_redacted_file){&stored->snapshot, stored->cursors, source->options.jobs,
-					   bh_max(source->options.max_memory_bytes, BH_MIB)},
+		&(struct bh_redacted_file){
+			.snapshot = &stored->snapshot,
+			.cursors = stored->cursors,
+			.jobs = source->options.jobs,
+			.max_memory_bytes = bh_max(source->options.max_memory_bytes, BH_MIB)},
 		json, &stored->redacted));
 	source->node = &stored->redacted->node;
 	source->crash = stored->redacted->has_crash ? &stored->redacted->lists.crash : NULL;

@@ -25,8 +25,11 @@ struct bh_error *bh_writer_append(void *context, const void *bytes, size_t size)
 	struct bh_writer *writer = context;
 	// Not before there is something to save, since a pipe cannot take it back.
 	if (!writer->output.size_bytes) {
-		struct bh_file_header header = {BH_SKIPPABLE_FRAME, sizeof(header) - 8,
-						BH_SNAPSHOT_MAGIC, writer->version, BH_FRAME_BYTES};
+		struct bh_file_header header = {.skippable = BH_SKIPPABLE_FRAME,
+						.size = sizeof(header) - 8,
+						.magic = BH_SNAPSHOT_MAGIC,
+						.version = writer->version,
+						.frame_bytes = BH_FRAME_BYTES};
 		BH_TRY(bh_output_write(&writer->output, &header, sizeof(header)));
 	}
 	writer->stream_bytes += size;

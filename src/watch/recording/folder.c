@@ -42,12 +42,13 @@ static bool parse_name(const char *name, struct bh_folder_file *file)
 	struct tm parts = {0};
 	const char *fraction = strptime(name, TIME_FORMAT, &parts);
 	if (bh_starts_with(name, SEGMENT_PREFIX))
-		*file = (struct bh_folder_file){strtoull(name + strlen(SEGMENT_PREFIX), NULL, 10),
-						BH_SEGMENT};
+		*file = (struct bh_folder_file){
+			.number = strtoull(name + strlen(SEGMENT_PREFIX), NULL, 10),
+			.kind = BH_SEGMENT};
 	else if (fraction)
 		*file = (struct bh_folder_file){
-			(uint64_t)timegm(&parts) * 1000 + strtoull(fraction, NULL, 10),
-			strstr(name, "-node.") ? BH_NODE_SNAPSHOT : BH_PROCESS_SNAPSHOT};
+			.number = (uint64_t)timegm(&parts) * 1000 + strtoull(fraction, NULL, 10),
+			.kind = strstr(name, "-node.") ? BH_NODE_SNAPSHOT : BH_PROCESS_SNAPSHOT};
 	else
 		return false;
 	BH_AUTO_FREE char *expected = file_name(file->kind, file->number);

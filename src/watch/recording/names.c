@@ -14,7 +14,9 @@ static struct bh_bytes atom_text(struct bh_node *node, bh_term atom)
 
 static bool identity(struct bh_node *node, const struct bh_object *object, struct bh_identity *id)
 {
-	*id = (struct bh_identity){node->name, .is_local = true, .count = 2,
+	*id = (struct bh_identity){.node = node->name,
+				   .is_local = true,
+				   .count = 2,
 				   .numbers = {(uint32_t)(object->term >> NUMBER_SHIFT),
 					       (uint32_t)(object->term >> SERIAL_SHIFT)}};
 	return true;
@@ -24,7 +26,7 @@ void bh_names_init(struct bh_names *names)
 {
 	static const struct bh_node_operations operations = {.atom = atom_text,
 							     .identity = identity};
-	*names = (struct bh_names){{&operations, .first_pid = BH_PID_TAG}};
+	*names = (struct bh_names){.node = {.operations = &operations, .first_pid = BH_PID_TAG}};
 }
 
 void bh_names_deinit(struct bh_names *names)
@@ -56,11 +58,11 @@ const struct bh_site *bh_names_site(struct bh_names *names, const json_t *frame)
 {
 	bh_term file = bh_names_atom(names, json_object_get(frame, "file"));
 	struct bh_site site = {
-		bh_names_atom(names, json_object_get(frame, "module")),
-		bh_names_atom(names, json_object_get(frame, "function")),
-		(uint8_t)json_integer_value(json_object_get(frame, "arity")),
-		(unsigned)json_integer_value(json_object_get(frame, "line")),
-		bh_atom_text(&names->node, file),
+		.module = bh_names_atom(names, json_object_get(frame, "module")),
+		.function = bh_names_atom(names, json_object_get(frame, "function")),
+		.arity = (uint8_t)json_integer_value(json_object_get(frame, "arity")),
+		.line = (unsigned)json_integer_value(json_object_get(frame, "line")),
+		.file = bh_atom_text(&names->node, file),
 	};
 	if (!site.module || !site.function)
 		return NULL;

@@ -49,10 +49,12 @@ static struct bh_error *parse_start(struct parser *parser, const json_t *line)
 				bh_show_count(version).text, BH_RECORDING_VERSION),
 			"Read it with a newer beamheap.");
 	const char *erts = string(parser, line, "erts");
-	parser->run = (struct bh_run){
-		number(line, "os_pid"),      number(line, "started_ticks"),
-		number(line, "otp_release"), erts ? erts : "",
-		atom(parser, line, "node"),  json_is_true(json_object_get(line, "elixir"))};
+	parser->run = (struct bh_run){.os_pid = number(line, "os_pid"),
+				      .started_ticks = number(line, "started_ticks"),
+				      .otp_release = number(line, "otp_release"),
+				      .erts = erts ? erts : "",
+				      .name = atom(parser, line, "node"),
+				      .is_elixir = json_is_true(json_object_get(line, "elixir"))};
 	parser->has_start = true;
 	return NULL;
 }
@@ -72,9 +74,9 @@ static void parse_stack(struct parser *parser, const json_t *line)
 
 static void parse_allocator(struct parser *parser, const json_t *row, struct bh_sample *sample)
 {
-	struct bh_sampled_allocator allocator = {string(parser, row, "name"),
-						 number(row, "carrier_bytes"),
-						 number(row, "block_bytes")};
+	struct bh_sampled_allocator allocator = {.name = string(parser, row, "name"),
+						 .carrier_bytes = number(row, "carrier_bytes"),
+						 .block_bytes = number(row, "block_bytes")};
 	if (allocator.name)
 		BH_PUSH(sample->allocators, allocator);
 }
@@ -84,13 +86,13 @@ static void parse_process(struct parser *parser, const json_t *row, struct bh_sa
 	const struct bh_sampled_stack *origin =
 		bh_map_pointer(&parser->stacks, number(row, "initial_call"));
 	struct bh_sampled_process process = {
-		pid(row, "pid"),
-		atom(parser, row, "name"),
-		origin ? origin->frames[0] : NULL,
-		bh_map_pointer(&parser->stacks, number(row, "stack")),
-		number(row, "heap_bytes"),
-		number(row, "binary_bytes"),
-		number(row, "message_count"),
+		.pid = pid(row, "pid"),
+		.name = atom(parser, row, "name"),
+		.initial_call = origin ? origin->frames[0] : NULL,
+		.stack = bh_map_pointer(&parser->stacks, number(row, "stack")),
+		.heap_bytes = number(row, "heap_bytes"),
+		.binary_bytes = number(row, "binary_bytes"),
+		.message_count = number(row, "message_count"),
 	};
 	if (process.pid)
 		BH_PUSH(sample->processes, process);
@@ -98,9 +100,11 @@ static void parse_process(struct parser *parser, const json_t *row, struct bh_sa
 
 static void parse_table(struct parser *parser, const json_t *row, struct bh_sample *sample)
 {
-	struct bh_sampled_table table = {string(parser, row, "id"), atom(parser, row, "name"),
-					 pid(row, "owner"), number(row, "row_count"),
-					 number(row, "memory_bytes")};
+	struct bh_sampled_table table = {.id = string(parser, row, "id"),
+					 .name = atom(parser, row, "name"),
+					 .owner = pid(row, "owner"),
+					 .row_count = number(row, "row_count"),
+					 .memory_bytes = number(row, "memory_bytes")};
 	if (table.id && table.name)
 		BH_PUSH(sample->tables, table);
 }
@@ -126,15 +130,15 @@ static void parse_sample(struct parser *parser, const json_t *line, uint64_t tim
 		     {"processes", parse_process},
 		     {"tables", parse_table}};
 	struct bh_sample sample = {
-		time_ms,
-		number(line, "rss_bytes"),
-		number(line, "limit_bytes"),
-		number(line, "room_bytes"),
-		number(line, "process_count"),
-		number(line, "heap_bytes"),
-		number(line, "unlisted_heap_bytes"),
-		number(line, "unlisted_message_count"),
-		number(line, "unlisted_table_bytes"),
+		.time_ms = time_ms,
+		.rss_bytes = number(line, "rss_bytes"),
+		.limit_bytes = number(line, "limit_bytes"),
+		.room_bytes = number(line, "room_bytes"),
+		.process_count = number(line, "process_count"),
+		.heap_bytes = number(line, "heap_bytes"),
+		.unlisted_heap_bytes = number(line, "unlisted_heap_bytes"),
+		.unlisted_message_count = number(line, "unlisted_message_count"),
+		.unlisted_table_bytes = number(line, "unlisted_table_bytes"),
 	};
 	if (sample.rss_bytes == BH_UNKNOWN)
 		return;
@@ -165,17 +169,20 @@ static struct bh_error *parse_line(struct parser *parser, const json_t *line)
 	else if (time_ms != BH_UNKNOWN && !strcmp(kind, "sample"))
 		parse_sample(parser, line, time_ms);
 	else if (time_ms != BH_UNKNOWN && summary && run)
-		BH_PUSH(run->events,
-			(struct bh_event){kind, time_ms, string(parser, line, "cause"), summary,
-					  pid(line, "pid"), string(parser, line, "table"),
-					  string(parser, line, "file")});
+		BH_PUSH(run->events, (struct bh_event){.kind = kind,
+						       .time_ms = time_ms,
+						       .cause = string(parser, line, "cause"),
+						       .summary = summary,
+						       .pid = pid(line, "pid"),
+						       .table = string(parser, line, "table"),
+						       .file = string(parser, line, "file")});
 	return NULL;
 }
 
 struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *name,
 				    struct bh_bytes segment)
 {
-	struct parser parser = {recording, &recording->names};
+	struct parser parser = {.recording = recording, .names = &recording->names};
 	struct bh_error *error = NULL;
 	uint64_t damaged_count = 0;
 	for (size_t at = 0, size = 0; at < segment.size && !error; at += size + 1) {

@@ -30,7 +30,7 @@ static struct bh_error *take_lock(struct bh_ring *ring)
 
 struct bh_error *bh_ring_init(struct bh_ring *ring, const char *folder, uint64_t most_bytes)
 {
-	*ring = (struct bh_ring){folder, most_bytes, -1, -1};
+	*ring = (struct bh_ring){.folder = folder, .most_bytes = most_bytes, .lock = -1, .fd = -1};
 	BH_TRY(bh_path_make_folder(folder, NULL));
 	return take_lock(ring);
 }
@@ -254,7 +254,7 @@ struct bh_error *bh_ring_add_sample(struct bh_ring *ring, struct bh_node *node,
 				    const struct bh_sample *sample)
 {
 	BH_AUTO_TEXT bh_text lines = {0};
-	const struct speller speller = {ring, node, &lines};
+	const struct speller speller = {.ring = ring, .node = node, .lines = &lines};
 	add_sample(&speller, sample);
 	if (!fits(ring, &lines)) {
 		// A segment stands alone, so its stacks are defined anew.

@@ -50,8 +50,15 @@ struct bh_sample {
 
 static inline void bh_sample_init(struct bh_sample *sample, uint64_t time_ms, uint64_t rss_bytes)
 {
-	*sample = (struct bh_sample){time_ms,    rss_bytes,  BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN,
-				     BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN, BH_UNKNOWN};
+	*sample = (struct bh_sample){.time_ms = time_ms,
+				     .rss_bytes = rss_bytes,
+				     .limit_bytes = BH_UNKNOWN,
+				     .room_bytes = BH_UNKNOWN,
+				     .process_count = BH_UNKNOWN,
+				     .heap_bytes = BH_UNKNOWN,
+				     .unlisted_heap_bytes = BH_UNKNOWN,
+				     .unlisted_message_count = BH_UNKNOWN,
+				     .unlisted_table_bytes = BH_UNKNOWN};
 }
 
 static inline void bh_sample_deinit(struct bh_sample *sample)

@@ -17,9 +17,10 @@
 void bh_say_sampled(bh_text *out, struct bh_node *node, struct bh_style style,
 		    const struct bh_sampled_process *process)
 {
-	bh_say_process(out, node, style,
-		       &(struct bh_process_row){{process->pid, process->name},
-						.origin = process->initial_call});
+	bh_say_process(
+		out, node, style,
+		&(struct bh_process_row){.vitals = {.pid = process->pid, .name = process->name},
+					 .origin = process->initial_call});
 }
 
 uint64_t bh_sample_blocks(const struct bh_sample *sample, const char *allocator)
@@ -136,8 +137,9 @@ static bool find_rise(struct bh_incident *incident, const struct bh_run *run)
 		size_t before =
 			BH_COUNT_UP_TO(run->samples, bh_less(trigger->time_ms, AFTERMATH_MS));
 		size_t until = BH_COUNT_UP_TO(run->samples, trigger->time_ms);
-		*incident = (struct bh_incident){run, &run->samples.at[bh_less(before, 1)],
-						 &run->samples.at[bh_less(until, 1)]};
+		*incident = (struct bh_incident){.run = run,
+						 .onset = &run->samples.at[bh_less(before, 1)],
+						 .peak = &run->samples.at[bh_less(until, 1)]};
 		incident->top = incident->peak;
 		incident->since_ms = bh_min(incident->onset->time_ms, trigger->time_ms);
 		return true;
@@ -145,7 +147,8 @@ static bool find_rise(struct bh_incident *incident, const struct bh_run *run)
 	const struct bh_sample *peak = low;
 	while (peak->rss_bytes < top->rss_bytes - rise / NOISE_SHARE)
 		peak++;
-	*incident = (struct bh_incident){run, find_onset(low, peak), peak, top};
+	*incident = (struct bh_incident){
+		.run = run, .onset = find_onset(low, peak), .peak = peak, .top = top};
 	incident->since_ms =
 		bh_min(incident->onset->time_ms,
 		       trigger && trigger->time_ms >= low->time_ms ? trigger->time_ms : UINT64_MAX);
@@ -169,7 +172,7 @@ static void weigh_process(struct bh_incident *incident, struct bh_map *index,
 	const struct bh_sampled_process *first = find_process(before, process->pid);
 	struct bh_grower *grower = BH_INDEXED(
 		incident->growers, index, process->pid,
-		(struct bh_grower){process,
+		(struct bh_grower){.process = process,
 				   .first_bytes = first ? first->heap_bytes
 							: bh_min(before->unlisted_heap_bytes,
 								 process->heap_bytes),
@@ -249,11 +252,14 @@ static uint64_t count_functions(const struct bh_incident *incident, const struct
 		count++;
 		for (size_t i = 0; i < process->stack->count; i++) {
 			const struct bh_site *site = process->stack->frames[i];
-			struct candidate *candidate = BH_INDEXED(
-				*found, &index, bh_origin_key(site), (struct candidate){site});
+			struct candidate *candidate =
+				BH_INDEXED(*found, &index, bh_origin_key(site),
+					   (struct candidate){.site = site});
 			if (!is_in(process->stack, i, site))
-				*candidate = (struct candidate){site, candidate->count + 1,
-								candidate->depth_sum + i};
+				*candidate =
+					(struct candidate){.site = site,
+							   .count = candidate->count + 1,
+							   .depth_sum = candidate->depth_sum + i};
 		}
 	}
 	bh_map_deinit(&index);
@@ -360,7 +366,7 @@ static int gravity(const struct bh_recording *recording, const struct bh_run *ru
 
 void bh_incident_init(struct bh_incident *incident, const struct bh_recording *recording)
 {
-	*incident = (struct bh_incident){&BH_LAST(recording->runs)};
+	*incident = (struct bh_incident){.run = &BH_LAST(recording->runs)};
 	for (int wanted = 2; wanted >= 0; wanted--) {
 		for (size_t i = recording->runs.count; i--;) {
 			const struct bh_run *run = &recording->runs.at[i];

@@ -167,7 +167,8 @@ void bh_summary_read_snapshots(struct bh_summary *summary, const struct bh_optio
 	const struct bh_run *run = summary->incident.run;
 	uint64_t end_ms =
 		run < &BH_LAST(recording->runs) ? run[1].samples.at[0].time_ms : UINT64_MAX;
-	struct merging merging = {summary, options, summary->findings.count};
+	struct merging merging = {
+		.summary = summary, .options = options, .recorded_count = summary->findings.count};
 	for (enum bh_file_kind kind = BH_PROCESS_SNAPSHOT; kind <= BH_NODE_SNAPSHOT; kind++) {
 		size_t left = kind == BH_NODE_SNAPSHOT ? 1 : MOST_OPENED;
 		for (size_t i = recording->snapshots.count; left && i--;) {

@@ -97,7 +97,7 @@ function lists(data: GrowthData, node: NodeData | undefined): Content {
         texts(
           "Initial call",
           (row) => row.name,
-          (row) => processLink(row.pid, row.name ?? "?"),
+          (row) => processLink(row.pid, row.name),
         ),
         counted("Count", (row) => [row.old_count, row.new_count]),
       ]),
@@ -113,7 +113,7 @@ function lists(data: GrowthData, node: NodeData | undefined): Content {
       changes("Stores", data.stores, counts.stores, [
         texts(
           "Name",
-          (row) => `${row.name ?? ""} ${row.kind}`,
+          (row) => `${row.name} ${row.kind}`,
           (row) => [code(row.name), " ", quiet(row.kind.replace("_", " "))],
         ),
       ]),

@@ -59,7 +59,8 @@ static void find(struct bh_verdict *verdict)
 {
 	if (!bh_source_has(verdict->source, BH_HAS_WHOLE_FILE))
 		return;
-	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, .with_leftovers = true});
+	bh_judge_groups(verdict, &(struct bh_judge){
+					 .weigh = weigh, .report = report, .with_leftovers = true});
 	uint64_t bytes = bh_less(unwritten_bytes(verdict), verdict->claimed_binary_bytes);
 	if (bytes < verdict->threshold_bytes)
 		return;

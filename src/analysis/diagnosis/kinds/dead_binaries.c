@@ -40,7 +40,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 static void find(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, .with_leftovers = true});
+	bh_judge_groups(verdict, &(struct bh_judge){
+					 .weigh = weigh, .report = report, .with_leftovers = true});
 }
 
 const struct bh_finding_kind bh_dead_binaries_kind = {

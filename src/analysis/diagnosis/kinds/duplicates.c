@@ -72,7 +72,7 @@ static struct bh_error *look(void *context, struct bh_process *process, unsigned
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects,
 		   const struct bh_fingerprint *print)
 {
-	struct sighting sighting = {verdict->view.style, print->hash};
+	struct sighting sighting = {.style = verdict->view.style, .hash = print->hash};
 	bh_revisit(verdict, suspects->largest, look, &sighting);
 	BH_AUTO_FREE char *path = sighting.path;
 	BH_AUTO_FREE char *shape = sighting.shape;
@@ -147,7 +147,9 @@ static void find(struct bh_verdict *verdict)
 			saving += processes->copies.at[end].count *
 				  processes->copies.at[end].print.size_bytes;
 		if (saving >= verdict->threshold_bytes)
-			BH_PUSH(families, (struct family){saving, first, end - first});
+			BH_PUSH(families, (struct family){.saving_bytes = saving,
+							  .first = first,
+							  .count = end - first});
 	}
 	BH_SORT(families, compare_families);
 	struct claims claims = {0};

@@ -52,7 +52,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 static void find(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict, &(struct bh_judge){weigh, report});
+	bh_judge_groups(verdict, &(struct bh_judge){.weigh = weigh, .report = report});
 }
 
 const struct bh_finding_kind bh_garbage_kind = {

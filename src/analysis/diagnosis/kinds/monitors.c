@@ -107,9 +107,13 @@ static void claim_far_ends(struct bh_verdict *verdict, size_t first_finding)
 static void find(struct bh_verdict *verdict)
 {
 	size_t first_finding = verdict->findings.count;
-	bh_judge_groups(verdict, &(struct bh_judge){weigh_set, report_set, BH_TIES});
+	bh_judge_groups(
+		verdict,
+		&(struct bh_judge){.weigh = weigh_set, .report = report_set, .measure = BH_TIES});
 	claim_far_ends(verdict, first_finding);
-	bh_judge_groups(verdict, &(struct bh_judge){weigh_received, report_received, BH_TIES});
+	bh_judge_groups(verdict, &(struct bh_judge){.weigh = weigh_received,
+						    .report = report_received,
+						    .measure = BH_TIES});
 }
 
 const struct bh_finding_kind bh_monitors_kind = {

@@ -68,8 +68,10 @@ static void report_store(struct bh_verdict *verdict, const struct bh_binary_sum 
 
 static void find(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict,
-			&(struct bh_judge){weigh, report, BH_PINNED, .with_leftovers = true});
+	bh_judge_groups(verdict, &(struct bh_judge){.weigh = weigh,
+						    .report = report,
+						    .measure = BH_PINNED,
+						    .with_leftovers = true});
 	BH_EACH(sum, verdict->reading.binaries.sums) {
 		if (sum->owner.kind == BH_OF_TABLE && sum->pinned_bytes >= verdict->threshold_bytes)
 			report_store(verdict, sum);

@@ -144,7 +144,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 
 static void find(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict, &(struct bh_judge){weigh, report, BH_DATA});
+	bh_judge_groups(verdict,
+			&(struct bh_judge){.weigh = weigh, .report = report, .measure = BH_DATA});
 }
 
 const struct bh_finding_kind bh_process_heap_kind = {
