@@ -137,6 +137,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_cite_activity(verdict, finding, largest);
 	const char *reason =
 		bh_gap_reason(largest->lacks_room ? BH_GAP_TOO_LARGE : largest->vitals.gap);
+	free(finding->remedy);
 	finding->remedy = detail ? bh_format("%s", bh_heap_remedy(detail, is_stack))
 				 : bh_format("What it holds is unknown: %s.",
 					     reason ? reason : "it has ended since");
