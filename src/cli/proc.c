@@ -1,3 +1,4 @@
+#include "analysis/node/neighbours.h"
 #include "cli/cli.h"
 
 struct request {
@@ -31,9 +32,11 @@ static struct bh_error *examine(void *context, struct bh_process *process, unsig
 	return error;
 }
 
-static void print(struct bh_invocation *call, const struct bh_process_row *row)
+static void print(struct bh_invocation *call, const struct bh_process_row *row,
+		  bh_process_rows *neighbours)
 {
 	struct bh_report report = bh_begin_report(call);
+	report.spelling.directory = bh_directory_of_neighbours(neighbours);
 	if (!call->is_json) {
 		bh_report_process(&report, row, call->path);
 		return;
@@ -57,8 +60,12 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_source_find(call->source, call->operands[1], &listing));
 	struct request request = {call};
 	struct bh_error *error = bh_source_load(call->source, listing, examine, &request);
-	if (!error)
-		print(call, &request.row);
+	bh_process_rows neighbours = {0};
+	if (!error) {
+		bh_find_neighbours(&neighbours, call->source, bh_style_of(call), &request.row);
+		print(call, &request.row, &neighbours);
+	}
+	bh_neighbours_deinit(&neighbours);
 	bh_process_row_deinit(&request.row);
 	return error;
 }

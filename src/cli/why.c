@@ -1,5 +1,5 @@
+#include "analysis/diagnosis/growth/sampling.h"
 #include "analysis/diagnosis/judge.h"
-#include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/paste.h"
 #include "output/json/recording.h"
@@ -7,8 +7,6 @@
 #include "output/text/recording.h"
 #include "source/live/live.h"
 #include "watch/summary/tell.h"
-
-#define WAIT_STEP (100 * BH_MS)
 
 static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 {
@@ -22,9 +20,9 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 	bh_json_count(&json, "process_count", verdict->reading.processes.process_count);
 	if (bh_source_has(call->source, BH_HAS_CRASH))
 		bh_json_object(&json, "crash", &bh_crash_table, &verdict->death);
-	if (verdict->before) {
-		bh_json_value(&json, "over_ms", json_real((double)verdict->elapsed_ns / BH_MS));
-		bh_json_count(&json, "rss_before_bytes", verdict->before->rss_bytes);
+	if (verdict->series) {
+		bh_json_value(&json, "over_ms", json_real((double)bh_elapsed_ns(verdict) / BH_MS));
+		bh_json_count(&json, "rss_before_bytes", verdict->series->rss_bytes);
 	}
 	if (verdict->reading.stores)
 		bh_json_ledger(&json, &verdict->reading);
@@ -34,30 +32,47 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 }
 
 // Leaves the source open again, as it is once the time is up.
-static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_sizes *before)
+static struct bh_error *open_again(struct bh_invocation *call)
 {
-	if (call->paste || !bh_source_has(call->source, BH_HAS_PRESENT))
-		return bh_error_create(BH_USAGE, "--over needs a running node, and %s is a file",
-				       call->operands[0]);
-	// The two readings share one budget, and the first may use half of that for parking.
-	struct bh_pause_budget *first = &bh_live_capture(call->source)->pauses.budget;
-	first->max_park_ns /= 2;
-	BH_TRY(bh_take_baseline(before, call->source));
-	struct bh_pause_budget spent = *first;
 	uint64_t os_pid = bh_source_facts(call->source)->os_pid;
 	bh_source_destroy(call->source);
 	call->source = NULL;
-	uint64_t end_ns = before->taken_ns + call->over_ns;
-	for (uint64_t now = bh_now_ns(); now < end_ns; now = bh_now_ns()) {
-		call->options.observer->progress(call->options.observer, "waiting",
-						 now - before->taken_ns, end_ns - before->taken_ns);
-		bh_sleep(bh_min(end_ns - now, WAIT_STEP));
-	}
 	BH_TRY(bh_open_source(call));
 	if (!bh_source_has(call->source, BH_HAS_PRESENT) ||
 	    bh_source_facts(call->source)->os_pid != os_pid)
 		return bh_error_create(BH_FAILED, "%s restarted between the two readings",
 				       call->operands[0]);
+	return NULL;
+}
+
+// The samples never stop or park a thread of the node.
+static struct bh_error *take_samples(struct bh_invocation *call, struct bh_sampling *sampling)
+{
+	struct bh_options options = call->options;
+	call->options.max_pause_ns = call->options.max_park_ns = 0;
+	call->options.freeze = false;
+	struct bh_error *error = open_again(call);
+	call->options = options;
+	return error ? error : bh_sample_for(sampling, call->source, call->over_ns);
+}
+
+// Leaves the source open again, as it is once the time is up.
+static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_sampling *sampling)
+{
+	if (call->paste || !bh_source_has(call->source, BH_HAS_PRESENT))
+		return bh_error_create(BH_USAGE, "--over needs a running node, and %s is a file",
+				       call->operands[0]);
+	// The two readings share one budget, and the first may use half of that for parking.
+	bh_live_capture(call->source)->pauses.budget.max_park_ns /= 2;
+	struct bh_verdict first = {0};
+	struct bh_error *error = bh_judge_first(&first, call->source);
+	if (!error)
+		bh_sampling_init(sampling, &first);
+	bh_verdict_deinit(&first);
+	BH_TRY(error);
+	struct bh_pause_budget spent = bh_live_capture(call->source)->pauses.budget;
+	BH_TRY(take_samples(call, sampling));
+	BH_TRY(open_again(call));
 	bh_live_inherit_holds(call->source, &spent);
 	return NULL;
 }
@@ -100,18 +115,18 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_open_source_or_paste(call));
 	if (call->paste && !call->over_ns)
 		return bh_answer_paste(call, true);
-	struct bh_sizes before = {0};
+	struct bh_sampling sampling = {0};
 	struct bh_verdict verdict = {0};
-	struct bh_error *error = call->over_ns ? wait_for_growth(call, &before) : NULL;
+	struct bh_error *error = call->over_ns ? wait_for_growth(call, &sampling) : NULL;
 	if (!error)
 		error = bh_judge_source(&verdict, call->source, bh_style_of(call),
-					call->over_ns ? &before : NULL);
+					call->over_ns ? &sampling.series : NULL);
 	if (!error) {
 		print(call, &verdict);
 		error = bh_conclude_check(call, verdict.problem_count);
 	}
 	bh_verdict_deinit(&verdict);
-	bh_sizes_deinit(&before);
+	bh_sampling_deinit(&sampling);
 	return error;
 }
 
@@ -120,13 +135,13 @@ const struct bh_command bh_why_command = {
 	.usage = "SOURCE",
 	.summary = "where the memory is and what to do about it (the default)",
 	.details =
-		"Accounts for all of the resident memory, then ranks what it finds: backlogs, "
-		"garbage,\n"
-		"pinned and dead binaries, tables, timers, fragmentation, native memory and more. "
-		"Each\n"
-		"finding ends with a remedy and the command that digs deeper. The word `why` may "
-		"be left\n"
-		"out.\n\n"
+		"Says what takes the memory, why it is still there and what to do, and then "
+		"accounts for\n"
+		"all of the resident memory. A PROBLEM is proved by the evidence. A SUSPECT is "
+		"large and\n"
+		"not known to be bounded; --over watches the node to settle that. The word `why` "
+		"may be\n"
+		"left out.\n\n"
 		"Examples:\n"
 		"  beamheap 4121\n"
 		"  beamheap 4121 --over 10s\n"

@@ -28,6 +28,17 @@ void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges)
 	free(cached.at);
 }
 
+uint64_t bh_gauge_malloc(struct bh_stores *stores)
+{
+	struct bh_store_reader *reader = BH_CONTAINER(stores, struct bh_store_reader, stores);
+	struct bh_usage usage = {.rss_bytes = reader->input.rss_bytes,
+				 .has_blocks = bh_has_all_allocators(reader)};
+	bh_count_mappings(reader, &usage, NULL);
+	uint64_t bytes = bh_less(bh_usage_line(&usage, BH_NATIVE), usage.malloc_free_bytes);
+	bh_usage_deinit(&usage);
+	return bytes;
+}
+
 bool bh_gauge_tables(struct bh_stores *stores)
 {
 	bh_strings_deinit(&stores->problems);

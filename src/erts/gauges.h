@@ -13,5 +13,8 @@ typedef BH_VEC(struct bh_allocator_gauge) bh_allocator_gauges;
 // Replaces `gauges`, with none if the allocators are turned off. Carriers outside the mappings that
 // the reader was given are missed, so bring those up to date first.
 void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges);
+// What is in use outside the VM's carriers: in malloc, and in anonymous mappings. This one needs
+// stores that were opened with their blocks.
+uint64_t bh_gauge_malloc(struct bh_stores *stores);
 // Replaces `stores->tables`. False if some may be missing.
 bool bh_gauge_tables(struct bh_stores *stores);

@@ -8,6 +8,7 @@
 #define OLD_BINARIES 24         // from specific_data
 #define STATE_AFTER_BINARIES 48 // the same; if it is elsewhere, so may they be
 #define INNER_LENGTH 24         // from inner_queue, where the middle one does not begin there
+#define NEXT_TO_TRY 16          // from inner_queue: the link at which a `receive` goes on
 #define OUTER_LENGTH 16         // from outer_queue, or from the queue in a buffer
 
 enum {
@@ -158,6 +159,12 @@ uint64_t bh_header_message_count(const struct bh_header *header, struct bh_memor
 		total += counts[i];
 	}
 	return total;
+}
+
+bool bh_header_has_passed_over(const struct bh_header *header)
+{
+	uint32_t queue = header->vm->profile.inner_queue;
+	return word(header, queue) && word(header, queue + NEXT_TO_TRY) != header->address + queue;
 }
 
 bool bh_header_is_still(const struct bh_header *header)

@@ -38,6 +38,7 @@ uint64_t bh_header_heap_bytes(const struct bh_header *header); // BH_UNKNOWN if 
 // signal, such as a link, which the process has yet to handle.
 uint64_t bh_header_binary_bytes(const struct bh_header *header);
 uint64_t bh_header_message_count(const struct bh_header *header, struct bh_memory *memory);
+bool bh_header_has_passed_over(const struct bh_header *header); // any of its messages
 
 // Senders to a contended process append to one of these, each with a queue in it.
 #define BH_QUEUE_BUFFERS 64

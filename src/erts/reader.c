@@ -192,13 +192,21 @@ static struct bh_error *read_buffer_heads(struct bh_reader *reader)
 	return NULL;
 }
 
+static bh_term local_pid(bh_term term)
+{
+	return bh_is_local_pid(term) ? term : BH_NONE;
+}
+
 static bool start_vitals(struct bh_reader *reader)
 {
 	const struct bh_header *header = &reader->header;
 	bool is_sound = true;
 	reader->process->vitals = (struct bh_vitals){
 		.pid = bh_header_pid(header),
+		.parent = local_pid(BH_FIELD(header, parent)),
+		.group_leader = local_pid(BH_FIELD(header, group_leader)),
 		.handle = header->address,
+		.has_passed_over = bh_header_has_passed_over(header),
 		.name = bh_header_name(header, reader->memory, &is_sound),
 		.status = bh_header_status(header),
 		.has_hidden_roots = bh_header_has_hidden_roots(header),
@@ -206,6 +214,7 @@ static bool start_vitals(struct bh_reader *reader)
 		.reductions = BH_FIELD(header, reductions),
 	};
 	reader->process->owner = (struct bh_owner){BH_OF_PROCESS, bh_header_pid(header)};
+	reader->process->oldest_message = BH_FIELD(header, inner_queue);
 	bh_reader_claim(reader, header->address, BH_USE_PROCESS);
 	return is_sound && reader->process->vitals.heap_bytes != BH_UNKNOWN;
 }
@@ -348,8 +357,10 @@ void bh_read_finish(struct bh_reader *reader)
 		vitals->heap_bytes + vitals->queue_bytes + vitals->ties.bytes + reader->other_bytes;
 	if (vitals->gap == BH_GAP_PARTIAL)
 		vitals->memory_bytes = BH_UNKNOWN;
-	if (reader->depth == BH_READ_PEEK)
+	if (reader->depth == BH_READ_PEEK) {
 		process->uncopied = reader->memory;
+		vitals->message_count = bh_header_message_count(&reader->header, reader->memory);
+	}
 	bh_process_seal(process);
 	if (reader->depth != BH_READ_LOG)
 		list_dictionary(reader);

@@ -65,10 +65,11 @@ static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
 	return NULL;
 }
 
-static void read_resource(struct bh_reader *reader, bh_addr address)
+static void read_resource(struct bh_reader *reader, bh_addr reference, bh_addr address)
 {
 	bh_reader_claim(reader, address, BH_USE_OBJECT);
 	BH_PUSH(reader->process->resources, address);
+	BH_PUSH(reader->process->resource_terms, bh_make_boxed(reference));
 }
 
 // Every term that refers to something off the heap is on a list, linked through its third word.
@@ -87,7 +88,7 @@ static struct bh_error *read_off_heap(struct bh_reader *reader, bh_addr first)
 			BH_TRY(read_binary(reader, words[encoding->handle_binary]));
 		else if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF &&
 			 reader->depth == BH_READ_ALL)
-			read_resource(reader, words[1]);
+			read_resource(reader, at, words[1]);
 		else if (kind != BH_FUN && kind != BH_FUN_LINK && kind != BH_REF &&
 			 kind != BH_REMOTE_REF && kind != BH_PID && kind != BH_PORT)
 			return bh_reader_fault("the list of off-heap terms is malformed");

@@ -249,6 +249,15 @@ static void walk_rows(struct bh_graph *graph, struct bh_walk *walk)
 		bh_walk_root(walk, entry->term, row);
 }
 
+static void note_rooted(struct bh_holders *holders)
+{
+	for (size_t id = 1; id < holders->buckets.count; id++)
+		holders->shapes.at[holders->buckets.at[id].shape].rooted_count +=
+			holders->buckets.at[id].count;
+	BH_EACH(shape, holders->shapes)
+		shape->rooted_bytes = shape->retained_bytes;
+}
+
 void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *context)
 {
 	struct bh_process *process = graph->process;
@@ -266,6 +275,7 @@ void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *con
 	walk_rows(graph, walk);
 	BH_EACH(root, process->vm_roots)
 		bh_walk_root(walk, *root, graph->vm);
+	note_rooted(&graph->holders);
 	for (size_t i = 0; i < process->messages.count; i++)
 		bh_walk_root(walk, process->messages.at[i].term,
 			     graph->groups.at[graph->message_groups.at[i]].holder);

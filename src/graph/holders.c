@@ -9,6 +9,7 @@
 #define MOST_BUCKETS ((size_t)1 << 19)
 #define NEAR_ANCESTORS 8
 #define WATCHED_DEPTH 10
+#define RARE_SHARE 20
 #define FULL_BUDGET BH_GIB
 #define LEAST_BUDGET (4 * BH_MIB)
 
@@ -446,7 +447,8 @@ void bh_put_path(bh_text *out, const struct bh_holders *holders, uint32_t id)
 	bh_text_add(out, holder->has_more_sharers ? " and others" : "");
 }
 
-// A list goes by the usual kind of its elements, rather than by the first.
+// A list goes by the usual kind of its elements, rather than by the first. A tag that few of
+// the tuples have is not named.
 void bh_put_holder_shape(bh_text *out, struct bh_holders *holders, uint32_t id)
 {
 	const struct bh_bucket *bucket = &holders->buckets.at[holders->all.at[id].main_bucket];
@@ -460,9 +462,17 @@ void bh_put_holder_shape(bh_text *out, struct bh_holders *holders, uint32_t id)
 		bh_text_add(out, holders->shapes.at[bucket->shape].name);
 		return;
 	}
+	bucket = usual ? &holders->buckets.at[usual] : bucket;
+	struct bh_object sample = bh_open(holders->process, bucket->sample);
 	bh_text_add(out, usual ? "[" : "");
-	bh_put_nested_shape(out, holders->process, holders->style,
-			    usual ? holders->buckets.at[usual].sample : bucket->sample);
+	if (sample.kind == BH_TUPLE && bh_tuple_tag(&sample) &&
+	    bucket->count * RARE_SHARE < holders->all.at[bucket->holder].count) {
+		bh_text_add(out, "{atom");
+		bh_put_blanks(out, holders->style, sample.child_count - 1);
+		BH_PUSH(*out, '}');
+	} else {
+		bh_put_nested_shape(out, holders->process, holders->style, bucket->sample);
+	}
 	bh_text_add(out, usual ? "]" : "");
 }
 

@@ -15,9 +15,10 @@ static void note_handle(struct marker *marker, const uint64_t *words)
 	struct bh_process *process = marker->marks->process;
 	const struct bh_binary *binary =
 		bh_process_binary(process, words[process->node->encoding.handle_binary]);
-	if (binary && !marker->marks->live_handles[binary - process->binaries.at]++ &&
-	    bh_is_exclusive(binary))
-		marker->reach->binary_bytes += binary->size_bytes;
+	if (!binary || marker->marks->live_handles[binary - process->binaries.at]++)
+		return;
+	marker->reach->all_binary_bytes += binary->size_bytes;
+	marker->reach->binary_bytes += bh_is_exclusive(binary) ? binary->size_bytes : 0;
 }
 
 // A wide tuple may have few pointers. Each child is written, whether or not it stays.
@@ -182,6 +183,17 @@ uint64_t bh_marks_referrers(const struct bh_marks *marks, uint64_t index)
 {
 	uint64_t count = marks->counts[index];
 	return count < UINT8_MAX ? count : count + bh_map_get(&marks->overflow, index);
+}
+
+bool bh_is_resource_live(const struct bh_marks *marks, size_t index)
+{
+	struct bh_process *process = marks->process;
+	struct bh_place place;
+	if (index >= process->resource_terms.count)
+		return index < bh_less(process->resources.count, process->dead_resource_count);
+	return process->vitals.has_hidden_roots ||
+	       !bh_locate(process, process->resource_terms.at[index], &place) ||
+	       marks->counts[place.index];
 }
 
 struct bh_error *bh_ring_fault(void)

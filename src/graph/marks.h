@@ -16,8 +16,9 @@ struct bh_marks {
 	struct bh_reach {
 		uint64_t words;
 		uint64_t binary_bytes; // of binaries that nothing outside the process holds
-		uint64_t faults;       // pointers to nothing, or to nonsense
-	} roots, mailbox;              // the second is what only messages reach
+		uint64_t all_binary_bytes;
+		uint64_t faults; // pointers to nothing, or to nonsense
+	} roots, mailbox;        // the second is what only messages reach
 
 	// For each 64 words: where a shared term begins, and how many do before them.
 	struct bh_rank_block {
@@ -36,6 +37,9 @@ uint64_t bh_marks_referrers(const struct bh_marks *marks, uint64_t index);
 // Calls `visit` for each root but the messages and the rows.
 void bh_each_root(const struct bh_process *process, void (*visit)(void *context, bh_term root),
 		  void *context);
+
+// Whether anything reaches the process's reference to the resource at `index`.
+bool bh_is_resource_live(const struct bh_marks *marks, size_t index);
 
 // A partial mailbox is expected to have some.
 static inline bool bh_has_faults(const struct bh_marks *marks)

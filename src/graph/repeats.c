@@ -1,7 +1,6 @@
 #include "graph/repeats.h"
 
-#include "graph/lookalikes.h"
-#include "term/hash.h"
+#include "graph/hashes.h"
 
 struct tally {
 	uint64_t count, distinct_count, bytes, repeated_bytes;
@@ -10,57 +9,19 @@ struct tally {
 
 struct finder {
 	struct bh_process *process;
-	uint64_t *hashes; // at the first word of each term that is finished
+	struct bh_hashes hashes;
 	struct bh_map seen;
-	struct bh_lookalikes lookalikes;
 	BH_VEC(struct tally) tallies; // for each holder: its terms, then the keys of its maps
 };
-
-static uint64_t known_hash(struct finder *finder, bh_term term)
-{
-	struct bh_place place;
-	return bh_is_pointer(term) && bh_locate(finder->process, term, &place)
-		       ? finder->hashes[place.index]
-		       : term;
-}
-
-static uint64_t hash_term(struct finder *finder, struct bh_object object)
-{
-	struct bh_bits bits;
-	uint64_t hash = object.kind;
-	if (bh_is_binary(object.kind))
-		return bh_open_bits(finder->process, &object, &bits) &&
-				       bh_hash_bits(finder->process, &bits, &hash)
-			       ? bh_lookalikes_hash(&finder->lookalikes, finder->process, &bits,
-						    hash)
-			       : object.term;
-	// The walk tells of a run of cells only once.
-	while (object.kind == BH_CONS) {
-		bh_term tail = object.children[1];
-		hash = bh_mix(hash, known_hash(finder, object.children[0]));
-		if (!bh_is_cons(tail) || known_hash(finder, tail))
-			return bh_mix(hash, known_hash(finder, tail));
-		object = bh_open(finder->process, tail);
-	}
-	if (object.kind)
-		hash = bh_mix(hash, bh_hash_own_words(finder->process, &object));
-	for (uint64_t i = 0; i < object.child_count; i++)
-		hash = bh_mix(hash, known_hash(finder, object.children[i]));
-	return hash;
-}
 
 static void observe(void *context, bh_term term, bh_term dominator, uint32_t holder,
 		    uint64_t retained_bytes)
 {
 	struct finder *finder = context;
-	struct bh_place place;
+	uint64_t hash = bh_hashes_add(&finder->hashes, term);
 	struct bh_object above = bh_open(finder->process, dominator);
-	if (!bh_locate(finder->process, term, &place))
-		return;
-	uint64_t hash = hash_term(finder, bh_open(finder->process, term)) | 1;
-	finder->hashes[place.index] = hash;
 	struct bh_object object = bh_open(finder->process, term);
-	if (!dominator || above.kind == BH_HASH_MAP || above.kind == BH_MAP_NODE ||
+	if (!hash || !dominator || above.kind == BH_HASH_MAP || above.kind == BH_MAP_NODE ||
 	    (bh_is_binary(above.kind) && bh_is_binary(object.kind)))
 		return;
 	size_t index =
@@ -91,24 +52,11 @@ static void add_repeat(struct bh_graph *graph, size_t index, const struct tally 
 					     .repeated_bytes = tally->repeated_bytes});
 }
 
-static void note_lookalikes(struct finder *finder, const struct bh_marks *marks)
-{
-	BH_EACH(term, marks->binary_terms) {
-		struct bh_object object = bh_open(finder->process, *term);
-		struct bh_bits bits;
-		uint64_t hash = 0;
-		if (bh_open_bits(finder->process, &object, &bits) &&
-		    bits.size > 8 * BH_HASHED_BYTES && bh_hash_bits(finder->process, &bits, &hash))
-			bh_lookalikes_note(&finder->lookalikes, &bits, hash);
-	}
-}
-
 void bh_find_repeats(struct bh_marks *marks, struct bh_style style, bh_repeats *repeats)
 {
-	struct finder finder = {.process = marks->process,
-				.hashes = bh_alloc(marks->process->area_words, BH_WORD)};
+	struct finder finder = {.process = marks->process};
 	struct bh_graph graph;
-	note_lookalikes(&finder, marks);
+	bh_hashes_init(&finder.hashes, marks);
 	bh_graph_init(&graph, marks, style);
 	bh_graph_walk(&graph, observe, &finder);
 	// A holder comes after its parent, and the keys of a map after the map.
@@ -124,8 +72,7 @@ void bh_find_repeats(struct bh_marks *marks, struct bh_style style, bh_repeats *
 	}
 	bh_graph_deinit(&graph);
 	bh_map_deinit(&finder.seen);
-	bh_lookalikes_deinit(&finder.lookalikes);
-	free(finder.hashes);
+	bh_hashes_deinit(&finder.hashes);
 	free(finder.tallies.at);
 }
 

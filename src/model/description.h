@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/node.h"
+#include "os/host.h"
 
 enum bh_input_kind {
 	BH_LIVE,
@@ -28,6 +29,7 @@ struct bh_facts {
 	bool is_redacted; // it has the sizes and shapes of terms, and none of their data
 	uint64_t pause_ns, paused_total_ns;
 	uint64_t parked_ns, parked_total_ns; // the total may be BH_UNKNOWN in a snapshot
+	struct bh_host host;                 // once all of a node has been read
 };
 
 // It owns nothing, and lasts as long as what it describes.

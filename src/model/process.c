@@ -18,6 +18,7 @@ void bh_process_deinit(struct bh_process *process)
 	free(process->rows.at);
 	free(process->loans.at);
 	free(process->resources.at);
+	free(process->resource_terms.at);
 	free(process->binaries.at);
 	bh_map_deinit(&process->binary_index);
 	bh_map_deinit(&process->fetched);

@@ -115,12 +115,14 @@ struct bh_tally {
 // What is known of any process, small enough to keep for all of them.
 struct bh_vitals {
 	bh_term pid;
-	bh_term name;    // registered, or BH_NONE
-	uint64_t handle; // by which its source finds it again
+	bh_term name;                 // registered, or BH_NONE
+	bh_term parent, group_leader; // local pids, or BH_NONE
+	uint64_t handle;              // by which its source finds it again
 	enum bh_status status;
 	enum bh_gap gap;
 	bool has_hidden_roots; // native code holds terms that we cannot see
 	bool is_skimmed;       // its terms were not asked for
+	bool has_passed_over; // its `receive` has tried messages, and left them; a dump cannot tell
 	const struct bh_site *initial_call, *current;
 	uint64_t memory_bytes; // process_info(Pid, memory)
 	uint64_t heap_bytes;   // capacity of heaps and fragments, the stack included
@@ -155,6 +157,10 @@ struct bh_process {
 	BH_VEC(struct bh_row) rows;
 	BH_VEC(struct bh_loan) loans;
 	bh_words resources; // the addresses of what its magic references stand for
+	// Those references. A source that lacks them lists the dead ones last, and counts them.
+	bh_words resource_terms;
+	uint64_t dead_resource_count;
+	bh_addr oldest_message; // where that lies, or 0; it changes when the message is taken
 	BH_VEC(struct bh_binary) binaries;
 	struct bh_map binary_index; // address to 1 + index
 	// If set, terms outside the areas are read here: the heaps were not copied.
@@ -202,6 +208,13 @@ static inline const struct bh_area *bh_process_area(struct bh_process *process, 
 	return address - process->foreign.start < process->foreign.size
 		       ? NULL
 		       : bh_process_search(process, address);
+}
+
+// The part of its heaps that has terms, live or dead.
+static inline uint64_t bh_used_bytes(const struct bh_process *process)
+{
+	return bh_less(process->area_words + process->left_out_words, process->queued_words) *
+	       BH_WORD;
 }
 
 static inline bool bh_has_terms(const struct bh_vitals *vitals)

@@ -16,7 +16,9 @@ struct bh_ets {
 	char id[48]; // "#Ref<0.1.2.3>"
 	const char *type, *protection;
 	bool is_named, is_compressed, has_read_concurrency, has_write_concurrency;
-	bool is_fixed; // by safe_fixtable, which keeps deleted rows
+	bool is_fixed;      // by safe_fixtable, which keeps deleted rows
+	bh_term fixer;      // a process that did that, if known
+	bh_addr identifier; // what a reference to it stands for, if known
 	uint64_t key_position;
 	uint64_t row_count, memory_bytes; // as ets:info says
 
@@ -33,8 +35,17 @@ struct bh_persistent_term {
 struct bh_port {
 	bh_addr address;
 	bh_term id, owner, driver;
-	uint64_t memory_bytes, queue_bytes;
+	uint64_t memory_bytes, queue_bytes; // as port_info says
+	// Of a socket, beside those: its driver's record, and what is resident of its read buffer.
+	uint64_t driver_bytes, buffer_bytes;
 };
+
+// A crash dump gives only the queue.
+static inline uint64_t bh_port_bytes(const struct bh_port *port)
+{
+	return bh_known(port->memory_bytes == BH_UNKNOWN ? port->queue_bytes : port->memory_bytes) +
+	       port->driver_bytes + port->buffer_bytes;
+}
 
 // To another node.
 struct bh_connection {

@@ -42,6 +42,7 @@ void bh_usage_deinit(struct bh_usage *usage)
 	free(usage->unreached.at);
 	free(usage->unheld.at);
 	free(usage->resources.at);
+	free(usage->encodings.at);
 	free(usage->zombies.at);
 	bh_strings_deinit(&usage->libraries);
 	*usage = (struct bh_usage){0};

@@ -86,6 +86,13 @@ struct bh_resource {
 	const char *type;     // or else
 };
 
+// What the VM keeps for a term that it has begun to encode, to send or for term_to_binary. The
+// process that waits for it has a magic reference to `address`.
+struct bh_encoding_state {
+	bh_addr address;
+	uint64_t bytes; // resident, with the buffers
+};
+
 // A process that has left the process table, and whose heap a dirty scheduler still uses.
 struct bh_zombie {
 	bh_term pid;
@@ -116,6 +123,7 @@ struct bh_usage {
 	bh_block_groups unreached; // by any root
 	BH_VEC(struct bh_binary) unheld;
 	BH_VEC(struct bh_resource) resources; // by address
+	BH_VEC(struct bh_encoding_state) encodings;
 	BH_VEC(struct bh_zombie) zombies;
 	bh_strings libraries; // the paths of NIFs and drivers
 

@@ -4,7 +4,7 @@
 #include "redact/order.h"
 
 static void put_head(struct bh_term_writer *writer, const struct bh_process *process,
-		     struct bh_stores *stores)
+		     struct bh_stores *stores, const struct bh_marks *marks)
 {
 	struct bh_head head = {.vitals = process->vitals,
 			       .used_words = process->area_words,
@@ -14,6 +14,8 @@ static void put_head(struct bh_term_writer *writer, const struct bh_process *pro
 		head.tally = *process->vitals.tally;
 	for (size_t i = 0; stores && i < BH_COUNT(process->spare); i++)
 		head.spare_bytes += stores->operations->resident_bytes(stores, process->spare[i]);
+	for (size_t i = 0; marks && i < process->resources.count; i++)
+		head.dead_resource_count += !bh_is_resource_live(marks, i);
 	bh_put_record(&writer->out, &writer->notes, BH_RECORD_HEAD, &head);
 }
 
@@ -33,8 +35,12 @@ static void put_binaries(struct bh_term_writer *writer, const struct bh_process 
 	BH_EACH(loan, process->loans)
 		bh_put_record(out, &writer->notes, BH_RECORD_LOAN, loan);
 	bh_put_number(out, process->resources.count);
-	BH_EACH(address, process->resources)
-		bh_put_number(out, bh_key_address(key, *address));
+	for (int is_live = 1; is_live >= 0; is_live--) {
+		for (size_t i = 0; i < process->resources.count; i++) {
+			if (bh_is_resource_live(writer->marks, i) == is_live)
+				bh_put_number(out, bh_key_address(key, process->resources.at[i]));
+		}
+	}
 }
 
 static void put_terms(struct bh_term_writer *writer, const bh_term *terms, size_t count)
@@ -85,11 +91,13 @@ void bh_put_process(struct bh_term_writer *writer, struct bh_process *process,
 		    struct bh_stores *stores)
 {
 	writer->position = 0;
-	put_head(writer, process, stores);
-	if (!bh_has_terms(&process->vitals))
+	if (!bh_has_terms(&process->vitals)) {
+		put_head(writer, process, stores, NULL);
 		return;
+	}
 	struct bh_marks marks;
 	bh_marks_init(&marks, process);
+	put_head(writer, process, stores, &marks);
 	bh_begin_terms(writer, &marks);
 	put_binaries(writer, process);
 	bh_put_number(&writer->out, process->frames.count);

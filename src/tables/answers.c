@@ -69,20 +69,28 @@ BH_ROW_KIND(source, "What an answer is about.");
 #define ROW struct bh_finding
 static const struct bh_column finding_columns[] = {
 	BH_COLUMN(kind, BH_KIND_NAME, ""),
-	BH_NAMED("severity", is_problem, BH_SEVERITY, "`problem` or `info`"),
+	BH_NAMED("severity", grade, BH_SEVERITY, "`problem` or `info`"),
 	BH_NAMED("certainty", is_inferred, BH_CERTAINTY, "`measured` or `inferred`"),
 	BH_COLUMN(bytes, BH_SIZE, ""),
 	BH_COLUMN(bytes_max, BH_SIZE, "where `bytes` is the lower end of a range", BH_OR_NULL),
 	BH_COLUMN(growth_bytes_per_second, BH_SIZE, "", BH_OR_NULL),
 	BH_COLUMN(summary, BH_TEXT, ""),
 	BH_COLUMN(evidence, BH_TEXTS, ""),
-	BH_COLUMN(remedy, BH_TEXT, ""),
+	BH_COLUMN(remedy, BH_TEXT, "the fix; or without one, what would settle the matter"),
 	BH_COLUMN(command, BH_TEXT, "that looks further"),
 	BH_COLUMN(pid, BH_PID_TEXT, "the largest of its processes, or the owner", BH_OR_NULL),
 	BH_COLUMN(process_count, BH_NUMBER, "", BH_OR_NULL),
 	BH_COLUMN(table, BH_TEXT, "", BH_OR_NULL),
-	BH_COLUMN(frame, BH_FRAME, "", BH_OR_NULL),
+	BH_COLUMN(frame, BH_FRAME,
+		  "of your own code: the innermost that holds the data, or else the innermost",
+		  BH_OR_NULL),
 	BH_COLUMN(path, BH_TEXT, "", BH_OR_NULL),
+	BH_COLUMN(cause, BH_TEXT, "[why it is still there](findings.md#causes)", BH_OR_NULL),
+	BH_NAMED("suspect", grade, BH_SUSPICION,
+		 "the text calls it SUSPECT; its severity is `info`"),
+	BH_COLUMN(has_fix, BH_FLAG, "`remedy` is a fix"),
+	BH_COLUMN(root_pid, BH_PID_TEXT,
+		  "for `blocked_in_call`, the process at the end of the chain", BH_OR_NULL),
 };
 BH_ROW_KIND(finding, "A [finding](findings.md).");
 #undef ROW

@@ -1,5 +1,6 @@
 #include "tables/cell.h"
 
+#include "analysis/diagnosis/finding.h"
 #include "analysis/diagnosis/kinds.h"
 #include "analysis/node/owners.h"
 #include "analysis/node/phrases.h"
@@ -19,6 +20,7 @@ enum bh_cell_kind bh_cell_kind_of(enum bh_column_type type)
 	case BH_FRAME_LINE:
 		return BH_INTEGER_CELL;
 	case BH_FLAG:
+	case BH_SUSPICION:
 	case BH_TRUTH:
 		return BH_BOOLEAN_CELL;
 	case BH_MILLISECONDS:
@@ -43,8 +45,9 @@ struct bh_cell bh_text_cell(struct bh_bytes text, bh_text *scratch)
 // False if it is unknown.
 static bool read_integer(enum bh_column_type type, const void *field, int64_t *value)
 {
-	if (type == BH_FLAG) {
-		*value = *(const bool *)field;
+	if (type == BH_FLAG || type == BH_SUSPICION) {
+		*value = type == BH_FLAG ? *(const bool *)field
+					 : *(const enum bh_grade *)field == BH_SUSPECT;
 		return true;
 	}
 	if (type == BH_TRUTH) {
@@ -101,6 +104,14 @@ static struct bh_bytes site_text(const struct bh_spelling *spelling, enum bh_col
 	return written(scratch);
 }
 
+static struct bh_bytes title_text(const struct bh_spelling *spelling,
+				  const struct bh_process_row *row, bh_text *scratch)
+{
+	return row && bh_say_title(scratch, spelling->node, spelling->style, row)
+		       ? written(scratch)
+		       : (struct bh_bytes){0};
+}
+
 static struct bh_bytes owner_text(const struct bh_spelling *spelling, enum bh_column_type type,
 				  const struct bh_owner *owner, bh_text *scratch)
 {
@@ -140,7 +151,12 @@ static struct bh_bytes read_text(const struct bh_spelling *spelling, enum bh_col
 	case BH_TEXTS:
 		return list_text(field, scratch);
 	case BH_SEVERITY:
-		return bh_bytes_of(*(const bool *)field ? "problem" : "info");
+		return bh_bytes_of(*(const enum bh_grade *)field == BH_PROBLEM ? "problem"
+									       : "info");
+	case BH_TITLE:
+		return title_text(spelling, field, scratch);
+	case BH_TITLE_OF:
+		return title_text(spelling, *(const struct bh_process_row *const *)field, scratch);
 	case BH_CERTAINTY:
 		return bh_bytes_of(*(const bool *)field ? "inferred" : "measured");
 	case BH_KIND_NAME:

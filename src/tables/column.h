@@ -2,6 +2,7 @@
 // sort keys, JSON, SQL, the page's types and docs/rows.md are made from it. Keys are a contract.
 #pragma once
 
+#include "analysis/node/phrases.h"
 #include "analysis/node/reading.h"
 
 enum bh_column_type {
@@ -19,10 +20,13 @@ enum bh_column_type {
 	BH_SENDERS,      // the same, or null if the node lacks them
 	BH_ATOM_TEXT,    // bh_term
 	BH_PID_TEXT,     // bh_term
-	BH_SEVERITY,     // bool: it is a problem
-	BH_CERTAINTY,    // bool: it is inferred
-	BH_KIND_NAME,    // const struct bh_finding_kind *
-	BH_FRAME,        // const struct bh_site *
+	BH_SEVERITY,     // enum bh_grade, like the next
+	BH_SUSPICION,
+	BH_TITLE,     // a struct bh_process_row
+	BH_TITLE_OF,  // a pointer to one
+	BH_CERTAINTY, // bool: it is inferred
+	BH_KIND_NAME, // const struct bh_finding_kind *
+	BH_FRAME,     // const struct bh_site *
 	// One key of that
 	BH_FRAME_MODULE,
 	BH_FRAME_FUNCTION,
@@ -42,8 +46,9 @@ enum bh_column_type {
 struct bh_spelling {
 	struct bh_node *node;
 	struct bh_style style;
-	struct bh_reading *reading; // for owners
-	const void *context;        // for the functions of one descriptor
+	struct bh_reading *reading;    // for owners
+	struct bh_directory directory; // for pids
+	const void *context;           // for the functions of one descriptor
 };
 
 typedef void bh_say(bh_text *out, const struct bh_spelling *spelling, const void *row);

@@ -19,9 +19,9 @@ static void say_name(bh_text *out, const struct bh_spelling *spelling, const voi
 	const struct bh_process_row *row = data;
 	if (row->vitals.name)
 		bh_put_name(out, spelling->node, spelling->style, row->vitals.name);
-	else if (row->label)
+	else if (row->label && !row->duty)
 		bh_text_add(out, row->label);
-	else
+	else if (!row->duty || !bh_say_title(out, spelling->node, spelling->style, row))
 		bh_put_function(out, spelling->node, spelling->style, row->origin);
 }
 
@@ -29,7 +29,8 @@ static void say_now(bh_text *out, const struct bh_spelling *spelling, const void
 {
 	const struct bh_process_row *row = data;
 	if (row->vitals.current && row->vitals.status != BH_HIBERNATING)
-		bh_put_function(out, spelling->node, spelling->style, row->vitals.current);
+		bh_put_function(out, spelling->node, spelling->style,
+				row->own_frame ? row->own_frame : row->vitals.current);
 	else
 		bh_text_add(out, row->unread ? row->unread : row->status);
 }
@@ -73,6 +74,14 @@ static const struct bh_column process_columns[] = {
 		  BH_OR_NULL),
 	BH_COLUMN(origin, BH_FRAME, "the `initial_call` of its group", BH_OR_NULL,
 		  .is_only_in_sql = true),
+	BH_COLUMN(own_frame, BH_FRAME,
+		  "the innermost that is not OTP's, Elixir's or a known library's", BH_OR_NULL),
+	BH_NAMED("title", vitals, BH_TITLE,
+		 "what its author would call it: its module, a request's route, a queue",
+		 BH_OR_NULL),
+	BH_COLUMN(application, BH_ATOM_TEXT, "", BH_OR_NULL),
+	BH_NAMED("parent", vitals.parent, BH_PID_TEXT, "that spawned it, and may have ended",
+		 BH_OR_NULL),
 };
 BH_ROW_KIND(process, "A process.");
 #undef ROW
@@ -90,7 +99,10 @@ static void say_origin(bh_text *out, const struct bh_spelling *spelling, const v
 {
 	const struct bh_group_row *row = data;
 	bh_put_function(out, spelling->node, spelling->style, row->origin);
-	if (row->behaviour)
+	const struct bh_process_row *example = row->example;
+	if (example->duty && example->duty->has_sorts)
+		bh_text_printf(out, " (%s)", example->topic ? example->topic : example->duty->many);
+	else if (row->behaviour)
 		bh_text_printf(out, " (%s)", row->behaviour);
 }
 
@@ -109,6 +121,7 @@ static const struct bh_column group_columns[] = {
 		  .sort = "mailbox"),
 	BH_COLUMN(message_count, BH_NUMBER, "", BH_OR_NULL, BH_SHOWN(6, "MESSAGES"),
 		  .sort = "messages"),
+	BH_NAMED("title", example, BH_TITLE_OF, "of the largest", BH_OR_NULL),
 };
 BH_ROW_KIND(group, "[Like processes](commands.md#groups), with the sums of their figures.");
 #undef ROW
@@ -163,8 +176,7 @@ BH_ROW_KIND(shape, "The terms of one [shape](commands.md#shapes).");
 
 static void say_senders(bh_text *out, const struct bh_spelling *spelling, const void *data)
 {
-	(void)spelling;
-	bh_say_senders(out, data);
+	bh_say_senders(out, spelling->node, spelling->style, spelling->directory, data);
 }
 
 #define ROW struct bh_mailbox_row

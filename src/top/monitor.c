@@ -1,6 +1,7 @@
 #include "top/monitor.h"
 
-#include "analysis/diagnosis/growth.h"
+#include "analysis/diagnosis/growth/changes.h"
+#include "analysis/node/reading.h"
 #include "base/clock.h"
 #include "os/procfs.h"
 #include "watch/recording/sample.h"

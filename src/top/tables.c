@@ -1,6 +1,6 @@
 #include "top/tables.h"
 
-#include "analysis/diagnosis/growth.h"
+#include "analysis/diagnosis/growth/changes.h"
 #include "analysis/node/phrases.h"
 
 static void say_rate(bh_text *out, const struct bh_spelling *spelling, const void *data)

@@ -14,7 +14,8 @@ static const size_t board_sizes[BH_BOARDS] = {
 	[BH_BY_GROWTH] = LISTED_GROWERS, [BH_BY_BINARY_GROWTH] = 2,
 };
 
-static uint64_t growth(const struct bh_trend *trend, bool is_rising, uint64_t key, uint64_t size)
+static uint64_t growth(const struct bh_past_sizes *trend, bool is_rising, uint64_t key,
+		       uint64_t size)
 {
 	if (size < LEAST_GROWTH || !trend->has_first)
 		return 0;
@@ -23,7 +24,7 @@ static uint64_t growth(const struct bh_trend *trend, bool is_rising, uint64_t ke
 }
 
 // Returns the growth.
-static uint64_t note(struct bh_trend *trend, bool is_rising, uint64_t key, uint64_t size)
+static uint64_t note(struct bh_past_sizes *trend, bool is_rising, uint64_t key, uint64_t size)
 {
 	if (size < SMALLEST_KEPT)
 		return 0;
@@ -33,14 +34,15 @@ static uint64_t note(struct bh_trend *trend, bool is_rising, uint64_t key, uint6
 	return growth(trend, is_rising, key, size);
 }
 
-static void close_trend(struct bh_trend *trend, bool is_rising)
+static void close_trend(struct bh_past_sizes *trend, bool is_rising)
 {
 	if (is_rising && trend->has_first) {
 		bh_map_deinit(&trend->latest);
 		return;
 	}
 	bh_map_deinit(&trend->calm);
-	*trend = (struct bh_trend){.first = trend->first, .calm = trend->latest, .has_first = true};
+	*trend = (struct bh_past_sizes){
+		.first = trend->first, .calm = trend->latest, .has_first = true};
 }
 
 static void enter(struct bh_board *board, size_t size, struct bh_leader entrant)
@@ -68,7 +70,7 @@ static uint64_t binary_key(bh_term pid)
 struct bh_error *bh_sampler_step(struct bh_sampler *sampler, bool is_rising)
 {
 	struct bh_standings *open = &sampler->open;
-	struct bh_trend *trend = &sampler->processes;
+	struct bh_past_sizes *trend = &sampler->processes;
 	BH_TRY(bh_scan_step(&sampler->scan));
 	BH_EACH(gauge, sampler->scan.batch) {
 		const uint64_t scores[BH_BOARDS] = {
@@ -154,7 +156,7 @@ static void add_process(struct bh_sampler *sampler, const struct bh_leader *lead
 		if (!look(sampler, leader, &row, &is_sound))
 			return;
 	}
-	const struct bh_trend *trend = &sampler->processes;
+	const struct bh_past_sizes *trend = &sampler->processes;
 	BH_PUSH(survey->sample.processes, row);
 	BH_PUSH(survey->addresses, leader->place);
 	BH_PUSH(survey->process_growth,
@@ -251,7 +253,7 @@ void bh_survey_deinit(struct bh_survey *survey)
 
 void bh_sampler_deinit(struct bh_sampler *sampler)
 {
-	struct bh_trend *const trends[] = {&sampler->processes, &sampler->stores};
+	struct bh_past_sizes *const trends[] = {&sampler->processes, &sampler->stores};
 	for (size_t i = 0; i < BH_COUNT(trends); i++) {
 		bh_map_deinit(&trends[i]->first);
 		bh_map_deinit(&trends[i]->calm);

@@ -10,7 +10,7 @@
 #include "watch/recording/sample.h"
 
 // Earlier sizes, by a key. Small ones are taken for 0, so that they need no room.
-struct bh_trend {
+struct bh_past_sizes {
 	struct bh_map first; // when watching began
 	struct bh_map calm;  // when memory was last not rising
 	struct bh_map latest;
@@ -48,7 +48,7 @@ struct bh_sampler {
 	struct bh_glancer glancer;
 
 	struct bh_standings open, standings; // of the pass under way, and of the last whole one
-	struct bh_trend processes, stores;
+	struct bh_past_sizes processes, stores;
 	bh_allocator_gauges allocators;
 	struct bh_arena stacks;
 };

@@ -1,6 +1,11 @@
 #include "analysis/diagnosis/judge.h"
 
+#include "analysis/diagnosis/explain.h"
+#include "analysis/diagnosis/growth/growth.h"
 #include "analysis/diagnosis/rules.h"
+#include "analysis/diagnosis/unmentioned.h"
+
+#define NEAR_MEMORY_PERCENT 90
 
 #define ADDRESS_OF(name) &bh_##name##_kind,
 const struct bh_finding_kind *const bh_finding_kinds[] = {BH_EACH_FINDING_KIND(ADDRESS_OF) NULL};
@@ -35,43 +40,114 @@ static void doubt_shared_binaries(struct bh_verdict *verdict)
 
 static void compare_ledgers(struct bh_verdict *verdict)
 {
-	bh_sizes_init(&verdict->now, &verdict->reading);
-	verdict->elapsed_ns = bh_max(verdict->now.taken_ns - verdict->before->taken_ns, 1);
 	for (enum bh_line line = 0; line < BH_LINES; line++) {
-		if (verdict->reading.ledger.rows[line].bytes != BH_UNKNOWN)
-			verdict->reading.ledger.rows[line].growth_bytes =
-				bh_growth(verdict, bh_subject(BH_LEDGER_LINE, line));
+		struct bh_ledger_row *row = &verdict->reading.ledger.rows[line];
+		if (bh_sum(row->bytes, verdict->series->lines[line]) != BH_UNKNOWN)
+			row->growth_bytes = (int64_t)(row->bytes - verdict->series->lines[line]);
 	}
+}
+
+void bh_open_cases(struct bh_verdict *verdict)
+{
+	if (verdict->groups.count)
+		return;
+	bh_groups_init(&verdict->groups, &verdict->reading.processes);
+	if (!bh_source_has(verdict->source, BH_HAS_NODE))
+		doubt_shared_binaries(verdict);
+	for (size_t i = 0; bh_finding_kinds[i]; i++) {
+		if (!bh_finding_kinds[i]->leads)
+			apply(verdict, bh_finding_kinds[i]);
+	}
+	bh_find_unmentioned(verdict);
+}
+
+static void look_again(struct bh_verdict *verdict)
+{
+	BH_VEC(struct bh_case *) cases = {0};
+	BH_EACH(found, verdict->cases) {
+		bh_gather_growth(*found);
+		if (bh_needs_look(&(*found)->evidence))
+			BH_PUSH(cases, *found);
+	}
+	bh_look_again(verdict, cases.at, cases.count);
+	free((void *)cases.at);
+}
+
+// The kernel kills the node at its cgroup's limit, whatever the memory is for. So near that, the
+// first finding is a problem.
+static void check_cgroup(struct bh_verdict *verdict)
+{
+	const struct bh_host *host = &bh_source_facts(verdict->source)->host;
+	uint64_t limit = bh_known(host->cgroup_limit_bytes);
+	uint64_t used = bh_less(limit, host->room_bytes);
+	if (!limit || used * 100 < limit * NEAR_MEMORY_PERCENT)
+		return;
+	if (!verdict->findings.count) {
+		struct bh_finding *added = bh_findings_add(
+			&verdict->findings, &bh_vm_kind, true, verdict->reading.ledger.total_bytes,
+			bh_format(
+				"the node is near its memory limit, and nothing in it stands out"));
+		added->cause = bh_near_limit_cause.name;
+		bh_advise(added, "Raise the limit, or find what else in the cgroup uses memory.");
+		bh_point_to(verdict, added, "memory", NULL);
+	}
+	verdict->findings.at->grade = BH_PROBLEM;
+	bh_cite(verdict->findings.at,
+		"its cgroup uses %s of the %s that it may, and at that the kernel kills it",
+		bh_show_size(used).text, bh_show_size(limit).text);
+}
+
+static void close_cases(struct bh_verdict *verdict)
+{
+	look_again(verdict);
+	BH_EACH(found, verdict->cases) {
+		struct bh_case explained = **found;
+		explained.finding = bh_copy_finding(&(*found)->finding);
+		bh_explain(&explained);
+		BH_PUSH(verdict->findings, explained.finding);
+	}
+	for (size_t i = 0; bh_finding_kinds[i]; i++) {
+		if (bh_finding_kinds[i]->leads)
+			apply(verdict, bh_finding_kinds[i]);
+	}
+	bh_findings_rank(&verdict->findings);
+	check_cgroup(verdict);
+	verdict->problem_count = bh_count_grade(&verdict->findings, BH_PROBLEM);
 }
 
 struct bh_error *bh_judge_as_planned(struct bh_verdict *verdict, struct bh_source *source,
 				     const struct bh_verdict_plan *plan,
-				     const struct bh_sizes *before)
+				     const struct bh_series *series)
 {
-	struct bh_verdict_plan wanted = *plan;
-	wanted.reading.processes.with_fingerprints = true;
-	BH_TRY(bh_verdict_init(verdict, source, &wanted));
-	verdict->before = before;
-	if (before)
+	BH_TRY(bh_verdict_init(verdict, source, plan));
+	verdict->series = series;
+	if (series)
 		compare_ledgers(verdict);
-	bh_groups_init(&verdict->groups, &verdict->reading.processes);
 	if (bh_source_has(source, BH_HAS_CRASH))
 		bh_death_init(&verdict->death, bh_source_crash(source));
-	if (!bh_source_has(source, BH_HAS_NODE))
-		doubt_shared_binaries(verdict);
-	for (size_t i = 0; bh_finding_kinds[i]; i++)
-		apply(verdict, bh_finding_kinds[i]);
-	verdict->problem_count = bh_findings_rank(&verdict->findings);
+	bh_open_cases(verdict);
+	if (!plan->is_first)
+		close_cases(verdict);
 	return NULL;
 }
 
-struct bh_error *bh_judge_source(struct bh_verdict *verdict, struct bh_source *source,
-				 struct bh_style style, const struct bh_sizes *before)
+static struct bh_verdict_plan usual_plan(struct bh_style style)
 {
-	return bh_judge_as_planned(
-		verdict, source,
-		&(struct bh_verdict_plan){.reading = {.processes = {.view = bh_verdict_view(style),
-								    .may_add_up = true}},
-					  .detail_share = 1},
-		before);
+	return (struct bh_verdict_plan){
+		.reading = {.processes = {.view = bh_verdict_view(style), .may_add_up = true}},
+		.detail_share = 1};
+}
+
+struct bh_error *bh_judge_source(struct bh_verdict *verdict, struct bh_source *source,
+				 struct bh_style style, const struct bh_series *series)
+{
+	struct bh_verdict_plan plan = usual_plan(style);
+	return bh_judge_as_planned(verdict, source, &plan, series);
+}
+
+struct bh_error *bh_judge_first(struct bh_verdict *verdict, struct bh_source *source)
+{
+	struct bh_verdict_plan plan = usual_plan((struct bh_style){0});
+	plan.is_first = true;
+	return bh_judge_as_planned(verdict, source, &plan, NULL);
 }

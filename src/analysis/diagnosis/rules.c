@@ -1,41 +1,50 @@
 #include "analysis/diagnosis/rules.h"
 
+#define NEAR_LIMIT_PERCENT 80
+#define EXAMPLES 8
+
 struct trial {
 	struct bh_suspects suspects;
 	bh_words weights;
-	uint64_t most_bytes;
 };
 
-static void accuse(struct trial *trial, struct bh_process_row *row, uint64_t bytes)
+bool bh_is_near(uint64_t use, uint64_t limit)
 {
-	struct bh_suspects *suspects = &trial->suspects;
+	return bh_known(limit) && bh_known(use) * 100 >= limit * NEAR_LIMIT_PERCENT;
+}
+
+void bh_set_limit(struct bh_case *found, struct bh_limit limit)
+{
+	found->limit = bh_known(limit.most) ? limit : (struct bh_limit){0};
+	found->evidence.is_near_limit =
+		bh_is_near(limit.used, limit.most) && limit.own * 4 >= limit.used;
+}
+
+void bh_accuse(struct bh_suspects *suspects, struct bh_process_row *row, uint64_t bytes)
+{
 	bool is_crowd = bh_is_crowd(row->vitals.pid);
-	// A finding needs a process to point at. The largest of a crowd's kind has come before it.
-	if (is_crowd && !suspects->largest)
-		return;
+	bool is_first = !suspects->rows.count;
 	BH_PUSH(suspects->rows, row);
 	suspects->count += row->count;
 	suspects->added_count += is_crowd ? row->count : 0;
-	BH_PUSH(trial->weights, bytes);
 	suspects->bytes += bytes;
-	suspects->is_exact &= row->vitals.memory_bytes != BH_UNKNOWN;
-	if (!is_crowd && bytes > trial->most_bytes) {
+	suspects->is_exact =
+		(is_first || suspects->is_exact) && row->vitals.memory_bytes != BH_UNKNOWN;
+	suspects->are_alike = is_first || (suspects->are_alike &&
+					   row->group_key == suspects->rows.at[0]->group_key);
+	if (!is_crowd && (!suspects->largest || bytes > suspects->most_bytes)) {
 		suspects->largest = row;
-		trial->most_bytes = bytes;
+		suspects->most_bytes = bytes;
 	}
 }
 
-// The members of a group come and go, so it is compared as a whole, if it was there before.
-// So it is if its one suspect may have been in a crowd then.
-static uint64_t subject_of(const struct bh_verdict *verdict, const struct bh_suspects *suspects,
-			   enum bh_measure measure)
+static void accuse(struct trial *trial, struct bh_process_row *row, uint64_t bytes)
 {
-	uint64_t group = bh_subject(measure, bh_origin_key(suspects->largest->origin));
-	uint64_t own = bh_subject(measure, suspects->largest->vitals.pid);
-	const struct bh_sizes *before = verdict->before;
-	bool is_group =
-		suspects->count > 1 || (before->has_crowds && !bh_map_get(&before->values, own));
-	return is_group && bh_map_get(&before->values, group) ? group : own;
+	// A finding needs a process to point at. The largest of a crowd's kind has come before it.
+	if (bh_is_crowd(row->vitals.pid) && !trial->suspects.largest)
+		return;
+	bh_accuse(&trial->suspects, row, bytes);
+	BH_PUSH(trial->weights, bytes);
 }
 
 // Returns whether they weigh enough.
@@ -46,9 +55,6 @@ static bool close_trial(struct bh_verdict *verdict, const struct bh_judge *judge
 	if (suspects->bytes < verdict->threshold_bytes)
 		return false;
 	judge->report(verdict, suspects);
-	if (verdict->before && judge->measure && suspects->are_alike)
-		bh_cite_growth(verdict, &BH_LAST(verdict->findings),
-			       subject_of(verdict, suspects, judge->measure));
 	for (size_t i = 0; i < trial->weights.count; i++)
 		suspects->rows.at[i]->unclaimed_bytes =
 			bh_less(suspects->rows.at[i]->unclaimed_bytes, trial->weights.at[i]);
@@ -57,9 +63,9 @@ static bool close_trial(struct bh_verdict *verdict, const struct bh_judge *judge
 
 void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge)
 {
-	struct trial leftovers = {.suspects = {.is_exact = true}};
+	struct trial leftovers = {0};
 	BH_EACH(group, verdict->groups) {
-		struct trial trial = {.suspects = {.are_alike = true, .is_exact = true}};
+		struct trial trial = {.suspects = {.group = group}};
 		BH_EACH(member, group->members) {
 			struct bh_process_row *row =
 				bh_process_at(&verdict->reading.processes, *member);
@@ -70,38 +76,74 @@ void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge)
 		bool is_left = !close_trial(verdict, judge, &trial) && judge->with_leftovers;
 		for (size_t i = 0; is_left && i < trial.weights.count; i++)
 			accuse(&leftovers, trial.suspects.rows.at[i], trial.weights.at[i]);
-		free(trial.suspects.rows.at);
+		free((void *)trial.suspects.rows.at);
 		free(trial.weights.at);
 	}
 	close_trial(verdict, judge, &leftovers);
-	free(leftovers.suspects.rows.at);
+	free((void *)leftovers.suspects.rows.at);
 	free(leftovers.weights.at);
 }
 
-struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_suspects *suspects,
-				  const struct bh_finding_kind *kind, bool is_problem,
-				  const char *predicate)
+struct bh_case *bh_open_case(struct bh_verdict *verdict, const struct bh_finding_kind *kind,
+			     uint64_t bytes, char *who, char *predicate)
 {
-	struct bh_node *node = verdict->node;
-	const struct bh_process_row *largest = suspects->largest;
-	bh_text summary = {0};
-	if (suspects->count == 1) {
-		bh_say_process(&summary, node, verdict->view.style, largest);
-	} else {
-		const char *behaviour = suspects->are_alike ? largest->behaviour : NULL;
-		bh_text_printf(&summary, "%s %s%sprocesses", bh_show_count(suspects->count).text,
-			       behaviour ? behaviour : "", behaviour ? " " : "");
-		if (suspects->are_alike && largest->origin) {
-			bh_text_add(&summary, " of ");
-			bh_put_function(&summary, node, verdict->view.style, largest->origin);
-		}
+	struct bh_style style = verdict->view.style;
+	struct bh_case *found = bh_alloc(1, sizeof(*found));
+	if (bh_source_has(verdict->source, BH_HAS_BLOCKS))
+		bytes = bh_min(bytes, verdict->reading.ledger.total_bytes);
+	*found = (struct bh_case){
+		.verdict = verdict,
+		.line = kind->line,
+		.is_usual = kind->is_bounded,
+		.is_settled = kind->remedy,
+		.finding = bh_make_finding(kind, bytes,
+					   bh_format("%s%s%s", who ? who : "",
+						     who && predicate ? " " : "",
+						     predicate ? predicate : "")),
+		.evidence = {.kind = kind, .bytes = bytes, .node_bytes = verdict->node_bytes}};
+	found->who = who;
+	found->finding.is_elixir =
+		style.is_chosen ? style.is_elixir : bh_source_facts(verdict->source)->is_elixir;
+	free(predicate);
+	bh_point_to(verdict, &found->finding, "memory", NULL);
+	BH_PUSH(verdict->cases, found);
+	return found;
+}
+
+static void keep_suspects(struct bh_case *found, const struct bh_suspects *suspects)
+{
+	found->suspects = *suspects;
+	found->suspects.rows = (bh_row_list){0};
+	BH_EACH(row, suspects->rows)
+		BH_PUSH(found->suspects.rows, *row);
+	BH_PUSH(found->examples, suspects->largest);
+	size_t count = suspects->rows.count;
+	for (size_t i = 0; i < bh_min(count, EXAMPLES); i++) {
+		struct bh_process_row *row = suspects->rows.at[i * count / bh_min(count, EXAMPLES)];
+		if (row != suspects->largest && !bh_is_crowd(row->vitals.pid))
+			BH_PUSH(found->examples, row);
 	}
-	bh_text_printf(&summary, " %s", predicate);
-	struct bh_finding *finding = bh_findings_add(&verdict->findings, kind, is_problem,
-						     suspects->bytes, bh_text_take(&summary));
+}
+
+struct bh_case *bh_open_process_case(struct bh_verdict *verdict, const struct bh_finding_kind *kind,
+				     const struct bh_suspects *suspects, char *predicate)
+{
+	bh_text who = {0};
+	if (suspects->count == 1)
+		bh_say_process(&who, verdict->node, verdict->view.style, suspects->largest);
+	else if (suspects->are_alike)
+		bh_say_like_processes(&who, verdict->node, verdict->view.style, suspects->largest,
+				      suspects->count);
+	else
+		bh_text_printf(&who, "%s processes", bh_show_count(suspects->count).text);
+	struct bh_case *found =
+		bh_open_case(verdict, kind, suspects->bytes, bh_text_take(&who), predicate);
+	struct bh_finding *finding = &found->finding;
+	found->is_plural = suspects->count > 1;
 	finding->is_inferred = !suspects->is_exact || suspects->added_count;
-	finding->pid = largest->vitals.pid;
+	finding->pid = suspects->largest->vitals.pid;
 	finding->process_count = suspects->count;
+	finding->frame = suspects->largest->own_frame;
 	if (!suspects->is_exact)
 		bh_cite(finding, "these are lower bounds: not all of it could be read");
 	if (suspects->added_count)
@@ -110,84 +152,26 @@ struct bh_finding *bh_add_finding(struct bh_verdict *verdict, const struct bh_su
 			"one",
 			bh_show_count(suspects->added_count).text);
 	bh_point_at(verdict, finding, NULL);
-	return finding;
+	keep_suspects(found, suspects);
+	bh_gather_processes(found);
+	return found;
 }
 
-void bh_point_at(struct bh_verdict *verdict, struct bh_finding *finding, const char *path)
+void bh_claim_room(struct bh_case *found, struct bh_process_row *row, uint64_t heap_bytes)
 {
-	BH_AUTO_TEXT bh_text rest = {0};
-	bh_say_word(&rest, bh_show_pid(verdict->node, finding->pid).text);
-	if (path) {
-		bh_text_add(&rest, " --path");
-		bh_say_word(&rest, path);
-		finding->path = bh_format("%s", path);
-	}
-	bh_set_command(finding, verdict->view.style, "proc", bh_source_argument(verdict->source),
-		       bh_text_string(&rest));
+	uint64_t used = row->reached_bytes + bh_known(row->vitals.stack_bytes) +
+			bh_less(row->backlog_bytes, bh_known(row->vitals.queue_bytes));
+	uint64_t room = bh_less(bh_known(row->vitals.heap_bytes), row->absent_bytes + used);
+	uint64_t bytes = (uint64_t)((double)room * (double)bh_min(heap_bytes, used) /
+				    (double)bh_max(used, 1));
+	bytes = bh_min(bytes, row->unclaimed_bytes);
+	row->unclaimed_bytes -= bytes;
+	found->indirect_bytes += bytes;
 }
 
-void bh_point_to_binaries(struct bh_verdict *verdict, struct bh_finding *finding)
+void bh_cite_room(struct bh_case *found)
 {
-	if (bh_source_has(verdict->source, BH_HAS_NODE))
-		bh_point_to(verdict, finding, "bins", NULL);
-	else
-		bh_point_at(verdict, finding, NULL);
-}
-
-void bh_cite_largest(struct bh_verdict *verdict, struct bh_finding *finding,
-		     const struct bh_suspects *suspects)
-{
-	if (suspects->count > 1)
-		bh_cite(finding, "the largest is %s, with %s of memory and binaries%s",
-			bh_show_pid(verdict->node, finding->pid).text,
-			bh_show_size(bh_least_bytes(&suspects->largest->vitals) +
-				     (suspects->largest->binaries
-					      ? suspects->largest->binaries->referred_bytes
-					      : 0))
-				.text,
-			bh_has_terms(&suspects->largest->vitals) ? ":" : "");
-}
-
-void bh_cite_activity(struct bh_verdict *verdict, struct bh_finding *finding,
-		      const struct bh_process_row *row)
-{
-	bh_text line = {0};
-	bh_text_add(&line, "it is ");
-	bh_say_activity(&line, verdict->node, verdict->view.style, &row->vitals, row->detail);
-	bh_cite_text(finding, &line);
-}
-
-void bh_revisit(struct bh_verdict *verdict, const struct bh_process_row *row, bh_visit *visit,
-		void *context)
-{
-	struct bh_source *source = verdict->source;
-	if (bh_has_terms(&row->vitals))
-		bh_error_destroy(
-			bh_source_reload(source, bh_listing_of(&row->vitals), visit, context));
-}
-
-struct inquiry {
-	const struct bh_view *view;
-	struct bh_process_row *row;
-};
-
-static struct bh_error *make_detail(void *context, struct bh_process *process, unsigned worker)
-{
-	(void)worker;
-	struct inquiry *inquiry = context;
-	inquiry->row->lacks_room = process->vitals.gap == BH_GAP_TOO_LARGE;
-	if (inquiry->row->lacks_room)
-		return NULL;
-	struct bh_marks marks;
-	bh_marks_init(&marks, process);
-	bh_process_row_add_detail(inquiry->row, &marks, inquiry->view);
-	bh_marks_deinit(&marks);
-	return NULL;
-}
-
-const struct bh_detail *bh_detail_of(struct bh_verdict *verdict, struct bh_process_row *row)
-{
-	if (!row->detail)
-		bh_revisit(verdict, row, make_detail, &(struct inquiry){&verdict->view, row});
-	return row->detail;
+	if (found->indirect_bytes * 4 >= found->finding.bytes)
+		bh_cite(&found->finding, "%s of garbage and free heap comes with that",
+			bh_show_size(found->indirect_bytes).text);
 }

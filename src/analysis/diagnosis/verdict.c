@@ -5,20 +5,6 @@
 #define DETAIL_ROWS 12
 #define DETAIL_DEPTH 16
 
-struct bh_error *bh_take_baseline(struct bh_sizes *sizes, struct bh_source *source)
-{
-	struct bh_reading reading;
-	struct bh_error *error =
-		bh_reading_init(&reading, source,
-				&(struct bh_reading_plan){.processes = {.detail_bytes = BH_UNKNOWN,
-									.may_add_up = true}},
-				false);
-	if (!error)
-		bh_sizes_init(sizes, &reading);
-	bh_reading_deinit(&reading);
-	return error;
-}
-
 struct bh_view bh_verdict_view(struct bh_style style)
 {
 	return (struct bh_view){.style = style, .limit = DETAIL_ROWS, .depth = DETAIL_DEPTH};
@@ -38,13 +24,21 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 				      ? bh_source_facts(source)->total_bytes
 				      : bh_source_facts(source)->rss_bytes;
 	verdict->threshold_bytes = bh_max(LEAST_THRESHOLD, bh_known(size_bytes) / THRESHOLD_SHARE);
+	verdict->threshold_bytes /= 1 + plan->is_first;
 	struct bh_reading_plan wanted = plan->reading;
+	wanted.processes.with_fingerprints = true;
+	wanted.processes.view.with_clues = verdict->view.with_clues = true;
 	wanted.processes.detail_bytes = verdict->threshold_bytes / plan->detail_share;
-	if (!plan->only_processes)
-		return bh_reading_init(&verdict->reading, source, &wanted, true);
-	verdict->reading =
-		(struct bh_reading){.source = source, .node = verdict->node, .plan = wanted};
-	return bh_process_table_init(&verdict->reading.processes, source, &wanted.processes);
+	struct bh_reading *reading = &verdict->reading;
+	*reading = (struct bh_reading){.source = source, .node = verdict->node, .plan = wanted};
+	BH_TRY(plan->only_processes
+		       ? bh_process_table_init(&reading->processes, source, &wanted.processes)
+		       : bh_reading_init(reading, source, &wanted, true));
+	verdict->node_bytes =
+		reading->stores ? bh_less(reading->ledger.total_bytes,
+					  bh_known(reading->ledger.rows[BH_CACHED_SEGMENTS].bytes))
+				: bh_known(size_bytes);
+	return NULL;
 }
 
 void bh_verdict_deinit(struct bh_verdict *verdict)
@@ -53,12 +47,13 @@ void bh_verdict_deinit(struct bh_verdict *verdict)
 	free((void *)verdict->unjudged.at);
 	bh_death_deinit(&verdict->death);
 	bh_groups_deinit(&verdict->groups);
-	bh_sizes_deinit(&verdict->now);
+	BH_EACH(found, verdict->cases)
+		bh_case_destroy(*found);
+	free((void *)verdict->cases.at);
 	bh_reading_deinit(&verdict->reading);
 }
 
-int64_t bh_growth(const struct bh_verdict *verdict, uint64_t subject)
+uint64_t bh_elapsed_ns(const struct bh_verdict *verdict)
 {
-	return (int64_t)(bh_map_get(&verdict->now.values, subject) -
-			 bh_map_get(&verdict->before->values, subject));
+	return bh_max(verdict->reading.taken_ns - verdict->series->taken_ns, 1);
 }

@@ -1,7 +1,7 @@
 // Building lists of changes. Atoms and pids differ between nodes, so subjects go by their text.
 #pragma once
 
-#include "analysis/diagnosis/growth.h"
+#include "analysis/diagnosis/growth/changes.h"
 
 #define BH_LEAST_CHANGE (4 * BH_KIB) // that has a row
 

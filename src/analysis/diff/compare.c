@@ -1,5 +1,7 @@
 #include "analysis/diff/compare.h"
 
+#include "analysis/diagnosis/explain.h"
+#include "analysis/diagnosis/judge.h"
 #include "analysis/diff/steps.h"
 
 static uint64_t find_elapsed(const struct bh_diff *diff)
@@ -51,6 +53,12 @@ struct bh_error *bh_compare_sides(struct bh_diff *diff, struct bh_verdict *old,
 	BH_TRY(compare_nodes(diff));
 	diff->is_whole = bh_source_is_complete(old->source) && bh_source_is_complete(new->source) &&
 			 !bh_has_one_dump(diff);
+	// The rules claim the new side's bytes as they go, so they come last.
+	if (diff->findings.count &&
+	    (new->reading.stores || !bh_source_has(new->source, BH_HAS_NODE)))
+		bh_open_cases(new);
+	BH_EACH(finding, diff->findings)
+		bh_explain_growth(new, finding);
 	bh_diff_rank(diff);
 	return NULL;
 }

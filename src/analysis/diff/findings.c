@@ -1,10 +1,37 @@
 #include "analysis/diff/findings.h"
 
+#include "analysis/diagnosis/growth/growth.h"
+
 #define LEAST_TIMED (10 * BH_SECOND) // sources have their times to the second
+#define GROWTH_SHARE 500             // of the subject
+#define HOUR_SECONDS 3600
 #define SHOWN_PATHS 2
 #define SHOWN_SHAPES 3
 #define MANY_TERMS 16 // fewer are wrappers around the data
 #define NOTABLE_SHARE 10
+
+static uint64_t per_second(uint64_t growth, uint64_t elapsed_ns)
+{
+	return (uint64_t)((double)growth * BH_SECOND / (double)elapsed_ns);
+}
+
+// Whether something of `bytes` grew by enough, and at a rate that passes the threshold in an hour.
+static bool grows_fast(const struct bh_diff *diff, uint64_t growth, uint64_t bytes)
+{
+	return growth >= bh_max(BH_LEAST_GROWTH, bytes / GROWTH_SHARE) &&
+	       per_second(growth, diff->elapsed_ns + BH_SECOND) * HOUR_SECONDS >=
+		       diff->threshold_bytes;
+}
+
+static void cite_pace(const struct bh_diff *diff, struct bh_finding *finding)
+{
+	bh_text line = {0};
+	finding->growth_bytes_per_second = per_second(finding->bytes, diff->elapsed_ns);
+	bh_text_printf(&line, "it grew by %s in %s: ", bh_show_size(finding->bytes).text,
+		       bh_show_span(diff->elapsed_ns).text);
+	bh_say_pace(&line, (double)finding->bytes * BH_SECOND / (double)diff->elapsed_ns);
+	bh_cite_text(finding, &line);
+}
 
 static struct bh_finding *add(struct bh_diff *diff, const struct bh_finding_kind *kind,
 			      bool is_problem, const char *subject, uint64_t growth, uint64_t bytes)
@@ -13,6 +40,9 @@ static struct bh_finding *add(struct bh_diff *diff, const struct bh_finding_kind
 		bh_findings_add(&diff->findings, kind, is_problem, growth,
 				bh_format("%s grew by %s, to %s", subject,
 					  bh_show_size(growth).text, bh_show_size(bytes).text));
+	bh_suggest(finding,
+		   "Nothing here shows why. Two sources cannot tell a leak from a buffer between "
+		   "two flushes; `beamheap why --over 60s` on the running node can.");
 	bh_set_command(finding, diff->style, "memory", diff->argument, "");
 	return finding;
 }
@@ -24,13 +54,12 @@ struct bh_finding *bh_add_growth(struct bh_diff *diff, const struct bh_finding_k
 	bool is_timed = diff->is_same_run == BH_YES && diff->elapsed_ns != BH_UNKNOWN;
 	bool is_problem =
 		gain >= diff->threshold_bytes ||
-		(is_timed && bytes >= diff->threshold_bytes &&
-		 bh_grows_fast(gain, bytes, diff->elapsed_ns + BH_SECOND, diff->threshold_bytes));
+		(is_timed && bytes >= diff->threshold_bytes && grows_fast(diff, gain, bytes));
 	if (!is_problem && gain < diff->least_bytes)
 		return NULL;
 	struct bh_finding *finding = add(diff, kind, is_problem, subject, gain, bytes);
 	if (is_timed && diff->elapsed_ns >= LEAST_TIMED)
-		bh_cite_rate(finding, gain, diff->elapsed_ns);
+		cite_pace(diff, finding);
 	return finding;
 }
 

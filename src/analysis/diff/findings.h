@@ -1,6 +1,7 @@
 // What the findings of a diff share.
 #pragma once
 
+#include "analysis/diagnosis/growth/changes.h"
 #include "analysis/diagnosis/rules.h"
 #include "analysis/diff/insides.h"
 

@@ -105,8 +105,7 @@ static bool find_backlog(struct inquiry *inquiry)
 	bh_cite_messages(finding, &inquiry->insides);
 	name_leader(inquiry, finding, BH_PART_BACKLOG);
 	const struct bh_process_row *row = group->leaders[BH_PART_BACKLOG].row;
-	finding->frame = row->vitals.current;
-	bh_advise(finding, "%s", bh_mailbox_remedy(row));
+	finding->frame = row->own_frame;
 	return true;
 }
 
@@ -130,7 +129,8 @@ static void find_wasted_binaries(struct inquiry *inquiry)
 			   "the unreachable binaries of ", BH_PART_DEAD);
 	if (finding) {
 		name_leader(inquiry, finding, BH_PART_DEAD);
-		finding->is_problem = bh_is_idle(group->leaders[BH_PART_DEAD].row);
+		finding->grade =
+			bh_is_idle(group->leaders[BH_PART_DEAD].row) ? BH_PROBLEM : BH_INFO;
 		bh_point_to(verdict, finding, "bins", NULL);
 	}
 }
@@ -200,10 +200,10 @@ static bool find_data(struct inquiry *inquiry, bool with_heaps)
 	name_leader(inquiry, finding, part);
 	const struct bh_process_row *row = group->leaders[part].row;
 	bh_point_at(inquiry->diff->sides[BH_NEW], finding, path);
-	finding->frame = frame_of(row->detail, path);
+	const struct bh_site *holder = frame_of(row->detail, path);
+	finding->frame =
+		bh_is_own(inquiry->diff->sides[BH_NEW]->node, holder) ? holder : row->own_frame;
 	finding->is_inferred |= group->has_unread_data;
-	if (finding->frame)
-		bh_advise(finding, "%s", bh_heap_remedy(row->detail, false));
 	return has_room;
 }
 
@@ -221,7 +221,7 @@ static void find_garbage(struct inquiry *inquiry, bool has_backlog)
 	name_leader(inquiry, finding, BH_PART_HEAP);
 	if (!has_backlog && bh_is_idle(group->leaders[BH_PART_HEAP].row) &&
 	    parts[BH_PART_DATA] * EMPTY_RATIO < parts[BH_PART_HEAP])
-		finding->is_problem = true;
+		finding->grade = BH_PROBLEM;
 }
 
 static void judge(struct bh_diff *diff, struct bh_group_pair *group, bool may_look_inside)

@@ -14,12 +14,14 @@ char *bh_origin_text(const struct bh_verdict *verdict, const struct bh_process_r
 {
 	bh_text text = {0};
 	bh_put_function(&text, verdict->node, verdict->view.style, row->origin);
+	if (row->duty && row->duty->has_sorts)
+		bh_text_printf(&text, " (%s)", row->topic ? row->topic : row->duty->many);
 	return bh_text_take(&text);
 }
 
 uint64_t bh_origin_text_key(struct bh_pairing *side, const struct bh_process_row *row)
 {
-	uint64_t *key = bh_map_at(&side->origins, bh_origin_key(row->origin));
+	uint64_t *key = bh_map_at(&side->origins, row->group_key);
 	if (!*key) {
 		BH_AUTO_FREE char *text = bh_origin_text(side->verdict, row);
 		*key = bh_text_key(text);

@@ -120,7 +120,7 @@ static void find_atoms(struct bh_diff *diff)
 	// Long before they take much room, they reach their limit.
 	if (bh_known(atoms->limit) &&
 	    bh_less(counts[BH_NEW], counts[BH_OLD]) * NOTABLE_SHARE >= atoms->limit)
-		finding->is_problem = true;
+		finding->grade = BH_PROBLEM;
 }
 
 static void find_native(struct bh_diff *diff)
@@ -157,14 +157,15 @@ static void find_waste(struct bh_diff *diff)
 	struct bh_finding *finding = find_line(diff, BH_OWNERLESS_HEAP, &bh_ownerless_heap_kind,
 					       "the heap that belongs to no process or timer");
 	if (finding && new->reading.usage.delayed_heap_bytes * 2 < finding->bytes)
-		finding->is_problem = true;
+		finding->grade = BH_PROBLEM;
 	if (finding && (!bh_source_has(new->source, BH_HAS_STORED_TERMS) ||
 			!bh_source_facts(new->source)->is_consistent))
 		finding->is_inferred = true;
 	finding = find_line(diff, BH_CARRIER_FREE, &bh_fragmentation_kind,
 			    "the free space between blocks in use");
-	if (finding && bh_is_much(new, finding->bytes))
-		finding->is_problem = true;
+	if (finding && bh_is_much(&(struct bh_evidence){.bytes = finding->bytes,
+							.node_bytes = new->node_bytes}))
+		finding->grade = BH_PROBLEM;
 	find_line(diff, BH_CACHED_SEGMENTS, &bh_cached_segments_kind,
 		  "what the VM has freed, and keeps to use again,");
 }
@@ -190,7 +191,7 @@ static void find_unwritten(struct bh_diff *diff)
 	free(finding->summary);
 	finding->summary = bh_format("binaries that no process is seen to use grew by %s",
 				     bh_show_size(finding->bytes).text);
-	finding->is_problem = true;
+	finding->grade = BH_PROBLEM;
 	finding->is_inferred = true;
 	bh_cite(finding, "a dump leaves out dead ones, and those of table rows, timers, ports, "
 			 "closures and NIFs");

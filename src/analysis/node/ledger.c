@@ -4,12 +4,11 @@
 // than this share of all, the blocks are not those that were copied.
 #define MOST_PADDING 8
 
-void bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
-		     const struct bh_process_row *row, uint64_t lines[BH_LINES])
+uint64_t bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
+			 const struct bh_process_row *row, uint64_t lines[BH_LINES])
 {
 	// What is in use has just been read, and so is resident.
-	uint64_t queued = process->queued_words * BH_WORD;
-	uint64_t used = bh_less((process->area_words + process->left_out_words) * BH_WORD, queued);
+	uint64_t used = bh_used_bytes(process);
 	uint64_t live = bh_min(row->reached_bytes, used);
 	uint64_t messages =
 		bh_min(bh_less(row->backlog_bytes, row->vitals.queue_bytes), used - live);
@@ -19,9 +18,11 @@ void bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
 		      ? BH_TORN
 		      : BH_HEAP_GARBAGE] += used - live - messages;
 	lines[BH_STACKS] += row->vitals.stack_bytes;
+	uint64_t resident = 0;
 	for (size_t i = 0; i < BH_COUNT(process->spare); i++)
-		lines[BH_HEAP_UNUSED] +=
-			stores->operations->resident_bytes(stores, process->spare[i]);
+		resident += stores->operations->resident_bytes(stores, process->spare[i]);
+	lines[BH_HEAP_UNUSED] += resident;
+	return resident;
 }
 
 static uint64_t take(uint64_t *from, uint64_t wanted)

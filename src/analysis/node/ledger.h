@@ -20,9 +20,9 @@ struct bh_ledger {
 };
 
 // Adds the resident bytes of a process's heaps to the first five of `lines`, or to BH_TORN where
-// they cannot be told apart.
-void bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
-		     const struct bh_process_row *row, uint64_t lines[BH_LINES]);
+// they cannot be told apart. Returns how much of their spare room is resident.
+uint64_t bh_divide_heaps(struct bh_stores *stores, const struct bh_process *process,
+			 const struct bh_process_row *row, uint64_t lines[BH_LINES]);
 
 // `heaps` is the sum of those.
 void bh_ledger_init(struct bh_ledger *ledger, const struct bh_usage *usage,

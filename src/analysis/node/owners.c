@@ -1,19 +1,23 @@
 #include "analysis/node/owners.h"
 
-#include "analysis/node/phrases.h"
+static const struct bh_process_row *find_row(void *reading, bh_term pid)
+{
+	return bh_reading_process(reading, pid);
+}
+
+struct bh_directory bh_directory_of(struct bh_reading *reading)
+{
+	return (struct bh_directory){.find = find_row, .context = reading};
+}
 
 void bh_say_owner(bh_text *out, struct bh_reading *reading, struct bh_owner owner)
 {
 	struct bh_node *node = reading->node;
 	struct bh_style style = reading->plan.processes.view.style;
 	const struct bh_stores *stores = reading->stores;
-	const struct bh_process_row *row = NULL;
 	switch (owner.kind) {
 	case BH_OF_PROCESS:
-		if ((row = bh_reading_process(reading, owner.id)))
-			bh_say_process(out, node, style, row);
-		else
-			bh_text_add(out, bh_show_pid(node, owner.id).text);
+		bh_say_pid(out, node, style, bh_directory_of(reading), owner.id);
 		break;
 	case BH_OF_TABLE:
 		bh_text_add(out, "table ");

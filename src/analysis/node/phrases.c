@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <time.h>
 
-#define NAMED_SENDERS 3
-
 struct bh_figure bh_show_change(int64_t bytes)
 {
 	struct bh_figure figure = {"?"};
@@ -37,7 +35,9 @@ struct bh_figure bh_show_span(uint64_t ns)
 {
 	struct bh_figure figure = bh_show_time(ns);
 	double minutes = (double)ns / BH_SECOND / 60;
-	if (minutes >= 2)
+	if (minutes >= 2 * 24 * 60)
+		snprintf(figure.text, sizeof(figure.text), "%.1f days", minutes / 60 / 24);
+	else if (minutes >= 2)
 		snprintf(figure.text, sizeof(figure.text), "%.1f %s",
 			 minutes < 120 ? minutes : minutes / 60, minutes < 120 ? "min" : "h");
 	return figure;
@@ -50,6 +50,78 @@ void bh_say_from_to(bh_text *out, const char *what, struct bh_figure from, bool 
 		       to.text);
 }
 
+// The compiler calls a fun in f/2 "-f/2-fun-0-", and a comprehension "-f/2-lc$^0/1-0-".
+void bh_say_function(bh_text *out, struct bh_node *node, struct bh_style style,
+		     const struct bh_site *site)
+{
+	const char *name = site ? bh_plain_name(node, style, site->function).at : NULL;
+	const char *slash = name && *name == '-' ? strchr(name, '/') : NULL;
+	char *rest = NULL;
+	unsigned long arity = slash ? strtoul(slash + 1, &rest, 10) : 0;
+	if (!slash || *rest != '-') {
+		bh_put_function(out, node, style, site);
+		return;
+	}
+	bh_text_add(out, !bh_starts_with(rest, "-fun-") ? "comprehension in "
+			 : style.is_elixir              ? "anonymous fn in "
+							: "fun in ");
+	bh_put_function_text(out, bh_plain_name(node, style, site->module),
+			     (struct bh_bytes){name + 1, (size_t)(slash - name - 1)},
+			     (unsigned)arity, style.is_elixir);
+}
+
+// proc_lib notes a supervisor as supervisor:Module/1.
+static bh_term module_of(const struct bh_process_row *row)
+{
+	return row->duty == &bh_supervisor_duty ? row->origin->function : row->origin->module;
+}
+
+static void say_duty(bh_text *out, struct bh_node *node, struct bh_style style,
+		     const struct bh_process_row *row, uint64_t count)
+{
+	if (row->duty->has_module) {
+		bh_put_name(out, node, style, module_of(row));
+		BH_PUSH(*out, ' ');
+	}
+	bh_text_add(out, bh_plural(count, row->duty->one, row->duty->many));
+	if (row->topic && (count == 1 || row->duty->has_sorts))
+		bh_text_printf(out, " %s%s", row->duty->is_job ? "to " : "", row->topic);
+	if (row->duty == &bh_task_duty) {
+		bh_text_add(out, " of ");
+		bh_say_function(out, node, style, row->origin);
+	}
+}
+
+bool bh_say_title(bh_text *out, struct bh_node *node, struct bh_style style,
+		  const struct bh_process_row *row)
+{
+	bool is_own = bh_is_own(node, row->origin);
+	if (row->topic)
+		bh_text_add(out, row->topic);
+	else if (row->duty ? row->duty->has_module : is_own && row->behaviour)
+		bh_put_name(out, node, style, module_of(row));
+	else if (is_own)
+		bh_say_function(out, node, style, row->origin);
+	else if (row->duty)
+		bh_text_add(out, row->duty->one);
+	return is_own || row->duty;
+}
+
+void bh_say_like_processes(bh_text *out, struct bh_node *node, struct bh_style style,
+			   const struct bh_process_row *example, uint64_t count)
+{
+	bh_text_printf(out, "%s ", bh_show_count(count).text);
+	if (example->duty) {
+		say_duty(out, node, style, example, count);
+		return;
+	}
+	bh_text_printf(out, "%s%s%s%s", example->behaviour ? example->behaviour : "",
+		       example->behaviour ? " " : "", bh_plural(count, "process", "processes"),
+		       example->origin ? " of " : "");
+	if (example->origin)
+		bh_say_function(out, node, style, example->origin);
+}
+
 void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
 		    const struct bh_process_row *row)
 {
@@ -58,26 +130,29 @@ void bh_say_process(bh_text *out, struct bh_node *node, struct bh_style style,
 			       bh_plural(row->count, "process", "processes"),
 			       row->origin ? " of " : "");
 		if (row->origin)
-			bh_put_function(out, node, style, row->origin);
+			bh_say_function(out, node, style, row->origin);
 		return;
 	}
+	bool has_name = row->vitals.name || (row->label && !row->duty);
 	if (row->vitals.name)
 		bh_put_name(out, node, style, row->vitals.name);
-	else if (row->label)
+	else if (has_name)
 		bh_text_add(out, row->label);
-	bh_text_printf(out, "%s%s", row->vitals.name || row->label ? " " : "",
-		       bh_show_pid(node, row->vitals.pid).text);
-	if (!row->vitals.name && !row->label && row->origin) {
-		bh_text_add(out, " (");
-		bh_put_function(out, node, style, row->origin);
-		BH_PUSH(*out, ')');
-	}
+	bh_text_printf(out, "%s%s", has_name ? " " : "", bh_show_pid(node, row->vitals.pid).text);
+	if (has_name || !row->origin)
+		return;
+	bh_text_add(out, " (");
+	if (row->duty)
+		say_duty(out, node, style, row, 1);
+	else
+		bh_say_function(out, node, style, row->origin);
+	BH_PUSH(*out, ')');
 }
 
 void bh_say_site(bh_text *out, struct bh_node *node, struct bh_style style,
 		 const struct bh_site *site)
 {
-	bh_put_function(out, node, style, site);
+	bh_say_function(out, node, style, site);
 	if (!site || !site->line)
 		return;
 	const char *slash = site->file.at ? strrchr(site->file.at, '/') : NULL;
@@ -88,37 +163,74 @@ void bh_say_site(bh_text *out, struct bh_node *node, struct bh_style style,
 		       site->line);
 }
 
-void bh_say_activity(bh_text *out, struct bh_node *node, struct bh_style style,
-		     const struct bh_vitals *vitals, const struct bh_detail *detail)
+void bh_say_pid(bh_text *out, struct bh_node *node, struct bh_style style,
+		struct bh_directory directory, bh_term pid)
 {
-	if (detail && detail->is_in_call && vitals->status == BH_WAITING) {
-		bh_text_add(out, "blocked in a call");
-		if (detail->callee)
-			bh_text_printf(out, " to %s", bh_show_pid(node, detail->callee).text);
-		BH_EACH(frame, detail->stack) {
-			if (frame->site && !bh_site_is(node, frame->site, "gen", NULL) &&
-			    !bh_atom_is(node, frame->site->function, "call")) {
-				bh_text_add(out, " from ");
-				bh_say_site(out, node, style, frame->site);
-				break;
-			}
-		}
-		return;
-	}
-	// A busy process is always copied between two time slices.
-	bh_text_add(out,
-		    vitals->status == BH_RUNNABLE ? "running" : bh_status_name(vitals->status));
-	if (vitals->current && vitals->status != BH_HIBERNATING) {
-		bh_text_add(out, " in ");
-		bh_say_site(out, node, style, vitals->current);
+	const struct bh_process_row *row =
+		directory.find ? directory.find(directory.context, pid) : NULL;
+	if (row)
+		bh_say_process(out, node, style, row);
+	else
+		bh_text_add(out, bh_show_pid(node, pid).text);
+}
+
+// A busy process is always copied between two time slices.
+static const char *state_of(const struct bh_process_row *row)
+{
+	switch (row->doing) {
+	case BH_ASLEEP:
+		return "asleep";
+	case BH_CALLING:
+		return "blocked in a call";
+	case BH_SENDING:
+		return "blocked in a send";
+	case BH_READING:
+		return "waiting for a socket";
+	case BH_PAUSED:
+		return "suspended";
+	default:
+		return row->vitals.status == BH_RUNNABLE ? "running"
+							 : bh_status_name(row->vitals.status);
 	}
 }
 
-void bh_say_senders(bh_text *out, const struct bh_mailbox_row *row)
+void bh_say_activity(bh_text *out, struct bh_node *node, struct bh_style style,
+		     struct bh_directory directory, const struct bh_process_row *row)
 {
-	size_t named = bh_min(row->senders.count, NAMED_SENDERS);
-	for (size_t i = 0; i < named; i++)
-		bh_text_printf(out, "%s%s", i ? ", " : "", row->senders.at[i]);
+	const struct bh_site *current = row->vitals.current;
+	const struct bh_site *own = row->own_frame;
+	bh_text_add(out, state_of(row));
+	if (row->callee) {
+		bh_text_add(out, " to ");
+		bh_say_pid(out, node, style, directory, row->callee);
+	}
+	if (!current || row->vitals.status == BH_HIBERNATING)
+		return;
+	if (row->doing == BH_IDLE && !own) {
+		bh_text_add(out, " for a message");
+		return;
+	}
+	// The library's function says no more than the state did.
+	bool is_plain = own && row->doing >= BH_ASLEEP;
+	bh_text_add(out, is_plain && row->doing != BH_ASLEEP ? " from " : " in ");
+	bh_say_site(out, node, style, is_plain ? own : current);
+	if (own && !is_plain && !bh_is_own(node, current)) {
+		bh_text_add(out, ", from ");
+		bh_say_site(out, node, style, own);
+	}
+}
+
+void bh_say_senders(bh_text *out, struct bh_node *node, struct bh_style style,
+		    struct bh_directory directory, const struct bh_mailbox_row *row)
+{
+	size_t named = bh_min(row->senders.count, BH_NAMED_SENDERS);
+	for (size_t i = 0; i < named; i++) {
+		bh_text_add(out, i ? ", " : "");
+		if (row->sender_pids[i])
+			bh_say_pid(out, node, style, directory, row->sender_pids[i]);
+		else
+			bh_text_add(out, row->senders.at[i]);
+	}
 	if (row->sender_count > named)
 		bh_text_printf(out, " and %s%s more",
 			       row->sender_count >= BH_MOST_SENDERS ? "at least " : "",

@@ -15,6 +15,18 @@ struct pass {
 	uint64_t total_bytes;
 };
 
+static void divide_heaps(void *context, struct bh_marks *marks, struct bh_process_row *row,
+			 unsigned worker)
+{
+	struct pass *pass = context;
+	struct bh_reading *reading = pass->reading;
+	uint64_t resident =
+		bh_divide_heaps(reading->stores, marks->process, row, pass->heaps[worker]);
+	if (bh_source_has(reading->source, BH_HAS_BLOCKS))
+		row->absent_bytes = bh_less(row->spare_bytes, resident);
+	row->unclaimed_bytes = bh_whole_size(row);
+}
+
 static void add_process(void *context, struct bh_marks *marks, const struct bh_process_row *row,
 			unsigned worker)
 {
@@ -24,8 +36,7 @@ static void add_process(void *context, struct bh_marks *marks, const struct bh_p
 	if (row->vitals.name && bh_map_get(&pass->owner_names, row->vitals.pid))
 		bh_map_probe(&pass->owner_names, row->vitals.pid)->value = row->vitals.name;
 	bh_binaries_add(&reading->binaries, marks, worker);
-	bh_summaries_add(&reading->summaries, marks->process);
-	bh_divide_heaps(reading->stores, marks->process, row, pass->heaps[worker]);
+	bh_summaries_add(&reading->summaries, marks->process, marks);
 	if (reading->plan.processes.also)
 		reading->plan.processes.also(reading->plan.processes.context, marks, row, worker);
 }
@@ -44,7 +55,7 @@ static struct bh_error *add_part(void *context, struct bh_process *part, unsigne
 	bool is_table = part->owner.kind == BH_OF_TABLE;
 	struct bh_contents *contents = is_table ? pass->contents[part->owner.id] : NULL;
 	if (!pass->is_again)
-		bh_summaries_add(&reading->summaries, part);
+		bh_summaries_add(&reading->summaries, part, NULL);
 	if (is_table)
 		observer->progress(observer, "reading tables",
 				   atomic_fetch_add(&pass->done_bytes, part->area_words * BH_WORD),
@@ -204,8 +215,22 @@ static void give_binaries(struct bh_reading *reading)
 					       (struct bh_owner){BH_OF_PROCESS, row->vitals.pid});
 		row->own_binary_bytes = row->binaries->live_bytes;
 		row->backlog_binary_bytes = row->binaries->queued_bytes;
-		row->unclaimed_bytes = bh_least_bytes(&row->vitals) + row->own_binary_bytes +
-				       row->backlog_binary_bytes;
+		row->unclaimed_bytes = bh_whole_size(row);
+	}
+}
+
+static void give_encodings(struct bh_reading *reading)
+{
+	BH_EACH(state, reading->usage.encodings) {
+		const struct bh_resource_use *use =
+			bh_first_use(&reading->summaries, state->address);
+		struct bh_process_row *row = use && use->owner.kind == BH_OF_PROCESS
+						     ? bh_reading_process(reading, use->owner.id)
+						     : NULL;
+		if (!row)
+			continue;
+		row->encoding_bytes += state->bytes;
+		row->unclaimed_bytes += state->bytes;
 	}
 }
 
@@ -213,6 +238,7 @@ static struct bh_error *read_all(struct pass *pass, bh_owners *owners)
 {
 	struct bh_reading *reading = pass->reading;
 	struct bh_process_plan plan = reading->plan.processes;
+	plan.amend = divide_heaps;
 	plan.also = add_process;
 	plan.on_crowds = follow_crowds;
 	plan.context = pass;
@@ -254,6 +280,7 @@ static void finish(struct pass *pass)
 	BH_SORT_DOWN(reading->usage.pins, free_bytes);
 	bh_summaries_finish(&reading->summaries, reading->node, reading->stores, &reading->usage,
 			    &reading->binaries);
+	give_encodings(reading);
 	if (bh_source_has(reading->source, BH_HAS_CRASH))
 		count_crash(reading);
 	else

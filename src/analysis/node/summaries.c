@@ -99,7 +99,8 @@ static void add_timer(struct bh_store_summaries *summaries, struct bh_process *p
 		row->uncounted_bytes += bytes;
 }
 
-void bh_summaries_add(struct bh_store_summaries *summaries, struct bh_process *part)
+void bh_summaries_add(struct bh_store_summaries *summaries, struct bh_process *part,
+		      const struct bh_marks *marks)
 {
 	bool is_term = part->owner.kind == BH_OF_PERSISTENT_TERM && part->rows.count;
 	bool has_timers = part->owner.kind == BH_OF_TIMERS;
@@ -110,8 +111,12 @@ void bh_summaries_add(struct bh_store_summaries *summaries, struct bh_process *p
 		add_term(summaries, part);
 	for (size_t i = 0; has_timers && i < part->messages.count; i++)
 		add_timer(summaries, part, &part->messages.at[i], part->rows.at[i].stored_bytes);
-	BH_EACH(address, part->resources)
-		BH_PUSH(summaries->uses, (struct bh_resource_use){*address, part->owner});
+	for (size_t i = 0; i < part->resources.count; i++)
+		BH_PUSH(summaries->uses,
+			(struct bh_resource_use){.address = part->resources.at[i],
+						 .owner = part->owner,
+						 .is_live =
+							 !marks || bh_is_resource_live(marks, i)});
 	pthread_mutex_unlock(&summaries->lock);
 }
 
@@ -136,6 +141,7 @@ static void list_ports(struct bh_store_summaries *summaries, struct bh_node *nod
 		row->count++;
 		row->memory_bytes = bh_sum(row->memory_bytes, port->memory_bytes);
 		row->queue_bytes = bh_sum(row->queue_bytes, port->queue_bytes);
+		row->buffer_bytes += port->buffer_bytes;
 		if (row->port && port->queue_bytes <= row->longest_queue_bytes)
 			continue;
 		bh_text id = {0};
@@ -172,12 +178,23 @@ static int compare_uses(const void *a, const void *b)
 		       : bh_order(bh_owner_key(left->owner), bh_owner_key(right->owner));
 }
 
+const struct bh_resource_use *bh_first_use(const struct bh_store_summaries *summaries,
+					   bh_addr address)
+{
+	size_t end = BH_COUNT_UP_TO(summaries->uses, address);
+	size_t at = BH_COUNT_UP_TO(summaries->uses, address - 1);
+	while (at + 1 < end && !summaries->uses.at[at].is_live)
+		at++;
+	return at < end ? &summaries->uses.at[at] : NULL;
+}
+
 static void add_holders(struct bh_store_summaries *summaries, struct bh_resource_row *row,
 			bh_addr address, struct bh_map *numbers)
 {
 	size_t end = BH_COUNT_UP_TO(summaries->uses, address);
 	size_t at = BH_COUNT_UP_TO(summaries->uses, address - 1);
 	row->unheld_count += at == end;
+	row->dead_count += at < end && !bh_first_use(summaries, address)->is_live;
 	for (uint64_t last = 0; at < end; at++) {
 		struct bh_owner owner = summaries->uses.at[at].owner;
 		uint64_t key =

@@ -28,7 +28,8 @@ struct bh_timer_row {
 struct bh_port_row {
 	bh_term driver;
 	uint64_t count, memory_bytes, queue_bytes;
-	char *port; // the one with the longest queue
+	uint64_t buffer_bytes; // that sockets read into
+	char *port;            // the one with the longest queue
 	bh_term owner;
 	uint64_t longest_queue_bytes;
 };
@@ -38,6 +39,7 @@ struct bh_resource_row {
 	const char *name;
 	uint64_t count, memory_bytes;
 	uint64_t unheld_count; // that no process or store refers to
+	uint64_t dead_count;   // that only garbage refers to
 	uint64_t holder_count;
 	BH_VEC(struct bh_resource_holder {
 		uint64_t count;
@@ -74,18 +76,24 @@ struct bh_store_summaries {
 	BH_VEC(struct bh_resource_use {
 		bh_addr address;
 		struct bh_owner owner;
-	}) uses;
+		bool is_live;
+	}) uses; // by address, once finished
 };
 
 void bh_summaries_init(struct bh_store_summaries *summaries, const struct bh_stores *stores,
 		       struct bh_style style);
 void bh_summaries_deinit(struct bh_store_summaries *summaries);
-void bh_summaries_add(struct bh_store_summaries *summaries,
-		      struct bh_process *part); // or a process; from any thread
+// A part, or a process with its marks. From any thread.
+void bh_summaries_add(struct bh_store_summaries *summaries, struct bh_process *part,
+		      const struct bh_marks *marks);
 // Each list ends up largest first.
 void bh_summaries_finish(struct bh_store_summaries *summaries, struct bh_node *node,
 			 const struct bh_stores *stores, const struct bh_usage *usage,
 			 const struct bh_binaries *binaries);
+
+// A live one, if there is one. NULL if no process or store refers to the resource.
+const struct bh_resource_use *bh_first_use(const struct bh_store_summaries *summaries,
+					   bh_addr address);
 
 void bh_study_atoms(struct bh_atom_row *atoms, struct bh_node *node, struct bh_style style);
 // Appends a name with * for each word in it that has a digit.

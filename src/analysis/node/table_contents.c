@@ -61,6 +61,7 @@ void bh_contents_destroy(struct bh_contents *contents)
 	bh_map_deinit(&contents->shape_index);
 	bh_map_deinit(&contents->repeat_index);
 	bh_map_deinit(&contents->key_counts);
+	bh_entries_deinit(&contents->entries);
 	free(contents->commonest_key);
 	free(contents);
 }
@@ -199,6 +200,26 @@ static void add_largest(struct bh_contents *contents, struct bh_process *part)
 	}
 }
 
+static void add_entries(struct bh_contents *contents, struct bh_process *part)
+{
+	const struct bh_ets *table = contents->table;
+	struct bh_entries *entries = &contents->entries;
+	entries->form = strstr(table->type, "bag") ? BH_BAG_FORM : BH_TABLE_FORM;
+	entries->count = table->row_count;
+	BH_EACH(row, part->rows) {
+		// Rows that were built have the same addresses in every part.
+		bool is_built = table->is_compressed || part->node->is_redacted;
+		if (!bh_is_sampled(bh_mix(row->term, is_built ? part->area_words : 0),
+				   table->row_count))
+			continue;
+		struct bh_object tuple = bh_open(part, row->term);
+		if (table->key_position - 1 < tuple.child_count)
+			bh_entries_add(entries, part, contents->view.style,
+				       tuple.children[table->key_position - 1], row->term,
+				       table->key_position);
+	}
+}
+
 // What is moved out of `more` is left NULL there. A holder's id becomes the hash of its path.
 static void add_detail(struct bh_contents *contents, struct bh_detail *more)
 {
@@ -272,6 +293,8 @@ bool bh_contents_add(struct bh_contents *contents, struct bh_marks *marks)
 	contents->row_count += part->rows.count;
 	contents->sampled_count += is_sampled ? part->rows.count : 0;
 	add_largest(contents, part);
+	if (contents->view.with_clues)
+		add_entries(contents, part);
 	if (part->rows.count && strstr(contents->table->type, "bag"))
 		add_commonest(contents, part);
 	add_detail(contents, &detail);

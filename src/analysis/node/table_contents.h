@@ -29,7 +29,8 @@ struct bh_contents {
 	uint64_t row_count, sampled_count;
 	char *commonest_key; // in a bag, if it has most rows of some part
 	uint64_t commonest_count;
-	bool is_cut_short; // a list had no room for all its entries
+	struct bh_entries entries; // if the view asks for clues
+	bool is_cut_short;         // a list had no room for all its entries
 
 	pthread_mutex_t lock;
 	uint64_t part_count;

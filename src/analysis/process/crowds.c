@@ -18,8 +18,8 @@ static bh_term id_of(const struct bh_process_row *row, bool by_size)
 		row->binary_bytes,    row->own_binary_bytes, vitals->heap_bytes, vitals->ties.bytes,
 	};
 	uint64_t hash =
-		bh_mix(bh_origin_key(row->origin),
-		       (uint64_t)vitals->gap << 16 | (uint64_t)vitals->status << 8 | by_size);
+		bh_mix(row->group_key, (uint64_t)row->doing << 24 | (uint64_t)vitals->gap << 16 |
+					       (uint64_t)vitals->status << 8 | by_size);
 	for (size_t i = 0; i < BH_COUNT(figures); i++)
 		hash = bh_mix(hash, by_size ? magnitude(figures[i]) : figures[i] == BH_UNKNOWN);
 	return bh_make_small((int64_t)(hash >> 6));
@@ -49,6 +49,8 @@ static void add_figures(struct bh_process_row *sum, const struct bh_process_row 
 	ADD(backlog_bytes);
 	ADD(own_binary_bytes);
 	ADD(backlog_binary_bytes);
+	ADD(spare_bytes);
+	ADD(absent_bytes);
 	ADD(unclaimed_bytes);
 #undef ADD
 }
@@ -60,7 +62,10 @@ void bh_crowds_add(struct bh_crowds *crowds, bh_term id, const struct bh_process
 								  .status = row->vitals.status,
 								  .gap = row->vitals.gap},
 						       .behaviour = row->behaviour,
-						       .origin = row->origin}),
+						       .origin = row->origin,
+						       .duty = row->duty,
+						       .group_key = row->group_key,
+						       .doing = row->doing}),
 		    row);
 }
 

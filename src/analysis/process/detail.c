@@ -4,7 +4,6 @@
 
 #define SAMPLE_WIDTH 160
 #define MAIN_SHARE 0.6
-#define CALL_FRAMES 3
 
 // Sorts by weight, heaviest first, and then by index.
 struct ranked {
@@ -138,6 +137,8 @@ static void list_senders(struct bh_mailbox_row *row, struct bh_graph *graph,
 	BH_EACH(entry, list) {
 		bh_text text = {0};
 		bh_put_sender(&text, graph->process, graph->holders.style, entry->index);
+		if (row->senders.count < BH_NAMED_SENDERS && bh_is_local_pid(entry->index))
+			row->sender_pids[row->senders.count] = entry->index;
 		BH_PUSH(row->senders, bh_text_take(&text));
 	}
 	free(list.at);
@@ -198,21 +199,6 @@ static void find_main(struct bh_detail *detail, struct bh_graph *graph)
 
 // A caller monitors whom it calls. With other monitors too, the name that it kept for its error
 // message has to do.
-static void find_callee(struct bh_detail *detail, struct bh_process *process)
-{
-	detail->is_in_call = bh_site_is(process->node, process->vitals.current, "gen", "do_call");
-	detail->callee = detail->is_in_call ? process->vitals.ties.monitored_peer : BH_NONE;
-	for (size_t i = 1; detail->is_in_call && i < bh_min(process->frames.count, CALL_FRAMES);
-	     i++) {
-		const struct bh_frame *frame = &process->frames.at[i];
-		for (uint64_t k = 0; !detail->callee && frame->site && k < frame->slot_count; k++) {
-			if (bh_is_local_pid(frame->slots[k]) &&
-			    bh_atom_is(process->node, frame->site->function, "call"))
-				detail->callee = frame->slots[k];
-		}
-	}
-}
-
 struct bh_error *bh_check_walk(const struct bh_graph *graph)
 {
 	if (graph->lacks_room)
@@ -269,7 +255,8 @@ struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks
 		list_shapes(detail, &graph, view->limit);
 		list_mailbox(detail, &graph, view->limit);
 		find_main(detail, &graph);
-		find_callee(detail, marks->process);
+		if (view->with_clues)
+			bh_find_clues(&detail->clues, &graph);
 	}
 	bh_graph_deinit(&graph);
 	return error;
@@ -304,6 +291,7 @@ void bh_detail_deinit(struct bh_detail *detail)
 		bh_strings_deinit(&row->senders);
 	}
 	free_holder_row(&detail->main);
+	bh_clues_deinit(&detail->clues);
 	free(detail->stack.at);
 	free(detail->holders.at);
 	free(detail->shapes.at);

@@ -1,7 +1,9 @@
 // What one process holds, as rows that outlive it.
 #pragma once
 
-#include "graph/graph.h"
+#include "analysis/process/clues.h"
+
+#define BH_NAMED_SENDERS 3
 
 struct bh_stack_row {
 	const struct bh_site *site;
@@ -26,7 +28,8 @@ struct bh_mailbox_row {
 	char *sample; // with show_data
 	uint64_t count, retained_bytes;
 	uint64_t sender_count;
-	bh_strings senders; // the busiest first
+	bh_strings senders;                    // the busiest first
+	bh_term sender_pids[BH_NAMED_SENDERS]; // of the first, where those are local
 };
 
 struct bh_view {
@@ -34,6 +37,7 @@ struct bh_view {
 	size_t limit; // on each list but the stack; 0 for none
 	unsigned depth;
 	const char *path; // look only here, or NULL
+	bool with_clues;  // to why the data is there
 };
 
 struct bh_detail {
@@ -48,8 +52,7 @@ struct bh_detail {
 	struct bh_holder_row main;
 	struct bh_stack_row main_frame; // if that is in a frame; else it has no repeats
 
-	bool is_in_call; // of a gen_server or the like
-	bh_term callee;  // if known
+	struct bh_clues clues; // if the view asks
 };
 
 struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks,

@@ -3,6 +3,7 @@
 #include "term/print.h"
 
 #define LABEL_WIDTH 80
+#define CALL_FRAMES 3
 
 static char *read_label(struct bh_process *process, struct bh_style style)
 {
@@ -27,6 +28,73 @@ static const struct bh_site *find_origin(const struct bh_process *process)
 	    bh_site_is(process->node, initial, "erlang", "apply"))
 		return BH_LAST(process->frames).site;
 	return initial;
+}
+
+static const struct bh_site *find_own_frame(const struct bh_process *process)
+{
+	bh_term passed = BH_NONE;
+	BH_EACH(frame, process->frames) {
+		if (!frame->site || frame->site->module == passed)
+			continue;
+		if (bh_is_own(process->node, frame->site))
+			return frame->site;
+		passed = frame->site->module;
+	}
+	return !process->frames.count && bh_is_own(process->node, process->vitals.current)
+		       ? process->vitals.current
+		       : NULL;
+}
+
+// A caller monitors whom it calls. With other monitors too, the pid that it kept for its error
+// message has to do.
+static bh_term find_callee(const struct bh_process *process, enum bh_doing doing)
+{
+	bh_term callee = doing == BH_CALLING ? process->vitals.ties.monitored_peer : BH_NONE;
+	for (size_t i = 0; doing == BH_CALLING && i < bh_min(process->frames.count, CALL_FRAMES);
+	     i++) {
+		const struct bh_frame *frame = &process->frames.at[i];
+		for (uint64_t k = 0; !callee && frame->site && k < frame->slot_count; k++) {
+			if (bh_is_local_pid(frame->slots[k]) &&
+			    frame->slots[k] != process->vitals.pid &&
+			    bh_is_among(bh_atom_text(process->node, frame->site->function),
+					"call* do_call"))
+				callee = frame->slots[k];
+		}
+	}
+	return callee;
+}
+
+// The state of an application's master is a record that holds {appl_data, Name, ...}.
+static bh_term read_application(struct bh_process *process, const struct bh_site *origin)
+{
+	struct bh_node *node = process->node;
+	if (!bh_site_is(node, origin, "application_master", "init") || !process->frames.count)
+		return BH_NONE;
+	for (uint64_t i = 0; i < process->frames.at->slot_count; i++) {
+		struct bh_object state = bh_open(process, process->frames.at->slots[i]);
+		for (uint64_t k = 0; state.kind == BH_TUPLE && k < state.child_count; k++) {
+			struct bh_object data = bh_open(process, state.children[k]);
+			if (data.kind == BH_TUPLE && data.child_count > 1 &&
+			    bh_atom_is(node, data.children[0], "appl_data") &&
+			    bh_is_atom(data.children[1]))
+				return data.children[1];
+		}
+	}
+	return BH_NONE;
+}
+
+static void identify(struct bh_process_row *row, struct bh_process *process, struct bh_style style)
+{
+	row->duty = bh_find_duty(process, style, row->origin, &row->topic);
+	row->group_key = bh_origin_key(row->origin);
+	if (row->duty && row->duty->has_sorts)
+		row->group_key = bh_mix(bh_mix(row->group_key, bh_text_key(row->duty->one)),
+					bh_text_key(row->topic));
+	row->own_frame = find_own_frame(process);
+	row->doing = bh_doing_of(process->node, &process->vitals);
+	row->callee = find_callee(process, row->doing);
+	row->application = read_application(process, row->origin);
+	row->is_master = row->application;
 }
 
 // Messages are in the queue's bytes already, unless they have been moved onto the heap.
@@ -80,10 +148,14 @@ void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
 		.monitored_by_count = is_partial ? BH_UNKNOWN : vitals->ties.counts[BH_MONITORED],
 		.backlog_bytes = bh_known(vitals->queue_bytes),
 	};
+	identify(row, process, style);
 	if (marks)
 		measure_terms(row, process, marks);
-	row->unclaimed_bytes =
-		bh_least_bytes(vitals) + row->own_binary_bytes + row->backlog_binary_bytes;
+	row->spare_bytes =
+		vitals->tally ? bh_less(vitals->tally->unused_bytes, bh_known(vitals->stack_bytes))
+			      : bh_less(bh_known(vitals->heap_bytes),
+					bh_used_bytes(process) + bh_known(vitals->stack_bytes));
+	row->unclaimed_bytes = bh_whole_size(row);
 }
 
 bool bh_process_row_add_detail(struct bh_process_row *row, struct bh_marks *marks,
@@ -105,6 +177,7 @@ bool bh_process_row_add_detail(struct bh_process_row *row, struct bh_marks *mark
 void bh_process_row_deinit(struct bh_process_row *row)
 {
 	free(row->label);
+	free(row->topic);
 	if (row->detail)
 		bh_detail_deinit(row->detail);
 	free(row->detail);

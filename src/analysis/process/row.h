@@ -1,8 +1,10 @@
 // What is kept of a process once it has been read.
 #pragma once
 
+#include "analysis/libraries/libraries.h"
 #include "analysis/node/binaries.h"
 #include "analysis/process/detail.h"
+#include "analysis/process/duty.h"
 #include "graph/fingerprint.h"
 
 // One process, or a crowd: like processes that were added up to fit the budget. A crowd has the
@@ -14,6 +16,14 @@ struct bh_process_row {
 	const char *behaviour;
 	const char *status, *unread;  // names; the second is NULL for a whole process
 	const struct bh_site *origin; // what like processes have in common
+	const struct bh_duty *duty;   // or NULL
+	char *topic;                  // of its duty, or NULL
+	uint64_t group_key;
+	const struct bh_site *own_frame; // the innermost that is no library's, or NULL
+	enum bh_doing doing;
+	bh_term callee;      // whose answer it seems to wait for, or BH_NONE
+	bh_term application; // a name, or BH_NONE
+	bool is_master;      // of that application
 	uint64_t live_bytes, mailbox_bytes, message_count, binary_bytes;
 	uint64_t link_count, monitor_count, monitored_by_count;
 
@@ -27,7 +37,11 @@ struct bh_process_row {
 	const struct bh_binary_sum *binaries; // if they were joined across the node
 	struct bh_detail *detail;             // or NULL
 	bool lacks_room;                      // for its detail
-	uint64_t unclaimed_bytes;             // by any finding so far
+	// Of its heaps: the room that has no terms, and how much of that is known not to be
+	// resident.
+	uint64_t spare_bytes, absent_bytes;
+	uint64_t encoding_bytes;  // in the buffers of a term that it is encoding
+	uint64_t unclaimed_bytes; // by any finding so far
 };
 typedef BH_VEC(struct bh_process_row) bh_process_rows;
 
@@ -35,6 +49,25 @@ typedef BH_VEC(struct bh_process_row) bh_process_rows;
 static inline bool bh_is_crowd(bh_term pid)
 {
 	return bh_is_small(pid);
+}
+
+// Its memory, without the pages that are known not to be resident.
+static inline uint64_t bh_resident_size(const struct bh_process_row *row)
+{
+	return bh_less(bh_least_bytes(&row->vitals), row->absent_bytes);
+}
+
+// With all else that goes to it.
+static inline uint64_t bh_whole_size(const struct bh_process_row *row)
+{
+	return bh_resident_size(row) + row->own_binary_bytes + row->backlog_binary_bytes +
+	       row->encoding_bytes;
+}
+
+// What its roots hold, which a collection does not change.
+static inline uint64_t bh_data_size(const struct bh_process_row *row)
+{
+	return row->reached_bytes + row->own_binary_bytes + bh_known(row->vitals.stack_bytes);
 }
 
 // Measures a process. `marks` is NULL if it has no terms.

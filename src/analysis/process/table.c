@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #define LEAST_ROWS 512
+#define MOST_GENERATIONS 32
 #define ROWS_SHARE 32 // of the budget, which rows may take however little is left
 #define ROWS_AT_A_TIME 4096
 #define DETAIL_SHARE 4 // of the budget, which has to be free
@@ -99,6 +100,8 @@ static struct bh_error *count_process(void *context, struct bh_process *process,
 		struct bh_marks marks;
 		bh_marks_init(&marks, process);
 		bh_process_row_init(&row, process, &marks, survey->plan->view.style);
+		if (survey->plan->amend)
+			survey->plan->amend(survey->plan->context, &marks, &row, worker);
 		look_inside(survey, part, &row, &marks);
 		if (survey->plan->also)
 			survey->plan->also(survey->plan->context, &marks, &row, worker);
@@ -129,6 +132,30 @@ static void merge(struct bh_process_table *processes, struct bh_process_table *p
 	bh_process_table_deinit(part);
 }
 
+// A process belongs to the application whose master is its group leader. A crash dump has no group
+// leaders, and there it goes by its ancestors.
+static void name_applications(struct bh_process_table *processes, bool by_ancestors)
+{
+	struct bh_map names = {0};
+	BH_EACH(row, processes->rows) {
+		if (row->is_master)
+			*bh_map_at(&names, row->vitals.pid) = row->application;
+	}
+	for (size_t rounds = 0, named = 1; named && rounds < MOST_GENERATIONS; rounds++) {
+		named = 0;
+		BH_EACH(row, processes->rows) {
+			bh_term above =
+				by_ancestors ? row->vitals.parent : row->vitals.group_leader;
+			if (row->application || !(row->application = bh_map_get(&names, above)) ||
+			    !by_ancestors)
+				continue;
+			*bh_map_at(&names, row->vitals.pid) = row->application;
+			named++;
+		}
+	}
+	bh_map_deinit(&names);
+}
+
 struct bh_error *bh_process_table_init(struct bh_process_table *processes, struct bh_source *source,
 				       const struct bh_process_plan *plan)
 {
@@ -150,6 +177,7 @@ struct bh_error *bh_process_table_init(struct bh_process_table *processes, struc
 	for (unsigned i = 1; i < jobs; i++)
 		merge(processes, &parts[i].processes);
 	BH_SORT(processes->rows, bh_compare_sizes);
+	name_applications(processes, !bh_source_has(source, BH_HAS_HEAPS));
 	processes->is_exact = true;
 	BH_EACH_ROW(row, processes) {
 		processes->process_count += row->count;
@@ -190,11 +218,11 @@ void bh_groups_init(bh_group_rows *groups, const struct bh_process_table *proces
 	struct bh_map numbers = {0};
 	size_t index = 0;
 	BH_EACH_ROW(row, processes) {
-		const struct bh_site *origin = row->origin;
-		uint64_t *number = bh_map_at(&numbers, bh_origin_key(origin));
+		uint64_t *number = bh_map_at(&numbers, row->group_key);
 		if (!*number || !groups->at) {
 			BH_PUSH(*groups, (struct bh_group_row){
-						 .origin = origin,
+						 .origin = row->origin,
+						 .example = row,
 						 .behaviour = row->behaviour,
 						 .largest = row->vitals.pid,
 						 .largest_bytes = bh_least_bytes(&row->vitals)});

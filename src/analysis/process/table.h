@@ -8,6 +8,10 @@ struct bh_process_plan {
 	struct bh_view view;
 	uint64_t detail_bytes; // a process this large gets its detail; BH_UNKNOWN for none
 	bool with_fingerprints;
+	// If set, called first for each process that has terms, from any thread. It may amend the
+	// row.
+	void (*amend)(void *context, struct bh_marks *marks, struct bh_process_row *row,
+		      unsigned worker);
 	// If set, called for each process that has terms, from any thread.
 	void (*also)(void *context, struct bh_marks *marks, const struct bh_process_row *row,
 		     unsigned worker);
@@ -66,7 +70,8 @@ void bh_fingerprint_large_terms(struct bh_marks *marks, bh_fingerprints *prints)
 struct bh_group_row {
 	const struct bh_site *origin;
 	const char *behaviour;
-	bh_term largest; // pid
+	const struct bh_process_row *example; // the largest, until the rows are moved
+	bh_term largest;                      // pid
 	uint64_t count;
 	uint64_t memory_bytes, live_bytes, mailbox_bytes,
 		message_count; // unknown if any member's is

@@ -42,7 +42,7 @@ static struct purpose purpose_of(const char *allocator)
 		{"binary_alloc", {BH_BINARIES, true}},
 		{"ets_alloc", {BH_ETS, false, true}},
 		{"driver_alloc", {BH_NATIVE, false, true}},
-		{"fix_alloc", {BH_PROCESS_OVERHEAD}},
+		{"fix_alloc", {BH_PROCESS_OVERHEAD, false, true}},
 		{"literal_alloc", {BH_CODE}},
 	};
 	for (size_t i = 0; i < BH_COUNT(known); i++) {

@@ -15,6 +15,7 @@
 #define HEAP_GROWTH 3         // a collection's new heap is at most this many times the old
 #define MOST_COLLECTIONS 4096 // room in a map for every scheduler
 #define LEAST_UNUSED (16 * BH_KIB)
+#define SEARCHED_STATE (4 * BH_KIB)
 #define FLAG_MAGIC 1
 #define MAGIC_DATA 16 // bytes from a magic binary's number to its data
 
@@ -193,9 +194,9 @@ static bool read_object(struct bh_store_reader *reader, struct bh_resource *reso
 }
 
 // Magic binaries, which are the VM's own objects and the resources of NIFs, are held by references
-// and are no orphans. Returns how many bytes of binaries are left.
+// and are no orphans. The VM's own go to `states`. Returns how many bytes of binaries are left.
 static uint64_t take_out_magic(struct bh_store_reader *reader, bh_orphans *orphans, int binaries,
-			       struct bh_usage *usage)
+			       struct bh_usage *usage, bh_spans *states)
 {
 	size_t kept = 0;
 	uint64_t left_bytes = 0;
@@ -225,9 +226,40 @@ static uint64_t take_out_magic(struct bh_store_reader *reader, bh_orphans *orpha
 			     bh_resident_bytes(&reader->residency, span));
 		if (is_resource)
 			BH_PUSH(usage->resources, resource);
+		else if (is_binary && is_object)
+			BH_PUSH(*states, span);
 	}
 	orphans->count = kept;
 	return left_bytes;
+}
+
+// The state of an encoding points into the binaries that it is filling, which nothing else holds.
+// Its layout is not known, so each word is tried. Returns the size of those binaries.
+static uint64_t take_out_buffers(struct bh_store_reader *reader, bh_orphans *orphans, int binaries,
+				 struct bh_span state, struct bh_usage *usage)
+{
+	uint64_t words[SEARCHED_STATE / BH_WORD];
+	uint64_t size = bh_min(state.size, sizeof(words));
+	uint64_t bytes = 0;
+	uint64_t resident = 0;
+	if (!bh_read(reader->memory, state.start, size, words))
+		return 0;
+	for (size_t i = 0; i < size / BH_WORD; i++) {
+		size_t count = bh_may_be_address(words[i]) ? BH_COUNT_UP_TO(*orphans, words[i]) : 0;
+		struct bh_orphan *buffer = count ? &orphans->at[count - 1] : NULL;
+		if (!buffer || buffer->carrier->allocator != binaries || buffer->block.is_free ||
+		    !bh_span_holds(buffer->block.span, words[i], 1))
+			continue;
+		buffer->block.is_free = true;
+		bytes += buffer->block.span.size;
+		resident += bh_resident_bytes(&reader->residency, buffer->block.span);
+	}
+	if (bytes)
+		BH_PUSH(usage->encodings,
+			(struct bh_encoding_state){
+				.address = state.start + BH_WORD,
+				.bytes = resident + bh_resident_bytes(&reader->residency, state)});
+	return bytes;
 }
 
 // Returns whether it is ownerless.
@@ -283,10 +315,14 @@ struct bh_error *bh_count_orphans(struct bh_store_reader *reader, bh_orphans *or
 	int binaries = bh_allocator_index(reader, "binary_alloc");
 	uint64_t doubt = bh_max(LEAST_DOUBT, usage->rss_bytes / DOUBT_SHARE);
 	BH_SORT(*orphans, bh_compare_words);
-	uint64_t binary_bytes = take_out_magic(reader, orphans, binaries, usage);
+	bh_spans states = {0};
+	uint64_t binary_bytes = take_out_magic(reader, orphans, binaries, usage, &states);
+	for (size_t i = 0; i < states.count && binary_bytes; i++)
+		binary_bytes -= take_out_buffers(reader, orphans, binaries, states.at[i], usage);
+	free(states.at);
 	uint64_t bytes = 0;
 	BH_EACH(orphan, *orphans)
-		bytes += orphan->block.span.size;
+		bytes += orphan->block.is_free ? 0 : orphan->block.span.size;
 	if (bytes >= doubt)
 		BH_TRY(look_again(reader, orphans,
 				  binary_bytes >= doubt / 2 && !reader->input.is_one_instant,

@@ -1,5 +1,6 @@
 // Ports, and connections to other nodes, with what waits in them to be written.
 #include "erts/stores/part.h"
+#include "erts/stores/sockets.h"
 #include "term/object.h"
 
 #define PORT_BYTES 560
@@ -16,6 +17,7 @@ enum {
 	PIECES_TAIL,
 	BINARIES_HEAD = 52,
 	DRIVER = BH_PORT_DRIVER,
+	DRIVER_DATA,
 	PORT_WORDS
 };
 
@@ -43,6 +45,7 @@ bool bh_list_ports(struct bh_store_reader *reader)
 	const struct bh_roots *roots = &reader->vm->roots;
 	BH_AUTO_FREE bh_addr *slots = bh_alloc(SLOT_BATCH, BH_WORD);
 	reader->stores.ports.count = 0;
+	bh_cache_forget(&reader->workers->cache);
 	for (uint64_t i = 0; i < roots->port_limit; i++) {
 		if (i % SLOT_BATCH == 0 &&
 		    !bh_read(reader->memory, roots->port_slots + i * BH_WORD,
@@ -54,8 +57,12 @@ bool bh_list_ports(struct bh_store_reader *reader)
 			continue;
 		bh_term driver = bh_peek(&reader->workers->cache.memory,
 					 words[DRIVER] + BH_DRIVER_NAME * BH_WORD);
-		bh_store_claim(reader, address, BH_USE_VM,
-			       (struct bh_owner){BH_OF_PORT, reader->stores.ports.count});
+		struct bh_owner owner = {BH_OF_PORT, reader->stores.ports.count};
+		struct bh_socket socket =
+			bh_read_socket(reader->workers, driver, words[DRIVER_DATA]);
+		bh_store_claim(reader, address, BH_USE_VM, owner);
+		if (socket.record_bytes)
+			bh_store_claim(reader, words[DRIVER_DATA], BH_USE_VM, owner);
 		BH_PUSH(reader->stores.ports,
 			(struct bh_port){
 				.address = address,
@@ -64,9 +71,19 @@ bool bh_list_ports(struct bh_store_reader *reader)
 				.driver = bh_is_atom(driver) ? driver : BH_NONE,
 				.memory_bytes = PORT_BYTES + bh_lock_excess_bytes(reader->vm) +
 						words[QUEUE_SIZE],
-				.queue_bytes = words[QUEUE_SIZE]});
+				.queue_bytes = words[QUEUE_SIZE],
+				.driver_bytes = socket.record_bytes,
+				.buffer_bytes = socket.buffer_bytes});
 	}
 	return reader->stores.ports.count; // the one that spawns programs is always there
+}
+
+static void borrow_whole(struct bh_store_worker *worker, bh_addr address)
+{
+	const struct bh_binary *binary = bh_part_binary(worker, address);
+	if (binary)
+		BH_PUSH(worker->part.loans,
+			(struct bh_loan){.binary = binary->address, .to = binary->size_bytes});
 }
 
 // Each piece is an address and a size, and has a binary that it lies in. A driver's pointer to a
@@ -97,10 +114,13 @@ struct bh_error *bh_read_port(const struct bh_store_task *task)
 	struct bh_store_worker *worker = task->workers;
 	const struct bh_port *port = &worker->reader->stores.ports.at[task->owner.id];
 	uint64_t words[PORT_WORDS];
-	if (!port->queue_bytes || !read_port(worker->reader, port->address, words) ||
-	    words[0] != port->id)
+	if (!(port->queue_bytes + port->buffer_bytes) ||
+	    !read_port(worker->reader, port->address, words) || words[0] != port->id)
 		return NULL;
 	bh_part_begin(worker, task->owner);
+	bh_addr buffer = bh_read_socket(worker, port->driver, words[DRIVER_DATA]).buffer;
+	if (buffer)
+		borrow_whole(worker, buffer);
 	bh_store_claim(worker->reader, words[PIECES_START], BH_USE_VM, task->owner);
 	add_pieces(worker, words[PIECES_HEAD], words[BINARIES_HEAD],
 		   (words[PIECES_TAIL] - words[PIECES_HEAD]) / sizeof(struct bh_span));
@@ -129,15 +149,10 @@ static uint64_t follow_queues(struct bh_store_reader *reader, bh_addr entry,
 		     bh_may_be_address(vector[3]);
 		     at = buffer[0]) {
 			bytes += vector[1];
-			const struct bh_binary *own =
-				worker ? bh_part_binary(worker, buffer[1]) : NULL;
-			if (own)
-				BH_PUSH(worker->part.loans,
-					(struct bh_loan){.binary = own->address,
-							 .from = 0,
-							 .to = own->size_bytes});
-			if (worker)
-				add_pieces(worker, vector[2], vector[3], (uint32_t)vector[0]);
+			if (!worker)
+				continue;
+			borrow_whole(worker, buffer[1]);
+			add_pieces(worker, vector[2], vector[3], (uint32_t)vector[0]);
 		}
 	}
 	bh_map_deinit(&seen);

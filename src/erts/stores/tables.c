@@ -24,7 +24,8 @@ enum {
 	IDENTIFIER,
 	COUNTER_KIND = 29,
 	COUNTERS,
-	STATUS = 35, // and the position of the key
+	FIRST_FIXATION = 34,
+	STATUS, // and the position of the key
 	IS_COMPRESSED,
 	COMMON_WORDS = 38,
 	TABLE_WORDS = 52
@@ -83,6 +84,23 @@ static bool read_counters(struct bh_store_reader *reader, const uint64_t *words,
 	return !(table->memory_bytes >> 46) && table->row_count <= table->memory_bytes;
 }
 
+// A fixation has the table's identifier, and its process.
+static bh_term read_fixer(struct bh_store_reader *reader, const uint64_t *words)
+{
+	enum {
+		FIXED_TABLE = 2,
+		PROCESS = 7,
+		FIXATION_WORDS
+	};
+	uint64_t fixation[FIXATION_WORDS];
+	if (!words[FIXATIONS] || !words[FIRST_FIXATION] ||
+	    !bh_read(reader->memory, words[FIRST_FIXATION], sizeof(fixation), fixation) ||
+	    fixation[FIXED_TABLE] != words[IDENTIFIER])
+		return BH_NONE;
+	bh_term pid = bh_peek(reader->memory, fixation[PROCESS]);
+	return bh_is_local_pid(pid) ? pid : BH_NONE;
+}
+
 static void describe(struct bh_store_reader *reader, const uint64_t *words, struct bh_ets *table)
 {
 	uint32_t status = (uint32_t)words[STATUS];
@@ -104,6 +122,8 @@ static void describe(struct bh_store_reader *reader, const uint64_t *words, stru
 	table->has_read_concurrency = status & OFTEN_READ;
 	table->has_write_concurrency = status & FINE_LOCKED;
 	table->is_fixed = words[FIXATIONS];
+	table->fixer = read_fixer(reader, words);
+	table->identifier = words[IDENTIFIER];
 	table->key_position = words[STATUS] >> 32;
 }
 

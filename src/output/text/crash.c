@@ -4,13 +4,12 @@
 void bh_report_death(const struct bh_report *report, const struct bh_death *death)
 {
 	const struct bh_page *page = &report->page;
-	bh_page_line(page, BH_BOLD, "Why it died");
+	bh_report_section(report, "Why it died");
 	bh_page_prose(page, "  ", death->explanation);
 	if (!death->reason.count)
 		bh_page_prose(page, "  Slogan: ", death->slogan);
 	BH_EACH(line, death->reason)
 		bh_page_line(page, BH_PLAIN, "    %s", *line);
-	bh_page_line(page, BH_PLAIN, "%s", "");
 }
 
 void bh_report_gap(const struct bh_report *report, const struct bh_process_gap *gap)

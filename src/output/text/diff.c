@@ -80,8 +80,8 @@ static bool has_line_grown(const struct bh_diff *diff)
 static void print_outcome(const struct bh_report *report, const struct bh_diff *diff)
 {
 	const struct bh_page *page = &report->page;
-	if (diff->problem_count)
-		bh_report_problem_count(report, diff->problem_count);
+	if (bh_count_grade(&diff->findings, BH_INFO) < diff->findings.count)
+		bh_report_grades(report, &diff->findings);
 	else if (diff->findings.count)
 		bh_page_line(page, BH_GREEN, "No problems: what grew is small, or comes and goes.");
 	else
@@ -89,7 +89,7 @@ static void print_outcome(const struct bh_report *report, const struct bh_diff *
 			     has_line_grown(diff) ? "No process, table or other store" : "Nothing",
 			     bh_show_size(diff->least_bytes).text,
 			     diff->is_whole ? "" : ", of what could be compared");
-	bh_report_findings(report, &diff->findings);
+	bh_report_findings(report, &diff->findings, 0);
 }
 
 // The largest changes of either sign; growth comes first.

@@ -28,6 +28,14 @@ void bh_say_total(bh_text *out, const struct bh_source *source, const struct bh_
 									  : "resident");
 }
 
+// A line that a source with blocks could not measure is shown, as unknown.
+static bool is_folded(const struct bh_report *report, const struct bh_ledger *ledger,
+		      const struct bh_ledger_row *row)
+{
+	return row->bytes == BH_UNKNOWN ? !bh_source_has(report->source, BH_HAS_BLOCKS)
+					: row->bytes * 100 < ledger->total_bytes;
+}
+
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full)
 {
 	bool has_growth = ledger->rows[BH_HEAP_LIVE].growth_bytes != BH_NO_CHANGE;
@@ -43,12 +51,15 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 	for (enum bh_line line = 0; line < BH_LINES; line++)
 		order[line] = line;
 	qsort_r(order, BH_LINES, sizeof(*order), compare_lines, (void *)ledger);
+	struct bh_ledger_row folded = {0};
 	for (const enum bh_line *line = order; line < order + BH_LINES; line++) {
 		const struct bh_ledger_row *row = &ledger->rows[*line];
-		if (!(!bh_source_has(report->source, BH_HAS_BLOCKS) ? bh_known(row->bytes)
-								    : row->bytes) &&
-		    !in_full)
+		if (!in_full && is_folded(report, ledger, row)) {
+			folded.bytes += bh_known(row->bytes);
+			folded.growth_bytes +=
+				row->growth_bytes == BH_NO_CHANGE ? 0 : row->growth_bytes;
 			continue;
+		}
 		bh_table_cell(&table, row->name);
 		bh_table_cell(&table, bh_show_size(row->bytes).text);
 		if (row->bytes == BH_UNKNOWN) {
@@ -60,6 +71,14 @@ void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *le
 		if (has_growth)
 			bh_table_cell(&table, bh_show_change(row->growth_bytes).text);
 		bh_table_cell(&table, bh_line_meaning(report->source, *line));
+	}
+	if (folded.bytes) {
+		bh_table_cell(&table, "others");
+		bh_table_cell(&table, bh_show_size(folded.bytes).text);
+		add_share(&table, (double)folded.bytes / total);
+		if (has_growth)
+			bh_table_cell(&table, bh_show_change(folded.growth_bytes).text);
+		bh_table_cell(&table, "lines under 1% each");
 	}
 	bh_table_cell(&table, "unexplained");
 	bh_table_cell(

@@ -34,7 +34,8 @@ static size_t word_length(const char *text)
 	return is_number ? length + 1 + strcspn(text + length + 1, " ") : length;
 }
 
-void bh_page_prose(const struct bh_page *page, const char *lead, const char *text)
+void bh_page_inked_prose(const struct bh_page *page, enum bh_ink lead_ink, const char *lead,
+			 enum bh_ink ink, const char *text)
 {
 	int indent = (int)strlen(lead);
 	size_t room = bh_max(bh_less(page->width, (uint64_t)indent), 30);
@@ -43,8 +44,14 @@ void bh_page_prose(const struct bh_page *page, const char *lead, const char *tex
 		for (size_t next = length;
 		     text[next] && (next += 1 + word_length(text + next + 1)) <= room;)
 			length = next;
-		bh_page_line(page, BH_PLAIN, "%*s%.*s", indent, is_first ? lead : "", (int)length,
-			     text);
+		if (is_first)
+			bh_page_write(page, lead_ink, lead);
+		bh_page_line(page, ink, "%*s%.*s", is_first ? 0 : indent, "", (int)length, text);
 		text += length + (text[length] == ' ');
 	}
+}
+
+void bh_page_prose(const struct bh_page *page, const char *lead, const char *text)
+{
+	bh_page_inked_prose(page, BH_PLAIN, lead, BH_PLAIN, text);
 }

@@ -25,3 +25,5 @@ void bh_page_line(const struct bh_page *page, enum bh_ink ink, const char *forma
 	__attribute__((format(printf, 3, 4)));
 // Wrapped, with `lead` before the first line and as many spaces before the others.
 void bh_page_prose(const struct bh_page *page, const char *lead, const char *text);
+void bh_page_inked_prose(const struct bh_page *page, enum bh_ink lead_ink, const char *lead,
+			 enum bh_ink ink, const char *text);

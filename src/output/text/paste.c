@@ -74,8 +74,8 @@ void bh_report_estimate_findings(const struct bh_report *report, const struct bh
 {
 	const struct bh_page *page = &report->page;
 	bh_page_line(page, BH_PLAIN, "%s", "");
-	if (estimate->problem_count)
-		bh_report_problem_count(report, estimate->problem_count);
+	if (bh_count_grade(&estimate->findings, BH_INFO) < estimate->findings.count)
+		bh_report_grades(report, &estimate->findings);
 	else if (estimate->findings.count)
 		bh_page_line(
 			page, BH_BOLD,
@@ -87,5 +87,5 @@ void bh_report_estimate_findings(const struct bh_report *report, const struct bh
 	else
 		bh_page_line(page, BH_YELLOW,
 			     "Nothing large in this part. Paste the whole result.");
-	bh_report_findings(report, &estimate->findings);
+	bh_report_findings(report, &estimate->findings, 0);
 }

@@ -66,6 +66,20 @@ static void print_sizes(const struct bh_report *report, const struct bh_process_
 				  "than can be seen from here.");
 }
 
+static void print_parent(const struct bh_report *report, const struct bh_process_row *row)
+{
+	const struct bh_spelling *spelling = &report->spelling;
+	BH_AUTO_TEXT bh_text line = {0};
+	if (!row->vitals.parent)
+		return;
+	bh_say_pid(&line, spelling->node, spelling->style, spelling->directory, row->vitals.parent);
+	if (row->application) {
+		bh_text_add(&line, ", in the application ");
+		bh_put_name(&line, spelling->node, spelling->style, row->application);
+	}
+	bh_page_line(&report->page, BH_PLAIN, "parent    %s", bh_text_string(&line));
+}
+
 static void add_holder(struct bh_table *table, const struct bh_report *report,
 		       struct bh_holder_row row, int indent)
 {
@@ -145,8 +159,10 @@ void bh_report_process(const struct bh_report *report, const struct bh_process_r
 	if (row->behaviour)
 		bh_text_printf(&line, ", a %s,", row->behaviour);
 	bh_text_add(&line, " is ");
-	bh_say_activity(&line, report->spelling.node, report->spelling.style, &row->vitals, detail);
+	bh_say_activity(&line, report->spelling.node, report->spelling.style,
+			report->spelling.directory, row);
 	bh_page_line(&report->page, BH_BOLD, "%s", bh_text_string(&line));
+	print_parent(report, row);
 	print_sizes(report, row);
 	if (!path) {
 		BH_REPORT_CHOSEN(report, "Stack, innermost first", frame, detail->stack, 0);

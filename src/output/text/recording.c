@@ -51,11 +51,11 @@ void bh_report_summary(const struct bh_report *report, const struct bh_summary *
 	}
 	print_events(report, summary);
 	bh_page_line(page, BH_PLAIN, "%s", "");
-	if (summary->problem_count)
-		bh_report_problem_count(report, summary->problem_count);
+	if (bh_count_grade(&summary->findings, BH_INFO) < summary->findings.count)
+		bh_report_grades(report, &summary->findings);
 	else if (summary->incident.onset)
 		bh_page_line(page, BH_YELLOW, "No one process or table grew enough to be blamed.");
 	else
 		bh_page_line(page, BH_GREEN, "No problems: nothing grew, and no trigger fired.");
-	bh_report_findings(report, &summary->findings);
+	bh_report_findings(report, &summary->findings, 0);
 }

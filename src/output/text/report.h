@@ -14,6 +14,9 @@ struct bh_report {
 
 // Which node, and what reading it cost.
 void bh_report_heading(const struct bh_report *report);
+// Its two halves: which node and which file, and then "; paused for 3 ms" or the like.
+void bh_say_source(bh_text *out, const struct bh_description *about);
+void bh_say_holds(bh_text *out, const struct bh_description *about);
 void bh_report_section(const struct bh_report *report, const char *title);
 void bh_report_rest(const struct bh_report *report, uint64_t shown, uint64_t total);
 

@@ -28,7 +28,12 @@ void bh_report_death(const struct bh_report *report, const struct bh_death *deat
 void bh_report_gap(const struct bh_report *report, const struct bh_process_gap *gap);
 void bh_report_holders(const struct bh_report *report,
 		       const struct bh_detail *detail); // and shapes
-// `in_full` adds the lines that are empty, and where each lies.
+// Lines under 1% are folded into one. `in_full` has them all, and where each lies.
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full);
-void bh_report_problem_count(const struct bh_report *report, uint64_t count);
-void bh_report_findings(const struct bh_report *report, const bh_findings *findings);
+// "1 problem and 2 suspects". These are false, and say nothing, if there are neither.
+bool bh_say_grades(bh_text *out, const bh_findings *findings);
+bool bh_report_grades(const struct bh_report *report, const bh_findings *findings);
+// Each with its share of the total, unless that is 0. Below a problem or a suspect, the rest have
+// only their headlines, unless the report has no limit.
+void bh_report_findings(const struct bh_report *report, const bh_findings *findings,
+			uint64_t total_bytes);

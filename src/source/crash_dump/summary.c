@@ -79,6 +79,8 @@ static void read_line(struct bh_symbols *symbols, struct bh_symbol_cache *cache,
 		vitals->name = bh_take_printed_atom(symbols, cache, &line);
 	else if (bh_eat(&line, "Spawned as: "))
 		vitals->initial_call = bh_intern_site(symbols, cache, line);
+	else if (bh_eat(&line, "Spawned by: "))
+		vitals->parent = bh_take_local_pid(&line);
 	else if (bh_eat(&line, "Current call: ") || bh_eat(&line, "Last scheduled in for: "))
 		summary->call = bh_intern_site(symbols, cache, line);
 	else if (bh_eat(&line, "Program counter: "))

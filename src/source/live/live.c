@@ -88,7 +88,7 @@ static struct bh_error *check(struct bh_source *source)
 	return live->capture.image ? NULL : bh_capture_explain(&live->capture, NULL);
 }
 
-static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
+static struct bh_error *list_stores(struct bh_source *source, bool with_blocks)
 {
 	struct bh_live_source *live = bh_live_source_of(source);
 	struct bh_capture *capture = &live->capture;
@@ -119,14 +119,37 @@ static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
 	return NULL;
 }
 
+// The kernel is asked first, so that what a freeze copies does not count against the cgroup.
+static struct bh_error *open_stores(struct bh_source *source, bool with_blocks)
+{
+	if (with_blocks)
+		source->facts.host = bh_host_of(bh_live_source_of(source)->capture.live.pid);
+	return list_stores(source, with_blocks);
+}
+
+static struct bh_error *renew_mappings(struct bh_live *target)
+{
+	bh_mappings_deinit(&target->mappings);
+	return bh_mappings_init(&target->mappings, target->pid);
+}
+
+struct bh_error *bh_live_list_again(struct bh_source *source, bool with_blocks)
+{
+	struct bh_live_source *live = bh_live_source_of(source);
+	bh_source_close_stores(source);
+	bh_pages_deinit(&live->pages);
+	live->pages = (struct bh_pages){0};
+	BH_TRY(renew_mappings(&live->capture.live));
+	return list_stores(source, with_blocks);
+}
+
 bool bh_live_gauge(struct bh_source *source, bh_allocator_gauges *allocators)
 {
 	struct bh_live_source *live = bh_live_source_of(source);
 	struct bh_live *target = &live->capture.live;
 	source->facts.rss_bytes = bh_procfs_bytes(target->pid, "VmRSS:");
 	source->facts.taken_at = (uint64_t)time(NULL);
-	bh_mappings_deinit(&target->mappings);
-	struct bh_error *error = bh_mappings_init(&target->mappings, target->pid);
+	struct bh_error *error = renew_mappings(target);
 	if (!error)
 		error = bh_source_open_stores(&live->source, false);
 	allocators->count = 0;

@@ -14,6 +14,8 @@ void bh_live_inherit_holds(struct bh_source *later, const struct bh_pause_budget
 // Does that if both sources, of any kinds, are the same running node. Call it once `earlier` has
 // been read.
 void bh_live_follow(struct bh_source *later, struct bh_source *earlier);
+// Replaces its stores by fresh ones. The source must not have been frozen.
+struct bh_error *bh_live_list_again(struct bh_source *source, bool with_blocks);
 // Lists the node's tables again, sums up its allocators, and renews its facts. False if some tables
 // may be missing. The stores must not have been opened with their blocks.
 bool bh_live_gauge(struct bh_source *source, bh_allocator_gauges *allocators);

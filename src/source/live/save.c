@@ -249,6 +249,7 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 								 capture->options.read_swapped);
 	const struct bh_pages *pages = capture->image ? &capture->image->pages : &own;
 	saver->live->source.facts.rss_bytes = pages->rss_bytes;
+	saver->live->source.facts.host = bh_host_of(saver->live->capture.live.pid);
 	if (!error)
 		error = save_pages(saver, pages);
 	if (!error && !capture->image)

@@ -48,7 +48,10 @@ static const char *owner_name(unsigned number)
 static const struct bh_stored_field head[] = {
 	INNER(CHOICE, vitals, status, status_name),
 	INNER(CHOICE, vitals, gap, gap_name),
+	INNER(NAME, vitals, parent),
+	INNER(NAME, vitals, group_leader),
 	INNER(FLAG, vitals, has_hidden_roots),
+	INNER(FLAG, vitals, has_passed_over),
 	INNER(SITE, vitals, initial_call),
 	INNER(SITE, vitals, current),
 	INNER(QUANTITY, vitals, memory_bytes),
@@ -75,6 +78,7 @@ static const struct bh_stored_field head[] = {
 	FIELD(NUMBER, queued_words),
 	FIELD(NUMBER, dictionary_words),
 	FIELD(NUMBER, spare_bytes),
+	FIELD(NUMBER, dead_resource_count),
 };
 #undef RECORD
 
@@ -172,6 +176,8 @@ static const struct bh_stored_field table[] = {
 	FIELD(FLAG, has_read_concurrency),
 	FIELD(FLAG, has_write_concurrency),
 	FIELD(FLAG, is_fixed),
+	FIELD(NAME, fixer),
+	FIELD(ADDRESS, identifier),
 	FIELD(QUANTITY, key_position),
 	FIELD(QUANTITY, row_count),
 	FIELD(QUANTITY, memory_bytes),
@@ -192,6 +198,8 @@ static const struct bh_stored_field port[] = {
 	FIELD(NAME, driver),
 	FIELD(QUANTITY, memory_bytes),
 	FIELD(QUANTITY, queue_bytes),
+	FIELD(NUMBER, driver_bytes),
+	FIELD(NUMBER, buffer_bytes),
 };
 #undef RECORD
 
@@ -269,6 +277,10 @@ static const struct bh_stored_field resource[] = {
 };
 #undef RECORD
 
+#define RECORD struct bh_encoding_state
+static const struct bh_stored_field encoding[] = {FIELD(ADDRESS, address), FIELD(NUMBER, bytes)};
+#undef RECORD
+
 #define RECORD struct bh_zombie
 static const struct bh_stored_field zombie[] = {
 	FIELD(NAME, pid),
@@ -331,6 +343,7 @@ const struct bh_record_layout bh_layouts[] = {
 	LIST("unreached_blocks", block_group, usage.unreached),
 	LIST("unheld_binaries", binary, usage.unheld),
 	LIST("resources", resource, usage.resources),
+	LIST("encodings", encoding, usage.encodings),
 	LIST("zombies", zombie, usage.zombies),
 	SINGLE("crash", crash),
 	LIST("schedulers", scheduler, crash.schedulers),

@@ -45,6 +45,7 @@ struct bh_head {
 	struct bh_tally tally;
 	uint64_t used_words, queued_words, dictionary_words;
 	uint64_t spare_bytes; // that are resident
+	uint64_t dead_resource_count;
 };
 
 // All that is stored once for the node.
@@ -70,7 +71,7 @@ enum bh_record_kind {
 	BH_RECORD_FUN,
 	// And the rest:
 	BH_FIRST_LIST,
-	BH_RECORD_KINDS = BH_FIRST_LIST + 20,
+	BH_RECORD_KINDS = BH_FIRST_LIST + 21,
 };
 
 struct bh_record_layout {

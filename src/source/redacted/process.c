@@ -103,6 +103,7 @@ static void read_body(struct reading *reading, const struct bh_head *head)
 	process->left_out_words = bh_less(head->used_words, process->area_words);
 	process->queued_words = head->queued_words;
 	process->dictionary_words = head->dictionary_words;
+	process->dead_resource_count = head->dead_resource_count;
 	process->spare[0].size = head->spare_bytes;
 }
 

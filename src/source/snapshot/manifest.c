@@ -19,6 +19,12 @@ static const struct number fact_numbers[] = {
 	{"paused_total_ns", offsetof(struct bh_facts, paused_total_ns)},
 	{"parked_ns", offsetof(struct bh_facts, parked_ns)},
 	{"parked_total_ns", offsetof(struct bh_facts, parked_total_ns)},
+	{"uptime_seconds", offsetof(struct bh_facts, host.uptime_seconds)},
+	{"cgroup_limit_bytes", offsetof(struct bh_facts, host.cgroup_limit_bytes)},
+	{"room_bytes", offsetof(struct bh_facts, host.room_bytes)},
+	{"open_file_count", offsetof(struct bh_facts, host.open_file_count)},
+	{"open_file_limit", offsetof(struct bh_facts, host.open_file_limit)},
+	{"closed_socket_count", offsetof(struct bh_facts, host.closed_socket_count)},
 };
 
 static const struct number vital_numbers[] = {

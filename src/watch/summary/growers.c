@@ -5,8 +5,7 @@
 #define NATIVE_ALLOCATOR "driver_alloc" // serves enif_alloc too
 
 static struct bh_finding *add_growth(struct bh_summary *summary, const struct bh_finding_kind *kind,
-				     uint64_t bytes, uint64_t time_ms, bh_text *headline,
-				     const char *remedy)
+				     uint64_t bytes, uint64_t time_ms, bh_text *headline)
 {
 	uint64_t ns = bh_since_onset_ns(&summary->incident, time_ms);
 	bh_text_printf(headline, " in %s", bh_show_span(ns).text);
@@ -14,7 +13,8 @@ static struct bh_finding *add_growth(struct bh_summary *summary, const struct bh
 		bh_findings_add(&summary->findings, kind, true, bytes, bh_text_take(headline));
 	finding->growth_bytes_per_second =
 		ns ? (uint64_t)((double)bytes * BH_SECOND / (double)ns) : BH_UNKNOWN;
-	bh_advise(finding, "%s", remedy);
+	bh_suggest(finding, "Samples do not show the cause. A snapshot does, and `watch` takes one "
+			    "when a trigger fires.");
 	bh_set_command(finding, summary->style, "report", summary->recording->folder,
 		       " -o report.html");
 	return finding;
@@ -56,11 +56,7 @@ static void add_process(struct bh_summary *summary, const struct bh_grower *grow
 									  : " of heap");
 	struct bh_finding *finding =
 		add_growth(summary, is_backlog ? &bh_mailbox_kind : &bh_process_heap_kind,
-			   grower->bytes, grower->time_ms, &headline,
-			   is_backlog ? "Messages came faster than it took them. Make the senders "
-					"wait (call instead of cast), or drop work."
-				      : "Bound what it accumulates, or work through the input in "
-					"pieces; max_heap_size stops a runaway.");
+			   grower->bytes, grower->time_ms, &headline);
 	finding->pid = process->pid;
 	finding->process_count = 1;
 	finding->is_inferred = is_backlog || grower->binary_bytes;
@@ -82,8 +78,7 @@ static void add_table(struct bh_summary *summary, const struct bh_grower *grower
 		       bh_show_size(table->memory_bytes));
 	bh_text_printf(&headline, " (%s)", bh_show_many(table->row_count, "row", "rows").text);
 	struct bh_finding *finding =
-		add_growth(summary, &bh_ets_table_kind, grower->bytes, grower->time_ms, &headline,
-			   "Expire its rows, or bound their number.");
+		add_growth(summary, &bh_ets_table_kind, grower->bytes, grower->time_ms, &headline);
 	finding->table = bh_format("%.*s", (int)name.size, name.at);
 	finding->pid = table->owner;
 }
@@ -130,9 +125,9 @@ static void add_native(struct bh_summary *summary)
 		       bh_show_size(bytes).text);
 	struct bh_finding *finding =
 		add_growth(summary, &bh_native_kind, bytes,
-			   (is_measured ? incident->after : incident->peak)->time_ms, &headline,
-			   "A NIF or a driver is the likely cause. `beamheap trace --leaks` on the "
-			   "running node finds the line.");
+			   (is_measured ? incident->after : incident->peak)->time_ms, &headline);
+	bh_suggest(finding, "A NIF or a driver is the likely cause. `beamheap trace --leaks` on "
+			    "the running node finds the line.");
 	finding->is_inferred = !is_measured;
 	bh_cite(finding,
 		"that is a lower bound for a leak: %s. `beamheap diff` of two snapshots counts "
@@ -158,8 +153,7 @@ static void add_rest(struct bh_summary *summary)
 		bh_text_add(&headline, "the number of processes");
 		bh_say_from_to(&headline, "grew", bh_show_count(before->process_count), true,
 			       bh_show_count(after->process_count));
-		add_growth(summary, &bh_process_count_kind, heaps, after->time_ms, &headline,
-			   "Limit how many are started at once, and check that they end.")
+		add_growth(summary, &bh_process_count_kind, heaps, after->time_ms, &headline)
 			->process_count = after->process_count;
 	}
 	add_native(summary);

@@ -1,5 +1,6 @@
 #include "watch/summary/snapshots.h"
 
+#include "analysis/diagnosis/explain.h"
 #include "analysis/diagnosis/judge.h"
 #include "analysis/diagnosis/rules.h"
 #include "source/open.h"
@@ -45,6 +46,9 @@ static void merge(struct bh_finding *recorded, struct bh_finding *saved, struct 
 		recorded->frame = saved->frame;
 	recorded->pid = recorded->pid ? recorded->pid : saved->pid;
 	swap_texts(&recorded->path, &saved->path);
+	recorded->cause = saved->cause;
+	recorded->root_pid = saved->root_pid;
+	recorded->has_fix = saved->has_fix;
 	swap_texts(&recorded->remedy, &saved->remedy);
 	swap_texts(&recorded->command, &saved->command);
 }
@@ -61,9 +65,23 @@ static void judge_table(const struct bh_incident *incident, struct bh_finding *s
 	    saved->bytes <
 		    tables + binaries + bh_max(BH_MIB, bh_rise_bytes(incident) / BH_BLAMED_SHARE))
 		return;
-	saved->is_problem = true;
+	saved->grade = BH_PROBLEM;
 	bh_cite(saved, "it grew: before the rise, all tables and binaries together took %s",
 		bh_show_size(tables + binaries).text);
+}
+
+// The recording shows that it grew, which the snapshot alone could not.
+static void explain_rise(struct bh_verdict *verdict, struct bh_finding *saved, bh_term own_pid)
+{
+	bh_term pid = saved->pid;
+	if (saved->cause)
+		return;
+	bh_suggest(saved, "Nothing in the snapshot shows why it grew. The command below shows what "
+			  "it holds.");
+	saved->pid = own_pid;
+	bh_explain_growth(verdict, saved);
+	saved->pid = pid;
+	saved->root_pid = translate_pid(verdict->source, saved->root_pid);
 }
 
 struct merging {
@@ -74,20 +92,24 @@ struct merging {
 	struct bh_map pids;    // that a snapshot of their own has told of
 };
 
-static void take_finding(struct merging *merging, struct bh_source *snapshot,
+static void take_finding(struct merging *merging, struct bh_verdict *verdict,
 			 struct bh_finding *saved, uint64_t time_ms)
 {
+	struct bh_source *snapshot = verdict->source;
+	bh_term own_pid = saved->pid;
 	struct bh_summary *summary = merging->summary;
 	struct bh_figure time = bh_summary_instant(summary, time_ms);
 	json_auto_t *frame =
 		bh_site_to_json(bh_source_node(snapshot), summary->style, saved->frame);
 	saved->frame = bh_names_site(&summary->recording->names, frame);
 	saved->pid = translate_pid(snapshot, saved->pid);
+	saved->root_pid = translate_pid(snapshot, saved->root_pid);
 	if (!saved->table && saved->process_count == 1 && bh_map_get(&merging->pids, saved->pid))
 		return;
 	for (size_t i = 0; i < merging->recorded_count; i++) {
 		if (is_about_the_same(&summary->findings.at[i], saved) &&
 		    !(*bh_map_at(&merging->merged, i))++) {
+			explain_rise(verdict, saved, own_pid);
 			merge(&summary->findings.at[i], saved, time);
 			return;
 		}
@@ -125,7 +147,7 @@ static struct bh_error *read_snapshot(struct merging *merging, struct bh_source 
 	// An earlier snapshot may have what this one lacks.
 	if (!error && (!pid || (row && bh_has_terms(&row->vitals)))) {
 		BH_EACH(finding, verdict.findings)
-			take_finding(merging, snapshot, finding, time_ms);
+			take_finding(merging, &verdict, finding, time_ms);
 		*bh_map_at(&merging->pids, pid) = pid != BH_NONE;
 		bh_strings_add(&summary->snapshots, "%s", bh_source_argument(snapshot));
 	}

@@ -31,28 +31,24 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	const struct bh_vitals *largest = &suspects->largest->vitals;
 	// Up to OTP 26, a binary that only slices refer to is not written.
 	bool is_pinned = largest->tally->has_orphan_slices;
-	BH_AUTO_FREE char *predicate =
+	struct bh_case *found = bh_open_process_case(
+		verdict, is_pinned ? &bh_pinned_binary_kind : &bh_dead_binaries_kind, suspects,
 		bh_format("%s to binaries that %s", bh_plural(suspects->count, "refers", "refer"),
-			  is_pinned ? "only slices use, or nothing" : "no written term reaches");
-	struct bh_finding *finding = bh_add_finding(
-		verdict, suspects, is_pinned ? &bh_pinned_binary_kind : &bh_dead_binaries_kind,
-		bh_is_idle(suspects->largest) && !largest->has_hidden_roots, predicate);
+			  is_pinned ? "only slices use, or nothing" : "no written term reaches"));
+	struct bh_finding *finding = &found->finding;
+	if (largest->has_hidden_roots)
+		found->evidence.processes.idle_share = 0;
 	finding->is_inferred = true;
 	finding->bytes = bh_min(finding->bytes, unwritten);
+	found->binary_bytes = found->evidence.dead_bytes = found->evidence.bytes = finding->bytes;
 	verdict->claimed_binary_bytes += finding->bytes;
-	bh_cite_largest(verdict, finding, suspects);
+	bh_cite_suspects(found);
 	bh_cite(finding, "its virtual binary heaps count %s, and the dump has %s for it",
 		bh_show_size(largest->tally->binary_bytes).text,
 		bh_show_size(largest->binary_bytes).text);
 	bh_cite(finding, "%s",
 		is_pinned ? "it has slices of binaries that were not written"
 			  : "the rest waits for a collection, unless a closure holds it");
-	bh_cite_activity(verdict, finding, suspects->largest);
-	finding->frame = largest->current;
-	bh_advise(finding,
-		  "%sHibernate it when it goes idle (the option hibernate_after), or set "
-		  "fullsweep_after to a low number.",
-		  is_pinned ? "Copy the slices that it keeps with binary:copy/1. " : "");
 }
 
 static void find(struct bh_verdict *verdict)
@@ -64,10 +60,10 @@ static void find(struct bh_verdict *verdict)
 	uint64_t bytes = bh_less(unwritten_bytes(verdict), verdict->claimed_binary_bytes);
 	if (bytes < verdict->threshold_bytes)
 		return;
-	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, &bh_binaries_kind, false, bytes,
-				bh_format("%s of binaries is held by nothing that the dump shows",
-					  bh_show_size(bytes).text));
+	struct bh_case *found = bh_open_case(verdict, &bh_binaries_kind, bytes,
+					     bh_format("%s of binaries", bh_show_size(bytes).text),
+					     bh_format("is held by nothing that the dump shows"));
+	struct bh_finding *finding = &found->finding;
 	finding->is_inferred = true;
 	bh_cite(finding, "a dump leaves out those of table rows, timers, ports, closures, NIFs, "
 			 "and the registers of running processes");
@@ -77,5 +73,6 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_binaries_kind = {
 	.name = "binaries",
 	.rules = {{.apply = find, .needs = BH_HAS_CRASH}},
+	.line = BH_BINARIES,
 	.remedy = "`beamheap bins` names the holders in a running node, a snapshot or a core.",
 };

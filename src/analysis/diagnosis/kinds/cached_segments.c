@@ -8,10 +8,11 @@ static void find(struct bh_verdict *verdict)
 					     : ledger->rows[BH_CACHED_SEGMENTS].bytes;
 	if (bh_known(bytes) < verdict->threshold_bytes)
 		return;
-	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, &bh_cached_segments_kind, false, bytes,
-		bh_format("the VM keeps %s%s that it has freed, to use again",
+	struct bh_case *found = bh_open_case(
+		verdict, &bh_cached_segments_kind, bytes, bh_format("the VM"),
+		bh_format("keeps %s%s that it has freed, to use again",
 			  ledger->lacks_pages ? "up to " : "", bh_show_size(bytes).text));
+	struct bh_finding *finding = &found->finding;
 	uint64_t in_super = 0;
 	BH_EACH(share, usage->shares)
 		in_super += strcmp(share->place, "super carrier") ? 0 : share->bytes;
@@ -28,17 +29,18 @@ static void find(struct bh_verdict *verdict)
 			bh_show_many(usage->cached_count, "segment", "segments").text,
 			bh_show_size(usage->cached_bytes).text);
 	}
-	bh_advise(finding, "%s",
-		  in_super * 2 > bytes
-			  ? "Nothing, if the node is meant to keep its memory. With +MMscrpm "
-			    "false, what is freed in the super carrier goes back to the system."
-			  : bh_cached_segments_kind.remedy);
-	bh_point_to(verdict, finding, "memory", NULL);
+	if (in_super * 2 > bytes)
+		bh_suggest(finding,
+			   "This is no leak. With +MMscrpm false, what is freed in the super "
+			   "carrier goes back to the system.");
 }
 
 const struct bh_finding_kind bh_cached_segments_kind = {
 	.name = "cached_segments",
 	.rules = {{.apply = find, .needs = BH_HAS_BLOCKS}},
-	.remedy = "Nothing, unless the node is near a memory limit. +MMmcs 0 turns the cache off, "
-		  "at some cost in speed.",
+	.trails = true,
+	.is_bounded = true,
+	.line = BH_CACHED_SEGMENTS,
+	.remedy = "This is no leak, and matters only near a memory limit. +MMmcs 0 turns the cache "
+		  "off, at some cost in speed.",
 };

@@ -1,40 +1,96 @@
 #include "analysis/diagnosis/rules.h"
 
 #define MUCH_CODE (256 * BH_MIB) // a large system has half of this
+#define MANY_MODULES 200         // of one pattern
+
+struct pattern {
+	uint64_t bytes, count;
+	bh_term example;
+};
+
+static struct pattern find_pattern(struct bh_verdict *verdict)
+{
+	BH_VEC(struct pattern) patterns = {0};
+	struct bh_map numbers = {0};
+	struct pattern best = {0};
+	BH_EACH(module, verdict->reading.summaries.modules) {
+		BH_AUTO_TEXT bh_text text = {0};
+		bh_put_pattern(&text, bh_atom_text(verdict->node, module->name));
+		struct pattern *pattern =
+			BH_INDEXED(patterns, &numbers, bh_text_key(bh_text_string(&text)),
+				   (struct pattern){.example = module->name});
+		pattern->bytes += module->memory_bytes;
+		pattern->count++;
+		best = pattern->count >= MANY_MODULES && pattern->bytes > best.bytes ? *pattern
+										     : best;
+	}
+	free(patterns.at);
+	bh_map_deinit(&numbers);
+	return best;
+}
+
+// The line has more than the modules count, since machine code is mapped twice.
+static uint64_t share_of_line(const struct bh_reading *reading, uint64_t bytes)
+{
+	uint64_t total = 1;
+	BH_EACH(module, reading->summaries.modules)
+		total += module->memory_bytes;
+	return (uint64_t)((double)bh_known(reading->ledger.rows[BH_CODE].bytes) * (double)bytes /
+			  (double)total);
+}
+
+static bool find_generated(struct bh_verdict *verdict)
+{
+	struct pattern pattern = find_pattern(verdict);
+	uint64_t bytes = share_of_line(&verdict->reading, pattern.bytes);
+	if (bytes < verdict->threshold_bytes)
+		return false;
+	BH_SAID example = bh_name_words(verdict, pattern.example);
+	struct bh_case *found = bh_open_case(verdict, &bh_code_kind, bytes,
+					     bh_format("%s modules with names like %s",
+						       bh_show_count(pattern.count).text, example),
+					     bh_format("take %s", bh_show_size(bytes).text));
+	found->is_plural = true;
+	found->subject.measure = BH_MODULE_COUNT;
+	found->evidence.generated_count = pattern.count;
+	bh_cite(&found->finding, "the node has %s in all",
+		bh_show_many(verdict->reading.summaries.modules.count, "module", "modules").text);
+	return true;
+}
+
+void bh_report_code(struct bh_verdict *verdict, uint64_t bytes)
+{
+	const struct bh_reading *reading = &verdict->reading;
+	const struct bh_module_row *largest = reading->summaries.modules.at;
+	uint64_t count = reading->summaries.modules.count;
+	if (!count)
+		return;
+	struct bh_case *found = bh_open_case(
+		verdict, &bh_code_kind, bytes,
+		bh_format("%s literals",
+			  bh_show_many(count, "module and its", "modules and their").text),
+		bh_format("take %s", bh_show_size(bytes).text));
+	BH_SAID name = bh_name_words(verdict, largest->name);
+	found->is_usual = bytes < MUCH_CODE;
+	bh_cite(&found->finding, "the largest is %s, with %s of code and %s of literals", name,
+		bh_show_size(largest->code_bytes).text, bh_show_size(largest->literal_bytes).text);
+	if (reading->stores->modules.count > count)
+		bh_cite(&found->finding, "%s old code",
+			bh_show_many(reading->stores->modules.count - count, "module still has",
+				     "modules still have")
+				.text);
+}
 
 static void find(struct bh_verdict *verdict)
 {
-	const struct bh_reading *reading = &verdict->reading;
-	uint64_t bytes = bh_known(reading->ledger.rows[BH_CODE].bytes);
-	if (bytes < bh_max(MUCH_CODE, verdict->threshold_bytes) ||
-	    !reading->summaries.modules.count)
-		return;
-	const struct bh_module_row *largest = reading->summaries.modules.at;
-	uint64_t count = reading->summaries.modules.count;
-	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, &bh_code_kind, false, bytes,
-		bh_format("%s literals take %s",
-			  bh_show_many(count, "module and its", "modules and their").text,
-			  bh_show_size(bytes).text));
-	bh_text line = {0};
-	bh_text_add(&line, "the largest is ");
-	bh_put_name(&line, verdict->node, verdict->view.style, largest->name);
-	bh_text_printf(&line, ", with %s of code and %s of literals",
-		       bh_show_size(largest->code_bytes).text,
-		       bh_show_size(largest->literal_bytes).text);
-	bh_cite_text(finding, &line);
-	bh_cite(finding, "%s old code",
-		bh_show_many(reading->stores->modules.count - count, "module still has",
-			     "modules still have")
-			.text);
-	bh_point_to(verdict, finding, "memory", NULL);
-	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_CODE));
+	uint64_t bytes = bh_known(verdict->reading.ledger.rows[BH_CODE].bytes);
+	if (bytes >= verdict->threshold_bytes && !find_generated(verdict) &&
+	    bytes >= bh_max(MUCH_CODE, verdict->threshold_bytes))
+		bh_report_code(verdict, bytes);
 }
 
 const struct bh_finding_kind bh_code_kind = {
 	.name = "code",
 	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
-	.remedy = "Code stays until it is deleted and purged. If modules are generated at run time "
-		  "(templates, Code.eval with defmodule, mocks), reuse their names or call "
-		  "code:delete/1 and code:purge/1.",
+	.line = BH_CODE,
 };

@@ -97,7 +97,7 @@ static const char *own_remedy(const char *type)
 	return "Bound the input of this code, or give the node more memory.";
 }
 
-// It runs last, so that the other findings are there to compare with.
+// It runs last, so that the other findings are there to compare with, and with their causes.
 static void find(struct bh_verdict *verdict)
 {
 	const struct bh_death *death = &verdict->death;
@@ -147,6 +147,13 @@ static void find(struct bh_verdict *verdict)
 		  is_cause ? own_remedy(death->type)
 			   : "Start with the largest lines of the ledger, and the findings below. "
 			     "If they are as they should be, the node needs more memory.");
+	BH_EACH(own_finding, verdict->findings) {
+		if (is_cause && row && own_finding->cause && own_finding->pid == finding->pid &&
+		    !own_finding->table && !finding->cause) {
+			finding->cause = own_finding->cause;
+			bh_advise(finding, "%s", own_finding->remedy);
+		}
+	}
 }
 
 const struct bh_finding_kind bh_failed_allocation_kind = {

@@ -5,34 +5,6 @@
 #define LEAST_CARRIERS 2 // every allocator has a newest one, which may be nearly empty
 
 // The letter in the flag +M<letter>as.
-static char flag_letter(const char *allocator)
-{
-	static const char *const names[] = {"Bbinary", "Dstd", "Eets",  "Ffix",    "Heheap",
-					    "Lll",     "Ssl",  "Ttemp", "Rdriver", "Iliteral"};
-	for (size_t i = 0; i < BH_COUNT(names); i++) {
-		if (bh_starts_with(allocator, names[i] + 1))
-			return names[i][0];
-	}
-	return 'u';
-}
-
-static const char *advice(const char *allocator)
-{
-	switch (flag_letter(allocator)) {
-	case 'B':
-		return "Copy the survivors with binary:copy/1 once the burst is over, so that they "
-		       "move to fuller carriers.";
-	case 'E':
-		return "If the table is your own, copy the rows that are left into a new table and "
-		       "delete the old one, so that they move to fuller carriers.";
-	case 'H':
-		return "A full collection or hibernation moves each surviving heap to a fuller "
-		       "carrier.";
-	default:
-		return "Smooth the burst, or have the survivors made afresh after it.";
-	}
-}
-
 // By its share of the free space, or of the blocks where that is unknown.
 static bool is_main_pin(const struct bh_usage *usage, const struct bh_pin *pin, uint64_t free_bytes)
 {
@@ -83,31 +55,27 @@ static void find(struct bh_verdict *verdict)
 						     : allocator->sparse_free_bytes;
 		if (bytes < verdict->threshold_bytes || allocator->sparse_count < LEAST_CARRIERS)
 			continue;
-		struct bh_finding *finding = bh_findings_add(
-			&verdict->findings, &bh_fragmentation_kind, bh_is_much(verdict, bytes),
-			bytes,
-			bh_format("%s uses %s of %s in %s carriers that are mostly empty",
-				  allocator->name, bh_show_size(allocator->sparse_block_bytes).text,
-				  bh_show_size(allocator->sparse_bytes).text,
-				  bh_show_count(allocator->sparse_count).text));
+		struct bh_case *found = bh_open_case(
+			verdict, &bh_fragmentation_kind, bytes, bh_format("%s", allocator->name),
+			bh_format("has %s free in %s carriers that are mostly empty: it uses %s of "
+				  "their %s",
+				  bh_show_size(bytes).text,
+				  bh_show_count(allocator->sparse_count).text,
+				  bh_show_size(allocator->sparse_block_bytes).text,
+				  bh_show_size(allocator->sparse_bytes).text));
+		struct bh_finding *finding = &found->finding;
+		found->what = bh_format("%s", allocator->name);
 		cite_pins(verdict, finding, allocator->name);
 		if (ledger->lacks_pages) {
 			finding->is_inferred = true;
 			bh_cite(finding, BH_AT_MOST);
 		}
-		char letter = flag_letter(allocator->name);
-		bh_advise(finding,
-			  "Nothing leaks: a carrier goes back only when its last block does. %s "
-			  "Smaller carriers (+M%clmbcs 512) help where the survivors are few and "
-			  "far between.",
-			  advice(finding->pid || letter == 'H' ? allocator->name : ""), letter);
-		bh_point_to(verdict, finding, "memory", NULL);
 	}
 }
 
 const struct bh_finding_kind bh_fragmentation_kind = {
 	.name = "fragmentation",
 	.rules = {{.apply = find, .needs = BH_HAS_BLOCKS}},
-	.remedy = "Nothing leaks: a carrier goes back only when its last block does. `beamheap "
-		  "why` names the owners of the blocks that keep them.",
+	.is_bounded = true,
+	.line = BH_CARRIER_FREE,
 };

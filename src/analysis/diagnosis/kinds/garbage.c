@@ -10,44 +10,52 @@ static uint64_t used_bytes(const struct bh_process_row *row)
 	       bh_less(row->backlog_bytes, row->vitals.queue_bytes);
 }
 
+static uint64_t heap_bytes(const struct bh_process_row *row)
+{
+	return bh_less(row->vitals.heap_bytes, row->absent_bytes);
+}
+
+// What a report leaves behind while it is being formatted belongs to that.
 static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
 		      const struct bh_process_row *row)
 {
 	(void)verdict;
 	(void)group;
-	if (row->live_bytes == BH_UNKNOWN || row->mailbox_bytes == BH_UNKNOWN)
+	if (row->live_bytes == BH_UNKNOWN || row->mailbox_bytes == BH_UNKNOWN ||
+	    (row->detail && row->detail->clues.formatter))
 		return 0;
-	uint64_t waste = bh_less(row->vitals.heap_bytes, used_bytes(row));
-	return used_bytes(row) * EMPTY_RATIO < row->vitals.heap_bytes &&
-			       waste >= LEAST_WASTE * row->count
+	uint64_t waste = bh_less(heap_bytes(row), used_bytes(row));
+	return used_bytes(row) * EMPTY_RATIO < heap_bytes(row) && waste >= LEAST_WASTE * row->count
 		       ? bh_min(waste, row->unclaimed_bytes)
 		       : 0;
 }
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
 {
-	uint64_t capacity = 0;
-	uint64_t idle_capacity = 0;
 	uint64_t used = 0;
+	uint64_t dead = 0;
+	uint64_t absent = 0;
 	BH_EACH(row, suspects->rows) {
-		capacity += (*row)->vitals.heap_bytes;
-		idle_capacity += bh_is_idle(*row) ? (*row)->vitals.heap_bytes : 0;
 		used += used_bytes(*row);
+		dead += bh_less((*row)->vitals.heap_bytes, (*row)->spare_bytes + used_bytes(*row));
+		absent += (*row)->absent_bytes;
 	}
-	// A process at work will collect by itself.
-	bool is_idle = idle_capacity * 2 > capacity && bh_stays_idle(verdict, suspects->largest);
-	BH_AUTO_FREE char *predicate = bh_format(
-		"%s %s of heap for %s of live data", bh_plural(suspects->count, "keeps", "keep"),
-		bh_show_size(capacity).text, bh_show_size(used).text);
-	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, &bh_garbage_kind, is_idle, predicate);
-	bh_cite_largest(verdict, finding, suspects);
-	bh_cite_activity(verdict, finding, suspects->largest);
-	finding->frame = suspects->largest->vitals.current;
-	bh_advise(finding, "%s",
-		  is_idle ? bh_garbage_kind.remedy
-			  : "It will collect as it works. If the heap stays this large, lower "
-			    "fullsweep_after or min_heap_size for it.");
+	struct bh_case *found = bh_open_process_case(
+		verdict, &bh_garbage_kind, suspects,
+		bh_format("%s %s of garbage and free heap beside %s of live data",
+			  bh_plural(suspects->count, "keeps", "keep"),
+			  bh_show_size(suspects->bytes).text, bh_show_size(used).text));
+	bool knows_pages = bh_source_has(verdict->source, BH_HAS_BLOCKS) &&
+			   !verdict->reading.ledger.lacks_pages;
+	found->subject.measure = BH_WORK;
+	found->evidence.dead_bytes = knows_pages ? suspects->bytes : bh_min(dead, suspects->bytes);
+	bh_cite_suspects(found);
+	if (absent * 10 >= suspects->bytes)
+		bh_cite(&found->finding, "the VM counts %s more, which is not resident",
+			bh_show_size(absent).text);
+	if (found->evidence.dead_bytes * 2 < suspects->bytes)
+		bh_cite(&found->finding, "most of it is free room, and this source does not say "
+					 "whether that is resident");
 }
 
 static void find(struct bh_verdict *verdict)
@@ -58,8 +66,7 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_garbage_kind = {
 	.name = "garbage",
 	.rules = {{.apply = find}},
-	.remedy = "An idle process never collects. Hibernate it after large work (the option "
-		  "hibernate_after), or do that work in a process that ends. "
-		  "erlang:garbage_collect(Pid) frees it now, unless min_heap_size is what keeps it "
-		  "large.",
+	.is_bounded = true,
+	.line = BH_HEAP_LIVE,
+	.remedy = "A process that is at work collects by itself, and uses the room again.",
 };

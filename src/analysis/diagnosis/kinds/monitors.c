@@ -18,6 +18,12 @@ static uint64_t weigh_set(const struct bh_verdict *verdict, const struct bh_grou
 		       : 0;
 }
 
+static bool outnumber_processes(const struct bh_verdict *verdict, uint64_t count)
+{
+	return count > 2 * verdict->reading.processes.process_count &&
+	       bh_source_has(verdict->source, BH_HAS_NODE);
+}
+
 // One monitor for each process that there is can be right; more, or most on one, cannot.
 static void report_set(struct bh_verdict *verdict, const struct bh_suspects *suspects)
 {
@@ -30,25 +36,25 @@ static void report_set(struct bh_verdict *verdict, const struct bh_suspects *sus
 	}
 	bh_term peer = largest->vitals.ties.usual_peer;
 	uint64_t own = count_of(largest, BH_MONITORING) + count_of(largest, BH_ALIAS);
-	bool repeats = peer || (own > 2 * verdict->reading.processes.process_count &&
-				bh_source_has(verdict->source, BH_HAS_NODE));
-	BH_AUTO_FREE char *predicate =
+	bool repeats = peer || outnumber_processes(verdict, own);
+	struct bh_case *found = bh_open_process_case(
+		verdict, &bh_monitors_kind, suspects,
 		bh_format("%s set %s %s", bh_plural(suspects->count, "has", "have"),
 			  bh_show_count(monitors + aliases).text,
 			  !aliases   ? "monitors"
 			  : monitors ? "monitors and aliases"
-				     : "aliases");
-	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, &bh_monitors_kind, repeats, predicate);
-	bh_cite_largest(verdict, finding, suspects);
+				     : "aliases"));
+	found->subject.measure = BH_TIES;
+	found->evidence.hoard = (struct bh_hoard_evidence){
+		.what = aliases > monitors ? BH_ALIAS_HOARD : BH_MONITOR_HOARD,
+		.count = monitors + aliases,
+		.useless_count = repeats ? monitors + aliases : 0};
+	BH_SAID target = peer ? bh_pid_words(verdict, peer) : NULL;
 	if (peer)
-		bh_cite(finding, "most of its monitors are on one process, %s",
-			bh_show_pid(verdict->node, peer).text);
-	bh_advise(finding, "%s",
-		  aliases > monitors
-			  ? "An alias lasts until it is given up. Call unalias/1 when the reply "
-			    "has come or timed out, or create it with the option reply."
-			  : bh_monitors_kind.remedy);
+		bh_cite(&found->finding, "most of its monitors are on one process, %s", target);
+	else if (repeats)
+		bh_cite(&found->finding, "that is far more than the node has processes");
+	bh_cite_suspects(found);
 }
 
 static uint64_t weigh_received(const struct bh_verdict *verdict, const struct bh_group_row *group,
@@ -70,29 +76,33 @@ static void report_received(struct bh_verdict *verdict, const struct bh_suspects
 		links += count_of(*row, BH_LINK);
 		monitors += count_of(*row, BH_MONITORED);
 	}
-	bool repeats = count_of(suspects->largest, BH_MONITORED) >
-			       2 * verdict->reading.processes.process_count &&
-		       bh_source_has(verdict->source, BH_HAS_NODE);
-	BH_AUTO_FREE char *predicate =
+	bool repeats = outnumber_processes(verdict, count_of(suspects->largest, BH_MONITORED));
+	struct bh_case *found = bh_open_process_case(
+		verdict, &bh_monitors_kind, suspects,
 		bh_format("%s %s, and %s set by others", bh_plural(suspects->count, "has", "have"),
 			  bh_show_many(links, "link", "links").text,
-			  bh_show_many(monitors, "monitor", "monitors").text);
-	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, &bh_monitors_kind, repeats, predicate);
-	bh_cite_largest(verdict, finding, suspects);
-	bh_advise(finding, "%s",
-		  repeats ? "There are more of them than processes. Its clients, perhaps on other "
-			    "nodes, should call demonitor(Ref, [flush]) when a request is over."
-			  : "This is usual for a supervisor or a registry. It shrinks with the "
-			    "number of processes at the other end.");
+			  bh_show_many(monitors, "monitor", "monitors").text));
+	found->is_usual = !repeats;
+	if (repeats) {
+		found->subject.measure = BH_TIES;
+		found->evidence.hoard = (struct bh_hoard_evidence){.what = BH_FOREIGN_MONITOR_HOARD,
+								   .count = monitors,
+								   .useless_count = monitors};
+	}
+	bh_cite(&found->finding, "%s",
+		repeats ? "that is far more than the node has processes"
+			: "that is usual for a supervisor or a registry, and shrinks with the "
+			  "number "
+			  "of processes at the other end");
+	bh_cite_suspects(found);
 }
 
 // The far ends of the monitors that have been reported are not to be reported again.
-static void claim_far_ends(struct bh_verdict *verdict, size_t first_finding)
+static void claim_far_ends(struct bh_verdict *verdict, size_t first_case)
 {
 	uint64_t pool = 0;
-	for (size_t i = first_finding; i < verdict->findings.count; i++)
-		pool += verdict->findings.at[i].bytes / 2;
+	for (size_t i = first_case; i < verdict->cases.count; i++)
+		pool += verdict->cases.at[i]->finding.bytes / 2;
 	BH_EACH_ROW(row, &verdict->reading.processes) {
 		uint64_t *share = &row->vitals.ties.shares[BH_MONITORED];
 		uint64_t covered = count_of(row, BH_MONITORED) >= MANY_SET * row->count
@@ -106,19 +116,15 @@ static void claim_far_ends(struct bh_verdict *verdict, size_t first_finding)
 
 static void find(struct bh_verdict *verdict)
 {
-	size_t first_finding = verdict->findings.count;
-	bh_judge_groups(
-		verdict,
-		&(struct bh_judge){.weigh = weigh_set, .report = report_set, .measure = BH_TIES});
-	claim_far_ends(verdict, first_finding);
-	bh_judge_groups(verdict, &(struct bh_judge){.weigh = weigh_received,
-						    .report = report_received,
-						    .measure = BH_TIES});
+	size_t first_case = verdict->cases.count;
+	bh_judge_groups(verdict, &(struct bh_judge){.weigh = weigh_set, .report = report_set});
+	claim_far_ends(verdict, first_case);
+	bh_judge_groups(verdict,
+			&(struct bh_judge){.weigh = weigh_received, .report = report_received});
 }
 
 const struct bh_finding_kind bh_monitors_kind = {
 	.name = "monitors",
 	.rules = {{.apply = find}},
-	.remedy = "A monitor lasts until its target ends. Call demonitor(Ref, [flush]) when the "
-		  "request is over, or keep one monitor for each target.",
+	.line = BH_HEAP_LIVE,
 };

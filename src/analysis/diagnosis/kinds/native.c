@@ -3,6 +3,10 @@
 #define SHOWN_GROUPS 4
 #define NOTABLE_SHARE 20
 #define MANY_RESOURCES 100
+#define BLOCKS_EACH 8 // that a resource may stand for
+#define USUAL_BYTES (12 * BH_MIB)
+#define USUAL_FREE_BYTES (64 * BH_MIB)
+#define JIT_SHARE 3 // of the code, which the JIT keeps again in malloc
 
 static void cite_blocks(struct bh_verdict *verdict, struct bh_finding *finding,
 			const struct bh_block_group *group)
@@ -28,8 +32,7 @@ static void cite_blocks(struct bh_verdict *verdict, struct bh_finding *finding,
 	bh_cite_text(finding, &line);
 }
 
-// Returns whether Erlang code holds them.
-static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *finding,
+static void cite_resources(struct bh_verdict *verdict, struct bh_finding *finding,
 			   const struct bh_resource_row *row)
 {
 	bh_text line = {0};
@@ -49,35 +52,53 @@ static bool cite_resources(struct bh_verdict *verdict, struct bh_finding *findin
 		bh_text_printf(&line, "; %s held only by native code",
 			       bh_show_many(row->unheld_count, "is", "are").text);
 	}
+	if (row->dead_count)
+		bh_text_printf(&line, "; only garbage refers to %s",
+			       bh_show_count(row->dead_count).text);
 	bh_cite_text(finding, &line);
-	return are_held;
 }
 
-void bh_point_to_trace(struct bh_verdict *verdict, struct bh_finding *finding)
+// A small resource often stands for a block or two that its NIF keeps elsewhere.
+static bool accounts_for(const struct bh_case *found, const struct bh_resource_row *row)
 {
-	bool is_live = bh_source_has(verdict->source, BH_HAS_PRESENT);
-	bh_set_command(finding, verdict->view.style, "trace",
-		       is_live ? bh_source_argument(verdict->source) : "PID", BH_TRACE_NATIVE);
+	const struct bh_block_evidence *blocks = &found->evidence.blocks;
+	return row->memory_bytes * 2 >= found->finding.bytes ||
+	       (blocks->like_bytes * 2 >= found->finding.bytes && row->count >= BLOCKS_EACH &&
+		blocks->like_count <= BLOCKS_EACH * row->count &&
+		row->count <= 2 * blocks->like_count);
+}
+
+static void gather_resources(struct bh_case *found, const struct bh_resource_row *row)
+{
+	struct bh_evidence *evidence = &found->evidence;
+	struct bh_process_row *holder =
+		row->holders.count && row->holders.at->owner.kind == BH_OF_PROCESS
+			? bh_reading_process(&found->verdict->reading, row->holders.at->owner.id)
+			: NULL;
+	BH_SAID module = row->module ? bh_name_words(found->verdict, row->module) : NULL;
+	if (row->unheld_count * 2 >= row->count) {
+		evidence->blocks.like_count = bh_max(evidence->blocks.like_count, row->count);
+		evidence->blocks.like_bytes =
+			bh_max(evidence->blocks.like_bytes, row->memory_bytes);
+		evidence->blocks.has_library = found->verdict->reading.usage.libraries.count;
+		return;
+	}
+	evidence->blocks = (struct bh_block_evidence){0};
+	found->what = bh_format("resources of the type %s%s%s", row->name, module ? " of " : "",
+				module ? module : "");
+	if (row->dead_count * 2 >= row->count && holder) {
+		evidence->blocks.dead_resource_count = row->dead_count;
+		bh_accuse(&found->suspects, holder, found->finding.bytes);
+		BH_PUSH(found->examples, holder);
+		bh_gather_processes(found);
+	} else if (row->holders.count) {
+		evidence->hoard = (struct bh_hoard_evidence){.what = BH_RESOURCE_HOARD,
+							     .count = row->holders.at->count};
+	}
 }
 
 // A leak fills malloc's free pages before it adds to what is resident. But what is in use can be
 // compared only if both readings told it from what is free.
-static void cite_growth(struct bh_verdict *verdict, struct bh_finding *finding)
-{
-	const struct bh_sizes *before = verdict->before;
-	if (bh_max(before->untold_malloc_bytes, verdict->now.untold_malloc_bytes) <
-	    BH_LEAST_GROWTH) {
-		bh_cite_growth(verdict, finding,
-			       bh_subject(BH_NATIVE_IN_USE,
-					  before->is_complete && verdict->now.is_complete));
-		return;
-	}
-	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_NATIVE));
-	bh_cite(finding,
-		"that is the growth of what is resident, and a lower bound for a leak: malloc's "
-		"free pages could not be told apart, and a leak fills those first");
-}
-
 static void find_in_use(struct bh_verdict *verdict)
 {
 	const struct bh_reading *reading = &verdict->reading;
@@ -86,9 +107,22 @@ static void find_in_use(struct bh_verdict *verdict)
 	uint64_t unheld = bytes - bh_native_bytes(reading, false);
 	if (bytes < verdict->threshold_bytes)
 		return;
-	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, &bh_native_kind, false, bytes,
-		bh_format("NIFs, drivers and other native code hold %s", bh_show_size(bytes).text));
+	struct bh_case *found = bh_open_case(
+		verdict, &bh_native_kind, bytes,
+		bh_format(usage->libraries.count ? "NIFs, drivers and other native code"
+						 : "malloc and the VM's own native code"),
+		bh_format("hold %s", bh_show_size(bytes).text));
+	struct bh_finding *finding = &found->finding;
+	found->is_plural = true;
+	found->is_usual =
+		bytes < USUAL_BYTES + bh_known(reading->ledger.rows[BH_CODE].bytes) / JIT_SHARE;
+	found->binary_bytes = unheld;
+	bh_gather_blocks(found,
+			 unheld ? "malloc driver_alloc binary_alloc" : "malloc driver_alloc");
+	uint64_t in_binaries = unheld;
+	BH_EACH(row, reading->summaries.resources)
+		in_binaries += row->memory_bytes;
+	found->subject = (struct bh_subject){BH_NATIVE_BYTES, in_binaries * 2 >= bytes};
 	uint64_t doubtful = unheld + bh_untold_malloc_bytes(reading);
 	finding->is_inferred = doubtful * 2 > bytes;
 	BH_EACH(group, usage->unreached) {
@@ -97,11 +131,12 @@ static void find_in_use(struct bh_verdict *verdict)
 		    (unheld || strcmp(group->allocator, "binary_alloc") != 0))
 			cite_blocks(verdict, finding, group);
 	}
-	// A small resource often stands for much that its NIF keeps elsewhere.
-	bool are_held = false;
+	bool has_resources = false;
 	BH_EACH(row, reading->summaries.resources) {
 		if (row->memory_bytes * NOTABLE_SHARE >= bytes || row->count >= MANY_RESOURCES)
-			are_held |= cite_resources(verdict, finding, row);
+			cite_resources(verdict, finding, row);
+		if (!has_resources && (has_resources = accounts_for(found, row)))
+			gather_resources(found, row);
 	}
 	BH_EACH(share, usage->shares) {
 		if (share->line == BH_NATIVE && share->bytes * NOTABLE_SHARE >= bytes &&
@@ -109,36 +144,25 @@ static void find_in_use(struct bh_verdict *verdict)
 			bh_cite(finding, "%s: %s", bh_show_size(share->bytes).text, share->place);
 	}
 	bh_cite_libraries(verdict, finding);
-	bh_advise(finding, "%s",
-		  are_held ? "A resource, and all that native code keeps for it, lasts while "
-			     "anything refers to it. Have its holder close those that it is done "
-			     "with (files, zlib streams, handles) and drop the references."
-			   : bh_native_kind.remedy);
 	bh_point_to_trace(verdict, finding);
-	if (verdict->before)
-		cite_growth(verdict, finding);
 }
 
 // The JIT leaves some megabytes behind in every node.
 static void find_freed(struct bh_verdict *verdict)
 {
-	enum {
-		USUAL_BYTES = 64 << 20
-	};
 	const struct bh_usage *usage = &verdict->reading.usage;
 	uint64_t bytes = usage->malloc_free_bytes;
-	if (bytes < bh_max(verdict->threshold_bytes, USUAL_BYTES))
+	if (bytes < bh_max(verdict->threshold_bytes, USUAL_FREE_BYTES))
 		return;
-	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, &bh_fragmentation_kind, bh_is_much(verdict, bytes), bytes,
-		bh_format("malloc keeps %s that has been freed, around %s that is in use",
+	struct bh_case *found = bh_open_case(
+		verdict, &bh_fragmentation_kind, bytes, bh_format("malloc"),
+		bh_format("keeps %s that has been freed, around %s that is in use",
 			  bh_show_size(bytes).text, bh_show_size(usage->malloc_used_bytes).text));
-	bh_cite(finding, "it gives back only the top of each of its heaps, and each thread may "
-			 "have a heap of its own");
-	bh_cite_libraries(verdict, finding);
-	bh_advise(finding, "Start the node with MALLOC_ARENA_MAX=2 in its environment, or preload "
-			   "jemalloc. A NIF can call malloc_trim(0) after a burst.");
-	bh_point_to(verdict, finding, "memory", NULL);
+	found->line = BH_NATIVE;
+	found->what = bh_format("malloc");
+	bh_cite(&found->finding, "it gives back only the top of each of its heaps, and each thread "
+				 "may have a heap of its own");
+	bh_cite_libraries(verdict, &found->finding);
 }
 
 static void find(struct bh_verdict *verdict)
@@ -150,7 +174,5 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_native_kind = {
 	.name = "native",
 	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
-	.remedy = "No collection reaches this. If it grows, a library above is not freeing: look "
-		  "for an enif_alloc, malloc, enif_keep_resource or enif_alloc_binary of that size "
-		  "without its release, and for a newer version.",
+	.line = BH_NATIVE,
 };

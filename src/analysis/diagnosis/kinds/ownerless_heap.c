@@ -2,41 +2,13 @@
 
 #define SHOWN_GROUPS 2
 
-const char *bh_ownerless_remedy(enum bh_ownerless_cause cause)
-{
-	switch (cause) {
-	case BH_ZOMBIES:
-		return "A process that is killed in a dirty NIF keeps its heap, and the scheduler, "
-		       "until the call returns. Clear what the call waits for (a hung mount, a "
-		       "FIFO, a lock). Make such calls from a process that holds little, and do "
-		       "not count on killing to end them.";
-	case BH_DELAYED_FREE:
-		return "A scheduler takes blocks back between processes, so something is keeping "
-		       "one busy: most likely a slow NIF that should be marked dirty. "
-		       "erlang:system_monitor/2 with long_schedule names it.";
-	case BH_COPY_IN_PROGRESS:
-		return "This looks like a copy in progress. Sending, spawning and ets:insert lose "
-		       "the sharing inside a term, so a small one can become huge. Compare "
-		       "erts_debug:size/1 and flat_size/1 of what that process sends, and send a "
-		       "key instead.";
-	case BH_NIF_ENVIRONMENTS:
-		return "Outside processes and timers, terms are kept in the environments of NIFs. "
-		       "Look in the libraries above for an enif_alloc_env without its "
-		       "enif_free_env or enif_clear_env. With +Muatags true, each block names the "
-		       "NIF that made it.";
-	default:
-		return "A crash dump has no more to tell. In a running node, a snapshot or a core, "
-		       "`beamheap memory` looks at each block.";
-	}
-}
-
 static bool is_older(struct bh_verdict *verdict, bh_term pid, bh_term other)
 {
 	return strverscmp(bh_show_pid(verdict->node, pid).text,
 			  bh_show_pid(verdict->node, other).text) < 0;
 }
 
-static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
+static bool cite_zombies(struct bh_verdict *verdict, struct bh_finding *finding)
 {
 	const struct bh_usage *usage = &verdict->reading.usage;
 	const struct bh_zombie *largest = NULL;
@@ -49,7 +21,7 @@ static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *f
 			largest = zombie;
 	}
 	if (!largest || bytes * 2 < finding->bytes)
-		return NULL;
+		return false;
 	struct bh_node *node = verdict->node;
 	bh_text line = {0};
 	bh_text_printf(&line,
@@ -68,20 +40,19 @@ static const char *cite_zombies(struct bh_verdict *verdict, struct bh_finding *f
 	finding->process_count = usage->zombies.count;
 	finding->frame = largest->current;
 	finding->is_inferred = false;
-	return bh_ownerless_remedy(BH_ZOMBIES);
+	return true;
 }
 
-static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *finding,
+static enum bh_lead cite_lead(struct bh_verdict *verdict, struct bh_finding *finding,
 			      uint64_t largest_block)
 {
 	const struct bh_usage *usage = &verdict->reading.usage;
-	const char *remedy = cite_zombies(verdict, finding);
-	if (remedy)
-		return remedy;
+	if (cite_zombies(verdict, finding))
+		return BH_ZOMBIE_LEAD;
 	if (usage->delayed_heap_bytes * 2 >= finding->bytes) {
 		bh_cite(finding, "%s has been freed, and waits for the scheduler that allocated it",
 			bh_show_size(usage->delayed_heap_bytes).text);
-		return bh_ownerless_remedy(BH_DELAYED_FREE);
+		return BH_BUSY_SCHEDULER_LEAD;
 	}
 	if (usage->sender && largest_block * 2 >= finding->bytes) {
 		bh_text line = {0};
@@ -90,10 +61,10 @@ static const char *cite_cause(struct bh_verdict *verdict, struct bh_finding *fin
 			     (struct bh_owner){BH_OF_PROCESS, usage->sender});
 		bh_cite_text(finding, &line);
 		finding->pid = usage->sender;
-		return bh_ownerless_remedy(BH_COPY_IN_PROGRESS);
+		return BH_COPY_LEAD;
 	}
 	bh_cite_libraries(verdict, finding);
-	return bh_ownerless_remedy(BH_NIF_ENVIRONMENTS);
+	return BH_NO_LEAD;
 }
 
 static void find(struct bh_verdict *verdict)
@@ -107,9 +78,11 @@ static void find(struct bh_verdict *verdict)
 	// What was not read may own it.
 	bool is_sure = !reading->stores->is_unread[BH_OF_TIMERS] &&
 		       reading->usage.delayed_heap_bytes * 2 < bytes;
-	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, &bh_ownerless_heap_kind, is_sure, bytes,
-		bh_format("%s of heap belongs to no process or timer", bh_show_size(bytes).text));
+	struct bh_case *found = bh_open_case(verdict, &bh_ownerless_heap_kind, bytes,
+					     bh_format("%s of heap", bh_show_size(bytes).text),
+					     bh_format("belongs to no process or timer"));
+	struct bh_finding *finding = &found->finding;
+	finding->grade = is_sure ? BH_PROBLEM : BH_INFO;
 	finding->is_inferred = !bh_source_facts(verdict->source)->is_consistent;
 	uint64_t largest_block = 0;
 	BH_EACH(group, reading->usage.unreached) {
@@ -126,14 +99,14 @@ static void find(struct bh_verdict *verdict)
 		}
 		bh_cite_text(finding, &line);
 	}
-	bh_advise(finding, "%s", cite_cause(verdict, finding, largest_block));
-	bh_point_to(verdict, finding, "memory", NULL);
-	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_OWNERLESS_HEAP));
+	found->evidence.lead = cite_lead(verdict, finding, largest_block);
+	if (!found->evidence.lead && is_sure)
+		bh_gather_blocks(found, "eheap_alloc");
 }
 
 const struct bh_finding_kind bh_ownerless_heap_kind = {
 	.name = "ownerless_heap",
 	.rules = {{.apply = find, .needs = BH_HAS_BLOCKS},
 		  {.apply = bh_find_unlisted_heaps, .needs = BH_HAS_CRASH}},
-	.remedy = "`beamheap why` looks for the cause.",
+	.line = BH_OWNERLESS_HEAP,
 };

@@ -64,11 +64,12 @@ static const struct bh_scheduler_state *find_busy(const struct bh_crash *crash, 
 	return NULL;
 }
 
-static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_finding *finding,
-					  bool is_single)
+static enum bh_lead cite_lead(struct bh_case *found, bool is_single)
 {
+	struct bh_verdict *verdict = found->verdict;
+	struct bh_finding *finding = &found->finding;
 	if (cite_zombies(verdict, finding))
-		return BH_ZOMBIES;
+		return BH_ZOMBIE_LEAD;
 	const struct bh_scheduler_state *busy =
 		find_busy(bh_source_crash(verdict->source), finding->bytes, is_single);
 	if (busy && (is_single || busy->has_blocks_to_free) &&
@@ -81,20 +82,25 @@ static enum bh_ownerless_cause cite_cause(struct bh_verdict *verdict, struct bh_
 		bh_cite_text(finding, &line);
 		if (!is_single)
 			bh_cite_libraries(verdict, finding);
-		return is_single ? BH_COPY_IN_PROGRESS : BH_DELAYED_FREE;
+		return is_single ? BH_COPY_LEAD : BH_BUSY_SCHEDULER_LEAD;
 	}
 	if (!bh_source_crash(verdict->source)->libraries.count ||
 	    finding->bytes * LARGE_SHARE < verdict->reading.gap.listed_bytes) {
 		bh_cite(finding,
 			"nothing else in the dump accounts for it; it may be unused room in the "
 			"heap fragments of listed processes, which a dump does not count");
-		finding->is_problem = bh_is_much(verdict, finding->bytes);
-		return BH_NO_CLUE;
+		finding->grade = bh_is_much(&found->evidence) ? BH_PROBLEM : BH_INFO;
+		bh_suggest(finding, "A crash dump has no more to tell. In a running node, a "
+				    "snapshot or a core, `beamheap memory` looks at each block.");
+		found->is_settled = true;
+		return BH_NO_LEAD;
 	}
 	bh_cite(finding,
 		"no scheduler's state accounts for it, which leaves the environments of NIFs");
 	bh_cite_libraries(verdict, finding);
-	return BH_NIF_ENVIRONMENTS;
+	found->evidence.blocks = (struct bh_block_evidence){
+		.like_count = BH_UNKNOWN, .like_bytes = finding->bytes, .has_library = true};
+	return BH_NO_LEAD;
 }
 
 // Returns whether most of it is in single-block carriers.
@@ -135,21 +141,20 @@ void bh_find_unlisted_heaps(struct bh_verdict *verdict)
 	BH_EACH(row, verdict->reading.processes.rows)
 		collector = !collector && row->vitals.status == BH_COLLECTING ? row : collector;
 	bool is_collection = collector && bytes <= 2 * bh_least_bytes(&collector->vitals);
-	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, &bh_ownerless_heap_kind, !is_collection, bytes,
-				bh_format("%s of heap belongs to no listed process or timer",
-					  bh_show_size(bytes).text));
+	struct bh_case *found = bh_open_case(verdict, &bh_ownerless_heap_kind, bytes,
+					     bh_format("%s of heap", bh_show_size(bytes).text),
+					     bh_format("belongs to no listed process or timer"));
+	struct bh_finding *finding = &found->finding;
+	finding->grade = is_collection ? BH_INFO : BH_PROBLEM;
 	finding->is_inferred = true;
 	bool is_single = cite_place(verdict, finding);
-	bh_point_to(verdict, finding, "memory", NULL);
 	if (!is_collection) {
-		bh_advise(finding, "%s",
-			  bh_ownerless_remedy(cite_cause(verdict, finding, is_single)));
+		found->evidence.lead = cite_lead(found, is_single);
 		return;
 	}
+	BH_SAID who = bh_pid_words(verdict, collector->vitals.pid);
 	finding->pid = collector->vitals.pid;
-	bh_cite(finding, "%s was collecting, and this is the size of a new heap for it",
-		bh_show_pid(verdict->node, finding->pid).text);
-	bh_advise(finding,
-		  "It lasts only as long as the collection. Bound what that process keeps.");
+	bh_cite(finding, "%s was collecting, and this is the size of a new heap for it", who);
+	bh_suggest(finding, "It lasts only as long as the collection.");
+	found->is_usual = found->is_settled = true;
 }

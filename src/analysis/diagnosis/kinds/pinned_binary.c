@@ -17,61 +17,59 @@ static char *describe(const struct bh_binary_sum *sum, bool is_plural)
 			 is_plural ? "they use" : "it uses");
 }
 
+static void cite_path(struct bh_case *found, const struct bh_binary_sum *sum, const char *path)
+{
+	found->binary_bytes = found->finding.bytes;
+	found->evidence.binary_count = sum->pinned_count;
+	if (path) {
+		bh_cite(&found->finding, "the %s at %s",
+			bh_plural(sum->pinned_count, "slice is", "slices are"), path);
+		found->finding.path = bh_format("%s", path);
+	}
+	bh_point_to_binaries(found->verdict, &found->finding);
+}
+
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
 {
 	struct bh_binary_sum sum = {0};
-	uint64_t idle_bytes = 0;
 	BH_EACH(row, suspects->rows) {
 		bh_binary_sum_add(&sum, (*row)->binaries);
-		idle_bytes += bh_is_idle(*row) ? (*row)->binaries->pinned_bytes : 0;
 		(*row)->own_binary_bytes =
 			bh_less((*row)->own_binary_bytes, (*row)->binaries->pinned_bytes);
 	}
-	// A process at work may only be near the end of something that it is parsing.
-	bool is_parsing = idle_bytes * 2 < sum.pinned_bytes && sum.pinned_count <= suspects->count;
-	BH_AUTO_FREE char *predicate = describe(&sum, suspects->count > 1);
-	struct bh_finding *finding =
-		bh_add_finding(verdict, suspects, &bh_pinned_binary_kind, !is_parsing, predicate);
+	struct bh_case *found = bh_open_process_case(verdict, &bh_pinned_binary_kind, suspects,
+						     describe(&sum, suspects->count > 1));
 	const char *path = suspects->largest->binaries->pinned_path;
 	path = path ? path : sum.pinned_path;
-	bh_cite_largest(verdict, finding, suspects);
-	if (path) {
-		bh_cite(finding, "the slice is at %s", path);
-		finding->path = bh_format("%s", path);
-	}
-	bh_cite_activity(verdict, finding, suspects->largest);
-	bh_point_to_binaries(verdict, finding);
+	found->subject.measure = BH_DATA;
+	found->evidence.processes.is_kept =
+		path && (bh_starts_with(path, "state") || bh_starts_with(path, "dictionary"));
+	cite_path(found, &sum, path);
+	bh_cite_suspects(found);
 }
 
 static void report_store(struct bh_verdict *verdict, const struct bh_binary_sum *sum)
 {
 	struct bh_reading *reading = &verdict->reading;
-	BH_AUTO_FREE char *predicate = describe(sum, false);
-	bh_text summary = {0};
-	bh_say_owner(&summary, reading, sum->owner);
-	bh_text_printf(&summary, " %s", predicate);
-	struct bh_finding *finding =
-		bh_findings_add(&verdict->findings, &bh_pinned_binary_kind, true, sum->pinned_bytes,
-				bh_text_take(&summary));
-	if (sum->pinned_path) {
-		bh_cite(finding, "the slices are at %s", sum->pinned_path);
-		finding->path = bh_format("%s", sum->pinned_path);
-	}
+	bh_text who = {0};
+	bh_say_owner(&who, reading, sum->owner);
+	struct bh_case *found = bh_open_case(verdict, &bh_pinned_binary_kind, sum->pinned_bytes,
+					     bh_text_take(&who), describe(sum, false));
 	BH_EACH(table, reading->tables) {
-		if (sum->owner.kind != BH_OF_TABLE || table->index != sum->owner.id)
+		if (table->index != sum->owner.id)
 			continue;
-		bh_name_table(verdict, finding, table);
+		found->table = table;
+		found->subject = (struct bh_subject){BH_TABLE_DATA, table->ets.address};
+		bh_name_table(verdict, &found->finding, table);
 		table->unclaimed_bytes = bh_less(table->unclaimed_bytes, sum->pinned_bytes);
 	}
-	bh_point_to_binaries(verdict, finding);
+	cite_path(found, sum, sum->pinned_path);
 }
 
 static void find(struct bh_verdict *verdict)
 {
-	bh_judge_groups(verdict, &(struct bh_judge){.weigh = weigh,
-						    .report = report,
-						    .measure = BH_PINNED,
-						    .with_leftovers = true});
+	bh_judge_groups(verdict, &(struct bh_judge){
+					 .weigh = weigh, .report = report, .with_leftovers = true});
 	BH_EACH(sum, verdict->reading.binaries.sums) {
 		if (sum->owner.kind == BH_OF_TABLE && sum->pinned_bytes >= verdict->threshold_bytes)
 			report_store(verdict, sum);
@@ -81,7 +79,6 @@ static void find(struct bh_verdict *verdict)
 const struct bh_finding_kind bh_pinned_binary_kind = {
 	.name = "pinned_binary",
 	.rules = {{.apply = find}},
-	.remedy = "A slice keeps all of the binary that it was cut from, and no collection frees "
-		  "that. Copy the slice with binary:copy/1 before it is kept. Parsers often have "
-		  "an option for it, such as `strings: :copy` in Jason or copy_strings in jiffy.",
+	.is_bounded = true,
+	.line = BH_BINARIES,
 };

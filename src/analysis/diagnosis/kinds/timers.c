@@ -1,8 +1,8 @@
 #include "analysis/diagnosis/rules.h"
 
 #define SHOWN_SHAPES 3
-#define MANY_EACH 100 // timers for each receiver
-#define LARGE_MESSAGE (16 * BH_KIB)
+#define MANY_EACH 100     // timers for each receiver
+#define SMALLEST_ENTRY 32 // bytes
 
 static bh_term receiver_of(struct bh_verdict *verdict, const struct bh_timer_row *row)
 {
@@ -33,6 +33,31 @@ static void cite_timers(struct bh_verdict *verdict, struct bh_finding *finding,
 	bh_cite_text(finding, &line);
 }
 
+// The most that timers could each be guarding: a process, a row, or an entry of their receiver's.
+static uint64_t most_guarded(struct bh_verdict *verdict, bh_term pid)
+{
+	const struct bh_process_row *receiver = bh_reading_process(&verdict->reading, pid);
+	uint64_t count = verdict->reading.processes.process_count;
+	BH_EACH(table, verdict->reading.tables)
+		count += bh_known(table->ets.row_count);
+	return count + (!receiver                            ? 0
+			: receiver->live_bytes == BH_UNKNOWN ? bh_least_bytes(&receiver->vitals)
+							     : receiver->live_bytes) /
+			       SMALLEST_ENTRY;
+}
+
+static void gather(struct bh_case *found, const struct bh_timer_row *main)
+{
+	if (main->count / MANY_EACH < main->receiver_count)
+		return;
+	bool are_useless = main->count > 2 * most_guarded(found->verdict, found->finding.pid);
+	found->evidence.hoard =
+		(struct bh_hoard_evidence){.what = BH_TIMER_HOARD,
+					   .count = main->count,
+					   .useless_count = are_useless ? main->count : 0};
+	found->what = bh_format("%s", main->shape);
+}
+
 static void find(struct bh_verdict *verdict)
 {
 	const struct bh_reading *reading = &verdict->reading;
@@ -48,13 +73,16 @@ static void find(struct bh_verdict *verdict)
 		return;
 
 	const struct bh_timer_row *main = reading->summaries.timers.at;
-	bool are_large = bytes / count >= LARGE_MESSAGE;
-	struct bh_finding *finding = bh_findings_add(
-		&verdict->findings, &bh_timers_kind,
-		are_large || main->count / MANY_EACH >= main->receiver_count, bytes,
-		bh_format("%s pending %s %s, messages included", bh_show_count(count).text,
-			  bh_plural(count, "timer takes", "timers take"),
+	struct bh_case *found = bh_open_case(
+		verdict, &bh_timers_kind, bytes,
+		bh_format("%s", bh_show_many(count, "pending timer", "pending timers").text),
+		bh_format("%s %s, messages included", bh_plural(count, "takes", "take"),
 			  bh_show_size(bytes).text));
+	struct bh_finding *finding = &found->finding;
+	found->is_plural = count > 1;
+	found->subject.measure = BH_TIMER_COUNT;
+	found->binary_bytes = binaries;
+	found->evidence.message_bytes = bytes / count;
 	finding->pid = receiver_of(verdict, main);
 	finding->is_inferred = reading->stores->are_timers_estimate;
 	for (size_t i = 0; i < bh_min(reading->summaries.timers.count, SHOWN_SHAPES); i++) {
@@ -64,18 +92,11 @@ static void find(struct bh_verdict *verdict)
 	if (binaries * 20 >= bytes)
 		bh_cite(finding, "%s of it is binaries in the messages",
 			bh_show_size(binaries).text);
-	bh_advise(finding, "%s",
-		  are_large ? "A timer has its own copy of its message until it fires, and no "
-			      "process is charged for that. Send a key, and keep the data in the "
-			      "receiver or in ETS."
-			    : bh_timers_kind.remedy);
-	bh_point_to(verdict, finding, "memory", NULL);
-	bh_cite_growth(verdict, finding, bh_subject(BH_LEDGER_LINE, BH_TIMERS));
+	gather(found, main);
 }
 
 const struct bh_finding_kind bh_timers_kind = {
 	.name = "timers",
 	.rules = {{.apply = find, .needs = BH_HAS_NODE}},
-	.remedy = "A timer lasts until it fires. Call erlang:cancel_timer/1 when the work that it "
-		  "guards is done, or keep one timer for the earliest deadline.",
+	.line = BH_TIMERS,
 };

@@ -1,0 +1,102 @@
+// The other end of a socket, a port or a connection takes data more slowly than it is sent.
+#include "analysis/diagnosis/causes/common.h"
+
+// A TLS connection has a process that writes for the others.
+static bool is_sending(const struct bh_process_evidence *processes)
+{
+	return processes->doing == BH_SENDING ||
+	       (processes->doing == BH_CALLING && processes->is_relayed &&
+		processes->root_doing == BH_SENDING);
+}
+
+static enum bh_fit weigh(const struct bh_evidence *evidence)
+{
+	if (evidence->kind == &bh_ports_kind)
+		return evidence->queued_bytes && evidence->queued_bytes * 2 >= evidence->bytes
+			       ? bh_by_backlog(evidence)
+			       : BH_NO_FIT;
+	if (!is_sending(&evidence->processes))
+		return BH_NO_FIT;
+	if (evidence->kind == &bh_mailbox_kind)
+		return bh_by_backlog(evidence);
+	if (!bh_is_of_heaps(evidence) || evidence->processes.is_kept || !bh_stays_idle(evidence))
+		return BH_NO_FIT;
+	return bh_by_growth(evidence);
+}
+
+static void advise_on_node(struct bh_finding *finding)
+{
+	bh_advise(finding,
+		  "That node, or the network, is slow or has stopped. Look at it first; "
+		  "[[erlang:disconnect_node/1|Node.disconnect/1]] frees all of this. Each sender "
+		  "encodes "
+		  "a whole message before it has to wait, so limit how many may send at once, or "
+		  "send "
+		  "with the option nosuspend. A lower net_ticktime drops a dead peer sooner.");
+}
+
+static void advise_on_socket(struct bh_finding *finding)
+{
+	bh_advise(finding,
+		  "Give up on a peer that does not read: set [[{send_timeout, 15000} and "
+		  "{send_timeout_close, true}|send_timeout: 15_000 and send_timeout_close: "
+		  "true]] on the socket, and stop when a send fails.");
+}
+
+static void tell_of_ports(struct bh_case *found)
+{
+	struct bh_finding *finding = &found->finding;
+	if (found->what) {
+		bh_headline(found, "node %s is not taking what is sent to it", found->what);
+		advise_on_node(finding);
+		return;
+	}
+	bh_headline(found, "%s %s %s that the other end has not taken", found->who,
+		    bh_verb(found, "has", "have"), bh_show_size(found->evidence.queued_bytes).text);
+	if (bh_atom_is(found->verdict->node, found->subject.id, "tcp_inet"))
+		advise_on_socket(finding);
+	else
+		bh_advise(finding,
+			  "Make the writer wait for the other end, or close a port that has "
+			  "stopped reading. Do not use the option force of port_command.");
+}
+
+static void tell(struct bh_case *found)
+{
+	if (found->evidence.kind == &bh_ports_kind) {
+		tell_of_ports(found);
+		return;
+	}
+	struct bh_node *node = found->verdict->node;
+	const struct bh_process_row *root =
+		bh_reading_process(&found->verdict->reading, found->evidence.processes.root);
+	const struct bh_vitals *sender = root ? &root->vitals : &found->suspects.largest->vitals;
+	bool is_socket = sender->status == BH_WAITING ||
+			 bh_site_is(node, sender->current, "prim_inet", NULL);
+	bool is_port = sender->current &&
+		       bh_is_among(bh_atom_text(node, sender->current->function), "port*");
+	BH_SAID frame = bh_frame_words(found);
+	bh_headline(found, "%s %s stuck sending to %s%s%s%s%s", found->who,
+		    bh_verb(found, "is", "are"),
+		    is_socket ? "a socket whose peer does not read"
+		    : is_port ? "a busy port"
+			      : "a node that does not keep up",
+		    frame, found->evidence.kind == &bh_mailbox_kind ? ", with " : "",
+		    found->evidence.kind == &bh_mailbox_kind ? found->what : "",
+		    found->evidence.kind == &bh_mailbox_kind ? " waiting" : "");
+	if (is_socket || (is_port && root))
+		advise_on_socket(&found->finding);
+	else if (is_port)
+		bh_advise(&found->finding,
+			  "Find out why the other end of the port does not read. For a socket, set "
+			  "send_timeout; for a program, restart it when it stalls.");
+	else
+		advise_on_node(&found->finding);
+}
+
+const struct bh_cause bh_slow_peer_cause = {
+	.name = "slow_peer",
+	.weigh = weigh,
+	.tell = tell,
+	.needs_look = true,
+};

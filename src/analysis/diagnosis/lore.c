@@ -1,0 +1,89 @@
+#include "analysis/diagnosis/lore.h"
+
+#include "analysis/diagnosis/verdict.h"
+#include "analysis/libraries/advice.h"
+
+static bool is_owner(struct bh_node *node, const struct bh_process_row *row, const char *names)
+{
+	return row &&
+	       (bh_is_among(bh_atom_text(node, row->vitals.name), names) ||
+		(row->origin && bh_is_among(bh_atom_text(node, row->origin->module), names)) ||
+		(row->duty && bh_is_among(bh_bytes_of(row->duty->one), names)));
+}
+
+static bool has_frame(struct bh_node *node, const struct bh_process_row *row, const char *modules)
+{
+	for (size_t i = 0; row && row->detail && i < row->detail->stack.count; i++) {
+		const struct bh_site *site = row->detail->stack.at[i].site;
+		if (site && bh_is_among(bh_atom_text(node, site->module), modules))
+			return true;
+	}
+	return false;
+}
+
+static bool has_text(const struct bh_case *found, const char *text)
+{
+	const char *texts[3 + BH_MAIN_SHAPES] = {found->finding.path, found->what};
+	for (size_t i = 0; found->clues && i <= BH_MAIN_SHAPES; i++)
+		texts[2 + i] = i ? found->clues->shapes[i - 1].name : found->clues->captured_shape;
+	for (size_t i = 0; i < BH_COUNT(texts); i++) {
+		if (texts[i] && strstr(texts[i], text))
+			return true;
+	}
+	return false;
+}
+
+static bool matches(const struct bh_case *found, const struct bh_process_row *row,
+		    const struct bh_cause *cause, const struct bh_advice *advice)
+{
+	struct bh_node *node = found->verdict->node;
+	return (!advice->owners || is_owner(node, row, advice->owners)) &&
+	       (!advice->frames || (!found->table && has_frame(node, row, advice->frames))) &&
+	       (!advice->text || has_text(found, advice->text)) &&
+	       (!advice->kinds ||
+		bh_is_among(bh_bytes_of(found->evidence.kind->name), advice->kinds)) &&
+	       (!advice->causes ||
+		bh_is_among(bh_bytes_of(cause ? cause->name : "none"), advice->causes));
+}
+
+// What a request or a connection holds is mostly put there by the user's code.
+static const struct bh_library *find_owner(const struct bh_case *found,
+					   const struct bh_process_row *row)
+{
+	const struct bh_library *library =
+		row && row->origin ? bh_library_of(found->verdict->node, row->origin->module)
+				   : NULL;
+	return library && !library->is_runtime && !row->own_frame &&
+			       !(row->duty && row->duty->has_sorts)
+		       ? library
+		       : NULL;
+}
+
+void bh_apply_lore(struct bh_case *found, const struct bh_cause *cause)
+{
+	struct bh_finding *finding = &found->finding;
+	struct bh_reading *reading = &found->verdict->reading;
+	const struct bh_process_row *row = bh_reading_process(reading, finding->pid);
+	for (const struct bh_advice *advice = bh_library_advice; advice->fix; advice++) {
+		if (!matches(found, row, cause, advice))
+			continue;
+		if (advice->what)
+			bh_cite(finding, "%s", advice->what);
+		if (cause)
+			bh_advise_text(finding, advice->fix);
+		else
+			bh_suggest(finding, advice->fix);
+		if (advice->is_bounded && !found->evidence.is_near_limit)
+			finding->grade =
+				bh_min(finding->grade,
+				       bh_is_much(&found->evidence) ? BH_SUSPECT : BH_INFO);
+		return;
+	}
+	const struct bh_library *library = find_owner(found, row);
+	if (library && cause && cause->changes_data)
+		bh_advise(finding,
+			  "This belongs to %s, so do not change it yourself. Look at how your code "
+			  "uses "
+			  "%s, for an option that bounds it, and for a newer version.",
+			  library->name, library->name);
+}

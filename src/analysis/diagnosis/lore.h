@@ -1,0 +1,6 @@
+// Amends a finding by what is known of the library that its subject belongs to.
+#pragma once
+
+#include "analysis/diagnosis/causes.h"
+
+void bh_apply_lore(struct bh_case *found, const struct bh_cause *cause); // which may be NULL
