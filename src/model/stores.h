@@ -38,6 +38,7 @@ struct bh_port {
 	uint64_t memory_bytes, queue_bytes; // as port_info says
 	// Of a socket, beside those: its driver's record, and what is resident of its read buffer.
 	uint64_t driver_bytes, buffer_bytes;
+	bool is_in_packet; // that buffer has the start of a packet
 };
 
 // A crash dump gives only the queue.

@@ -230,6 +230,10 @@ class Case(unittest.TestCase):
         self.assertTrue(answer["source"]["complete"], answer["warnings"])
         return findings(answer)
 
+    def check_resident(self, finding, used_bytes, counted_bytes):
+        """What a heap has in use is resident, and of the rest that the VM counts any part may be."""
+        self.assertTrue(used_bytes <= finding["bytes"] <= counted_bytes, (used_bytes, finding["bytes"], counted_bytes))
+
     def fails(self, *arguments, saying, status=1, **options):
         result = run(*arguments, status=status, **options)
         self.assertRegex(result.stderr, saying)

@@ -155,7 +155,7 @@ class Formats(DumpCase):
                 dump.write_bytes(text[:start] + text[end:])
                 answer = query("why", dump)
                 self.assertEqual((answer["source"]["complete"], "missing" in " ".join(answer["warnings"])), (False, True))
-                self.assertRegex(run("why", dump).stdout, "No problems in what could be read")
+                self.assertRegex(run("why", dump).stdout.splitlines()[0], r"1 suspect\.$|in what could be read, which is not all\.$")
                 self.assertNotRegex(run("why", dump).stderr, "collecting, exiting or sensitive")
                 for finding in findings(answer):
                     self.assertRegex(finding["summary"], "at least|could not be looked into")
@@ -168,7 +168,7 @@ class Formats(DumpCase):
         dump, _ = self.crash(NEWEST, 'halt("asked to")')
         text = dump.read_bytes()
         dump.write_bytes(text[:text.index(b"=proc:")])
-        self.assertRegex(run("why", dump).stdout, "(?s)what is left of it lists 0 processes.*No problems in what could be read")
+        self.assertRegex(run("why", dump).stdout, "in what could be read, which is not all.\nWhat is left of it lists 0 processes")
         self.assertIn("--check cannot pass", run("why", dump, "--check", status=1).stderr)
 
     def test_cut_off_anywhere(self):
@@ -314,4 +314,4 @@ class StalledSend(GapCase):
     def test_flat_send(self):
         truth, finding = self.explain("flat_send")
         self.assertEqual((finding["kind"], finding["pid"]), ("ownerless_heap", truth["pid"]))
-        self.assertIn("copy in progress", finding["remedy"])
+        self.assertEqual(finding["cause"], "lost_sharing")

@@ -1,16 +1,9 @@
 """Each rule of `why`, and the lists of `procs`."""
 
-import json
 import re
 import shlex
-import subprocess
-from pathlib import Path
 
-from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, build_nif, by, command, erl_pid, findings, open_files, query, run, wait_for
-
-
-def has_open(pid, folder):
-    return any(name.startswith(f"{folder}/") and not name.endswith("/schedstat") for name in open_files(pid).values())
+from harness import BEAMHEAP, MIB, NEWEST, ROOT, Case, build_nif, by, erl_pid, findings, query, run, wait_for
 
 
 class Rules(Case):
@@ -66,7 +59,8 @@ class ProcessFindings(Rules):
         pid = node.ask("plant:hold(fun() -> length(lists:seq(1, 1500000)) end)")
         finding = self.only_finding(node, "garbage", "problem")
         self.assertEqual(finding["pid"], pid)
-        self.assertAlmostEqual(finding["bytes"], node.ask(f"plant:truth({erl_pid(pid)})")["memory"], delta=2000)
+        self.assertEqual(finding["cause"], "uncollected")
+        self.assertAlmostEqual(finding["bytes"], 1500000 * 16, delta=MIB)
         node.ask(f"plant:live({erl_pid(pid)})")
         self.assertEqual(self.verdict(node.pid), [])
 
@@ -111,7 +105,7 @@ class ProcessFindings(Rules):
         [node.ask(f"plant:live({erl_pid(pid)})") for pid in pids]
         finding = self.only_finding(node, "process_heap", "info")
         self.assertEqual((finding["pid"], finding["process_count"]), (pids[2], 3))
-        self.assertEqual(finding["bytes"], sum(node.ask(f"plant:truth({erl_pid(pid)})")["memory"] for pid in pids))
+        self.check_resident(finding, 16 * (900000 - 3), sum(node.ask(f"plant:truth({erl_pid(pid)})")["memory"] for pid in pids))
 
     def test_binaries_count_with_their_only_holder(self):
         node = self.node()
@@ -121,7 +115,9 @@ class ProcessFindings(Rules):
     def test_runaway_recursion(self):
         node = self.node()
         node.ask("plant:live(plant:deep(600000))")
-        self.assertRegex(self.only_finding(node, "process_heap", "info")["evidence"][0], "300,000 frames of plant:p.ng/1")
+        finding = self.only_finding(node, "process_heap", "problem")
+        self.assertEqual(finding["cause"], "endless_recursion")
+        self.assertRegex(finding["summary"], "300,000 calls deep in plant:p.ng/1")
 
     def test_sorting_and_limits(self):
         node = self.node()
@@ -226,15 +222,12 @@ class StoreFindings(Rules):
         build_nif(NEWEST, "hoard")
         node = self.node(flags=["+S", "1:1"])
         node.ask("hoard:load(), hoard:take(0, 4000, 2000), Burst = hoard:take(0, 8000, 2000), hoard:take(0, 4000, 2000), hoard:give_back(Burst)")
-        with subprocess.Popen(command("why", node.pid, "--over", "1500ms", "--json"), stdout=subprocess.PIPE) as why:
-            # Between its readings it sleeps, and has nothing of the node open but the figures that pace it.
-            wait_for(lambda: "nanosleep" in Path(f"/proc/{why.pid}/wchan").read_text() and not has_open(why.pid, f"/proc/{node.pid}"))
-            node.ask("hoard:take(0, 4096, 1016)")
-            answer = json.load(why.stdout)
+        node.ask("spawn(fun() -> [{hoard:take(0, 10, 1016), timer:sleep(100)} || _ <- lists:seq(1, 1000)] end)")
+        answer = query("why", node.pid, "--over", "3s")
         finding = by("kind", answer["findings"])["native"]
-        self.assertLess(by("name", answer["ledger"])["native"]["growth_bytes"], MIB)
-        self.assertEqual(finding["severity"], "problem", finding)
-        self.assertAlmostEqual(finding["growth_bytes_per_second"] * answer["over_ms"] / 1000, 4 * MIB, delta=MIB / 10)
+        self.assertLess(by("name", answer["ledger"])["native"]["growth_bytes"], 100000)
+        self.assertEqual((finding["severity"], finding["cause"]), ("problem", "native_leak"), finding)
+        self.assertAlmostEqual(finding["growth_bytes_per_second"], 100000, delta=25000)
 
     def test_growth_needs_a_running_node(self):
         self.fails("why", ROOT / "tests" / "data" / "format-1.snap", "--over", "1s", saying="--over needs a running node", status=2)

@@ -21,12 +21,14 @@ class Incidents(Case):
         for module, count in truth["structs"].items():
             self.assertEqual(shapes[f"%{module.removeprefix('Elixir.')}{{}}"]["count"], count)
         finding = findings(query("why", source))[0]
-        self.assertEqual((finding["kind"], finding["pid"], finding["bytes"], finding["frame"]["line"]),
-                         ("process_heap", truth["pid"], truth["process_bytes"], truth["holder"]["line"]))
+        self.assertEqual((finding["kind"], finding["pid"], finding["frame"]["line"]), ("process_heap", truth["pid"], truth["holder"]["line"]))
+        self.check_resident(finding, truth["live_bytes"], truth["process_bytes"])
 
     def test_deep_handler(self):
         node = self.node(self.release)
-        truth = node.incident("deep_handler")
+        truth = node.incident("deep_handler", megabytes=20)
+        finding = self.verdict(node.pid)[0]
+        self.assertEqual((finding["cause"], finding["suspect"]), ("oversized_job", True))
         self.check_deep_handler(node.pid, truth)
         run("snap", node.pid, "--process", truth["pid"], "-o", self.folder / "one.snap")
         node.close()
@@ -46,7 +48,7 @@ class Incidents(Case):
                 self.assertEqual(sum(row["retained_bytes"] for row in answer["mailbox"]), answer["process"]["mailbox_bytes"])
                 [finding] = self.verdict(node.pid)
                 self.assertEqual((finding["kind"], finding["severity"], finding["pid"]), ("mailbox", "problem", truth["pid"]))
-                self.assertIn(f"blocked in a call to {truth['blocked_on']}", finding["evidence"][0])
+                self.assertEqual((finding["cause"], finding["root_pid"]), ("blocked_in_call", truth["blocked_on"]))
 
     def test_fresh_and_healthy_nodes_have_no_problem(self):
         node = self.node(self.release)
@@ -82,7 +84,7 @@ class Incidents(Case):
 
     def test_nif_thread_leak(self):
         _, _, finding, _ = self.first_finding("nif_thread_leak")
-        self.assertEqual(finding["kind"], "native")
+        self.assertEqual((finding["kind"], finding["cause"]), ("native", "native_leak"))
         self.assertRegex("\n".join(finding["evidence"]), r"(?s)1.5 KiB from enif_alloc, on a NIF's own.*3.9 KiB from malloc.*nif_thread_leak.so")
 
     def test_timers(self):
@@ -90,7 +92,7 @@ class Incidents(Case):
             with self.subTest(variant):
                 _, truth, finding, verdict = self.first_finding("process_gap", variant, megabytes=10)
                 self.assertEqual(verdict, ("timers", "problem", truth["pid"]))
-                self.assertIn(f"{truth['timers']:,} with", finding["evidence"][0])
+                self.assertIn(f"{truth['timers']:,} with", " ".join(finding["evidence"]))
                 self.assertAlmostEqual(finding["bytes"] / truth["hidden_bytes"], 1, delta=0.06)
 
     def test_zombies(self):

@@ -17,7 +17,7 @@ def incident(name, variant="default", megabytes=10):
 TROUBLES = [
     {"mailbox": incident("mailbox_flood", "on_heap"),
      "monitors": "T = plant:hold(fun() -> ok end), plant:live(plant:hold(fun() -> plant:monitor_often(T, 100000) end))",
-     "garbage": "stores:owner(fun() -> length(lists:seq(1, 1500000)) end)",
+     "garbage": "plant:hold(fun() -> length(lists:seq(1, 1500000)) end)",
      "process_heap": incident("deep_handler"),
      "process_count": incident("many_procs", megabytes=5),
      "timers": incident("process_gap", "timers"),
@@ -32,8 +32,8 @@ TROUBLES = [
     {"fragmentation": incident("fragmentation", megabytes=60),
      "cached_segments": "incident:in_process(fun() -> length(lists:seq(1, 1000000)) end)"},
 ]
-# These have their own tests: the first two here, the next two of dumps alone, and `code` takes 256 MiB.
-ELSEWHERE = ["pinned_binary", "dead_binaries", "binaries", "failed_allocation", "code"]
+# These have their own tests: the first two here, the next two of dumps alone, and the last two in test_causes.
+ELSEWHERE = ["pinned_binary", "dead_binaries", "binaries", "failed_allocation", "code", "vm"]
 
 
 class SourcesCase(DumpCase):

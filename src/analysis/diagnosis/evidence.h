@@ -135,6 +135,7 @@ struct bh_evidence {
 	uint64_t deleted_bytes;              // rows that a fixed table keeps; may be unknown
 	uint64_t queued_bytes, buffer_bytes; // in ports or connections, to write and to read into
 	uint64_t socket_count;               // that have such a buffer
+	bool are_in_packets;                 // those buffers mostly have the starts of packets
 	uint64_t binary_count;               // that are pinned
 	uint64_t generated_count;            // atoms or modules of one pattern
 	uint64_t message_bytes;              // of a timer, on average

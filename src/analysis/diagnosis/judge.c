@@ -131,7 +131,7 @@ struct bh_error *bh_judge_as_planned(struct bh_verdict *verdict, struct bh_sourc
 	return NULL;
 }
 
-static struct bh_verdict_plan usual_plan(struct bh_style style)
+struct bh_verdict_plan bh_usual_plan(struct bh_style style)
 {
 	return (struct bh_verdict_plan){
 		.reading = {.processes = {.view = bh_verdict_view(style), .may_add_up = true}},
@@ -141,13 +141,13 @@ static struct bh_verdict_plan usual_plan(struct bh_style style)
 struct bh_error *bh_judge_source(struct bh_verdict *verdict, struct bh_source *source,
 				 struct bh_style style, const struct bh_series *series)
 {
-	struct bh_verdict_plan plan = usual_plan(style);
+	struct bh_verdict_plan plan = bh_usual_plan(style);
 	return bh_judge_as_planned(verdict, source, &plan, series);
 }
 
 struct bh_error *bh_judge_first(struct bh_verdict *verdict, struct bh_source *source)
 {
-	struct bh_verdict_plan plan = usual_plan((struct bh_style){0});
+	struct bh_verdict_plan plan = bh_usual_plan((struct bh_style){0});
 	plan.is_first = true;
 	return bh_judge_as_planned(verdict, source, &plan, NULL);
 }

@@ -41,7 +41,8 @@ void bh_cite_makeup(struct bh_case *found)
 	if (absent * 4 >= found->finding.bytes)
 		bh_text_printf(&line, "; the VM counts %s more, which is not resident",
 			       bh_show_size(absent).text);
-	if (parts[0].bytes * 10 < found->finding.bytes * 9 || absent * 4 >= found->finding.bytes)
+	if (count > 1 || parts[0].bytes * 2 < found->finding.bytes ||
+	    absent * 4 >= found->finding.bytes)
 		bh_cite(&found->finding, "the %s is %s", bh_show_size(found->finding.bytes).text,
 			bh_text_string(&line));
 }

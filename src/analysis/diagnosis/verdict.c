@@ -24,6 +24,8 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 				      ? bh_source_facts(source)->total_bytes
 				      : bh_source_facts(source)->rss_bytes;
 	verdict->threshold_bytes = bh_max(LEAST_THRESHOLD, bh_known(size_bytes) / THRESHOLD_SHARE);
+	if (plan->threshold_bytes)
+		verdict->threshold_bytes = plan->threshold_bytes;
 	verdict->threshold_bytes /= 1 + plan->is_first;
 	struct bh_reading_plan wanted = plan->reading;
 	wanted.processes.with_fingerprints = true;

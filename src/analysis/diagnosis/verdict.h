@@ -29,8 +29,9 @@ struct bh_verdict_plan {
 	struct bh_reading_plan reading; // its detail_bytes is ignored
 	// A process or a table gets its detail from this fraction of the threshold.
 	uint64_t detail_share;
-	bool is_first;       // of two readings, which looks for what is worth following
-	bool only_processes; // as if the source had no stores
+	uint64_t threshold_bytes; // or 0, for one by the size of the node
+	bool is_first;            // of two readings, which looks for what is worth following
+	bool only_processes;      // as if the source had no stores
 };
 
 struct bh_view bh_verdict_view(struct bh_style style); // the one that `why` has

@@ -86,7 +86,7 @@ static void say_duty(bh_text *out, struct bh_node *node, struct bh_style style,
 	bh_text_add(out, bh_plural(count, row->duty->one, row->duty->many));
 	if (row->topic && (count == 1 || row->duty->has_sorts))
 		bh_text_printf(out, " %s%s", row->duty->is_job ? "to " : "", row->topic);
-	if (row->duty == &bh_task_duty) {
+	if (row->duty == &bh_task_duty || row->duty == &bh_agent_duty) {
 		bh_text_add(out, " of ");
 		bh_say_function(out, node, style, row->origin);
 	}

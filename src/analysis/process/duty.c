@@ -8,6 +8,7 @@
 
 const struct bh_duty bh_supervisor_duty = {"supervisor", "supervisors", .has_module = true};
 const struct bh_duty bh_task_duty = {"task", "tasks", .is_job = true};
+const struct bh_duty bh_agent_duty = {"Agent", "Agents"};
 const struct bh_duty bh_request_duty = {"request", "requests", .is_job = true, .has_sorts = true};
 static const struct bh_duty live_view = {"LiveView", "LiveViews", .has_module = true};
 static const struct bh_duty channel = {"channel", "channels", .has_module = true};
@@ -122,6 +123,13 @@ static const struct bh_duty *find_own_duty(struct bh_process *process, const str
 		if (bh_atom_is(node, origin->function, "join"))
 			return &channel;
 	}
+	// An Agent notes the function that made its state as its start, and any other server
+	// init/1.
+	const char *function = bh_atom_text(node, origin->function).at;
+	if (function && strstr(function, "-fun-") &&
+	    bh_bytes_begin(bh_atom_text(node, origin->module), "Elixir.") &&
+	    bh_site_is(node, process->vitals.current, "gen_server", "loop"))
+		return &bh_agent_duty;
 	for (size_t i = bh_less(count, TASK_FRAMES); i < count; i++) {
 		if (bh_site_is(node, process->frames.at[i].site, "Elixir.Task.Supervised", NULL))
 			return &bh_task_duty;

@@ -10,7 +10,7 @@ struct bh_duty {
 	bool has_module; // its title is the user's module
 };
 
-extern const struct bh_duty bh_supervisor_duty, bh_task_duty, bh_request_duty;
+extern const struct bh_duty bh_supervisor_duty, bh_task_duty, bh_agent_duty, bh_request_duty;
 
 // NULL if no library says. `*topic` is then NULL too, or else may be a request's route or the name
 // of a queue, which the caller frees.

@@ -4,6 +4,7 @@
 
 #define DEEPEST_FIELD 2
 #define WIDEST_ENTRY 16
+#define SHORT_LIST 8
 #define DIGESTED_TERMS 400
 #define LONGEST_COUNTED 2000 // list
 #define MOST_SAMPLES (4 * BH_SAMPLED_ENTRIES)
@@ -158,8 +159,7 @@ static struct bh_entry_field *field_at(struct bh_entries *entries, struct bh_pro
 		bh_put_field(&name, bh_plain_atom(process->node, style, part->key),
 			     style.is_elixir);
 	} else if (part->depth) {
-		bh_text_printf(&name, "%s %d",
-			       part->depth > 1 ? "an inner tuple's element" : "element",
+		bh_text_printf(&name, "%s %d", part->depth > 1 ? "the inner element" : "element",
 			       (int)part->position);
 	}
 	snprintf(field.name, sizeof(field.name), "%s",
@@ -179,6 +179,26 @@ static void add_term(struct bh_entry_field *field, struct bh_process *process,
 	field->distinct_count = object->kind == BH_SMALL && process->node->is_redacted
 					? BH_UNKNOWN
 					: bh_sum(field->distinct_count, is_new);
+}
+
+// A short list in a key, such as the labels of a metric, is like a tuple.
+static size_t take_list_apart(struct bh_process *process, const struct part *whole,
+			      struct part *parts)
+{
+	bh_words elements = {0};
+	size_t count = whole->depth < DEEPEST_FIELD &&
+				       bh_list_elements(process, whole->term, SHORT_LIST,
+							&elements) == BH_NIL_TERM &&
+				       elements.count && !bh_is_small(elements.at[0])
+			       ? elements.count
+			       : 0;
+	for (size_t i = 0; i < count; i++)
+		parts[i] = (struct part){.term = elements.at[i],
+					 .place = bh_mix(whole->place, ~i),
+					 .depth = whole->depth + 1,
+					 .position = i + 1};
+	free(elements.at);
+	return count;
 }
 
 // Returns the number of its parts, which are appended; or 0 if it is a field as a whole.
@@ -215,8 +235,10 @@ static uint64_t add_fields(struct bh_entries *entries, struct bh_process *proces
 	parts[0] = (struct part){.term = term, .place = 1 + is_key, .is_first = true};
 	for (size_t at = 0, count = 1; at < count; at++) {
 		struct bh_object object = bh_open(process, parts[at].term);
-		size_t more =
-			take_apart(process, &parts[at], &object, at ? 0 : skipped, parts + count);
+		size_t more = is_key && object.kind == BH_CONS
+				      ? take_list_apart(process, &parts[at], parts + count)
+				      : take_apart(process, &parts[at], &object, at ? 0 : skipped,
+						   parts + count);
 		struct bh_entry_field *field =
 			more || (skipped && !at && object.child_count == 1)
 				? NULL

@@ -73,7 +73,8 @@ bool bh_list_ports(struct bh_store_reader *reader)
 						words[QUEUE_SIZE],
 				.queue_bytes = words[QUEUE_SIZE],
 				.driver_bytes = socket.record_bytes,
-				.buffer_bytes = socket.buffer_bytes});
+				.buffer_bytes = socket.buffer_bytes,
+				.is_in_packet = socket.is_in_packet});
 	}
 	return reader->stores.ports.count; // the one that spawns programs is always there
 }

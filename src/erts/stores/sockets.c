@@ -13,7 +13,8 @@ static bool is_inet(struct bh_node *node, bh_term driver)
 
 // The record's layout changes with nearly every release. The buffer is known by three fields in a
 // row: its size, a driver's pointer to a binary of that size, and a pointer into that.
-static struct bh_span find_buffer(struct bh_memory *memory, const uint64_t *words, size_t count)
+static struct bh_span find_buffer(struct bh_memory *memory, const uint64_t *words, size_t count,
+				  bool *has_data)
 {
 	for (size_t i = 1; i + 1 < count; i++) {
 		uint64_t size = bh_max((uint32_t)words[i - 1], words[i - 1] >> 32);
@@ -23,8 +24,10 @@ static struct bh_span find_buffer(struct bh_memory *memory, const uint64_t *word
 			continue;
 		uint64_t actual = bh_peek(memory, words[i]);
 		if (actual >= words[i + 1] - contents && actual &&
-		    (actual == (uint32_t)words[i - 1] || actual == words[i - 1] >> 32))
+		    (actual == (uint32_t)words[i - 1] || actual == words[i - 1] >> 32)) {
+			*has_data = words[i + 1] > contents;
 			return (struct bh_span){contents, actual};
+		}
 	}
 	return (struct bh_span){0};
 }
@@ -40,11 +43,13 @@ struct bh_socket bh_read_socket(struct bh_store_worker *worker, bh_term driver, 
 	if (size < SMALLEST_RECORD || size > LARGEST_RECORD ||
 	    !bh_read(memory, data, size - BH_WORD, words))
 		return (struct bh_socket){0};
-	struct bh_span buffer = find_buffer(memory, words, size / BH_WORD - 1);
+	bool has_data = false;
+	struct bh_span buffer = find_buffer(memory, words, size / BH_WORD - 1, &has_data);
 	if (!buffer.size)
 		return (struct bh_socket){.record_bytes = size};
 	return (struct bh_socket){
 		.record_bytes = size,
+		.is_in_packet = has_data,
 		.buffer = buffer.start - BH_WORD - reader->vm->release->binary_size,
 		.buffer_bytes = reader->input.resident
 					? bh_max(bh_resident_bytes(&reader->residency, buffer), 1)

@@ -7,10 +7,10 @@ static enum bh_ink say_answer(bh_text *line, const struct bh_report *report,
 {
 	if (bh_say_grades(line, &verdict->findings))
 		return verdict->problem_count ? BH_RED : BH_YELLOW;
-	if (bh_source_has(report->source, BH_HAS_CRASH))
-		bh_text_add(line, "It ended, and nothing in its memory stands out");
-	else if (!report->about.is_complete)
+	if (!report->about.is_complete)
 		bh_text_add(line, "Nothing stands out in what could be read, which is not all");
+	else if (bh_source_has(report->source, BH_HAS_CRASH))
+		bh_text_add(line, "It ended, and nothing in its memory stands out");
 	else if (verdict->unjudged.count)
 		bh_text_add(line, "Nothing stands out among what could be judged");
 	else

@@ -200,6 +200,7 @@ static const struct bh_stored_field port[] = {
 	FIELD(QUANTITY, queue_bytes),
 	FIELD(NUMBER, driver_bytes),
 	FIELD(NUMBER, buffer_bytes),
+	FIELD(FLAG, is_in_packet),
 };
 #undef RECORD
 

@@ -121,12 +121,23 @@ static void take_finding(struct merging *merging, struct bh_verdict *verdict,
 }
 
 // A culprit is saved early, when it may be too small for a verdict to mention.
-static void look_closer(struct bh_verdict *verdict)
+// A culprit is saved early, when it may be too small for a verdict to mention.
+static struct bh_error *look_closer(struct bh_verdict *verdict)
 {
-	verdict->threshold_bytes = LEAST_DETAIL;
-	bh_mailbox_kind.rules->apply(verdict);
-	bh_process_heap_kind.rules->apply(verdict);
-	bh_findings_rank(&verdict->findings);
+	struct bh_source *snapshot = verdict->source;
+	struct bh_verdict_plan plan = bh_usual_plan(verdict->view.style);
+	plan.threshold_bytes = LEAST_DETAIL;
+	bh_verdict_deinit(verdict);
+	BH_TRY(bh_judge_as_planned(verdict, snapshot, &plan, NULL));
+	size_t kept = 0;
+	BH_EACH(finding, verdict->findings) {
+		if (finding->kind == &bh_mailbox_kind || finding->kind == &bh_process_heap_kind)
+			verdict->findings.at[kept++] = *finding;
+		else
+			bh_finding_deinit(finding);
+	}
+	verdict->findings.count = kept;
+	return NULL;
 }
 
 static struct bh_error *read_snapshot(struct merging *merging, struct bh_source *snapshot,
@@ -142,7 +153,7 @@ static struct bh_error *read_snapshot(struct merging *merging, struct bh_source 
 	struct bh_verdict verdict = {0};
 	struct bh_error *error = bh_judge_source(&verdict, snapshot, summary->style, NULL);
 	if (!error && pid && !verdict.findings.count)
-		look_closer(&verdict);
+		error = look_closer(&verdict);
 	const struct bh_process_row *row = verdict.reading.processes.rows.at;
 	// An earlier snapshot may have what this one lacks.
 	if (!error && (!pid || (row && bh_has_terms(&row->vitals)))) {

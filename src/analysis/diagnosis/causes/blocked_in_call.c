@@ -19,9 +19,9 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 	bool is_behind = processes->is_deadlock ||
 			 processes->root_messages * 2 >= processes->count ||
 			 processes->root_doing > BH_RECEIVING;
-	return is_behind && evidence->look.is_taken ? BH_PROVES
-	       : is_behind                          ? BH_FITS
-						    : bh_max(bh_by_growth(evidence), BH_EXPLAINS);
+	if (!is_behind)
+		return bh_by_growth(evidence);
+	return evidence->look.is_taken || bh_is_much(evidence) ? BH_PROVES : BH_FITS;
 }
 
 static void advise(struct bh_case *found, const char *root)
@@ -34,11 +34,16 @@ static void advise(struct bh_case *found, const char *root)
 			  "them a cast, or do its work in another process.");
 	else if (processes->root_doing == BH_IDLE && !processes->root_messages)
 		bh_advise(finding,
-			  "%s has taken the calls and has not answered. If it is a pool, it has "
-			  "run out; "
-			  "if not, look for a path on which it never replies. Give the calls a "
-			  "timeout.",
+			  "%s has taken the calls, and has not answered yet. That is right for "
+			  "long polls. If it is a pool, it has run out; otherwise look for a path "
+			  "on which it never replies, and give the calls a timeout.",
 			  root);
+	else if (processes->root_doing == BH_READING || processes->root_doing == BH_SENDING)
+		bh_advise(
+			finding,
+			"%s waits for the other end of a socket. Look at that peer, and give that "
+			"wait a timeout, so that one silent peer does not hold up all its callers.",
+			root);
 	else
 		bh_advise(
 			finding,
@@ -71,8 +76,14 @@ static void tell(struct bh_case *found)
 		return;
 	}
 	BH_SAID activity = bh_activity_words(verdict, row);
-	bh_cite(finding, "%s is %s, and has %s waiting", root, activity,
-		bh_show_many(processes->root_messages, "message", "messages").text);
+	if (processes->root_messages)
+		bh_cite(finding, "%s is %s, and has %s waiting", root, activity,
+			bh_show_many(processes->root_messages, "message", "messages").text);
+	else
+		bh_cite(finding, "%s is %s", root, activity);
+	BH_SAID callee = bh_pid_words(verdict, found->suspects.largest->callee);
+	if (found->suspects.largest->callee != processes->root)
+		bh_cite(finding, "the calls go to %s, which is blocked in a call itself", callee);
 	finding->root_pid = processes->root;
 	bh_point_to_process(verdict, finding, processes->root);
 	advise(found, root);

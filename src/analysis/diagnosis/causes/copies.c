@@ -1,7 +1,8 @@
 // Processes share nothing, and neither do the rows of a table, so each has its own copy.
 #include "analysis/diagnosis/causes/common.h"
 
-#define LARGE_IN_A_ROW 256 // bytes; a smaller value costs no more than a key to it would
+#define SMALL_IN_A_ROW 256 // bytes; a smaller value costs little more than a key to it would
+#define LARGE_IN_A_ROW BH_KIB
 #define LARGE_IN_A_PROCESS (32 * BH_KIB)
 
 static enum bh_fit weigh(const struct bh_evidence *evidence)
@@ -9,9 +10,10 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 	if (!evidence->copy_bytes || evidence->copy_bytes * 2 < evidence->bytes)
 		return BH_NO_FIT;
 	if (evidence->kind == &bh_ets_table_kind)
-		return evidence->bytes_per_copy < LARGE_IN_A_ROW ? BH_NO_FIT
-		       : bh_passes(evidence)                     ? BH_EXPLAINS
-								 : BH_PROVES;
+		return evidence->bytes_per_copy < SMALL_IN_A_ROW ? BH_NO_FIT
+		       : evidence->bytes_per_copy < LARGE_IN_A_ROW || bh_passes(evidence)
+			       ? bh_if_large(evidence)
+			       : BH_PROVES;
 	// Requests that each fetch the same data drop it again.
 	if (bh_passes(evidence))
 		return BH_EXPLAINS;

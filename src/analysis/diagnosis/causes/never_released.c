@@ -32,8 +32,10 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 			: bh_passes(evidence);
 	if (hoard->useless_count * 2 > hoard->count && !turns_over)
 		return BH_PROVES;
-	// A registry has a monitor for each of its members.
-	if (hoard->what == BH_MONITOR_HOARD && !bh_rises(evidence))
+	// A registry has a monitor for each of its members, and a sharded store a table for each
+	// shard.
+	if ((hoard->what == BH_MONITOR_HOARD || hoard->what == BH_TABLE_HOARD) &&
+	    !bh_rises(evidence))
 		return BH_NO_FIT;
 	return bh_by_growth(evidence);
 }
@@ -133,10 +135,9 @@ static void tell(struct bh_case *found)
 			bh_cite(finding,
 				"that is far more than there are processes, rows and entries for "
 				"them to guard");
-		bh_advise(finding,
-			  "A timer lasts until it fires. Call [[erlang:cancel_timer/1|"
-			  "Process.cancel_timer/1]] when the work that it guards is done, or keep "
-			  "one timer for the earliest deadline.");
+		bh_advise(finding, "A timer lasts until it fires. Call [[erlang:cancel_timer/1|"
+				   "Process.cancel_timer/1]] before a timer is set again, and when "
+				   "the work that it guards is done.");
 		break;
 	case BH_TERM_HOARD:
 		bh_headline(found, "%s persistent terms have keys like %s", count.text,

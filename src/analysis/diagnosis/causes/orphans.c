@@ -20,14 +20,21 @@ static void tell(struct bh_case *found)
 	const struct bh_process_evidence *processes = &found->evidence.processes;
 	const char *whose = processes->has_owners ? "owner" : "parent";
 	bh_headline(found, "%s are left over from processes that have ended", found->who);
-	bh_cite(&found->finding, "about %s of them each have their own %s, which is gone%s",
-		bh_show_count(processes->orphan_count).text, whose,
-		processes->has_owners ? ": they hold its pid" : "");
-	bh_advise(&found->finding,
-		  "Have each one monitor its %s and stop when that ends. A link is not enough: it "
-		  "does "
-		  "not end a process when the other ends normally.",
-		  whose);
+	const struct bh_process_row *largest = found->suspects.largest;
+	bh_cite(&found->finding, "%s%s of them each have their own %s, which is gone%s",
+		processes->has_owners ? "about " : "", bh_show_count(processes->orphan_count).text,
+		whose, processes->has_owners ? ": they hold its pid" : "");
+	if (largest->duty == &bh_agent_duty || !bh_is_own(found->verdict->node, largest->origin))
+		bh_advise(&found->finding,
+			  "Have the code that starts or opens each one stop or close it, in "
+			  "an `after` clause. A link is not enough: it does not end a "
+			  "process when the other ends normally.");
+	else
+		bh_advise(&found->finding,
+			  "Have each one monitor its %s and stop when that ends. A link is not "
+			  "enough: it "
+			  "does not end a process when the other ends normally.",
+			  whose);
 }
 
 const struct bh_cause bh_orphans_cause = {

@@ -24,15 +24,32 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 	return bh_by_growth(evidence);
 }
 
-static void advise_on_node(struct bh_finding *finding)
+static void advise_on_node(struct bh_case *found)
 {
-	bh_advise(finding,
+	bh_advise(&found->finding,
 		  "That node, or the network, is slow or has stopped. Look at it first; "
-		  "[[erlang:disconnect_node/1|Node.disconnect/1]] frees all of this. Each sender "
-		  "encodes "
-		  "a whole message before it has to wait, so limit how many may send at once, or "
-		  "send "
-		  "with the option nosuspend. A lower net_ticktime drops a dead peer sooner.");
+		  "[[erlang:disconnect_node/1|Node.disconnect/1]] lets the senders go. %s A lower "
+		  "net_ticktime drops a dead peer sooner.",
+		  found->finding.process_count > 1
+			  ? "Each encodes a whole message before it has to wait, so limit how many "
+			    "may "
+			    "send at once, or send with the option nosuspend."
+			  : "Send with the option nosuspend, and drop what cannot be sent.");
+}
+
+static void cite_slowest(struct bh_case *found)
+{
+	const struct bh_stores *stores = found->verdict->reading.stores;
+	const struct bh_connection *slowest = NULL;
+	for (size_t i = 0; stores && i < stores->connections.count; i++) {
+		if (bh_known(stores->connections.at[i].queue_bytes) >
+		    (slowest ? slowest->queue_bytes : 0))
+			slowest = &stores->connections.at[i];
+	}
+	BH_SAID name = slowest ? bh_name_words(found->verdict, slowest->node) : NULL;
+	if (name)
+		bh_cite(&found->finding, "the longest queue is that to %s, with %s", name,
+			bh_show_size(slowest->queue_bytes).text);
 }
 
 static void advise_on_socket(struct bh_finding *finding)
@@ -48,13 +65,21 @@ static void tell_of_ports(struct bh_case *found)
 	struct bh_finding *finding = &found->finding;
 	if (found->what) {
 		bh_headline(found, "node %s is not taking what is sent to it", found->what);
-		advise_on_node(finding);
+		advise_on_node(found);
 		return;
 	}
-	bh_headline(found, "%s %s %s that the other end has not taken", found->who,
-		    bh_verb(found, "has", "have"), bh_show_size(found->evidence.queued_bytes).text);
+	BH_SAID owner =
+		finding->pid ? bh_pid_words(found->verdict, finding->pid) : bh_format("the node");
+	bh_headline(
+		found, "%s writes faster than the other end reads: %s waits in %s ports", owner,
+		bh_show_size(found->evidence.queued_bytes).text,
+		bh_plain_name(found->verdict->node, found->verdict->view.style, found->subject.id)
+			.at);
 	if (bh_atom_is(found->verdict->node, found->subject.id, "tcp_inet"))
-		advise_on_socket(finding);
+		bh_advise(finding,
+			  "Keep the socket's high_watermark low and send in small pieces, so that "
+			  "a send waits for the peer. Then set send_timeout and "
+			  "send_timeout_close, and stop when a send fails.");
 	else
 		bh_advise(finding,
 			  "Make the writer wait for the other end, or close a port that has "
@@ -91,7 +116,9 @@ static void tell(struct bh_case *found)
 			  "Find out why the other end of the port does not read. For a socket, set "
 			  "send_timeout; for a program, restart it when it stalls.");
 	else
-		advise_on_node(&found->finding);
+		advise_on_node(found);
+	if (!is_socket && !is_port)
+		cite_slowest(found);
 }
 
 const struct bh_cause bh_slow_peer_cause = {

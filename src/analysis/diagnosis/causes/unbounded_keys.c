@@ -26,8 +26,10 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 		return BH_NO_FIT;
 	bool repeats = entries->value_count && entries->part_count * 2 >= entries->sample_count &&
 		       (has_real_key(entries) || is_fresh(entries->key_sort));
-	// Ids are integers too, and a fixed set of them may well have few values.
-	if (repeats && entries->key_sort != BH_INTEGER_SORT && !bh_is_bounded(evidence))
+	// A table of what has been seen has new keys and few values too, and may be bounded. So may
+	// a fixed set of ids, which are integers.
+	if (repeats && has_real_key(entries) && entries->key_sort != BH_INTEGER_SORT &&
+	    !bh_is_bounded(evidence))
 		return BH_PROVES;
 	return repeats || bh_rises(evidence) ? bh_by_growth(evidence) : BH_NO_FIT;
 }
@@ -43,7 +45,8 @@ static void tell(struct bh_case *found)
 	bh_headline(found, "%s %s %s %s, %s", found->who, bh_verb(found, "has", "have up to"),
 		    bh_show_count(entries->count).text, what,
 		    is_useless ? "because its key has a part that is never the same twice"
-			       : "each under a new key, and nothing removes the old ones");
+		    : bh_rises(&found->evidence) ? "and keeps gaining new keys"
+						 : "each under a key that will not come again");
 	bh_cite(finding, "%s %s%s%s", place,
 		entries->part_count * 20 >= entries->sample_count * 19
 			? "differs in every entry of a sample"

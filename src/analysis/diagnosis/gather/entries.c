@@ -65,8 +65,7 @@ static void gather_values(struct bh_entry_evidence *evidence, const struct bh_en
 	uint64_t distinct = 0;
 	BH_EACH(field, entries->fields) {
 		words += field->is_in_key ? 0 : field->words;
-		if (field->is_in_key || !field->words ||
-		    field->distinct_count > entries->sample_count / FEW_SHARE)
+		if (field->is_in_key || field->distinct_count > entries->sample_count / FEW_SHARE)
 			continue;
 		repeating_words += field->words;
 		distinct = bh_max(distinct, field->distinct_count);

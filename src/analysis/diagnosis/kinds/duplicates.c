@@ -80,8 +80,13 @@ static struct bh_error *look(void *context, struct bh_process *process, unsigned
 	bh_marks_init(&marks, process);
 	bh_fingerprint_large_terms(&marks, &prints);
 	BH_EACH(print, prints) {
+		bh_term term = print->term;
+		BH_EACH(entry, process->dictionary)
+			term = *entry == term && bh_is_atom(bh_element(process, term, 2, 0))
+				       ? bh_element(process, term, 2, 1)
+				       : term;
 		if (print->hash == sighting->hash && !sighting->path)
-			bh_locate_term(&marks, sighting->style, print->term, &sighting->path,
+			bh_locate_term(&marks, sighting->style, term, &sighting->path,
 				       &sighting->shape);
 	}
 	free(prints.at);

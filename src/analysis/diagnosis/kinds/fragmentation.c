@@ -26,8 +26,8 @@ static void cite_pins(struct bh_verdict *verdict, struct bh_finding *finding, co
 		bh_text_printf(&line, "%s of ",
 			       bh_show_many(pin->block_count, "block", "blocks").text);
 		bh_say_owner(&line, &verdict->reading, pin->owner);
-		bh_text_printf(&line, " %s %s of them", bh_plural(pin->block_count, "pins", "pin"),
-			       bh_show_count(pin->carrier_count).text);
+		bh_text_printf(&line, " %s %s", bh_plural(pin->block_count, "pins", "pin"),
+			       bh_show_many(pin->carrier_count, "carrier", "carriers").text);
 		bh_cite_text(finding, &line);
 		bool is_main = owner_count == 1 &&
 			       is_main_pin(&verdict->reading.usage, pin, finding->bytes);

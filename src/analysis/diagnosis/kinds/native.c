@@ -133,7 +133,8 @@ static void find_in_use(struct bh_verdict *verdict)
 	}
 	bool has_resources = false;
 	BH_EACH(row, reading->summaries.resources) {
-		if (row->memory_bytes * NOTABLE_SHARE >= bytes || row->count >= MANY_RESOURCES)
+		if (row->memory_bytes * NOTABLE_SHARE >= bytes || row->count >= MANY_RESOURCES ||
+		    (row->module && !bh_library_of(verdict->node, row->module)))
 			cite_resources(verdict, finding, row);
 		if (!has_resources && (has_resources = accounts_for(found, row)))
 			gather_resources(found, row);

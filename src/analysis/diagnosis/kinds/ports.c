@@ -4,7 +4,7 @@
 
 // The ports of one driver.
 struct tally {
-	uint64_t bytes, buffer_count;
+	uint64_t bytes, buffer_count, packet_bytes;
 	bh_term owner; // that has most of them
 	uint64_t owned_count;
 	const struct bh_process_row *usual; // of the owners, one of the group that has most bytes
@@ -22,6 +22,7 @@ static struct tally count_ports(struct bh_verdict *verdict, bh_term driver)
 		const struct bh_process_row *owner =
 			bh_reading_process(&verdict->reading, port->owner);
 		tally.bytes += bh_port_bytes(port);
+		tally.packet_bytes += port->is_in_packet ? port->buffer_bytes : 0;
 		tally.buffer_count += port->buffer_bytes != 0;
 		if (port->owner && ++*bh_map_at(&counts, port->owner) > tally.owned_count) {
 			tally.owner = port->owner;
@@ -116,6 +117,7 @@ static bool report_driver(struct bh_verdict *verdict, const struct bh_port_row *
 	found->subject = (struct bh_subject){BH_PORT_BYTES, row->driver};
 	evidence->queued_bytes = bh_known(row->queue_bytes);
 	evidence->buffer_bytes = row->buffer_bytes;
+	evidence->are_in_packets = tally.packet_bytes * 2 > row->buffer_bytes;
 	evidence->socket_count = tally.buffer_count;
 	found->binary_bytes = evidence->queued_bytes + evidence->buffer_bytes;
 	if (bh_max(tally.owned_count, closed) >= MANY_PORTS)

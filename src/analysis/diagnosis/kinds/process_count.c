@@ -43,6 +43,24 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 		bh_cite_limit(found);
 }
 
+// The servers along a chain of calls are a few among the many, and would hide who those are.
+static void keep_commonest(struct bh_suspects *suspects)
+{
+	struct bh_map counts = {0};
+	struct bh_suspects kept = {0};
+	BH_EACH(row, suspects->rows)
+		++*bh_map_at(&counts, (*row)->group_key);
+	BH_EACH(row, suspects->rows) {
+		if (bh_map_get(&counts, (*row)->group_key) * 10 >= suspects->count * 9)
+			bh_accuse(&kept, *row, (*row)->unclaimed_bytes);
+	}
+	bh_map_deinit(&counts);
+	if (!kept.count)
+		return;
+	free((void *)suspects->rows.at);
+	*suspects = kept;
+}
+
 // Whatever they are, and however short the queue of the process that they wait for.
 static void find_waiters(struct bh_verdict *verdict)
 {
@@ -56,6 +74,8 @@ static void find_waiters(struct bh_verdict *verdict)
 				  row, row->unclaimed_bytes);
 	}
 	BH_EACH(suspects, queues) {
+		if (suspects->count >= MANY_WAITERS)
+			keep_commonest(suspects);
 		if (suspects->count >= MANY_WAITERS &&
 		    suspects->bytes >= verdict->threshold_bytes) {
 			report(verdict, suspects);

@@ -33,6 +33,13 @@ static char *describe(const struct bh_suspects *suspects)
 		return bh_format("%s %s that could not be looked into", verb,
 				 bh_show_size(suspects->bytes).text);
 	bh_text predicate = {0};
+	if ((live + binaries) * 4 < suspects->bytes * 3 &&
+	    suspects->largest->live_bytes != BH_UNKNOWN)
+		return bh_format("%s %s, of which %s is live data%s",
+				 bh_plural(suspects->count, "takes", "take"),
+				 bh_show_size(suspects->bytes).text,
+				 bh_show_size(live + binaries).text,
+				 binaries * 20 >= suspects->bytes ? " and binaries" : "");
 	bh_text_printf(&predicate, "%s %s%s of live data", verb,
 		       suspects->largest->live_bytes == BH_UNKNOWN ? "at least " : "",
 		       bh_show_size(bh_min(live, suspects->bytes)).text);
