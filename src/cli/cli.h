@@ -1,6 +1,7 @@
 // What the commands share. This folder is the only one that prints or exits.
 #pragma once
 
+#include "analysis/diagnosis/selection.h"
 #include "cli/operand.h"
 #include "output/json/json.h"
 #include "output/text/reports.h"
@@ -62,12 +63,15 @@ struct bh_invocation {
 	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns, every_ns;
 	const char *syntax, *sort, *path, *process, *output, *format, *node_name, *tables;
 	char *const *command_line; // what follows --, for a command that runs one
+	struct bh_finding_selection selection;
+	const char *fail_on;
 	struct bh_trace_flags trace;
 	struct bh_watch_flags watch;
 
 	struct bh_console console;
 	struct bh_source *source; // once opened
 	struct bh_paste *paste;   // in its place, for a command that can read one
+	uint64_t left_out_count;  // findings, by the selection
 	enum bh_exit status;      // if the command succeeds
 };
 
@@ -105,8 +109,6 @@ int bh_caught_signal(void); // the last one, or 0
 struct bh_error *bh_open_source(struct bh_invocation *call);
 struct bh_error *bh_open_source_or_paste(struct bh_invocation *call);
 struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binary);
-// Sets the exit status of --check. A source that lacks processes cannot pass, and that is an error.
-struct bh_error *bh_conclude_check(struct bh_invocation *call, uint64_t problem_count);
 struct bh_style bh_chosen_style(const struct bh_invocation *call); // by the flags alone
 struct bh_style bh_style_of(const struct bh_invocation *call);     // and by the open source
 // In a comparison, the warnings of the older source join those of the open one.

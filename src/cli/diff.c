@@ -1,6 +1,6 @@
 #include "output/json/diff.h"
 #include "analysis/diff/compare.h"
-#include "cli/cli.h"
+#include "cli/gate.h"
 #include "paste/diff.h"
 #include "paste/open.h"
 #include "source/live/live.h"
@@ -28,9 +28,10 @@ static struct bh_error *compare_nodes(struct bh_invocation *call, struct compari
 {
 	struct bh_source *old = comparison->old.source;
 	struct bh_verdict *sides = comparison->sides;
-	BH_TRY(bh_diff_read(&sides[BH_OLD], old, call->source, bh_style_of(call)));
+	uint64_t threshold_bytes = call->selection.threshold_bytes;
+	BH_TRY(bh_diff_read(&sides[BH_OLD], old, call->source, bh_style_of(call), threshold_bytes));
 	bh_live_follow(call->source, old);
-	BH_TRY(bh_diff_read(&sides[BH_NEW], call->source, old, bh_style_of(call)));
+	BH_TRY(bh_diff_read(&sides[BH_NEW], call->source, old, bh_style_of(call), threshold_bytes));
 	BH_TRY(bh_compare_sides(&comparison->diff, &sides[BH_OLD], &sides[BH_NEW]));
 	bh_conclude_old_source(call, old);
 	return NULL;
@@ -55,11 +56,13 @@ static struct bh_error *compare(struct bh_invocation *call, struct comparison *c
 		bh_compare_pastes(&comparison->diff, old->paste, call->paste, bh_style_of(call));
 	else
 		BH_TRY(compare_nodes(call, comparison));
+	BH_TRY(bh_choose_findings(call, &comparison->diff.findings,
+				  old->paste ? NULL : &comparison->sides[BH_NEW].reading));
 	struct bh_description about = old->paste
 					      ? bh_describe_paste(old->paste)
 					      : bh_describe_source(old->source, bh_style_of(call));
 	print(call, &about, &comparison->diff);
-	return bh_conclude_check(call, comparison->diff.problem_count);
+	return bh_conclude_check(call, &comparison->diff.findings);
 }
 
 static struct bh_error *run(struct bh_invocation *call)

@@ -3,10 +3,12 @@
 #include <getopt.h>
 
 #define FIRST_FLAG 256
+#define LEAST_THRESHOLD (64 * BH_KIB) // below it, most of an empty node would be findings
 
 enum type {
 	SWITCH,
 	TEXT,
+	TEXTS, // may be repeated
 	CHOICE,
 	COUNT,
 	SIZE,
@@ -29,8 +31,16 @@ struct flag {
 static const struct flag flags[] = {
 	{"check", 0, BH_FOR_WHY | BH_FOR_DIFF, SWITCH, AT(check), NULL,
 	 "exit with 3 if a problem is found"},
+	{"fail-on", 0, BH_FOR_WHY | BH_FOR_DIFF, CHOICE, AT(fail_on), "problem|suspect",
+	 "the least grade that fails --check, which it implies"},
+	{"threshold", 0, BH_FOR_WHY | BH_FOR_DIFF, SIZE, AT(selection.threshold_bytes), "SIZE",
+	 "the least size of a finding (2% of the node, and 5M)"},
+	{"only", 0, BH_FOR_WHY | BH_FOR_DIFF, TEXTS, AT(selection.only), "WHAT",
+	 "a kind, cause, process, table or application; may be repeated"},
+	{"ignore", 0, BH_FOR_WHY | BH_FOR_DIFF, TEXTS, AT(selection.ignored), "WHAT",
+	 "leave out the findings about such a thing"},
 	{"over", 0, BH_FOR_WHY, TIME, AT(over_ns), "TIME",
-	 "read twice, this far apart, and report growth"},
+	 "watch the node for this long, and report growth"},
 	{"group", 0, BH_FOR_PROCS | BH_FOR_TOP, SWITCH, AT(group), NULL,
 	 "one row for each kind of process"},
 	{"sort", 0, BH_FOR_PROCS, TEXT, AT(sort), "KEY",
@@ -158,6 +168,8 @@ static struct bh_error *set_flag(struct bh_invocation *call, const struct flag *
 	bool is_valid = true;
 	if (flag->type == SWITCH)
 		*(bool *)field = true;
+	else if (flag->type == TEXTS)
+		BH_PUSH(*(bh_choices *)field, text);
 	else if (flag->type == TEXT || flag->type == CHOICE)
 		*(const char **)field = text;
 	else
@@ -222,6 +234,7 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 			argc = i;
 		}
 	}
+	call->selection.threshold_bytes = BH_UNKNOWN;
 	opterr = 0;
 	for (int code = 0; (code = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
 		const struct flag *flag = find_flag(call->command, code);
@@ -229,6 +242,9 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 			return refuse_flag(call->command, code, argv[optind - 1]);
 		BH_TRY(set_flag(call, flag, optarg));
 	}
+	if (call->selection.threshold_bytes < LEAST_THRESHOLD)
+		return bh_error_create(BH_USAGE, "--threshold takes 64K or more");
+	call->selection.threshold_bytes = bh_known(call->selection.threshold_bytes);
 	unsigned given = (unsigned)(argc - optind);
 	if (given > call->command->operand_count && !call->wants_help)
 		return bh_error_create(BH_USAGE, "unexpected argument '%s'",

@@ -46,19 +46,6 @@ struct bh_error *bh_check_output(const struct bh_invocation *call, bool is_binar
 	return NULL;
 }
 
-struct bh_error *bh_conclude_check(struct bh_invocation *call, uint64_t problem_count)
-{
-	if (call->check && problem_count)
-		call->status = BH_EXIT_PROBLEM;
-	else if (call->check && call->source && bh_source_has(call->source, BH_HAS_NODE) &&
-		 !bh_source_has(call->source, BH_HAS_EVERY_PROCESS))
-		return bh_error_create(
-			BH_FAILED,
-			"--check cannot pass: %s lacks some of the node's processes, or all",
-			bh_source_argument(call->source));
-	return NULL;
-}
-
 struct bh_style bh_chosen_style(const struct bh_invocation *call)
 {
 	return (struct bh_style){.is_elixir = call->syntax && !strcmp(call->syntax, "elixir"),
@@ -94,7 +81,8 @@ struct bh_report bh_begin_report_about(struct bh_invocation *call, struct bh_des
 				  .about = about,
 				  .source = call->source,
 				  .spelling = {.node = about.node, .style = style},
-				  .limit = call->limit};
+				  .limit = call->limit,
+				  .left_out_count = call->left_out_count};
 }
 
 struct bh_report bh_begin_report(struct bh_invocation *call)
@@ -110,6 +98,8 @@ struct bh_json bh_begin_json(const struct bh_report *report)
 {
 	struct bh_json json;
 	bh_json_begin(&json, stdout, &report->about, report->spelling.style);
+	if (report->left_out_count)
+		bh_json_count(&json, "left_out_count", report->left_out_count);
 	return json;
 }
 

@@ -96,6 +96,8 @@ int main(int argc, char **argv)
 	bh_error_destroy(error);
 	bh_source_destroy(call.source);
 	bh_paste_destroy(call.paste);
+	free((void *)call.selection.only.at);
+	free((void *)call.selection.ignored.at);
 	bh_pace_stop();
 	return (int)call.status;
 }

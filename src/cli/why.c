@@ -1,6 +1,6 @@
 #include "analysis/diagnosis/growth/sampling.h"
 #include "analysis/diagnosis/judge.h"
-#include "cli/cli.h"
+#include "cli/gate.h"
 #include "cli/paste.h"
 #include "output/json/recording.h"
 #include "output/json/stores.h"
@@ -31,7 +31,13 @@ static void print(struct bh_invocation *call, const struct bh_verdict *verdict)
 	bh_json_end(&json);
 }
 
-// Leaves the source open again, as it is once the time is up.
+static struct bh_verdict_plan plan_for(const struct bh_invocation *call)
+{
+	struct bh_verdict_plan plan = bh_usual_plan(bh_style_of(call));
+	plan.threshold_bytes = call->selection.threshold_bytes;
+	return plan;
+}
+
 static struct bh_error *open_again(struct bh_invocation *call)
 {
 	uint64_t os_pid = bh_source_facts(call->source)->os_pid;
@@ -65,7 +71,9 @@ static struct bh_error *wait_for_growth(struct bh_invocation *call, struct bh_sa
 	// The two readings share one budget, and the first may use half of that for parking.
 	bh_live_capture(call->source)->pauses.budget.max_park_ns /= 2;
 	struct bh_verdict first = {0};
-	struct bh_error *error = bh_judge_first(&first, call->source);
+	struct bh_verdict_plan plan = plan_for(call);
+	plan.is_first = true;
+	struct bh_error *error = bh_judge_as_planned(&first, call->source, &plan, NULL);
 	if (!error)
 		bh_sampling_init(sampling, &first);
 	bh_verdict_deinit(&first);
@@ -100,10 +108,12 @@ static struct bh_error *tell_summary(struct bh_invocation *call)
 						 !call->syntax && !call->is_json);
 	if (!error) {
 		bh_summary_tell(&summary, &call->options);
-		print_summary(call, &summary);
+		error = bh_choose_findings(call, &summary.findings, NULL);
 	}
-	if (call->check && summary.problem_count)
-		call->status = BH_EXIT_PROBLEM;
+	if (!error) {
+		print_summary(call, &summary);
+		error = bh_conclude_check(call, &summary.findings);
+	}
 	bh_summary_deinit(&summary);
 	return error;
 }
@@ -118,12 +128,16 @@ static struct bh_error *run(struct bh_invocation *call)
 	struct bh_sampling sampling = {0};
 	struct bh_verdict verdict = {0};
 	struct bh_error *error = call->over_ns ? wait_for_growth(call, &sampling) : NULL;
+	if (!error) {
+		struct bh_verdict_plan plan = plan_for(call);
+		error = bh_judge_as_planned(&verdict, call->source, &plan,
+					    call->over_ns ? &sampling.series : NULL);
+	}
 	if (!error)
-		error = bh_judge_source(&verdict, call->source, bh_style_of(call),
-					call->over_ns ? &sampling.series : NULL);
+		error = bh_choose_findings(call, &verdict.findings, &verdict.reading);
 	if (!error) {
 		print(call, &verdict);
-		error = bh_conclude_check(call, verdict.problem_count);
+		error = bh_conclude_check(call, &verdict.findings);
 	}
 	bh_verdict_deinit(&verdict);
 	bh_sampling_deinit(&sampling);
@@ -146,6 +160,7 @@ const struct bh_command bh_why_command = {
 		"  beamheap 4121\n"
 		"  beamheap 4121 --over 10s\n"
 		"  beamheap why myapp@prod1 --check\n"
+		"  beamheap why myapp --threshold 1M --only slices --check\n"
 		"  beamheap why node.snap --json\n"
 		"  beamheap why recording            a folder from `watch`: what grew, and when\n"
 		"  beamheap why erl_crash.dump       or a core\n"

@@ -51,7 +51,6 @@ struct bh_estimate {
 	uint64_t threshold_bytes;
 	struct bh_style style; // for the commands of the findings
 	bh_findings findings;
-	uint64_t problem_count;
 };
 
 void bh_estimate_init(struct bh_estimate *estimate, const struct bh_paste *paste);

@@ -355,5 +355,5 @@ void bh_estimate_judge(struct bh_estimate *estimate, struct bh_style style)
 		apply(estimate, &rules[i]);
 	BH_EACH(row, estimate->allocators)
 		find_fragmentation(estimate, row);
-	estimate->problem_count = bh_findings_rank(&estimate->findings);
+	bh_findings_rank(&estimate->findings);
 }

@@ -14,8 +14,7 @@ struct search {
 	struct bh_error *error;
 };
 
-// "<0.123.0>", "#PID<0.123.0>" and "0.123.0" all give "<0.123.0>"; a name gives NULL.
-static char *normal_pid(const char *text)
+char *bh_normal_pid(const char *text)
 {
 	text += bh_starts_with(text, "#PID") ? strlen("#PID") : 0;
 	text += *text == '<';
@@ -125,7 +124,7 @@ static struct bh_error *find(struct search *search)
 struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 				struct bh_listing *found)
 {
-	BH_AUTO_FREE char *pid = name ? normal_pid(name) : NULL;
+	BH_AUTO_FREE char *pid = name ? bh_normal_pid(name) : NULL;
 	struct search search = {.source = source, .name = name, .pid = pid};
 	struct bh_error *error = find(&search);
 	*found = search.first;

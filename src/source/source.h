@@ -63,6 +63,8 @@ struct bh_error *bh_source_visit(struct bh_source *source, const bh_owners *owne
 void bh_source_skim(struct bh_source *source, size_t shown_count);
 
 struct bh_error *bh_source_list(struct bh_source *source, bh_listings *listings);
+// "<0.123.0>", "#PID<0.123.0>" and "0.123.0" all give "<0.123.0>"; a name gives NULL.
+char *bh_normal_pid(const char *text);
 // By pid, registered name or label; or with NULL, the source's only process.
 struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 				struct bh_listing *found);

@@ -74,6 +74,7 @@ void bh_explain(struct bh_case *found)
 	bh_strings facts = {0};
 	finding->grade =
 		bh_max(finding->grade, bh_grade_of(&found->evidence, fit, found->is_usual));
+	finding->is_near_limit = found->evidence.is_near_limit;
 	if (cause) {
 		facts = finding->evidence;
 		finding->evidence = (bh_strings){0};

@@ -16,7 +16,8 @@ struct bh_finding {
 	const struct bh_finding_kind *kind;
 	const char *cause; // its name, or NULL
 	enum bh_grade grade;
-	bool is_inferred; // and not measured
+	bool is_inferred;   // and not measured
+	bool is_near_limit; // so that it matters at any size
 	uint64_t bytes;
 	uint64_t bytes_max;      // where `bytes` is the lower end of a range; else BH_UNKNOWN
 	uint64_t sure_bytes_max; // the same, also if the buckets of a paste are wide

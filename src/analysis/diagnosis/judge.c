@@ -92,6 +92,7 @@ static void check_cgroup(struct bh_verdict *verdict)
 		bh_point_to(verdict, added, "memory", NULL);
 	}
 	verdict->findings.at->grade = BH_PROBLEM;
+	verdict->findings.at->is_near_limit = true;
 	bh_cite(verdict->findings.at,
 		"its cgroup uses %s of the %s that it may, and at that the kernel kills it",
 		bh_show_size(used).text, bh_show_size(limit).text);
@@ -112,7 +113,6 @@ static void close_cases(struct bh_verdict *verdict)
 	}
 	bh_findings_rank(&verdict->findings);
 	check_cgroup(verdict);
-	verdict->problem_count = bh_count_grade(&verdict->findings, BH_PROBLEM);
 }
 
 struct bh_error *bh_judge_as_planned(struct bh_verdict *verdict, struct bh_source *source,
@@ -143,11 +143,4 @@ struct bh_error *bh_judge_source(struct bh_verdict *verdict, struct bh_source *s
 {
 	struct bh_verdict_plan plan = bh_usual_plan(style);
 	return bh_judge_as_planned(verdict, source, &plan, series);
-}
-
-struct bh_error *bh_judge_first(struct bh_verdict *verdict, struct bh_source *source)
-{
-	struct bh_verdict_plan plan = bh_usual_plan((struct bh_style){0});
-	plan.is_first = true;
-	return bh_judge_as_planned(verdict, source, &plan, NULL);
 }

@@ -11,7 +11,5 @@ struct bh_error *bh_judge_as_planned(struct bh_verdict *verdict, struct bh_sourc
 struct bh_error *bh_judge_source(struct bh_verdict *verdict, struct bh_source *source,
 				 struct bh_style style, const struct bh_series *series);
 struct bh_verdict_plan bh_usual_plan(struct bh_style style);
-// The first of two readings. It has its cases, and no findings.
-struct bh_error *bh_judge_first(struct bh_verdict *verdict, struct bh_source *source);
 // Opens the cases of a verdict that has only been read, unless it has them already.
 void bh_open_cases(struct bh_verdict *verdict);

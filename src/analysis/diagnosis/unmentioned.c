@@ -4,6 +4,21 @@
 
 #define LARGE_SHARE 10 // of the node
 #define SHOWN 3
+#define TORN "has no known owner: it changed while the node was read, or could not be read"
+
+static uint64_t torn_bytes(const struct bh_verdict *verdict)
+{
+	return bh_known(verdict->reading.ledger.rows[BH_TORN].bytes);
+}
+
+static void cite_change(struct bh_case *found)
+{
+	found->is_settled = true;
+	bh_suggest(&found->finding,
+		   "This happens when a large process grows or collects during the reading. Read "
+		   "the node again, or let `beamheap watch` catch that process.");
+	bh_point_to(found->verdict, &found->finding, "procs", NULL);
+}
 
 static void cite_groups(struct bh_case *found)
 {
@@ -27,7 +42,7 @@ static void cite_groups(struct bh_case *found)
 		bh_cite_text(&found->finding, &line);
 	}
 	free(rests.at);
-	uint64_t torn = bh_known(verdict->reading.ledger.rows[BH_TORN].bytes);
+	uint64_t torn = torn_bytes(verdict);
 	if (torn * LARGE_SHARE >= found->finding.bytes)
 		bh_cite(&found->finding,
 			"%s could not be looked into, or changed while it was read",
@@ -135,8 +150,7 @@ static uint64_t line_bytes(const struct bh_verdict *verdict, enum bh_line line)
 		return bytes;
 	for (line++; line <= BH_PROCESS_OVERHEAD; line++)
 		bytes += bh_known(reading->ledger.rows[line].bytes);
-	return bh_less(bytes + bh_known(reading->ledger.rows[BH_TORN].bytes),
-		       bh_known(reading->stores->process_table_bytes));
+	return bh_less(bytes + torn_bytes(verdict), bh_known(reading->stores->process_table_bytes));
 }
 
 void bh_find_unmentioned(struct bh_verdict *verdict)
@@ -163,14 +177,15 @@ void bh_find_unmentioned(struct bh_verdict *verdict)
 			bh_report_code(verdict, bh_less(code, covered[BH_CODE]));
 			continue;
 		}
+		bool is_torn = rule->line == BH_HEAP_LIVE && torn_bytes(verdict) * 2 >= bytes;
 		struct bh_case *found =
 			bh_open_case(verdict, rule->kind, bytes,
 				     bh_format("%s of %s", bh_show_size(bytes).text, rule->what),
-				     bh_format("%s", rule->how));
+				     bh_format("%s", is_torn ? TORN : rule->how));
 		// Many small things add up in any node, so it takes more than a tenth to be
 		// suspect.
 		found->is_usual |= !bh_is_much(&found->evidence) || rule->line == BH_NATIVE;
 		found->evidence.is_remainder = true;
-		rule->cite(found);
+		(is_torn ? cite_change : rule->cite)(found);
 	}
 }

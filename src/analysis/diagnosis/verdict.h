@@ -19,8 +19,7 @@ struct bh_verdict {
 	uint64_t claimed_binary_bytes; // of those that it does not have
 
 	BH_VEC(struct bh_case *) cases;
-	bh_findings findings; // one for each of those, by grade and then by size
-	uint64_t problem_count;
+	bh_findings findings;          // one for each of those, by grade and then by size
 	BH_VEC(const char *) unjudged; // kinds of finding, for which the source lacks the facts
 };
 
@@ -30,7 +29,7 @@ struct bh_verdict_plan {
 	// A process or a table gets its detail from this fraction of the threshold.
 	uint64_t detail_share;
 	uint64_t threshold_bytes; // or 0, for one by the size of the node
-	bool is_first;            // of two readings, which looks for what is worth following
+	bool is_first;            // of two readings: it has cases to follow, and no findings
 	bool only_processes;      // as if the source had no stores
 };
 

@@ -30,7 +30,8 @@ void bh_set_threshold(struct bh_diff *diff, uint64_t bytes)
 }
 
 struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
-			      const struct bh_source *other, struct bh_style style)
+			      const struct bh_source *other, struct bh_style style,
+			      uint64_t threshold_bytes)
 {
 	return bh_verdict_init(side, source,
 			       &(struct bh_verdict_plan){
@@ -38,6 +39,7 @@ struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
 									  .limit = DETAIL_ROWS,
 									  .depth = DETAIL_DEPTH}}},
 				       .detail_share = DETAIL_SHARE,
+				       .threshold_bytes = threshold_bytes,
 				       .only_processes = !bh_source_has(other, BH_HAS_NODE)});
 }
 
@@ -71,5 +73,5 @@ void bh_diff_rank(struct bh_diff *diff)
 	for (size_t i = 0; i < BH_COUNT(lists); i++)
 		bh_changes_rank(lists[i]);
 	bh_change_settle(&diff->total);
-	diff->problem_count = bh_findings_rank(&diff->findings);
+	bh_findings_rank(&diff->findings);
 }

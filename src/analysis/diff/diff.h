@@ -22,12 +22,13 @@ struct bh_diff {
 	bh_changes allocations; // of pastes
 
 	bh_findings findings; // their pids and frames are the new side's
-	uint64_t problem_count;
 };
 
-// Reads one side as a comparison with `other` needs it. Release it with bh_verdict_deinit.
+// Reads one side as a comparison with `other` needs it. A threshold of 0 goes by the size of the
+// node. Release the side with bh_verdict_deinit.
 struct bh_error *bh_diff_read(struct bh_verdict *side, struct bh_source *source,
-			      const struct bh_source *other, struct bh_style style);
+			      const struct bh_source *other, struct bh_style style,
+			      uint64_t threshold_bytes);
 
 // With nothing compared yet: diff/compare.h fills it in.
 void bh_diff_init(struct bh_diff *diff, struct bh_style style, const char *argument);

@@ -80,7 +80,8 @@ static bool has_line_grown(const struct bh_diff *diff)
 static void print_outcome(const struct bh_report *report, const struct bh_diff *diff)
 {
 	const struct bh_page *page = &report->page;
-	if (bh_count_grade(&diff->findings, BH_INFO) < diff->findings.count)
+	if (report->left_out_count ||
+	    bh_count_grade(&diff->findings, BH_INFO) < diff->findings.count)
 		bh_report_grades(report, &diff->findings);
 	else if (diff->findings.count)
 		bh_page_line(page, BH_GREEN, "No problems: what grew is small, or comes and goes.");

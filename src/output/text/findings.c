@@ -48,9 +48,15 @@ void bh_report_findings(const struct bh_report *report, const bh_findings *findi
 		print_finding(report, &findings->at[i], total_bytes,
 			      report->limit && findings->at->grade && !findings->at[i].grade);
 	bh_report_rest(report, shown, findings->count);
+	if (report->left_out_count) {
+		bh_report_section(report, "");
+		bh_page_line(
+			&report->page, BH_DIM, "%s left out by --only, --ignore or --threshold.",
+			bh_show_many(report->left_out_count, "finding is", "findings are").text);
+	}
 }
 
-bool bh_say_grades(bh_text *out, const bh_findings *findings)
+enum bh_ink bh_say_grades(bh_text *out, const struct bh_report *report, const bh_findings *findings)
 {
 	uint64_t problems = bh_count_grade(findings, BH_PROBLEM);
 	uint64_t suspects = bh_count_grade(findings, BH_SUSPECT);
@@ -58,16 +64,19 @@ bool bh_say_grades(bh_text *out, const bh_findings *findings)
 		       problems ? bh_show_many(problems, "problem", "problems").text : "",
 		       problems && suspects ? " and " : "",
 		       suspects ? bh_show_many(suspects, "suspect", "suspects").text : "");
-	return problems || suspects;
+	if (problems || suspects)
+		return problems ? BH_RED : BH_YELLOW;
+	if (report->left_out_count)
+		bh_text_add(out, "Nothing stands out among the findings that were chosen");
+	return BH_BOLD;
 }
 
 bool bh_report_grades(const struct bh_report *report, const bh_findings *findings)
 {
 	BH_AUTO_TEXT bh_text line = {0};
-	bool has_any = bh_say_grades(&line, findings);
-	if (has_any)
-		bh_page_line(&report->page,
-			     bh_count_grade(findings, BH_PROBLEM) ? BH_RED : BH_YELLOW, "%s found.",
-			     bh_text_string(&line));
-	return has_any;
+	enum bh_ink ink = bh_say_grades(&line, report, findings);
+	if (line.count)
+		bh_page_line(&report->page, ink, "%s%s.", bh_text_string(&line),
+			     ink == BH_BOLD ? "" : " found");
+	return line.count;
 }

@@ -74,7 +74,8 @@ void bh_report_estimate_findings(const struct bh_report *report, const struct bh
 {
 	const struct bh_page *page = &report->page;
 	bh_page_line(page, BH_PLAIN, "%s", "");
-	if (bh_count_grade(&estimate->findings, BH_INFO) < estimate->findings.count)
+	if (report->left_out_count ||
+	    bh_count_grade(&estimate->findings, BH_INFO) < estimate->findings.count)
 		bh_report_grades(report, &estimate->findings);
 	else if (estimate->findings.count)
 		bh_page_line(

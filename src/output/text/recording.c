@@ -51,7 +51,8 @@ void bh_report_summary(const struct bh_report *report, const struct bh_summary *
 	}
 	print_events(report, summary);
 	bh_page_line(page, BH_PLAIN, "%s", "");
-	if (bh_count_grade(&summary->findings, BH_INFO) < summary->findings.count)
+	if (report->left_out_count ||
+	    bh_count_grade(&summary->findings, BH_INFO) < summary->findings.count)
 		bh_report_grades(report, &summary->findings);
 	else if (summary->incident.onset)
 		bh_page_line(page, BH_YELLOW, "No one process or table grew enough to be blamed.");

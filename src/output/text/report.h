@@ -10,6 +10,7 @@ struct bh_report {
 	const struct bh_source *source; // NULL for a paste or a recording
 	struct bh_spelling spelling;
 	size_t limit;
+	uint64_t left_out_count; // findings that the user did not ask for
 };
 
 // Which node, and what reading it cost.

@@ -30,8 +30,10 @@ void bh_report_holders(const struct bh_report *report,
 		       const struct bh_detail *detail); // and shapes
 // Lines under 1% are folded into one. `in_full` has them all, and where each lies.
 void bh_report_ledger(const struct bh_report *report, const struct bh_ledger *ledger, bool in_full);
-// "1 problem and 2 suspects". These are false, and say nothing, if there are neither.
-bool bh_say_grades(bh_text *out, const bh_findings *findings);
+// "1 problem and 2 suspects". These say nothing if there are neither and no finding was left out,
+// and the second is then false.
+enum bh_ink bh_say_grades(bh_text *out, const struct bh_report *report,
+			  const bh_findings *findings);
 bool bh_report_grades(const struct bh_report *report, const bh_findings *findings);
 // Each with its share of the total, unless that is 0. Below a problem or a suspect, the rest have
 // only their headlines, unless the report has no limit.

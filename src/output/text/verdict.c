@@ -5,8 +5,9 @@
 static enum bh_ink say_answer(bh_text *line, const struct bh_report *report,
 			      const struct bh_verdict *verdict)
 {
-	if (bh_say_grades(line, &verdict->findings))
-		return verdict->problem_count ? BH_RED : BH_YELLOW;
+	enum bh_ink ink = bh_say_grades(line, report, &verdict->findings);
+	if (line->count)
+		return ink;
 	if (!report->about.is_complete)
 		bh_text_add(line, "Nothing stands out in what could be read, which is not all");
 	else if (bh_source_has(report->source, BH_HAS_CRASH))

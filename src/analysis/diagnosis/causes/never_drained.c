@@ -33,7 +33,8 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 		entries->form == BH_LIST_FORM || entries->form == BH_QUEUE_FORM ||
 		(entries->form == BH_BAG_FORM && entries->key_count * 2 < entries->sample_count) ||
 		(entries->keeps_count && entries->list_length >= SOME_EACH) || is_binary(evidence);
-	return gains ? bh_by_growth(evidence) : BH_NO_FIT;
+	// Copies of something that only gains are cured by bounding it.
+	return gains ? bh_max(bh_by_growth(evidence), bh_copies_cause.weigh(evidence)) : BH_NO_FIT;
 }
 
 static void tell(struct bh_case *found)
@@ -59,6 +60,8 @@ static void tell(struct bh_case *found)
 		bh_cite(finding, "a sample of %s rows has %s",
 			bh_show_count(entries->sample_count).text,
 			bh_show_many(entries->key_count, "key", "keys").text);
+	if (found->is_plural && bh_copies_cause.weigh(&found->evidence))
+		bh_cite(finding, "each has its own copy of the same data");
 	bh_advise(
 		finding,
 		"If something is meant to take these out, such as a scrape or a flush, find out "

@@ -5,7 +5,9 @@
 #include "source/live/live.h"
 
 #define ROUNDS 40
-#define LEAST_QUEUE 20                  // messages; a shorter one counts as none
+#define LEAST_ROUNDS 8 // a busy machine leaves us so little time that these can take longer
+#define MOST_STRETCH 3 // times what was asked for
+#define LEAST_QUEUE 20 // messages; a shorter one counts as none
 #define LEAST_TABLE_BYTES (64 * BH_KIB) // likewise
 #define MOST_FOLLOWED 64
 #define BINARY_SHARE 4 // of a table, from which its counters say too little
@@ -251,6 +253,7 @@ struct bh_error *bh_sample_for(struct bh_sampling *sampling, struct bh_source *s
 	struct bh_error *error = NULL;
 	uint64_t start_ns = bh_now_ns();
 	uint64_t copies_due_ns = 0;
+	uint64_t full_rounds = 0;
 	for (uint64_t began_ns = start_ns; !error; began_ns = bh_now_ns()) {
 		bool is_due = began_ns >= copies_due_ns;
 		error = take_round(sampling, source, &scan, is_due && sampling->follows_native);
@@ -258,13 +261,15 @@ struct bh_error *bh_sample_for(struct bh_sampling *sampling, struct bh_source *s
 		if (is_due && !error) {
 			add_followed(sampling, source);
 			copies_due_ns = began_ns + 2 * (bh_now_ns() - began_ns);
+			full_rounds++;
 		}
-		if (bh_now_ns() >= start_ns + ns)
+		uint64_t end_ns = start_ns + ns * (full_rounds < LEAST_ROUNDS ? MOST_STRETCH : 1);
+		if (bh_now_ns() >= end_ns)
 			break;
 		// An uneven beat does not fall into step with one of the node's.
 		uint64_t beat_ns = ns / ROUNDS / 2 + bh_mix(0, began_ns) % (ns / ROUNDS + 1);
 		wait_until(source,
-			   bh_min(start_ns + ns, bh_max(began_ns + beat_ns, bh_now_ns() + cost_ns)),
+			   bh_min(end_ns, bh_max(began_ns + beat_ns, bh_now_ns() + cost_ns)),
 			   start_ns, ns);
 	}
 	bh_scan_deinit(&scan);
