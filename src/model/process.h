@@ -108,7 +108,7 @@ struct bh_ties {
 struct bh_tally {
 	uint64_t unused_bytes;  // of the heaps, the stack included
 	uint64_t binary_bytes;  // the virtual heaps: once for each handle, dead or live
-	uint64_t handle_bytes;  // the same for the handles that were written
+	uint64_t handle_bytes;  // the same for the handles that were written, and for slices
 	bool has_orphan_slices; // whose binaries were not
 };
 

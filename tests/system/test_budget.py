@@ -159,7 +159,7 @@ class Stores(Budget):
         node.ask("crowds:timers(1000000, 1)")
         found = by("kind", self.answer("why", node.pid)["findings"])["timers"]
         self.assertEqual(found, by("kind", roomy("why", node.pid)["findings"])["timers"])
-        self.assertRegex(found["summary"], "^1,000,00\\d pending")
+        self.assertRegex(found["summary"], "has 1,000,00\\d timers")
         self.within("report", node.pid, "-o", self.folder / "page")
 
     def test_more_receivers_than_can_be_counted(self):

@@ -93,6 +93,8 @@ void bh_explain(struct bh_case *found)
 static bool is_about_the_same(const struct bh_case *found, const struct bh_finding *finding)
 {
 	const struct bh_finding *own = &found->finding;
+	if (own->kind == finding->kind && own->kind == &bh_fragmentation_kind)
+		return !found->evidence.is_remainder;
 	if (own->table || finding->table)
 		return own->table && finding->table && own->kind == finding->kind &&
 		       (!strcmp(own->table, finding->table) ||
@@ -124,7 +126,8 @@ static void lend_cause(const struct bh_case *original, struct bh_finding *findin
 	grown.evidence.growth = (struct bh_growth){
 		.trend = {.course = BH_RISES},
 		.unit = finding->kind == &bh_process_count_kind ? "processes" : NULL,
-		.age_seconds = BH_LONGEST_FLUSH};
+		// A job that has more than before is only further on.
+		.age_seconds = original->evidence.processes.is_job ? 0 : BH_LONGEST_FLUSH};
 	bh_explain(&grown);
 	if (told->cause) {
 		bh_cite(finding, "%s", told->summary);

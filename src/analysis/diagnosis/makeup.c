@@ -2,6 +2,8 @@
 
 #include "analysis/diagnosis/citing.h"
 
+#define MOSTLY_UNSEEN 20 // times what was seen
+
 void bh_cite_makeup(struct bh_case *found)
 {
 	uint64_t left = found->finding.bytes;
@@ -64,6 +66,14 @@ void bh_cite_data(struct bh_case *found)
 	struct bh_finding *finding = &found->finding;
 	const struct bh_process_row *largest = found->suspects.largest;
 	const struct bh_detail *detail = largest->detail;
+	uint64_t unseen = bh_less(bh_resident_size(largest), bh_data_size(largest));
+	if (!bh_source_has(verdict->source, BH_HAS_STORED_TERMS) &&
+	    largest->live_bytes == BH_UNKNOWN && unseen / MOSTLY_UNSEEN > bh_data_size(largest)) {
+		bh_cite(finding,
+			"the dump has little of its data: it leaves out what closures hold, "
+			"and the registers of a running process");
+		return;
+	}
 	if (!detail || !detail->main.path ||
 	    bh_known(largest->vitals.stack_bytes) >=
 		    largest->reached_bytes + largest->own_binary_bytes)

@@ -40,8 +40,9 @@ static void list_ports(struct bh_comparison *rows, enum bh_side side, struct bh_
 	// A crash dump gives only the queues.
 	BH_EACH(row, reading->summaries.ports)
 		add(rows, side, atom(verdict, row->driver),
-		    !bh_source_has(verdict->source, BH_HAS_STORED_TERMS) ? row->queue_bytes
-									 : row->memory_bytes,
+		    !bh_source_has(verdict->source, BH_HAS_STORED_TERMS)
+			    ? row->queue_bytes
+			    : row->memory_bytes + row->buffer_bytes,
 		    row->count);
 	for (struct bh_owner owner = {BH_OF_CONNECTION};
 	     owner.id < reading->stores->connections.count; owner.id++)
@@ -64,7 +65,7 @@ static const struct store {
 	{&bh_persistent_terms_kind, "persistent terms", "with the key", BH_OF_PERSISTENT_TERM,
 	 list_terms},
 	{&bh_timers_kind, "pending timers", "with", BH_OF_TIMERS, list_timers},
-	{&bh_ports_kind, "ports and their queues", "of", BH_OF_PORT, list_ports},
+	{&bh_ports_kind, "ports, with their queues and buffers,", "of", BH_OF_PORT, list_ports},
 	{&bh_code_kind, "modules and their literals", "in", BH_OF_MODULE, list_modules},
 };
 

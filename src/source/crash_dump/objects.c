@@ -196,7 +196,10 @@ static bh_term take_binary(struct bh_dump_builder *builder, struct bh_text_curso
 		return bh_build_view(builder, address, offset, size, form == 'c');
 	size_t at = add_slice(builder, offset, size, address);
 	BH_PUSH(builder->links, (uint32_t)(at + BH_SLICE_WHOLE));
-	builder->tally.has_orphan_slices |= offset + size > BH_LONGEST_HEAP_BINARY;
+	if (offset + size > BH_LONGEST_HEAP_BINARY) {
+		builder->tally.has_orphan_slices = true;
+		builder->tally.handle_bytes += bh_min(size, UINT32_MAX);
+	}
 	return bh_boxed_at(&builder->terms, at);
 }
 

@@ -67,6 +67,8 @@ static void find(struct bh_verdict *verdict)
 	finding->is_inferred = true;
 	bh_cite(finding, "a dump leaves out those of table rows, timers, ports, closures, NIFs, "
 			 "and the registers of running processes");
+	if (verdict->node->release < 27)
+		bh_cite(finding, "up to OTP 26 it also leaves out those that only slices refer to");
 	bh_point_to(verdict, finding, "ets", NULL);
 }
 
