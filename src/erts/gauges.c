@@ -39,6 +39,22 @@ uint64_t bh_gauge_malloc(struct bh_stores *stores)
 	return bytes;
 }
 
+uint64_t bh_gauge_outside(struct bh_stores *stores)
+{
+	struct bh_store_reader *reader = BH_CONTAINER(stores, struct bh_store_reader, stores);
+	if (reader->residency.is_assumed || !bh_has_all_allocators(reader))
+		return BH_UNKNOWN;
+	struct bh_usage usage = {.rss_bytes = reader->input.rss_bytes, .has_blocks = true};
+	bh_count_mappings(reader, &usage, NULL);
+	uint64_t known = usage.malloc_free_bytes;
+	for (enum bh_line line = 0; line < BH_LINES; line++)
+		known += line == BH_NATIVE ? 0 : bh_known(bh_usage_line(&usage, line));
+	BH_EACH(carrier, reader->claims.carriers)
+		known += bh_resident_bytes(&reader->residency, carrier->span);
+	bh_usage_deinit(&usage);
+	return bh_less(reader->input.rss_bytes, known);
+}
+
 bool bh_gauge_tables(struct bh_stores *stores)
 {
 	bh_strings_deinit(&stores->problems);

@@ -16,5 +16,8 @@ void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges);
 // What is in use outside the VM's carriers: in malloc, and in anonymous mappings. This one needs
 // stores that were opened with their blocks.
 uint64_t bh_gauge_malloc(struct bh_stores *stores);
+// The same, with the pages that nothing explains: a library's mapping joins those, or leaves them,
+// as carriers come and go beside it. BH_UNKNOWN without a page map.
+uint64_t bh_gauge_outside(struct bh_stores *stores);
 // Replaces `stores->tables`. False if some may be missing.
 bool bh_gauge_tables(struct bh_stores *stores);

@@ -1,5 +1,7 @@
 #include "trace/leaks.h"
 
+#include "trace/fields.h"
+
 #include <math.h>
 #include <xxhash.h>
 
@@ -42,7 +44,7 @@ static void add(struct bh_estimate_sum *sum, const struct bh_estimate_sum *part)
 // The wider half of a score interval, which holds for a few samples too. The variance over the
 // bytes is what one more sample would have stood for; it is 0 for blocks so large that none is
 // missed.
-static uint64_t error_bytes(const struct bh_estimate_sum *sum)
+uint64_t bh_estimate_error_bytes(const struct bh_estimate_sum *sum)
 {
 	double half = sum->bytes > 0 ? DEVIATIONS * sum->variance / sum->bytes / 2 : 0;
 	return (uint64_t)ceil(DEVIATIONS * (half + sqrt(sum->variance + half * half)));
@@ -87,6 +89,7 @@ static struct bh_leak_site *find_site(struct bh_leaks *leaks, struct bh_naming *
 	if (!site) {
 		site = bh_alloc(1, sizeof(*site));
 		site->place = bh_format("%s", place);
+		site->is_native = bh_bytes_are(bh_traced_text(event, "type"), "native");
 		BH_PUSH(leaks->sites, site);
 		*bh_map_at(&leaks->by_place, bh_text_key(place)) = (uintptr_t)site;
 	}
@@ -180,6 +183,16 @@ void bh_leaks_look(struct bh_leaks *leaks, const struct bh_channel *channel,
 		weed(leaks);
 }
 
+struct bh_estimate_sum bh_leaks_native(const struct bh_leaks *leaks)
+{
+	struct bh_estimate_sum sum = {0};
+	BH_EACH(site, leaks->sites) {
+		if ((*site)->is_native)
+			add(&sum, &(*site)->live);
+	}
+	return sum;
+}
+
 static int compare_sites(const void *a, const void *b, void *is_peak)
 {
 	const struct bh_leak_site *one = *(struct bh_leak_site *const *)a;
@@ -200,11 +213,11 @@ static void add_rows(struct bh_leaks *leaks, bool is_peak, json_t *events)
 		const struct bh_estimate_sum *sum = is_peak ? &site->at_peak : &site->live;
 		if (!sum->sample_count)
 			continue;
-		json_t *event =
-			json_pack("{s:s, s:I, s:I, s:I, s:I}", "event", is_peak ? "peak" : "leak",
-				  "live_bytes", llround(sum->bytes), "error_bytes",
-				  (json_int_t)error_bytes(sum), "block_count", llround(sum->blocks),
-				  "sample_count", (json_int_t)sum->sample_count);
+		json_t *event = json_pack(
+			"{s:s, s:I, s:I, s:I, s:I}", "event", is_peak ? "peak" : "leak",
+			"live_bytes", llround(sum->bytes), "error_bytes",
+			(json_int_t)bh_estimate_error_bytes(sum), "block_count",
+			llround(sum->blocks), "sample_count", (json_int_t)sum->sample_count);
 		if (!is_peak)
 			json_object_set_new(
 				event, "growth_bytes_per_second",
@@ -215,16 +228,18 @@ static void add_rows(struct bh_leaks *leaks, bool is_peak, json_t *events)
 	}
 }
 
-void bh_leaks_conclude(struct bh_leaks *leaks, json_t *events)
+json_t *bh_leaks_conclude(struct bh_leaks *leaks, json_t *events)
 {
-	json_array_append_new(
-		events, json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "event", "sampled",
-				  "live_bytes", llround(leaks->live.bytes), "error_bytes",
-				  (json_int_t)error_bytes(&leaks->live), "peak_bytes",
-				  llround(leaks->peak.bytes), "peak_error_bytes",
-				  (json_int_t)error_bytes(&leaks->peak), "peak_time_ms",
-				  (json_int_t)(leaks->peak_ns / BH_MS), "growth_over_ms",
-				  (json_int_t)((leaks->elapsed_ns - leaks->marks_ns[0]) / BH_MS)));
+	json_t *sampled =
+		json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "event", "sampled", "live_bytes",
+			  llround(leaks->live.bytes), "error_bytes",
+			  (json_int_t)bh_estimate_error_bytes(&leaks->live), "peak_bytes",
+			  llround(leaks->peak.bytes), "peak_error_bytes",
+			  (json_int_t)bh_estimate_error_bytes(&leaks->peak), "peak_time_ms",
+			  (json_int_t)(leaks->peak_ns / BH_MS), "growth_over_ms",
+			  (json_int_t)((leaks->elapsed_ns - leaks->marks_ns[0]) / BH_MS));
+	json_array_append_new(events, sampled);
 	add_rows(leaks, false, events);
 	add_rows(leaks, true, events);
+	return sampled;
 }

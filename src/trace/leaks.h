@@ -9,8 +9,11 @@ struct bh_estimate_sum {
 	uint64_t sample_count;
 };
 
+uint64_t bh_estimate_error_bytes(const struct bh_estimate_sum *sum);
+
 struct bh_leak_site {
 	char *place; // JSON
+	bool is_native;
 	struct bh_estimate_sum live, at_peak;
 	double earlier_bytes[2]; // at the two marks
 };
@@ -35,5 +38,7 @@ void bh_leaks_init(struct bh_leaks *leaks);
 void bh_leaks_deinit(struct bh_leaks *leaks);
 void bh_leaks_look(struct bh_leaks *leaks, const struct bh_channel *channel,
 		   struct bh_naming *naming, uint64_t elapsed_ns, bool is_last);
-// Appends "sampled", the "leak" events and then the "peak" events, each largest first.
-void bh_leaks_conclude(struct bh_leaks *leaks, json_t *events);
+struct bh_estimate_sum bh_leaks_native(const struct bh_leaks *leaks); // what is alive of that type
+// Appends "sampled", the "leak" events and then the "peak" events, each largest first. Returns
+// the first, which `events` owns.
+json_t *bh_leaks_conclude(struct bh_leaks *leaks, json_t *events);

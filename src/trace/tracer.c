@@ -7,7 +7,7 @@
 #include "source/live/save.h"
 #include "source/open.h"
 #include "term/syntax.h"
-#include "trace/leaks.h"
+#include "trace/coverage.h"
 #include "trace/sites.h"
 
 #include <time.h>
@@ -30,6 +30,7 @@ struct tracer {
 	struct bh_naming naming;
 	struct bh_leaks leaks;
 	struct bh_sites sites;
+	struct bh_native_level native_before; // of this VM
 	uint64_t started_ns, hooked_ns;
 	uint64_t event_count, dropped_count, dropped_samples;
 	uint64_t told_drops; // of this VM's
@@ -79,6 +80,16 @@ static bool is_over(struct tracer *tracer)
 	    bh_now_ns() >= tracer->started_ns + plan->duration_ns)
 		tracer->ending = "time";
 	return tracer->ending;
+}
+
+// A node that only its probe may read does not show us its page map either.
+static struct bh_native_level read_native_level(const struct tracer *tracer)
+{
+	uint32_t native = bh_allocators_of_type(bh_bytes_of("native"));
+	if (!tracer->plan->wants_leaks || !(tracer->plan->allocators & native) ||
+	    tracer->options.stand_in)
+		return (struct bh_native_level){.bytes = BH_UNKNOWN};
+	return bh_native_level_of(tracer->naming.capture.live.pid, &tracer->options);
 }
 
 static struct bh_error *hook(struct tracer *tracer, const struct bh_profile *profile)
@@ -276,12 +287,30 @@ static struct bh_error *follow(struct tracer *tracer)
 	}
 }
 
+static void conclude_leaks(struct tracer *tracer, json_t *events)
+{
+	struct bh_coverage coverage = {0};
+	if (tracer->ending && tracer->native_before.bytes != BH_UNKNOWN)
+		coverage = bh_coverage_of(tracer->native_before, read_native_level(tracer),
+					  &tracer->leaks);
+	bh_coverage_describe(&coverage, bh_leaks_conclude(&tracer->leaks, events));
+	if (coverage.missed_bytes)
+		warn(tracer,
+		     bh_format(
+			     "the trace missed at least %s of the %s by which native memory grew. "
+			     "It does not see the VM's own malloc, a library's own allocator or "
+			     "mmap; `beamheap why %d --over 30s` shows what grows there",
+			     bh_show_size(coverage.missed_bytes).text,
+			     bh_show_size((uint64_t)coverage.growth_bytes).text,
+			     tracer->naming.capture.live.pid));
+}
+
 static struct bh_error *conclude(struct tracer *tracer)
 {
 	json_auto_t *events = json_array();
 	bh_sites_conclude(&tracer->sites, events);
 	if (tracer->plan->wants_leaks)
-		bh_leaks_conclude(&tracer->leaks, events);
+		conclude_leaks(tracer, events);
 	if (tracer->plan->wants_leaks && !tracer->launch)
 		warn(tracer,
 		     bh_format("blocks that were allocated before the trace began are not seen"));
@@ -408,8 +437,10 @@ struct bh_error *bh_trace_node(const struct bh_trace_plan *plan, pid_t pid)
 {
 	struct tracer tracer = {.plan = plan, .options = plan->options, .warnings = json_array()};
 	struct bh_error *error = (plan->nif_folder ? invite : attach)(&tracer, pid);
-	if (!error)
+	if (!error) {
+		tracer.native_before = read_native_level(&tracer);
 		error = hook(&tracer, &tracer.naming.capture.vm->profile);
+	}
 	return finish(&tracer, error ? error : follow(&tracer));
 }
 
@@ -457,6 +488,7 @@ static struct bh_error *follow_command(struct tracer *tracer)
 		if (!pid)
 			continue;
 		BH_TRY(join_start(tracer, pid));
+		tracer->native_before = read_native_level(tracer);
 		BH_TRY(follow(tracer));
 		bh_link_deinit(&tracer->link);
 	}

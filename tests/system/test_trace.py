@@ -146,6 +146,39 @@ class Leaks(Tracing):
             # A look takes time, in which more may come.
             self.assertIn(round(row["growth_bytes_per_second"] * seconds / MIB), range(max(least - 3, 0), most + 2), way)
 
+    def test_what_it_misses_of_native_growth_is_said(self):
+        build_nif(NEWEST, "mapper")
+        node = self.node()
+        node.ask("ok = mapper:load()")
+        path = self.folder / "a.trace"
+
+        def sampled(work, *flags):
+            trace = self.trace(node.pid, "--leaks", "-o", path, *flags)
+            # What comes while the levels are read is allowed for, so the trace has to outlast that.
+            node.ask(f"{work}, timer:sleep(2000)")
+            trace.stop()
+            return trace.all("sampled")[0], trace.errors
+
+        event, errors = sampled("mapper:keep(mmap, 40, 1 bsl 20, 1 bsl 20), mapper:keep(malloc, 4, 1 bsl 20, 1 bsl 20)")
+        self.assertAlmostEqual(event["native_growth_bytes"], 44 * MIB, delta=2 * MIB)
+        self.assertAlmostEqual(event["native_seen_bytes"], 4 * MIB, delta=MIB)
+        self.assertTrue(20 * MIB < event["native_missed_bytes"] < 41 * MIB, event)
+        self.assertRegex(errors, r"missed at least \d\d\.\d MiB of the 4\d\.\d MiB")
+        self.assertRegex(run("trace", path).stdout, r"grew by 4\d\.\d MiB, and the trace saw 4\.\d MiB .*\nAt least \d\d\.\d MiB is in none")
+
+        # Neither the headers of small blocks nor the probe's own samples are a miss.
+        event, errors = sampled("mapper:keep(malloc, 500000, 8, 8), mapper:keep(enif_alloc, 10000, 2000, 2000)")
+        self.assertGreater(event["native_growth_bytes"], 30 * MIB)
+        self.assertEqual(event["native_missed_bytes"], 0)
+        self.assertNotIn("missed", errors)
+        event, errors = sampled("Kept = [binary:copy(<<0>>, 20000) || _ <- lists:seq(1, 5000)]")
+        self.assertAlmostEqual(event["native_growth_bytes"], 0, delta=MIB)
+
+        event, errors = sampled("mapper:keep(mmap, 40, 1 bsl 20, 1 bsl 20)", "--type", "binary")
+        self.assertEqual([event[f"native_{key}_bytes"] for key in ("growth", "seen", "missed")], [None] * 3)
+        for unknown in (path, ROOT / "tests" / "data" / "format-1.trace"):
+            self.assertNotIn("native memory", run("trace", unknown).stdout)
+
     def test_only_a_running_node_has_older_blocks(self):
         started = run("trace", "--leaks", "--", "erl", "-noshell", "-s", "erlang", "halt", stdin=subprocess.DEVNULL)
         self.assertRegex(started.stdout, "is still alive")

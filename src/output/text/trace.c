@@ -174,6 +174,27 @@ static void print_live(const struct bh_trace_report *report, const json_t *event
 	print_stacks(report, event);
 }
 
+// The warning that goes with a miss says what the probe cannot see.
+static void print_coverage(const struct bh_trace_report *report, const json_t *event)
+{
+	if (!json_is_integer(json_object_get(event, "native_growth_bytes")))
+		return;
+	bool has_missed = bh_known(bh_traced_number(event, "native_missed_bytes"));
+	if (!bh_known(bh_traced_number(event, "native_growth_bytes"))) {
+		bh_page_line(&report->page, BH_PLAIN, "The node's native memory did not grow.");
+		return;
+	}
+	bh_page_line(
+		&report->page, has_missed ? BH_YELLOW : BH_PLAIN,
+		"The node's native memory grew by %s, and the trace saw %s stay allocated there.",
+		size_of(event, "native_growth_bytes").text,
+		size_of(event, "native_seen_bytes").text);
+	if (has_missed)
+		bh_page_line(&report->page, BH_YELLOW,
+			     "At least %s is in none of the stacks below.",
+			     size_of(event, "native_missed_bytes").text);
+}
+
 static void print_sampled(const struct bh_trace_report *report, const json_t *event)
 {
 	BH_AUTO_FREE char *text = bh_format(
@@ -185,6 +206,7 @@ static void print_sampled(const struct bh_trace_report *report, const json_t *ev
 		report->is_launched ? "" : "Older blocks are not seen. ",
 		time_of(event, "growth_over_ms").text);
 	bh_page_prose(&report->page, "", text);
+	print_coverage(report, event);
 }
 
 static void print_dropped(const struct bh_trace_report *report, const json_t *event)
