@@ -99,8 +99,9 @@ class Nodes(ReportCase):
         owners = processes + tables + memory["persistent_terms"] + memory["timers"] + memory["ports"]
         total = sum(row["memory_bytes"] for row in owners) + bins["total"]["binary_bytes"] + bins["total"]["unheld_bytes"]
         token_cache = by("pid", processes)[cache["pid"]]
-        ledger = re.findall(r"^  (\w+) +([\d.]+ \w*B) +([\d.]+%)", run("why", new, program=PLAIN_BEAMHEAP).stdout, re.MULTILINE)
-        self.assertGreater(len(ledger), 8)
+        # The text folds its small lines, and the page does not.
+        ledger = re.findall(r"^  (?!others )(\w+) +([\d.]+ \w*B) +([\d.]+%)", run("why", new, program=PLAIN_BEAMHEAP).stdout, re.MULTILINE)
+        self.assertGreater(len(ledger), 5)
         browse({page: {
             "views": views(["growth", *NODE_VIEWS], ["growth", *NODE_VIEWS]),
             "sums": {"#/retained": total, "#/table?n=0": tables[0]["memory_bytes"] + tables[0]["binary_bytes"],
@@ -114,6 +115,36 @@ class Nodes(ReportCase):
                          "sought": f"token_cache {cache['pid']}", "mostMessages": f"event_sink {sink['pid']}"},
             "themes": None,
         }})
+
+    def test_grades_causes_and_names(self):
+        node = self.node()
+        calm = self.report(node.pid, name="calm.html")
+        holder = node.ask("plant:hold(fun() -> put(rows, [{row, N} || N <- lists:seq(1, 600000)]) end)")
+        suspected = self.report(node.pid, name="suspected.html")
+        sink = node.incident("mailbox_flood", "on_heap", megabytes=6)
+        page = self.report(node.pid)
+        data = data_of(page)["node"]
+        blocked, processes = by("cause", data["findings"])["blocked_in_call"], by("pid", data["processes"])
+        [suspect] = [finding for finding in data["findings"] if finding["suspect"]]
+        self.assertEqual((blocked["has_fix"], suspect["has_fix"], suspect["pid"]), (True, False, holder))
+        parent, supervisor = processes[sink["pid"]]["parent"], by("name", data["processes"])["kernel_sup"]
+
+        with self.node(environment={"ERL_CRASH_DUMP": str(self.folder / "dump"), "ERL_CRASH_DUMP_SECONDS": "-1"}, stderr=subprocess.DEVNULL) as ended:
+            print('erlang:halt("asked for")', file=ended.process.stdin, flush=True)
+            ended.process.wait(120)
+        browse({
+            calm: {"journeys": [journey([], "^No problems found")]},
+            suspected: {"journeys": [journey([], "^1 suspect found", "^(?!.*No (problems|waste))")]},
+            page: {"grades": [["problem" if row["severity"] == "problem" else "suspect" if row["suspect"] else "info",
+                               row["cause"], "Fix" if row["has_fix"] else "Note"] for row in data["findings"]],
+                   "journeys": [journey([], "^1 problem and 1 suspect found"),
+                                journey(["at the end of the calls"], f"^{escape(blocked['root_pid'])} "),
+                                journey(["Processes", "^event_sink"], "Title mailbox_flood ", f"Parent .*?{escape(parent)}",
+                                        r"Own code mailbox_flood:handle_cast/2 \(mailbox_flood.erl:\d+\)"),
+                                journey(["Processes", "^kernel_sup"], "Application kernel "),
+                                journey(["Processes", "^kernel_sup", escape(supervisor["parent"])], f"^{escape(supervisor['parent'])} ")]},
+            self.report(self.folder / "dump", name="dump.html"): {"journeys": [journey([], "^It ended", "^(?!.*No problems)")]},
+        })
 
     def test_what_is_left_out_is_said_and_still_counted(self):
         node = self.node()

@@ -1,13 +1,19 @@
 // The names and addresses of what a node has, for the views that point at each other.
 import { address } from "./address";
-import type { NodeData, Owner, Process } from "./data";
+import type { Group, NodeData, Owner, Process } from "./data";
 import type { Content } from "./dom";
-import { atom } from "./format";
+import { atom, functionName } from "./format";
 import { link } from "./parts/blocks";
 
 export function processName(process: Process): string {
   const name = process.name === null ? process.label : atom(process.name);
   return name === null ? process.pid : `${name} ${process.pid}`;
+}
+
+/** Several groups may have one initial call, as requests and WebSockets do, and their titles tell them apart. */
+export function groupName(group: Group | undefined): string {
+  const origin = functionName(group?.initial_call ?? null);
+  return group?.title && !origin.startsWith(group.title) ? `${origin} (${group.title})` : origin;
 }
 
 export function processAddress(pid: string, path?: string | null): string {

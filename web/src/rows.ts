@@ -51,6 +51,10 @@ export interface FindingRow {
   table: string | null;
   frame: Site | null;
   path: string | null;
+  cause: string | null;
+  suspect: boolean;
+  has_fix: boolean;
+  root_pid: string | null;
 }
 
 export interface CrashRow {
@@ -80,6 +84,10 @@ export interface ProcessRow {
   monitor_count: number | null;
   monitored_by_count: number | null;
   unread: string | null;
+  own_frame: Site | null;
+  title: string | null;
+  application: string | null;
+  parent: string | null;
 }
 
 export interface GroupRow {
@@ -91,6 +99,7 @@ export interface GroupRow {
   live_bytes: number | null;
   mailbox_bytes: number | null;
   message_count: number | null;
+  title: string | null;
 }
 
 export interface FrameRow {

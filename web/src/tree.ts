@@ -2,7 +2,7 @@
 import type { Detail, Group, Holder, NodeData, Process, Table } from "./data";
 import { isWhole } from "./data";
 import { atom, functionName, plural, sum } from "./format";
-import { groupAddress, processAddress, processName, tableAddress } from "./links";
+import { groupAddress, groupName, processAddress, processName, tableAddress } from "./links";
 import type { Hue } from "./parts/blocks";
 import type { Branch } from "./parts/icicle";
 
@@ -94,7 +94,7 @@ export function tableBranch(table: Table, index: number): Branch {
 function groupBranch(group: Group, members: Process[]): Branch {
   const missing = plural(group.count - members.length, "smaller process", "smaller processes");
   return {
-    name: functionName(group.initial_call),
+    name: groupName(group),
     aside: plural(group.count, "process", "processes"),
     bytes: group.total_bytes,
     hue: "heap",

@@ -31,6 +31,23 @@ async function journeys(page, journeys) {
 }
 
 /**
+ * The first view has these findings, in this order.
+ * @param {Page} page
+ * @param {[grade: string, cause: string | null, remedy: string][]} expected
+ */
+async function grades(page, expected) {
+  await go(page, "#/");
+  const shown = await page.$$eval(".finding", (cards) =>
+    cards.map((card) =>
+      [".badge", ".tags code", ".remedy strong"].map(
+        (part) => card.querySelector(part)?.textContent.trim() ?? null,
+      ),
+    ),
+  );
+  assert.deepEqual(shown, expected);
+}
+
+/**
  * Calls `visit` in one of each kind of view that links lead to, and returns their names.
  * @param {Page} page
  * @param {() => Promise<void>} visit
@@ -238,4 +255,4 @@ async function timing(page) {
 }
 
 /** @type {Record<string, (page: Page, facts: never) => Promise<void>>} */
-export const CHECKS = { journeys, views, sums, keyboard, returning, themes, inert, says, timing };
+export const CHECKS = { journeys, grades, views, sums, keyboard, returning, themes, inert, says, timing };

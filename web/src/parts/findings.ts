@@ -6,7 +6,13 @@ import { plural, size } from "../format";
 import { namedTableAddress, processAddress, withPidLinks } from "../links";
 import { code, command, link, pile, quiet } from "./blocks";
 
-const UNFOLDED = 3; // of the findings that are no problem
+const UNFOLDED = 3; // of the findings that are only information
+
+type Grade = "problem" | "suspect" | "info";
+
+function gradeOf(finding: Finding): Grade {
+  return finding.severity === "problem" ? "problem" : finding.suspect ? "suspect" : "info";
+}
 
 const VIEWS: Record<string, [view: string, text: string]> = {
   pinned_binary: ["binaries", "See the binaries"],
@@ -14,7 +20,7 @@ const VIEWS: Record<string, [view: string, text: string]> = {
   fragmentation: ["carriers", "See the carriers"],
   cached_segments: ["carriers", "See the carriers"],
   ...Object.fromEntries(
-    ["persistent_terms", "atoms", "timers", "ports", "code", "native", "ownerless_heap"].map((kind) => [
+    ["persistent_terms", "atoms", "timers", "ports", "code", "native", "vm", "ownerless_heap"].map((kind) => [
       kind,
       ["stores", "See the stores"],
     ]),
@@ -22,11 +28,12 @@ const VIEWS: Record<string, [view: string, text: string]> = {
 };
 
 function nextSteps(finding: Finding, node: NodeData): Content {
-  const { pid, table, path } = finding;
+  const { pid, root_pid: root, table, path } = finding;
   const view = isWhole(node) ? VIEWS[finding.kind] : undefined;
   const process = node.processes.find((row) => row.pid === pid);
   const isOfMany = (finding.process_count ?? 0) > 1;
   return [
+    root !== null && link(processAddress(root), `Open ${root}, at the end of the calls`),
     table !== null && link(namedTableAddress(node, table, path), "Open the table"),
     table === null &&
       process &&
@@ -38,15 +45,17 @@ function nextSteps(finding: Finding, node: NodeData): Content {
 function findingCard(finding: Finding, node: NodeData | undefined): HTMLElement {
   const range = finding.bytes_max === null ? "" : ` to ${size(finding.bytes_max)}`;
   const linked = node ? withPidLinks : (text: string) => text;
+  const grade = gradeOf(finding);
   return el(
     "article",
-    `card finding ${finding.severity}`,
+    `card finding ${grade}`,
     el(
       "p",
       "tags",
-      el("span", "badge", finding.severity),
+      el("span", "badge", grade),
       el("strong", "", size(finding.bytes), range),
       quiet(finding.kind.replaceAll("_", " "), finding.certainty === "inferred" && ", inferred"),
+      finding.cause !== null && quiet("cause ", code(finding.cause)),
     ),
     el("h2", "", linked(finding.summary)),
     finding.evidence.length > 0 &&
@@ -58,7 +67,7 @@ function findingCard(finding: Finding, node: NodeData | undefined): HTMLElement 
     el(
       "p",
       "remedy",
-      el("strong", "", "Fix "),
+      el("strong", "", finding.has_fix ? "Fix " : "Note "),
       finding.remedy.split("`").map((piece, index) => (index % 2 ? code(piece) : piece)),
     ),
     el("p", "actions", node && nextSteps(finding, node), finding.command && command(finding.command)),
@@ -75,16 +84,20 @@ function folded(cards: HTMLElement[]): HTMLElement {
   return fold;
 }
 
-/** The problems, then `between`, then the rest. */
+/** The problems and the suspects, then `between`, then the rest. */
 export function findingCards(findings: Finding[], node: NodeData | undefined, between?: Content): Content {
-  const cards = (severity: Finding["severity"]) =>
-    findings.filter((finding) => finding.severity === severity).map((finding) => findingCard(finding, node));
+  const cards = (grade: Grade) =>
+    findings.filter((finding) => gradeOf(finding) === grade).map((finding) => findingCard(finding, node));
   const rest = cards("info");
   const more = rest.length > UNFOLDED + 1 && folded(rest.splice(UNFOLDED));
-  return [cards("problem"), between, rest, more];
+  return [cards("problem"), cards("suspect"), between, rest, more];
 }
 
-export function verdictTitle(findings: Finding[]): string {
-  const problems = findings.filter((finding) => finding.severity === "problem").length;
-  return problems ? `${plural(problems, "problem")} found` : "No problems found";
+/** "1 problem and 2 suspects found", or null if there are neither. */
+export function gradesTitle(findings: Finding[]): string | null {
+  const counts = (["problem", "suspect"] as const).flatMap((grade) => {
+    const { length } = findings.filter((finding) => gradeOf(finding) === grade);
+    return length ? [plural(length, grade)] : [];
+  });
+  return counts.length ? `${counts.join(" and ")} found` : null;
 }

@@ -16,7 +16,7 @@ import {
   swatch,
   warnings,
 } from "../parts/blocks";
-import { findingCards, verdictTitle } from "../parts/findings";
+import { findingCards, gradesTitle } from "../parts/findings";
 import { icicle } from "../parts/icicle";
 import { nodeBranch } from "../tree";
 
@@ -102,11 +102,18 @@ function totals(node: WholeNode): HTMLElement {
   );
 }
 
+/** "No problems" is said only of a node that did not crash, and of which all could be judged. */
+function calmTitle(node: NodeData): string {
+  if (node.crash) return "It ended, and nothing in its memory stands out";
+  if (!node.source.complete) return "Nothing stands out in what could be read";
+  return node.unjudged.length ? "Nothing stands out among what could be judged" : "No problems found";
+}
+
 export function overview(node: NodeData): Content {
   const calm = node.findings.length
     ? "No waste, backlog or near limit. The largest holders follow."
     : `Nothing takes ${size(node.threshold_bytes)}, alone or with others like it.`;
-  const hasProblems = node.findings.some((finding) => finding.severity === "problem");
+  const grades = gradesTitle(node.findings);
   const root = nodeBranch(node);
   const preview = icicle({
     root,
@@ -117,11 +124,11 @@ export function overview(node: NodeData): Content {
   return [
     masthead(
       heading(
-        verdictTitle(node.findings),
-        !hasProblems && !node.source.complete && "Part of the node is unread, and may have some. ",
+        grades ?? calmTitle(node),
+        !node.source.complete && "Part of the node is unread, and may have problems that are not listed. ",
         node.unjudged.length > 0
           ? `This source lacks the facts to judge ${node.unjudged.join(", ")}.`
-          : !hasProblems && node.source.complete && calm,
+          : !grades && node.source.complete && calm,
         !isWhole(node) && [" ", code(node.argument), " has only one process."],
       ),
       isWhole(node) && totals(node),

@@ -1,9 +1,9 @@
 // What one process holds.
 import { parameter } from "../address";
-import type { Detail, NodeData, Process } from "../data";
+import type { Detail, Frame, NodeData, Process } from "../data";
 import { type Content, el } from "../dom";
-import { count, functionName, place, shellWord, size } from "../format";
-import { groupAddress, processName, withPidLinks } from "../links";
+import { atom, count, functionName, place, shellWord, size } from "../format";
+import { groupAddress, processAddress, processName, withPidLinks } from "../links";
 import {
   code,
   columns,
@@ -59,15 +59,37 @@ function leftOut(node: NodeData, pid: string, what: string): Content {
   );
 }
 
+function site(frame: Frame): Content {
+  return [code(functionName(frame)), place(frame) && ` (${place(frame)})`];
+}
+
 function activity(node: NodeData, process: Process): Content {
   const group = node.groups.find(({ id }) => id === process.group);
-  const where = place(process.current);
   return [
     `${process.behaviour ? `A ${process.behaviour}` : "A process"} of `,
     link(groupAddress(process.group), functionName(group?.initial_call ?? null)),
     `, ${process.status}`,
-    process.current && [" in ", code(functionName(process.current)), where && ` (${where})`],
+    process.current && [" in ", site(process.current)],
   ];
+}
+
+function identity(node: NodeData, { title, own_frame: frame, application, parent }: Process): Content {
+  const starter = node.processes.find((row) => row.pid === parent);
+  const facts: [string, Content][] = [
+    ["Title", title],
+    ["Own code", frame && site(frame)],
+    ["Application", application && atom(application)],
+    ["Parent", starter ? link(processAddress(starter.pid), processName(starter)) : parent],
+  ];
+  const known = facts.filter(([, value]) => value);
+  return (
+    known.length > 0 &&
+    el(
+      "dl",
+      "facts",
+      known.map(([name, value]) => el("div", "", el("dt", "", name), el("dd", "", value))),
+    )
+  );
 }
 
 export function process(node: NodeData): Content {
@@ -83,6 +105,7 @@ export function process(node: NodeData): Content {
   const { detail } = row;
   return [
     heading(processName(row), activity(node, row)),
+    identity(node, row),
     figures(
       ["Memory", row.memory_bytes === null ? `at least ${size(row.least_bytes)}` : size(row.memory_bytes)],
       ["Live", size(row.live_bytes)],

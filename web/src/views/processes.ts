@@ -1,9 +1,9 @@
 // Processes, one by one or in groups of like ones.
 import { address, parameter } from "../address";
-import type { NodeData } from "../data";
+import type { Group, NodeData } from "../data";
 import { type Content, el } from "../dom";
 import { count, functionName, plural, size } from "../format";
-import { groupAddress, processAddress, processName } from "../links";
+import { groupAddress, groupName, processAddress, processName } from "../links";
 import { choices, code, heading, link, masthead, quiet } from "../parts/blocks";
 import { bars, list, minor, numbers, sizes, texts } from "../parts/list";
 
@@ -22,7 +22,7 @@ function forms(node: NodeData, chosen: string): HTMLElement {
 
 export function processes(node: NodeData): Content {
   const group = node.groups.find(({ id }) => String(id) === parameter("group"));
-  const origins = new Map(node.groups.map(({ id, initial_call }) => [id, functionName(initial_call)]));
+  const origins = new Map(node.groups.map((row) => [row.id, groupName(row)]));
   const table = list(
     {
       name: "processes",
@@ -34,6 +34,7 @@ export function processes(node: NodeData): Content {
     },
     [
       texts("Process", processName, (row) => link(processAddress(row.pid), processName(row))),
+      minor(texts("Title", (row) => row.title)),
       bars("With binaries", (row) => row.total_bytes, "heap"),
       minor(sizes("Memory", (row) => row.memory_bytes)),
       minor(sizes("Live", (row) => row.live_bytes)),
@@ -50,10 +51,10 @@ export function processes(node: NodeData): Content {
       minor(
         texts(
           "Doing",
-          (row) => `${row.status} ${functionName(row.current)}`,
+          (row) => `${row.status} ${functionName(row.own_frame ?? row.current)}`,
           (row) => [
             row.status !== "waiting" && quiet(row.status, " "),
-            row.current && code(functionName(row.current)),
+            row.current && code(functionName(row.own_frame ?? row.current)),
           ],
         ),
       ),
@@ -61,7 +62,7 @@ export function processes(node: NodeData): Content {
   );
   const title = group
     ? heading(
-        ["Processes of ", code(functionName(group.initial_call))],
+        ["Processes of ", code(groupName(group))],
         `${count(group.count)}, with ${size(group.total_bytes)} in all.`,
       )
     : heading(
@@ -81,11 +82,7 @@ export function groups(node: NodeData): Content {
       isSearchable: true,
     },
     [
-      texts(
-        "Initial call",
-        (row) => functionName(row.initial_call),
-        (row) => link(groupAddress(row.id), functionName(row.initial_call)),
-      ),
+      texts<Group>("Initial call", groupName, (row) => link(groupAddress(row.id), groupName(row))),
       bars("With binaries", (row) => row.total_bytes, "heap"),
       numbers("Count", (row) => row.count),
       minor(sizes("Memory", (row) => row.memory_bytes)),
@@ -96,7 +93,10 @@ export function groups(node: NodeData): Content {
     ],
   );
   return [
-    masthead(heading("Processes", "Like processes began in the same function."), forms(node, "groups")),
+    masthead(
+      heading("Processes", "Like processes began in the same function, and do the same kind of work."),
+      forms(node, "groups"),
+    ),
     el("div", "card", table),
   ];
 }

@@ -21,7 +21,7 @@ import {
   warnings,
 } from "../parts/blocks";
 import { chart, type ChartPlan } from "../parts/chart";
-import { findingCards, verdictTitle } from "../parts/findings";
+import { findingCards, gradesTitle } from "../parts/findings";
 import { bars, type Column, list, minor, numbers, sizes, texts } from "../parts/list";
 
 const MOST_MARKS = 12;
@@ -185,7 +185,8 @@ export function timeline(data: RecordingData, snapshot: NodeData | undefined): C
   return [
     masthead(
       heading(
-        verdictTitle(data.findings),
+        gradesTitle(data.findings) ??
+          (data.story.onset ? "No one process or table grew enough to be blamed" : "No problems found"),
         `Recorded from ${date(first / 1000)}`,
         data.story.run_count > 1 && `, in one of the folder's ${plural(data.story.run_count, "run")}`,
         ".",
