@@ -23,7 +23,8 @@ CREATE TABLE IF NOT EXISTS beamheap.ledger_local (
 CREATE TABLE IF NOT EXISTS beamheap.groups_local (
     node String, time DateTime,
     initial_call Nullable(String), behaviour Nullable(String), count UInt64, pid String,
-    memory_bytes Nullable(Int64), live_bytes Nullable(Int64), mailbox_bytes Nullable(Int64), message_count Nullable(UInt64)
+    memory_bytes Nullable(Int64), live_bytes Nullable(Int64), mailbox_bytes Nullable(Int64), message_count Nullable(UInt64),
+    title Nullable(String)
 ) ENGINE = MergeTree PARTITION BY toYYYYMM(time) ORDER BY (node, time);
 
 CREATE TABLE IF NOT EXISTS beamheap.group_shapes_local (
@@ -40,7 +41,8 @@ CREATE TABLE IF NOT EXISTS beamheap.tables_local (
 CREATE TABLE IF NOT EXISTS beamheap.findings_local (
     node String, time DateTime,
     kind String, severity String, certainty String, bytes Nullable(Int64), summary String, remedy Nullable(String),
-    pid Nullable(String), `table` Nullable(String), frame Nullable(String), path Nullable(String)
+    pid Nullable(String), `table` Nullable(String), frame Nullable(String), path Nullable(String),
+    cause Nullable(String), suspect Nullable(UInt8), has_fix Nullable(UInt8), root_pid Nullable(String)
 ) ENGINE = MergeTree PARTITION BY toYYYYMM(time) ORDER BY (node, time);
 
 -- You add a row when a deploy has reached every node.
@@ -59,9 +61,12 @@ CREATE MATERIALIZED VIEW IF NOT EXISTS beamheap.sizes_of_ledger TO beamheap.size
 SELECT node, time, 'ledger' AS kind, name AS subject, bytes AS size_bytes
 FROM beamheap.ledger_local;
 
+-- Several groups may have one initial call, as a web server's requests and its WebSockets do.
 CREATE MATERIALIZED VIEW IF NOT EXISTS beamheap.sizes_of_groups TO beamheap.sizes_local AS
-SELECT node, time, 'group' AS kind, ifNull(initial_call, '?') AS subject, memory_bytes AS size_bytes
-FROM beamheap.groups_local;
+SELECT node, time, 'group' AS kind, ifNull(initial_call, '?') AS subject,
+       if(min(isNotNull(memory_bytes)), sum(memory_bytes), NULL) AS size_bytes
+FROM beamheap.groups_local
+GROUP BY node, time, initial_call;
 
 CREATE MATERIALIZED VIEW IF NOT EXISTS beamheap.sizes_of_shapes TO beamheap.sizes_local AS
 SELECT node, time, 'shape' AS kind, concat(shape, ' in ', ifNull(initial_call, '?')) AS subject,

@@ -136,6 +136,17 @@ class Exports(Explored):
                     for key in keys:
                         self.assertCountEqual([row[key] for row in table], [row[key] for row in expected], key)
 
+    def test_causes_and_names(self):
+        database, folder = self.export(self.snap, "sqlite"), self.export(self.snap, "ndjson")
+        for name, keys, answer in [("findings", ["cause", "suspect", "has_fix", "root_pid"], query("why", self.snap, "--limit", 0)),
+                                   ("processes", ["pid", "title", "application", "parent"], query("procs", self.snap, "--limit", 0)),
+                                   ("groups", ["pid", "title"], query("procs", self.snap, "--group", "--limit", 0))]:
+            expected = [[row[key] for key in keys] for row in answer[name]]
+            self.assertTrue(any(row[0] for row in expected))
+            for table in (sqlite3(database, f'SELECT * FROM "{name}"'), map(json.loads, (folder / f"{name}.ndjson").read_text().split("\n")[:-1])):
+                self.assertCountEqual([[row[key] for key in keys] for row in table], expected, name)
+        self.assertEqual(sqlite3(database, "SELECT own_frame FROM processes WHERE name = 'event_sink'"), [{"own_frame": "mailbox_flood:handle_cast/2"}])
+
     def test_the_columns_of_format_1_stay(self):
         columns = "SELECT t.name || '.' || c.name || ' ' || c.type AS line FROM sqlite_schema t, pragma_table_info(t.name) c"
         sqlite3(self.folder / "first", (ROOT / "tests" / "data" / "format-1.sql").read_text())

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 from exploring import HOSTILE
-from harness import ROOT, Case, by, free_port, run, unpacked, wait_for
+from harness import ROOT, Case, by, free_port, query, run, unpacked, wait_for
 
 FLEET = ROOT / "fleet"
 SERVER = """<yandex>
@@ -22,6 +22,7 @@ SERVER = """<yandex>
 SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
 TERM_BYTES = 48
 [TABLES] = re.findall(r"--tables (\S+)", (ROOT / "docs" / "fleet.md").read_text())
+[SHARED_FAULTS] = re.findall(r"    (SELECT cause.*\n.*)", (ROOT / "docs" / "fleet.md").read_text())
 
 
 class Fleet(Case):
@@ -43,7 +44,10 @@ class Fleet(Case):
             self.addCleanup(server.kill)
         for port in self.ports:
             wait_for(lambda: self.call("clickhouse-client", port=port, input="SELECT 1").returncode == 0, 60)
-            self.ask((FLEET / "schema.sql").read_text(), "--multiquery", port=port)
+
+    def apply(self, path):
+        for port in self.ports:
+            self.ask(path.read_text(), "--multiquery", port=port)
 
     def call(self, *words, port=None, **options):
         return subprocess.run([*words, "--host", "127.0.0.1", "--port", str(port or self.ports[0])],
@@ -72,7 +76,40 @@ class Fleet(Case):
             run("export", node.pid, "--format", "ndjson", "--node-name", name, "--tables", TABLES, "-o", self.folder / name)
             self.load(self.folder / name)
 
+    def test_an_earlier_database_loads_and_is_upgraded(self):
+        node = self.node()
+        node.incident("mailbox_flood", "on_heap", megabytes=6)
+        self.apply(ROOT / "tests" / "data" / "fleet-1.sql")
+        self.read({"before": node})
+        self.apply(FLEET / "schema.sql")
+        self.apply(FLEET / "upgrade.sql")
+        self.read({"after": node})
+        [root] = {row["root_pid"] for row in query("why", node.pid)["findings"]} - {None}
+        self.assertEqual(self.ask("SELECT node, cause, suspect, has_fix, root_pid FROM beamheap.findings WHERE kind = 'mailbox' ORDER BY node"),
+                         [{"node": "after", "cause": "blocked_in_call", "suspect": 0, "has_fix": 1, "root_pid": root},
+                          {"node": "before", "cause": None, "suspect": None, "has_fix": None, "root_pid": None}])
+        self.assertIn({"title": "mailbox_flood"}, self.ask("SELECT title FROM beamheap.groups"))
+        self.assertIn({"cause": "blocked_in_call", "nodes": 1}, self.ask(SHARED_FAULTS))
+        self.check_groups_add_up()
+
+        columns = "SELECT table, name, type FROM system.columns WHERE database = 'beamheap'"
+        upgraded = self.ask(columns)
+        for port in self.ports:
+            self.ask("DROP DATABASE beamheap", port=port)
+        self.apply(FLEET / "schema.sql")
+        self.assertCountEqual(self.ask(columns), upgraded)
+        self.check_groups_add_up()
+
+    def check_groups_add_up(self):
+        """Those of one initial call, unless the size of one is unknown."""
+        rows = [{"node": "web", "time": 1, "initial_call": call, "count": 1, "pid": "", "memory_bytes": size}
+                for call, size in [("known", 100), ("known", 20), ("unknown", 100), ("unknown", None)]]
+        self.ask("".join(json.dumps(row) + "\n" for row in rows), "--query", "INSERT INTO beamheap.groups_local FORMAT JSONEachRow")
+        self.assertEqual(self.ask("SELECT subject, size_bytes FROM beamheap.sizes WHERE node = 'web' ORDER BY subject"),
+                         [{"subject": "known", "size_bytes": 120}, {"subject": "unknown", "size_bytes": None}])
+
     def test_the_three_questions(self):
+        self.apply(FLEET / "schema.sql")
         nodes = {f"web{number}": self.node() for number in range(4)}
         for node in nodes.values():
             node.ask("tenant:start(), tenant:visits(1000), tenant:leak(1000)")

@@ -85,7 +85,8 @@ class Sql(Explored):
             "processes": procs["processes"], "groups": of("procs", "--group")["groups"], "tables": of("ets")["tables"],
             "binaries": bins["binaries"], "binary_owners": bins["holders"],
             "binary_holders": [holder for binary in bins["binaries"] for holder in binary["holders"]],
-            "findings": [{key: row[key] for key in ("kind", "severity", "bytes", "summary", "pid")} for row in of("why")["findings"]],
+            "findings": [{key: row[key] for key in ("kind", "severity", "bytes", "summary", "pid", "cause", "suspect", "has_fix", "root_pid")}
+                         for row in of("why")["findings"]],
             "vm": [memory["vm"]], "source": [memory["source"]],
             "totals": [{key: memory[key] for key in ("rss_bytes", "total_bytes", "unexplained_bytes")}],
             **{name: memory[name] for name in ("ledger", "allocators", "carriers", "tags", "unreached", "persistent_terms",
@@ -95,6 +96,16 @@ class Sql(Explored):
         for name, flat in zip(expected, answers(self.snap, *(f"SELECT * FROM {name}" for name in expected))):
             with self.subTest(name):
                 self.check_same(flat, expected[name])
+
+    def test_causes_and_names(self):
+        [pinned], [sink], [supervisor] = answers(
+            self.snap, "SELECT cause, suspect, has_fix, root_pid FROM findings WHERE kind = 'pinned_binary'",
+            "SELECT p.title, g.title AS group_title, own_frame, parent FROM processes p JOIN groups g USING (pid) WHERE name = 'event_sink'",
+            "SELECT application FROM processes WHERE name = 'kernel_sup'")
+        self.assertEqual(pinned, {"cause": "slices", "suspect": 0, "has_fix": 1, "root_pid": None})
+        self.assertEqual(sink, {"title": "mailbox_flood", "group_title": "mailbox_flood", "own_frame": "mailbox_flood:handle_cast/2",
+                                "parent": self.vm.ask("element(2, process_info(whereis(event_sink), parent))")})
+        self.assertEqual(supervisor, {"application": "kernel"})
 
     def test_an_index_finds_what_a_scan_does(self):
         # A unary plus keeps a column from the planner.
