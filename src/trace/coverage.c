@@ -8,6 +8,8 @@
 #include <math.h>
 
 #define BLOCK_OVERHEAD 32 // the most that an allocator adds to a small request
+#define LOOKS 4
+#define LONGEST_LOOKING (300 * BH_MS)
 #define LEAST_MISSED BH_MIB
 #define MISSED_SHARE 10 // of the growth
 
@@ -38,7 +40,8 @@ static uint64_t gauge(struct bh_source *source)
 	return bytes;
 }
 
-struct bh_native_level bh_native_level_of(pid_t pid, const struct bh_options *options)
+struct bh_native_level bh_native_level_of(pid_t pid, const struct bh_options *options,
+					  bool is_first)
 {
 	struct bh_native_level level = {.bytes = BH_UNKNOWN};
 	struct bh_options gentle = *options;
@@ -47,11 +50,15 @@ struct bh_native_level bh_native_level_of(pid_t pid, const struct bh_options *op
 	gentle.jobs = 1;
 	struct bh_source *source = NULL;
 	struct bh_error *error = bh_source_open_pid(pid, "the node", &gentle, &source);
-	if (!error)
-		error = bh_source_open_stores(source, true);
-	level.ns = bh_now_ns();
-	if (!error)
-		level.bytes = gauge(source);
+	uint64_t end_ns = bh_now_ns() + LONGEST_LOOKING;
+	for (unsigned look = 0; !error && look < LOOKS && (!look || bh_now_ns() < end_ns); look++) {
+		error = bh_live_list_again(source, true);
+		uint64_t ns = bh_now_ns();
+		uint64_t bytes = error ? BH_UNKNOWN : gauge(source);
+		if (bytes != BH_UNKNOWN &&
+		    (level.bytes == BH_UNKNOWN || (bytes > level.bytes) == is_first))
+			level = (struct bh_native_level){.bytes = bytes, .ns = ns};
+	}
 	bh_error_destroy(error);
 	bh_source_destroy(source);
 	// A node that ended on the way reads as empty.

@@ -10,8 +10,10 @@ struct bh_native_level {
 };
 
 // Stops no thread. The level is unknown for a node that cannot be read, or that has its allocators
-// turned off and so keeps its own data in malloc.
-struct bh_native_level bh_native_level_of(pid_t pid, const struct bh_options *options);
+// turned off and so keeps its own data in malloc. A carrier that comes or goes can put one look out
+// by megabytes, so this is the highest of a few for the first level, and else the lowest.
+struct bh_native_level bh_native_level_of(pid_t pid, const struct bh_options *options,
+					  bool is_first);
 
 struct bh_coverage {
 	bool is_known;

@@ -83,13 +83,13 @@ static bool is_over(struct tracer *tracer)
 }
 
 // A node that only its probe may read does not show us its page map either.
-static struct bh_native_level read_native_level(const struct tracer *tracer)
+static struct bh_native_level read_native_level(const struct tracer *tracer, bool is_first)
 {
 	uint32_t native = bh_allocators_of_type(bh_bytes_of("native"));
 	if (!tracer->plan->wants_leaks || !(tracer->plan->allocators & native) ||
 	    tracer->options.stand_in)
 		return (struct bh_native_level){.bytes = BH_UNKNOWN};
-	return bh_native_level_of(tracer->naming.capture.live.pid, &tracer->options);
+	return bh_native_level_of(tracer->naming.capture.live.pid, &tracer->options, is_first);
 }
 
 static struct bh_error *hook(struct tracer *tracer, const struct bh_profile *profile)
@@ -291,7 +291,7 @@ static void conclude_leaks(struct tracer *tracer, json_t *events)
 {
 	struct bh_coverage coverage = {0};
 	if (tracer->ending && tracer->native_before.bytes != BH_UNKNOWN)
-		coverage = bh_coverage_of(tracer->native_before, read_native_level(tracer),
+		coverage = bh_coverage_of(tracer->native_before, read_native_level(tracer, false),
 					  &tracer->leaks);
 	bh_coverage_describe(&coverage, bh_leaks_conclude(&tracer->leaks, events));
 	if (coverage.missed_bytes)
@@ -438,7 +438,7 @@ struct bh_error *bh_trace_node(const struct bh_trace_plan *plan, pid_t pid)
 	struct tracer tracer = {.plan = plan, .options = plan->options, .warnings = json_array()};
 	struct bh_error *error = (plan->nif_folder ? invite : attach)(&tracer, pid);
 	if (!error) {
-		tracer.native_before = read_native_level(&tracer);
+		tracer.native_before = read_native_level(&tracer, true);
 		error = hook(&tracer, &tracer.naming.capture.vm->profile);
 	}
 	return finish(&tracer, error ? error : follow(&tracer));
@@ -488,7 +488,7 @@ static struct bh_error *follow_command(struct tracer *tracer)
 		if (!pid)
 			continue;
 		BH_TRY(join_start(tracer, pid));
-		tracer->native_before = read_native_level(tracer);
+		tracer->native_before = read_native_level(tracer, true);
 		BH_TRY(follow(tracer));
 		bh_link_deinit(&tracer->link);
 	}
