@@ -153,9 +153,11 @@ static void blocked_in_call(void **state)
 	struct bh_evidence callers = processes(&bh_process_count_kind, MUCH, 5000, BH_CALLING);
 	callers.processes.root = SOME_PID;
 	callers.processes.root_messages = 5000;
-	assert_chosen(callers, BH_FITS);
 	callers.look = idle_look;
 	assert_chosen(callers, BH_PROVES);
+	callers.processes.root_messages = 0; // it has taken the calls, as of long polls
+	callers.processes.root_doing = BH_IDLE;
+	assert_chosen(callers, BH_FITS);
 	callers.look = passing_look;
 	assert_int_equal(grade(&callers), BH_INFO);
 	callers.processes.doing = BH_RECEIVING;
@@ -275,11 +277,12 @@ static void never_released(void **state)
 {
 	struct bh_evidence tables = holder(&bh_ets_table_kind, MUCH);
 	tables.hoard = (struct bh_hoard_evidence){.what = BH_TABLE_HOARD, .count = 30000};
-	assert_chosen(tables, BH_FITS);
+	assert_not_chosen(tables); // they may be shards
 	tables.hoard.useless_count = 29000;
 	assert_chosen(tables, BH_PROVES);
-	tables.hoard = (struct bh_hoard_evidence){.what = BH_TABLE_HOARD, .count = 16}; // shards
-	assert_not_chosen(tables);
+	tables.hoard.useless_count = 0;
+	tables.growth = rising;
+	assert_chosen(tables, BH_PROVES);
 
 	struct bh_evidence children = processes(&bh_process_count_kind, MUCH, 50000, BH_IDLE);
 	children.processes.opener = SOME_PID;
