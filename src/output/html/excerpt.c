@@ -64,8 +64,11 @@ static void choose_processes(struct bh_excerpt *excerpt)
 	BH_AUTO_FREE uint64_t *group_bytes = bh_alloc(verdict->groups.count, sizeof(*group_bytes));
 	BH_AUTO_FREE bool *is_listed = bh_alloc(verdict->groups.count, sizeof(*is_listed));
 	struct bh_map accused = {0};
-	BH_EACH(finding, verdict->findings)
+	BH_EACH(finding, verdict->findings) {
 		*bh_map_at(&accused, finding->pid) = 1;
+		if (finding->root_pid)
+			*bh_map_at(&accused, finding->root_pid) = 1;
+	}
 	rank_processes(excerpt, group_bytes);
 
 	size_t largest = bh_room(bh_budget_scale(LARGEST_PROCESSES), excerpt->limit);

@@ -104,8 +104,8 @@ function totals(node: WholeNode): HTMLElement {
 
 /** "No problems" is said only of a node that did not crash, and of which all could be judged. */
 function calmTitle(node: NodeData): string {
-  if (node.crash) return "It ended, and nothing in its memory stands out";
   if (!node.source.complete) return "Nothing stands out in what could be read";
+  if (node.crash) return "It ended, and nothing in its memory stands out";
   return node.unjudged.length ? "Nothing stands out among what could be judged" : "No problems found";
 }
 
