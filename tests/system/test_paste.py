@@ -146,7 +146,7 @@ class Written(Pastes):
         result = allocations(system={"nif_internal": histogram(b4=100000)})
         for banner, most in (("Erlang/OTP 22 [erts-10.5]\n", 378), ("", 378), ("Erlang/OTP 27 [erts-15.0]\n", 195)):
             self.assertRegex(run(self.saved(banner + result)).stdout,
-                             f"(?s)blocks take 97.7 to {most} MiB.*INFO  97.7 MiB to {most} MiB  native .inferred.\n  97.7 to {most} MiB of")
+                             f"(?s)blocks take 97.7 to {most} MiB.*INFO  97.7 MiB to {most} MiB  97.7 to {most} MiB of")
 
     def test_problems_need_evidence(self):
         for kind, block, count, processes, severity in [

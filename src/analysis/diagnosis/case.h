@@ -46,6 +46,7 @@ struct bh_case {
 	struct bh_table_row *table;   // the largest, or NULL
 	struct bh_entries sample;     // of a store that has no other
 	bool is_usual;                // its size alone makes no suspect of it
+	bool is_cut_back;             // now and then, by its library
 	bool is_settled;              // its kind has said what to do if no cause fits
 	char *what; // that the cause is about: the shape of a copy, the pattern of names; or NULL
 };

@@ -74,6 +74,12 @@ void bh_explain(struct bh_case *found)
 	bh_strings facts = {0};
 	finding->grade =
 		bh_max(finding->grade, bh_grade_of(&found->evidence, fit, found->is_usual));
+	found->is_cut_back = bh_library_bounds(found, cause);
+	if (found->is_cut_back) {
+		finding->grade =
+			bh_min(finding->grade, bh_is_much(&found->evidence) ? BH_SUSPECT : BH_INFO);
+		cause = cause && cause->changes_data ? NULL : cause;
+	}
 	finding->is_near_limit = found->evidence.is_near_limit;
 	if (cause) {
 		facts = finding->evidence;

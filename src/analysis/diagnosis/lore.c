@@ -59,27 +59,41 @@ static const struct bh_library *find_owner(const struct bh_case *found,
 		       : NULL;
 }
 
+static const struct bh_process_row *row_of(const struct bh_case *found)
+{
+	return bh_reading_process(&found->verdict->reading, found->finding.pid);
+}
+
+static const struct bh_advice *find_advice(const struct bh_case *found,
+					   const struct bh_cause *cause)
+{
+	for (const struct bh_advice *advice = bh_library_advice; advice->fix; advice++) {
+		if (matches(found, row_of(found), cause, advice))
+			return advice;
+	}
+	return NULL;
+}
+
+bool bh_library_bounds(const struct bh_case *found, const struct bh_cause *cause)
+{
+	const struct bh_advice *advice = find_advice(found, cause);
+	return advice && advice->is_bounded && !found->evidence.is_near_limit;
+}
+
 void bh_apply_lore(struct bh_case *found, const struct bh_cause *cause)
 {
 	struct bh_finding *finding = &found->finding;
-	struct bh_reading *reading = &found->verdict->reading;
-	const struct bh_process_row *row = bh_reading_process(reading, finding->pid);
-	for (const struct bh_advice *advice = bh_library_advice; advice->fix; advice++) {
-		if (!matches(found, row, cause, advice))
-			continue;
+	const struct bh_advice *advice = find_advice(found, cause);
+	if (advice) {
 		if (advice->what)
 			bh_cite(finding, "%s", advice->what);
 		if (cause)
 			bh_advise_text(finding, advice->fix);
 		else
 			bh_suggest(finding, advice->fix);
-		if (advice->is_bounded && !found->evidence.is_near_limit)
-			finding->grade =
-				bh_min(finding->grade,
-				       bh_is_much(&found->evidence) ? BH_SUSPECT : BH_INFO);
 		return;
 	}
-	const struct bh_library *library = find_owner(found, row);
+	const struct bh_library *library = find_owner(found, row_of(found));
 	if (library && cause && cause->changes_data)
 		bh_advise(finding,
 			  "This belongs to %s, so do not change it yourself. Look at how your code "

@@ -35,6 +35,15 @@ const struct bh_advice bh_library_advice[] = {
 	 .fix = "Add consumers, or give the queue a max-length or a message TTL. Look for a "
 		"consumer that does not acknowledge."},
 	{.owners = "rabbit_amqqueue_process rabbit_prequeue",
+	 .text = "dictionary",
+	 .kinds = "process_heap process_count",
+	 .what = "a classic queue keeps the buffers of its files in its dictionary, and writes "
+		 "them "
+		 "out by itself",
+	 .fix = "To have the buffer of a queue's index written sooner, lower "
+		"queue_index_max_journal_entries.",
+	 .is_bounded = true},
+	{.owners = "rabbit_amqqueue_process rabbit_prequeue",
 	 .kinds = "process_heap process_count",
 	 .what = "a classic queue keeps messages that have not been delivered, or not acknowledged",
 	 .fix = "Add consumers and give them a prefetch limit, or give the queue a max-length or a "

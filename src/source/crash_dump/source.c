@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#define LARGEST_FOLIO (2 * BH_MIB) // that the kernel maps around a page that is read
 #define BATCH_BYTES (2 * BH_MIB)
 #define LARGE_BYTES (2 * BATCH_BYTES) // only a batch of one process has more
 #define BATCH_PROCESSES 1024
@@ -248,6 +249,12 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 			    source->options.jobs),
 		      0);
 	bh_dump_builder_destroy(builder);
+	struct bh_section text = terms_of(&dumped->dump.processes.at[listing.handle]);
+	if (!is_peek)
+		bh_dump_release(&dumped->dump,
+				(struct bh_section){
+					bh_less(text.start, LARGEST_FOLIO),
+					bh_min(text.end + LARGEST_FOLIO, dumped->dump.text.size)});
 	return error;
 }
 

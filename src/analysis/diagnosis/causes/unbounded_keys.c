@@ -44,8 +44,9 @@ static void tell(struct bh_case *found)
 	bool is_useless = entries->value_count && has_real_key(entries);
 	bh_headline(found, "%s %s %s %s, %s", found->who, bh_verb(found, "has", "have up to"),
 		    bh_show_count(entries->count).text, what,
-		    is_useless ? "because its key has a part that is never the same twice"
-		    : bh_rises(&found->evidence) ? "and keeps gaining new keys"
+		    is_useless ? "because the key has a part that is never the same twice"
+		    : bh_rises(&found->evidence) ? bh_verb(found, "and keeps gaining new keys",
+							   "and keep gaining new keys")
 						 : "each under a key that will not come again");
 	bh_cite(finding, "%s %s%s%s", place,
 		entries->part_count * 20 >= entries->sample_count * 19

@@ -252,6 +252,8 @@ static void cite_rise(struct bh_case *found, struct bh_figure span)
 	bh_text_add(&line, ": ");
 	bh_say_pace(&line, growth->bytes_per_second);
 	bh_cite_text(&found->finding, &line);
+	if (found->is_cut_back)
+		return;
 	cite_time_left(found);
 	cite_age(found);
 }

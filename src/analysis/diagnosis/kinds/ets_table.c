@@ -72,6 +72,9 @@ static void cite_repeats(struct bh_case *found, const struct bh_table_row *table
 static char *name_family(struct bh_verdict *verdict, const struct family *family)
 {
 	bh_text who = {0};
+	if (family->count > 1 && family->names.count == 1 &&
+	    bh_bytes_are(bh_atom_text(verdict->node, family->names.at[0]), "undefined"))
+		return bh_format("%s unnamed tables", bh_show_count(family->count).text);
 	if (family->count > 1)
 		bh_text_printf(&who, "%s tables like ", bh_show_count(family->count).text);
 	else

@@ -37,7 +37,7 @@ static struct bh_error *compare(void *context, struct bh_process *process, unsig
 	(void)worker;
 	struct comparison *comparison = context;
 	struct bh_marks marks;
-	if (!bh_has_terms(&process->vitals))
+	if (!bh_has_terms(&process->vitals) || process->node->is_32_bit)
 		return NULL;
 	bh_marks_init(&marks, process);
 	comparison->equal_bytes = bh_likeness_add(&comparison->likeness, &marks);
