@@ -35,7 +35,7 @@ times(N, Count, _) when N > Count -> ok;
 times(N, Count, Fun) -> Fun(N), times(N + 1, Count, Fun).
 
 %% Run Fun in a process that ends normally, and wait until it has.
-await(Fun) -> {_, Ref} = spawn_monitor(Fun), receive {'DOWN', Ref, _, _, normal} -> ok end.
+await(Fun) -> {_, Ref} = spawn_monitor(Fun), receive {'DOWN', Ref, _, _, Reason} -> normal = Reason end.
 
 %% Fresh text that differs from every other.
 text(Size) ->
