@@ -113,7 +113,7 @@ if(BEAMHEAP_TESTS)
   endforeach()
   # The tests build these for each release; this is for the compiler's warnings and the linter.
   find_path(ERL_NIF_FOLDER erl_nif.h PATHS /usr/lib/erlang/usr/include REQUIRED)
-  file(GLOB nif_sources tests/fixtures/*.c tests/incidents/*.c)
+  file(GLOB nif_sources tests/fixtures/*.c tests/incidents/*.c tests/incidents/*/*.c)
   add_library(nifs OBJECT ${nif_sources})
   target_include_directories(nifs SYSTEM PRIVATE ${ERL_NIF_FOLDER})
   target_sources(test_decode PRIVATE probe/decode.c)

@@ -2,11 +2,23 @@
 
 #define BACKLOG_MESSAGES 100
 #define SHOWN_SHAPES 4
+#define FLOOD_MESSAGES 10000
+#define USUAL_MESSAGE (8 * BH_KIB) // at most, with its share of the heap's room
+
+// A receiver that never rests may not hold still to be read, but the length of its queue is known.
+static bool is_flooded_unread(const struct bh_process_row *row)
+{
+	uint64_t count = bh_known(row->vitals.message_count);
+	return row->vitals.gap == BH_GAP_BUSY && count >= FLOOD_MESSAGES &&
+	       row->unclaimed_bytes <= count * USUAL_MESSAGE;
+}
 
 static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
 		      const struct bh_process_row *row)
 {
 	(void)group;
+	if (is_flooded_unread(row))
+		return row->unclaimed_bytes;
 	uint64_t bytes = row->backlog_bytes + row->backlog_binary_bytes;
 	return bh_known(row->vitals.message_count) >= BACKLOG_MESSAGES * row->count ||
 			       bytes >= verdict->threshold_bytes / 4 * row->count
@@ -48,6 +60,10 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 			      bh_less((*row)->backlog_bytes, bh_known((*row)->vitals.queue_bytes)));
 	}
 	bh_cite_suspects(found);
+	if (is_flooded_unread(largest))
+		bh_cite(finding,
+			"it would not hold still to be read, so the size is that of all its "
+			"heap, and some of that may not be messages");
 	cite_messages(verdict, finding, bh_detail_of(verdict, largest));
 	if (found->binary_bytes * 10 >= suspects->bytes)
 		bh_cite(finding, "%s of it is off-heap binaries in the messages",
