@@ -30,6 +30,8 @@ enum bh_flag_set {
 	BH_FOR_SQL = 1 << 12,
 	BH_FOR_REPORT = 1 << 13,
 	BH_FOR_DIFF = 1 << 14,
+	BH_FOR_FIND = 1 << 15,
+	BH_FOR_GET = 1 << 16,
 };
 
 struct bh_console {
@@ -61,6 +63,7 @@ struct bh_invocation {
 	bool is_json, wants_help, show_data, group, check, redact, is_csv, hurries;
 	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns, every_ns;
 	const char *syntax, *sort, *path, *process, *output, *format, *node_name, *tables;
+	const char *shape, *table;
 	char *const *command_line; // what follows --, for a command that runs one
 	struct bh_trace_flags trace;
 	struct bh_watch_flags watch;
@@ -85,7 +88,7 @@ struct bh_command {
 extern const struct bh_command bh_why_command, bh_nodes_command, bh_procs_command, bh_proc_command,
 	bh_snap_command, bh_export_command, bh_calibrate_command, bh_bins_command, bh_ets_command,
 	bh_memory_command, bh_trace_command, bh_watch_command, bh_top_command, bh_diff_command,
-	bh_redact_command, bh_sql_command, bh_report_command;
+	bh_redact_command, bh_sql_command, bh_report_command, bh_find_value_command, bh_get_command, bh_tree_command;
 
 // `argv[0]` is not looked at.
 struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **argv);

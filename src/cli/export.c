@@ -62,8 +62,11 @@ static struct bh_error *export_process(void *context, struct bh_process *process
 			       bh_gap_reason(process->vitals.gap));
 }
 
-static struct bh_error *write_terms(struct bh_invocation *call, struct bh_output *output)
+static struct bh_error *write_terms(struct bh_invocation *call, struct bh_path *path,
+				    struct bh_output *output)
 {
+	if (call->path)
+		BH_TRY(bh_path_init(path, call->path));
 	call->options.with_contents = true;
 	BH_TRY(bh_open_source(call));
 	struct bh_source *source = call->source;
@@ -74,6 +77,8 @@ static struct bh_error *write_terms(struct bh_invocation *call, struct bh_output
 	struct bh_listing listing;
 	struct bh_export export = {.output = output,
 				   .is_etf = is_format(call, "etf"),
+				   .path = call->path ? path : NULL,
+				   .style = bh_style_of(call),
 				   .max_flat_bytes = call->max_size_bytes};
 	BH_TRY(bh_source_find(source, call->process, &listing));
 	BH_TRY(bh_output_init(output, call->output));
@@ -212,6 +217,8 @@ static struct bh_error *run(struct bh_invocation *call)
 	bool has_tables = is_ndjson || is_format(call, "sqlite");
 	if (call->tables && !has_tables)
 		return bh_error_create(BH_USAGE, "--tables is for --format sqlite or ndjson");
+	if (call->path && !is_format(call, "terms") && !is_format(call, "etf"))
+		return bh_error_create(BH_USAGE, "--path is for --format terms or etf");
 	if (call->node_name && (!is_ndjson || !*call->node_name))
 		return bh_error_create(BH_USAGE, "--node-name takes a name, for --format ndjson");
 	if (is_ndjson && (!call->output || !strcmp(call->output, "-")))
@@ -221,8 +228,10 @@ static struct bh_error *run(struct bh_invocation *call)
 	if (has_tables)
 		return write_tables(call);
 	struct bh_output output = {0};
+	struct bh_path path = {0};
 	struct bh_error *error = is_format(call, "pprof") ? write_profile(call, &output)
-							  : write_terms(call, &output);
+							  : write_terms(call, &path, &output);
+	bh_path_deinit(&path);
 	bh_output_deinit(&output);
 	return error;
 }
@@ -232,7 +241,8 @@ const struct bh_command bh_export_command = {
 	.usage = "SOURCE --format FORMAT [--process PROCESS] -o PATH",
 	.summary = "writes Erlang terms, a pprof profile, a SQLite database or JSON lines",
 	.details = "  terms, etf  one process as one map, data included, for file:consult/1 or\n"
-		   "              binary_to_term/1: its stack, arguments, dictionary and messages\n"
+		   "              binary_to_term/1: its state, stack, arguments, dictionary and\n"
+		   "              messages; or with --path, only the terms there\n"
 		   "  pprof       retained memory by path; or the stacks of a file from `beamheap "
 		   "trace -o`\n"
 		   "  sqlite      the tables of `beamheap sql`; with --process, that one's, and "

@@ -3,7 +3,7 @@
 #include "output/json/names.h"
 
 static const struct bh_command *const commands[] = {
-	&bh_why_command,       &bh_nodes_command,  &bh_procs_command,  &bh_proc_command,
+	&bh_why_command,       &bh_nodes_command,  &bh_procs_command,  &bh_proc_command, &bh_find_value_command, &bh_get_command, &bh_tree_command,
 	&bh_bins_command,      &bh_ets_command,    &bh_memory_command, &bh_snap_command,
 	&bh_export_command,    &bh_redact_command, &bh_diff_command,   &bh_report_command,
 	&bh_sql_command,       &bh_top_command,    &bh_watch_command,  &bh_trace_command,
@@ -27,6 +27,7 @@ void bh_print_overview(void)
 	      "  beamheap                           which VMs run here?\n"
 	      "  beamheap 4121                      why is this one so large?\n"
 	      "  beamheap proc 4121 '<0.105.0>'     what is in that process?\n"
+	      "  beamheap find 4121 200417          who holds this user?\n"
 	      "  beamheap snap 4121 -o node.snap    save it, to read elsewhere\n"
 	      "  beamheap report 4121 -o node.html  a page to explore and send\n"
 	      "  beamheap watch 4121 --out rec      catch the next spike\n\n"

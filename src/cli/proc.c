@@ -1,10 +1,32 @@
 #include "analysis/node/neighbours.h"
+#include "analysis/path/narrow.h"
 #include "cli/cli.h"
 
 struct request {
 	struct bh_invocation *call;
 	struct bh_process_row row;
 };
+
+// A holder's path is taken as that. Any other is followed, which also tells where it goes astray.
+static struct bh_error *find_detail(struct bh_invocation *call, struct bh_detail *detail,
+				    struct bh_marks *marks, const struct bh_view *view)
+{
+	struct bh_error *error = bh_detail_init(detail, marks, view);
+	if (!error || error->kind != BH_FAILED || !view->path ||
+	    bh_starts_with(view->path, "shared by "))
+		return error;
+	bh_error_destroy(error);
+	bh_detail_deinit(detail);
+	struct bh_path path;
+	error = bh_path_init(&path, view->path);
+	error = error ? error : bh_detail_init_at(detail, marks, view, &path);
+	if (!error && !detail->holders.count)
+		bh_source_warn(call->source,
+			       "what is at that path is an atom, a small integer or a literal, which "
+			       "takes no room in the process; `beamheap get` prints it");
+	bh_path_deinit(&path);
+	return error;
+}
 
 static struct bh_error *examine(void *context, struct bh_process *process, unsigned worker)
 {
@@ -24,7 +46,7 @@ static struct bh_error *examine(void *context, struct bh_process *process, unsig
 	request->row.detail = bh_alloc(1, sizeof(*request->row.detail));
 	observer->progress(observer, "finding holders", 2, 3);
 	struct bh_error *error = bh_has_terms(&process->vitals)
-					 ? bh_detail_init(request->row.detail, &marks, &view)
+					 ? find_detail(call, request->row.detail, &marks, &view)
 					 : NULL;
 	if (bh_has_faults(&marks))
 		bh_source_note_faults(call->source, process->vitals.pid, 1);
@@ -74,8 +96,8 @@ const struct bh_command bh_proc_command = {
 	.name = "proc",
 	.usage = "SOURCE PROCESS",
 	.summary = "what one process holds: frames, holders, shapes, mailbox",
-	.details = "PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name or a label. "
-		   "RETAINED is\n"
+	.details = "PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name, a label, or a\n"
+		   "module, for the largest process that began in it. RETAINED is\n"
 		   "what would be freed with a frame, with the terms at a path, or with those of a "
 		   "shape.\n"
 		   "In a path, [*] is every element or value, .2 the second element of a tuple, "

@@ -103,6 +103,8 @@ struct bh_error *bh_flat_size(struct bh_marks *marks, double *bytes)
 	bh_each_root(marks->process, size_root, &sizer);
 	BH_EACH(message, marks->process->messages)
 		size_root(&sizer, message->term);
+	BH_EACH(row, marks->process->rows)
+		size_root(&sizer, row->term);
 	*bytes = sizer.bytes;
 	bh_cursor_deinit(&sizer.cursor);
 	free(sizer.memos.at);

@@ -155,7 +155,7 @@ void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_sty
 	graph->dictionary = add_group_holder(graph, "dictionary", callback);
 	graph->mailbox = add_group_holder(
 		graph, process->owner.kind == BH_OF_TIMERS ? "timers" : "mailbox", callback);
-	graph->vm = add_group_holder(graph, "vm", BH_NONE);
+	graph->vm = add_group_holder(graph, process->narrowed_to ? "the rest" : "vm", BH_NONE);
 	graph->holders.all.at[graph->vm].is_group = false;
 	graph->holders.all.at[graph->mailbox].is_watched = false;
 	name_states(graph);
@@ -236,7 +236,9 @@ static void walk_rows(struct bh_graph *graph, struct bh_walk *walk)
 	if (!part->rows.count)
 		return;
 	bool is_term = part->owner.kind == BH_OF_PERSISTENT_TERM;
-	uint32_t row = add_group_holder(graph, is_term ? "entry" : "row", BH_NONE);
+	const char *name = part->owner.kind == BH_OF_MODULE ? "literal" : "row";
+	name = part->narrowed_to ? part->narrowed_to : name;
+	uint32_t row = add_group_holder(graph, is_term ? "entry" : name, BH_NONE);
 	graph->holders.all.at[row].is_group = false;
 	graph->holders.all.at[row].is_watched = is_term;
 	if (is_term) {

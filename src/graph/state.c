@@ -9,15 +9,16 @@ struct search {
 	struct bh_style style;
 	bh_states *states;
 	size_t frame;
+	bool with_immediates;
 };
 
 static void add(struct search *search, bh_term term, bh_term module, char *path)
 {
 	BH_EACH(state, *search->states) {
-		if (state->term == term)
+		if (state->term == term && (!search->with_immediates || !strcmp(state->path, path)))
 			term = BH_NONE;
 	}
-	if (bh_is_pointer(term))
+	if (bh_is_pointer(term) || (search->with_immediates && bh_is_immediate(term)))
 		BH_PUSH(*search->states, (struct bh_state){.term = term,
 							   .path = path,
 							   .frame = search->frame,
@@ -103,9 +104,9 @@ static const char *search_arguments(struct search *search)
 	return behaviour;
 }
 
-const char *bh_find_states(struct bh_process *process, struct bh_style style, bh_states *states)
+static const char *find_states(struct search search)
 {
-	struct search search = {.process = process, .style = style, .states = states, .frame = 0};
+	struct bh_process *process = search.process;
 	struct bh_node *node = process->node;
 	const char *behaviour = search_arguments(&search);
 	bh_term module = BH_NONE;
@@ -131,4 +132,15 @@ const char *bh_find_states(struct bh_process *process, struct bh_style style, bh
 			break;
 	}
 	return behaviour;
+}
+
+const char *bh_find_states(struct bh_process *process, struct bh_style style, bh_states *states)
+{
+	return find_states((struct search){.process = process, .style = style, .states = states});
+}
+
+void bh_find_all_states(struct bh_process *process, struct bh_style style, bh_states *states)
+{
+	find_states((struct search){
+		.process = process, .style = style, .states = states, .with_immediates = true});
 }

@@ -15,3 +15,5 @@ typedef BH_VEC(struct bh_state) bh_states;
 
 // Returns the name of the behaviour, or NULL. `states` may be NULL; the caller frees the paths.
 const char *bh_find_states(struct bh_process *process, struct bh_style style, bh_states *states);
+// Also those that take no room on a heap, such as an atom.
+void bh_find_all_states(struct bh_process *process, struct bh_style style, bh_states *states);

@@ -100,3 +100,13 @@ int bh_compare_sizes(const void *vitals, const void *other)
 	int by_size = bh_order(bh_least_bytes(right), bh_least_bytes(left));
 	return by_size ? by_size : bh_order(left->pid, right->pid);
 }
+
+// Every process spawned with a fun begins in erlang:apply/2; the base of its stack says more.
+const struct bh_site *bh_origin_of(const struct bh_process *process)
+{
+	const struct bh_site *initial = process->vitals.initial_call;
+	if (process->frames.count && BH_LAST(process->frames).site &&
+	    bh_site_is(process->node, initial, "erlang", "apply"))
+		return BH_LAST(process->frames).site;
+	return initial;
+}

@@ -155,6 +155,8 @@ struct bh_process {
 	BH_VEC(struct bh_message) messages;
 	BH_VEC(struct bh_encoded_message) encoded;
 	BH_VEC(struct bh_row) rows;
+	// If set, the rows are the terms at this path, and `vm_roots` what the rest shares with them.
+	const char *narrowed_to;
 	BH_VEC(struct bh_loan) loans;
 	bh_words resources; // the addresses of what its magic references stand for
 	// Those references. A source that lacks them lists the dead ones last, and counts them.
@@ -182,6 +184,8 @@ void bh_process_seal(struct bh_process *process); // after the last area
 
 const struct bh_area *bh_process_search(struct bh_process *process, bh_addr address);
 struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address);
+
+const struct bh_site *bh_origin_of(const struct bh_process *process); // what like ones share
 
 void bh_vitals_unknown(struct bh_vitals *vitals, enum bh_gap gap); // all sizes but heap_bytes
 int bh_compare_sizes(const void *vitals, const void *other);       // largest first, then by pid

@@ -60,6 +60,7 @@ struct bh_module {
 	bh_addr literal_area;
 	bh_term name;
 	uint64_t code_bytes, literal_bytes;
+	bool lacks_literals; // they were asked for, and could not be read
 };
 
 struct bh_stores;
@@ -87,6 +88,7 @@ struct bh_stores {
 	bool are_timers_estimate;       // they changed while they were read
 	bool is_unread[BH_OWNER_KINDS]; // these lists are empty because they could not be found
 	bh_strings problems;            // what could not be read, and why
+	bool with_literals; // the caller sets it, for a module's part to have its constants as rows
 	const char *caveat;             // what their figures lack although all was read, or NULL
 };
 

@@ -3,6 +3,14 @@
 #include "term/print.h"
 
 #define LONGEST_LABEL 1024
+#define MOST_WEIGHED 4
+
+// A process that began in the module, or in the function, which was named.
+struct member {
+	uint64_t unweighed_count; // of its messages, whose size a peek at a running node lacks
+	uint64_t bytes;
+	struct bh_listing listing;
+};
 
 struct search {
 	struct bh_source *source;
@@ -12,6 +20,11 @@ struct search {
 	uint64_t count;
 	bool is_exact;
 	struct bh_error *error;
+
+	uint64_t member_count;
+	struct member largest;
+	BH_VEC(struct member) backlogged; // those with most unweighed messages
+	struct bh_map origins;            // 1 + whether each is the one that was named
 };
 
 // "<0.123.0>", "#PID<0.123.0>" and "0.123.0" all give "<0.123.0>"; a name gives NULL.
@@ -52,6 +65,65 @@ static bool reads_as(const char *written, const char *name)
 	}
 }
 
+// proc_lib notes a supervisor as supervisor:Module/1.
+static bool is_origin_named(struct bh_node *node, const struct bh_site *origin, const char *name)
+{
+	bh_term module = bh_site_is(node, origin, "supervisor", NULL) ? origin->function : origin->module;
+	bool matches = atom_matches(node, module, name, true) || atom_matches(node, module, name, false);
+	for (int is_elixir = 0; is_elixir <= 1 && !matches; is_elixir++) {
+		BH_AUTO_TEXT bh_text written = {0};
+		bh_put_function(&written, node, (struct bh_style){.is_elixir = is_elixir}, origin);
+		matches = !strcmp(bh_text_string(&written), name);
+	}
+	return matches;
+}
+
+static struct bh_error *weigh(void *context, struct bh_process *process, unsigned worker)
+{
+	(void)worker;
+	struct search *search = context;
+	struct member member = {.bytes = bh_least_bytes(&process->vitals),
+				.listing = bh_listing_of(&process->vitals)};
+	if (!search->largest.listing.pid || member.bytes > search->largest.bytes ||
+	    (member.bytes == search->largest.bytes && member.listing.pid < search->largest.listing.pid))
+		search->largest = member;
+	return NULL;
+}
+
+static void check_origin(struct search *search, struct bh_process *process)
+{
+	const struct bh_site *origin = bh_origin_of(process);
+	if (!origin)
+		return;
+	uint64_t *known = bh_map_at(&search->origins,
+				    bh_mix(bh_mix(origin->module, origin->function << 8), origin->arity));
+	*known = *known ? *known : 1U + is_origin_named(process->node, origin, search->name);
+	if (*known == 1)
+		return;
+	search->member_count++;
+	weigh(search, process, 0);
+	if (!process->uncopied || !bh_known(process->vitals.message_count))
+		return;
+	BH_PUSH(search->backlogged, (struct member){.unweighed_count = process->vitals.message_count,
+						    .listing = bh_listing_of(&process->vitals)});
+	BH_SORT_DOWN(search->backlogged, unweighed_count);
+	search->backlogged.count = bh_min(search->backlogged.count, MOST_WEIGHED);
+}
+
+static struct bh_error *choose_member(struct search *search)
+{
+	struct bh_source *source = search->source;
+	for (size_t i = 0; search->member_count > 1 && i < search->backlogged.count; i++)
+		BH_TRY(bh_source_reload(source, search->backlogged.at[i].listing, weigh, search));
+	search->first = search->largest.listing;
+	search->count = 1;
+	if (search->member_count > 1)
+		bh_source_warn(source, "%s processes began in %s, and this is the largest, %s",
+			       bh_show_count(search->member_count).text, search->name,
+			       bh_show_pid(source->node, search->first.pid).text);
+	return NULL;
+}
+
 static struct bh_error *check_label(void *context, struct bh_process *process, unsigned worker)
 {
 	(void)worker;
@@ -67,6 +139,7 @@ static struct bh_error *check_label(void *context, struct bh_process *process, u
 	}
 	if (matches && !search->count++)
 		search->first = bh_listing_of(&process->vitals);
+	check_origin(search, process);
 	return NULL;
 }
 
@@ -119,7 +192,10 @@ static struct bh_error *find(struct search *search)
 	BH_TRY(look(search, search->name ? check_name : count_any));
 	if (!search->name && search->count != 1)
 		return bh_error_create(BH_CORRUPT, "the source does not hold exactly one process");
-	return search->count || search->pid ? NULL : look(search, peek_at_label);
+	if (search->count || search->pid)
+		return NULL;
+	BH_TRY(look(search, peek_at_label));
+	return search->count || !search->member_count ? NULL : choose_member(search);
 }
 
 struct bh_error *bh_source_find(struct bh_source *source, const char *name,
@@ -129,6 +205,8 @@ struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 	struct search search = {.source = source, .name = name, .pid = pid};
 	struct bh_error *error = find(&search);
 	*found = search.first;
+	free(search.backlogged.at);
+	bh_map_deinit(&search.origins);
 	if (error || search.count == 1)
 		return error;
 	if (search.count)
@@ -137,7 +215,7 @@ struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 					bh_show_pid(source->node, search.first.pid).text);
 	else
 		error = bh_error_create(
-			BH_FAILED, "no process has the pid, name or label %s%s", name,
+			BH_FAILED, "no process has the pid, name or label %s, or began in such a module%s", name,
 			source->is_one_process ? " (this snapshot holds a single process)" : "");
 	return bh_error_hint(error, "`beamheap procs %s` lists the processes.", source->argument);
 }

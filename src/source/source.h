@@ -63,7 +63,8 @@ struct bh_error *bh_source_visit(struct bh_source *source, const bh_owners *owne
 void bh_source_skim(struct bh_source *source, size_t shown_count);
 
 struct bh_error *bh_source_list(struct bh_source *source, bh_listings *listings);
-// By pid, registered name or label; or with NULL, the source's only process.
+// By pid, registered name or label, or the largest that began in a module; or with NULL, the
+// source's only process.
 struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 				struct bh_listing *found);
 // These visit one process. The first fails if it has ended, and the others then do nothing. Only

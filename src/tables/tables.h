@@ -13,7 +13,8 @@
 	DO(module) DO(atoms) \
 	DO(line) DO(vm) DO(process_gap) DO(allocator) DO(carrier) DO(pin) DO(blocks) \
 	DO(total_change) DO(line_change) DO(group_change) DO(process_change) DO(table_change) \
-	DO(store_change) DO(path_change) DO(shape_change) DO(allocation_change)
+	DO(store_change) DO(path_change) DO(shape_change) DO(allocation_change) \
+	DO(match) DO(value) DO(application) DO(subtree) DO(branch)
 // clang-format on
 
 #define BH_DECLARE_ROW_KIND(name) extern const struct bh_row_kind bh_##name##_table;

@@ -68,7 +68,7 @@ class Holders(Case):
         for row in query("proc", node.pid, pid, "--syntax", "elixir")["holders"]:
             found = query("proc", node.pid, pid, "--path", row["path"])["holders"][0]
             self.assertEqual(found["retained_bytes"], row["retained_bytes"])
-        self.fails("proc", node.pid, pid, "--path", "state.nothing", saying="nothing on its heap at state.nothing")
+        self.fails("proc", node.pid, pid, "--path", "state.nothing", saying="nothing at state.nothing")
 
     def test_record_names_survive_in_snapshots(self):
         node = self.node()

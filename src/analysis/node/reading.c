@@ -105,19 +105,18 @@ static bool is_table_named(struct bh_node *node, const struct bh_ets *table, con
 	       (numbers && strstr(table->id, numbers));
 }
 
-static struct bh_error *choose_table(struct bh_reading *reading, size_t *chosen)
+struct bh_error *bh_choose_table(struct bh_source *source, const char *name, size_t *chosen)
 {
-	const struct bh_stores *stores = reading->stores;
-	const char *name = reading->plan.table;
+	const struct bh_stores *stores = bh_source_stores(source);
 	size_t count = 0;
 	for (size_t i = 0; i < stores->tables.count; i++) {
-		if (is_table_named(reading->node, &stores->tables.at[i], name) &&
+		if (is_table_named(bh_source_node(source), &stores->tables.at[i], name) &&
 		    (!count++ ||
 		     stores->tables.at[i].memory_bytes > stores->tables.at[*chosen].memory_bytes))
 			*chosen = i;
 	}
 	if (count > 1)
-		bh_source_warn(reading->source,
+		bh_source_warn(source,
 			       "%s tables are named %s, and this is the largest; an id, such as "
 			       "'%s', chooses one",
 			       bh_show_count(count).text, name, stores->tables.at[*chosen].id);
@@ -139,7 +138,7 @@ static struct bh_error *list_owners(struct pass *pass, bh_owners *owners)
 	const struct bh_stores *stores = reading->stores;
 	size_t chosen = 0;
 	if (plan->table)
-		BH_TRY(choose_table(reading, &chosen));
+		BH_TRY(bh_choose_table(reading->source, plan->table, &chosen));
 	for (size_t i = 0; i < stores->tables.count; i++) {
 		const struct bh_ets *table = &stores->tables.at[i];
 		if (plan->table && i != chosen)

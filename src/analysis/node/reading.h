@@ -50,6 +50,9 @@ struct bh_error *bh_reading_init(struct bh_reading *reading, struct bh_source *s
 				 const struct bh_reading_plan *plan, bool may_lack_stores);
 void bh_reading_deinit(struct bh_reading *reading);
 
+// The index of a table among the open stores', by its name or its id.
+struct bh_error *bh_choose_table(struct bh_source *source, const char *name, size_t *chosen);
+
 // What native code has in use. A process that was not looked into may hold any of the binaries that
 // seem to have no holder, so those count only `with_unheld`.
 uint64_t bh_native_bytes(const struct bh_reading *reading, bool with_unheld);

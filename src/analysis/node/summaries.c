@@ -46,15 +46,20 @@ void bh_summaries_deinit(struct bh_store_summaries *summaries)
 	free(summaries->uses.at);
 }
 
+void bh_put_term_key(bh_text *out, struct bh_process *part, struct bh_style style)
+{
+	bh_term key = bh_element(part, part->rows.at->term, 2, 0);
+	if (bh_is_atom(key))
+		bh_put_atom(out, part->node, style, key);
+	else
+		bh_put_nested_shape(out, part, style, key);
+}
+
 static void add_term(struct bh_store_summaries *summaries, struct bh_process *part)
 {
 	const struct bh_row *entry = part->rows.at;
-	bh_term key = bh_element(part, entry->term, 2, 0);
 	BH_AUTO_TEXT bh_text text = {0};
-	if (bh_is_atom(key))
-		bh_put_atom(&text, part->node, summaries->style, key);
-	else
-		bh_put_nested_shape(&text, part, summaries->style, key);
+	bh_put_term_key(&text, part, summaries->style);
 	struct bh_term_row *row = BH_INDEXED(summaries->terms, &summaries->term_index,
 					     XXH3_64bits(text.at, text.count),
 					     (struct bh_term_row){.key = bh_text_take(&text)});

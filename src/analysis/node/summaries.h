@@ -95,6 +95,9 @@ void bh_summaries_finish(struct bh_store_summaries *summaries, struct bh_node *n
 const struct bh_resource_use *bh_first_use(const struct bh_store_summaries *summaries,
 					   bh_addr address);
 
+// Of a part that is a persistent term: an atom, or the shape of any other key.
+void bh_put_term_key(bh_text *out, struct bh_process *part, struct bh_style style);
+
 void bh_study_atoms(struct bh_atom_row *atoms, struct bh_node *node, struct bh_style style);
 // Appends a name with * for each word in it that has a digit.
 void bh_put_pattern(bh_text *out, struct bh_bytes name);

@@ -20,16 +20,6 @@ static char *read_label(struct bh_process *process, struct bh_style style)
 	return bh_text_take(&text);
 }
 
-// Every process spawned with a fun begins in erlang:apply/2; the base of its stack says more.
-static const struct bh_site *find_origin(const struct bh_process *process)
-{
-	const struct bh_site *initial = process->vitals.initial_call;
-	if (process->frames.count && BH_LAST(process->frames).site &&
-	    bh_site_is(process->node, initial, "erlang", "apply"))
-		return BH_LAST(process->frames).site;
-	return initial;
-}
-
 static const struct bh_site *find_own_frame(const struct bh_process *process)
 {
 	bh_term passed = BH_NONE;
@@ -138,7 +128,7 @@ void bh_process_row_init(struct bh_process_row *row, struct bh_process *process,
 		.behaviour = bh_find_states(process, style, NULL),
 		.status = bh_status_name(vitals->status),
 		.unread = vitals->gap ? bh_gap_name(vitals->gap) : NULL,
-		.origin = find_origin(process),
+		.origin = bh_origin_of(process),
 		.live_bytes = BH_UNKNOWN,
 		.mailbox_bytes = vitals->message_count ? BH_UNKNOWN : 0,
 		.message_count = is_partial ? BH_UNKNOWN : vitals->message_count,

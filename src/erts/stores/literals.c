@@ -125,10 +125,50 @@ bool bh_list_modules(struct bh_store_reader *reader)
 	return reader->stores.modules.count;
 }
 
+// Only the code refers to a module's constants. They lie end to end, so they are the terms that no
+// other in the area refers to.
+static bool add_constants(struct bh_process *part, struct bh_span span, const uint64_t *words)
+{
+	uint64_t count = span.size / BH_WORD;
+	BH_AUTO_FREE bool *is_inner = bh_alloc(count, sizeof(*is_inner));
+	bh_words terms = {0};
+	uint64_t at = AREA_HEADER / BH_WORD;
+	while (at < count) {
+		bh_addr address = span.start + at * BH_WORD;
+		bh_term term = words[at] & 3 ? bh_make_cons(address) : bh_make_boxed(address);
+		struct bh_box box = bh_measure(&part->node->encoding, term, words + at, count - at);
+		if (!box.kind || box.words > count - at)
+			break;
+		for (const bh_term *child = words + at + box.first;
+		     child < words + at + box.first + box.count; child++) {
+			if (bh_is_pointer(*child) && bh_span_holds(span, bh_address_of(*child), BH_WORD))
+				is_inner[(bh_address_of(*child) - span.start) / BH_WORD] = true;
+		}
+		BH_PUSH(terms, term);
+		at += box.words;
+	}
+	BH_EACH(term, terms) {
+		if (at == count && !is_inner[(bh_address_of(*term) - span.start) / BH_WORD])
+			BH_PUSH(part->rows, (struct bh_row){*term, 0});
+	}
+	free(terms.at);
+	return at == count;
+}
+
+static bool read_constants(struct bh_store_worker *worker, struct bh_span span)
+{
+	const uint64_t *words = bh_part_copy(worker, span);
+	if (!words || words[1] != bh_span_end(span) || !add_constants(&worker->part, span, words))
+		return false;
+	worker->part.foreign.size = 0;
+	bh_process_add_area(&worker->part, span.start, span.size / BH_WORD, words);
+	return true;
+}
+
 struct bh_error *bh_read_module(const struct bh_store_task *task)
 {
 	struct bh_store_worker *worker = task->workers;
-	const struct bh_module *module = &worker->reader->stores.modules.at[task->owner.id];
+	struct bh_module *module = &worker->reader->stores.modules.at[task->owner.id];
 	if (!module->literal_bytes)
 		return NULL;
 	bh_part_begin(worker, task->owner);
@@ -139,5 +179,7 @@ struct bh_error *bh_read_module(const struct bh_store_task *task)
 		BH_PUSH(worker->part.loans, (struct bh_loan){.binary = binary->address,
 							     .from = 0,
 							     .to = binary->size_bytes});
+	if (worker->reader->stores.with_literals)
+		module->lacks_literals = !read_constants(worker, (struct bh_span){module->literal_area, module->literal_bytes});
 	return bh_part_end(worker, task);
 }

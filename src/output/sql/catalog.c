@@ -62,6 +62,7 @@ void bh_catalog_deinit(struct bh_catalog *catalog)
 	for (size_t i = 0; catalog->contents && i < catalog->verdict.reading.tables.count; i++)
 		bh_contents_destroy(catalog->contents[i]);
 	free((void *)catalog->contents);
+	bh_tree_deinit(&catalog->tree);
 	bh_verdict_deinit(&catalog->verdict);
 	free((void *)catalog->warnings.at);
 	free(catalog->group_shapes.at);
@@ -283,6 +284,7 @@ static void note_stores(struct bh_catalog *catalog)
 	catalog->connections.at = reading->stores->connections.at;
 	catalog->connections.count = reading->stores->connections.count;
 	catalog->contents = bh_alloc(reading->tables.count, sizeof(struct bh_contents *));
+	bh_tree_deinit(&catalog->tree);
 	bh_binaries_rank(&reading->binaries);
 	bh_warn_of_estimates(reading, false);
 	bh_warn_of_timers(reading);

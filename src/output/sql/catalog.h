@@ -6,6 +6,7 @@
 
 #include "analysis/diagnosis/verdict.h"
 #include "analysis/process/anatomy.h"
+#include "analysis/tree/tree.h"
 #include "tables/cell.h"
 
 enum bh_need {
@@ -51,6 +52,7 @@ struct bh_catalog {
 	struct bh_verdict verdict;
 	struct bh_description description;
 	struct bh_totals totals;
+	struct bh_tree tree; // made when it is first listed
 	BH_VEC(const char *) warnings;
 	BH_VEC(struct bh_connection) connections; // the stores'
 	BH_VEC(struct bh_group_shape) group_shapes;

@@ -57,6 +57,7 @@ BH_ROW_KIND(warning, "A warning.");
 #define HOLDERS(vec, row) READING(vec), .outer = &bh_##row##_table, .keys = of_##row
 #define PROCESSES .needs = BH_NEED_PROCESSES
 #define STORES .needs = BH_NEED_STORES
+#define TREE(vec) CATALOG(tree.vec), STORES, .is_of_tree = true
 #define BINARIES .needs = (BH_NEED_STORES | BH_NEED_BINARIES)
 #define BLOCKS STORES, .capabilities = BH_HAS_BLOCKS
 
@@ -64,6 +65,8 @@ const struct bh_relation bh_relations[] = {
 	{ROWS("processes", process), READING(processes.rows), PROCESSES},
 	{ROWS("groups", group), CATALOG(verdict.groups), PROCESSES},
 	{ROWS("group_shapes", group_shape), CATALOG(group_shapes), .needs = BH_NEED_GROUP_SHAPES},
+	{ROWS("applications", application), TREE(applications)},
+	{ROWS("subtrees", subtree), TREE(subtrees)},
 	{ROWS("stack", frame), DETAIL(stack), .position = "position"},
 	{ROWS("frames", frame), DETAIL(stack), .position = "position", .is_alias = true},
 	{ROWS("holders", holder), DETAIL(holders)},
@@ -226,6 +229,8 @@ struct bh_error *bh_list_rows(struct bh_catalog *catalog, const struct bh_relati
 			      bh_slices *slices)
 {
 	const char *list = (const char *)catalog + relation->offset;
+	if (relation->is_of_tree && !catalog->tree.applications.count)
+		bh_tree_init(&catalog->tree, &catalog->verdict.reading, BH_NONE);
 	if (relation->scope == BH_IN_CONTENTS) {
 		for (size_t i = 0; i < catalog->verdict.reading.tables.count; i++)
 			BH_TRY(bh_list_contents(catalog, i, relation, slices));

@@ -34,6 +34,7 @@ struct bh_relation {
 	const char *position;         // the name of a column that numbers the rows of a slice
 	const struct bh_row_kind
 		*outer; // if the BH_VEC is of these, and each has a list of the rows
+	bool is_of_tree;
 	bool is_alias;  // of another table, and so not exported
 };
 

@@ -1,6 +1,8 @@
 #include "output/terms/export.h"
 
+#include "analysis/path/narrow.h"
 #include "graph/flat.h"
+#include "graph/state.h"
 #include "term/encode.h"
 #include "term/etf.h"
 #include "term/print.h"
@@ -53,7 +55,7 @@ static void put_known(struct writer *writer, bh_term term)
 
 static void open_container(struct writer *writer, enum bh_etf_tag tag, uint64_t count)
 {
-	in_text(writer, tag == BH_ETF_MAP ? "#{" : "[");
+	in_text(writer, tag == BH_ETF_MAP ? "#{" : tag == BH_ETF_TUPLE ? "{" : "[");
 	if (writer->export->is_etf && count) {
 		bh_etf_put_number(&writer->out, tag, 1);
 		bh_etf_put_number(&writer->out, count, 4);
@@ -119,17 +121,60 @@ static void put_message(struct writer *writer, const struct bh_message *message)
 	BH_PUSH(writer->out, '}');
 }
 
+static void put_pair(struct writer *writer, bh_term first, bh_term second)
+{
+	open_container(writer, BH_ETF_TUPLE, 2);
+	put_known(writer, first);
+	in_text(writer, ",");
+	put_known(writer, second);
+	in_text(writer, "}");
+}
+
+static bh_term state_at(const bh_states *states, const char *path)
+{
+	BH_EACH(state, *states) {
+		if (!strcmp(state->path, path))
+			return state->term;
+	}
+	return BH_NONE;
+}
+
+// A gen_statem's is {Name, Data}, and a gen_event's a {Module, State} for each handler.
+static void put_state(struct writer *writer, const bh_states *states)
+{
+	put_key(writer, ",\n  ", "state");
+	if (state_at(states, "state")) {
+		put_term(writer, state_at(states, "state"));
+	} else if (!states->at->module || state_at(states, "state.data")) {
+		put_pair(writer, state_at(states, "state.name"), state_at(states, "state.data"));
+	} else {
+		open_container(writer, BH_ETF_LIST, states->count);
+		BH_EACH(state, *states) {
+			in_text(writer, state == states->at ? "" : ",\n    ");
+			put_pair(writer, state->module, state->term);
+		}
+		close_list(writer);
+	}
+}
+
 static void put_process(struct writer *writer)
 {
 	const struct bh_process *process = writer->process;
+	bh_states states = {0};
+	bh_find_all_states(writer->process, (struct bh_style){.show_data = true}, &states);
 	if (writer->export->is_etf)
 		BH_PUSH(writer->out, (char)BH_ETF_VERSION);
 	in_text(writer, "%% coding: utf-8\n");
-	open_container(writer, BH_ETF_MAP, 6);
+	open_container(writer, BH_ETF_MAP, 6 + (states.count != 0));
 	put_key(writer, "", "pid");
 	put_term(writer, process->vitals.pid);
 	put_key(writer, ",\n  ", "name");
 	put_known(writer, process->vitals.name);
+	if (states.count)
+		put_state(writer, &states);
+	BH_EACH(state, states)
+		free(state->path);
+	free(states.at);
 	put_key(writer, ",\n  ", "stack");
 	open_container(writer, BH_ETF_LIST, process->frames.count);
 	BH_EACH(frame, process->frames) {
@@ -158,7 +203,8 @@ static struct bh_error *check_size(const struct bh_export *export, struct bh_pro
 	double flat = 0;
 	bh_marks_init(&marks, process);
 	uint64_t shared = (marks.roots.words + marks.mailbox.words) * BH_WORD +
-			  bh_known(process->vitals.binary_bytes);
+			  (process->narrowed_to ? marks.roots.all_binary_bytes
+						: bh_known(process->vitals.binary_bytes));
 	struct bh_error *error = bh_flat_size(&marks, &flat);
 	bh_marks_deinit(&marks);
 	uint64_t limit = export->max_flat_bytes != BH_UNKNOWN
@@ -178,11 +224,49 @@ static struct bh_error *check_size(const struct bh_export *export, struct bh_pro
 		"limit.");
 }
 
+// file:consult/1 gives a list in any case. The external format has one unless a single term is meant.
+static void put_terms(struct writer *writer, const bh_words *terms)
+{
+	const struct bh_path *path = writer->export->path;
+	bool is_one = terms->count == 1 && !bh_path_has_step(path, BH_EACH_STEP, 0) &&
+		      !bh_path_has_step(path, BH_KEYS_STEP, 0);
+	if (writer->export->is_etf)
+		BH_PUSH(writer->out, (char)BH_ETF_VERSION);
+	if (writer->export->is_etf && !is_one) {
+		put_list(writer, terms->at, terms->count, "");
+		return;
+	}
+	in_text(writer, "%% coding: utf-8\n");
+	BH_EACH(term, *terms) {
+		put_term(writer, *term);
+		in_text(writer, ".\n");
+	}
+}
+
+static struct bh_error *put_path(struct writer *writer)
+{
+	struct bh_process *process = writer->process;
+	const struct bh_export *export = writer->export;
+	bh_words terms = {0};
+	struct bh_error *error = bh_terms_at_path(process, export->style, export->path, &terms);
+	if (!error) {
+		struct bh_process whole;
+		bh_narrow(process, export->path->text, &terms, &whole);
+		error = check_size(export, process);
+		bh_widen(process, &whole);
+	}
+	if (!error)
+		put_terms(writer, &terms);
+	free(terms.at);
+	return error;
+}
+
 struct bh_error *bh_export_process(struct bh_export *export, struct bh_process *process)
 {
-	BH_TRY(check_size(export, process));
 	struct writer writer = {.export = export, .process = process};
-	put_process(&writer);
+	BH_TRY(export->path ? put_path(&writer) : check_size(export, process));
+	if (!export->path)
+		put_process(&writer);
 	if (!writer.error)
 		writer.error = bh_output_write(export->output, writer.out.at, writer.out.count);
 	bh_text_deinit(&writer.out);
