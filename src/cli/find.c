@@ -47,15 +47,17 @@ const struct bh_command bh_find_value_command = {
 	.name = "find",
 	.usage = "SOURCE WHAT | SOURCE --shape SHAPE",
 	.summary = "who holds a value, a text, or terms of a shape",
-	.details = "It searches processes, mailboxes, tables, persistent terms, timers and literals.\n"
-		   "WHAT is a term in Erlang's or Elixir's notation, with _ for any part. In double\n"
-		   "quotes it is text that a binary or a string contains. A bare word is both an atom\n"
-		   "and such a text. No data is printed without --show-data.\n\n"
-		   "Examples:\n"
-		   "  beamheap find 4121 200417\n"
-		   "  beamheap find myapp alice@example.com --show-data\n"
-		   "  beamheap find node.snap '<0.105.0>'\n"
-		   "  beamheap find myapp --shape '%MyApp.User{}'\n",
+	.details =
+		"It searches processes, mailboxes, tables, persistent terms, timers and literals.\n"
+		"WHAT is a term in Erlang's or Elixir's notation, with _ for any part. In double\n"
+		"quotes it is text that a binary or a string contains. A bare word is both an "
+		"atom\n"
+		"and such a text. No data is printed without --show-data.\n\n"
+		"Examples:\n"
+		"  beamheap find 4121 200417\n"
+		"  beamheap find myapp alice@example.com --show-data\n"
+		"  beamheap find node.snap '<0.105.0>'\n"
+		"  beamheap find myapp --shape '%MyApp.User{}'\n",
 	.operand_count = 2,
 	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_FIND,
 	.run = run,

@@ -27,10 +27,11 @@ static struct bh_error *get(struct bh_invocation *call, const struct bh_path *pa
 	if (!call->table)
 		BH_TRY(bh_source_find(call->source, call->operands[1], &listing));
 	// The text is for people, in JSON too.
-	struct bh_values values = {
-		.style = bh_style_of(call),
-		.limit = call->limit,
-		.most_bytes = call->max_size_bytes == BH_UNKNOWN ? USUAL_BYTES : call->max_size_bytes};
+	struct bh_values values = {.style = bh_style_of(call),
+				   .limit = call->limit,
+				   .most_bytes = call->max_size_bytes == BH_UNKNOWN
+							 ? USUAL_BYTES
+							 : call->max_size_bytes};
 	values.style.is_elixir |= !call->syntax && bh_source_facts(call->source)->is_elixir;
 	struct bh_error *error = call->table ? bh_get_rows(&values, call->source, call->table, key)
 					     : bh_get_values(&values, call->source, listing, path);
@@ -53,7 +54,8 @@ static struct bh_error *run(struct bh_invocation *call)
 		return get(call, NULL, NULL);
 	struct bh_path path = {0};
 	struct bh_pattern key = {0};
-	struct bh_error *error = call->table ? bh_pattern_init(&key, text) : bh_path_init(&path, text);
+	struct bh_error *error =
+		call->table ? bh_pattern_init(&key, text) : bh_path_init(&path, text);
 	if (!error)
 		error = call->table ? get(call, NULL, &key) : get(call, &path, NULL);
 	bh_path_deinit(&path);
@@ -65,9 +67,12 @@ const struct bh_command bh_get_command = {
 	.name = "get",
 	.usage = "SOURCE PROCESS [PATH] | SOURCE --table TABLE [KEY]",
 	.summary = "prints a value of a process, or a row of a table",
-	.details = "The process is not asked, so it may be busy or stuck. Without a PATH, it prints a\n"
-		   "server's state, or else all that the process holds. In a path, [200417] is the entry\n"
-		   "with that key, or that element of a list, from 1. This command prints data with no\n"
+	.details = "The process is not asked, so it may be busy or stuck. Without a PATH, it "
+		   "prints a\n"
+		   "server's state, or else all that the process holds. In a path, [200417] is the "
+		   "entry\n"
+		   "with that key, or that element of a list, from 1. This command prints data "
+		   "with no\n"
 		   "flag; only cookies need --show-data.\n\n"
 		   "Examples:\n"
 		   "  beamheap get myapp MyApp.Sessions 'state.by_user[200417]'\n"

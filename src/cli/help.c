@@ -3,11 +3,11 @@
 #include "output/json/names.h"
 
 static const struct bh_command *const commands[] = {
-	&bh_why_command,       &bh_nodes_command,  &bh_procs_command,  &bh_proc_command, &bh_find_value_command, &bh_get_command, &bh_tree_command,
-	&bh_bins_command,      &bh_ets_command,    &bh_memory_command, &bh_snap_command,
-	&bh_export_command,    &bh_redact_command, &bh_diff_command,   &bh_report_command,
-	&bh_sql_command,       &bh_top_command,    &bh_watch_command,  &bh_trace_command,
-	&bh_calibrate_command,
+	&bh_why_command,        &bh_nodes_command,  &bh_procs_command,  &bh_proc_command,
+	&bh_find_value_command, &bh_get_command,    &bh_tree_command,   &bh_bins_command,
+	&bh_ets_command,        &bh_memory_command, &bh_snap_command,   &bh_export_command,
+	&bh_redact_command,     &bh_diff_command,   &bh_report_command, &bh_sql_command,
+	&bh_top_command,        &bh_watch_command,  &bh_trace_command,  &bh_calibrate_command,
 };
 
 void bh_print_overview(void)

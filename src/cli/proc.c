@@ -21,9 +21,10 @@ static struct bh_error *find_detail(struct bh_invocation *call, struct bh_detail
 	error = bh_path_init(&path, view->path);
 	error = error ? error : bh_detail_init_at(detail, marks, view, &path);
 	if (!error && !detail->holders.count)
-		bh_source_warn(call->source,
-			       "what is at that path is an atom, a small integer or a literal, which "
-			       "takes no room in the process; `beamheap get` prints it");
+		bh_source_warn(
+			call->source,
+			"what is at that path is an atom, a small integer or a literal, which "
+			"takes no room in the process; `beamheap get` prints it");
 	bh_path_deinit(&path);
 	return error;
 }
@@ -96,17 +97,18 @@ const struct bh_command bh_proc_command = {
 	.name = "proc",
 	.usage = "SOURCE PROCESS",
 	.summary = "what one process holds: frames, holders, shapes, mailbox",
-	.details = "PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name, a label, or a\n"
-		   "module, for the largest process that began in it. RETAINED is\n"
-		   "what would be freed with a frame, with the terms at a path, or with those of a "
-		   "shape.\n"
-		   "In a path, [*] is every element or value, .2 the second element of a tuple, "
-		   "and .y0 a\n"
-		   "slot of a frame.\n\n"
-		   "Examples:\n"
-		   "  beamheap proc 4121 '<0.105.0>'\n"
-		   "  beamheap proc myapp MyApp.Cache --path 'state.entries[*]'\n"
-		   "  beamheap proc node.snap event_sink --show-data\n",
+	.details =
+		"PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name, a label, or a\n"
+		"module, for the largest process that began in it. RETAINED is\n"
+		"what would be freed with a frame, with the terms at a path, or with those of a "
+		"shape.\n"
+		"In a path, [*] is every element or value, .2 the second element of a tuple, "
+		"and .y0 a\n"
+		"slot of a frame.\n\n"
+		"Examples:\n"
+		"  beamheap proc 4121 '<0.105.0>'\n"
+		"  beamheap proc myapp MyApp.Cache --path 'state.entries[*]'\n"
+		"  beamheap proc node.snap event_sink --show-data\n",
 	.operand_count = 2,
 	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_PROC,
 	.run = run,

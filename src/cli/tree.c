@@ -50,9 +50,12 @@ const struct bh_command bh_tree_command = {
 	.name = "tree",
 	.usage = "SOURCE [PROCESS]",
 	.summary = "memory by application and by supervisor",
-	.details = "Each row has a process, or like children of one, with all that they started. MEMORY\n"
-		   "is that of the processes, TABLES that of the ETS tables which they own, and BINARIES\n"
-		   "the live off-heap binaries of both. With a PROCESS, it shows what is under that.\n\n"
+	.details = "Each row has a process, or like children of one, with all that they started. "
+		   "MEMORY\n"
+		   "is that of the processes, TABLES that of the ETS tables which they own, and "
+		   "BINARIES\n"
+		   "the live off-heap binaries of both. With a PROCESS, it shows what is under "
+		   "that.\n\n"
 		   "Examples:\n"
 		   "  beamheap tree 4121\n"
 		   "  beamheap tree myapp MyApp.Supervisor --limit 50\n",

@@ -155,7 +155,8 @@ struct bh_process {
 	BH_VEC(struct bh_message) messages;
 	BH_VEC(struct bh_encoded_message) encoded;
 	BH_VEC(struct bh_row) rows;
-	// If set, the rows are the terms at this path, and `vm_roots` what the rest shares with them.
+	// If set, the rows are the terms at this path, and `vm_roots` what the rest shares with
+	// them.
 	const char *narrowed_to;
 	BH_VEC(struct bh_loan) loans;
 	bh_words resources; // the addresses of what its magic references stand for

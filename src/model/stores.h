@@ -89,7 +89,7 @@ struct bh_stores {
 	bool is_unread[BH_OWNER_KINDS]; // these lists are empty because they could not be found
 	bh_strings problems;            // what could not be read, and why
 	bool with_literals; // the caller sets it, for a module's part to have its constants as rows
-	const char *caveat;             // what their figures lack although all was read, or NULL
+	const char *caveat; // what their figures lack although all was read, or NULL
 };
 
 static inline uint64_t bh_owner_count(const struct bh_stores *stores, enum bh_owner_kind kind)

@@ -68,8 +68,10 @@ static bool reads_as(const char *written, const char *name)
 // proc_lib notes a supervisor as supervisor:Module/1.
 static bool is_origin_named(struct bh_node *node, const struct bh_site *origin, const char *name)
 {
-	bh_term module = bh_site_is(node, origin, "supervisor", NULL) ? origin->function : origin->module;
-	bool matches = atom_matches(node, module, name, true) || atom_matches(node, module, name, false);
+	bh_term module =
+		bh_site_is(node, origin, "supervisor", NULL) ? origin->function : origin->module;
+	bool matches =
+		atom_matches(node, module, name, true) || atom_matches(node, module, name, false);
 	for (int is_elixir = 0; is_elixir <= 1 && !matches; is_elixir++) {
 		BH_AUTO_TEXT bh_text written = {0};
 		bh_put_function(&written, node, (struct bh_style){.is_elixir = is_elixir}, origin);
@@ -85,7 +87,8 @@ static struct bh_error *weigh(void *context, struct bh_process *process, unsigne
 	struct member member = {.bytes = bh_least_bytes(&process->vitals),
 				.listing = bh_listing_of(&process->vitals)};
 	if (!search->largest.listing.pid || member.bytes > search->largest.bytes ||
-	    (member.bytes == search->largest.bytes && member.listing.pid < search->largest.listing.pid))
+	    (member.bytes == search->largest.bytes &&
+	     member.listing.pid < search->largest.listing.pid))
 		search->largest = member;
 	return NULL;
 }
@@ -95,8 +98,9 @@ static void check_origin(struct search *search, struct bh_process *process)
 	const struct bh_site *origin = bh_origin_of(process);
 	if (!origin)
 		return;
-	uint64_t *known = bh_map_at(&search->origins,
-				    bh_mix(bh_mix(origin->module, origin->function << 8), origin->arity));
+	uint64_t *known =
+		bh_map_at(&search->origins,
+			  bh_mix(bh_mix(origin->module, origin->function << 8), origin->arity));
 	*known = *known ? *known : 1U + is_origin_named(process->node, origin, search->name);
 	if (*known == 1)
 		return;
@@ -104,8 +108,9 @@ static void check_origin(struct search *search, struct bh_process *process)
 	weigh(search, process, 0);
 	if (!process->uncopied || !bh_known(process->vitals.message_count))
 		return;
-	BH_PUSH(search->backlogged, (struct member){.unweighed_count = process->vitals.message_count,
-						    .listing = bh_listing_of(&process->vitals)});
+	BH_PUSH(search->backlogged,
+		(struct member){.unweighed_count = process->vitals.message_count,
+				.listing = bh_listing_of(&process->vitals)});
 	BH_SORT_DOWN(search->backlogged, unweighed_count);
 	search->backlogged.count = bh_min(search->backlogged.count, MOST_WEIGHED);
 }
@@ -215,7 +220,9 @@ struct bh_error *bh_source_find(struct bh_source *source, const char *name,
 					bh_show_pid(source->node, search.first.pid).text);
 	else
 		error = bh_error_create(
-			BH_FAILED, "no process has the pid, name or label %s, or began in such a module%s", name,
+			BH_FAILED,
+			"no process has the pid, name or label %s, or began in such a module%s",
+			name,
 			source->is_one_process ? " (this snapshot holds a single process)" : "");
 	return bh_error_hint(error, "`beamheap procs %s` lists the processes.", source->argument);
 }

@@ -5,8 +5,8 @@
 
 #define SUM_COLUMNS                                                                                \
 	BH_NAMED("process_count", sum.process_count, BH_NUMBER, "", BH_SHOWN(5, "PROCESSES")),     \
-		BH_NAMED("memory_bytes", sum.memory_bytes, BH_SIZE, "of the processes", BH_OR_NULL, \
-			 BH_AT_LEAST(sum.least_bytes), BH_SHOWN(2, "MEMORY")),                     \
+		BH_NAMED("memory_bytes", sum.memory_bytes, BH_SIZE, "of the processes",            \
+			 BH_OR_NULL, BH_AT_LEAST(sum.least_bytes), BH_SHOWN(2, "MEMORY")),         \
 		BH_NAMED("table_count", sum.table_count, BH_NUMBER, "that they own"),              \
 		BH_NAMED("table_bytes", sum.table_bytes, BH_SIZE, "", BH_SHOWN(3, "TABLES")),      \
 		BH_NAMED("binary_bytes", sum.binary_bytes, BH_SIZE,                                \
@@ -43,7 +43,8 @@ static const struct bh_column subtree_columns[] = {
 	BH_NAMED("supervisor", is_supervisor, BH_FLAG, ""),
 	SUM_COLUMNS,
 };
-BH_ROW_KIND(subtree, "A supervisor, or another process that has children, with all that are under it.");
+BH_ROW_KIND(subtree,
+	    "A supervisor, or another process that has children, with all that are under it.");
 #undef ROW
 
 static void say_branch(bh_text *out, const struct bh_spelling *spelling, const void *data)
@@ -56,7 +57,8 @@ static void say_branch(bh_text *out, const struct bh_spelling *spelling, const v
 	} else if (row->count == 1) {
 		bh_say_process(out, spelling->node, spelling->style, row->example);
 	} else {
-		bh_say_like_processes(out, spelling->node, spelling->style, row->example, row->count);
+		bh_say_like_processes(out, spelling->node, spelling->style, row->example,
+				      row->count);
 		bh_text_printf(out, ", such as %s", bh_show_pid(spelling->node, row->pid).text);
 	}
 }
@@ -66,7 +68,8 @@ static const struct bh_column branch_columns[] = {
 	BH_COLUMN(id, BH_ID, ""),
 	BH_COLUMN(above, BH_ID, "the id of the branch that it is under", BH_OR_NULL),
 	BH_COLUMN(count, BH_NUMBER, "of the like children"),
-	BH_COLUMN(pid, BH_PID_TEXT, "the largest of them", BH_SHOWN(6, "PROCESS"), .say = say_branch),
+	BH_COLUMN(pid, BH_PID_TEXT, "the largest of them", BH_SHOWN(6, "PROCESS"),
+		  .say = say_branch),
 	BH_NAMED("title", example, BH_TITLE_OF, "", BH_OR_NULL),
 	SUM_COLUMNS,
 };

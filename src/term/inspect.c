@@ -12,6 +12,7 @@
 #define LONGEST_DECIMAL_WORDS 512 // converting is quadratic, so longer numbers go in hexadecimal
 #define LEAST_LABELLED 40         // bytes of text
 #define REDACTED_WIDTH 100
+#define FORWARD_RELEASE 29
 #define LAST_YEAR 9999
 #define MICROSECOND_DIGITS 6
 
@@ -121,7 +122,8 @@ static void put_bits(struct printer *printer, const struct bh_object *object)
 		if (at < bits.size / 8)
 			bh_text_printf(&printer->out, "%u", bytes[at]);
 		else
-			bh_text_printf(&printer->out, printer->style.is_elixir ? "%u::size(%u)" : "%u:%u",
+			bh_text_printf(&printer->out,
+				       printer->style.is_elixir ? "%u::size(%u)" : "%u:%u",
 				       bytes[at] >> (8 - odd), odd);
 	}
 	printer->result.is_cut |= at < size;
@@ -136,7 +138,8 @@ static void end_with(struct printer *printer, enum layout layout, const char *en
 }
 
 // Takes the terms.
-static void enter_terms(struct printer *printer, bh_words terms, enum layout layout, const char *end)
+static void enter_terms(struct printer *printer, bh_words terms, enum layout layout,
+			const char *end)
 {
 	bh_enter_terms(&printer->cursor, BH_TUPLE, terms.at, terms.count);
 	printer->cursor.top->owned = terms.at;
@@ -157,9 +160,10 @@ static bool is_list_of(struct printer *printer, bh_term list, bool are_keywords)
 		if (cell.kind != BH_CONS)
 			return false;
 		bh_term head = cell.children[0];
-		if (are_keywords ? !is_key(printer, bh_element(printer->process, head, 2, 0))
-				 : !bh_is_small(head) || !bh_is_string_character(printer->notation,
-										 bh_small_value(head)))
+		if (are_keywords
+			    ? !is_key(printer, bh_element(printer->process, head, 2, 0))
+			    : !bh_is_small(head) || !bh_is_string_character(printer->notation,
+									    bh_small_value(head)))
 			return false;
 		list = cell.children[1];
 	}
@@ -180,9 +184,9 @@ static void put_list(struct printer *printer, const struct bh_object *list)
 	while (cell.kind == BH_CONS && room(printer)) {
 		uint32_t character = (uint32_t)bh_small_value(cell.children[0]);
 		cell = bh_open(printer->process, cell.children[1]);
-		bh_write_character(&printer->out, printer->notation, character,
-				   cell.kind == BH_CONS ? (uint32_t)bh_small_value(cell.children[0]) : 0,
-				   '"');
+		bh_write_character(
+			&printer->out, printer->notation, character,
+			cell.kind == BH_CONS ? (uint32_t)bh_small_value(cell.children[0]) : 0, '"');
 	}
 	printer->result.is_cut = cell.kind == BH_CONS;
 	put(printer, printer->result.is_cut ? "" : "\"", NULL);
@@ -197,12 +201,14 @@ static bh_term field_of(struct printer *printer, const bh_words *pairs, const ch
 	return BH_NONE;
 }
 
-// A large map lists its pairs from the last of its tree.
+// Elixir goes by maps:to_list/1, which used to give those of a large map in reverse.
 static bool list_pairs(struct printer *printer, const struct bh_object *map, bh_words *pairs)
 {
 	if (!bh_is_map(map->kind) || !bh_map_pairs(printer->process, map, pairs))
 		return false;
-	for (size_t i = 0; map->kind == BH_HASH_MAP && i < pairs->count / 4; i++) {
+	bool is_reversed = map->kind == BH_HASH_MAP && printer->style.is_elixir &&
+			   printer->notation.release < FORWARD_RELEASE;
+	for (size_t i = 0; is_reversed && i < pairs->count / 4; i++) {
 		bh_term *first = pairs->at + 2 * i;
 		bh_term *last = pairs->at + pairs->count - 2 * i - 2;
 		const bh_term kept[] = {first[0], first[1]};
@@ -268,15 +274,17 @@ static bool put_time(struct printer *printer, const bh_words *fields, char sigil
 	bh_term digits = bh_element(process, field_of(printer, fields, "microsecond"), 2, 1);
 	BH_AUTO_TEXT bh_text zone = {0};
 	if (sigil == 'U')
-		bh_print_preview(&zone, process, (struct bh_style){.is_elixir = true, .show_data = true},
+		bh_print_preview(&zone, process,
+				 (struct bh_style){.is_elixir = true, .show_data = true},
 				 field_of(printer, fields, "time_zone"), REDACTED_WIDTH);
 	if (process->node->is_redacted ||
-	    !bh_atom_is(process->node, field_of(printer, fields, "calendar"), "Elixir.Calendar.ISO") ||
+	    !bh_atom_is(process->node, field_of(printer, fields, "calendar"),
+			"Elixir.Calendar.ISO") ||
 	    (sigil == 'U' && strcmp(bh_text_string(&zone), "\"Etc/UTC\"") != 0) ||
 	    (sigil != 'T' && !read_numbers(printer, fields, date_keys, date)) ||
-	    (sigil != 'D' && (!read_numbers(printer, fields, time_keys, time) ||
-			      !bh_is_small(fraction) || !bh_is_small(digits) ||
-			      (uint64_t)bh_small_value(digits) > MICROSECOND_DIGITS)))
+	    (sigil != 'D' &&
+	     (!read_numbers(printer, fields, time_keys, time) || !bh_is_small(fraction) ||
+	      !bh_is_small(digits) || (uint64_t)bh_small_value(digits) > MICROSECOND_DIGITS)))
 		return false;
 	bh_text_printf(&printer->out, "~%c[", sigil);
 	if (sigil != 'T')
@@ -437,7 +445,8 @@ static void put_object(struct printer *printer, const struct bh_object *object)
 		memcpy(&real, object->words + 1, sizeof(real));
 	if (bh_open_redacted_value(printer->process, object, &redacted)) {
 		bh_print_preview(&printer->out, printer->process,
-				 (struct bh_style){.show_data = true}, object->term, REDACTED_WIDTH);
+				 (struct bh_style){.show_data = true}, object->term,
+				 REDACTED_WIDTH);
 	} else if (object->kind == BH_SMALL) {
 		bh_text_printf(&printer->out, "%" PRId64, bh_small_value(object->term));
 	} else if (object->kind == BH_BIG) {

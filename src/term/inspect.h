@@ -5,7 +5,8 @@
 
 struct bh_inspected {
 	bool is_cut;     // it ends in "..."
-	bool has_labels; // what it shares is written once, as `Shared1 = ...`, and then by that name
+	bool has_labels; // what it shares is written once, as `Shared1 = ...`, and then by that
+			 // name
 	uint64_t unreadable_count;
 };
 

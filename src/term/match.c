@@ -106,7 +106,8 @@ static bool has_pairs(struct bh_process *process, const struct bh_pattern *patte
 	if (!wanted)
 		return true;
 	if (map->kind == BH_HASH_MAP && map->words[1] > BH_LARGEST_STRUCT &&
-	    wanted->kind == BH_ATOM_PATTERN && bh_matches_atom_text(wanted, bh_bytes_of("__struct__")))
+	    wanted->kind == BH_ATOM_PATTERN &&
+	    bh_matches_atom_text(wanted, bh_bytes_of("__struct__")))
 		return false;
 	bh_words pairs = {0};
 	bool has_all = bh_map_pairs(process, map, &pairs);

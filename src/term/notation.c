@@ -7,6 +7,8 @@
 
 #define ELIXIR_PREFIX "Elixir."
 #define MAYBE_RELEASE 27
+#define NATIVE_FLOAT_RELEASE 25 // before it, a fraction of one digit got its exponent sooner
+#define ONE_PASS_RELEASE 28 // the first character that is wrong decides that a binary is no text
 #define LONGEST_CHARACTER 4
 
 static const char controls[] = "\n\r\t\v\b\f\033\177\a";
@@ -69,6 +71,18 @@ static void write_quoted(bh_text *out, struct bh_notation notation, struct bh_by
 	BH_PUSH(*out, quote);
 }
 
+// Before the first byte that is not UTF-8.
+static bool has_wide_character(struct bh_notation notation, struct bh_bytes text)
+{
+	uint32_t character = 0;
+	for (size_t size; text.size && (size = bh_decode_utf8(text, &character));
+	     text = (struct bh_bytes){text.at + size, text.size - size}) {
+		if (!bh_is_string_character(notation, character))
+			return true;
+	}
+	return false;
+}
+
 bool bh_write_binary_text(bh_text *out, struct bh_notation notation, struct bh_bytes bytes,
 			  bool is_whole)
 {
@@ -89,12 +103,14 @@ bool bh_write_binary_text(bh_text *out, struct bh_notation notation, struct bh_b
 			return false;
 		is_ascii &= character < 0x80;
 	}
-	if (notation.is_elixir && !is_utf8)
+	if (!is_utf8 && (notation.is_elixir || (notation.release >= ONE_PASS_RELEASE &&
+						has_wide_character(notation, text))))
 		return false;
 	bh_text_add(out, notation.is_elixir ? "" : "<<");
 	write_quoted(out, notation, text, is_utf8, '"');
 	if (!notation.is_elixir)
-		bh_text_printf(out, "%s%s", is_utf8 && !is_ascii ? "/utf8" : "", is_whole ? ">>" : "");
+		bh_text_printf(out, "%s%s", is_utf8 && !is_ascii ? "/utf8" : "",
+			       is_whole ? ">>" : "");
 	return true;
 }
 
@@ -151,8 +167,9 @@ static bool is_alias(struct bh_bytes name)
 bool bh_write_key(bh_text *out, struct bh_bytes name)
 {
 	if (is_word(name, true) ||
-	    is_among(name, "+ - * / ++ -- ** <> == != === !== < > <= >= && || ! ^ = =~ |> <- | & @ "
-			   ". .. ... -> <<< >>> &&& ||| +++ --- <<~ ~>> <~ ~> <~> \\\\ % %{} {} <<>>"))
+	    is_among(name,
+		     "+ - * / ++ -- ** <> == != === !== < > <= >= && || ! ^ = =~ |> <- | & @ "
+		     ". .. ... -> <<< >>> &&& ||| +++ --- <<~ ~>> <~ ~> <~> \\\\ % %{} {} <<>>"))
 		bh_text_append(out, name.at, name.size);
 	else
 		write_quoted(out, (struct bh_notation){.is_elixir = true}, name, true, '"');
@@ -202,7 +219,9 @@ void bh_write_float(bh_text *out, struct bh_notation notation, double value)
 	if (text[1])
 		memmove(text + 1, text + 2, strlen(text + 1));
 	int length = (int)strlen(text);
-	int exponent_cost = snprintf(NULL, 0, "%d", place - 1) + 2 + (length == 1);
+	int exponent_cost =
+		snprintf(NULL, 0, "%d", place - 1) + 2 +
+		(length == 1 && (place > 0 || notation.release >= NATIVE_FLOAT_RELEASE));
 	static const char zeros[] = "00000000";
 	if (place > 0 && place < length)
 		bh_text_printf(out, "%.*s.%s", place, text, text + place);

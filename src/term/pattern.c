@@ -18,8 +18,8 @@ struct bh_error *bh_syntax_error(const char *whole, const char *at, const char *
 	size_t column = 1;
 	for (const char *next = whole; next < at; next++)
 		column += (*next & 0xc0) != 0x80;
-	return bh_error_create(BH_USAGE, "expected %s at character %zu: %.*s <-- here%s%s", expected,
-			       column, (int)(at - whole), whole, *at ? " " : "", at);
+	return bh_error_create(BH_USAGE, "expected %s at character %zu: %.*s <-- here%s%s",
+			       expected, column, (int)(at - whole), whole, *at ? " " : "", at);
 }
 
 static struct bh_error *expected(const struct parser *parser, const char *what)
@@ -47,7 +47,8 @@ static uint32_t take_escape(const char **at)
 		bool has_braces = (*at)[1] == '{';
 		int most = has_braces ? 6 : **at == 'u' ? 4 : 2;
 		for (*at += 1 + has_braces; most-- && isxdigit((uint8_t) * *at); ++*at)
-			value = value * 16 + (uint32_t)(**at <= '9' ? **at - '0' : (**at | 32) - 87);
+			value = value * 16 +
+				(uint32_t)(**at <= '9' ? **at - '0' : (**at | 32) - 87);
 		*at += has_braces && **at == '}';
 		return (uint32_t)bh_min(value, 0x10ffff);
 	}

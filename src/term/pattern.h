@@ -11,7 +11,8 @@ enum bh_pattern_kind {
 	BH_INTEGER_PATTERN,
 	BH_FLOAT_PATTERN,
 	BH_ATOM_PATTERN,
-	BH_TEXT_PATTERN, // "abc" is a binary in one language and a list in the other: either matches
+	BH_TEXT_PATTERN, // "abc" is a binary in one language and a list in the other: either
+			 // matches
 	BH_BINARY_PATTERN,
 	BH_CHARLIST_PATTERN,
 	BH_IDENTITY_PATTERN, // a pid, a port or a reference

@@ -3,7 +3,7 @@
 import json
 import signal
 
-from harness import NEWEST, RELEASES, Case, on_each_release, query, run
+from harness import NEWEST, RELEASES, Case, by, on_each_release, query, run
 
 # The node's own shell must not hold them, so each is made where it is planted.
 NEEDLES = {
@@ -75,10 +75,10 @@ class Finding(Case):
     def test_shapes(self):
         node = self.node()
         pid = node.ask("asked:server(users)")
-        [holder] = [row for row in query("proc", node.pid, pid)["holders"] if row["path"] == "state.users[*]"]
+        users = by("shape", query("proc", node.pid, pid)["shapes"])["{user,_,_}"]
         for shape in ("{user,_,_}", "{:user, _, _}", "#user{}"):
             rows = [row for row in query("find", node.pid, "--shape", shape)["matches"] if row["pid"] == pid]
-            self.assertEqual([(row["path"], row["count"], row["retained_bytes"]) for row in rows], [("state.users[*]", 100, holder["retained_bytes"])])
+            self.assertEqual([(row["path"], row["count"], row["retained_bytes"]) for row in rows], [("state.users[*]", 100, users["retained_bytes"])])
         pid = node.ask("asked:server(fun() -> [maps:from_list([{'__struct__', 'Elixir.My.User'}, {id, N}]) || N <- lists:seq(1, 70)] end)")
         self.assertEqual([(row["pid"], row["count"]) for row in query("find", node.pid, "--shape", "%My.User{}")["matches"]], [(pid, 70)])
         self.assertIn((pid, "state[*].__struct__", 70), places(node.pid, "My.User"))

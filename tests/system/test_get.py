@@ -24,12 +24,13 @@ class RandomTerms(Case):
         extra = "native:samples()" if self.release >= 29 else "[]"
         pid = node.ask(f"""P = asked:server(fun() -> rand:seed(exsss, {self.release}),
             [terms:term(3) || _ <- lists:seq(1, 150)] ++ terms:edges() ++ {extra} ++ [100.0, 1000.0, 0.001, 1.0e-4, 123456789.0, 9007199254740992.0,
-                [233, 10], <<233>>, <<233/utf8>>, <<1078/utf8>>, [1078], list_to_atom([233, 127]), 'else'] end)""")
+                [233, 10], <<233>>, <<206, 170, 247>>, <<233/utf8>>, <<1078/utf8>>, [1078], list_to_atom([233, 127]), 'else'] end)""")
         expected = [as_shown(text) for text in node.ask("State = sys:get_state(P), plant:await(P), [asked:printed(T) || T <- State]")]
         run("snap", node.pid, "--process", pid, "-o", self.folder / "one")
         for source in (node.pid, self.folder / "one"):
-            printed = texts(source, pid, "state[*]")
-            self.assertEqual([pair for pair in zip(printed, expected, strict=True) if pair[0] != pair[1]][:2], [])
+            for ours, theirs in zip(texts(source, pid, "state[*]"), expected, strict=True):
+                start = max(len(os.path.commonprefix([ours, theirs])) - 30, 0)
+                self.assertEqual(ours[start:start + 80], theirs[start:start + 80])
         parts = node.ask("""rand:seed(exsss, 1), Maps = [{N, T} || {N, T} <- lists:zip(lists:seq(1, length(State)), State), is_map(T) orelse is_tuple(T)],
             [Part || {N, T} <- lists:sublist(Maps, 6), Part <- tl(asked:parts(["state[", integer_to_list(N), "]"], T, fun asked:printed/1))]""")
         for path, text in parts:

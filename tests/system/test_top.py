@@ -85,6 +85,8 @@ class Screen(Shared):
         top.shows(r"\[4 Tables\] by growth[^\n]*\n[^\n]*\n[^\n]* \+\d[^\n]*swelling")
         top.press("Enter")
         top.shows(r"swelling #Ref.*\{integer,\{entry,_,_\}\}")
+        top.press("BSpace", "t")
+        top.shows(r"Applications.*kernel")
         top.press("BSpace", "1")
         top.shows(r"\[1 Ledger\].*MiB[^\n]*heap_live +data that processes can reach")
         top.press("?")

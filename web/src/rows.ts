@@ -51,6 +51,10 @@ export interface FindingRow {
   table: string | null;
   frame: Site | null;
   path: string | null;
+  cause: string | null;
+  suspect: boolean;
+  has_fix: boolean;
+  root_pid: string | null;
 }
 
 export interface CrashRow {
@@ -80,6 +84,10 @@ export interface ProcessRow {
   monitor_count: number | null;
   monitored_by_count: number | null;
   unread: string | null;
+  own_frame: Site | null;
+  title: string | null;
+  application: string | null;
+  parent: string | null;
 }
 
 export interface GroupRow {
@@ -91,6 +99,7 @@ export interface GroupRow {
   live_bytes: number | null;
   mailbox_bytes: number | null;
   message_count: number | null;
+  title: string | null;
 }
 
 export interface FrameRow {
@@ -487,6 +496,66 @@ export interface AllocationChangeRow {
   certainty: string;
   old_block_count: number | null;
   new_block_count: number | null;
+}
+
+export interface MatchRow {
+  kind: string;
+  holder: string;
+  pid: string | null;
+  table: string | null;
+  table_id: string | null;
+  path: string;
+  count: number;
+  exact: boolean;
+  retained_bytes: number | null;
+  shape: string | null;
+  first_path: string | null;
+  sample: string | null;
+}
+
+export interface ValueRow {
+  path: string;
+  text: string;
+  whole: boolean;
+}
+
+export interface ApplicationRow {
+  name: string | null;
+  process_count: number;
+  memory_bytes: number | null;
+  table_count: number;
+  table_bytes: number;
+  binary_bytes: number | null;
+  total_bytes: number;
+}
+
+export interface SubtreeRow {
+  pid: string;
+  name: string | null;
+  title: string | null;
+  parent: string | null;
+  application: string | null;
+  supervisor: boolean;
+  process_count: number;
+  memory_bytes: number | null;
+  table_count: number;
+  table_bytes: number;
+  binary_bytes: number | null;
+  total_bytes: number;
+}
+
+export interface BranchRow {
+  id: number;
+  above: number | null;
+  count: number;
+  pid: string;
+  title: string | null;
+  process_count: number;
+  memory_bytes: number | null;
+  table_count: number;
+  table_bytes: number;
+  binary_bytes: number | null;
+  total_bytes: number;
 }
 
 export interface GroupShapeRow {

@@ -90,7 +90,8 @@ static bool takes(const struct attempt *attempt, const struct bh_hop *hop)
 		return (kind == BH_TO_ELEMENT || (kind == BH_TO_ITEM && !bh_is_cons(hop->from))) &&
 		       hop->index + 1 == step->number;
 	case BH_EACH_STEP:
-		return kind != BH_TO_KEY && kind != BH_TO_TAIL && (hop->from || kind != BH_TO_FIELD);
+		return kind != BH_TO_KEY && kind != BH_TO_TAIL &&
+		       (hop->from || kind != BH_TO_FIELD);
 	case BH_KEYS_STEP:
 		return kind == BH_TO_KEY;
 	default:
@@ -225,7 +226,8 @@ static void add_choice(struct choices *choices, const char *root, const struct b
 	struct walk *walk = choices->walk;
 	BH_AUTO_TEXT bh_text step = {0};
 	bool has_key = hop->kind == BH_TO_VALUE && choices->key_count++ < SHOWN_KEYS;
-	if (hop->kind == BH_TO_KEY && hop->from && bh_is_map(bh_open(walk->process, hop->from).kind))
+	if (hop->kind == BH_TO_KEY && hop->from &&
+	    bh_is_map(bh_open(walk->process, hop->from).kind))
 		return;
 	bh_text_add(&step, root);
 	if (!*root)
@@ -263,9 +265,9 @@ static void say_term(bh_text *out, const struct walk *walk, bh_term term)
 	if (object.kind == BH_NIL || (bh_is_map(object.kind) && !object.words[1])) {
 		bh_text_printf(out, "an empty %s", bh_kind_name(object.kind));
 	} else if (form == BH_LIST_FORM || form == BH_MAP_FORM) {
-		bh_text_printf(out, "a %s of %s", bh_kind_name(object.kind),
-			       bh_show_many(bh_entry_count(walk->process, term), "entry", "entries")
-				       .text);
+		bh_text_printf(
+			out, "a %s of %s", bh_kind_name(object.kind),
+			bh_show_many(bh_entry_count(walk->process, term), "entry", "entries").text);
 	} else if (object.kind == BH_ATOM) {
 		bh_text_add(out, "the atom ");
 		bh_put_atom(out, walk->process->node, walk->style, term);
@@ -302,8 +304,8 @@ static struct bh_error *explain(struct walk *walk)
 		bh_each_hop(walk->process, &walk->furthest, add_hop, &choices);
 	if (!is_at_term)
 		bh_each_named_root(walk->process, walk->style, add_root, &choices);
-	struct bh_error *error =
-		bh_error_create(BH_FAILED, "the process has nothing at %s: %s", path->text, text.at);
+	struct bh_error *error = bh_error_create(BH_FAILED, "the process has nothing at %s: %s",
+						 path->text, bh_text_string(&text));
 	if (choices.count)
 		bh_error_hint(error, "%s%s", step ? "There it has:" : "Its roots are:",
 			      bh_text_string(&choices.text));
@@ -331,10 +333,11 @@ static struct bh_error *check(struct walk *walk)
 	if (step && walk->process->node->is_redacted && bh_pattern_has_data(&step->pattern) &&
 	    !bh_is_cons(walk->furthest.to))
 		return bh_error_hint(
-			bh_error_create(BH_FAILED,
-					"a redacted snapshot has no numbers, strings or binaries, so "
-					"it cannot tell which entry is %.*s",
-					(int)step->end, path->text),
+			bh_error_create(
+				BH_FAILED,
+				"a redacted snapshot has no numbers, strings or binaries, so "
+				"it cannot tell which entry is %.*s",
+				(int)step->end, path->text),
 			"[*] gives all of them.");
 	return explain(walk);
 }
@@ -372,8 +375,9 @@ struct bh_error *bh_terms_at_path(struct bh_process *process, struct bh_style st
 	BH_TRY(bh_follow_path(process, style, path, add_term, terms));
 	if (!terms->count || BH_LAST(*terms))
 		return NULL;
-	return bh_error_hint(bh_error_create(BH_FAILED,
-					     "%s has a message from another node that is still encoded",
-					     path->text),
-			     "`beamheap export` without --path writes those too.");
+	return bh_error_hint(
+		bh_error_create(BH_FAILED,
+				"%s has a message from another node that is still encoded",
+				path->text),
+		"`beamheap export` without --path writes those too.");
 }

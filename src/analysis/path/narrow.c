@@ -41,8 +41,9 @@ static void add_shared(struct bh_process *process, const struct bh_marks *all)
 			bh_addr address = area->start + i * BH_WORD;
 			if (own.counts[index] && !bh_map_get(&rows, address) &&
 			    bh_marks_referrers(&own, index) < bh_marks_referrers(all, index))
-				BH_PUSH(process->vm_roots, area->words[i] & 3 ? bh_make_cons(address)
-									      : bh_make_boxed(address));
+				BH_PUSH(process->vm_roots, area->words[i] & 3
+								   ? bh_make_cons(address)
+								   : bh_make_boxed(address));
 		}
 	}
 	bh_map_deinit(&rows);

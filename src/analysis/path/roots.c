@@ -110,8 +110,9 @@ void bh_each_named_root(struct bh_process *process, struct bh_style style, bh_ro
 	walk_dictionary(&walk);
 	for (size_t i = 0; i < process->messages.count; i++)
 		give(&walk, process->owner.kind == BH_OF_TIMERS ? "timers" : "mailbox",
-		     (struct bh_hop){
-			     .kind = BH_TO_MESSAGE, .to = process->messages.at[i].term, .index = i});
+		     (struct bh_hop){.kind = BH_TO_MESSAGE,
+				     .to = process->messages.at[i].term,
+				     .index = i});
 	walk_rows(&walk);
 	BH_EACH(root, process->vm_roots) {
 		if (bh_is_pointer(*root))

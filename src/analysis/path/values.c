@@ -34,7 +34,8 @@ static bool count_value(struct bh_values *values)
 }
 
 // Takes the path.
-static void add_row(struct request *request, struct bh_process *process, bh_text *path, bh_term term)
+static void add_row(struct request *request, struct bh_process *process, bh_text *path,
+		    bh_term term)
 {
 	struct bh_values *values = request->values;
 	struct bh_source *source = request->source;
@@ -174,8 +175,9 @@ static struct bh_error *check_source(struct bh_source *source, const struct bh_p
 					"a crash dump has the sizes of tables, but not their rows"),
 			"A running node, a snapshot and a core have them.");
 	if (key && bh_source_node(source)->is_redacted && bh_pattern_has_data(key))
-		return bh_error_create(BH_FAILED, "a redacted snapshot has no numbers, strings or "
-						  "binaries, so it cannot tell which row has that key");
+		return bh_error_create(BH_FAILED,
+				       "a redacted snapshot has no numbers, strings or "
+				       "binaries, so it cannot tell which row has that key");
 	return NULL;
 }
 
@@ -210,8 +212,9 @@ struct bh_error *bh_get_rows(struct bh_values *values, struct bh_source *source,
 	if (!error && key && !values->count)
 		error = explain_absence(&request, table);
 	if (request.table->is_estimate)
-		bh_source_warn(source, "the table changed while it was read, so rows may be missing; "
-				       "--freeze reads the node at one instant");
+		bh_source_warn(source,
+			       "the table changed while it was read, so rows may be missing; "
+			       "--freeze reads the node at one instant");
 	bh_text_deinit(&request.other_key);
 	return error;
 }

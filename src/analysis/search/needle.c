@@ -39,7 +39,8 @@ struct bh_error *bh_needle_init_shape(struct bh_needle *needle, const char *shap
 	*needle = (struct bh_needle){.is_shape = true};
 	bool is_named = bh_starts_with(shape, "fun ") || *shape == '&' || !strcmp(shape, "binary");
 	for (enum bh_kind kind = BH_SMALL; kind <= BH_RECORD; kind++)
-		is_named |= kind != BH_ATOM && kind != BH_CATCH && !strcmp(shape, bh_kind_name(kind));
+		is_named |=
+			kind != BH_ATOM && kind != BH_CATCH && !strcmp(shape, bh_kind_name(kind));
 	if (is_named) {
 		needle->name = shape;
 		return NULL;

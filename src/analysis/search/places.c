@@ -27,7 +27,8 @@ struct walk {
 	struct bh_hop trail[DEEPEST_PATH];
 	uint64_t keys[DEEPEST_PATH]; // the hash of the path up to each hop
 	size_t depth;
-	// Sharing can make more paths than there is time for. When these run out, so does the depth.
+	// Sharing can make more paths than there is time for. When these run out, so does the
+	// depth.
 	uint64_t hops_left, literal_hops_left;
 	uint64_t found_count, unsearched_count;
 };
@@ -83,10 +84,11 @@ static void note(struct walk *walk, bool is_exact, uint64_t count)
 	}
 	uint64_t *number = bh_map_at(&walk->index, key);
 	if (!*number) {
-		struct bh_match_row row = {.owner = walk->process->owner,
-					   .path = write_path(walk, depth, false, is_exact ? "" : "..."),
-					   .retained_bytes = BH_UNKNOWN,
-					   .is_exact = is_exact};
+		struct bh_match_row row = {
+			.owner = walk->process->owner,
+			.path = write_path(walk, depth, false, is_exact ? "" : "..."),
+			.retained_bytes = BH_UNKNOWN,
+			.is_exact = is_exact};
 		if (is_exact && walk->trail[depth - 1].to)
 			describe(walk, &row);
 		BH_PUSH(*walk->rows, row);
@@ -103,7 +105,8 @@ static uint64_t hop_key(const struct walk *walk, const struct bh_hop *hop)
 	switch (hop->kind) {
 	case BH_TO_ELEMENT:
 		tuple = bh_open(walk->process, hop->from);
-		return bh_mix(bh_mix(bh_tuple_tag(&tuple), tuple.child_count << 8), hop->index << 32);
+		return bh_mix(bh_mix(bh_tuple_tag(&tuple), tuple.child_count << 8),
+			      hop->index << 32);
 	case BH_TO_SLOT:
 	case BH_TO_CAPTURED:
 		return hop->index;
@@ -171,8 +174,8 @@ static bool follow(void *context, const struct bh_hop *hop)
 	} else if (!may_enter(walk, hop->to)) {
 		note(walk, false, 1);
 	} else {
-		// A pair of lists need not be a queue, and what looks like a tree may have the needle
-		// outside its entries.
+		// A pair of lists need not be a queue, and what looks like a tree may have the
+		// needle outside its entries.
 		uint64_t found_before = walk->found_count;
 		if (bh_form_of(walk->process, hop->to) != BH_QUEUE_FORM)
 			bh_each_entry_hop(walk->process, hop, follow, walk);
@@ -187,9 +190,9 @@ static void search_encoded(struct walk *walk, const struct bh_hop *hop)
 {
 	const struct bh_process *process = walk->process;
 	uint32_t number = process->messages.at[hop->index].encoded;
-	uint64_t count =
-		number ? bh_count_encoded(walk->leads->needle, process->encoded.at[number - 1].bytes)
-		       : 0;
+	uint64_t count = number ? bh_count_encoded(walk->leads->needle,
+						   process->encoded.at[number - 1].bytes)
+				: 0;
 	walk->unsearched_count += count == BH_UNKNOWN;
 	if (!bh_known(count))
 		return;

@@ -7,9 +7,9 @@ struct bh_match_row {
 	struct bh_owner owner;
 	char *path;
 	uint64_t count;
-	uint64_t retained_bytes; // of a shape
-	bool is_exact;           // or else the count is a lower bound
-	char *shape;             // of the first
+	uint64_t retained_bytes;   // of a shape
+	bool is_exact;             // or else the count is a lower bound
+	char *shape;               // of the first
 	char *first_path, *sample; // with show_data
 };
 typedef BH_VEC(struct bh_match_row) bh_match_rows;

@@ -146,7 +146,8 @@ static struct bh_error *search_stores(struct sweep *sweep)
 	}
 	BH_EACH(module, owners->stores->modules) {
 		if (module->lacks_literals)
-			bh_source_warn(sweep->source, "the literals of some modules could not be read");
+			bh_source_warn(sweep->source,
+				       "the literals of some modules could not be read");
 	}
 	bh_warn_of_estimates(owners, false);
 	bh_warn_of_timers(owners);
@@ -182,10 +183,12 @@ static void warn(struct sweep *sweep)
 		      "owner may have such terms, but is damaged or too large for --max-memory",
 		      "owners may have such terms, but are damaged or too large for --max-memory");
 	if (!bh_source_has(source, BH_HAS_NODE))
-		bh_source_warn(source, "this snapshot holds one process, and no other was searched");
+		bh_source_warn(source,
+			       "this snapshot holds one process, and no other was searched");
 	else if (!bh_source_has(source, BH_HAS_STORED_TERMS))
-		bh_source_warn(source, "a crash dump has no rows of tables, and only the literals that "
-				       "processes refer to, so no others were searched");
+		bh_source_warn(source,
+			       "a crash dump has no rows of tables, and only the literals that "
+			       "processes refer to, so no others were searched");
 	else if (!bh_source_has(source, BH_HAS_ADDRESSES))
 		bh_source_warn(source, "a redacted snapshot has only the literals that processes "
 				       "refer to, so no others were searched");
@@ -227,11 +230,13 @@ static struct bh_error *drop_data(struct bh_source *source, struct bh_needle *ne
 			bh_error_create(BH_FAILED,
 					"%s is redacted, and has no numbers, strings or binaries",
 					bh_source_argument(source)),
-			"Atoms, pids and --shape can be found in it. For the rest, give the running "
+			"Atoms, pids and --shape can be found in it. For the rest, give the "
+			"running "
 			"node or a full snapshot.");
 	if (needle->text.at)
-		bh_source_warn(source, "a redacted snapshot has no strings or binaries, so only the "
-				       "atom was looked for");
+		bh_source_warn(source,
+			       "a redacted snapshot has no strings or binaries, so only the "
+			       "atom was looked for");
 	needle->text = (struct bh_bytes){0};
 	return NULL;
 }
@@ -240,12 +245,11 @@ struct bh_error *bh_search_init(struct bh_search *search, struct bh_source *sour
 				const struct bh_needle *needle, struct bh_style style)
 {
 	struct bh_node *node = bh_source_node(source);
-	*search = (struct bh_search){
-		.retained_bytes = needle->is_shape ? 0 : BH_UNKNOWN,
-		.is_exact = true,
-		.owners = {.source = source,
-			   .node = node,
-			   .plan = {.processes = {.view = {.style = style}}}}};
+	*search = (struct bh_search){.retained_bytes = needle->is_shape ? 0 : BH_UNKNOWN,
+				     .is_exact = true,
+				     .owners = {.source = source,
+						.node = node,
+						.plan = {.processes = {.view = {.style = style}}}}};
 	struct bh_needle usable = *needle;
 	if (node->is_redacted)
 		BH_TRY(drop_data(source, &usable));

@@ -51,12 +51,12 @@ static struct bh_match_row make_row(const struct bh_holders *holders, const stru
 {
 	struct bh_process *process = holders->process;
 	struct bh_object first = bh_open(process, tally->first);
-	struct bh_match_row row = {
-		.owner = process->owner,
-		.count = bh_min(tally->count, tally->like_count),
-		.retained_bytes =
-			bh_min(tally->retained_bytes, holders->all.at[tally->holder].retained_bytes),
-		.is_exact = true};
+	struct bh_match_row row = {.owner = process->owner,
+				   .count = bh_min(tally->count, tally->like_count),
+				   .retained_bytes =
+					   bh_min(tally->retained_bytes,
+						  holders->all.at[tally->holder].retained_bytes),
+				   .is_exact = true};
 	bh_text text = {0};
 	bh_put_path(&text, holders, tally->holder);
 	row.path = bh_text_take(&text);

@@ -56,7 +56,8 @@ static void measure(struct builder *builder, bool is_whole_node)
 		uint64_t binary_bytes = row->own_binary_bytes + row->backlog_binary_bytes;
 		builder->members[i] = (struct member){
 			// A master is started by a process that is no part of its application.
-			.parent = row->is_master ? NO_PARENT : index_of(builder, row->vitals.parent),
+			.parent =
+				row->is_master ? NO_PARENT : index_of(builder, row->vitals.parent),
 			.own = {.process_count = 1,
 				.memory_bytes = row->vitals.memory_bytes,
 				.least_bytes = bh_least_bytes(&row->vitals),
@@ -67,11 +68,11 @@ static void measure(struct builder *builder, bool is_whole_node)
 	BH_EACH(table, reading->tables) {
 		const struct bh_binary_sum *binaries = bh_binaries_of(
 			&reading->binaries, (struct bh_owner){BH_OF_TABLE, table->index});
-		struct bh_footprint size = {
-			.table_count = 1,
-			.table_bytes = bh_known(table->ets.memory_bytes),
-			.binary_bytes = binaries->live_bytes,
-			.total_bytes = bh_known(table->ets.memory_bytes) + binaries->live_bytes};
+		struct bh_footprint size = {.table_count = 1,
+					    .table_bytes = bh_known(table->ets.memory_bytes),
+					    .binary_bytes = binaries->live_bytes,
+					    .total_bytes = bh_known(table->ets.memory_bytes) +
+							   binaries->live_bytes};
 		size_t owner = index_of(builder, table->ets.owner);
 		if (owner != NO_PARENT)
 			add(&builder->members[owner].own, &size);
@@ -100,9 +101,9 @@ static void put_in_order(struct builder *builder, bh_term top)
 			if (builder->rows[index].vitals.pid == top)
 				member->parent = NO_PARENT;
 			member->is_placed = true;
-			member->is_included =
-				!top || builder->rows[index].vitals.pid == top ||
-				(member->parent != NO_PARENT && members[member->parent].is_included);
+			member->is_included = !top || builder->rows[index].vitals.pid == top ||
+					      (member->parent != NO_PARENT &&
+					       members[member->parent].is_included);
 			if (member->is_included)
 				BH_PUSH(builder->order, index);
 		}
@@ -160,18 +161,21 @@ static void fold(struct builder *builder)
 	BH_EACH(at, builder->order) {
 		struct member *member = &builder->members[*at];
 		const struct bh_process_row *row = &builder->rows[*at];
-		size_t above = member->parent == NO_PARENT ? 0 : builder->members[member->parent].branch;
+		size_t above =
+			member->parent == NO_PARENT ? 0 : builder->members[member->parent].branch;
 		member->branch = above;
 		if (is_helper(builder, *at))
 			continue;
-		bool stands_alone =
-			row->is_master || (row->vitals.name &&
-					   bh_map_get(&named, sibling_key(builder, *at)) <= MOST_NAMED);
-		uint64_t key = bh_mix(bh_mix(stands_alone ? row->vitals.pid : row->group_key, above),
-				      row->application);
-		struct bh_branch_row first = {.id = tree->branches.count + 1,
-					      .above = above,
-					      .depth = above ? tree->branches.at[above - 1].depth + 1 : 0};
+		bool stands_alone = row->is_master ||
+				    (row->vitals.name &&
+				     bh_map_get(&named, sibling_key(builder, *at)) <= MOST_NAMED);
+		uint64_t key =
+			bh_mix(bh_mix(stands_alone ? row->vitals.pid : row->group_key, above),
+			       row->application);
+		struct bh_branch_row first = {
+			.id = tree->branches.count + 1,
+			.above = above,
+			.depth = above ? tree->branches.at[above - 1].depth + 1 : 0};
 		struct bh_branch_row *branch = BH_INDEXED(tree->branches, &index, key, first);
 		member->branch = branch->id;
 		add(&branch->sum, &member->sum);

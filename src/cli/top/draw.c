@@ -17,6 +17,7 @@ static const char help[] =
 	"s                           sort by the next column\n"
 	"/                           filter by pid, name, label, group or owner\n"
 	"Enter                       look into a process, a table or a group\n"
+	"t                           memory by application and by supervisor\n"
 	"r                           look again\n"
 	"Esc                         go back, or drop the filter\n"
 	"q                           quit\n"
@@ -193,14 +194,12 @@ static void draw_footer(const struct bh_screen *screen)
 	} else if (is_ledger && top->ledger_problem) {
 		bh_text_add(&text, top->ledger_problem);
 		ink = BH_RED;
-	} else if (COLS < 64) {
+	} else if (COLS < 72) {
 		bh_text_add(&text, screen->page ? "Esc back  q quit" : "? keys  q quit");
 	} else {
-		bh_text_add(
-			&text,
-			screen->page
-				? "Esc back  arrows scroll  r look again  q quit"
-				: "1-4 views  s sort  / filter  Enter look inside  ? keys  q quit");
+		bh_text_add(&text, screen->page ? "Esc back  arrows scroll  r look again  q quit"
+						: "1-4 views  s sort  / filter  Enter look inside  "
+						  "t tree  ? keys  q quit");
 	}
 	if (LINES > 1)
 		draw_line(LINES - 1, ink, &text);

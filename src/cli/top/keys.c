@@ -28,7 +28,7 @@ static void start_descent(struct bh_screen *screen)
 		return;
 	call.command = screen->command;
 	call.operands[0] = top->os_pid;
-	call.operands[1] = screen->subject;
+	call.operands[1] = screen->command == &bh_tree_command ? NULL : screen->subject;
 	screen->is_descent_due = false;
 	bh_job_start(&top->descent, &call, screen->command->run);
 }
@@ -39,6 +39,13 @@ static void show_view(struct bh_screen *screen, enum bh_monitor_view view, bool 
 	screen->top->selection.is_of_group = is_of_group;
 	screen->filter.count = 0;
 	start_over(screen);
+}
+
+static void show_descent(struct bh_screen *screen)
+{
+	screen->page = BH_DESCENT_PAGE;
+	screen->is_descent_due = true;
+	screen->first_line = screen->first_column = 0;
 }
 
 static void descend(struct bh_screen *screen)
@@ -66,9 +73,7 @@ static void descend(struct bh_screen *screen)
 		 : selection->view == BH_VIEW_PROCESSES
 			 ? bh_show_pid(bh_source_node(screen->top->call->source), row->key).text
 			 : "the node");
-	screen->page = BH_DESCENT_PAGE;
-	screen->is_descent_due = true;
-	screen->first_line = screen->first_column = 0;
+	show_descent(screen);
 }
 
 // Returns whether the key moves anything.
@@ -157,6 +162,10 @@ static void press_on_list(struct bh_screen *screen, int key)
 			selection->key = (selection->key + 1) % BH_ORDER_KEYS;
 		while (!bh_view_has_key(selection->view, selection->key));
 		start_over(screen);
+	} else if (key == 't') {
+		screen->command = &bh_tree_command;
+		snprintf(screen->subject, sizeof(screen->subject), "the node");
+		show_descent(screen);
 	} else if (key == '/') {
 		screen->is_typing = true;
 	} else if (key == '?' || key == 'h') {

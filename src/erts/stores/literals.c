@@ -141,7 +141,8 @@ static bool add_constants(struct bh_process *part, struct bh_span span, const ui
 			break;
 		for (const bh_term *child = words + at + box.first;
 		     child < words + at + box.first + box.count; child++) {
-			if (bh_is_pointer(*child) && bh_span_holds(span, bh_address_of(*child), BH_WORD))
+			if (bh_is_pointer(*child) &&
+			    bh_span_holds(span, bh_address_of(*child), BH_WORD))
 				is_inner[(bh_address_of(*child) - span.start) / BH_WORD] = true;
 		}
 		BH_PUSH(terms, term);
@@ -180,6 +181,7 @@ struct bh_error *bh_read_module(const struct bh_store_task *task)
 							     .from = 0,
 							     .to = binary->size_bytes});
 	if (worker->reader->stores.with_literals)
-		module->lacks_literals = !read_constants(worker, (struct bh_span){module->literal_area, module->literal_bytes});
+		module->lacks_literals = !read_constants(
+			worker, (struct bh_span){module->literal_area, module->literal_bytes});
 	return bh_part_end(worker, task);
 }

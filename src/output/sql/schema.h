@@ -35,7 +35,7 @@ struct bh_relation {
 	const struct bh_row_kind
 		*outer; // if the BH_VEC is of these, and each has a list of the rows
 	bool is_of_tree;
-	bool is_alias;  // of another table, and so not exported
+	bool is_alias; // of another table, and so not exported
 };
 
 #define BH_EACH_SQL_KIND(DO) DO(group_shape) DO(totals) DO(library) DO(warning)

@@ -224,7 +224,8 @@ static struct bh_error *check_size(const struct bh_export *export, struct bh_pro
 		"limit.");
 }
 
-// file:consult/1 gives a list in any case. The external format has one unless a single term is meant.
+// file:consult/1 gives a list in any case. The external format has one unless a single term is
+// meant.
 static void put_terms(struct writer *writer, const bh_words *terms)
 {
 	const struct bh_path *path = writer->export->path;

@@ -9,7 +9,7 @@ struct bh_export {
 	bool is_etf;
 	const struct bh_path *path; // to the only terms to write, or NULL
 	struct bh_style style;      // of that, and of errors
-	uint64_t max_flat_bytes; // BH_UNKNOWN for a limit that follows the size of the process
+	uint64_t max_flat_bytes;    // BH_UNKNOWN for a limit that follows the size of the process
 	uint64_t unreadable_count;
 };
 

@@ -23,8 +23,8 @@ static void print_branches(const struct bh_report *report, const struct bh_tree 
 		BH_PUSH(pending, next_sibling[number - 1]);
 		BH_PUSH(pending, first_child[BH_LAST(shown).id]);
 	}
-	BH_REPORT_CHOSEN(report, "Who started whom; each row includes those under it", branch, shown,
-			 tree->branches.count);
+	BH_REPORT_CHOSEN(report, "Who started whom; each row includes those under it", branch,
+			 shown, tree->branches.count);
 	free(shown.at);
 	free(pending.at);
 }

@@ -1,5 +1,5 @@
-// What `get` prints. A value comes as one line, and is broken here at the commas of those containers
-// that do not fit.
+// What `get` prints. A value comes as one line, and is broken here at the commas of those
+// containers that do not fit.
 #include "output/text/values.h"
 
 #define INDENT 2
@@ -29,7 +29,7 @@ static size_t extent(const char *start, size_t most, bool is_element, bool *has_
 {
 	const char *at = start;
 	for (int depth = 0; *at && (size_t)(at - start) <= most; at += token_size(at)) {
-		*has_containers |= nesting(at) > 0;
+		*has_containers |= nesting(at) > 0 || *at == '=' || bh_starts_with(at, ": ");
 		depth += nesting(at);
 		if (is_element ? depth < 0 || (!depth && *at == ',') : !depth)
 			break;
@@ -52,7 +52,7 @@ static void end_line(struct layout *layout)
 	bh_text_printf(&layout->line, "%*s", (int)(INDENT * layout->broken), "");
 }
 
-// Elements that are no containers share lines.
+// Elements that are no containers or pairs share lines.
 static void print_broken(const struct bh_page *page, const char *text)
 {
 	struct layout layout = {.page = page};
@@ -70,8 +70,8 @@ static void print_broken(const struct bh_page *page, const char *text)
 		const char *token = at;
 		at += token_size(at);
 		bh_text_append(&layout.line, token, (size_t)(at - token));
-		if (change > 0 && is_outermost && layout.broken < DEEPEST_BROKEN && nesting(at) >= 0 &&
-		    !(*token == '<' && *at == '"') &&
+		if (change > 0 && is_outermost && layout.broken < DEEPEST_BROKEN &&
+		    nesting(at) >= 0 && !(*token == '<' && *at == '"') &&
 		    extent(token, room, false, &has_containers) > room) {
 			layout.broken++;
 			end_line(&layout);
