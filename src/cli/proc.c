@@ -11,20 +11,24 @@ struct request {
 static struct bh_error *find_detail(struct bh_invocation *call, struct bh_detail *detail,
 				    struct bh_marks *marks, const struct bh_view *view)
 {
-	struct bh_error *error = bh_detail_init(detail, marks, view);
-	if (!error || error->kind != BH_FAILED || !view->path ||
-	    bh_starts_with(view->path, "shared by "))
-		return error;
-	bh_error_destroy(error);
-	bh_detail_deinit(detail);
+	if (!view->path || bh_starts_with(view->path, "shared by "))
+		return bh_detail_init(detail, marks, view);
 	struct bh_path path;
-	error = bh_path_init(&path, view->path);
-	error = error ? error : bh_detail_init_at(detail, marks, view, &path);
-	if (!error && !detail->holders.count)
-		bh_source_warn(
-			call->source,
-			"what is at that path is an atom, a small integer or a literal, which "
-			"takes no room in the process; `beamheap get` prints it");
+	struct bh_error *malformed = bh_path_init(&path, view->path);
+	bool has_key = !malformed && bh_path_has_step(&path, BH_KEY_STEP, 1);
+	struct bh_error *error = has_key ? NULL : bh_detail_init(detail, marks, view);
+	if (has_key || (error && error->kind == BH_FAILED)) {
+		bh_error_destroy(error);
+		bh_detail_deinit(detail);
+		error = malformed ? malformed : bh_detail_init_at(detail, marks, view, &path);
+		if (!error && !detail->holders.count)
+			bh_source_warn(
+				call->source,
+				"what is at that path is an atom, a small integer or a literal, "
+				"which takes no room in the process; `beamheap get` prints it");
+	} else {
+		bh_error_destroy(malformed);
+	}
 	bh_path_deinit(&path);
 	return error;
 }

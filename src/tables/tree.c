@@ -70,6 +70,10 @@ static const struct bh_column branch_columns[] = {
 	BH_COLUMN(count, BH_NUMBER, "of the like children"),
 	BH_COLUMN(pid, BH_PID_TEXT, "the largest of them", BH_SHOWN(6, "PROCESS"),
 		  .say = say_branch),
+	BH_COLUMN(name, BH_ATOM_TEXT, "of that one", BH_OR_NULL),
+	BH_COLUMN(application, BH_ATOM_TEXT, "", BH_OR_NULL),
+	BH_NAMED("master", is_master, BH_FLAG, "of that application"),
+	BH_COLUMN(origin, BH_FRAME, "where they began", BH_OR_NULL),
 	BH_NAMED("title", example, BH_TITLE_OF, "", BH_OR_NULL),
 	SUM_COLUMNS,
 };

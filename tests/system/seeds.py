@@ -135,6 +135,9 @@ def seed_from_release(work: Path, release: int) -> None:
 
 
 def make_seeds(work: Path) -> None:
+    for number, text in enumerate(["My.Cache.-load/2-fun-0-/1:44#2.y0[*].'a b'[keys]", 'state[{<<"a\\x{41}",2>>,-1.5e3,#PID<0.1.0>}].env1',
+                                   '%My.User{id: [1,~c"a"|_], "k": :"v", x => #geo:point{}}', "{row,_ x13}"]):
+        seed(work, "typed", number).write_text(text)
     for snapshot in DATA.glob("format-*.snap"):
         add_stream(work, "snapshot" if snapshot.name.startswith("format-1") else "redacted", snapshot)
     start, *events, end = (DATA / "format-1.trace").read_text().splitlines(keepends=True)

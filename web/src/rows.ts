@@ -549,6 +549,10 @@ export interface BranchRow {
   above: number | null;
   count: number;
   pid: string;
+  name: string | null;
+  application: string | null;
+  master: boolean;
+  origin: Site | null;
   title: string | null;
   process_count: number;
   memory_bytes: number | null;

@@ -4,6 +4,7 @@
 #include "graph/marks.h"
 
 #define STATES_IN_A_BYTE 4
+#define LONGEST_SHORT_LIST 64
 
 enum state {
 	UNSEEN,
@@ -38,6 +39,7 @@ void bh_leads_deinit(struct bh_leads *leads)
 	free(leads->levels.at);
 	bh_map_deinit(&leads->literals);
 	bh_map_deinit(&leads->atoms);
+	bh_map_deinit(&leads->long_lists);
 }
 
 bool bh_is_searched_literal(const struct bh_leads *leads, bh_term term)
@@ -183,6 +185,8 @@ bool bh_find_leads(struct bh_leads *leads, struct bh_process *process)
 {
 	size_t size = process->area_words / STATES_IN_A_BYTE + 1;
 	leads->process = process;
+	bh_map_deinit(&leads->long_lists);
+	leads->long_lists = (struct bh_map){0};
 	leads->words_left = process->area_words;
 	BH_RESERVE(leads->states, size);
 	memset(leads->states.at, 0, size);
@@ -202,19 +206,30 @@ bool bh_is_lead(struct bh_leads *leads, bh_term term)
 	return state_of(leads, term) == LEAD;
 }
 
+// A long list may be met by many ways, and is looked through once.
+static bool list_has_text(struct bh_leads *leads, struct bh_object cell)
+{
+	bh_term list = cell.term;
+	uint64_t known = bh_map_get(&leads->long_lists, list);
+	if (known)
+		return known == LEAD;
+	struct bh_ring_check ring = {0};
+	bool is_found = false;
+	while (!is_found && cell.kind == BH_CONS && bh_is_lead(leads, cell.term) &&
+	       !bh_closes_ring(&ring, cell.term)) {
+		is_found = begins_with_text(leads, &cell);
+		cell = bh_open(leads->process, cell.children[1]);
+	}
+	if (ring.steps > LONGEST_SHORT_LIST)
+		*bh_map_at(&leads->long_lists, list) = is_found ? LEAD : SEEN;
+	return is_found;
+}
+
 bool bh_is_match(struct bh_leads *leads, bh_term lead)
 {
 	struct bh_object object = bh_open(leads->process, lead);
-	struct bh_ring_check ring = {0};
 	if (!bh_is_pointer(lead) || bh_is_binary(object.kind))
 		return true;
-	if (!leads->needle->text.at)
-		return bh_is_needle(leads->process, leads->needle, &object);
-	while (object.kind == BH_CONS && bh_is_lead(leads, object.term) &&
-	       !bh_closes_ring(&ring, object.term)) {
-		if (begins_with_text(leads, &object))
-			return true;
-		object = bh_open(leads->process, object.children[1]);
-	}
-	return false;
+	return leads->needle->text.at ? list_has_text(leads, object)
+				      : bh_is_needle(leads->process, leads->needle, &object);
 }

@@ -24,8 +24,9 @@ struct bh_leads {
 
 	struct bh_process *process;
 	BH_VEC(uint8_t) states;
-	struct bh_map literals; // the states of the others that have been met
-	struct bh_map atoms;    // whether each is the needle
+	struct bh_map literals;   // the states of the others that have been met
+	struct bh_map atoms;      // whether each is the needle
+	struct bh_map long_lists; // whether each has the text
 	bh_term first_character;
 	uint64_t words_left;
 	BH_VEC(struct bh_lead_level) levels;

@@ -7,7 +7,8 @@
 
 #define DEEPEST_PATH 48
 #define MOST_PATHS 4096
-#define SPARE_HOPS ((uint64_t)1 << 20)
+#define MOST_KEYS 65536
+#define SPARE_HOPS ((uint64_t)1 << 17)
 #define HOPS_FOR_A_WORD 8
 // Many processes may refer to one large literal, whose own rows say where in it the needle is.
 #define MOST_LITERAL_HOPS 1024
@@ -19,7 +20,8 @@ struct walk {
 	struct bh_process *process;
 	struct bh_style style;
 	bh_match_rows *rows;
-	struct bh_map index; // the hash of a path to 1 + its row
+	struct bh_map index;   // the hash of a path to 1 + its row
+	struct bh_map by_text; // the same; tuples with different tags may be written alike
 	const char *root;
 	uint64_t root_key;
 	bh_words states; // which have their own root, and are passed over in frames
@@ -72,29 +74,37 @@ static void describe(struct walk *walk, struct bh_match_row *row)
 	row->sample = bh_text_take(&sample);
 }
 
-// Unless `is_exact`, the needle is somewhere under the path, and counts once.
+// Returns 1 + its index, or 0 if there are too many.
+static uint64_t find_row(struct walk *walk, size_t depth, bool is_exact, bool may_refuse)
+{
+	uint64_t key = walk->keys[depth - 1] + is_exact;
+	uint64_t number = bh_map_get(&walk->index, key);
+	if (number || (may_refuse && walk->by_text.count >= MOST_PATHS))
+		return number;
+	char *path = write_path(walk, depth, false, is_exact ? "" : "...");
+	uint64_t *known = bh_map_at(&walk->by_text, bh_text_key(path));
+	if (*known) {
+		free(path);
+	} else {
+		BH_PUSH(*walk->rows, (struct bh_match_row){.owner = walk->process->owner,
+							   .path = path,
+							   .retained_bytes = BH_UNKNOWN,
+							   .is_exact = is_exact});
+		*known = walk->rows->count;
+		if (is_exact)
+			describe(walk, &BH_LAST(*walk->rows));
+	}
+	if (walk->index.count < MOST_KEYS)
+		*bh_map_at(&walk->index, key) = *known;
+	return *known;
+}
+
+// Unless `is_exact`, the needle is somewhere under the path.
 static void note(struct walk *walk, bool is_exact, uint64_t count)
 {
-	size_t depth = walk->depth;
-	uint64_t key = walk->keys[depth - 1] + is_exact;
-	if (walk->index.count >= MOST_PATHS && !bh_map_get(&walk->index, key)) {
-		depth = 1;
-		is_exact = false;
-		key = walk->keys[0];
-	}
-	uint64_t *number = bh_map_at(&walk->index, key);
-	if (!*number) {
-		struct bh_match_row row = {
-			.owner = walk->process->owner,
-			.path = write_path(walk, depth, false, is_exact ? "" : "..."),
-			.retained_bytes = BH_UNKNOWN,
-			.is_exact = is_exact};
-		if (is_exact && walk->trail[depth - 1].to)
-			describe(walk, &row);
-		BH_PUSH(*walk->rows, row);
-		*number = walk->rows->count;
-	}
-	walk->rows->at[*number - 1].count += count;
+	uint64_t number = find_row(walk, walk->depth, is_exact, true);
+	number = number ? number : find_row(walk, 1, false, false);
+	walk->rows->at[number - 1].count += count;
 	walk->found_count++;
 }
 
@@ -227,6 +237,7 @@ uint64_t bh_find_places(struct bh_leads *leads, struct bh_style style, bh_match_
 			    .literal_hops_left = MOST_LITERAL_HOPS};
 	bh_each_named_root(walk.process, style, follow_root, &walk);
 	bh_map_deinit(&walk.index);
+	bh_map_deinit(&walk.by_text);
 	free(walk.states.at);
 	return walk.unsearched_count;
 }

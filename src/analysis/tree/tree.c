@@ -182,6 +182,10 @@ static void fold(struct builder *builder)
 		if (!branch->count++ || member->sum.total_bytes > branch->largest_bytes) {
 			branch->example = row;
 			branch->pid = row->vitals.pid;
+			branch->name = row->vitals.name;
+			branch->application = row->application;
+			branch->is_master = row->is_master;
+			branch->origin = row->origin;
 			branch->largest_bytes = member->sum.total_bytes;
 		}
 	}

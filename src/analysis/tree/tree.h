@@ -31,8 +31,10 @@ struct bh_subtree_row {
 
 // Like children of one process, or of the processes of one branch, with all that are under them.
 struct bh_branch_row {
-	const struct bh_process_row *example; // the largest, whose pid is the next member
-	bh_term pid;
+	const struct bh_process_row *example; // the largest, of which the next members are
+	bh_term pid, name, application;
+	bool is_master;
+	const struct bh_site *origin;
 	uint64_t id, above; // the second is 0 at the top
 	uint64_t depth;
 	uint64_t count; // of those children

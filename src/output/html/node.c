@@ -1,9 +1,11 @@
 // A node's part of the report: the rows of `why`, `memory`, `procs`, `proc`, `ets` and `bins`.
+#include "analysis/tree/tree.h"
 #include "base/utf8.h"
 #include "os/room.h"
 #include "output/html/html.h"
 #include "output/json/stores.h"
 
+#define BRANCHES 300
 #define STORE_ROWS 2000 // in each list of `memory`
 #define BINARY_HOLDERS 20
 #define FEWEST_FRAMES 40
@@ -159,6 +161,18 @@ static void write_stores(struct bh_json *json, struct bh_reading *reading, size_
 	write_binaries(json, reading, limit);
 }
 
+// Processes that were added up to fit the budget have lost their parents.
+static void write_tree(struct bh_json *json, struct bh_reading *reading, size_t limit)
+{
+	if (reading->processes.crowds.rows.count)
+		return;
+	struct bh_tree tree;
+	bh_tree_init(&tree, reading, BH_NONE);
+	bh_json_count(json, "tree_bytes", tree.sum.total_bytes);
+	BH_JSON_ROWS(json, "branches", branch, tree.branches, bh_room(BRANCHES, limit));
+	bh_tree_deinit(&tree);
+}
+
 void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt)
 {
 	struct bh_verdict *verdict = &excerpt->verdict;
@@ -181,7 +195,9 @@ void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt)
 	bh_json_list(&json, "groups", excerpt->groups.count, make_group, excerpt);
 	bh_json_list(&json, "processes", excerpt->processes.count, make_process, excerpt);
 	bh_json_list(&json, "tables", excerpt->tables.count, make_table, excerpt);
-	if (verdict->reading.stores)
+	if (verdict->reading.stores) {
+		write_tree(&json, &verdict->reading, excerpt->limit);
 		write_stores(&json, &verdict->reading, excerpt->limit);
+	}
 	bh_json_end(&json);
 }
