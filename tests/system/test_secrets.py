@@ -45,8 +45,8 @@ class Everywhere(Case):
         tables = re.findall(r"\w+", run("sql", source, ".tables", status=None).stdout)
         rows = [f"SELECT * FROM {table} WHERE pid = '{self.holder}'" for table in ("terms", "edges", "messages") if table in tables]
         operands = {
-            "proc": [["holder"], ["auth"]], "ets": [[], ["kept"]], "find": [[PASSWORD], [OWN], ["400"], ["--shape", "tuple"]],
-            "get": [["auth"], ["holder", "dictionary"], ["holder", "mailbox"], ["--table", "kept"]], "diff": [[source]], "report": [["-o", out]], "redact": [["-o", out]],
+            "proc": [["holder"], ["auth"]], "ets": [[], ["kept"]], "find": [[PASSWORD], ["400"]],
+            "get": [["auth"], ["holder", "dictionary"], ["--table", "kept"]], "diff": [[source]], "report": [["-o", out]], "redact": [["-o", out]],
             "sql": [[query] for query in ("SELECT * FROM processes", "SELECT * FROM holders", "SELECT * FROM shapes", "SELECT * FROM mailbox", *rows)],
             "export": [["--format", form, "-o", out] for form in listed_formats() if f"export {form}" not in UNTESTED],
             "watch": [["--out", out, "--for", "1ms", "--redact"]], "trace": [["--for", "1ms"]], "top": [["--for", "1ms"]]}

@@ -95,7 +95,8 @@ static bool is_token(const struct bh_needle *needle, const struct bh_etf_token *
 		return needle->text.at && token->length <= whole.size &&
 		       memmem(whole.at + whole.size - token->length, token->length, needle->text.at,
 			      needle->text.size);
-	return integer->count == whole.size && !memcmp(integer->at, whole.at, whole.size);
+	return integer->at && integer->count == whole.size &&
+	       !memcmp(integer->at, whole.at, whole.size);
 }
 
 uint64_t bh_count_encoded(const struct bh_needle *needle, struct bh_bytes message)
