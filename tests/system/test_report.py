@@ -104,7 +104,8 @@ class Nodes(ReportCase):
         self.assertGreater(len(ledger), 5)
         browse({page: {
             "views": views(["growth", *NODE_VIEWS], ["growth", *NODE_VIEWS]),
-            "sums": {"#/retained": total, "#/table?n=0": tables[0]["memory_bytes"] + tables[0]["binary_bytes"],
+            "sums": {"#/retained": total, "#/retained?by=supervisor": sum(row["total_bytes"] for row in answer("tree", new)["applications"]),
+                     "#/table?n=0": tables[0]["memory_bytes"] + tables[0]["binary_bytes"],
                      f"#/process?pid={quote(cache['pid'])}&path=state.auth": by("path", answer("proc", new, cache["pid"])["holders"])["state.auth"]["retained_bytes"],
                      f"#/process?pid={quote(cache['pid'])}": token_cache["memory_bytes"] + token_cache["binary_bytes"]},
             "journeys": [journey([], "It grew by", r"table query_cache grew by"),

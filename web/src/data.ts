@@ -122,6 +122,9 @@ export interface WholeNode extends NodeData {
   holders: Rows.BinaryOwnerRow[];
   binaries: Binary[];
   binary_holder_counts: number[];
+  /** The largest of the supervision tree, unless processes were added up to save memory. */
+  branches?: Rows.BranchRow[];
+  tree_bytes?: number;
 }
 
 export function isWhole(node: NodeData): node is WholeNode {

@@ -1,22 +1,25 @@
 // The icicle of the whole node.
 import { address, parameter } from "../address";
-import type { NodeData } from "../data";
+import { isWhole, type NodeData } from "../data";
 import { type Content, el } from "../dom";
 import { share } from "../format";
-import { code, heading, legend, link, section, swatch } from "../parts/blocks";
+import { choices, code, heading, legend, link, section, swatch } from "../parts/blocks";
 import { follow, icicle, parseRoute, type Route } from "../parts/icicle";
 import { bars, list, minor, numbers, texts } from "../parts/list";
+import { supervisionBranch } from "../supervision";
 import { nodeBranch } from "../tree";
 
 const LEVELS = 9;
 
 export function retained(node: NodeData): Content {
-  const root = nodeBranch(node);
+  const supervision = isWhole(node) ? supervisionBranch(node) : null;
+  const by = supervision && parameter("by") === "supervisor" ? "supervisor" : null;
+  const root = by && supervision ? supervision : nodeBranch(node);
   const route = parseRoute(parameter("at"));
   const trail = follow(root, route);
   const focus = route.slice(0, trail.length - 1);
   const branch = trail.at(-1) ?? root;
-  const addressOf = (to: Route) => address("retained", { at: to.join(".") });
+  const addressOf = (to: Route) => address("retained", { by, at: to.join(".") });
   const parts = list(
     {
       name: "parts",
@@ -60,6 +63,15 @@ export function retained(node: NodeData): Content {
         ["rest", "not broken down"],
       ]),
     ),
+    supervision &&
+      choices("Divide the memory", [
+        { text: "By kind of process", href: address("retained"), isChosen: !by },
+        {
+          text: "By application and supervisor",
+          href: address("retained", { by: "supervisor" }),
+          isChosen: !!by,
+        },
+      ]),
     branch.parts.length > 0 && section("Its parts", parts),
   ];
 }
