@@ -254,8 +254,7 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 		bh_dump_release(&dumped->dump,
 				(struct bh_section){bh_less(text.start, LARGEST_FOLIO),
 						    bh_min(text.end + LARGEST_FOLIO,
-							   (uint64_t)(dumped->dump.text.end -
-								      dumped->dump.text.at))});
+							   bh_left(dumped->dump.text))});
 	return error;
 }
 
