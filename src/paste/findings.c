@@ -37,6 +37,7 @@ static struct bh_finding *add(struct bh_estimate *estimate, const struct bh_find
 	struct bh_finding *finding = bh_findings_add(&estimate->findings, kind, is_problem,
 						     blocks.documented.bytes, summary);
 	finding->is_inferred = true;
+	finding->is_elixir = estimate->style.is_elixir;
 	finding->bytes_max = blocks.documented.bytes_max;
 	finding->sure_bytes_max = bh_sure_bounds(estimate, blocks).bytes_max;
 	finding->process_count = BH_UNKNOWN;
@@ -106,7 +107,8 @@ static void find_heaps(struct bh_estimate *estimate)
 		bh_cite(finding, "that is at least %s for each process, on average",
 			bh_show_size(finding->bytes / estimate->process_count).text);
 	bh_advise(finding,
-		  "%sSizes cannot tell live data from garbage: call erlang:garbage_collect/1 on a "
+		  "%sSizes cannot tell live data from garbage: call "
+		  "[[erlang:garbage_collect/1|:erlang.garbage_collect/1]] on a "
 		  "few large processes. If they shrink, hibernate idle ones (hibernate_after) or "
 		  "lower their fullsweep_after. If not, keep less in their state.",
 		  old.documented.bytes > young.documented.bytes
@@ -270,16 +272,17 @@ static const struct rule {
 	 is_pile_of_ties, "there are twenty or more for each process, so they are piling up"},
 	{BH_PURPOSE_ATOMS, &bh_atoms_kind, "Atoms", "why", "",
 	 "Atoms are never freed, and the node ends when their table is full. Make none from input: "
-	 "use binary_to_existing_atom/1. Raising +t buys time.",
+	 "use [[binary_to_existing_atom/1|String.to_existing_atom/1]]. Raising +t buys time.",
 	 is_near_atom_limit,
 	 "there are over 80% of the 1,048,576 atoms that a node allows by default"},
 	{BH_PURPOSE_ETS, &bh_ets_table_kind, "ETS tables", "ets", "",
-	 "Rank the tables by ets:info(Table, memory). Expire rows of the largest, store what "
+	 "Rank the tables by [[ets:info(Table, memory)|:ets.info(table, :memory)]]. Expire rows of "
+	 "the largest, store what "
 	 "repeats once, or make it compressed."},
 	{BH_PURPOSE_BINARIES, &bh_binaries_kind, "Binaries", "bins", "",
 	 "A binary stays until its last holder collects. If collecting every process frees much, "
 	 "hibernate those that pass binaries on. If not, look for small slices of large binaries, "
-	 "and store them with binary:copy/1."},
+	 "and store them with [[binary:copy/1|:binary.copy/1]]."},
 	{BH_PURPOSE_TIMERS, &bh_timers_kind, "Pending timers", "why", "",
 	 "Cancel a timer when what it guards is done, and keep one for each process rather than "
 	 "one for each request."},
@@ -313,7 +316,7 @@ static void apply(struct bh_estimate *estimate, const struct rule *rule)
 		bh_cite(finding, "%s", rule->problem);
 	if (is_of_crowd)
 		finding->process_count = estimate->process_count;
-	bh_advise(finding, "%s", rule->remedy);
+	bh_advise_text(finding, rule->remedy);
 	point_to(estimate, finding, rule->command, rule->flags);
 }
 

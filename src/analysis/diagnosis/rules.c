@@ -87,7 +87,6 @@ void bh_judge_groups(struct bh_verdict *verdict, const struct bh_judge *judge)
 struct bh_case *bh_open_case(struct bh_verdict *verdict, const struct bh_finding_kind *kind,
 			     uint64_t bytes, char *who, char *predicate)
 {
-	struct bh_style style = verdict->view.style;
 	struct bh_case *found = bh_alloc(1, sizeof(*found));
 	if (bh_source_has(verdict->source, BH_HAS_BLOCKS))
 		bytes = bh_min(bytes, verdict->reading.ledger.total_bytes);
@@ -102,8 +101,7 @@ struct bh_case *bh_open_case(struct bh_verdict *verdict, const struct bh_finding
 						     predicate ? predicate : "")),
 		.evidence = {.kind = kind, .bytes = bytes, .node_bytes = verdict->node_bytes}};
 	found->who = who;
-	found->finding.is_elixir =
-		style.is_chosen ? style.is_elixir : bh_source_facts(verdict->source)->is_elixir;
+	found->finding.is_elixir = bh_speaks_elixir(verdict);
 	free(predicate);
 	bh_point_to(verdict, &found->finding, "memory", NULL);
 	BH_PUSH(verdict->cases, found);

@@ -55,6 +55,12 @@ void bh_verdict_deinit(struct bh_verdict *verdict)
 	bh_reading_deinit(&verdict->reading);
 }
 
+bool bh_speaks_elixir(const struct bh_verdict *verdict)
+{
+	struct bh_style style = verdict->view.style;
+	return style.is_chosen ? style.is_elixir : bh_source_facts(verdict->source)->is_elixir;
+}
+
 uint64_t bh_elapsed_ns(const struct bh_verdict *verdict)
 {
 	return bh_max(verdict->reading.taken_ns - verdict->series->taken_ns, 1);

@@ -39,5 +39,7 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 				 const struct bh_verdict_plan *plan);
 void bh_verdict_deinit(struct bh_verdict *verdict);
 
+// Advice is in the language of the node, even where names are not.
+bool bh_speaks_elixir(const struct bh_verdict *verdict);
 // Between the starts of the two readings. It needs a series.
 uint64_t bh_elapsed_ns(const struct bh_verdict *verdict);

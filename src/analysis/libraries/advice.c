@@ -18,7 +18,9 @@ const struct bh_advice bh_library_advice[] = {
 	 .kinds = "ets_table",
 	 .what = "these tables are Mnesia's record of transactions and locks that are in progress",
 	 .fix = "Do not delete them. Find what the transactions wait for, with "
-		"mnesia:system_info(lock_queue) and mnesia:system_info(transactions); often it is "
+		"[[mnesia:system_info(lock_queue)|:mnesia.system_info(:lock_queue)]] and "
+		"[[mnesia:system_info(transactions)|:mnesia.system_info(:transactions)]]; often it "
+		"is "
 		"another node. Limit how many may run at once."},
 	{.owners = "ra_log_ets ra_log_wal ra_log_segment_writer",
 	 .kinds = "ets_table",

@@ -13,7 +13,8 @@ static void tell(struct bh_case *found)
 	bh_advise(&found->finding,
 		  "A scheduler takes blocks back between processes, so something is keeping one "
 		  "busy: most likely a slow NIF that should be marked dirty. "
-		  "erlang:system_monitor/2 with long_schedule names it.");
+		  "[[erlang:system_monitor/2|:erlang.system_monitor/2]] with long_schedule names "
+		  "it.");
 }
 
 const struct bh_cause bh_busy_scheduler_cause = {

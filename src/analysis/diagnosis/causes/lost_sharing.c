@@ -10,8 +10,10 @@ static void tell(struct bh_case *found)
 {
 	bh_headline(found, "%s looks like the copy of a term that is being made", found->who);
 	bh_advise(&found->finding,
-		  "Sending, spawning and ets:insert lose the sharing inside a term, so a small one "
-		  "can become huge. Compare erts_debug:size/1 and flat_size/1 of what that process "
+		  "Sending, spawning and [[ets:insert|:ets.insert]] lose the sharing inside a "
+		  "term, so a small one "
+		  "can become huge. Compare [[erts_debug:size/1|:erts_debug.size/1]] and "
+		  "flat_size/1 of what that process "
 		  "sends, and send a key instead.");
 }
 

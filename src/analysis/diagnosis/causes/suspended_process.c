@@ -18,7 +18,9 @@ static void tell(struct bh_case *found)
 		is_by_sys ? "It was suspended with [[sys:suspend/1|:sys.suspend/1]], as an upgrade "
 			    "or a debugging session does. Resume it with "
 			    "[[sys:resume/1|:sys.resume/1]]."
-			  : "Another process called erlang:suspend_process on it, as debuggers and "
+			  : "Another process called "
+			    "[[erlang:suspend_process|:erlang.suspend_process]] on it, as "
+			    "debuggers and "
 			    "profilers do. Have that one resume it, or end.");
 }
 

@@ -88,7 +88,8 @@ static const char *own_remedy(const char *type)
 		       "pieces.";
 	if (strstr(type, "message") || strstr(type, "frag"))
 		return "A copy loses the sharing inside a term, so a small one can become huge. "
-		       "Check erts_debug:flat_size/1 of what it sends or stores, and pass a key "
+		       "Check [[erts_debug:flat_size/1|:erts_debug.flat_size/1]] of what it sends "
+		       "or stores, and pass a key "
 		       "instead.";
 	if (strstr(type, "heap"))
 		return "A collection needs room for a second copy of the heap. Bound what this "
@@ -122,6 +123,7 @@ static void find(struct bh_verdict *verdict)
 	struct bh_finding *finding =
 		bh_findings_add(&verdict->findings, &bh_failed_allocation_kind, true,
 				death->request_bytes, bh_text_take(&summary));
+	finding->is_elixir = bh_speaks_elixir(verdict);
 	uint64_t active = 0;
 	BH_EACH(each, verdict->reading.processes.rows)
 		active += each->vitals.status == BH_RUNNING || each->vitals.status == BH_COLLECTING;
@@ -143,10 +145,11 @@ static void find(struct bh_verdict *verdict)
 		bh_cite(finding,
 			"the request is small beside the node's %s, so it is only the last straw",
 			bh_show_size(total).text);
-	bh_advise(finding, "%s",
-		  is_cause ? own_remedy(death->type)
-			   : "Start with the largest lines of the ledger, and the findings below. "
-			     "If they are as they should be, the node needs more memory.");
+	bh_advise_text(
+		finding,
+		is_cause ? own_remedy(death->type)
+			 : "Start with the largest lines of the ledger, and the findings below. "
+			   "If they are as they should be, the node needs more memory.");
 	BH_EACH(own_finding, verdict->findings) {
 		if (is_cause && row && own_finding->cause && own_finding->pid == finding->pid &&
 		    !own_finding->table && !finding->cause) {

@@ -77,7 +77,7 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_cite_sharing(verdict, finding, largest->binaries);
 	if (largest->binaries && largest->binaries->spare_bytes * 10 >= suspects->bytes)
 		bh_cite(finding,
-			"%s of the binaries is room for appending, which binary:copy/1 drops",
+			"%s of the binaries is room for appending, which a copy would not have",
 			bh_show_size(largest->binaries->spare_bytes).text);
 	bh_cite_suspects(found);
 	if (bh_has_terms(&largest->vitals))
