@@ -25,7 +25,8 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_open_source(call));
 	struct bh_reading_plan plan = {.processes = {.view = {.style = bh_style_of(call),
 							      .limit = call->limit,
-							      .depth = (unsigned)call->depth},
+							      .depth = (unsigned)call->depth,
+							      .is_for_people = !call->is_json},
 						     .detail_bytes = BH_UNKNOWN},
 				       .only_tables = true,
 				       .table = call->operands[1]};

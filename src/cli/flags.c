@@ -112,6 +112,8 @@ static const struct flag flags[] = {
 	 "use this layout, from `calibrate --json`"},
 	{"exe", 0, BH_FOR_READING, TEXT, AT(options.exe_path), "FILE",
 	 "the beam.smp that a core is of, if it has moved"},
+	{"debug-info", 0, BH_FOR_READING, TEXT, AT(options.debug_folder), "DIR",
+	 "unstripped .beam files, to name variables and fields"},
 	{"jobs", 0, BH_FOR_READING, COUNT, AT(jobs), "N",
 	 "threads to use (one for each core that we may use, up to 8)"},
 	{"hurry", 0, BH_FOR_READING, SWITCH, AT(hurries), NULL,

@@ -15,7 +15,9 @@ static struct bh_error *examine(void *context, struct bh_process *process, unsig
 	struct bh_view view = {.style = bh_style_of(call),
 			       .limit = call->limit,
 			       .depth = (unsigned)bh_min(call->depth, UINT32_MAX),
-			       .path = call->path};
+			       .path = call->path,
+			       .with_builders = true,
+			       .is_for_people = !call->is_json};
 	struct bh_marks marks;
 	observer->progress(observer, "finding live terms", 1, 3);
 	bh_marks_init(&marks, process);

@@ -16,6 +16,8 @@ void bh_closure_deinit(struct bh_closure *closure)
 	bh_process_deinit(&closure->literals);
 	bh_cursor_deinit(&closure->cursor);
 	free(closure->modules.at);
+	free(closure->functions.at);
+	bh_map_deinit(&closure->function_index);
 }
 
 static void touch_site(struct bh_closure *closure, const struct bh_site *site)
@@ -47,6 +49,9 @@ static void touch_leaf(struct bh_closure *closure, const struct bh_object *objec
 	if (bh_open_fun(&closure->literals, object, &fun)) {
 		bh_atom_text(node, fun.module);
 		bh_atom_text(node, fun.name);
+		if (fun.env_count && fun.name)
+			BH_INDEXED(closure->functions, &closure->function_index,
+				   bh_mix(bh_mix(0, fun.module), fun.name), bh_site_of_fun(&fun));
 	} else if ((object->kind == BH_PID || object->kind == BH_PORT || object->kind == BH_REF ||
 		    object->kind == BH_REMOTE_REF) &&
 		   node->operations->identity(node, object, &identity)) {

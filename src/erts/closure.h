@@ -12,6 +12,8 @@ struct bh_closure {
 	struct bh_process literals;
 	struct bh_cursor cursor; // in those
 	bh_words modules;
+	BH_VEC(struct bh_site) functions; // of the closures that have captured something
+	struct bh_map function_index;
 	uint64_t window[BH_MEASURE_WORDS + 1]; // the last words fed
 };
 

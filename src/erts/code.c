@@ -220,6 +220,29 @@ bool bh_code_has_checksum(struct bh_vm *vm, bh_addr header, struct bh_bytes chec
 	return false;
 }
 
+// See find_line for the table.
+bool bh_code_lines(struct bh_vm *vm, bh_addr header, bh_ids *lines)
+{
+	struct bh_memory *memory = vm->node.memory;
+	bh_addr table = bh_peek(memory, header + vm->profile.code_lines);
+	uint64_t function_count = bh_peek(memory, header);
+	uint64_t head[4];
+	if (!table || function_count > MOST_FUNCTIONS ||
+	    !bh_read(memory, table, sizeof(head), head))
+		return false;
+	uint64_t count =
+		(bh_peek(memory, table + (3 + function_count) * BH_WORD) - head[3]) / BH_WORD;
+	size_t width = (uint32_t)head[1];
+	if (count > MOST_FUNCTIONS || (width != 2 && width != 4))
+		return false;
+	BH_AUTO_FREE char *locations = bh_alloc(count, width);
+	if (!bh_read(memory, head[2], count * width, locations))
+		return false;
+	for (uint64_t i = 0; i < count; i++)
+		BH_PUSH(*lines, (uint32_t)bh_load(locations, i * width, width) & 0xffffff);
+	return true;
+}
+
 void bh_code_headers(struct bh_vm *vm, bh_words *headers)
 {
 	pthread_mutex_lock(&vm->lock);

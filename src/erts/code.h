@@ -19,6 +19,7 @@ bh_term bh_code_module(struct bh_vm *vm, bh_addr header);
 bool bh_code_attributes(struct bh_vm *vm, bh_addr header, bh_text *chunk);
 // Whether this is the module's MD5, which the loader took of its file.
 bool bh_code_has_checksum(struct bh_vm *vm, bh_addr header, struct bh_bytes checksum);
+bool bh_code_lines(struct bh_vm *vm, bh_addr header, bh_ids *lines); // all that it has
 void bh_code_headers(struct bh_vm *vm, bh_words *headers);
 // Appends one of the tables of where modules lie. A module that was purged has a size of 0.
 void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges);

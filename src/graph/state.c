@@ -103,25 +103,46 @@ static const char *search_arguments(struct search *search)
 	return behaviour;
 }
 
+static bool is_loop(struct bh_node *node, const struct bh_site *site)
+{
+	struct bh_bytes function = bh_atom_text(node, site->function);
+	return bh_bytes_begin(bh_atom_text(node, site->module), "gen_") &&
+	       (bh_bytes_begin(function, "loop") || bh_bytes_are(function, "handle_msg"));
+}
+
+// The outermost frame of the behaviour, plus one. Usually only proc_lib is below that; but a
+// process that calls `enter_loop` inside a `try`, as those of ssl do, keeps frames of its own
+// there.
+static size_t find_base(const struct bh_process *process)
+{
+	struct bh_node *node = process->node;
+	size_t count = process->frames.count;
+	bool is_first = true;
+	for (size_t i = count; i-- > bh_less(count, OUTER_FRAMES);) {
+		const struct bh_site *site = process->frames.at[i].site;
+		if (!site || bh_site_is(node, site, "proc_lib", NULL))
+			continue;
+		if (is_first ? bh_bytes_begin(bh_atom_text(node, site->module), "gen_")
+			     : is_loop(node, site))
+			return i + 1;
+		is_first = false;
+	}
+	return 0;
+}
+
 const char *bh_find_states(struct bh_process *process, struct bh_style style, bh_states *states)
 {
 	struct search search = {.process = process, .style = style, .states = states, .frame = 0};
 	struct bh_node *node = process->node;
 	const char *behaviour = search_arguments(&search);
-	bh_term module = BH_NONE;
-	size_t count = behaviour ? 0 : process->frames.count;
-	for (size_t i = count; i-- > bh_less(count, OUTER_FRAMES);) {
+	size_t base = behaviour ? 0 : find_base(process);
+	bh_term module = base ? process->frames.at[base - 1].site->module : BH_NONE;
+	for (size_t i = base; i-- > bh_less(base, OUTER_FRAMES);) {
 		const struct bh_frame *frame = &process->frames.at[i];
-		if (!frame->site)
-			continue;
+		if (frame->site && frame->site->module != module)
+			break;
 		// A behaviour's module also has the functions that its clients call.
-		if (frame->site->module != module &&
-		    (module || !bh_site_is(node, frame->site, "proc_lib", NULL))) {
-			if (module)
-				break;
-			module = frame->site->module;
-		}
-		if (!module || bh_atom_is(node, frame->site->function, "call"))
+		if (!frame->site || bh_atom_is(node, frame->site->function, "call"))
 			continue;
 		search.frame = i;
 		behaviour = search_slots(

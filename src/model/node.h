@@ -29,6 +29,14 @@ struct bh_fun {
 	uint8_t unique[16];
 };
 
+// A closure's code takes what it has captured as further arguments.
+static inline struct bh_site bh_site_of_fun(const struct bh_fun *fun)
+{
+	return (struct bh_site){.module = fun->module,
+				.function = fun->name,
+				.arity = fun->arity + (unsigned)fun->env_count};
+}
+
 // A pid (number, serial), a port (low and high half of its number) or a reference.
 struct bh_identity {
 	bh_term node;
@@ -84,6 +92,37 @@ struct bh_record_names {
 	json_t *(*list)(struct bh_record_names *self, bh_term module);
 };
 
+// One slot of a frame, or one of the values that a closure has captured.
+struct bh_slot {
+	enum bh_slot_kind {
+		BH_CALLER_SLOT,   // of a frame that waits for a call to return
+		BH_RECEIVER_SLOT, // of the innermost frame
+		BH_CAPTURE_SLOT,  // the site is from bh_site_of_fun
+	} kind;
+	struct bh_site site;
+	uint64_t index, count;
+};
+
+// Either may be NULL.
+struct bh_slot_name {
+	const char *variable;
+	const char *origin; // in words: "argument 2"
+};
+
+// What else the .beam files tell.
+struct bh_code_names {
+	struct bh_slot_name (*name_slot)(struct bh_code_names *self, const struct bh_slot *slot);
+	// The few functions that construct a tagged tuple, or with a size of 0 a struct: a list of
+	// [Module, Function, Arity], or NULL. The first call reads all the node's code.
+	const json_t *(*list_builders)(struct bh_code_names *self, bh_term name,
+				       uint64_t tuple_size);
+	// These add to a snapshot's description what name_slot will need: for one function's frames
+	// and captures, and for the captures of all the funs in a module.
+	void (*save_function)(struct bh_code_names *self, const struct bh_site *site,
+			      json_t *description);
+	void (*save_funs)(struct bh_code_names *self, bh_term module, json_t *description);
+};
+
 // What most of the newest atoms look like.
 struct bh_atom_pattern {
 	const char *text; // or NULL
@@ -96,6 +135,7 @@ struct bh_node {
 	struct bh_memory *memory; // where literals and binaries are read
 	struct bh_span literals;
 	struct bh_record_names *record_names; // or NULL
+	struct bh_code_names *code_names;     // or NULL
 	bh_term name;
 	bh_term first_pid;  // <0.0.0>
 	unsigned release;   // of OTP

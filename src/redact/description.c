@@ -72,6 +72,24 @@ static json_t *records_to_json(struct bh_symbol_table *symbols, struct bh_map *m
 	return records;
 }
 
+static void add_variables(struct bh_symbol_table *symbols, json_t *description)
+{
+	struct bh_code_names *names = symbols->node->code_names;
+	if (!names)
+		return;
+	BH_EACH(site, symbols->lists.sites)
+		names->save_function(names, site, description);
+	BH_EACH(fun, symbols->lists.funs) {
+		if (fun->env_count)
+			names->save_function(
+				names,
+				&(struct bh_site){.module = fun->module,
+						  .function = fun->name,
+						  .arity = fun->arity + (unsigned)fun->env_count},
+				description);
+	}
+}
+
 // Reading the stores gives their problems again.
 static json_t *warnings_to_json(const struct bh_source *source, const bh_strings *problems)
 {
@@ -115,6 +133,7 @@ static json_t *describe(struct bh_source *source, struct bh_notes *notes,
 			  bh_strings_to_json(&lists->usage.libraries), "crash",
 			  crash_to_json(bh_source_crash(source)), "records",
 			  records_to_json(notes->symbols, modules), "fields", bh_fields_to_json()));
+	add_variables(notes->symbols, description);
 	return description;
 }
 

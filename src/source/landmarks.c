@@ -5,7 +5,8 @@
 #include "term/cursor.h"
 
 #define HEADER_BATCH 256
-#define SYSTEM_PROCESSES 512 // the first pids, among which are code_server and usually auth
+#define SYSTEM_PROCESSES 512 // the first pids, among which are usually code_server and auth
+#define MOST_BOOT_PROCESSES 65536
 #define MOST_FOLDERS 4096
 #define MOST_SCANNED 200000
 
@@ -96,9 +97,35 @@ static struct bh_error *find_folders(void *context, struct bh_process *process, 
 	return NULL;
 }
 
-static void list_folders(void *landmarks, bh_strings *folders)
+static bool find_early(struct bh_capture *capture, uint64_t nth, struct bh_listing *listing)
 {
+	char bytes[BH_LARGEST_PROCESS];
+	struct bh_header header = {
+		.vm = capture->vm,
+		.address = bh_roots_early_process(&capture->roots, capture->memory, nth),
+		.bytes = bytes};
+	bool is_sound = false;
+	if (!header.address || !bh_capture_header(capture, header.address, bytes))
+		return false;
+	*listing = (struct bh_listing){.pid = bh_header_pid(&header),
+				       .name = bh_header_name(&header, capture->memory, &is_sound),
+				       .handle = header.address};
+	return true;
+}
+
+// A release loads all its modules before it starts code_server, and uses up a pid for each.
+static void list_folders(void *context, bh_strings *folders)
+{
+	struct bh_landmarks *landmarks = context;
+	struct bh_capture *capture = landmarks->capture;
+	uint64_t end = bh_min(MOST_BOOT_PROCESSES, capture->roots.process_limit);
 	peek_at(landmarks, "code_server", find_folders, folders);
+	for (uint64_t nth = SYSTEM_PROCESSES; !folders->count && nth < end; nth++) {
+		struct bh_listing listing;
+		if (find_early(capture, nth, &listing) &&
+		    bh_atom_is(&capture->vm->node, listing.name, "code_server"))
+			bh_error_destroy(bh_peek_process(capture, listing, find_folders, folders));
+	}
 }
 
 // Distribution can be started late, and then `auth` has any pid: the whole table is searched.
@@ -108,19 +135,11 @@ static struct bh_error *list_named(struct bh_landmarks *landmarks)
 	struct bh_node *node = &capture->vm->node;
 	bool has_auth = false;
 	for (uint64_t nth = 0; nth < SYSTEM_PROCESSES; nth++) {
-		char bytes[BH_LARGEST_PROCESS];
-		struct bh_header header = {
-			.vm = capture->vm,
-			.address = bh_roots_early_process(&capture->roots, capture->memory, nth),
-			.bytes = bytes};
-		bool is_sound = false;
-		if (!header.address || !bh_capture_header(capture, header.address, bytes))
+		struct bh_listing listing;
+		if (!find_early(capture, nth, &listing))
 			continue;
-		bh_term name = bh_header_name(&header, capture->memory, &is_sound);
-		has_auth |= bh_atom_is(node, name, "auth");
-		BH_PUSH(landmarks->named, (struct bh_listing){.pid = bh_header_pid(&header),
-							      .name = name,
-							      .handle = header.address});
+		has_auth |= bh_atom_is(node, listing.name, "auth");
+		BH_PUSH(landmarks->named, listing);
 	}
 	if (has_auth || !bh_is_distributed(node))
 		return NULL;
@@ -141,16 +160,16 @@ static bool runs_elixir(struct bh_vm *vm)
 }
 
 struct bh_error *bh_landmarks_init(struct bh_landmarks *landmarks, struct bh_capture *capture,
-				   struct bh_source *source, struct bh_records *records)
+				   struct bh_source *source, struct bh_debug_info *debug_info)
 {
 	*landmarks = (struct bh_landmarks){capture};
 	source->node = &capture->vm->node;
 	source->facts.is_elixir = runs_elixir(capture->vm);
 	memcpy(source->facts.erts, capture->version.erts, sizeof(source->facts.erts));
-	bh_records_init(records, capture->vm, json_object());
-	records->pid = capture->live.pid;
-	records->list_folders = list_folders;
-	records->context = landmarks;
+	bh_debug_info_init(debug_info, source, capture->vm, NULL);
+	debug_info->files.pid = capture->live.pid;
+	debug_info->files.list_folders = list_folders;
+	debug_info->files.context = landmarks;
 	BH_TRY(list_named(landmarks));
 	peek_at(landmarks, "auth", find_cookie, NULL);
 	return NULL;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "source/capture/capture.h"
+#include "source/debug_info.h"
 #include "source/kind.h"
-#include "source/records.h"
 
 struct bh_landmarks {
 	struct bh_capture *capture;
@@ -12,9 +12,9 @@ struct bh_landmarks {
 };
 
 // For a capture that has its `vm`. Sets the source's node and what its facts say of the VM, and
-// initialises `records`, which then need the landmarks.
+// initialises `debug_info`, which then needs the landmarks.
 struct bh_error *bh_landmarks_init(struct bh_landmarks *landmarks, struct bh_capture *capture,
-				   struct bh_source *source, struct bh_records *records);
+				   struct bh_source *source, struct bh_debug_info *debug_info);
 void bh_landmarks_deinit(struct bh_landmarks *landmarks);
 
 struct bh_error *bh_list_processes(struct bh_capture *capture, bh_listings *listings);

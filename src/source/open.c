@@ -6,6 +6,7 @@
 #include "source/crash_dump/open.h"
 #include "source/crash_dump/source.h"
 #include "source/live/live.h"
+#include "source/module_files.h"
 #include "source/snapshot/snapshot.h"
 #include "source/snapshot/source.h"
 
@@ -17,6 +18,7 @@ static struct bh_error *finish(struct bh_error *error, struct bh_source *source,
 {
 	if (error || !source)
 		return error;
+	BH_TRY(bh_check_debug_folder(&source->options));
 	source->argument = bh_format("%s", argument);
 	source->node->lacks_senders = source->crash;
 	bh_source_find_cookies(source);

@@ -16,6 +16,7 @@ struct bh_options {
 	bool with_contents;         // of off-heap binaries
 	const char *profile_path;   // use this profile and no other
 	const char *exe_path;       // of a core's program, in place of the path that it names
+	const char *debug_folder;   // has .beam files that were not stripped, or is NULL
 	struct bh_memory *stand_in; // reads a live target in place of the kernel, or NULL
 	struct bh_observer *observer;
 };

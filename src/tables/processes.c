@@ -159,17 +159,31 @@ static const struct bh_column holder_columns[] = {
 	BH_COLUMN(id, BH_ID, "", BH_OR_NULL, .is_only_in_sql = true),
 	BH_NAMED("parent", above, BH_ID, "the `id` of the row that includes it", BH_OR_NULL,
 		 .is_only_in_sql = true),
+	BH_COLUMN(variable, BH_TEXT, "the [source variable](names.md) that the path goes through",
+		  BH_OR_NULL),
+	BH_COLUMN(origin, BH_TEXT, "where that got its value, in words", BH_OR_NULL),
 };
 BH_ROW_KIND(holder, "The terms at one [path](commands.md#paths).");
 #undef ROW
 
+static void say_shape(bh_text *out, const struct bh_spelling *spelling, const void *data)
+{
+	(void)spelling;
+	const struct bh_shape_row *row = data;
+	bh_text_add(out, row->label ? row->label : row->shape);
+}
+
 #define ROW struct bh_shape_row
 static const struct bh_column shape_columns[] = {
-	BH_COLUMN(shape, BH_TEXT, "", BH_SHOWN(4, "SHAPE")),
+	BH_COLUMN(shape, BH_TEXT, "", BH_SHOWN(4, "SHAPE"), .say = say_shape),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(3, "COUNT")),
 	BH_COLUMN(shallow_bytes, BH_SIZE, "their own words", BH_SHOWN(2, "SHALLOW")),
 	BH_COLUMN(retained_bytes, BH_SIZE, "what would be freed with them",
 		  BH_SHOWN(1, "RETAINED")),
+	BH_COLUMN(built_in, BH_TEXT,
+		  "from `proc`, the functions that it [may be built "
+		  "in](names.md#where-a-term-was-built)",
+		  BH_OR_NULL),
 };
 BH_ROW_KIND(shape, "The terms of one [shape](commands.md#shapes).");
 #undef ROW

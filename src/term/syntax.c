@@ -225,3 +225,32 @@ void bh_put_fun(bh_text *out, struct bh_node *node, struct bh_style style, const
 	bh_text_printf(out, "%c-unloaded-%u-/%u", style.is_elixir ? '.' : ':', fun->index,
 		       fun->arity);
 }
+
+void bh_put_source_function_text(bh_text *out, struct bh_bytes module, const char *name,
+				 unsigned arity, bool is_elixir)
+{
+	const char *slash = *name == '-' ? strchr(name, '/') : NULL;
+	char *rest = NULL;
+	unsigned long outer_arity = slash ? strtoul(slash + 1, &rest, 10) : 0;
+	if (!slash || *rest != '-') {
+		bh_put_function_text(out, module, bh_bytes_of(name), arity, is_elixir);
+		return;
+	}
+	bh_text_add(out, strstr(rest, "c$^")               ? "comprehension in "
+			 : bh_starts_with(rest, "-after$") ? "after in "
+			 : is_elixir                       ? "anonymous fn in "
+							   : "fun in ");
+	bh_put_function_text(out, module, (struct bh_bytes){name + 1, (size_t)(slash - name - 1)},
+			     (unsigned)outer_arity, is_elixir);
+}
+
+void bh_put_source_function(bh_text *out, struct bh_node *node, struct bh_style style,
+			    const struct bh_site *site)
+{
+	const char *name = site ? bh_plain_name(node, style, site->function).at : NULL;
+	if (name && *name == '-')
+		bh_put_source_function_text(out, bh_plain_name(node, style, site->module), name,
+					    site->arity, style.is_elixir);
+	else
+		bh_put_function(out, node, style, site);
+}

@@ -44,6 +44,11 @@ void bh_put_function(bh_text *out, struct bh_node *node, struct bh_style style,
 		     const struct bh_site *site); // "mod:fun/2", or "?" for NULL
 void bh_put_function_text(bh_text *out, struct bh_bytes module, struct bh_bytes function,
 			  unsigned arity, bool is_elixir);
+// The same, but a function that the compiler made is "anonymous fn in Mod.fun/2" or the like.
+void bh_put_source_function(bh_text *out, struct bh_node *node, struct bh_style style,
+			    const struct bh_site *site);
+void bh_put_source_function_text(bh_text *out, struct bh_bytes module, const char *name,
+				 unsigned arity, bool is_elixir);
 json_t *bh_name_to_json(struct bh_node *node, struct bh_style style, bh_term atom); // null for none
 json_t *bh_strings_to_json(const bh_strings *strings);
 void bh_strings_from_json(const json_t *list, bh_strings *strings); // appends those that are text

@@ -109,6 +109,15 @@ def seed_core(work: Path, release: int) -> None:
     subprocess.run(["zstd", "-1qf", "--rm", core, "-o", seed(work, "cores", release)], check=True)
 
 
+def add_beams(work: Path, node: Node) -> None:
+    """With the debug information inflated, so that mutations reach the syntax trees."""
+    files = [compiled(node.release) / "naming.beam", *Path("/usr/lib/elixir/lib/elixir/ebin").glob("Elixir.Task.Supervised.beam")]
+    for file in files:
+        node.ask(f"""file:write_file("{seed(work, "beam", f"{file.stem}-{node.release}")}", element(2, beam_lib:build_module(
+                [{{Name, case Name of "Dbgi" -> term_to_binary(binary_to_term(Chunk)); _ -> Chunk end}}
+                 || {{Name, Chunk}} <- element(3, beam_lib:all_chunks("{file}"))])))""")
+
+
 def seed_from_release(work: Path, release: int) -> None:
     dump = work / "dump.txt"
     build_nif(release, "leaky")
@@ -119,6 +128,7 @@ def seed_from_release(work: Path, release: int) -> None:
         run("snap", node.pid, "-o", seed(work, "images", release))
         seed(work, "paste", release).write_text(node.ask(
             'iolist_to_binary(io_lib:format("~p~n~w", [catch instrument:allocations(), catch instrument:carriers()]))'))
+        add_beams(work, node)
         zoo = node.ask("plant:zoo()")
         for name, pid in [("subject", subject), *((name, zoo[name]) for name in PLANTS)]:
             snapshot = work / f"{name}-{release}.snap"

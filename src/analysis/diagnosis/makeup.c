@@ -78,8 +78,12 @@ void bh_cite_data(struct bh_case *found)
 			bh_show_count(detail->main_frame.repeat).text, site,
 			bh_show_size(detail->main.retained_bytes / detail->main_frame.repeat).text);
 	}
-	bh_text_printf(&line, "%s at %s", detail->main.shape ? detail->main.shape : "data",
-		       detail->main.path);
+	const struct bh_holder_row *main = &detail->main;
+	const char *shape = main->shape_label ? main->shape_label : main->shape;
+	bh_text_printf(&line, "%s at %s", shape ? shape : "data",
+		       main->label ? main->label : main->path);
+	if (main->ends_in_slot && !main->variable && main->origin)
+		bh_text_printf(&line, " (%s)", main->origin);
 	bh_cite_text(finding, &line);
 	cite_shapes(finding, &detail->clues);
 	if (bh_is_own(verdict->node, detail->main_frame.site))

@@ -54,20 +54,7 @@ void bh_say_from_to(bh_text *out, const char *what, struct bh_figure from, bool 
 void bh_say_function(bh_text *out, struct bh_node *node, struct bh_style style,
 		     const struct bh_site *site)
 {
-	const char *name = site ? bh_plain_name(node, style, site->function).at : NULL;
-	const char *slash = name && *name == '-' ? strchr(name, '/') : NULL;
-	char *rest = NULL;
-	unsigned long arity = slash ? strtoul(slash + 1, &rest, 10) : 0;
-	if (!slash || *rest != '-') {
-		bh_put_function(out, node, style, site);
-		return;
-	}
-	bh_text_add(out, !bh_starts_with(rest, "-fun-") ? "comprehension in "
-			 : style.is_elixir              ? "anonymous fn in "
-							: "fun in ");
-	bh_put_function_text(out, bh_plain_name(node, style, site->module),
-			     (struct bh_bytes){name + 1, (size_t)(slash - name - 1)},
-			     (unsigned)arity, style.is_elixir);
+	bh_put_source_function(out, node, style, site);
 }
 
 // proc_lib notes a supervisor as supervisor:Module/1.

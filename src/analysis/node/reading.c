@@ -1,5 +1,6 @@
 #include "analysis/node/reading.h"
 
+#include "analysis/node/mnesia.h"
 #include "base/clock.h"
 
 #include <stdatomic.h>
@@ -149,6 +150,10 @@ static struct bh_error *list_owners(struct pass *pass, bh_owners *owners)
 		pass->total_bytes += table->memory_bytes;
 		if (plan->table || table->memory_bytes >= plan->processes.detail_bytes)
 			pass->contents[i] = bh_contents_create(table, &plan->processes.view);
+		if (plan->table && plan->only_tables && plan->processes.view.is_for_people)
+			bh_find_mnesia_attributes(reading->source, table,
+						  plan->processes.view.style,
+						  &pass->contents[i]->attributes);
 	}
 	if (plan->only_tables)
 		return NULL;

@@ -52,6 +52,7 @@ void bh_contents_destroy(struct bh_contents *contents)
 	BH_EACH(shape, contents->row_shapes)
 		free(shape->shape);
 	cut_largest(contents, 0);
+	bh_strings_deinit(&contents->attributes);
 	free(contents->row_shapes.at);
 	free(contents->largest.at);
 	bh_detail_deinit(&contents->detail);
@@ -248,7 +249,7 @@ static void add_detail(struct bh_contents *contents, struct bh_detail *more)
 			known->retained_bytes += shape->retained_bytes;
 		} else if (has_room(contents, detail->shapes.count)) {
 			BH_PUSH(detail->shapes, *shape);
-			shape->shape = NULL;
+			*shape = (struct bh_shape_row){0};
 		}
 	}
 	bh_map_deinit(&ids);
@@ -281,10 +282,14 @@ bool bh_contents_add(struct bh_contents *contents, struct bh_marks *marks)
 
 	struct bh_detail detail;
 	bh_repeats repeats = {0};
-	struct bh_error *error = bh_detail_init(&detail, marks,
-						&(struct bh_view){.style = contents->view.style,
-								  .limit = 0,
-								  .depth = contents->view.depth});
+	struct bh_error *error = bh_detail_init(
+		&detail, marks,
+		&(struct bh_view){.style = contents->view.style,
+				  .limit = 0,
+				  .depth = contents->view.depth,
+				  .is_for_people = contents->view.is_for_people,
+				  .row_fields = contents->attributes.count ? &contents->attributes
+									   : NULL});
 	if (is_sampled && !error)
 		bh_find_repeats(marks, contents->view.style, &repeats);
 	add_row_shapes(contents, part);

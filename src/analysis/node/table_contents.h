@@ -20,6 +20,7 @@ struct bh_large_row {
 struct bh_contents {
 	struct bh_view view;
 	const struct bh_ets *table;
+	bh_strings attributes; // if it is Mnesia's, and they were looked for
 	BH_VEC(struct bh_row_shape) row_shapes;
 	uint64_t row_shape_count; // before the limit
 	BH_VEC(struct bh_large_row) largest;

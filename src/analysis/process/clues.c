@@ -109,11 +109,15 @@ static void find_collection(struct bh_clues *clues, struct bh_graph *graph, cons
 	free(way.at);
 }
 
-static void note_closure(struct bh_clues *clues, struct bh_graph *graph, struct bh_site closure,
+static void note_closure(struct bh_clues *clues, struct bh_labels *labels, struct bh_site closure,
 			 uint32_t captured)
 {
+	struct bh_graph *graph = labels->graph;
 	bh_text shape = {0};
+	bool ends_there = false;
+	const char *variable = bh_holder_variable(labels, captured, &ends_there).variable;
 	bh_put_holder_shape(&shape, &graph->holders, captured);
+	clues->captured_variable = ends_there ? variable : NULL;
 	clues->closure = closure;
 	clues->captured_shape = shape.count ? bh_text_take(&shape) : bh_format("data");
 	clues->captured_bytes = graph->holders.all.at[captured].retained_bytes;
@@ -151,19 +155,20 @@ static bool was_given(const struct bh_graph *graph, const struct bh_site *site)
 	       process->vitals.reductions < graph->marks->roots.words / 8;
 }
 
-static void find_closure(struct bh_clues *clues, struct bh_graph *graph, const bh_ids *spine)
+static void find_closure(struct bh_clues *clues, struct bh_labels *labels, const bh_ids *spine)
 {
+	struct bh_graph *graph = labels->graph;
 	struct bh_site closure;
 	BH_EACH(id, *spine) {
 		if (find_capturer(graph, *id, &closure)) {
-			note_closure(clues, graph, closure, *id);
+			note_closure(clues, labels, closure, *id);
 			return;
 		}
 	}
 	BH_EACH(fold, graph->folds) {
 		if (spine->count > 1 && fold->holder == spine->at[0] &&
 		    was_given(graph, fold->site)) {
-			note_closure(clues, graph, *fold->site, spine->at[1]);
+			note_closure(clues, labels, *fold->site, spine->at[1]);
 			return;
 		}
 	}
@@ -231,14 +236,15 @@ static void list_shapes(struct bh_clues *clues, const struct bh_graph *graph)
 	free(shapes.at);
 }
 
-void bh_find_clues(struct bh_clues *clues, struct bh_graph *graph)
+void bh_find_clues(struct bh_clues *clues, struct bh_labels *labels)
 {
+	struct bh_graph *graph = labels->graph;
 	bh_ids spine = {0};
 	if (graph->process->owner.kind != BH_OF_PROCESS)
 		return;
 	find_spine(graph, &spine);
 	find_collection(clues, graph, &spine);
-	find_closure(clues, graph, &spine);
+	find_closure(clues, labels, &spine);
 	find_root(clues, graph, &spine);
 	study_stack(clues, graph);
 	count_text(clues, graph);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/process/entries.h"
-#include "graph/graph.h"
+#include "analysis/process/labels.h"
 
 #define BH_MAIN_SHAPES 3
 
@@ -19,6 +19,7 @@ struct bh_clues {
 	// A closure of the user's through which much of the data is reached, if there is one.
 	struct bh_site closure;
 	char *captured_shape;
+	const char *captured_variable; // or NULL
 	uint64_t captured_bytes;
 
 	const struct bh_site *repeated; // the site that has most frames
@@ -31,7 +32,7 @@ struct bh_clues {
 	} shapes[BH_MAIN_SHAPES];
 };
 
-void bh_find_clues(struct bh_clues *clues, struct bh_graph *graph); // once it has been walked
+void bh_find_clues(struct bh_clues *clues, struct bh_labels *labels);
 void bh_clues_deinit(struct bh_clues *clues);
 
 // Appends the local pids that lie near the top of a process's frames and arguments.

@@ -1,9 +1,11 @@
 #include "analysis/process/detail.h"
 
+#include "analysis/process/labels.h"
 #include "term/print.h"
 
 #define SAMPLE_WIDTH 160
 #define MAIN_SHARE 0.6
+#define LEAST_SEARCHED_BYTES (64 * BH_KIB) // of a shape whose builders are looked for
 
 // Sorts by weight, heaviest first, and then by index.
 struct ranked {
@@ -37,8 +39,26 @@ static char *sample_text(struct bh_graph *graph, bh_term term)
 	return bh_text_take(&text);
 }
 
-static struct bh_holder_row holder_row(struct bh_graph *graph, uint32_t id)
+static char *take_if_any(bh_text *text)
 {
+	return text->count ? bh_text_take(text) : NULL;
+}
+
+static void add_labels(struct bh_holder_row *row, struct bh_labels *labels, uint32_t id)
+{
+	BH_AUTO_TEXT bh_text text = {0};
+	struct bh_slot_name name = bh_holder_variable(labels, id, &row->ends_in_slot);
+	row->variable = name.variable ? bh_format("%s", name.variable) : NULL;
+	row->origin = name.origin ? bh_format("%s", name.origin) : NULL;
+	bh_put_shape_label(&text, labels, id);
+	row->shape_label = take_if_any(&text);
+	bh_put_label(&text, labels, id);
+	row->label = strcmp(bh_text_string(&text), row->path) != 0 ? bh_text_take(&text) : NULL;
+}
+
+static struct bh_holder_row holder_row(struct bh_labels *labels, uint32_t id)
+{
+	struct bh_graph *graph = labels->graph;
 	struct bh_holders *holders = &graph->holders;
 	bh_text path = {0};
 	bh_text shape = {0};
@@ -52,8 +72,11 @@ static struct bh_holder_row holder_row(struct bh_graph *graph, uint32_t id)
 		.count = holder->count,
 		.retained_bytes = holder->retained_bytes,
 		.id = id};
+	add_labels(&row, labels, id);
 	BH_EACH(group, graph->groups) {
 		if (group->holder == id) {
+			free(row.shape_label);
+			row.shape_label = NULL;
 			free(row.shape);
 			row.shape = bh_format("%s", group->shape);
 			row.count = group->count;
@@ -62,10 +85,10 @@ static struct bh_holder_row holder_row(struct bh_graph *graph, uint32_t id)
 	return row;
 }
 
-static void list_holders(struct bh_detail *detail, struct bh_graph *graph,
+static void list_holders(struct bh_detail *detail, struct bh_labels *labels,
 			 const struct bh_view *view)
 {
-	const struct bh_holders *holders = &graph->holders;
+	const struct bh_holders *holders = &labels->graph->holders;
 	BH_AUTO_FREE uint32_t *depths = bh_alloc(holders->all.count, sizeof(*depths));
 	ranking list = {0};
 	for (uint32_t id = 1; id < holders->all.count; id++) {
@@ -74,13 +97,14 @@ static void list_holders(struct bh_detail *detail, struct bh_graph *graph,
 			continue;
 		depths[id] = holder->sharer_count ? bh_max(depths[holder->sharers[0]], 1)
 						  : depths[holder->parent] + 1;
-		if (holder->retained_bytes && depths[id] <= view->depth)
+		if (holder->retained_bytes && depths[id] <= view->depth &&
+		    !(view->is_for_people && bh_is_scaffolding(labels, id)))
 			BH_PUSH(list, (struct ranked){holder->retained_bytes, id});
 	}
 	detail->holder_count = keep_first(&list, view->limit);
 	struct bh_map shown = {0};
 	BH_EACH(entry, list) {
-		struct bh_holder_row row = holder_row(graph, (uint32_t)entry->index);
+		struct bh_holder_row row = holder_row(labels, (uint32_t)entry->index);
 		row.depth = depths[entry->index] - 1;
 		row.above = holders->all.at[row.id].parent;
 		while (row.above && !bh_map_get(&shown, row.above))
@@ -92,22 +116,72 @@ static void list_holders(struct bh_detail *detail, struct bh_graph *graph,
 	free(list.at);
 }
 
-static void list_shapes(struct bh_detail *detail, const struct bh_graph *graph, size_t limit)
+static char *builders_text(struct bh_graph *graph, bh_term sample)
 {
+	struct bh_code_names *names = graph->process->node->code_names;
+	struct bh_object object = bh_open(graph->process, sample);
+	bool is_tuple = object.kind == BH_TUPLE;
+	bh_term name = is_tuple ? bh_tuple_tag(&object) : bh_struct_module(graph->process, &object);
+	const json_t *builders =
+		names && name ? names->list_builders(names, name, is_tuple ? object.child_count : 0)
+			      : NULL;
+	bh_text text = {0};
+	for (size_t i = 0; i < json_array_size(builders); i++) {
+		const char *module = NULL;
+		const char *function = NULL;
+		int arity = 0;
+		if (json_unpack(json_array_get(builders, i), "[s, s, i]", &module, &function,
+				&arity))
+			continue;
+		bh_text_add(&text, !i ? "" : i + 1 < json_array_size(builders) ? ", " : " or ");
+		bh_put_source_function_text(&text, bh_bytes_of(module), function, (unsigned)arity,
+					    graph->holders.style.is_elixir);
+	}
+	return take_if_any(&text);
+}
+
+// For each shape, its largest bucket.
+static uint32_t *find_examples(const struct bh_holders *holders)
+{
+	uint32_t *examples = bh_alloc(holders->shapes.count, sizeof(*examples));
+	for (uint32_t id = 1; id < holders->buckets.count; id++) {
+		uint32_t *best = &examples[holders->buckets.at[id].shape];
+		if (holders->buckets.at[id].count > holders->buckets.at[*best].count)
+			*best = id;
+	}
+	return examples;
+}
+
+static void list_shapes(struct bh_detail *detail, struct bh_labels *labels,
+			const struct bh_view *view)
+{
+	struct bh_graph *graph = labels->graph;
 	const struct bh_shape *shapes = graph->holders.shapes.at;
+	BH_AUTO_FREE uint32_t *examples = find_examples(&graph->holders);
 	ranking list = {0};
 	for (size_t i = 0; i < graph->holders.shapes.count; i++) {
 		if (shapes[i].retained_bytes || shapes[i].count)
 			BH_PUSH(list, (struct ranked){shapes[i].retained_bytes, i});
 	}
-	detail->shape_count = keep_first(&list, limit);
+	detail->shape_count = keep_first(&list, view->limit);
 	BH_EACH(entry, list) {
 		const struct bh_shape *shape = &shapes[entry->index];
+		const struct bh_bucket *example =
+			&graph->holders.buckets.at[examples[entry->index]];
+		bool is_worth_a_search =
+			view->with_builders && shape->retained_bytes >= LEAST_SEARCHED_BYTES;
+		bh_text label = {0};
+		bh_put_bucket_label(&label, labels, example);
 		BH_PUSH(detail->shapes,
-			(struct bh_shape_row){.shape = bh_format("%s", shape->name),
-					      .count = shape->count,
-					      .shallow_bytes = shape->shallow_bytes,
-					      .retained_bytes = shape->retained_bytes});
+			(struct bh_shape_row){
+				.shape = bh_format("%s", shape->name),
+				.label = take_if_any(&label),
+				.built_in = is_worth_a_search
+						    ? builders_text(graph, example->sample)
+						    : NULL,
+				.count = shape->count,
+				.shallow_bytes = shape->shallow_bytes,
+				.retained_bytes = shape->retained_bytes});
 	}
 	free(list.at);
 }
@@ -165,8 +239,9 @@ static void list_mailbox(struct bh_detail *detail, struct bh_graph *graph, size_
 	free(list.at);
 }
 
-static void find_main(struct bh_detail *detail, struct bh_graph *graph)
+static void find_main(struct bh_detail *detail, struct bh_labels *labels)
 {
+	struct bh_graph *graph = labels->graph;
 	const struct bh_holder *all = graph->holders.all.at;
 	BH_AUTO_FREE uint32_t *heaviest = bh_alloc(graph->holders.all.count, sizeof(*heaviest));
 	for (uint32_t id = 1; id < graph->holders.all.count; id++) {
@@ -187,7 +262,7 @@ static void find_main(struct bh_detail *detail, struct bh_graph *graph)
 	}
 	if (main == BH_TOP_HOLDER)
 		return;
-	detail->main = holder_row(graph, main);
+	detail->main = holder_row(labels, main);
 	uint32_t root = main;
 	while (!all[root].is_absolute)
 		root = all[root].sharer_count ? all[root].sharers[0] : all[root].parent;
@@ -211,6 +286,19 @@ struct bh_error *bh_check_walk(const struct bh_graph *graph)
 	return graph->has_ring ? bh_ring_fault() : NULL;
 }
 
+static bool focus(struct bh_graph *graph, const char *path)
+{
+	if (bh_holders_focus(&graph->holders, path))
+		return true;
+	struct bh_labels labels;
+	bh_labels_init(&labels, graph);
+	uint32_t id = bh_find_label(&labels, path);
+	bh_labels_deinit(&labels);
+	BH_AUTO_TEXT bh_text plain = {0};
+	bh_put_path(&plain, &graph->holders, id);
+	return id != BH_TOP_HOLDER && bh_holders_focus(&graph->holders, bh_text_string(&plain));
+}
+
 // A path may have been copied from output in the other syntax.
 static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
 			      const struct bh_view *view, struct bh_detail *detail)
@@ -220,7 +308,7 @@ static struct bh_error *build(struct bh_graph *graph, struct bh_marks *marks,
 		bh_graph_init(graph, marks, style);
 		bh_graph_walk(graph, NULL, NULL);
 		BH_TRY(bh_check_walk(graph));
-		if (!view->path || bh_holders_focus(&graph->holders, view->path))
+		if (!view->path || focus(graph, view->path))
 			break;
 		if (tries)
 			return bh_error_hint(
@@ -251,12 +339,16 @@ struct bh_error *bh_detail_init(struct bh_detail *detail, struct bh_marks *marks
 	struct bh_graph graph;
 	struct bh_error *error = build(&graph, marks, view, detail);
 	if (!error) {
-		list_holders(detail, &graph, view);
-		list_shapes(detail, &graph, view->limit);
+		struct bh_labels labels;
+		bh_labels_init(&labels, &graph);
+		labels.row_fields = view->row_fields;
+		list_holders(detail, &labels, view);
+		list_shapes(detail, &labels, view);
 		list_mailbox(detail, &graph, view->limit);
-		find_main(detail, &graph);
+		find_main(detail, &labels);
 		if (view->with_clues)
-			bh_find_clues(&detail->clues, &graph);
+			bh_find_clues(&detail->clues, &labels);
+		bh_labels_deinit(&labels);
 	}
 	bh_graph_deinit(&graph);
 	return error;
@@ -266,7 +358,18 @@ static void free_holder_row(struct bh_holder_row *row)
 {
 	free(row->path);
 	free(row->shape);
+	free(row->label);
+	free(row->shape_label);
+	free(row->variable);
+	free(row->origin);
 	free(row->sample);
+}
+
+static void free_shape_row(struct bh_shape_row *row)
+{
+	free(row->shape);
+	free(row->label);
+	free(row->built_in);
 }
 
 void bh_detail_cut(struct bh_detail *detail, size_t limit)
@@ -276,7 +379,7 @@ void bh_detail_cut(struct bh_detail *detail, size_t limit)
 	while (detail->holders.count > bh_limited(detail->holder_count, limit))
 		free_holder_row(&detail->holders.at[--detail->holders.count]);
 	while (detail->shapes.count > bh_limited(detail->shape_count, limit))
-		free(detail->shapes.at[--detail->shapes.count].shape);
+		free_shape_row(&detail->shapes.at[--detail->shapes.count]);
 }
 
 void bh_detail_deinit(struct bh_detail *detail)
@@ -284,7 +387,7 @@ void bh_detail_deinit(struct bh_detail *detail)
 	BH_EACH(row, detail->holders)
 		free_holder_row(row);
 	BH_EACH(row, detail->shapes)
-		free(row->shape);
+		free_shape_row(row);
 	BH_EACH(row, detail->mailbox) {
 		free(row->shape);
 		free(row->sample);

@@ -12,7 +12,10 @@ struct bh_stack_row {
 
 struct bh_holder_row {
 	char *path, *shape;
-	char *sample; // with show_data
+	char *label, *shape_label; // in their place for people, or NULL; see labels.h
+	char *variable, *origin;   // of the last slot or capture on the path, or NULL
+	bool ends_in_slot;         // or in a capture
+	char *sample;              // with show_data
 	uint64_t count, retained_bytes;
 	uint64_t depth;   // steps below the first holder that has terms
 	size_t id, above; // `above` is the id of the nearest row that contains it, or 0
@@ -20,6 +23,8 @@ struct bh_holder_row {
 
 struct bh_shape_row {
 	char *shape;
+	char *label;    // in its place for people, or NULL
+	char *built_in; // the few functions that construct it, or NULL
 	uint64_t count, shallow_bytes, retained_bytes;
 };
 
@@ -36,8 +41,11 @@ struct bh_view {
 	struct bh_style style;
 	size_t limit; // on each list but the stack; 0 for none
 	unsigned depth;
-	const char *path; // look only here, or NULL
-	bool with_clues;  // to why the data is there
+	const char *path;             // look only here, or NULL
+	bool with_clues;              // to why the data is there
+	bool with_builders;           // of shapes, for which all the node's code is read
+	bool is_for_people;           // leave out the holders that containers are made of
+	const bh_strings *row_fields; // of a table's rows after their tag, or NULL
 };
 
 struct bh_detail {

@@ -1,5 +1,7 @@
 #include "analysis/node/phrases.h"
+#include "output/text/holders.h"
 #include "output/text/reports.h"
+#include "output/text/stack.h"
 
 static void add_part(bh_text *line, uint64_t bytes, const char *name, bool *is_first)
 {
@@ -80,56 +82,20 @@ static void print_parent(const struct bh_report *report, const struct bh_process
 	bh_page_line(&report->page, BH_PLAIN, "parent    %s", bh_text_string(&line));
 }
 
-static void add_holder(struct bh_table *table, const struct bh_report *report,
-		       struct bh_holder_row row, int indent)
-{
-	BH_AUTO_FREE char *path = bh_format("%*s%s", indent, "", row.path);
-	row.path = path;
-	bh_table_add(table, &report->spelling, &row);
-}
-
-// Rows are largest first; here each is followed by those that it contains.
-static void print_holders(const struct bh_report *report, const struct bh_detail *detail)
+static void print_shapes(const struct bh_report *report, const struct bh_detail *detail)
 {
 	struct bh_table table;
-	bh_table_init(&table, &bh_holder_table, UINT_MAX);
-	size_t count = detail->holders.count;
-	struct bh_map first_child = {0}; // by id, 1 + the index
-	BH_AUTO_FREE uint64_t *next_sibling = bh_alloc(count, sizeof(*next_sibling));
-	for (size_t i = count; i--;) {
-		uint64_t *first = bh_map_at(&first_child, detail->holders.at[i].above);
-		next_sibling[i] = *first;
-		*first = i + 1;
+	bh_table_init(&table, &bh_shape_table, report->page.width);
+	BH_EACH(row, detail->shapes) {
+		bh_table_add(&table, &report->spelling, row);
+		BH_AUTO_FREE char *note =
+			row->built_in ? bh_format("  may be built in %s", row->built_in) : NULL;
+		if (note)
+			bh_table_note(&table, "SHAPE", note);
 	}
-	BH_VEC(struct level {
-		uint64_t next;
-		int indent;
-	}) levels = {0};
-	BH_PUSH(levels, (struct level){bh_map_get(&first_child, 0), 0});
-	while (levels.count) {
-		uint64_t number = BH_LAST(levels).next;
-		if (!number) {
-			levels.count--;
-			continue;
-		}
-		const struct bh_holder_row *row = &detail->holders.at[number - 1];
-		int indent = BH_LAST(levels).indent;
-		uint64_t child = bh_map_get(&first_child, row->id);
-		// The path of what is inside a mere wrapper says all that the wrapper's row would.
-		const struct bh_holder_row *inside = child ? &detail->holders.at[child - 1] : NULL;
-		bool is_wrapper = row->above && row->count == 1 && row->shape &&
-				  strchr("{[", row->shape[0]) && inside && inside->count == 1 &&
-				  inside->retained_bytes * 100 >= row->retained_bytes * 99;
-		if (!is_wrapper)
-			add_holder(&table, report, *row, indent);
-		BH_LAST(levels).next = next_sibling[number - 1];
-		BH_PUSH(levels, (struct level){child, indent + !is_wrapper});
-	}
-	free(levels.at);
-	bh_map_deinit(&first_child);
-	bh_report_section(report, "Holders");
+	bh_report_section(report, "Shapes");
 	bh_table_print(&table, &report->page);
-	bh_report_rest(report, count, detail->holder_count);
+	bh_report_rest(report, detail->shapes.count, detail->shape_count);
 }
 
 static void print_mailbox(const struct bh_report *report, const struct bh_process_row *process)
@@ -145,8 +111,9 @@ static void print_mailbox(const struct bh_report *report, const struct bh_proces
 void bh_report_holders(const struct bh_report *report, const struct bh_detail *detail)
 {
 	if (detail->holders.count)
-		print_holders(report, detail);
-	BH_REPORT_CHOSEN(report, "Shapes", shape, detail->shapes, detail->shape_count);
+		bh_report_holder_tree(report, detail);
+	if (detail->shapes.count)
+		print_shapes(report, detail);
 }
 
 void bh_report_process(const struct bh_report *report, const struct bh_process_row *row,
@@ -165,7 +132,7 @@ void bh_report_process(const struct bh_report *report, const struct bh_process_r
 	print_parent(report, row);
 	print_sizes(report, row);
 	if (!path) {
-		BH_REPORT_CHOSEN(report, "Stack, innermost first", frame, detail->stack, 0);
+		bh_report_stack(report, detail);
 		print_mailbox(report, row);
 	} else if (!detail->holders.count) {
 		bh_page_line(&report->page, BH_PLAIN, "Nothing on the heap is held by %s.", path);

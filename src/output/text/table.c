@@ -49,9 +49,14 @@ void bh_table_add(struct bh_table *table, const struct bh_spelling *spelling, co
 		if (!text.count)
 			continue;
 		BH_AUTO_FREE char *note = bh_format("  e.g. %s", bh_text_string(&text));
-		for (size_t i = 0; table->headings[i]; i++)
-			bh_table_cell(table, i == at ? note : "");
+		bh_table_note(table, table->headings[at], note);
 	}
+}
+
+void bh_table_note(struct bh_table *table, const char *heading, const char *text)
+{
+	for (size_t i = 0; table->headings[i]; i++)
+		bh_table_cell(table, strcmp(table->headings[i], heading) != 0 ? "" : text);
 }
 
 void bh_table_cell(struct bh_table *table, const char *text)

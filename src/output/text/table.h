@@ -19,6 +19,8 @@ struct bh_table {
 // With those columns of the descriptor that a window of this width has room for.
 void bh_table_init(struct bh_table *table, const struct bh_row_kind *kind, unsigned width);
 void bh_table_add(struct bh_table *table, const struct bh_spelling *spelling, const void *row);
+// A row that has only this text, under that heading.
+void bh_table_note(struct bh_table *table, const char *heading, const char *text);
 
 // For a table that has no descriptor.
 void bh_table_column(struct bh_table *table, const char *heading, bool is_right);

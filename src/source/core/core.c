@@ -9,7 +9,7 @@ struct core_source {
 	struct bh_source source;
 	struct bh_core core;
 	struct bh_capture capture;
-	struct bh_records records;
+	struct bh_debug_info debug_info;
 	struct bh_landmarks landmarks;
 	bh_spans used;
 	bool lacks_stacks;
@@ -73,7 +73,7 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 static void destroy(struct bh_source *source)
 {
 	struct core_source *dump = dump_of(source);
-	bh_records_deinit(&dump->records);
+	bh_debug_info_deinit(&dump->debug_info);
 	bh_landmarks_deinit(&dump->landmarks);
 	bh_capture_deinit(&dump->capture);
 	bh_core_deinit(&dump->core);
@@ -131,5 +131,6 @@ struct bh_error *bh_core_open(int fd, const struct bh_options *options, struct b
 		bh_source_warn(&dump->source,
 			       "the core names no files, like those of qemu-user, which may let "
 			       "threads run while it writes: what was busy may be torn");
-	return bh_landmarks_init(&dump->landmarks, &dump->capture, &dump->source, &dump->records);
+	return bh_landmarks_init(&dump->landmarks, &dump->capture, &dump->source,
+				 &dump->debug_info);
 }

@@ -73,7 +73,7 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 static void destroy(struct bh_source *source)
 {
 	struct bh_live_source *live = bh_live_source_of(source);
-	bh_records_deinit(&live->records);
+	bh_debug_info_deinit(&live->debug_info);
 	bh_capture_deinit(&live->capture);
 	bh_pages_deinit(&live->pages);
 	bh_unit_deinit(&live->constants);
@@ -228,5 +228,6 @@ struct bh_error *bh_live_open(pid_t pid, const struct bh_options *options,
 		.rss_bytes = bh_procfs_bytes(pid, "VmRSS:"),
 		.taken_at = (uint64_t)time(NULL),
 	};
-	return bh_landmarks_init(&live->landmarks, &live->capture, &live->source, &live->records);
+	return bh_landmarks_init(&live->landmarks, &live->capture, &live->source,
+				 &live->debug_info);
 }

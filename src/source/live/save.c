@@ -11,6 +11,7 @@
 
 #define CHUNK_BYTES (256 * BH_KIB) // stays in the processor's cache
 #define LARGE_HEAP (256 * BH_KIB)
+#define WITH_FUNS_BYTES (64 * BH_KIB)
 #define ALWAYS_PEEKED 10000
 #define PEEK_INTERVAL 16
 
@@ -21,9 +22,12 @@ struct saver {
 	struct bh_saved *saved;
 	struct bh_closure *closure; // for one process
 	bool is_late;
+	bool is_large;   // the process that is being saved
 	bh_spans stored; // whole pages that process units already hold
 	struct bh_secrets secrets;
-	struct bh_map modules; // whose records are worth naming
+	struct bh_map modules; // whose records are worth naming, to whether their funs are too
+	BH_VEC(struct bh_site) functions; // whose variables are
+	struct bh_map function_index;
 };
 
 struct bh_error *bh_add_json(struct bh_writer *writer, struct bh_unit_entry unit, json_t *json)
@@ -72,16 +76,23 @@ static void note_stored(struct saver *saver, struct bh_span span)
 			(struct bh_span){start, bh_span_end(span) / BH_PAGE * BH_PAGE - start});
 }
 
+static void note_function(struct saver *saver, const struct bh_site *site, bool is_large)
+{
+	if (!site)
+		return;
+	*bh_map_at(&saver->modules, site->module) |= is_large;
+	BH_INDEXED(saver->functions, &saver->function_index,
+		   bh_mix(bh_mix(bh_mix(0, site->module), site->function), site->arity), *site);
+}
+
+// Which closures a heap has is not known here. Those of the code that it runs are the likeliest.
 static struct bh_error *note_peeked(void *context, struct bh_taken *taken, unsigned worker)
 {
 	(void)worker;
 	struct saver *saver = context;
-	if (taken->process.vitals.initial_call)
-		*bh_map_at(&saver->modules, taken->process.vitals.initial_call->module) = 1;
-	BH_EACH(frame, taken->process.frames) {
-		if (frame->site)
-			*bh_map_at(&saver->modules, frame->site->module) = 1;
-	}
+	note_function(saver, taken->process.vitals.initial_call, saver->is_large);
+	BH_EACH(frame, taken->process.frames)
+		note_function(saver, frame->site, saver->is_large);
 	return NULL;
 }
 
@@ -90,8 +101,8 @@ static struct bh_error *note_peeked(void *context, struct bh_taken *taken, unsig
 static struct bh_error *note_modules(struct saver *saver, const struct bh_vitals *vitals)
 {
 	uint64_t nth = saver->saved->process_count;
-	if (vitals->current)
-		*bh_map_at(&saver->modules, vitals->current->module) = 1;
+	saver->is_large = vitals->heap_bytes + bh_known(vitals->binary_bytes) >= WITH_FUNS_BYTES;
+	note_function(saver, vitals->current, saver->is_large);
 	if (nth > ALWAYS_PEEKED && nth % PEEK_INTERVAL && vitals->heap_bytes < LARGE_HEAP)
 		return NULL;
 	return bh_capture_peek(saver->capture, vitals->handle, vitals->pid, note_peeked, saver);
@@ -151,7 +162,9 @@ static struct bh_error *save_one(struct saver *saver, struct bh_listing listing)
 		error = bh_copy_drain(&shared, bh_writer_append, &saver->writer);
 	}
 	BH_EACH(module, closure.modules)
-		*bh_map_at(&saver->modules, *module) = 1;
+		bh_map_at(&saver->modules, *module);
+	BH_EACH(function, closure.functions)
+		note_function(saver, function, false);
 	saver->closure = NULL;
 	bh_closure_deinit(&closure);
 	bh_vm_destroy(vm);
@@ -260,22 +273,40 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 	return capture->image ? error : bh_capture_explain(capture, error);
 }
 
+// One module at a time, so that each file is read once.
+static void describe_code(struct saver *saver, json_t *description)
+{
+	struct bh_node *node = &saver->capture->vm->node;
+	json_t *records = json_object();
+	for (size_t i = 0; i < saver->modules.capacity; i++) {
+		struct bh_map_entry module = saver->modules.entries[i];
+		json_t *found = node->record_names->list(node->record_names, module.key);
+		if (found)
+			json_object_set(records, bh_atom_text(node, module.key).at, found);
+		BH_EACH(function, saver->functions) {
+			if (function->module == module.key)
+				node->code_names->save_function(node->code_names, function,
+								description);
+		}
+		if (module.key && module.value)
+			node->code_names->save_funs(node->code_names, module.key, description);
+	}
+	json_object_set_new(description, "records", records);
+}
+
 static void describe(struct saver *saver, json_t *description)
 {
 	struct bh_capture *capture = saver->capture;
-	struct bh_records *records = &saver->live->records;
-	for (size_t i = 0; i < saver->modules.capacity; i++)
-		records->names.list(&records->names, saver->modules.entries[i].key);
+	describe_code(saver, description);
 	BH_AUTO_FREE char *hash = bh_executable_hash(&capture->executable);
-	json_object_update_new(description,
-			       json_pack("{s:o, s:o, s:O, s:{s:s, s:s, s:I, s:I}}", "profile",
-					 bh_profile_to_json(&capture->vm->profile), "roots",
-					 bh_roots_to_json(&capture->roots), "records",
-					 records->known, "executable", "architecture",
-					 bh_architecture_of(capture->version.processor)->name,
-					 "xxh3_128", hash, "data_start",
-					 (json_int_t)capture->executable.data.start, "data_size",
-					 (json_int_t)capture->executable.data.size));
+	json_object_update_new(
+		description,
+		json_pack("{s:o, s:o, s:{s:s, s:s, s:I, s:I}}", "profile",
+			  bh_profile_to_json(&capture->vm->profile), "roots",
+			  bh_roots_to_json(&capture->roots), "executable", "architecture",
+			  bh_architecture_of(capture->version.processor)->name, "xxh3_128", hash,
+			  "data_start", (json_int_t)capture->executable.data.start, "data_size",
+			  (json_int_t)capture->executable.data.size));
 }
 
 static struct bh_error *save(struct saver *saver, const struct bh_listing *only, const char *path)
@@ -310,6 +341,8 @@ struct bh_error *bh_save(struct bh_source *source, const struct bh_listing *only
 	bh_writer_deinit(&saver.writer);
 	bh_secrets_deinit(&saver.secrets);
 	bh_map_deinit(&saver.modules);
+	bh_map_deinit(&saver.function_index);
+	free(saver.functions.at);
 	free(saver.stored.at);
 	return error;
 }

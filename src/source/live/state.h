@@ -8,7 +8,7 @@
 struct bh_live_source {
 	struct bh_source source;
 	struct bh_capture capture;
-	struct bh_records records;
+	struct bh_debug_info debug_info;
 	struct bh_landmarks landmarks;
 	unsigned copy_count;
 

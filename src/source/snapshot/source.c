@@ -6,7 +6,7 @@
 #include "erts/reader.h"
 #include "erts/stores/stores.h"
 #include "os/unit.h"
-#include "source/records.h"
+#include "source/debug_info.h"
 #include "source/redacted/open.h"
 #include "source/snapshot/manifest.h"
 #include "term/syntax.h"
@@ -22,7 +22,7 @@ struct stored {
 	struct bh_snapshot snapshot;
 	struct bh_redacted *redacted; // if it is redacted; and if not:
 	struct bh_vm *vm;
-	struct bh_records records;
+	struct bh_debug_info debug_info;
 	char *shared_bytes;
 	struct bh_unit shared;
 	struct bh_stream_cursor *cursors; // one for each job
@@ -188,7 +188,7 @@ static void destroy(struct bh_source *source)
 	for (unsigned i = 0; i < source->options.jobs; i++)
 		bh_stream_cursor_deinit(&stored->cursors[i]);
 	free(stored->cursors);
-	bh_records_deinit(&stored->records);
+	bh_debug_info_deinit(&stored->debug_info);
 	bh_redacted_destroy(stored->redacted);
 	bh_vm_destroy(stored->vm);
 	bh_unit_deinit(&stored->shared);
@@ -322,8 +322,7 @@ static struct bh_error *read_node(struct stored *stored, const struct bh_unit_en
 	BH_TRY((stored->snapshot.version == BH_REDACTED_VERSION ? open_redacted : open_vm)(stored,
 											   json));
 	struct bh_node *node = stored->source.node;
-	bh_records_init_known(&stored->records, node,
-			      json_incref(json_object_get(json, "records")));
+	bh_debug_info_init(&stored->debug_info, &stored->source, stored->vm, json);
 	// A whole node is searched again, and a redacted one has lost what would be hidden.
 	node->has_unknown_cookies = json_is_true(json_object_get(json, "unknown_cookies")) &&
 				    stored->source.is_one_process && !stored->redacted;

@@ -28,8 +28,10 @@ static void tell(struct bh_case *found)
 			own->function == clues->closure.function;
 	BH_SAID site = bh_site_words(found->verdict, is_in_it ? own : &clues->closure);
 	bh_headline(found, "%s each keep a whole %s", found->who, clues->captured_shape);
-	bh_cite(finding, "the %s captured it, and it takes %s in the largest", site,
-		bh_show_size(clues->captured_bytes).text);
+	BH_AUTO_FREE char *variable =
+		clues->captured_variable ? bh_format("`%s`", clues->captured_variable) : NULL;
+	bh_cite(finding, "the %s captured %s, and it takes %s in the largest", site,
+		variable ? variable : "it", bh_show_size(clues->captured_bytes).text);
 	bh_advise(finding,
 		  "A closure keeps all of each variable that it mentions, also if it reads one "
 		  "field. Bind what it needs to variables of their own before the "
