@@ -61,6 +61,24 @@ static const struct bh_tree *elements_of(const struct bh_tree *node)
 	return node->kind == BH_TREE_TUPLE && node->count == 2 ? node : NULL;
 }
 
+// A macro's own variables have its module as their context, or a counter. Those of the language
+// itself, such as the one for `&1`, would mean nothing to the reader.
+static void bind_variable(struct bh_scopes *scopes, const struct bh_tree *variable,
+			  bh_origin origin)
+{
+	struct bh_bytes name = bh_tree_text(AT(variable, 0));
+	struct bh_bytes context = bh_tree_text(AT(variable, 2));
+	bool is_from_macro =
+		!bh_bytes_are(context, "nil") || bh_tree_find(AT(variable, 1), "counter");
+	bool is_hidden = bh_bytes_begin(name, "&") ||
+			 (is_from_macro && (!bh_bytes_begin(context, "Elixir.") ||
+					    bh_bytes_are(context, "Elixir.Kernel")));
+	if (bh_bytes_are(name, "_"))
+		return;
+	bh_bind(scopes, key_of(variable), is_hidden ? (struct bh_bytes){0} : name, origin);
+	BH_LAST(scopes->bindings).is_from_macro = is_from_macro;
+}
+
 // bh_scopes_descend limits the recursion below.
 // NOLINTBEGIN(misc-no-recursion)
 
@@ -87,14 +105,7 @@ static void match(struct bh_scopes *scopes, const struct bh_tree *node, bh_origi
 	if (!bh_scopes_descend(scopes))
 		return;
 	if (is_variable(node)) {
-		// A macro's own variables have its module as their context, or a counter.
-		bool is_written = bh_tree_is(AT(node, 2), "nil") &&
-				  !bh_tree_find(AT(node, 1), "counter") &&
-				  !bh_bytes_begin(bh_tree_text(AT(node, 0)), "&");
-		if (!bh_tree_is(AT(node, 0), "_"))
-			bh_bind(scopes, key_of(node),
-				is_written ? bh_tree_text(AT(node, 0)) : (struct bh_bytes){0},
-				origin);
+		bind_variable(scopes, node, origin);
 	} else if (elements) {
 		for (uint32_t i = 0; i < bh_tree_size(elements); i++)
 			match(scopes, AT(elements, i),

@@ -125,27 +125,47 @@ static bool is_shadowed(struct bh_scopes *scopes, uint32_t scope, uint32_t bindi
 {
 	const struct bh_binding *all = scopes->bindings.at;
 	for (uint32_t at = scope; at > binding && spend(scopes, 1); at = all[at].previous) {
-		if (is_same(all[at].name, all[binding].name))
+		if (all[at].is_from_macro == all[binding].is_from_macro &&
+		    is_same(all[at].name, all[binding].name))
 			return true;
 	}
 	return false;
 }
 
-// Of several names for one value, the first, unless it is marked as unused.
+static int merit_of(const struct bh_binding *variable)
+{
+	return !variable->name.size        ? 0
+	       : *variable->name.at == '_' ? 1
+	       : variable->is_from_macro   ? 2
+					   : 3;
+}
+
+// Of several names for one value, the last of those that say most.
 static struct bh_bytes variable_in(struct bh_scopes *scopes, uint32_t scope, bh_origin origin)
 {
 	const struct bh_binding *all = scopes->bindings.at;
-	struct bh_bytes best = {0};
+	uint32_t best = 0;
 	for (uint32_t at = scope; at && spend(scopes, 1); at = all[at].previous) {
-		if (all[at].origin == origin && all[at].name.size &&
-		    (!best.size || *all[at].name.at != '_') && !is_shadowed(scopes, scope, at))
-			best = all[at].name;
+		if (all[at].origin == origin && merit_of(&all[at]) > merit_of(&all[best]) &&
+		    !is_shadowed(scopes, scope, at))
+			best = at;
 	}
-	return best;
+	return all[best].name;
 }
 
-// The place may be several points, and those must agree. A call that the compiler added has no
-// point, and goes by the others on its line. A `receive` has no line, so it may be any of them.
+// How well a point fits where a process stands.
+enum fit {
+	ANYWHERE,  // as for code that was inlined from another function
+	SAME_LINE, // as for a call that the compiler added
+	SAME_PLACE
+};
+
+static enum fit fit_of(const struct bh_point *point, uint32_t line, bh_origin place)
+{
+	return point->place == place ? SAME_PLACE : point->line == line ? SAME_LINE : ANYWHERE;
+}
+
+// All the points that fit best have to agree. A `receive` has no line, so it fits any of its kind.
 struct bh_bytes bh_variable_at(struct bh_scopes *scopes, uint32_t line, bh_origin place,
 			       bh_origin origin)
 {
@@ -154,16 +174,17 @@ struct bh_bytes bh_variable_at(struct bh_scopes *scopes, uint32_t line, bh_origi
 	if (origin < BH_RECEIVED || entry->is_ambiguous || !place ||
 	    !spend(scopes, 2 * scopes->points.count))
 		return none;
-	bool is_by_line = scopes->origins->all.at[place].kind == BH_OF_CALL;
+	enum fit best = scopes->origins->all.at[place].kind == BH_OF_CALL ? ANYWHERE : SAME_PLACE;
 	BH_EACH(point, scopes->points)
-		is_by_line &= point->place != place;
+		best = bh_max(best, fit_of(point, line, place));
+	// One expression computed it, so a point where it has no name is not the one.
+	bool may_pass_over = entry->is_computed && (place == BH_RECEIVED || best == ANYWHERE);
 	struct bh_bytes found = none;
 	BH_EACH(point, scopes->points) {
-		if (is_by_line ? point->line != line : point->place != place)
+		if (fit_of(point, line, place) != best)
 			continue;
 		struct bh_bytes name = variable_in(scopes, point->scope, origin);
-		// One expression computed it, so a point where it has no name is not this one.
-		if (!name.size && entry->is_computed && place == BH_RECEIVED)
+		if (!name.size && may_pass_over)
 			continue;
 		if (!name.size || (found.size && !is_same(found, name)))
 			return none;
@@ -174,5 +195,5 @@ struct bh_bytes bh_variable_at(struct bh_scopes *scopes, uint32_t line, bh_origi
 
 uint64_t bh_name_key(struct bh_bytes name, uint64_t number)
 {
-	return XXH3_64bits_withSeed(name.at, name.size, number);
+	return bh_mix(XXH3_64bits(name.at, name.size), number);
 }

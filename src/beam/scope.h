@@ -7,7 +7,8 @@
 
 struct bh_binding {
 	uint64_t key;         // tells variables apart; 0 for a mark
-	struct bh_bytes name; // empty if the author did not write it
+	struct bh_bytes name; // empty if nobody wrote it
+	bool is_from_macro;
 	bh_origin origin;
 	uint32_t previous; // bindings form chains, each of which is a scope; 0 ends one
 };

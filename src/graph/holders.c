@@ -60,9 +60,11 @@ static uint32_t add_holder(struct bh_holders *holders, uint32_t parent, const ch
 	return (uint32_t)holders->all.count - 1;
 }
 
+// The parent cannot be the seed: for texts as short as ".y0", a small change in one cancels a small
+// change in the other.
 static uint64_t step_key(uint32_t parent, const char *step)
 {
-	return XXH3_64bits_withSeed(step, strlen(step), parent);
+	return bh_mix(XXH3_64bits(step, strlen(step)), parent);
 }
 
 uint32_t bh_holder_child(struct bh_holders *holders, uint32_t parent, const char *step)
