@@ -119,6 +119,8 @@ export interface HolderRow {
   count: number;
   depth: number;
   sample: string | null;
+  variable: string | null;
+  origin: string | null;
 }
 
 export interface ShapeRow {
@@ -126,6 +128,7 @@ export interface ShapeRow {
   count: number;
   shallow_bytes: number;
   retained_bytes: number;
+  built_in: string | null;
 }
 
 export interface MailboxRow {

@@ -287,7 +287,6 @@ bool bh_contents_add(struct bh_contents *contents, struct bh_marks *marks)
 		&(struct bh_view){.style = contents->view.style,
 				  .limit = 0,
 				  .depth = contents->view.depth,
-				  .is_for_people = contents->view.is_for_people,
 				  .row_fields = contents->attributes.count ? &contents->attributes
 									   : NULL});
 	if (is_sampled && !error)

@@ -118,7 +118,9 @@ static void list_holders(struct bh_detail *detail, struct bh_labels *labels,
 
 static char *builders_text(struct bh_graph *graph, bh_term sample)
 {
-	struct bh_code_names *names = graph->process->node->code_names;
+	struct bh_node *node = graph->process->node;
+	struct bh_style style = graph->holders.style;
+	struct bh_code_names *names = node->code_names;
 	struct bh_object object = bh_open(graph->process, sample);
 	bool is_tuple = object.kind == BH_TUPLE;
 	bh_term name = is_tuple ? bh_tuple_tag(&object) : bh_struct_module(graph->process, &object);
@@ -134,8 +136,10 @@ static char *builders_text(struct bh_graph *graph, bh_term sample)
 				&arity))
 			continue;
 		bh_text_add(&text, !i ? "" : i + 1 < json_array_size(builders) ? ", " : " or ");
-		bh_put_source_function_text(&text, bh_bytes_of(module), function, (unsigned)arity,
-					    graph->holders.style.is_elixir);
+		bh_put_source_function_text(
+			&text, bh_plain_atom_text(node, style, bh_bytes_of(module)),
+			bh_plain_atom_text(node, style, bh_bytes_of(function)).at, (unsigned)arity,
+			style.is_elixir);
 	}
 	return take_if_any(&text);
 }
@@ -413,7 +417,7 @@ static void watch_term(void *context, bh_term term, bh_term dominator, uint32_t 
 }
 
 void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path,
-		    char **shape)
+		    char **label, char **shape)
 {
 	struct bh_graph graph;
 	struct bh_alias sought = {term, BH_TOP_HOLDER};
@@ -422,6 +426,11 @@ void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term,
 	bh_text text = {0};
 	bh_put_path(&text, &graph.holders, sought.holder);
 	*path = bh_text_take(&text);
+	struct bh_labels labels;
+	bh_labels_init(&labels, &graph);
+	bh_put_label(&text, &labels, sought.holder);
+	*label = bh_text_take(&text);
+	bh_labels_deinit(&labels);
 	bh_put_nested_shape(&text, marks->process, style, term);
 	*shape = bh_text_take(&text);
 	bh_graph_deinit(&graph);

@@ -41,10 +41,10 @@ struct bh_view {
 	struct bh_style style;
 	size_t limit; // on each list but the stack; 0 for none
 	unsigned depth;
-	const char *path;             // look only here, or NULL
-	bool with_clues;              // to why the data is there
-	bool with_builders;           // of shapes, for which all the node's code is read
-	bool is_for_people;           // leave out the holders that containers are made of
+	const char *path;   // look only here, or NULL
+	bool with_clues;    // to why the data is there
+	bool with_builders; // of shapes, for which all the node's code is read
+	bool is_for_people; // leave out what containers are made of, and name a table's fields
 	const bh_strings *row_fields; // of a table's rows after their tag, or NULL
 };
 
@@ -71,6 +71,6 @@ void bh_detail_cut(struct bh_detail *detail, size_t limit); // its holders and i
 struct bh_error *bh_check_walk(const struct bh_graph *graph); // once it has been walked
 void bh_put_sender(bh_text *out, struct bh_process *process, struct bh_style style, bh_term sender);
 
-// The path and the shape of one term. The caller frees both.
+// The path, that as a label, and the shape of one term. The caller frees them.
 void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path,
-		    char **shape);
+		    char **label, char **shape);

@@ -231,13 +231,15 @@ static bool is_likely_queue(const struct bh_labels *labels, uint32_t id, bh_term
 	return !strcmp(bh_text_string(&newest), bh_text_string(&oldest));
 }
 
-// If all the terms at the path are such containers, as far as their layouts tell.
+// If all the terms at the path are such containers, as far as their layouts tell. The parts of a
+// table might not agree on that, and their rows are added up.
 static const struct container *container_of(struct bh_labels *labels, uint32_t id)
 {
 	const struct bh_holder *holder = holder_of(labels, id);
 	const struct bh_bucket *bucket = &labels->graph->holders.buckets.at[holder->main_bucket];
 	struct bh_label_facts *facts = &labels->facts[id];
-	if (!facts->is_examined && holder->main_bucket && bucket->count == holder->count) {
+	if (!facts->is_examined && labels->graph->process->owner.kind == BH_OF_PROCESS &&
+	    holder->main_bucket && bucket->count == holder->count) {
 		facts->container = find_container(labels->graph->process, bucket->sample);
 		if (facts->container && facts->container->values[1] &&
 		    !is_likely_queue(labels, id, bucket->sample))
@@ -422,7 +424,7 @@ static bool has_label(struct bh_labels *labels, uint32_t id, const char *text)
 		return true;
 	bh_ids way = {0};
 	find_way(labels, id, &way);
-	uint32_t root = BH_LAST(way);
+	uint32_t root = way.count ? BH_LAST(way) : id;
 	free(way.at);
 	if (!frame_of(labels, root) || root == id)
 		return false;

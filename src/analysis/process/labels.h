@@ -16,9 +16,9 @@ struct bh_labels {
 void bh_labels_init(struct bh_labels *labels, struct bh_graph *graph); // once it has been walked
 void bh_labels_deinit(struct bh_labels *labels);
 
-void bh_put_label(bh_text *out, struct bh_labels *labels, uint32_t holder);
+void bh_put_label(bh_text *out, struct bh_labels *labels, uint32_t id);
 // Appends nothing if the plain shape will do.
-void bh_put_shape_label(bh_text *out, struct bh_labels *labels, uint32_t holder);
+void bh_put_shape_label(bh_text *out, struct bh_labels *labels, uint32_t id);
 void bh_put_bucket_label(bh_text *out, struct bh_labels *labels, const struct bh_bucket *bucket);
 
 // Of the last slot or capture on the holder's path. `is_own` tells whether the path ends there.

@@ -91,9 +91,15 @@ static struct bh_detail *pack(struct bh_catalog *catalog, const struct bh_detail
 		row->path = bh_pool_keep(texts, row->path);
 		row->shape = bh_pool_keep(texts, row->shape);
 		row->sample = bh_pool_keep(texts, row->sample);
+		row->variable = bh_pool_keep(texts, row->variable);
+		row->origin = bh_pool_keep(texts, row->origin);
+		row->label = row->shape_label = NULL;
 	}
-	BH_EACH(row, detail->shapes)
+	BH_EACH(row, detail->shapes) {
 		row->shape = bh_pool_keep(texts, row->shape);
+		row->built_in = bh_pool_keep(texts, row->built_in);
+		row->label = NULL;
+	}
 	BH_EACH(row, detail->mailbox) {
 		row->shape = bh_pool_keep(texts, row->shape);
 		row->sample = bh_pool_keep(texts, row->sample);

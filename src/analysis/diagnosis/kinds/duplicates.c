@@ -43,7 +43,7 @@ struct mistakes {
 struct sighting {
 	struct bh_style style;
 	uint64_t hash;
-	char *path, *shape;
+	char *path, *label, *shape;
 };
 
 static int compare_copies(const void *a, const void *b)
@@ -87,7 +87,7 @@ static struct bh_error *look(void *context, struct bh_process *process, unsigned
 				       : term;
 		if (print->hash == sighting->hash && !sighting->path)
 			bh_locate_term(&marks, sighting->style, term, &sighting->path,
-				       &sighting->shape);
+				       &sighting->label, &sighting->shape);
 	}
 	free(prints.at);
 	bh_marks_deinit(&marks);
@@ -118,6 +118,7 @@ static void report(struct bh_verdict *verdict, const struct mistake *mistake)
 	struct sighting sighting = {.style = verdict->view.style, .hash = mistake->print.hash};
 	bh_revisit(verdict, suspects.largest, look, &sighting);
 	BH_AUTO_FREE char *path = sighting.path;
+	BH_AUTO_FREE char *label = sighting.label;
 	struct bh_case *found =
 		bh_open_copies(verdict, &suspects, mistake->print.size_bytes,
 			       bh_format("each hold a copy of the same %s %s",
@@ -129,7 +130,7 @@ static void report(struct bh_verdict *verdict, const struct mistake *mistake)
 		bh_claim_copy(found, share->row, share->bytes);
 	if (path)
 		bh_cite(finding, "in %s it is at %s", bh_show_pid(verdict->node, finding->pid).text,
-			path);
+			label);
 	if (mistake->term_count > 1)
 		bh_cite(finding, "they also hold copies of %s",
 			bh_show_many(mistake->term_count - 1, "other term", "other terms").text);
