@@ -16,7 +16,7 @@ static struct bh_error *examine(void *context, struct bh_process *process, unsig
 			       .limit = call->limit,
 			       .depth = (unsigned)bh_min(call->depth, UINT32_MAX),
 			       .path = call->path,
-			       .with_builders = true,
+			       .with_builders = !call->is_json,
 			       .is_for_people = !call->is_json};
 	struct bh_marks marks;
 	observer->progress(observer, "finding live terms", 1, 3);

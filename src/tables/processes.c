@@ -180,10 +180,6 @@ static const struct bh_column shape_columns[] = {
 	BH_COLUMN(shallow_bytes, BH_SIZE, "their own words", BH_SHOWN(2, "SHALLOW")),
 	BH_COLUMN(retained_bytes, BH_SIZE, "what would be freed with them",
 		  BH_SHOWN(1, "RETAINED")),
-	BH_COLUMN(built_in, BH_TEXT,
-		  "from `proc`, the functions that it [may be built "
-		  "in](names.md#where-a-term-was-built)",
-		  BH_OR_NULL),
 };
 BH_ROW_KIND(shape, "The terms of one [shape](commands.md#shapes).");
 #undef ROW

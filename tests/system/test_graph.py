@@ -84,7 +84,7 @@ class Holders(Case):
         compile_it = f'{{ok, _}} = compile:file("{source}", [debug_info, {{outdir, "{self.folder}"}}])'
         source.write_text(text % ("loaded", "a"))
         pid = node.ask(f'{compile_it}, code:add_patha("{self.folder}"), changing:module_info(), plant:await(spawn(changing, f, []))')
-        self.assertIn(".y0.loaded", run("proc", node.pid, pid).stdout)
+        self.assertIn(" .loaded ", run("proc", node.pid, pid).stdout)
         source.write_text(text % ("on_disk", "b"))
         node.ask(compile_it)
         self.assertNotIn("on_disk", run("proc", node.pid, pid).stdout)

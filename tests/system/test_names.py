@@ -143,13 +143,11 @@ class Text(Case):
         self.assertRegex(text, r" \.dict +dict\n(?!.*\.9)")
         self.assertRegex(run("proc", node.pid, pid, "--path", "Kept.dict").stdout, r" \.9")
         self.assertRegex(largest(node.pid, pid, "--path", "Kept.tree[*]")["path"], r"\.y0\.tree\.2\.2$")
-        shapes = by("shape", query("proc", node.pid, pid)["shapes"])
-        self.assertEqual((shapes["{book,_,_}"]["built_in"], shapes["list"]["built_in"]), ("naming:book/1", None))
 
     def test_a_shape_that_many_functions_build_names_none(self):
         node = self.node()
         pid = node.ask("plant:hold(fun() -> {ok, lists:seq(1, 10000)} end)")
-        self.assertIsNone(by("shape", query("proc", node.pid, pid)["shapes"])["{ok,_}"]["built_in"])
+        self.assertNotIn("may be built", run("proc", node.pid, pid).stdout)
 
     def test_a_cycle_of_frames(self):
         node = self.node()

@@ -128,7 +128,6 @@ export interface ShapeRow {
   count: number;
   shallow_bytes: number;
   retained_bytes: number;
-  built_in: string | null;
 }
 
 export interface MailboxRow {

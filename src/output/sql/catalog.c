@@ -97,8 +97,7 @@ static struct bh_detail *pack(struct bh_catalog *catalog, const struct bh_detail
 	}
 	BH_EACH(row, detail->shapes) {
 		row->shape = bh_pool_keep(texts, row->shape);
-		row->built_in = bh_pool_keep(texts, row->built_in);
-		row->label = NULL;
+		row->label = row->built_in = NULL;
 	}
 	BH_EACH(row, detail->mailbox) {
 		row->shape = bh_pool_keep(texts, row->shape);
