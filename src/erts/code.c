@@ -227,8 +227,9 @@ bool bh_code_lines(struct bh_vm *vm, bh_addr header, bh_ids *lines)
 	bh_addr table = bh_peek(memory, header + vm->profile.code_lines);
 	uint64_t function_count = bh_peek(memory, header);
 	uint64_t head[4];
-	if (!table || function_count > MOST_FUNCTIONS ||
-	    !bh_read(memory, table, sizeof(head), head))
+	if (!table)
+		return true;
+	if (function_count > MOST_FUNCTIONS || !bh_read(memory, table, sizeof(head), head))
 		return false;
 	uint64_t count =
 		(bh_peek(memory, table + (3 + function_count) * BH_WORD) - head[3]) / BH_WORD;

@@ -257,7 +257,11 @@ bool bh_find_module_file(struct bh_module_files *files, bh_term module, struct b
 				 ? ABSENT
 				 : search_path(&search, file, given == SAME_LINES ? ABSENT : given);
 	warn(files, module, "under --debug-info", given);
-	if (given == ABSENT)
+	// The modules that are built into the VM have no attributes, and need not match their
+	// files.
+	BH_AUTO_TEXT bh_text attributes = {0};
+	if (given == ABSENT && own != ABSENT &&
+	    bh_code_attributes(files->vm, search.header, &attributes))
 		warn(files, module, "on the code path", own);
 	return bh_max(given, own) >= SAME_CODE;
 }

@@ -37,7 +37,7 @@ class Variables(Case):
         sources = [node.pid]
         for flags in ([], ["--process", pid], ["--process", pid, "--redact"]):
             sources.append(self.folder / f"{len(sources)}.snap")
-            run("snap", node.pid, *flags, "-o", sources[-1])
+            self.assertNotIn(".beam", run("snap", node.pid, *flags, "-o", sources[-1]).stderr)
         for source in sources:
             row = largest(source, pid)
             self.assertRegex(row["path"], r"^deep_handler:walk/2:44\.y\d$")
@@ -146,7 +146,7 @@ class Text(Case):
 
     def test_a_shape_that_many_functions_build_names_none(self):
         node = self.node()
-        pid = node.ask("plant:hold(fun() -> {ok, lists:seq(1, 10000)} end)")
+        pid = node.ask("plant:hold(fun() -> [{ok, lists:seq(1, 10000)}, {ok, self()}] end)")
         self.assertNotIn("may be built", run("proc", node.pid, pid).stdout)
 
     def test_a_cycle_of_frames(self):

@@ -116,7 +116,8 @@ static void list_holders(struct bh_detail *detail, struct bh_labels *labels,
 	free(list.at);
 }
 
-static char *builders_text(struct bh_graph *graph, bh_term sample)
+// A lone pair is most often a key with its value, and then no code has its tag.
+static char *builders_text(struct bh_graph *graph, bh_term sample, uint64_t count)
 {
 	struct bh_node *node = graph->process->node;
 	struct bh_style style = graph->holders.style;
@@ -124,6 +125,8 @@ static char *builders_text(struct bh_graph *graph, bh_term sample)
 	struct bh_object object = bh_open(graph->process, sample);
 	bool is_tuple = object.kind == BH_TUPLE;
 	bh_term name = is_tuple ? bh_tuple_tag(&object) : bh_struct_module(graph->process, &object);
+	if (is_tuple && object.child_count == 2 && count == 1)
+		return NULL;
 	const json_t *builders =
 		names && name ? names->list_builders(names, name, is_tuple ? object.child_count : 0)
 			      : NULL;
@@ -177,15 +180,16 @@ static void list_shapes(struct bh_detail *detail, struct bh_labels *labels,
 		bh_text label = {0};
 		bh_put_bucket_label(&label, labels, example);
 		BH_PUSH(detail->shapes,
-			(struct bh_shape_row){
-				.shape = bh_format("%s", shape->name),
-				.label = take_if_any(&label),
-				.built_in = is_worth_a_search
-						    ? builders_text(graph, example->sample)
-						    : NULL,
-				.count = shape->count,
-				.shallow_bytes = shape->shallow_bytes,
-				.retained_bytes = shape->retained_bytes});
+			(struct bh_shape_row){.shape = bh_format("%s", shape->name),
+					      .label = take_if_any(&label),
+					      .built_in = is_worth_a_search
+								  ? builders_text(graph,
+										  example->sample,
+										  shape->count)
+								  : NULL,
+					      .count = shape->count,
+					      .shallow_bytes = shape->shallow_bytes,
+					      .retained_bytes = shape->retained_bytes});
 	}
 	free(list.at);
 }
