@@ -22,7 +22,9 @@ static struct bh_error *look_for(struct bh_invocation *call, const struct bh_nee
 {
 	BH_TRY(bh_open_source(call));
 	struct bh_search search;
-	struct bh_error *error = bh_search_init(&search, call->source, needle, bh_style_of(call));
+	struct bh_style style = bh_style_of(call);
+	style.names_variables = !call->is_json;
+	struct bh_error *error = bh_search_init(&search, call->source, needle, style);
 	if (!error)
 		print(call, &search, needle);
 	bh_search_deinit(&search);

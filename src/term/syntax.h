@@ -8,7 +8,8 @@
 struct bh_style {
 	bool is_elixir;
 	bool show_data;
-	bool is_chosen; // the user asked for that syntax
+	bool is_chosen;       // the user asked for that syntax
+	bool names_variables; // in place of slots, in the paths that a search finds
 };
 
 static inline const char *bh_comma(struct bh_style style)

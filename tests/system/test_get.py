@@ -93,6 +93,19 @@ class Paths(Case):
             run("export", node.pid, "--process", pid, "--format", form, "--path", path, "-o", self.folder / "out")
             self.assertEqual(node.ask(reader.format(self.folder / "out")), expected)
 
+    def test_variables(self):
+        node = self.node()
+        pid = node.incident("deep_handler", megabytes=1)["pid"]
+        [slot] = [row["path"] for row in query("proc", node.pid, pid, "--path", "Fields", "--limit", 1)["holders"]]
+        self.assertEqual([texts(node.pid, pid, f"{root}[2]") for root in ("Fields", "deep_handler:walk/2:44.Fields")], [texts(node.pid, pid, f"{slot}[2]")] * 2)
+
+    def test_a_search_shows_variables_to_people(self):
+        node = self.node()
+        node.ask("plant:deep(3)")
+        self.assertRegex(run("find", node.pid, "kept").stdout, r"plant:ping/1:\d+\.Kept\.1")
+        self.assertRegex(run("find", node.pid, "--shape", "{kept,_}").stdout, r"plant:ping/1:\d+\.Kept")
+        self.assertRegex(str(query("find", node.pid, "kept")["matches"]), r"plant:ping/1:\d+\.y0\.1")
+
     def test_bad_paths(self):
         node = self.node()
         pid = node.ask("asked:server(users)")

@@ -87,7 +87,7 @@ static struct bh_map by_name; // to 1 + the index of a library
 
 static uint64_t key_of(struct bh_bytes name, bool is_family)
 {
-	return XXH3_64bits_withSeed(name.at, name.size, is_family);
+	return bh_mix(XXH3_64bits(name.at, name.size), is_family);
 }
 
 // Takes the next name off a list. False at its end.

@@ -42,6 +42,12 @@ static bool is_named(const struct bh_step *step, const char *prefix, uint64_t nu
 	return !strcmp(name, step->pattern.text.at);
 }
 
+static bool has_variable(const struct walk *walk, const struct bh_hop *hop, const char *name)
+{
+	const char *variable = bh_hop_variable(walk->process, hop);
+	return variable && !strcmp(variable, name);
+}
+
 static bool takes_name(const struct attempt *attempt, const struct bh_step *step,
 		       const struct bh_hop *hop)
 {
@@ -49,9 +55,11 @@ static bool takes_name(const struct attempt *attempt, const struct bh_step *step
 	case BH_TO_ELEMENT:
 		return hop->index + 1 == attempt->position;
 	case BH_TO_CAPTURED:
-		return is_named(step, "env", hop->index + 1);
+		return is_named(step, "env", hop->index + 1) ||
+		       has_variable(attempt->walk, hop, step->pattern.text.at);
 	case BH_TO_SLOT:
-		return is_named(step, "y", hop->index);
+		return is_named(step, "y", hop->index) ||
+		       has_variable(attempt->walk, hop, step->pattern.text.at);
 	case BH_TO_TAIL:
 		return !strcmp(step->pattern.text.at, "tail");
 	case BH_TO_STATE:
@@ -193,6 +201,31 @@ static void arrive(struct walk *walk, size_t step_count, const struct bh_hop *ho
 
 // NOLINTEND(misc-no-recursion)
 
+// Text has "fun in cache:load/2:44" for the root "cache:-load/2-fun-0-/1:44".
+static bool is_root(const struct walk *walk, const char *root, const struct bh_hop *hop)
+{
+	const char *wanted = walk->path->root;
+	if (!strcmp(root, wanted))
+		return true;
+	if (hop->kind != BH_TO_SLOT || !strchr(wanted, ' '))
+		return false;
+	BH_AUTO_TEXT bh_text plain = {0};
+	BH_AUTO_TEXT bh_text label = {0};
+	bh_put_function(&plain, walk->process->node, walk->style, hop->frame->site);
+	bh_put_source_function(&label, walk->process->node, walk->style, hop->frame->site);
+	bh_text_add(&label, root + bh_min(plain.count, strlen(root)));
+	return !strcmp(bh_text_string(&label), wanted);
+}
+
+static bool try_variable(void *context, const char *root, const struct bh_hop *hop)
+{
+	struct walk *walk = context;
+	walk->trail.root = root;
+	if (has_variable(walk, hop, walk->path->root))
+		arrive(walk, 0, hop);
+	return !walk->is_over;
+}
+
 static bool try_root(void *context, const char *root, const struct bh_hop *hop)
 {
 	struct walk *walk = context;
@@ -200,7 +233,7 @@ static bool try_root(void *context, const char *root, const struct bh_hop *hop)
 	bool is_state = !strcmp(root, "state");
 	if (!path && !is_state && walk->has_state)
 		return false;
-	if (path && strcmp(root, path->root) != 0)
+	if (path && !is_root(walk, root, hop))
 		return true;
 	walk->has_state |= is_state;
 	walk->trail.root = root;
@@ -232,6 +265,9 @@ static void add_choice(struct choices *choices, const char *root, const struct b
 	bh_text_add(&step, root);
 	if (!*root)
 		bh_put_hop(&step, walk->process, walk->style, hop, has_key);
+	const char *variable = *root ? NULL : bh_hop_variable(walk->process, hop);
+	if (variable)
+		bh_text_printf(&step, " (.%s)", variable);
 	if ((*bh_map_at(&choices->known, bh_text_key(bh_text_string(&step))))++)
 		return;
 	if (choices->count++ < SHOWN_STEPS)
@@ -253,7 +289,7 @@ static bool add_root(void *context, const char *root, const struct bh_hop *hop)
 	const struct walk *walk = choices->walk;
 	if (!walk->reached)
 		add_choice(choices, root, hop);
-	else if (!strcmp(root, walk->path->root) && hop->kind != BH_TO_KEY)
+	else if (is_root(walk, root, hop) && hop->kind != BH_TO_KEY)
 		add_choice(choices, "", hop);
 	return choices->count <= SHOWN_STEPS;
 }
@@ -360,6 +396,8 @@ struct bh_error *bh_follow_path(struct bh_process *process, struct bh_style styl
 		bh_each_named_root(process, walk.style, try_root, &walk);
 		walk.style = style;
 	}
+	if (!walk.reached)
+		bh_each_named_root(process, style, try_variable, &walk);
 	return check(&walk);
 }
 

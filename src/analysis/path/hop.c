@@ -131,6 +131,28 @@ bool bh_each_entry_hop(struct bh_process *process, const struct bh_hop *arrival,
 	return true;
 }
 
+// The innermost frame of a process that runs may stand at any instruction.
+const char *bh_hop_variable(struct bh_process *process, const struct bh_hop *hop)
+{
+	struct bh_code_names *names = process->node->code_names;
+	struct bh_object closure = bh_open(process, hop->from);
+	enum bh_status status = process->vitals.status;
+	bool is_innermost = hop->frame == process->frames.at;
+	struct bh_slot slot = {.index = hop->index};
+	struct bh_fun fun;
+	if (hop->kind == BH_TO_CAPTURED && bh_open_fun(process, &closure, &fun)) {
+		slot.kind = BH_CAPTURE_SLOT;
+		slot.site = bh_site_of_fun(&fun);
+		slot.count = fun.env_count;
+	} else if (hop->kind == BH_TO_SLOT && hop->frame->site &&
+		   !(is_innermost && (status == BH_RUNNING || status >= BH_COLLECTING))) {
+		slot.kind = is_innermost ? BH_RECEIVER_SLOT : BH_CALLER_SLOT;
+		slot.site = *hop->frame->site;
+		slot.count = hop->frame->slot_count;
+	}
+	return names && slot.count ? names->name_slot(names, &slot).variable : NULL;
+}
+
 void bh_record_fields(struct bh_process *process, bh_term module, bh_term tuple, bh_strings *fields)
 {
 	struct bh_record_names *names = process->node->record_names;
@@ -180,6 +202,11 @@ static void put_subscript(bh_text *out, struct bh_process *process, struct bh_st
 void bh_put_hop(bh_text *out, struct bh_process *process, struct bh_style style,
 		const struct bh_hop *hop, bool is_exact)
 {
+	const char *variable = style.names_variables ? bh_hop_variable(process, hop) : NULL;
+	if (variable) {
+		bh_text_printf(out, ".%s", variable);
+		return;
+	}
 	switch (hop->kind) {
 	case BH_NO_HOP:
 		break;

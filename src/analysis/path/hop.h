@@ -25,7 +25,8 @@ struct bh_hop {
 	bh_term key;
 	uint64_t index; // from 0
 	const char *text;
-	bh_term module; // whose record definitions probably apply to `to`
+	const struct bh_frame *frame; // of a slot
+	bh_term module;               // whose record definitions probably apply to `to`
 };
 
 typedef bool bh_hop_visitor(void *context, const struct bh_hop *hop); // false ends the walk
@@ -37,6 +38,8 @@ bool bh_each_hop(struct bh_process *process, const struct bh_hop *arrival, bh_ho
 bool bh_each_entry_hop(struct bh_process *process, const struct bh_hop *arrival,
 		       bh_hop_visitor *visit, void *context);
 
+// The source variable of a slot or of what a closure has captured; or NULL.
+const char *bh_hop_variable(struct bh_process *process, const struct bh_hop *hop);
 // Appends the names of a tuple's fields, after its tag, if they are known.
 void bh_record_fields(struct bh_process *process, bh_term module, bh_term tuple,
 		      bh_strings *fields);

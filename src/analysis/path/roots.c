@@ -57,6 +57,7 @@ static void walk_frames(struct walk *walk)
 			     (struct bh_hop){.kind = BH_TO_SLOT,
 					     .to = frame->slots[slot],
 					     .index = slot,
+					     .frame = frame,
 					     .module = holder->module});
 	}
 	bh_graph_deinit(&graph);

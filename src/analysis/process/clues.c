@@ -64,8 +64,9 @@ static bool is_text(struct bh_process *process, bh_term list)
 	return length && rises * 4 < 3 * length;
 }
 
-static bool study_holder(struct bh_clues *clues, struct bh_graph *graph, uint32_t id)
+static bool study_holder(struct bh_clues *clues, struct bh_labels *labels, uint32_t id)
 {
+	struct bh_graph *graph = labels->graph;
 	struct bh_process *process = graph->process;
 	struct sampling sampling = {.entries = &clues->entries, .graph = graph};
 	bh_term term = sample_of(graph, id);
@@ -83,16 +84,16 @@ static bool study_holder(struct bh_clues *clues, struct bh_graph *graph, uint32_
 	if (!is_dictionary)
 		bh_each_entry(process, term, take_sample, &sampling);
 	bh_text path = {0};
-	bh_put_path(&path, &graph->holders, id);
+	bh_put_label(&path, labels, id);
 	clues->entries_path = bh_text_take(&path);
 	clues->entries_bytes = graph->holders.all.at[id].retained_bytes;
 	return true;
 }
 
 // What two collections share, as when one indexes the other, goes by the first of them.
-static void find_collection(struct bh_clues *clues, struct bh_graph *graph, const bh_ids *spine)
+static void find_collection(struct bh_clues *clues, struct bh_labels *labels, const bh_ids *spine)
 {
-	const struct bh_holder *all = graph->holders.all.at;
+	const struct bh_holder *all = labels->graph->holders.all.at;
 	bh_ids way = {0};
 	BH_EACH(id, *spine) {
 		way.count = 0;
@@ -101,7 +102,7 @@ static void find_collection(struct bh_clues *clues, struct bh_graph *graph, cons
 		     at > all[*id].parent; at = all[at].parent)
 			BH_PUSH(way, at);
 		while (way.count && !clues->entries.form) {
-			if (study_holder(clues, graph, way.at[--way.count]))
+			if (study_holder(clues, labels, way.at[--way.count]))
 				clues->entries_bytes =
 					bh_max(clues->entries_bytes, all[*id].retained_bytes);
 		}
@@ -243,7 +244,7 @@ void bh_find_clues(struct bh_clues *clues, struct bh_labels *labels)
 	if (graph->process->owner.kind != BH_OF_PROCESS)
 		return;
 	find_spine(graph, &spine);
-	find_collection(clues, graph, &spine);
+	find_collection(clues, labels, &spine);
 	find_closure(clues, labels, &spine);
 	find_root(clues, graph, &spine);
 	study_stack(clues, graph);

@@ -1,5 +1,6 @@
 // Where the terms of one shape are, by the holders of the graph.
 #include "analysis/process/detail.h"
+#include "analysis/process/labels.h"
 #include "analysis/search/places.h"
 #include "term/print.h"
 
@@ -47,8 +48,9 @@ static void count_visible(struct watch *watch, const struct bh_holders *holders)
 }
 
 // In a tree, terms of one holder lie inside each other, and their sizes must not add up.
-static struct bh_match_row make_row(const struct bh_holders *holders, const struct tally *tally)
+static struct bh_match_row make_row(struct bh_labels *labels, const struct tally *tally)
 {
+	const struct bh_holders *holders = &labels->graph->holders;
 	struct bh_process *process = holders->process;
 	struct bh_object first = bh_open(process, tally->first);
 	struct bh_match_row row = {.owner = process->owner,
@@ -58,7 +60,10 @@ static struct bh_match_row make_row(const struct bh_holders *holders, const stru
 						  holders->all.at[tally->holder].retained_bytes),
 				   .is_exact = true};
 	bh_text text = {0};
-	bh_put_path(&text, holders, tally->holder);
+	if (holders->style.names_variables)
+		bh_put_label(&text, labels, tally->holder);
+	else
+		bh_put_path(&text, holders, tally->holder);
 	row.path = bh_text_take(&text);
 	bh_put_shape(&text, process, holders->style, &first);
 	row.shape = bh_text_take(&text);
@@ -80,9 +85,14 @@ struct bh_error *bh_find_shape(struct bh_process *process, const struct bh_needl
 	bh_graph_walk(&graph, observe, &watch);
 	struct bh_error *error = bh_check_walk(&graph);
 	count_visible(&watch, &graph.holders);
-	BH_EACH(tally, watch.tallies) {
-		if (!error && tally->like_count)
-			BH_PUSH(*rows, make_row(&graph.holders, tally));
+	if (!error && watch.tallies.count) {
+		struct bh_labels labels;
+		bh_labels_init(&labels, &graph);
+		BH_EACH(tally, watch.tallies) {
+			if (tally->like_count)
+				BH_PUSH(*rows, make_row(&labels, tally));
+		}
+		bh_labels_deinit(&labels);
 	}
 	bh_graph_deinit(&graph);
 	bh_marks_deinit(&marks);

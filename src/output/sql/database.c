@@ -226,7 +226,7 @@ static void seek(struct cursor *cursor, const bh_words *entries, uint64_t hash)
 static uint64_t selection_key(const struct bh_relation *relation, struct bh_bytes subject)
 {
 	uint64_t number = (uint64_t)(relation - bh_relations);
-	return subject.at ? XXH3_64bits_withSeed(subject.at, subject.size, number) : number + 1;
+	return subject.at ? bh_mix(XXH3_64bits(subject.at, subject.size), number) : number + 1;
 }
 
 // Takes the slices.
