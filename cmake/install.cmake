@@ -7,7 +7,7 @@ install(CODE "get_filename_component(folder \"${CMAKE_INSTALL_MANDIR}/man1\" ABS
               execute_process(COMMAND \"${CMAKE_SOURCE_DIR}/packaging/manual\" \"$<TARGET_FILE:beamheap>\"
                                       \"\$ENV{DESTDIR}\${folder}\" COMMAND_ERROR_IS_FATAL ANY)")
 install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME beamheap)
-install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE TYPE DOC)
 install(DIRECTORY docs fleet TYPE DOC)
 install(DIRECTORY packaging TYPE DOC FILES_MATCHING PATTERN "*.service" PATTERN "*.yaml")
 
