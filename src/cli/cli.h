@@ -61,6 +61,7 @@ struct bh_invocation {
 	bool is_json, wants_help, show_data, group, check, redact, is_csv, hurries;
 	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns, every_ns;
 	const char *syntax, *sort, *path, *process, *output, *format, *node_name, *tables;
+	const char *incident;
 	char *const *command_line; // what follows --, for a command that runs one
 	struct bh_trace_flags trace;
 	struct bh_watch_flags watch;

@@ -31,6 +31,8 @@ static const struct flag flags[] = {
 	 "exit with 3 if a problem is found"},
 	{"over", 0, BH_FOR_WHY, TIME, AT(over_ns), "TIME",
 	 "read twice, this far apart, and report growth"},
+	{"incident", 0, BH_FOR_WHY | BH_FOR_REPORT, TEXT, AT(incident), "N",
+	 "of a recording, the one to tell of (1, the worst)"},
 	{"group", 0, BH_FOR_PROCS | BH_FOR_TOP, SWITCH, AT(group), NULL,
 	 "one row for each kind of process"},
 	{"sort", 0, BH_FOR_PROCS, TEXT, AT(sort), "KEY",

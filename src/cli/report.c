@@ -61,8 +61,9 @@ static struct bh_error *add_recording(struct work *work)
 	struct bh_invocation *call = work->call;
 	struct bh_summary *summary = work->summary = bh_alloc(1, sizeof(*summary));
 	struct bh_style style = bh_chosen_style(call);
-	BH_TRY(bh_summary_init(summary, work->recording, style, !call->syntax));
+	BH_TRY(bh_summary_init(summary, work->recording, call->incident, style, !call->syntax));
 	bh_summary_tell(summary, &call->options);
+	bh_summary_tell_others(summary, &call->options);
 	bh_begin_report_about(call, summary->about, summary->style);
 	bh_html_recording(&work->html, summary, call->limit);
 	if (!work->nodes[0] && summary->snapshots.count)
@@ -145,6 +146,8 @@ static void print(const struct work *work)
 static struct bh_error *write_report(struct work *work)
 {
 	BH_TRY(sort_operands(work));
+	if (work->call->incident && !work->recording)
+		return bh_error_create(BH_USAGE, "--incident needs a folder from `beamheap watch`");
 	BH_TRY(bh_output_init(&work->output, work->call->output));
 	if (work->trace)
 		BH_TRY(add_trace(work));

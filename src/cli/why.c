@@ -85,7 +85,8 @@ static void print_summary(struct bh_invocation *call, struct bh_summary *summary
 		return;
 	}
 	struct bh_json json = bh_begin_json(&report);
-	bh_json_summary(&json, summary, call->limit);
+	bh_json_story(&json, summary, call->limit);
+	bh_json_incidents(&json, summary, call->limit);
 	bh_json_end(&json);
 }
 
@@ -96,13 +97,14 @@ static struct bh_error *tell_summary(struct bh_invocation *call)
 				       call->operands[0]);
 	struct bh_style style = bh_chosen_style(call);
 	struct bh_summary summary;
-	struct bh_error *error = bh_summary_init(&summary, call->operands[0], style,
+	struct bh_error *error = bh_summary_init(&summary, call->operands[0], call->incident, style,
 						 !call->syntax && !call->is_json);
 	if (!error) {
 		bh_summary_tell(&summary, &call->options);
 		print_summary(call, &summary);
 	}
-	if (call->check && summary.problem_count)
+	if (!error && call->check &&
+	    (summary.problem_count || (!call->incident && bh_summary_has_other_problems(&summary))))
 		call->status = BH_EXIT_PROBLEM;
 	bh_summary_deinit(&summary);
 	return error;
@@ -112,6 +114,8 @@ static struct bh_error *run(struct bh_invocation *call)
 {
 	if (bh_is_recording(call->operands[0]))
 		return tell_summary(call);
+	if (call->incident)
+		return bh_error_create(BH_USAGE, "--incident needs a folder from `beamheap watch`");
 	BH_TRY(bh_open_source_or_paste(call));
 	if (call->paste && !call->over_ns)
 		return bh_answer_paste(call, true);
@@ -147,7 +151,8 @@ const struct bh_command bh_why_command = {
 		"  beamheap 4121 --over 10s\n"
 		"  beamheap why myapp@prod1 --check\n"
 		"  beamheap why node.snap --json\n"
-		"  beamheap why recording            a folder from `watch`: what grew, and when\n"
+		"  beamheap why recording            a folder from `watch`: its worst incident\n"
+		"  beamheap why recording --incident 2\n"
 		"  beamheap why erl_crash.dump       or a core\n"
 		"  beamheap why allocations.txt      what instrument:allocations() printed\n",
 	.operand_count = 1,

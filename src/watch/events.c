@@ -3,7 +3,7 @@
 #include "analysis/node/phrases.h"
 #include "base/utf8.h"
 #include "os/procfs.h"
-#include "watch/summary/incident.h"
+#include "watch/incidents/incident.h"
 
 #include <signal.h>
 

@@ -6,7 +6,7 @@
 #include "erts/dumping.h"
 #include "os/procfs.h"
 #include "watch/events.h"
-#include "watch/summary/incident.h"
+#include "watch/incidents/incident.h"
 
 #define POLL_INTERVAL (100 * BH_MS)
 #define RISING_POLL_INTERVAL (25 * BH_MS)

@@ -70,7 +70,8 @@ static void present(struct bh_summary *summary)
 	struct bh_html html;
 	bh_report_summary(&report, summary);
 	bh_json_begin(&json, report.page.out, &summary->about, summary->style);
-	bh_json_summary(&json, summary, SHOWN_ROWS);
+	bh_json_story(&json, summary, SHOWN_ROWS);
+	bh_json_incidents(&json, summary, SHOWN_ROWS);
 	bh_json_end(&json);
 	fclose(report.page.out);
 	bh_html_init(&html, true);
@@ -90,9 +91,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct bh_options options = study_options(BH_GIB);
 	struct bh_summary summary;
 	struct bh_error *error =
-		bh_summary_init(&summary, folder, (struct bh_style){.show_data = true}, true);
+		bh_summary_init(&summary, folder, NULL, (struct bh_style){.show_data = true}, true);
 	if (!error) {
 		bh_summary_tell(&summary, &options);
+		bh_summary_tell_others(&summary, &options);
 		present(&summary);
 	}
 	bh_error_destroy(error);

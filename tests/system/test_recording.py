@@ -58,6 +58,8 @@ class Stories(Case):
         drift = [sample(at, 2000 if at == HOUR else 200 + at / 360) for at in range(0, 10 * HOUR + 1, 300)]
         spike = [sample(10 * HOUR + at, 300 + 10 * at, {"<0.5.0>": 8 * at}) for at in range(1, 61)]
         answer = self.why([start(), *drift, *spike[:3], sealed("trigger", 10 * HOUR + 3, summary="!"), *spike[3:]])
+        self.assertEqual([(row["kind"], row["rise_bytes"] // MIB) for row in answer["incidents"]], [("rise", 1790), ("spike", 600), ("leak", 100)])
+        answer = query("why", self.folder, "--incident", "2")
         self.assertEqual((self.onset(answer), answer["findings"][0]["pid"]), (10 * HOUR, "<0.5.0>"))
         self.assertIn("from at most 4.0 KiB to 480 MiB", answer["findings"][0]["summary"])
 
@@ -71,7 +73,8 @@ class Stories(Case):
         first = [sample(0, 50), sample(1, 200), sealed("trigger", 1, summary="!"), sample(9, 50)]
         answer = self.why([start(), *first, sample(60, 50), sample(61, 300, {"<0.5.0>": 200})])
         self.assertEqual((self.onset(answer), answer["story"]["events"]), (60, []))
-        self.assertIn("1 trigger fired before this rise, the last at 22:13:21.0", " ".join(answer["story"]["summary"]))
+        self.assertEqual([row["time_ms"] - START_MS for row in answer["incidents"]], [60_000, 0])
+        self.assertEqual([event["event"] for event in query("why", self.folder, "--incident", "2")["story"]["events"]], ["trigger"])
 
     def test_what_no_one_process_explains(self):
         for kind, later in [("native", {"carriers": 100}), ("native", {"native": 200}), ("process_count", {"count": 50_000})]:

@@ -51,6 +51,10 @@ export interface FindingRow {
   table: string | null;
   frame: Site | null;
   path: string | null;
+  cause: string | null;
+  suspect: boolean;
+  has_fix: boolean;
+  root_pid: string | null;
 }
 
 export interface CrashRow {
@@ -80,6 +84,10 @@ export interface ProcessRow {
   monitor_count: number | null;
   monitored_by_count: number | null;
   unread: string | null;
+  own_frame: Site | null;
+  title: string | null;
+  application: string | null;
+  parent: string | null;
 }
 
 export interface GroupRow {
@@ -91,6 +99,7 @@ export interface GroupRow {
   live_bytes: number | null;
   mailbox_bytes: number | null;
   message_count: number | null;
+  title: string | null;
 }
 
 export interface FrameRow {
@@ -582,6 +591,39 @@ export interface EventRow {
   pid: string | null;
   table: string | null;
   file: string | null;
+}
+
+export interface IncidentRow {
+  id: string;
+  kind: string;
+  summary: string;
+  count: number;
+  snapshot_count: number;
+  time_ms: number;
+  end_ms: number;
+  rise_bytes: number | null;
+  rss_bytes: number;
+  run: number;
+  os_pid: number;
+  pid: string | null;
+  name: string | null;
+  table: string | null;
+  frame: Site | null;
+  death: string | null;
+  growth_bytes_per_second: number | null;
+  seconds_left: number | null;
+  command: string;
+  repeats: OccurrenceRow[];
+}
+
+export interface OccurrenceRow {
+  id: string;
+  time_ms: number;
+  end_ms: number;
+  rise_bytes: number | null;
+  os_pid: number;
+  pid: string | null;
+  snapshot_count: number;
 }
 
 export interface PastedLineRow {

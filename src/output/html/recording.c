@@ -6,6 +6,7 @@
 
 #define MOST_SAMPLES 1500
 #define MOST_EVENTS 200
+#define MOST_INCIDENTS 100
 #define MOST_TRACKS 50
 #define DRAWN_TRACKS 6
 
@@ -223,24 +224,50 @@ static json_t *events_value(const struct bh_run *run, size_t most)
 	return bh_html_excerpt(rows, run->events.count);
 }
 
-void bh_html_recording(struct bh_html *html, const struct bh_summary *summary, size_t limit)
+static void write_timeline(struct bh_json *json, const struct bh_incident *incident, size_t limit)
 {
 	static const struct subject subjects[] = {
 		{"processes", read_process, describe_process},
 		{"tables", read_table, describe_table},
 		{"allocators", read_allocator, describe_allocator},
 	};
-	const struct bh_run *run = summary->incident.run;
+	bh_json_value(json, "events", events_value(incident->run, bh_room(MOST_EVENTS, limit)));
+	samples kept = {0};
+	thin_out(&kept, incident->run, bh_room(MOST_SAMPLES, limit));
+	write_samples(json, &kept);
+	for (size_t i = 0; i < BH_COUNT(subjects); i++)
+		write_tracks(json, &subjects[i], incident, &kept, limit);
+	free(kept.at);
+}
+
+// An incident by itself, with only the samples and events around it.
+static void write_view(FILE *out, const struct bh_summary *summary, size_t limit)
+{
+	struct bh_incident incident = summary->incident;
+	struct bh_run part = bh_run_around(&incident);
+	struct bh_json json;
+	incident.run = &part;
+	fprintf(out, "\"%s\": ", summary->id);
+	bh_json_begin(&json, out, &summary->about, summary->style);
+	bh_json_story(&json, summary, 0);
+	write_timeline(&json, &incident, limit);
+	bh_json_end(&json);
+}
+
+void bh_html_recording(struct bh_html *html, const struct bh_summary *summary, size_t limit)
+{
 	struct bh_json json;
 	bh_html_part(html, "recording", &json, &summary->about, summary->style);
-	bh_json_summary(&json, summary, 0);
-
-	bh_json_value(&json, "events", events_value(run, bh_room(MOST_EVENTS, limit)));
-	samples kept = {0};
-	thin_out(&kept, run, bh_room(MOST_SAMPLES, limit));
-	write_samples(&json, &kept);
-	for (size_t i = 0; i < BH_COUNT(subjects); i++)
-		write_tracks(&json, &subjects[i], &summary->incident, &kept, limit);
-	free(kept.at);
+	bh_json_story(&json, summary, 0);
+	bh_json_incidents(&json, summary, bh_room(MOST_INCIDENTS, limit));
+	write_timeline(&json, &summary->incident, limit);
+	fputs(",\n\"views\": {", html->out);
+	if (summary->id)
+		write_view(html->out, summary, limit);
+	BH_EACH(aside, summary->asides) {
+		fputc(',', html->out);
+		write_view(html->out, *aside, limit);
+	}
+	fputc('}', html->out);
 	bh_json_end(&json);
 }

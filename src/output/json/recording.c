@@ -8,7 +8,7 @@ static void set_point(json_t *object, const char *key, const struct bh_sample *s
 			    sample ? bh_json_row(NULL, &bh_point_table, sample) : json_null());
 }
 
-void bh_json_summary(struct bh_json *json, const struct bh_summary *summary, size_t limit)
+void bh_json_story(struct bh_json *json, const struct bh_summary *summary, size_t limit)
 {
 	const struct bh_run *run = summary->incident.run;
 	json_t *story = json_pack("{s:o, s:o}", "summary", bh_strings_to_json(&summary->lines),
@@ -24,4 +24,11 @@ void bh_json_summary(struct bh_json *json, const struct bh_summary *summary, siz
 	bh_json_count(json, "rss_bytes", summary->about.facts.rss_bytes);
 	bh_json_value(json, "story", story);
 	BH_JSON_ROWS(json, "findings", finding, summary->findings, limit);
+}
+
+void bh_json_incidents(struct bh_json *json, const struct bh_summary *summary, size_t limit)
+{
+	bh_json_value(json, "incident", summary->id ? json_string(summary->id) : json_null());
+	bh_json_count(json, "incident_count", summary->overview->rows.count);
+	BH_JSON_ROWS(json, "incidents", incident, summary->overview->rows, limit);
 }

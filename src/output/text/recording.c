@@ -39,6 +39,31 @@ static void print_events(const struct bh_report *report, const struct bh_summary
 	}
 }
 
+static void print_incidents(const struct bh_report *report, const struct bh_summary *summary)
+{
+	const bh_incident_rows *rows = &summary->overview->rows;
+	size_t shown = bh_limited(rows->count, report->limit);
+	bh_page_line(&report->page, BH_PLAIN, "%s", "");
+	bh_page_line(&report->page, BH_BOLD, "%s, the worst first; --incident N tells of another",
+		     bh_show_many(rows->count, "incident", "incidents").text);
+	for (const struct bh_incident_row *row = rows->at; row < rows->at + shown; row++) {
+		BH_AUTO_FREE char *lead = bh_format(
+			"%s %2s  %s  ", row == summary->row ? ">" : " ", row->id,
+			bh_summary_instant(summary, row->death ? row->end_ms : row->time_ms).text);
+		BH_AUTO_TEXT bh_text line = {0};
+		bh_text_printf(&line, "%s (", row->summary);
+		if (summary->recording->runs.count > 1 && row->count == 1)
+			bh_text_printf(&line, "run %s, ", bh_show_count(row->run).text);
+		bh_text_printf(
+			&line, "%s)",
+			row->snapshot_count
+				? bh_show_many(row->snapshot_count, "snapshot", "snapshots").text
+				: "no snapshot");
+		bh_page_prose(&report->page, lead, bh_text_string(&line));
+	}
+	bh_report_rest(report, shown, rows->count);
+}
+
 void bh_report_summary(const struct bh_report *report, const struct bh_summary *summary)
 {
 	const struct bh_page *page = &report->page;
@@ -55,7 +80,11 @@ void bh_report_summary(const struct bh_report *report, const struct bh_summary *
 		bh_report_grades(report, &summary->findings);
 	else if (summary->incident.onset)
 		bh_page_line(page, BH_YELLOW, "No one process or table grew enough to be blamed.");
+	else if (summary->incident.death)
+		bh_page_line(page, BH_YELLOW, "Nothing in the samples shows why the node ended.");
 	else
 		bh_page_line(page, BH_GREEN, "No problems: nothing grew, and no trigger fired.");
 	bh_report_findings(report, &summary->findings, 0);
+	if (summary->overview->rows.count > 1)
+		print_incidents(report, summary);
 }

@@ -154,6 +154,31 @@ static void parse_sample(struct parser *parser, const json_t *line, uint64_t tim
 	BH_PUSH(run->samples, sample);
 }
 
+static void parse_event(struct parser *parser, const json_t *line, uint64_t time_ms)
+{
+	struct bh_run *run = current_run(parser, false);
+	struct bh_event event = {.time_ms = time_ms,
+				 .kind = string(parser, line, "event"),
+				 .cause = string(parser, line, "cause"),
+				 .summary = string(parser, line, "summary"),
+				 .pid = pid(line, "pid"),
+				 .table = string(parser, line, "table"),
+				 .file = string(parser, line, "file"),
+				 .status = number(line, "status"),
+				 .signal = number(line, "signal")};
+	if (!run || !event.summary)
+		return;
+	// A redacted recording has the dump only in its sentence.
+	event.has_dump = strstr(event.summary, "; it wrote ");
+	json_auto_t *bare = json_copy((json_t *)line);
+	json_object_del(bare, "sum");
+	BH_AUTO_FREE char *text = json_dumps(bare, JSON_COMPACT);
+	if (!text)
+		bh_out_of_memory(0);
+	event.line = bh_arena_copy(&parser->names->arena, text, strlen(text) + 1);
+	BH_PUSH(run->events, event);
+}
+
 static struct bh_error *parse_line(struct parser *parser, const json_t *line)
 {
 	const char *kind = string(parser, line, "event");
@@ -162,20 +187,12 @@ static struct bh_error *parse_line(struct parser *parser, const json_t *line)
 		return parse_start(parser, line);
 	if (!kind || !parser->has_start)
 		return NULL;
-	struct bh_run *run = current_run(parser, false);
-	const char *summary = string(parser, line, "summary");
 	if (!strcmp(kind, "stack"))
 		parse_stack(parser, line);
 	else if (time_ms != BH_UNKNOWN && !strcmp(kind, "sample"))
 		parse_sample(parser, line, time_ms);
-	else if (time_ms != BH_UNKNOWN && summary && run)
-		BH_PUSH(run->events, (struct bh_event){.kind = kind,
-						       .time_ms = time_ms,
-						       .cause = string(parser, line, "cause"),
-						       .summary = summary,
-						       .pid = pid(line, "pid"),
-						       .table = string(parser, line, "table"),
-						       .file = string(parser, line, "file")});
+	else if (time_ms != BH_UNKNOWN)
+		parse_event(parser, line, time_ms);
 	return NULL;
 }
 
@@ -253,6 +270,8 @@ struct bh_error *bh_recording_read(const char *folder, struct bh_recording **rec
 	if (!error)
 		error = read_segments(read, &files);
 	free(files.at);
+	BH_EACH(run, read->runs)
+		BH_SORT(run->events, bh_compare_words);
 	if (error || read->runs.count)
 		return error;
 	if (read->warnings.count)

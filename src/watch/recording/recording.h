@@ -7,13 +7,17 @@
 
 // Something that happened, as opposed to something that was measured.
 struct bh_event {
-	const char *kind; // "trigger", "saved", "unsaved", "command" or "end"
 	uint64_t time_ms;
+	const char *kind;    // "trigger", "saved", "unsaved", "command", "dumping" or "end"
 	const char *cause;   // of a trigger or an end; else NULL
 	const char *summary; // a sentence
 	bh_term pid;         // the process that it is about, or BH_NONE
 	const char *table;   // the name of the table that it is about, or NULL
 	const char *file;    // of a snapshot, in the folder; or NULL
+	// Of an end. The numbers are BH_UNKNOWN where they do not apply.
+	uint64_t status, signal;
+	bool has_dump;
+	const char *line; // all of it, as JSON
 };
 
 // All that was recorded of one run of a VM. Both lists are in order of time.

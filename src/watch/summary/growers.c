@@ -1,5 +1,6 @@
 #include "watch/summary/growers.h"
 
+#include "analysis/diagnosis/growth/growth.h"
 #include "analysis/diagnosis/rules.h"
 
 #define NATIVE_ALLOCATOR "driver_alloc" // serves enif_alloc too
@@ -11,12 +12,23 @@ static struct bh_finding *add_growth(struct bh_summary *summary, const struct bh
 	bh_text_printf(headline, " in %s", bh_show_span(ns).text);
 	struct bh_finding *finding =
 		bh_findings_add(&summary->findings, kind, true, bytes, bh_text_take(headline));
+	// A node warms up for hours, so a small rise of its floor proves nothing.
+	if (summary->incident.form == BH_LEAK && !bh_is_large_rise(&summary->incident))
+		finding->grade = BH_SUSPECT;
 	finding->growth_bytes_per_second =
 		ns ? (uint64_t)((double)bytes * BH_SECOND / (double)ns) : BH_UNKNOWN;
 	bh_suggest(finding, "Samples do not show the cause. A snapshot does, and `watch` takes one "
 			    "when a trigger fires.");
-	bh_set_command(finding, summary->style, "report", summary->recording->folder,
-		       " -o report.html");
+	bool is_worst = !strcmp(summary->id, "1");
+	BH_AUTO_FREE char *rest = bh_format("%s%s -o report.html", is_worst ? "" : " --incident ",
+					    is_worst ? "" : summary->id);
+	bh_set_command(finding, summary->style, "report", summary->recording->folder, rest);
+	if (summary->incident.form == BH_LEAK && ns) {
+		bh_text line = {0};
+		bh_text_add(&line, "that is ");
+		bh_say_pace(&line, (double)bytes * BH_SECOND / (double)ns);
+		bh_cite_text(finding, &line);
+	}
 	return finding;
 }
 
@@ -36,9 +48,7 @@ static void cite_frame(struct bh_summary *summary, struct bh_finding *finding,
 static void add_process(struct bh_summary *summary, const struct bh_grower *grower)
 {
 	const struct bh_sampled_process *process = grower->process;
-	uint64_t messages = bh_less(bh_known(process->message_count), grower->first_count);
-	// Messages that are kept on the heap make that grow too, by several times what they count.
-	bool is_backlog = bh_own_bytes(0, messages) * BH_MENTIONED_SHARE >= grower->bytes;
+	bool is_backlog = bh_is_backlog(grower);
 	bh_text headline = {0};
 	bh_say_sampled(&headline, summary->about.node, summary->style, process);
 	if (is_backlog)
@@ -159,10 +169,58 @@ static void add_rest(struct bh_summary *summary)
 	add_native(summary);
 }
 
+// A leak that no one holder has is still in one allocator, or in the room between their blocks.
+static void add_spread(struct bh_summary *summary)
+{
+	static const struct {
+		const char *allocator, *what;
+		const struct bh_finding_kind *kind;
+	} places[] = {{BH_BINARY_ALLOCATOR, "binaries", &bh_binaries_kind},
+		      {"eheap_alloc", "the heaps of processes", &bh_process_heap_kind},
+		      {"ets_alloc", "tables", &bh_ets_table_kind}};
+	const struct bh_incident *leak = &summary->incident;
+	uint64_t least = bh_rise_bytes(leak) / BH_BLAMED_SHARE;
+	uint64_t block_growth = 0;
+	BH_EACH(allocator, leak->after->allocators) {
+		uint64_t first = bh_sample_blocks(leak->before, allocator->name);
+		uint64_t bytes = bh_less(bh_known(allocator->block_bytes), first);
+		size_t at = 0;
+		block_growth += bytes;
+		if (bytes < least)
+			continue;
+		while (at < BH_COUNT(places) && strcmp(places[at].allocator, allocator->name) != 0)
+			at++;
+		bool is_known = at < BH_COUNT(places);
+		bh_text headline = {0};
+		bh_text_add(&headline, is_known ? places[at].what : allocator->name);
+		bh_say_from_to(&headline, "grew", bh_show_size(first), true,
+			       bh_show_size(allocator->block_bytes));
+		bh_cite(add_growth(summary, is_known ? places[at].kind : &bh_vm_kind, bytes,
+				   leak->after->time_ms, &headline),
+			"no one process or table that the samples list accounts for it");
+	}
+	uint64_t carriers = bh_less(carrier_bytes(leak->after), carrier_bytes(leak->before));
+	if (block_growth >= least || carriers < 2 * least)
+		return;
+	bh_text headline = {0};
+	bh_text_printf(&headline,
+		       "the allocators' carriers grew by %s, and what is in use in them by %s",
+		       bh_show_size(carriers).text, bh_show_size(block_growth).text);
+	struct bh_finding *finding =
+		add_growth(summary, &bh_fragmentation_kind,
+			   bh_min(carriers - block_growth, bh_rise_bytes(leak)),
+			   leak->after->time_ms, &headline);
+	finding->grade = BH_SUSPECT;
+	finding->is_inferred = true;
+}
+
 void bh_summary_blame(struct bh_summary *summary)
 {
 	BH_EACH(grower, summary->incident.growers)
 		(grower->process ? add_process : add_table)(summary, grower);
 	if (summary->incident.after)
 		add_rest(summary);
+	if (summary->incident.after && summary->incident.form == BH_LEAK &&
+	    !summary->findings.count)
+		add_spread(summary);
 }

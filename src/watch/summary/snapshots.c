@@ -18,9 +18,9 @@ static bool is_about_the_same(const struct bh_finding *one, const struct bh_find
 {
 	if (one->table || other->table)
 		return one->table && other->table && !strcmp(one->table, other->table);
-	if (one->kind == &bh_process_count_kind || one->kind == &bh_native_kind)
+	if (one->kind == &bh_process_count_kind || one->kind == &bh_native_kind || !one->pid)
 		return one->kind == other->kind;
-	return one->pid && one->pid == other->pid;
+	return one->pid == other->pid;
 }
 
 static void swap_texts(char **one, char **other)
@@ -90,6 +90,7 @@ struct merging {
 	size_t recorded_count; // of the findings, the first
 	struct bh_map merged;  // 1 + the index of those that a snapshot has explained
 	struct bh_map pids;    // that a snapshot of their own has told of
+	bool is_borrowed;      // the snapshot is of another incident, and so are its other findings
 };
 
 static void take_finding(struct merging *merging, struct bh_verdict *verdict,
@@ -114,13 +115,14 @@ static void take_finding(struct merging *merging, struct bh_verdict *verdict,
 			return;
 		}
 	}
+	if (merging->is_borrowed)
+		return;
 	bh_cite(saved, "as saved at %s", time.text);
 	judge_table(&summary->incident, saved);
 	BH_PUSH(summary->findings, *saved);
 	*saved = (struct bh_finding){0};
 }
 
-// A culprit is saved early, when it may be too small for a verdict to mention.
 // A culprit is saved early, when it may be too small for a verdict to mention.
 static struct bh_error *look_closer(struct bh_verdict *verdict)
 {
@@ -193,26 +195,49 @@ static void open_snapshot(struct merging *merging, const struct bh_folder_file *
 	bh_source_destroy(snapshot);
 }
 
+static void open_newest(struct merging *merging, enum bh_file_kind kind, size_t most)
+{
+	const bh_folder_files *files = &merging->summary->incident.snapshots;
+	for (size_t i = files->count; most && i--;) {
+		if (files->at[i].kind == kind) {
+			open_snapshot(merging, &files->at[i]);
+			most--;
+		}
+	}
+}
+
+static bool is_explained(const struct merging *merging)
+{
+	return merging->recorded_count && bh_map_get(&merging->merged, 0);
+}
+
+// What leaks is also in a snapshot that a spike set off.
+static void borrow_snapshot(struct merging *merging)
+{
+	const struct bh_incident *leak = &merging->summary->incident;
+	const struct bh_folder_file *last = NULL;
+	BH_EACH(file, merging->summary->recording->snapshots) {
+		if (file->kind == BH_NODE_SNAPSHOT && file->number >= leak->since_ms &&
+		    file->number < leak->until_ms)
+			last = file;
+	}
+	BH_EACH(own, leak->snapshots)
+		last = last && own->number == last->number ? NULL : last;
+	merging->is_borrowed = true;
+	if (last)
+		open_snapshot(merging, last);
+}
+
 // The newest of each culprit, and then the newest of the node for all else.
 void bh_summary_read_snapshots(struct bh_summary *summary, const struct bh_options *options)
 {
-	const struct bh_recording *recording = summary->recording;
-	const struct bh_run *run = summary->incident.run;
-	uint64_t end_ms =
-		run < &BH_LAST(recording->runs) ? run[1].samples.at[0].time_ms : UINT64_MAX;
 	struct merging merging = {
 		.summary = summary, .options = options, .recorded_count = summary->findings.count};
-	for (enum bh_file_kind kind = BH_PROCESS_SNAPSHOT; kind <= BH_NODE_SNAPSHOT; kind++) {
-		size_t left = kind == BH_NODE_SNAPSHOT ? 1 : MOST_OPENED;
-		for (size_t i = recording->snapshots.count; left && i--;) {
-			const struct bh_folder_file *file = &recording->snapshots.at[i];
-			if (file->kind == kind && file->number < end_ms &&
-			    file->number >= summary->incident.since_ms) {
-				open_snapshot(&merging, file);
-				left--;
-			}
-		}
-	}
+	open_newest(&merging, BH_PROCESS_SNAPSHOT, MOST_OPENED);
+	if (!summary->is_aside || !is_explained(&merging))
+		open_newest(&merging, BH_NODE_SNAPSHOT, 1);
+	if (summary->incident.form == BH_LEAK && merging.recorded_count && !is_explained(&merging))
+		borrow_snapshot(&merging);
 	for (size_t i = 0; i < merging.recorded_count; i++) {
 		if (!bh_map_get(&merging.merged, i))
 			bh_cite(&summary->findings.at[i],

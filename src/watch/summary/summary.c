@@ -8,9 +8,10 @@
 
 struct bh_figure bh_summary_instant(const struct bh_summary *summary, uint64_t time_ms)
 {
-	const struct bh_run *run = summary->incident.run;
-	return bh_show_instant(time_ms, run->samples.at[0].time_ms / DAY_MS !=
-						BH_LAST(run->samples).time_ms / DAY_MS);
+	const struct bh_recording *recording = summary->recording;
+	uint64_t first_ms = recording->runs.at->samples.at->time_ms;
+	uint64_t last_ms = BH_LAST(BH_LAST(recording->runs).samples).time_ms;
+	return bh_show_instant(time_ms, first_ms / DAY_MS != last_ms / DAY_MS);
 }
 
 static void describe(struct bh_summary *summary)
@@ -41,26 +42,72 @@ static void describe(struct bh_summary *summary)
 	snprintf(summary->about.facts.erts, sizeof(summary->about.facts.erts), "%s", run->erts);
 }
 
-struct bh_error *bh_summary_init(struct bh_summary *summary, const char *folder,
+struct bh_error *bh_summary_init(struct bh_summary *summary, const char *folder, const char *id,
 				 struct bh_style style, bool follows_node)
 {
-	*summary = (struct bh_summary){.style = style};
+	*summary = (struct bh_summary){.overview = bh_alloc(1, sizeof(*summary->overview)),
+				       .style = style};
 	struct bh_error *error = bh_recording_read(folder, &summary->recording);
 	if (error)
 		return bh_error_wrap(error, "%s", folder);
-	bh_incident_init(&summary->incident, summary->recording);
+	struct bh_ranking *ranking = &summary->overview->ranking;
+	bh_ranking_init(ranking, summary->recording);
+	const struct bh_repeats *group = NULL;
+	const struct bh_incident *incident = &(struct bh_incident){
+		.run = &BH_LAST(summary->recording->runs), .seconds_left = BH_UNKNOWN};
+	if (id || ranking->groups.count)
+		error = bh_ranking_choose(ranking, id ? id : "1", &group, &incident);
+	if (error)
+		return error->kind == BH_USAGE ? error : bh_error_wrap(error, "%s", folder);
+	summary->incident = *incident;
 	if (follows_node)
-		summary->style.is_elixir = summary->incident.run->is_elixir;
+		summary->style.is_elixir = incident->run->is_elixir;
 	describe(summary);
+	bh_list_incidents(&summary->overview->rows, summary->recording, ranking, summary->style);
+	if (group) {
+		summary->row = &summary->overview->rows.at[group - ranking->groups.at];
+		summary->id = bh_format("%s%s", summary->row->id, id ? id + strcspn(id, ".") : "");
+	}
 	return NULL;
 }
 
-void bh_summary_deinit(struct bh_summary *summary)
+struct bh_summary *bh_summary_add_aside(struct bh_summary *summary, size_t index)
+{
+	struct bh_overview *overview = summary->overview;
+	struct bh_summary *aside = bh_alloc(1, sizeof(*aside));
+	*aside = (struct bh_summary){.recording = summary->recording,
+				     .overview = overview,
+				     .row = &overview->rows.at[index],
+				     .id = bh_format("%s", overview->rows.at[index].id),
+				     .incident = *overview->ranking.groups.at[index].told,
+				     .style = summary->style,
+				     .is_aside = true};
+	describe(aside);
+	summary->about.node->name = summary->incident.run->name;
+	summary->about.node->release = summary->about.otp_release;
+	BH_PUSH(summary->asides, aside);
+	return aside;
+}
+
+static void free_own(struct bh_summary *summary)
 {
 	bh_findings_deinit(&summary->findings);
 	bh_strings_deinit(&summary->lines);
 	bh_strings_deinit(&summary->snapshots);
 	free(summary->events.at);
-	bh_incident_deinit(&summary->incident);
+	free(summary->id);
+}
+
+void bh_summary_deinit(struct bh_summary *summary)
+{
+	BH_EACH(aside, summary->asides) {
+		free_own(*aside);
+		free(*aside);
+	}
+	free(summary->asides.at);
+	free_own(summary);
+	bh_incident_rows_deinit(&summary->overview->rows);
+	bh_ranking_deinit(&summary->overview->ranking);
+	free(summary->overview);
 	bh_recording_destroy(summary->recording);
 }

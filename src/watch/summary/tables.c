@@ -19,3 +19,44 @@ static const struct bh_column event_columns[] = {
 };
 BH_ROW_KIND(event, "An [event](recording-format.md#lines) of a recording.");
 #undef ROW
+
+#define ROW struct bh_occurrence_row
+static const struct bh_column occurrence_columns[] = {
+	BH_COLUMN(id, BH_TEXT, "for `--incident`, such as `2.5`"),
+	BH_COLUMN(time_ms, BH_NUMBER, "as for an incident"),
+	BH_COLUMN(end_ms, BH_NUMBER, "as for an incident"),
+	BH_COLUMN(rise_bytes, BH_SIZE, "as for an incident", BH_OR_NULL),
+	BH_COLUMN(os_pid, BH_NUMBER, ""),
+	BH_COLUMN(pid, BH_PID_TEXT, "", BH_OR_NULL),
+	BH_COLUMN(snapshot_count, BH_NUMBER, ""),
+};
+BH_ROW_KIND(occurrence, "One of the times that an incident happened.");
+#undef ROW
+
+#define ROW struct bh_incident_row
+static const struct bh_column incident_columns[] = {
+	BH_COLUMN(id, BH_TEXT, "for `--incident`"),
+	BH_COLUMN(kind, BH_TEXT, "`death`, `spike`, `rise`, `leak` or `trigger`"),
+	BH_COLUMN(summary, BH_TEXT, "of all its repeats"),
+	BH_COLUMN(count, BH_NUMBER, "of all its repeats"),
+	BH_COLUMN(snapshot_count, BH_NUMBER, "of all its repeats"),
+	BH_COLUMN(time_ms, BH_NUMBER, "Unix time of its onset"),
+	BH_COLUMN(end_ms, BH_NUMBER, "of the death, or of its last growth or trigger"),
+	BH_COLUMN(rise_bytes, BH_SIZE, "of the resident size", BH_OR_NULL),
+	BH_COLUMN(rss_bytes, BH_SIZE, "at its peak"),
+	BH_COLUMN(run, BH_NUMBER, "of the node, from 1"),
+	BH_COLUMN(os_pid, BH_NUMBER, ""),
+	BH_COLUMN(pid, BH_PID_TEXT, "the culprit", BH_OR_NULL),
+	BH_COLUMN(name, BH_ATOM_TEXT, "the culprit", BH_OR_NULL),
+	BH_COLUMN(table, BH_ATOM_TEXT, "the culprit", BH_OR_NULL),
+	BH_COLUMN(frame, BH_FRAME, "in which it grew", BH_OR_NULL),
+	BH_COLUMN(death, BH_TEXT, "the sentence of the `end` event", BH_OR_NULL),
+	BH_COLUMN(growth_bytes_per_second, BH_SIZE, "of a leak's floor", BH_OR_NULL),
+	BH_COLUMN(seconds_left, BH_NUMBER, "from the last sample until a leak has used up the room",
+		  BH_OR_NULL),
+	BH_COLUMN(command, BH_TEXT, "that tells of it"),
+	BH_COLUMN(repeats, BH_ROWS, "the latest 100, oldest first", .inner = &bh_occurrence_table),
+};
+BH_ROW_KIND(incident, "An [incident](watch.md#incidents) of a recording, with its repeats. The "
+		      "figures are of the one that `why` tells of.");
+#undef ROW

@@ -3,5 +3,5 @@
 
 #include "tables/tables.h"
 
-#define BH_EACH_RECORDING_KIND(DO) DO(point) DO(event)
+#define BH_EACH_RECORDING_KIND(DO) DO(point) DO(event) DO(incident) DO(occurrence)
 BH_EACH_RECORDING_KIND(BH_DECLARE_ROW_KIND)

@@ -1,10 +1,16 @@
 #include "watch/summary/tell.h"
 
+#include "analysis/diagnosis/growth/growth.h"
 #include "analysis/node/phrases.h"
+#include "watch/incidents/culprits.h"
+#include "watch/incidents/death.h"
 #include "watch/summary/growers.h"
 #include "watch/summary/snapshots.h"
 
 #define NAMED_RUNS 3
+#define MOST_VIEWS 8
+#define DURING_MS 2000
+#define LEVEL_MS BH_AFTERMATH_MS
 
 static void say_allocators(struct bh_summary *summary)
 {
@@ -26,31 +32,123 @@ static void say_allocators(struct bh_summary *summary)
 	}
 }
 
-static void say_rise(struct bh_summary *summary)
+static void say_level(struct bh_summary *summary)
 {
 	const struct bh_incident *incident = &summary->incident;
 	uint64_t low = UINT64_MAX;
 	uint64_t high = 0;
-	for (size_t i = 0; i < incident->run->samples.count; i++) {
-		low = bh_min(low, incident->run->samples.at[i].rss_bytes);
-		high = bh_max(high, incident->run->samples.at[i].rss_bytes);
+	// Other incidents may have had their rises.
+	bool is_alone = summary->overview->ranking.all.count <= 1;
+	const struct bh_sample *last = &BH_LAST(incident->run->samples);
+	uint64_t end_ms = incident->top ? incident->top->time_ms : last->time_ms;
+	BH_EACH(sample, incident->run->samples) {
+		if (!is_alone && (sample->time_ms > end_ms || sample->time_ms + LEVEL_MS < end_ms))
+			continue;
+		low = bh_min(low, sample->rss_bytes);
+		high = bh_max(high, sample->rss_bytes);
 	}
-	if (bh_rise_bytes(incident) < BH_NOTABLE_RISE) {
-		bh_strings_add(
-			&summary->lines,
-			"Resident memory did not rise to speak of: it was between %s and %s.",
-			bh_show_size(low).text, bh_show_size(high).text);
-		return;
-	}
+	bh_strings_add(&summary->lines,
+		       "Resident memory did not rise to speak of%s: it was between %s and %s.",
+		       is_alone ? "" : " in the ten seconds before", bh_show_size(low).text,
+		       bh_show_size(high).text);
+}
+
+static void say_rise(struct bh_summary *summary)
+{
+	const struct bh_incident *incident = &summary->incident;
 	bool is_first = incident->onset == incident->run->samples.at;
-	bh_strings_add(&summary->lines, "Growth %s %s: resident memory rose from %s to %s in %s.",
+	bh_strings_add(&summary->lines, "Growth %s %s: %s from %s to %s in %s.",
 		       is_first ? "was under way when the samples begin, at" : "began at",
 		       bh_summary_instant(summary, incident->onset->time_ms).text,
+		       incident->form == BH_LEAK ? "the floor of resident memory rose steadily"
+						 : "resident memory rose",
 		       bh_show_size(incident->onset->rss_bytes).text,
 		       bh_show_size(incident->top->rss_bytes).text,
 		       bh_show_span(bh_since_onset_ns(incident, incident->peak->time_ms)).text);
-	if (incident->after)
-		say_allocators(summary);
+}
+
+static void say_pace(struct bh_summary *summary)
+{
+	const struct bh_incident *leak = &summary->incident;
+	bh_text line = {0};
+	bh_text_add(&line, leak->has_changed_pace ? "In the second half of that time it rose by "
+						  : "That is ");
+	bh_say_pace(&line, leak->bytes_per_second);
+	bool has_run_on = leak->run == &BH_LAST(summary->recording->runs) && !bh_run_end(leak->run);
+	if (leak->seconds_left != BH_UNKNOWN)
+		bh_text_printf(
+			&line,
+			". At that pace the node runs out of memory %s after the last sample, "
+			"at about %.16s UTC: it had %s of room, under a limit of %s",
+			bh_show_span(leak->seconds_left * BH_SECOND).text,
+			bh_show_instant(leak->active_ms + leak->seconds_left * 1000, true).text,
+			bh_show_size(leak->after->room_bytes).text,
+			bh_show_size(leak->after->limit_bytes).text);
+	else if (has_run_on && leak->after && leak->after->room_bytes != BH_UNKNOWN)
+		bh_text_add(&line, ". At that pace the node has room for over ten years");
+	else if (has_run_on)
+		bh_text_add(&line, ". The time left is unknown: the samples have no limit");
+	BH_PUSH(line, '.');
+	BH_PUSH(summary->lines, bh_text_take(&line));
+}
+
+// It gives the order of things, and no cause: only the OOM killer says why it kills.
+static void say_death(struct bh_summary *summary)
+{
+	const struct bh_incident *incident = &summary->incident;
+	uint64_t age_ms = bh_less(incident->death->time_ms, incident->active_ms);
+	bool stands = bh_still_stands(incident);
+	bh_text line = {0};
+	bh_text_add(&line, "The node ");
+	bh_say_death(&line, incident->death);
+	bh_text_printf(&line, " at %s", bh_summary_instant(summary, incident->death->time_ms).text);
+	if (incident->onset) {
+		if (stands && age_ms <= DURING_MS)
+			bh_text_add(&line, ", during ");
+		else
+			bh_text_printf(&line, ", %s after ", bh_show_span(age_ms * BH_MS).text);
+		bh_say_incident(&line, summary->about.node, summary->style, incident);
+		bh_text_add(&line,
+			    stands || incident->form == BH_NO_RISE ? "" : ", which had passed");
+	}
+	BH_PUSH(line, '.');
+	BH_PUSH(summary->lines, bh_text_take(&line));
+}
+
+static void say_repeats(struct bh_summary *summary)
+{
+	const struct bh_incident_row *row = summary->row;
+	const struct bh_repeats *group =
+		&summary->overview->ranking.groups.at[row - summary->overview->rows.at];
+	size_t at = 0;
+	while (group->members.at[at]->run != summary->incident.run ||
+	       group->members.at[at]->onset != summary->incident.onset)
+		at++;
+	bh_strings_add(
+		&summary->lines,
+		"It happened %s times between %s and %s: %s. This is %s.%zu; --incident %s.1 to "
+		"%s.%zu tell of each.",
+		bh_show_count(row->count).text,
+		bh_summary_instant(summary, group->members.at[0]->since_ms).text,
+		bh_summary_instant(summary, BH_LAST(group->members)->active_ms).text, row->summary,
+		row->id, at + 1, row->id, row->id, group->members.count);
+}
+
+// The last spike may come within the cool-down of another, or be too quick for its save.
+static void say_saved_twin(struct bh_summary *summary)
+{
+	const struct bh_ranking *ranking = &summary->overview->ranking;
+	for (size_t i = 0; i < ranking->groups.count; i++) {
+		const struct bh_incident *other = ranking->groups.at[i].told;
+		if (other->snapshots.count && other->growers.count &&
+		    bh_is_same_culprit(other->growers.at, summary->incident.growers.at)) {
+			bh_strings_add(&summary->lines,
+				       "This one has no snapshot. Incident %zu had a like culprit, "
+				       "and has: %s",
+				       i + 1, summary->overview->rows.at[i].command);
+			return;
+		}
+	}
 }
 
 static void say_other_runs(struct bh_summary *summary)
@@ -59,7 +157,7 @@ static void say_other_runs(struct bh_summary *summary)
 	for (size_t i = bh_less(recording->runs.count, NAMED_RUNS); i < recording->runs.count;
 	     i++) {
 		const struct bh_run *run = &recording->runs.at[i];
-		const struct bh_event *death = bh_run_death(run);
+		const struct bh_event *death = bh_run_end(run);
 		const struct bh_sample *last = &BH_LAST(run->samples);
 		BH_AUTO_FREE char *alive =
 			bh_format("%s resident", bh_show_size(last->rss_bytes).text);
@@ -71,56 +169,93 @@ static void say_other_runs(struct bh_summary *summary)
 	}
 }
 
-static void say_earlier_triggers(struct bh_summary *summary)
+static bool has_end(const struct bh_run *run)
 {
-	const struct bh_event *last = NULL;
-	uint64_t count = 0;
-	BH_EACH(event, summary->incident.run->events) {
-		if (event->time_ms < summary->incident.since_ms &&
-		    !strcmp(event->kind, "trigger")) {
-			last = event;
-			count++;
-		}
+	BH_EACH(event, run->events) {
+		if (!strcmp(event->kind, "end") && event->time_ms >= BH_LAST(run->samples).time_ms)
+			return true;
 	}
-	if (last)
-		bh_strings_add(&summary->lines,
-			       "%s fired before this rise, the last at %s. Any snapshot from then "
-			       "is a source of its own.",
-			       bh_show_many(count, "trigger", "triggers").text,
-			       bh_summary_instant(summary, last->time_ms).text);
-}
-
-static int compare_events(const void *a, const void *b)
-{
-	return bh_order(((const struct bh_event *)a)->time_ms,
-			((const struct bh_event *)b)->time_ms);
+	return false;
 }
 
 static void narrate(struct bh_summary *summary)
 {
 	const struct bh_incident *incident = &summary->incident;
-	say_rise(summary);
-	BH_EACH(event, incident->run->events) {
-		if (event->time_ms >= incident->since_ms)
-			BH_PUSH(summary->events, *event);
-	}
-	BH_SORT(summary->events, compare_events);
-	say_earlier_triggers(summary);
+	if (incident->death)
+		say_death(summary);
+	if (incident->form == BH_NO_RISE)
+		say_level(summary);
+	else
+		say_rise(summary);
+	if (incident->form == BH_LEAK)
+		say_pace(summary);
+	if (incident->form != BH_NO_RISE && incident->after)
+		say_allocators(summary);
+	if (summary->row && summary->row->count > 1)
+		say_repeats(summary);
+	if (incident->growers.count && !incident->snapshots.count)
+		say_saved_twin(summary);
 	say_other_runs(summary);
-	bool has_end = false;
-	BH_EACH(event, summary->events)
-		has_end |= !strcmp(event->kind, "end") &&
-			   event->time_ms >= BH_LAST(incident->run->samples).time_ms;
-	if (!has_end)
-		bh_strings_add(&summary->lines, "The recording has no end: the recorder still "
-						"runs, or was killed or ran out of disk.");
+	if (!has_end(incident->run))
+		bh_strings_add(
+			&summary->lines,
+			incident->run == &BH_LAST(summary->recording->runs)
+				? "The recording has no end: the recorder still runs, or was "
+				  "killed or ran out of disk."
+				: "This run has no end: the recorder was killed or ran out of "
+				  "disk.");
+}
+
+static void gather_events(struct bh_summary *summary)
+{
+	BH_EACH(event, summary->incident.events)
+		BH_PUSH(summary->events, **event);
+	for (size_t i = 0; !summary->row && i < summary->incident.run->events.count; i++)
+		BH_PUSH(summary->events, summary->incident.run->events.at[i]);
+}
+
+// One that had grown more may have ended before the node did.
+static void put_culprit_first(struct bh_summary *summary)
+{
+	bh_term pid = bh_culprit_pid(&summary->incident);
+	BH_EACH(finding, summary->findings) {
+		if (!pid || finding->pid != pid || finding->table || finding->grade != BH_PROBLEM)
+			continue;
+		struct bh_finding culprit = *finding;
+		memmove(summary->findings.at + 1, summary->findings.at,
+			(size_t)(finding - summary->findings.at) * sizeof(culprit));
+		summary->findings.at[0] = culprit;
+		return;
+	}
 }
 
 void bh_summary_tell(struct bh_summary *summary, const struct bh_options *options)
 {
 	narrate(summary);
+	gather_events(summary);
 	bh_summary_blame(summary);
 	if (summary->incident.onset)
 		bh_summary_read_snapshots(summary, options);
 	summary->problem_count = bh_findings_rank(&summary->findings);
+	if (summary->incident.death)
+		put_culprit_first(summary);
+}
+
+void bh_summary_tell_others(struct bh_summary *summary, const struct bh_options *options)
+{
+	for (size_t i = 0; i < bh_min(summary->overview->rows.count, MOST_VIEWS); i++) {
+		if (strcmp(summary->overview->rows.at[i].id, summary->id) != 0)
+			bh_summary_tell(bh_summary_add_aside(summary, i), options);
+	}
+}
+
+bool bh_summary_has_other_problems(struct bh_summary *summary)
+{
+	bool has_any = false;
+	for (size_t i = 0; i < summary->overview->rows.count && !has_any; i++) {
+		struct bh_summary *aside = bh_summary_add_aside(summary, i);
+		bh_summary_blame(aside);
+		has_any = bh_count_grade(&aside->findings, BH_PROBLEM);
+	}
+	return has_any;
 }

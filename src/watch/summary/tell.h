@@ -4,3 +4,7 @@
 #include "watch/summary/summary.h"
 
 void bh_summary_tell(struct bh_summary *summary, const struct bh_options *options);
+// Then adds as asides the next few incidents, for a page that lets its reader choose.
+void bh_summary_tell_others(struct bh_summary *summary, const struct bh_options *options);
+// Whether the samples show a problem in any incident.
+bool bh_summary_has_other_problems(struct bh_summary *summary);
