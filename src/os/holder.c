@@ -239,7 +239,7 @@ static void hold_once(const struct holder *holder, char order)
 _Noreturn void bh_holder_run(int channel, const char *parent_status, struct bh_hold_table *table)
 {
 	setsid();
-	prctl(PR_SET_NAME, "beamheap-hold");
+	prctl(PR_SET_NAME, BH_HOLDER_NAME);
 	prctl(PR_SET_TIMERSLACK, 1);
 	// Whoever reads our parent's output must see it end when the parent does.
 	if (dup2(channel, CHANNEL) < 0)

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "os/call.h"
 
+#define BH_HOLDER_NAME "beamheap-hold"
 #define BH_MOST_HELD 16384
 #define BH_WATCHDOG_GRACE (5 * BH_MS)
 

@@ -25,6 +25,7 @@
 
 #define RED_ZONE 128
 #define LARGEST_C_LIBRARY (16 * BH_MIB)
+#define FREEZE_WAIT (60 * BH_SECOND)
 #define IDLE_WAIT (5 * BH_SECOND)
 #define WOULD_RESTART (-514) // ERESTARTNOHAND, with which an interrupted select ends
 
@@ -277,13 +278,21 @@ struct bh_error *bh_inject_call(struct bh_injector *injector, bh_addr function, 
 				const char *text, uint64_t last)
 {
 	pid_t pid = injector->live.pid;
+	uint64_t latest = bh_now_ns() + FREEZE_WAIT;
 	for (uint64_t end = bh_now_ns() + IDLE_WAIT; bh_now_ns() < end; bh_sleep(BH_MS)) {
 		BH_TRY(bh_live_check(&injector->live));
 		if (!seems_idle(pid))
 			continue;
-		if (ptrace(PTRACE_SEIZE, pid, NULL, NULL))
-			return errno == ESRCH ? bh_error_system("cannot stop pid %d", pid)
-					      : bh_live_denied(pid, "stop");
+		if (ptrace(PTRACE_SEIZE, pid, NULL, NULL)) {
+			if (errno == ESRCH)
+				return bh_error_system("cannot stop pid %d", pid);
+			// Another beamheap has frozen the node, which does not last.
+			if (bh_find_tracer(pid) != BH_HOLDER_TRACER ||
+			    bh_now_ns() + IDLE_WAIT > latest)
+				return bh_live_denied(pid, "stop");
+			end = bh_now_ns() + IDLE_WAIT;
+			continue;
+		}
 		int status = 0;
 		if (ptrace(PTRACE_INTERRUPT, pid, NULL, NULL) ||
 		    TEMP_FAILURE_RETRY(waitpid(pid, &status, __WALL)) < 0 || !WIFSTOPPED(status))

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "os/holder.h"
 #include "os/procfs.h"
 
 #include <errno.h>
@@ -104,6 +105,16 @@ static uint64_t find_tracer(pid_t pid)
 			bh_max(tracer, bh_known(bh_procfs_status(thread->id, "TracerPid:", 0, 10)));
 	free(threads.at);
 	return tracer;
+}
+
+enum bh_tracer bh_find_tracer(pid_t pid)
+{
+	BH_AUTO_TEXT bh_text name = {0};
+	uint64_t tracer = find_tracer(pid);
+	if (!tracer || !bh_procfs_load((pid_t)tracer, "comm", &name))
+		return BH_NO_TRACER;
+	return strcmp(bh_text_string(&name), BH_HOLDER_NAME "\n") ? BH_OTHER_TRACER
+								  : BH_HOLDER_TRACER;
 }
 
 // Rights in a user namespace end at its edge. The link to the target's takes those same rights to

@@ -19,3 +19,10 @@ struct bh_error *bh_live_check(struct bh_live *live);
 
 // Why the kernel refused us `action` ("read", "stop") on a target.
 struct bh_error *bh_live_denied(pid_t pid, const char *action);
+
+enum bh_tracer {
+	BH_NO_TRACER,     // that we can see
+	BH_HOLDER_TRACER, // the holder of another beamheap
+	BH_OTHER_TRACER,
+};
+enum bh_tracer bh_find_tracer(pid_t pid);

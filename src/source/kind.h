@@ -43,6 +43,7 @@ struct bh_source {
 		bh_term largest;
 	} gaps[BH_GAP_KINDS];
 	bool has_losses; // part of the file is missing, and a warning says which
+	bool is_refused; // the kernel would not let us stop the node, and a warning says why
 	bh_strings warnings;
 };
 

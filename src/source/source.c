@@ -253,6 +253,13 @@ const char *bh_gap_reason(enum bh_gap gap)
 	return reasons[gap];
 }
 
+const char *bh_source_gap_reason(const struct bh_source *source, enum bh_gap gap)
+{
+	if (source->is_refused && (gap == BH_GAP_BUSY || gap == BH_GAP_PARTIAL))
+		return "it kept running, and the node's threads could not be stopped";
+	return bh_gap_reason(gap == BH_GAP_PARTIAL && source->crash ? BH_GAP_CUT_OFF : gap);
+}
+
 void bh_source_conclude(struct bh_source *source)
 {
 	if (source->operations->conclude)
@@ -268,8 +275,7 @@ void bh_source_conclude(struct bh_source *source)
 		bh_source_warn(source, "%s%s was not read%s: %s",
 			       bh_show_pid(source->node, tally->largest).text, others ? others : "",
 			       gap == BH_GAP_PARTIAL || gap == BH_GAP_DAMAGED ? " whole" : "",
-			       bh_gap_reason(gap == BH_GAP_PARTIAL && source->crash ? BH_GAP_CUT_OFF
-										    : gap));
+			       bh_source_gap_reason(source, gap));
 	}
 	const struct bh_facts *facts = &source->facts;
 	if (facts->parked_ns)

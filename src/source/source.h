@@ -86,6 +86,8 @@ void bh_source_note_gap(struct bh_source *source, const struct bh_vitals *vitals
 void bh_source_note_faults(struct bh_source *source, bh_term example, uint64_t count);
 uint64_t bh_source_gap_count(const struct bh_source *source, enum bh_gap gap);
 const char *bh_gap_reason(enum bh_gap gap); // with the flag that would close it
+// The same, where the source knows better.
+const char *bh_source_gap_reason(const struct bh_source *source, enum bh_gap gap);
 bool bh_source_is_complete(const struct bh_source *source);
 
 // A warning that it has already is not added again.

@@ -375,8 +375,11 @@ static struct bh_error *copy_within_budgets(struct attempt *attempt)
 		(may_hold
 			 ? bh_max(started_ns, bh_pause_budget_rested_ns(&pauses->budget)) + PATIENCE
 			 : started_ns + PATIENCE_WITHOUT_HOLDS);
+	// The time that goes to another beamheap's turns is added.
+	uint64_t own_deadline_ns = attempt->deadline_ns - pauses->sharing.waited_ns;
 	while (!attempt->is_done && !mirror->is_gone && attempt->faults < MOST_FAULTS &&
-	       bh_now_ns() < attempt->deadline_ns) {
+	       bh_now_ns() < own_deadline_ns + pauses->sharing.waited_ns) {
+		attempt->deadline_ns = own_deadline_ns + pauses->sharing.waited_ns;
 		bool is_ready = false;
 		BH_TRY(copy_ahead(attempt, &is_ready));
 		bool is_small = missing(attempt, true) <= largest_remainder(attempt);

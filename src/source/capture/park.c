@@ -47,6 +47,7 @@ static bool follow_until_idle(struct bh_mirror *mirror, uint32_t thread, uint64_
 	bh_hold_follow(hold, thread);
 	while (bh_hold_await(hold, POLL_INTERVAL) && bh_now_ns() < deadline_ns) {
 		bh_mirror_poll(mirror);
+		bh_sharing_keep_turn(&pauses->sharing);
 		if (!hold->is_following && stands_idle(capture, thread))
 			return true;
 		bh_addr current = current_process(capture, thread);

@@ -4,12 +4,14 @@
 #include "erts/dumping.h"
 
 #define QUOTA_POLL_INTERVAL BH_MS
+#define TURN_POLL_INTERVAL BH_MS
 #define LONGEST_QUOTA_WAIT (10 * BH_SECOND) // a period is a second at most
 
 void bh_pauses_deinit(struct bh_pauses *pauses)
 {
 	bh_hold_deinit(&pauses->stop.hold);
 	bh_hold_deinit(&pauses->park.hold);
+	bh_sharing_deinit(&pauses->sharing);
 	free(pauses->stop.threads.at);
 	free(pauses->park.threads.at);
 	bh_error_destroy(pauses->refusal);
@@ -25,9 +27,10 @@ uint64_t bh_longest_stop_ns(const struct bh_pauses *pauses)
 	return bh_min(bh_pause_budget_left_ns(&pauses->budget, BH_STOP), bh_pace_longest_run_ns());
 }
 
-bool bh_pause_is_due(const struct bh_pauses *pauses, enum bh_pause_kind kind)
+bool bh_pause_is_due(struct bh_pauses *pauses, enum bh_pause_kind kind)
 {
-	return bh_pause_budget_is_due(&pauses->budget, kind, bh_now_ns()) && bh_pace_has_room();
+	return bh_pause_budget_is_due(&pauses->budget, kind, bh_now_ns()) && bh_pace_has_room() &&
+	       bh_sharing_allows(&pauses->sharing, kind);
 }
 
 void bh_pause_awake(const struct bh_pauses *pauses, bool schedulers, bool dirty, bh_ids *threads)
@@ -57,6 +60,7 @@ static void choose_threads(struct bh_pause *pause, enum bh_pause_kind kind)
 				     &pause->threads);
 }
 
+// It stays closed if another beamheap has just taken its turn.
 static struct bh_error *open_pause(struct bh_pauses *pauses, enum bh_pause_kind kind,
 				   uint64_t limit_ns)
 {
@@ -66,8 +70,15 @@ static struct bh_error *open_pause(struct bh_pauses *pauses, enum bh_pause_kind 
 	choose_threads(pause, kind);
 	pause->kind = kind;
 	pause->limit_ns = limit_ns;
-	BH_TRY(bh_hold_begin(&pause->hold, &pause->threads, bh_hold_time_ns(limit_ns)));
-	if (!pauses->stop.is_open && !pauses->park.is_open)
+	if (!bh_sharing_take_turn(&pauses->sharing, kind))
+		return NULL;
+	bool is_first = !pauses->stop.is_open && !pauses->park.is_open;
+	struct bh_error *error =
+		bh_hold_begin(&pause->hold, &pause->threads, bh_hold_time_ns(limit_ns));
+	if (error && is_first)
+		bh_sharing_end_turn(&pauses->sharing);
+	BH_TRY(error);
+	if (is_first)
 		pauses->pace = bh_pace_set(BH_PACE_HOLDING);
 	pause->is_open = true;
 	return NULL;
@@ -99,7 +110,7 @@ void bh_pause_open_park(struct bh_pauses *pauses)
 		forbid_holds(pauses, error);
 }
 
-struct bh_error *bh_freeze_begin(struct bh_pauses *pauses, uint64_t limit_ns)
+static struct bh_error *await_quota(void)
 {
 	for (uint64_t start_ns = bh_now_ns(); !bh_pace_has_room(); bh_sleep(QUOTA_POLL_INTERVAL)) {
 		if (bh_now_ns() > start_ns + LONGEST_QUOTA_WAIT)
@@ -109,12 +120,27 @@ struct bh_error *bh_freeze_begin(struct bh_pauses *pauses, uint64_t limit_ns)
 						"as soon as each period begins"),
 				"Run beamheap outside that cgroup, as from the host.");
 	}
-	BH_TRY(open_pause(pauses, BH_FREEZE, limit_ns));
-	bh_hold_stop(&pauses->stop.hold, NULL);
-	struct bh_error *refusal = bh_hold_refusal(&pauses->stop.hold);
-	if (refusal)
+	return NULL;
+}
+
+struct bh_error *bh_freeze_begin(struct bh_pauses *pauses, uint64_t limit_ns)
+{
+	for (;; bh_sleep(TURN_POLL_INTERVAL)) {
+		if (!bh_sharing_allows(&pauses->sharing, BH_FREEZE))
+			continue;
+		BH_TRY(await_quota());
+		BH_TRY(open_pause(pauses, BH_FREEZE, limit_ns));
+		if (!pauses->stop.is_open)
+			continue;
+		bh_hold_stop(&pauses->stop.hold, NULL);
+		struct bh_error *refusal = bh_hold_refusal(&pauses->stop.hold);
+		if (!refusal)
+			return NULL;
 		bh_pause_end(pauses, BH_FREEZE);
-	return refusal;
+		if (!bh_sharing_gives_way(&pauses->sharing, BH_FREEZE))
+			return refusal;
+		bh_error_destroy(refusal);
+	}
 }
 
 // Only a stop is too short to wait for the next period of a quota.
@@ -123,6 +149,7 @@ bool bh_pause_has_time(struct bh_pauses *pauses, enum bh_pause_kind kind)
 	const struct bh_pause *pause = pause_of(pauses, kind);
 	if (!pause->is_open || !pause->hold.is_held)
 		return false;
+	bh_sharing_keep_turn(&pauses->sharing);
 	bool may_rest = !pauses->stop.is_open || pauses->stop.kind == BH_FREEZE;
 	bool has_quota = bh_pace_may_hold(may_rest);
 	uint64_t started_ns = bh_hold_started_ns(&pause->hold);
@@ -138,11 +165,21 @@ bool bh_pause_end(struct bh_pauses *pauses, enum bh_pause_kind kind)
 	pause->is_open = false;
 	uint64_t held_ns = 0;
 	bool has_lasted = bh_hold_end(&pause->hold, &held_ns);
-	bh_pause_budget_spend(&pauses->budget, pause->kind, held_ns, bh_now_ns());
-	struct bh_error *refusal = pause->kind == BH_FREEZE ? NULL : bh_hold_refusal(&pause->hold);
-	if (refusal)
+	uint64_t now = bh_now_ns();
+	bh_pause_budget_spend(&pauses->budget, pause->kind, held_ns, now);
+	struct bh_error *refusal = bh_hold_refusal(&pause->hold);
+	const struct bh_held_time *held =
+		kind == BH_PARK ? &pauses->budget.parks : &pauses->budget.stops;
+	if (!refusal)
+		bh_sharing_claim_rest(&pauses->sharing, pause->kind, bh_less(held->next_ns, now));
+	if (refusal && pause->kind != BH_FREEZE &&
+	    !bh_sharing_gives_way(&pauses->sharing, pause->kind))
 		forbid_holds(pauses, refusal);
-	if (!pauses->stop.is_open && !pauses->park.is_open)
+	else
+		bh_error_destroy(refusal);
+	if (!pauses->stop.is_open && !pauses->park.is_open) {
+		bh_sharing_end_turn(&pauses->sharing);
 		bh_pace_set(pauses->pace);
+	}
 	return has_lasted;
 }

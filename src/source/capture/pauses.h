@@ -1,10 +1,11 @@
-// Holding the node's threads, within the budget (pause_budget.h) and never past a CPU quota.
+// Holding the node's threads, within the budget (pause_budget.h), in turns with any other beamheap
+// (sharing.h), and never past a CPU quota.
 #pragma once
 
 #include "erts/scheduler.h"
 #include "os/hold.h"
 #include "pace/pace.h"
-#include "source/capture/pause_budget.h"
+#include "source/capture/sharing.h"
 
 struct bh_pause {
 	enum bh_pause_kind kind;
@@ -18,6 +19,7 @@ struct bh_pause {
 struct bh_pauses {
 	pid_t target;
 	struct bh_pause_budget budget;
+	struct bh_sharing sharing;
 	struct bh_pause stop; // or freeze
 	struct bh_pause park;
 	enum bh_pace pace;        // outside the holds
@@ -26,7 +28,7 @@ struct bh_pauses {
 
 void bh_pauses_deinit(struct bh_pauses *pauses);
 uint64_t bh_longest_stop_ns(const struct bh_pauses *pauses);
-bool bh_pause_is_due(const struct bh_pauses *pauses, enum bh_pause_kind kind);
+bool bh_pause_is_due(struct bh_pauses *pauses, enum bh_pause_kind kind);
 
 // These stop their threads. Whether that worked is `hold.is_held`; end the pause either way.
 void bh_stop_begin(struct bh_pauses *pauses);

@@ -25,6 +25,15 @@ void bh_live_note_capture(struct bh_live_source *live, bool is_one_instant)
 {
 	struct bh_facts *facts = &live->source.facts;
 	struct bh_pauses *pauses = &live->capture.pauses;
+	if (pauses->sharing.has_given_up && !live->has_told_of_turns)
+		bh_source_warn(
+			&live->source,
+			"another beamheap, or some other program, has claimed the node's "
+			"threads for over %s, so this one stopped taking turns and kept to its "
+			"own budget",
+			bh_show_time(BH_LONGEST_TURN_WAIT).text);
+	live->has_told_of_turns = pauses->sharing.has_given_up;
+	live->source.is_refused |= pauses->refusal != NULL;
 	if (pauses->refusal)
 		bh_source_warn(&live->source, "%s", pauses->refusal->message);
 	bh_error_destroy(pauses->refusal);

@@ -11,6 +11,7 @@ struct bh_live_source {
 	struct bh_records records;
 	struct bh_landmarks landmarks;
 	unsigned copy_count;
+	bool has_told_of_turns;
 
 	// For the stores:
 	struct bh_pages pages;
