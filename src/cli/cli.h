@@ -69,7 +69,7 @@ struct bh_invocation {
 	struct bh_console console;
 	struct bh_source *source; // once opened
 	struct bh_paste *paste;   // in its place, for a command that can read one
-	enum bh_exit status;      // if the command succeeds
+	int status;               // a bh_exit, or that of a command that we ran
 };
 
 struct bh_command {

@@ -91,11 +91,14 @@ int main(int argc, char **argv)
 		if (error->kind == BH_USAGE && !error->hint)
 			bh_error_hint(error, "See `beamheap %s --help`.", call.command->name);
 		bh_console_error(&call.console, error);
-		call.status = error->kind == BH_USAGE ? BH_EXIT_USAGE : BH_EXIT_FAILED;
+		// The failure of a command that we ran comes first: it may be why there is no
+		// trace.
+		if (!call.command_line || !call.status)
+			call.status = error->kind == BH_USAGE ? BH_EXIT_USAGE : BH_EXIT_FAILED;
 	}
 	bh_error_destroy(error);
 	bh_source_destroy(call.source);
 	bh_paste_destroy(call.paste);
 	bh_pace_stop();
-	return (int)call.status;
+	return call.status;
 }

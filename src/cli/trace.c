@@ -16,6 +16,7 @@
 
 #define DEFAULT_MIN_BYTES (10 * BH_MIB)
 #define DEFAULT_HOLD (30 * BH_SECOND)
+#define SIGNAL_STATUS 128
 #define COMMAND_STEP (20 * BH_MS)
 
 struct printer {
@@ -25,9 +26,11 @@ struct printer {
 	bool is_file_printed; // it is standard output, which then gets nothing else
 	char kind[16];        // of the last event
 	uint64_t run;         // how many of that kind have come in a row
+	uint64_t event_ms,
+		event_ns; // of the last that had a time: by the trace's clock, and by ours
 };
 
-// --limit cuts the lists of the summary, and neither the stream nor the file.
+// --limit cuts the lists of the summary, and no other event, and never the file.
 static bool is_shown(struct printer *printer, const char *kind)
 {
 	printer->run = strcmp(kind, printer->kind) ? 1 : printer->run + 1;
@@ -55,6 +58,10 @@ static struct bh_error *print_event(void *context, json_t *event)
 		fputs(bh_text_string(&line), stdout);
 	else if (is_printed && !printer->is_file_printed)
 		bh_report_event(&printer->report, event);
+	if (bh_traced_number(event, "time_ms") != BH_UNKNOWN) {
+		printer->event_ms = bh_traced_number(event, "time_ms");
+		printer->event_ns = bh_now_ns();
+	}
 	// A reader that has gone ends the trace, through is_cancelled.
 	fflush(stdout);
 	const json_t *warnings = json_object_get(event, "warnings");
@@ -66,9 +73,13 @@ static struct bh_error *print_event(void *context, json_t *event)
 }
 
 // A port that is closed, or `head`, gives no other sign while there is nothing to print.
-static bool is_cancelled(void *unused)
+static bool is_cancelled(void *context)
 {
-	(void)unused;
+	struct printer *printer = context;
+	// Repeats that were held back must not wait for another event.
+	bh_report_repeats(&printer->report,
+			  printer->event_ms + (bh_now_ns() - printer->event_ns) / BH_MS);
+	fflush(stdout);
 	return bh_caught_signal() || ferror(stdout) ||
 	       poll(&(struct pollfd){STDOUT_FILENO}, 1, 0) > 0;
 }
@@ -132,12 +143,15 @@ static void await_command(struct bh_invocation *call, struct bh_launch *launch)
 	if (launch->pid)
 		bh_page_line(&call->console.page, BH_PLAIN,
 			     "beamheap: the command runs on, as pid %d", launch->pid);
-	else if (launch->status)
-		bh_page_line(&call->console.page, BH_PLAIN,
-			     "beamheap: the command ended with %s %d",
-			     WIFEXITED(launch->status) ? "status" : "signal",
-			     WIFEXITED(launch->status) ? WEXITSTATUS(launch->status)
-						       : WTERMSIG(launch->status));
+	if (launch->pid || !launch->status)
+		return;
+	// As a shell would give it.
+	call->status = WIFEXITED(launch->status) ? WEXITSTATUS(launch->status)
+						 : SIGNAL_STATUS + WTERMSIG(launch->status);
+	bh_page_line(&call->console.page, BH_PLAIN, "beamheap: the command ended with %s %d",
+		     WIFEXITED(launch->status) ? "status" : "signal",
+		     WIFEXITED(launch->status) ? WEXITSTATUS(launch->status)
+					       : WTERMSIG(launch->status));
 }
 
 static struct bh_error *commit(struct printer *printer, struct bh_error *error)
@@ -172,6 +186,7 @@ static struct bh_error *replay(struct printer *printer, const char *path)
 				       "%s is a file, and these flags need a running node", path);
 	bool is_whole = false;
 	struct bh_error *error = bh_trace_read(path, print_event, printer, &is_whole);
+	bh_report_repeats(&printer->report, UINT64_MAX);
 	if (!error && !is_whole)
 		bh_console_warning(&printer->call->console,
 				   "the trace is cut off before its summary");
@@ -207,9 +222,12 @@ static struct bh_error *trace(struct printer *printer)
 
 static struct bh_error *run(struct bh_invocation *call)
 {
-	struct printer printer = {
-		.call = call, .report = {.page = bh_console_page(stdout), .syntax = call->syntax}};
+	struct printer printer = {.call = call,
+				  .report = {.page = bh_console_page(stdout),
+					     .syntax = call->syntax,
+					     .folds_repeats = call->limit}};
 	struct bh_error *error = trace(&printer);
+	bh_trace_report_deinit(&printer.report);
 	bh_output_deinit(&printer.file);
 	return error;
 }

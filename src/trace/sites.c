@@ -28,6 +28,11 @@ static uint64_t site_key(const json_t *event, size_t frames)
 			 2 * frames);
 }
 
+uint64_t bh_site_key(const json_t *allocation)
+{
+	return site_key(allocation, SITE_FRAMES);
+}
+
 void bh_sites_add(struct bh_sites *sites, json_t *allocation)
 {
 	uint64_t size = (uint64_t)json_integer_value(json_object_get(allocation, "size_bytes"));

@@ -17,6 +17,7 @@ struct bh_sites {
 	bool by_whole_stack; // rather than by its innermost frames
 };
 
+uint64_t bh_site_key(const json_t *allocation); // the same for all of one site
 void bh_sites_add(struct bh_sites *sites, json_t *allocation);
 void bh_sites_conclude(struct bh_sites *sites,
 		       json_t *events); // appends "site" events, largest first

@@ -17,8 +17,9 @@ static struct bh_error *print_event(void *report, json_t *event)
 
 static struct bh_error *print(const char *path)
 {
-	struct bh_trace_report report = {page_to_nowhere()};
+	struct bh_trace_report report = {.page = page_to_nowhere(), .folds_repeats = true};
 	struct bh_error *error = bh_trace_read(path, print_event, &report, &(bool){false});
+	bh_trace_report_deinit(&report);
 	fclose(report.page.out);
 	return error;
 }

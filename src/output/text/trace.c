@@ -132,8 +132,34 @@ static void print_allocation(const struct bh_trace_report *report, const json_t 
 	put_type(&line, event);
 	bh_text_add(&line, is_set(event, "resized") ? ", resized by " : ", by ");
 	put_actor(report, &line, event);
+	if (report->folds_repeats && !has_failed)
+		bh_text_printf(&line, " (site %zu)", report->folds.sites.count);
 	bh_page_line(&report->page, has_failed ? BH_RED : BH_BOLD, "%s", bh_text_string(&line));
 	print_stacks(report, event);
+}
+
+static void print_repeats(const struct bh_trace_report *report, const struct bh_folded_site *fold)
+{
+	BH_AUTO_TEXT bh_text line = {0};
+	bh_text_printf(&line, "%.1f s  site %" PRIu64 " again: ", (double)fold->last_ms / 1000,
+		       fold->number);
+	if (fold->count > 1)
+		bh_text_printf(&line, "%s in %s allocations; the largest was ",
+			       bh_show_size(fold->total_bytes).text,
+			       bh_show_count(fold->count).text);
+	bh_text_printf(&line, "%s, by ", size_of(fold->largest, "size_bytes").text);
+	put_actor(report, &line, fold->largest);
+	bh_page_line(&report->page, BH_PLAIN, "%s", bh_text_string(&line));
+}
+
+void bh_report_repeats(struct bh_trace_report *report, uint64_t time_ms)
+{
+	BH_EACH(fold, report->folds.sites) {
+		if (!bh_fold_is_due(fold, time_ms))
+			continue;
+		print_repeats(report, fold);
+		bh_fold_note_told(fold, time_ms);
+	}
 }
 
 static void print_site(const struct bh_trace_report *report, const json_t *event)
@@ -227,10 +253,31 @@ static const struct {
 	{"end", print_end},
 };
 
-void bh_report_event(struct bh_trace_report *report, const json_t *event)
+void bh_trace_report_deinit(struct bh_trace_report *report)
+{
+	bh_folds_deinit(&report->folds);
+}
+
+// True if the event is a repeat, and needs nothing more.
+static bool fold(struct bh_trace_report *report, json_t *event)
+{
+	struct bh_bytes kind = bh_traced_text(event, "event");
+	uint64_t time_ms = bh_known(bh_traced_number(event, "time_ms"));
+	bool is_allocation = bh_bytes_are(kind, "allocation");
+	bool is_repeat = is_allocation && bh_folds_add(&report->folds, event);
+	bh_report_repeats(report,
+			  is_allocation || bh_bytes_are(kind, "dropped") ? time_ms : UINT64_MAX);
+	if (bh_bytes_are(kind, "start"))
+		bh_folds_deinit(&report->folds);
+	return is_repeat;
+}
+
+void bh_report_event(struct bh_trace_report *report, json_t *event)
 {
 	if (bh_bytes_are(bh_traced_text(event, "event"), "start"))
 		report->is_launched = is_set(event, "launched");
+	if (report->folds_repeats && fold(report, event))
+		return;
 	for (size_t i = 0; i < BH_COUNT(printers); i++) {
 		if (!bh_bytes_are(bh_traced_text(event, "event"), printers[i].kind))
 			continue;
