@@ -61,6 +61,26 @@ static void find_dump(struct bh_fate *fate)
 	bh_strings_deinit(&variables);
 }
 
+static struct stat look_at_dump(const struct bh_fate *fate)
+{
+	struct stat dump = {0};
+	int file = bh_path_hold(fate->root, fate->folder, fate->dump_name);
+	if (file < 0)
+		return dump;
+	bool is_plain = !fstat(file, &dump) && S_ISREG(dump.st_mode);
+	close(file);
+	return is_plain ? dump : (struct stat){0};
+}
+
+// A node that is restarted at once finds a fresh dump there, which is its predecessor's.
+static bool has_new_dump(const struct bh_fate *fate)
+{
+	struct stat dump = look_at_dump(fate);
+	const struct timespec *first = &fate->first_dump.st_mtim;
+	return dump.st_mtime + FRESH_DUMP_SECONDS >= time(NULL) &&
+	       (dump.st_mtime != first->tv_sec || dump.st_mtim.tv_nsec != first->tv_nsec);
+}
+
 static struct bh_oom_kills count_kills(const struct bh_fate *fate)
 {
 	return (struct bh_oom_kills){bh_oom_kills_of_machine(),
@@ -86,6 +106,7 @@ struct bh_error *bh_fate_init(struct bh_fate *fate, pid_t pid)
 				 .cgroup_kills = bh_oom_kills_open(pid)};
 	fate->oom_kills[0] = fate->oom_kills[1] = count_kills(fate);
 	find_dump(fate);
+	fate->first_dump = look_at_dump(fate);
 	fate->sizes = open(path, O_RDONLY | O_CLOEXEC);
 	return fate->sizes < 0 ? bh_error_system("cannot read %s", path) : NULL;
 }
@@ -150,13 +171,11 @@ struct bh_ending bh_fate_ending(const struct bh_fate *fate)
 		ending = (struct bh_ending){"signal", WTERMSIG(status), -1};
 	if ((status < 0 || ending.signal == SIGKILL) && has_seen_a_kill(fate))
 		ending.cause = "oom";
-	struct stat dump;
-	int file = bh_path_hold(fate->root, fate->folder, fate->dump_name);
-	if (file < 0)
-		return ending;
-	if (!fstat(file, &dump) && S_ISREG(dump.st_mode) &&
-	    dump.st_mtime + FRESH_DUMP_SECONDS >= time(NULL))
+	// After its dump a VM exits with 1, aborts, or is ended by its alarm. If it went in another
+	// way, the dump may be that of another node in the same folder.
+	bool may_have_dumped = status < 0 || ending.status > 0 || ending.signal == SIGABRT ||
+			       ending.signal == SIGALRM;
+	if (may_have_dumped && has_new_dump(fate))
 		ending.dump_path = fate->dump_path;
-	close(file);
 	return ending;
 }

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 struct bh_oom_kills {
@@ -17,6 +18,7 @@ struct bh_fate {
 	int sizes, handle;                // its statm, and its pidfd or -1
 	int root, folder;                 // its root, and the folder of its dump; each may be -1
 	char *dump_name, *dump_path;      // of its crash dump: from that folder, and in full
+	struct stat first_dump;           // what had that name when we began; zero if nothing
 	int cgroup_kills;                 // a file, or -1
 	struct bh_oom_kills oom_kills[2]; // at the last two looks
 	uint64_t looked_ns;
