@@ -61,10 +61,12 @@ static const struct flag flags[] = {
 	 "on this resident size (twice the first, and 256M more)"},
 	{"near-limit", 0, BH_FOR_WATCH, COUNT, AT(watch.thresholds.limit_percent), "PERCENT",
 	 "when the node has this much of what it can get (80)"},
+	{"creep", 0, BH_FOR_WATCH, SIZE, AT(watch.thresholds.creep_bytes), "SIZE",
+	 "when its floor has risen by this (an eighth, and 32M)"},
 	{"cool-down", 0, BH_FOR_WATCH, TIME, AT(watch.thresholds.cool_down_ns), "TIME",
 	 "after a trigger, only a graver one fires (5m)"},
 	{"quota", 0, BH_FOR_WATCH, SIZE, AT(watch.quota_bytes), "SIZE",
-	 "for the folder; the oldest files go first (2G)"},
+	 "for the folder; the worst incident is kept longest (2G)"},
 	{"run", 0, BH_FOR_WATCH, TEXT, AT(watch.command), "COMMAND",
 	 "run on a trigger, with its facts in BEAMHEAP_* variables"},
 	{"metrics", 0, BH_FOR_WATCH, TEXT, AT(watch.metrics), "FILE",
@@ -216,7 +218,8 @@ struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **arg
 							     .message_count = BH_UNKNOWN,
 							     .total_bytes = BH_UNKNOWN,
 							     .limit_percent = BH_UNKNOWN,
-							     .cool_down_ns = BH_UNKNOWN},
+							     .cool_down_ns = BH_UNKNOWN,
+							     .creep_bytes = BH_UNKNOWN},
 					      .quota_bytes = BH_UNKNOWN};
 	for (int i = 1; i < argc && call->command->flag_sets & BH_FOR_TRACE; i++) {
 		if (!strcmp(argv[i], "--")) {

@@ -1,6 +1,7 @@
 #include "analysis/node/phrases.h"
 #include "base/path.h"
 #include "cli/cli.h"
+#include "cli/max_memory.h"
 #include "output/prometheus/metrics.h"
 #include "tables/cell.h"
 
@@ -128,6 +129,7 @@ static struct bh_error *run(struct bh_invocation *call)
 		.publish = publish,
 		.is_cancelled = is_cancelled,
 		.context = &printer,
+		.enter_child = bh_volunteer_for_oom,
 	};
 	if (plan.thresholds.cool_down_ns == BH_UNKNOWN)
 		plan.thresholds.cool_down_ns = DEFAULT_COOL_DOWN;

@@ -16,6 +16,9 @@
 #define LEAST_DOUBLING (256 * BH_MIB)
 #define DEFAULT_PERCENT 80
 #define REARMING_TENTHS 9
+#define FLOOR_TIME (600 * BH_SECOND)
+#define LEAST_CREEP (32 * BH_MIB)
+#define CREEP_SHARE 8 // of the floor
 
 // A culprit has at least these shares of the growth. A heap that grows leaves several times its
 // size behind, in the copies that it has moved out of.
@@ -24,8 +27,8 @@
 
 const char *bh_cause_name(enum bh_cause cause)
 {
-	static const char *const names[BH_CAUSES] = {"near_limit", "growth", "process_size",
-						     "queue", "total_size"};
+	static const char *const names[BH_CAUSES] = {"near_limit", "growth",     "process_size",
+						     "queue",      "total_size", "creep"};
 	return names[cause];
 }
 
@@ -91,9 +94,41 @@ static struct bh_poll find_foot(const struct bh_alarm *alarm)
 	return *foot;
 }
 
+static void follow_floor(struct bh_floor *floor, struct bh_poll poll)
+{
+	if (floor->start_ns && poll.time_ns < floor->start_ns + FLOOR_TIME) {
+		floor->low_bytes = bh_min(floor->low_bytes, poll.rss_bytes);
+		return;
+	}
+	if (floor->is_settled) {
+		floor->saved_bytes = floor->bytes ? bh_min(floor->saved_bytes, floor->low_bytes)
+						  : floor->low_bytes;
+		floor->bytes = floor->low_bytes;
+		floor->base_bytes = floor->base_bytes ? floor->base_bytes : floor->bytes;
+	}
+	floor->is_settled = floor->start_ns;
+	floor->start_ns = poll.time_ns;
+	floor->low_bytes = poll.rss_bytes;
+}
+
+static uint64_t creep_bytes(const struct bh_alarm *alarm)
+{
+	const struct bh_floor *floor = &alarm->floor;
+	return bh_less(floor->bytes, bh_max(floor->base_bytes, floor->saved_bytes));
+}
+
+// A slow leak sets off nothing else for days, and only a snapshot shows its cause.
+static bool has_crept(const struct bh_alarm *alarm)
+{
+	uint64_t bytes = creep_bytes(alarm);
+	return bytes >= or_default(alarm->thresholds.creep_bytes,
+				   bh_max(LEAST_CREEP, (alarm->floor.bytes - bytes) / CREEP_SHARE));
+}
+
 void bh_alarm_poll(struct bh_alarm *alarm, struct bh_poll poll)
 {
 	remember(alarm, poll);
+	follow_floor(&alarm->floor, poll);
 	uint64_t rate = alarm->thresholds.growth_bytes_per_second;
 	uint64_t high = high_bytes(alarm, RISE_TIME, STEEP_MEMORY);
 	uint64_t enough = bh_max(LEAST_RISE, high / RISE_SHARE);
@@ -206,6 +241,8 @@ static bool find_cause(const struct bh_alarm *alarm, const struct bh_survey *sur
 		return true;
 	else if (sample->rss_bytes >= alarm->next_total_bytes)
 		trigger->cause = BH_TOTAL_SIZE;
+	else if (has_crept(alarm))
+		trigger->cause = BH_CREEP;
 	else
 		return false;
 	return true;
@@ -244,6 +281,10 @@ static void acknowledge(struct bh_alarm *alarm, const struct bh_sample *sample,
 	alarm->saved_bytes = sample->rss_bytes;
 	if (trigger->is_update)
 		return;
+	if (trigger->cause == BH_CREEP)
+		alarm->floor.base_bytes = alarm->floor.bytes;
+	else
+		alarm->floor = (struct bh_floor){.base_bytes = alarm->floor.base_bytes};
 	alarm->culprit = trigger->process ? trigger->process->pid : BH_NONE;
 	alarm->cooled_ns = BH_LAST(alarm->polls).time_ns + alarm->thresholds.cool_down_ns;
 	if (sample->rss_bytes >= alarm->next_total_bytes)

@@ -9,6 +9,7 @@ struct bh_thresholds {
 	uint64_t growth_bytes_per_second, process_bytes, message_count, total_bytes;
 	uint64_t limit_percent;
 	uint64_t cool_down_ns;
+	uint64_t creep_bytes;
 };
 
 enum bh_cause {
@@ -17,11 +18,21 @@ enum bh_cause {
 	BH_PROCESS_SIZE,
 	BH_QUEUE,
 	BH_TOTAL_SIZE,
+	BH_CREEP,
 	BH_CAUSES
 };
 
 struct bh_poll {
 	uint64_t time_ns, rss_bytes;
+};
+
+// The lowest resident size in each stretch of some minutes.
+struct bh_floor {
+	uint64_t start_ns, low_bytes; // of the stretch that is under way
+	bool is_settled;              // that began after the last trigger, and is not the first
+	uint64_t bytes;               // of the last whole one that was; 0 if there is none
+	uint64_t base_bytes;          // at first, and then at the last trigger for a creep
+	uint64_t saved_bytes;         // the lowest since the last trigger of another cause
 };
 
 struct bh_alarm {
@@ -33,6 +44,8 @@ struct bh_alarm {
 	bool is_rising, is_steep; // the second is worth a trigger
 	struct bh_poll foot;      // of the rise, while there is one
 	uint64_t rise_bytes;
+
+	struct bh_floor floor;
 
 	uint64_t cooled_ns;
 	uint64_t saved_bytes; // resident, when something was last to be saved

@@ -40,7 +40,7 @@ json_t *bh_start_event(uint64_t time_ms, struct bh_source *source, const char *f
 			  node->release, bh_show_size(facts->rss_bytes).text, folder);
 	return extend(
 		bh_event_create("start", time_ms, summary),
-		json_pack("{s:i, s:I, s:I, s:o, s:i, s:s, s:b}", "version", BH_RECORDING_VERSION,
+		json_pack("{s:i, s:I, s:I, s:o, s:i, s:s, s:b}", "version", BH_SEGMENT_VERSION,
 			  "os_pid", (json_int_t)facts->os_pid, "started_ticks",
 			  (json_int_t)bh_procfs_started_ticks((pid_t)facts->os_pid), "node",
 			  bh_name_to_json(node, (struct bh_style){0}, node->name), "otp_release",
@@ -56,6 +56,9 @@ static void say_cause(bh_text *out, const struct bh_alarm *alarm, const struct b
 		bh_text_printf(out, ", with %s left of the limit of %s",
 			       bh_show_size(sample->room_bytes).text,
 			       bh_show_size(sample->limit_bytes).text);
+	else if (cause == BH_CREEP)
+		bh_text_printf(out, ", and its floor has risen to %s",
+			       bh_show_size(alarm->floor.bytes).text);
 	else if (alarm->is_rising)
 		bh_text_printf(
 			out, ", up %s in %s", bh_show_size(alarm->rise_bytes).text,

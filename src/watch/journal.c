@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #define RING_SHARE 4          // of the quota
+#define HISTORY_SHARE 16      // of the ring
 #define LONGEST_WAIT_MS 10000 // of the node's save, for the culprit to stop growing
 #define SETTLING_TIME (5 * BH_SECOND)
 #define SETTLING_STEP (10 * BH_MS)
@@ -32,11 +33,18 @@ static struct bh_error *check_for_data(const char *folder)
 struct bh_error *bh_journal_init(struct bh_journal *journal, const struct bh_watch_plan *plan)
 {
 	uint64_t ring_bytes = bh_min(plan->quota_bytes / RING_SHARE, BH_LARGEST_RING);
+	uint64_t history_bytes = ring_bytes / HISTORY_SHARE;
+	// There are two histories while one replaces the other.
+	uint64_t snapshot_bytes = plan->quota_bytes - ring_bytes - 2 * history_bytes;
 	*journal = (struct bh_journal){.plan = plan,
+				       .archivist = {.ring = &journal->ring,
+						     .most_bytes = history_bytes,
+						     .enter_child = plan->enter_child},
 				       .saver = {.ring = &journal->ring,
-						 .quota_bytes = plan->quota_bytes - ring_bytes,
+						 .quota_bytes = snapshot_bytes,
 						 .options = plan->options,
-						 .redacts = plan->redacts}};
+						 .redacts = plan->redacts,
+						 .enter_child = plan->enter_child}};
 	// One reading of the clock keeps a recording in order, whatever is done to the clock later.
 	journal->epoch_ns = bh_clock_ns(CLOCK_REALTIME) - bh_now_ns();
 	BH_TRY(bh_ring_init(&journal->ring, plan->folder, ring_bytes));
@@ -46,6 +54,7 @@ struct bh_error *bh_journal_init(struct bh_journal *journal, const struct bh_wat
 void bh_journal_deinit(struct bh_journal *journal)
 {
 	bh_saver_deinit(&journal->saver);
+	bh_archivist_deinit(&journal->archivist);
 	bh_ring_flush(&journal->ring);
 	bh_ring_deinit(&journal->ring);
 	json_decref(journal->facts);
@@ -198,6 +207,7 @@ struct bh_error *bh_journal_tend(struct bh_journal *journal, bool is_level, uint
 	BH_TRY(collect_save(journal));
 	uint64_t now = now_ms(journal);
 	struct bh_save_order order = journal->process_order;
+	bh_archivist_tend(&journal->archivist, !bh_journal_is_busy(journal));
 	if (journal->saver.is_busy)
 		return NULL;
 	if (order.process.pid) {

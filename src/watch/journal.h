@@ -2,6 +2,7 @@
 // then the user's command runs, then the node is saved. Only one save runs at a time.
 #pragma once
 
+#include "watch/keeping/archivist.h"
 #include "watch/plan.h"
 #include "watch/saver.h"
 
@@ -9,6 +10,7 @@ struct bh_journal {
 	const struct bh_watch_plan *plan;
 	struct bh_ring ring;
 	struct bh_saver saver;
+	struct bh_archivist archivist;
 	struct bh_watch_counts counts;
 	struct bh_source *source; // the node that is being recorded
 	uint64_t epoch_ns;        // Unix time less monotonic time

@@ -26,4 +26,5 @@ struct bh_watch_plan {
 				    const struct bh_watch_counts *counts);
 	bool (*is_cancelled)(void *context);
 	void *context;
+	void (*enter_child)(void); // first thing in each that saves or thins
 };

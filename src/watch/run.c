@@ -18,6 +18,12 @@
 #define RISING_REST 4
 #define QUIET_SLICE (POLL_INTERVAL / QUIET_REST) // of work, between two polls
 #define LEVEL_TIME BH_SECOND                     // without a new high
+// A spike that stays below an earlier high is no rise, but its shape and its culprit are recorded.
+// On a node that never holds still that adds no more than a short line a second.
+#define SWING_SHARE 10 // of the resident size
+#define SWING_STEPS 4
+#define SWING_INTERVAL BH_SECOND
+#define SWING_BURST (100 * SWING_INTERVAL)
 
 struct watch {
 	struct bh_watcher *watcher;
@@ -27,10 +33,12 @@ struct watch {
 	struct bh_fate fate;
 	struct bh_sampler sampler;
 	struct bh_alarm alarm;
-	uint64_t pass_ns, step_ns, sample_ns; // when each is next due
-	uint64_t recorded_ns;                 // of the last sample
-	struct bh_poll high;                  // since the last rise began
-	bool was_rising, was_steep;           // at the last poll
+	uint64_t pass_ns, step_ns, sample_ns;    // when each is next due
+	uint64_t recorded_ns;                    // of the last sample
+	uint64_t recorded_bytes, surveyed_bytes; // resident in that, and in the last full one
+	uint64_t swing_ns;                       // until when swings have used up their lines
+	struct bh_poll high;                     // since the last rise began
+	bool was_rising, was_steep;              // at the last poll
 };
 
 static uint64_t work_ns(void)
@@ -52,7 +60,24 @@ static struct bh_error *record_poll(struct watch *watch, struct bh_poll poll)
 		return NULL;
 	bh_sample_init(&sample, bh_journal_time_ms(journal, poll.time_ns), poll.rss_bytes);
 	watch->recorded_ns = poll.time_ns;
+	watch->recorded_bytes = poll.rss_bytes;
 	return bh_journal_sample(journal, bh_source_node(watch->source), &sample);
+}
+
+static uint64_t swing_bytes(uint64_t rss_bytes)
+{
+	return bh_max(BH_LARGE_RISE, rss_bytes / SWING_SHARE);
+}
+
+static bool is_swing(struct watch *watch, struct bh_poll poll)
+{
+	uint64_t low = bh_min(watch->recorded_bytes, poll.rss_bytes);
+	uint64_t high = bh_max(watch->recorded_bytes, poll.rss_bytes);
+	if (!watch->recorded_ns || watch->swing_ns > poll.time_ns + SWING_BURST ||
+	    high - low < swing_bytes(low) / SWING_STEPS)
+		return false;
+	watch->swing_ns = bh_max(watch->swing_ns, poll.time_ns) + 2 * SWING_INTERVAL;
+	return true;
 }
 
 static struct bh_error *judge(struct watch *watch, const struct bh_survey *survey, bool is_due)
@@ -62,8 +87,11 @@ static struct bh_error *judge(struct watch *watch, const struct bh_survey *surve
 	struct bh_trigger trigger;
 	bool is_triggered = (!watch->recorded_ns || bh_now_ns() < watch->watcher->end_ns) &&
 			    bh_alarm_judge(&watch->alarm, survey, &trigger);
-	if (!is_due && !is_triggered)
+	uint64_t low = bh_min(watch->surveyed_bytes, sample->rss_bytes);
+	bool has_swung = bh_max(watch->surveyed_bytes, sample->rss_bytes) - low >= swing_bytes(low);
+	if (!is_due && !is_triggered && !has_swung)
 		return NULL;
+	watch->recorded_bytes = watch->surveyed_bytes = sample->rss_bytes;
 	watch->recorded_ns = BH_LAST(watch->alarm.polls).time_ns;
 	BH_TRY(bh_journal_sample(journal, &watch->sampler.glancer.vm->node, sample));
 	if (is_triggered)
@@ -85,7 +113,7 @@ static struct bh_error *look_for_dump(struct watch *watch)
 					  watch->watcher->plan->redacts ? NULL : watch->dump_path));
 }
 
-// A sample that is not due is recorded only if it triggers.
+// A sample that is not due is recorded only if it triggers, or is far from the last.
 static struct bh_error *take_sample(struct watch *watch, bool is_due)
 {
 	struct bh_poll poll = BH_LAST(watch->alarm.polls);
@@ -164,6 +192,10 @@ static struct bh_error *tick(struct watch *watch, struct bh_poll poll)
 		watch->high = poll;
 	if (begins)
 		BH_TRY(record_poll(watch, alarm->foot));
+	// A step is recorded from both ends, or it would seem to begin at the sample before.
+	bool swings = !alarm->is_rising && is_swing(watch, poll);
+	if (swings)
+		BH_TRY(record_poll(watch, alarm->polls.at[bh_less(alarm->polls.count, 2)]));
 	// A pass of this rise has found who grows, and another would only hold the trigger up.
 	if (is_urgent && !begins && watch->recorded_ns &&
 	    watch->sampler.standings.boards[BH_BY_GROWTH].count)
@@ -172,6 +204,8 @@ static struct bh_error *tick(struct watch *watch, struct bh_poll poll)
 		BH_TRY(work_at_once(watch, poll.time_ns));
 	else if (!alarm->is_rising)
 		BH_TRY(work_quietly(watch, poll.time_ns));
+	if (swings)
+		BH_TRY(record_poll(watch, poll));
 	bool is_level = !alarm->culprit || !alarm->is_rising ||
 			poll.time_ns >= watch->high.time_ns + LEVEL_TIME;
 	return bh_journal_tend(&watch->watcher->journal, is_level, poll.rss_bytes);

@@ -6,6 +6,7 @@
 #include "redact/redact.h"
 #include "source/live/save.h"
 #include "source/open.h"
+#include "watch/keeping/snapshots.h"
 
 #include <errno.h>
 #include <linux/magic.h>
@@ -24,9 +25,6 @@
 #define MEMORY_SHARE 4 // of what is free, for a folder that is itself in memory
 
 #define KEPT_FOR_SAMPLES (4 * BH_MIB) // of the disk
-#define FILE_OVERHEAD BH_MIB
-#define BEST_COMPRESSION 16
-#define USUAL_COMPRESSION 2 // or better
 
 static void set_problem(struct bh_save_result *result, const char *problem)
 {
@@ -42,57 +40,6 @@ static uint64_t disk_room(const char *folder, uint64_t free_memory)
 	return system.f_type == TMPFS_MAGIC ? bh_min(room, free_memory / MEMORY_SHARE) : room;
 }
 
-// A save can fail, so the last of a process stays until there is a later one, unless it alone
-// stands in the way.
-static uint64_t find_last_culprit(const struct bh_saver *saver, const bh_folder_files *files)
-{
-	uint64_t number = 0;
-	BH_EACH(file, *files) {
-		if (file->kind == BH_PROCESS_SNAPSHOT)
-			number = file->size_bytes <= saver->quota_bytes / 2 ? file->number : 0;
-	}
-	return number;
-}
-
-static bool may_remove(const struct bh_save_order *order, const struct bh_folder_file *file,
-		       uint64_t last_culprit)
-{
-	return file->kind != BH_SEGMENT && file->number != last_culprit &&
-	       file->number < order->since_ms;
-}
-
-// Removes the oldest snapshots, but none for a save that could not fit anyway.
-static struct bh_error *make_room(const struct bh_saver *saver, const bh_folder_files *files,
-				  uint64_t disk_bytes, uint64_t *room_bytes)
-{
-	const struct bh_save_order *order = &saver->order;
-	uint64_t last_culprit = find_last_culprit(saver, files);
-	uint64_t used = 0;
-	uint64_t kept = 0;
-	BH_EACH(file, *files) {
-		used += file->kind == BH_SEGMENT ? 0 : file->size_bytes;
-		kept += file->kind == BH_SEGMENT || may_remove(order, file, last_culprit)
-				? 0
-				: file->size_bytes;
-	}
-	uint64_t most = bh_min(bh_less(saver->quota_bytes, kept), disk_bytes);
-	if (most <= order->size_bytes / BEST_COMPRESSION)
-		return bh_error_create(BH_FAILED, "it takes about %s, and %s leaves room for %s",
-				       bh_show_size(order->size_bytes).text,
-				       most == disk_bytes ? "the disk" : "--quota",
-				       bh_show_size(most).text);
-	uint64_t wanted = bh_min(most, order->size_bytes / USUAL_COMPRESSION + FILE_OVERHEAD);
-	BH_EACH(file, *files) {
-		BH_AUTO_FREE char *path =
-			bh_folder_path(saver->ring->folder, file->kind, file->number);
-		if (used + wanted > saver->quota_bytes && may_remove(order, file, last_culprit) &&
-		    bh_path_remove(path))
-			used -= file->size_bytes;
-	}
-	*room_bytes = bh_min(bh_less(saver->quota_bytes, used), disk_bytes);
-	return NULL;
-}
-
 static struct bh_error *find_room(const struct bh_saver *saver, uint64_t free_memory,
 				  uint64_t *room_bytes)
 {
@@ -101,13 +48,16 @@ static struct bh_error *find_room(const struct bh_saver *saver, uint64_t free_me
 		return bh_error_create(BH_FAILED,
 				       "only %s of memory is free, and the node needs it",
 				       bh_show_size(free_memory).text);
-	bh_folder_files files = {0};
-	struct bh_error *error = bh_folder_list(saver->ring->folder, &files);
-	if (!error)
-		error = make_room(saver, &files, disk_room(saver->ring->folder, free_memory),
-				  room_bytes);
-	free(files.at);
-	return error;
+	const struct bh_save_order *order = &saver->order;
+	return bh_make_room(
+		&(struct bh_room_order){.folder = saver->ring->folder,
+					.quota_bytes = saver->quota_bytes,
+					.disk_bytes = disk_room(saver->ring->folder, free_memory),
+					.kind = order->kind,
+					.size_bytes = order->size_bytes,
+					.time_ms = order->time_ms,
+					.since_ms = order->since_ms},
+		room_bytes);
 }
 
 // A save draws no progress bar.
@@ -153,7 +103,7 @@ static struct bh_error *write_snapshot(const struct bh_saver *saver, struct bh_s
 	for (enum bh_gap gap = BH_GAP_SENSITIVE; only && gap < BH_GAP_KINDS; gap++) {
 		if (bh_source_gap_count(source, gap)) {
 			result->has_terms = false;
-			set_problem(result, bh_gap_reason(gap));
+			set_problem(result, bh_source_gap_reason(source, gap));
 		}
 	}
 	return NULL;
@@ -188,6 +138,7 @@ static _Noreturn void run_child(struct bh_saver *saver, pid_t target)
 {
 	struct relay relay = {{ignore_progress, relay_notice}, saver->options.observer};
 	struct bh_source *source = NULL;
+	saver->enter_child();
 	saver->options.observer = &relay.observer;
 	struct bh_error *error = save(saver, target, &source);
 	if (error && bh_live_check(&(struct bh_live){.pid = target}))

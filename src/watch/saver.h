@@ -29,6 +29,7 @@ struct bh_saver {
 	uint64_t quota_bytes; // for snapshots
 	struct bh_options options;
 	bool redacts;
+	void (*enter_child)(void);
 
 	struct bh_save_order order; // the last
 	bool is_busy;               // from its start until its result has been collected

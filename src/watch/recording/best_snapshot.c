@@ -11,9 +11,9 @@ static struct bh_error *choose(const char *folder, const bh_folder_files *files,
 	const struct bh_folder_file *node = NULL;
 	uint64_t count = 0;
 	BH_EACH(file, *files) {
-		last = file->kind == BH_SEGMENT ? last : file;
+		last = bh_is_snapshot(file) ? file : last;
 		node = file->kind == BH_NODE_SNAPSHOT ? file : node;
-		count += file->kind != BH_SEGMENT;
+		count += bh_is_snapshot(file);
 	}
 	if (!files->count)
 		return bh_error_create(BH_FAILED,

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "source/snapshot/format.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,14 +14,17 @@
 #include <xxhash.h>
 
 #define SEGMENT_PREFIX "samples-"
+#define HISTORY_PREFIX "history-"
 #define TIME_FORMAT "%Y%m%dT%H%M%S."
 #define SEAL_FORMAT BH_LINE_OPENING "%016" PRIx64 "\","
 #define SEAL_BYTES 26
+#define MOST_DIGITS 16
 
 static char *file_name(enum bh_file_kind kind, uint64_t number)
 {
-	if (kind == BH_SEGMENT)
-		return bh_format(SEGMENT_PREFIX "%08" PRIu64 ".ndjson", number);
+	if (kind < BH_PROCESS_SNAPSHOT)
+		return bh_format("%s%08" PRIu64 ".ndjson",
+				 kind == BH_SEGMENT ? SEGMENT_PREFIX : HISTORY_PREFIX, number);
 	char date[32] = "";
 	struct tm parts;
 	if (gmtime_r(&(time_t){(time_t)(number / 1000)}, &parts))
@@ -45,6 +49,10 @@ static bool parse_name(const char *name, struct bh_folder_file *file)
 		*file = (struct bh_folder_file){
 			.number = strtoull(name + strlen(SEGMENT_PREFIX), NULL, 10),
 			.kind = BH_SEGMENT};
+	else if (bh_starts_with(name, HISTORY_PREFIX))
+		*file = (struct bh_folder_file){
+			.number = strtoull(name + strlen(HISTORY_PREFIX), NULL, 10),
+			.kind = BH_HISTORY};
 	else if (fraction)
 		*file = (struct bh_folder_file){
 			.number = (uint64_t)timegm(&parts) * 1000 + strtoull(fraction, NULL, 10),
@@ -91,7 +99,7 @@ const struct bh_folder_file *bh_folder_find_data(const char *folder, const bh_fo
 {
 	BH_EACH(file, *files) {
 		BH_AUTO_FREE char *path = bh_folder_path(folder, file->kind, file->number);
-		if (file->kind != BH_SEGMENT && !is_redacted(path))
+		if (bh_is_snapshot(file) && !is_redacted(path))
 			return file;
 	}
 	return NULL;
@@ -124,4 +132,23 @@ bool bh_line_is_sound(struct bh_bytes line)
 	snprintf(seal, sizeof(seal), SEAL_FORMAT,
 		 XXH3_64bits(line.at + SEAL_BYTES, line.size - SEAL_BYTES));
 	return bh_bytes_begin(line, seal);
+}
+
+static bool skim_number(struct bh_bytes *rest, const char *key, uint64_t *number)
+{
+	if (!bh_bytes_begin(*rest, key))
+		return false;
+	size_t start = strlen(key);
+	size_t end = start;
+	for (*number = 0; end < rest->size && isdigit((unsigned char)rest->at[end]); end++)
+		*number = *number * 10 + (uint64_t)(rest->at[end] - '0');
+	*rest = (struct bh_bytes){rest->at + end, rest->size - end};
+	return end > start && end - start <= MOST_DIGITS;
+}
+
+bool bh_line_skim(struct bh_bytes line, uint64_t *time_ms, uint64_t *rss_bytes)
+{
+	struct bh_bytes rest = {line.at + SEAL_BYTES, line.size - SEAL_BYTES};
+	return skim_number(&rest, "\"event\":\"sample\",\"time_ms\":", time_ms) &&
+	       skim_number(&rest, ",\"rss_bytes\":", rss_bytes);
 }

@@ -6,13 +6,16 @@
 
 #define LONGEST_LINE (256 * BH_KIB)
 #define MOST_ROWS 64 // in a list of a sample
+#define MOST_LISTINGS 3
 #define MOST_READ (4 * BH_LARGEST_RING)
 
 struct parser {
 	struct bh_recording *recording;
 	struct bh_names *names;
 	struct bh_run run; // as the segment's first line describes it
+	enum bh_sample_depth depth;
 	bool has_start;
+	bool *overlaps;       // the history goes on past the start of this segment
 	struct bh_map stacks; // by the numbers that this segment gives them
 };
 
@@ -41,12 +44,12 @@ static bh_term pid(const json_t *object, const char *key)
 static struct bh_error *parse_start(struct parser *parser, const json_t *line)
 {
 	uint64_t version = number(line, "version");
-	if (version != BH_RECORDING_VERSION)
+	if (!version || version > BH_HISTORY_VERSION)
 		return bh_error_hint(
 			bh_error_create(
 				BH_FAILED,
 				"it is a recording of version %s, and this beamheap reads up to %d",
-				bh_show_count(version).text, BH_RECORDING_VERSION),
+				bh_show_count(version).text, BH_HISTORY_VERSION),
 			"Read it with a newer beamheap.");
 	const char *erts = string(parser, line, "erts");
 	parser->run = (struct bh_run){.os_pid = number(line, "os_pid"),
@@ -121,6 +124,41 @@ static struct bh_run *current_run(struct parser *parser, bool may_add)
 	return may_add ? &BH_LAST(recording->runs) : NULL;
 }
 
+static void destroy_run(struct bh_run *run)
+{
+	BH_EACH(sample, run->samples)
+		bh_sample_deinit(sample);
+	free(run->samples.at);
+	free(run->events.at);
+}
+
+// The history has the thinned samples of segments that are still there. Those give way.
+static void cut_history(struct parser *parser, uint64_t time_ms)
+{
+	struct bh_recording *recording = parser->recording;
+	while (*parser->overlaps && recording->runs.count) {
+		struct bh_run *run = &BH_LAST(recording->runs);
+		while (run->samples.count && BH_LAST(run->samples).time_ms >= time_ms)
+			bh_sample_deinit(&run->samples.at[--run->samples.count]);
+		while (run->events.count && BH_LAST(run->events).time_ms >= time_ms)
+			run->events.count--;
+		if (run->samples.count)
+			break;
+		destroy_run(&recording->runs.at[--recording->runs.count]);
+	}
+	*parser->overlaps = false;
+}
+
+static void add_sample(struct parser *parser, struct bh_sample sample)
+{
+	cut_history(parser, sample.time_ms);
+	struct bh_run *run = current_run(parser, true);
+	// The clock may have been set back between two recorders of one node.
+	if (run->samples.count)
+		sample.time_ms = bh_max(sample.time_ms, BH_LAST(run->samples).time_ms);
+	BH_PUSH(run->samples, sample);
+}
+
 static void parse_sample(struct parser *parser, const json_t *line, uint64_t time_ms)
 {
 	static const struct {
@@ -147,15 +185,12 @@ static void parse_sample(struct parser *parser, const json_t *line, uint64_t tim
 		for (size_t k = 0; k < bh_min(json_array_size(rows), MOST_ROWS); k++)
 			lists[i].parse(parser, json_array_get(rows, k), &sample);
 	}
-	struct bh_run *run = current_run(parser, true);
-	// The clock may have been set back between two recorders of one node.
-	if (run->samples.count)
-		sample.time_ms = bh_max(time_ms, BH_LAST(run->samples).time_ms);
-	BH_PUSH(run->samples, sample);
+	add_sample(parser, sample);
 }
 
 static void parse_event(struct parser *parser, const json_t *line, uint64_t time_ms)
 {
+	cut_history(parser, time_ms);
 	struct bh_run *run = current_run(parser, false);
 	struct bh_event event = {.time_ms = time_ms,
 				 .kind = string(parser, line, "event"),
@@ -196,10 +231,21 @@ static struct bh_error *parse_line(struct parser *parser, const json_t *line)
 	return NULL;
 }
 
-struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *name,
-				    struct bh_bytes segment)
+static bool skim_sample(struct parser *parser, struct bh_bytes line)
 {
-	struct parser parser = {.recording = recording, .names = &recording->names};
+	struct bh_sample sample;
+	bh_sample_init(&sample, 0, 0);
+	if (parser->depth != BH_ONLY_SIZES || !parser->has_start ||
+	    !bh_line_skim(line, &sample.time_ms, &sample.rss_bytes))
+		return false;
+	add_sample(parser, sample);
+	return true;
+}
+
+// Damage costs the lines that it touches, and adds a warning.
+static struct bh_error *parse_file(struct parser parser, const char *name, struct bh_bytes segment)
+{
+	struct bh_recording *recording = parser.recording;
 	struct bh_error *error = NULL;
 	uint64_t damaged_count = 0;
 	for (size_t at = 0, size = 0; at < segment.size && !error; at += size + 1) {
@@ -207,9 +253,11 @@ struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *
 		const char *end = memchr(start, '\n', segment.size - at);
 		size = end ? (size_t)(end - start) : segment.size - at;
 		struct bh_bytes text = {start, size - (size && start[size - 1] == '\r')};
-		json_auto_t *line = text.size <= LONGEST_LINE && bh_line_is_sound(text)
-					    ? json_loadb(text.at, text.size, JSON_ALLOW_NUL, NULL)
-					    : NULL;
+		bool is_sound = text.size <= LONGEST_LINE && bh_line_is_sound(text);
+		if (is_sound && skim_sample(&parser, text))
+			continue;
+		json_auto_t *line =
+			is_sound ? json_loadb(text.at, text.size, JSON_ALLOW_NUL, NULL) : NULL;
 		if (line)
 			error = parse_line(&parser, line);
 		// A last line that has no end is still being written, or was cut off by a kill.
@@ -228,7 +276,7 @@ struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *
 	return error;
 }
 
-struct bh_recording *bh_recording_create(const char *folder)
+static struct bh_recording *create(const char *folder)
 {
 	struct bh_recording *recording = bh_alloc(1, sizeof(*recording));
 	recording->folder = bh_format("%s", folder);
@@ -236,42 +284,79 @@ struct bh_recording *bh_recording_create(const char *folder)
 	return recording;
 }
 
-static struct bh_error *read_segments(struct bh_recording *recording, const bh_folder_files *files)
+// `*is_gone` is for a file that the recorder has just dropped.
+static struct bh_error *read_file(const struct parser *parser, const struct bh_folder_file *file,
+				  bool *is_gone)
 {
+	BH_AUTO_FREE char *path =
+		bh_folder_path(parser->recording->folder, file->kind, file->number);
+	BH_AUTO_TEXT bh_text text = {0};
+	const char *name = strrchr(path, '/') + 1;
+	*is_gone = !bh_file_load_plain(path, MOST_READ, &text);
+	if (*is_gone && errno != ENOENT)
+		return bh_error_system("cannot read %s", name);
+	return parse_file(*parser, name, (struct bh_bytes){text.at, text.count});
+}
+
+// `*is_stale` is set, with nothing read, if the history has been replaced since it was listed.
+static struct bh_error *read_files(struct bh_recording *recording, const bh_folder_files *files,
+				   enum bh_sample_depth depth, bool *is_stale)
+{
+	const struct bh_folder_file *history = NULL;
 	uint64_t total_bytes = 0;
-	BH_EACH(file, *files)
-		total_bytes += file->kind == BH_SEGMENT ? file->size_bytes : 0;
+	BH_EACH(file, *files) {
+		total_bytes += bh_is_snapshot(file) ? 0 : file->size_bytes;
+		history = file->kind == BH_HISTORY ? file : history;
+	}
 	if (total_bytes > MOST_READ)
 		return bh_error_create(
 			BH_TOO_LARGE, "its samples take %s, and a recorder keeps at most %s",
 			bh_show_size(total_bytes).text, bh_show_size(BH_LARGEST_RING).text);
+	bool overlaps = false;
+	struct parser parser = {.recording = recording,
+				.names = &recording->names,
+				.depth = depth,
+				.overlaps = &overlaps};
+	*is_stale = false;
+	if (history)
+		BH_TRY(read_file(&parser, history, is_stale));
+	if (*is_stale)
+		return NULL;
+	bool is_first = true;
 	BH_EACH(file, *files) {
-		if (file->kind != BH_SEGMENT) {
+		if (bh_is_snapshot(file))
 			BH_PUSH(recording->snapshots, *file);
+		if (file->kind != BH_SEGMENT)
 			continue;
-		}
-		BH_AUTO_FREE char *path =
-			bh_folder_path(recording->folder, file->kind, file->number);
-		BH_AUTO_TEXT bh_text text = {0};
-		const char *name = strrchr(path, '/') + 1;
-		// The recorder may just have dropped its oldest.
-		if (!bh_file_load_plain(path, MOST_READ, &text) && errno != ENOENT)
-			return bh_error_system("cannot read %s", name);
-		BH_TRY(bh_recording_parse(recording, name, (struct bh_bytes){text.at, text.count}));
+		overlaps = is_first && history && file->number <= history->number;
+		BH_TRY(read_file(&parser, file, &(bool){false}));
+		is_first = overlaps;
 	}
+	BH_EACH(run, recording->runs)
+		BH_SORT(run->events, bh_compare_words);
 	return NULL;
 }
 
-struct bh_error *bh_recording_read(const char *folder, struct bh_recording **recording)
+struct bh_error *bh_recording_read_files(const char *folder, const bh_folder_files *files,
+					 struct bh_recording **recording)
 {
-	struct bh_recording *read = *recording = bh_recording_create(folder);
+	*recording = create(folder);
+	return read_files(*recording, files, BH_WHOLE_SAMPLES, &(bool){false});
+}
+
+struct bh_error *bh_recording_read(const char *folder, enum bh_sample_depth depth,
+				   struct bh_recording **recording)
+{
+	struct bh_recording *read = *recording = create(folder);
 	bh_folder_files files = {0};
-	struct bh_error *error = bh_folder_list(folder, &files);
-	if (!error)
-		error = read_segments(read, &files);
+	struct bh_error *error = NULL;
+	bool is_stale = true;
+	for (int tries = 0; tries < MOST_LISTINGS && is_stale && !error; tries++) {
+		error = bh_folder_list(folder, &files);
+		if (!error)
+			error = read_files(read, &files, depth, &is_stale);
+	}
 	free(files.at);
-	BH_EACH(run, read->runs)
-		BH_SORT(run->events, bh_compare_words);
 	if (error || read->runs.count)
 		return error;
 	if (read->warnings.count)
@@ -287,12 +372,8 @@ void bh_recording_destroy(struct bh_recording *recording)
 {
 	if (!recording)
 		return;
-	BH_EACH(run, recording->runs) {
-		BH_EACH(sample, run->samples)
-			bh_sample_deinit(sample);
-		free(run->samples.at);
-		free(run->events.at);
-	}
+	BH_EACH(run, recording->runs)
+		destroy_run(run);
 	free(recording->runs.at);
 	free(recording->snapshots.at);
 	bh_strings_deinit(&recording->warnings);

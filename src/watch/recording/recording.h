@@ -39,12 +39,15 @@ struct bh_recording {
 	bh_strings warnings;        // about damage
 };
 
-// Sets `*recording` even on failure; the caller destroys it.
-struct bh_error *bh_recording_read(const char *folder, struct bh_recording **recording);
-void bh_recording_destroy(struct bh_recording *recording);
+enum bh_sample_depth {
+	BH_WHOLE_SAMPLES,
+	BH_ONLY_SIZES, // times and resident sizes, which is many times quicker and smaller
+};
 
-// The two halves of that.
-struct bh_recording *bh_recording_create(const char *folder);
-// Adds the lines of a segment. Damage costs the lines that it touches, and adds a warning.
-struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *name,
-				    struct bh_bytes segment);
+// These set `*recording` even on failure; the caller destroys it.
+struct bh_error *bh_recording_read(const char *folder, enum bh_sample_depth depth,
+				   struct bh_recording **recording);
+// Only these files of the folder, which may have no sample.
+struct bh_error *bh_recording_read_files(const char *folder, const bh_folder_files *files,
+					 struct bh_recording **recording);
+void bh_recording_destroy(struct bh_recording *recording);

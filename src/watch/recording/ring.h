@@ -6,6 +6,8 @@
 #include "watch/recording/folder.h"
 #include "watch/recording/sample.h"
 
+#define BH_SEGMENT_SHARE 8 // of the ring
+
 struct bh_ring {
 	const char *folder;
 	uint64_t most_bytes; // of all segments together

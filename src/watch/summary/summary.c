@@ -47,7 +47,7 @@ struct bh_error *bh_summary_init(struct bh_summary *summary, const char *folder,
 {
 	*summary = (struct bh_summary){.overview = bh_alloc(1, sizeof(*summary->overview)),
 				       .style = style};
-	struct bh_error *error = bh_recording_read(folder, &summary->recording);
+	struct bh_error *error = bh_recording_read(folder, BH_WHOLE_SAMPLES, &summary->recording);
 	if (error)
 		return bh_error_wrap(error, "%s", folder);
 	struct bh_ranking *ranking = &summary->overview->ranking;
