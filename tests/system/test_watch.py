@@ -358,7 +358,8 @@ class Hardships(WatchCase):
         self.assertLessEqual(sum(path.stat().st_size for path in self.out.iterdir() if path.name != "theirs.snap"), MIB)
         for path in self.out.glob("samples-0000000?.ndjson"):
             path.unlink()
-        self.assertTrue(all(row["stack"] in by("id", lines(self.out, "stack")) for row in lines(self.out, "sample")[0]["processes"]))
+        first = next(sample for sample in lines(self.out, "sample") if "processes" in sample)
+        self.assertTrue(all(row["stack"] in by("id", lines(self.out, "stack")) for row in first["processes"]))
         self.assertEqual(query("why", self.out)["warnings"], [])
 
 

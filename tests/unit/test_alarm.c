@@ -15,6 +15,7 @@ struct input {
 	bh_term pid;
 	uint64_t heap_bytes, first_heap_bytes;
 	uint64_t counts[BH_CAUSES], update_count;
+	uint64_t tick_ns; // 0 for TICK
 };
 
 static struct input calm_node(uint64_t rss_bytes)
@@ -30,7 +31,7 @@ static struct input calm_node(uint64_t rss_bytes)
 static void pass(struct input *input, uint64_t ticks, int64_t rss_step, uint64_t heap_step)
 {
 	for (; ticks; ticks--) {
-		input->now_ns += TICK;
+		input->now_ns += input->tick_ns ? input->tick_ns : TICK;
 		input->rss_bytes += (uint64_t)rss_step;
 		input->heap_bytes += heap_step;
 		struct bh_sampled_process process = {input->pid, .heap_bytes = input->heap_bytes};
@@ -173,6 +174,32 @@ static void a_rate_can_be_given_or_turned_off(void **state)
 	}
 }
 
+// 30 MiB an hour, on 400 MiB
+static void a_rising_floor_triggers_at_each_eighth(void **state)
+{
+	(void)state;
+	const uint64_t cases[][2] = {{BH_UNKNOWN, 2}, {100 * BH_MIB, 1}, {0, 0}};
+	for (size_t i = 0; i < BH_COUNT(cases); i++) {
+		struct input input = calm_node(400 * BH_MIB);
+		input.alarm.thresholds.creep_bytes = cases[i][0];
+		input.tick_ns = 10 * BH_SECOND;
+		pass(&input, 1800, 30 * BH_MIB / 360, 0);
+		conclude(&input, (uint64_t[BH_CAUSES]){[BH_CREEP] = cases[i][1]});
+	}
+}
+
+static void a_spike_that_stays_is_no_creep(void **state)
+{
+	(void)state;
+	struct input input = calm_node(400 * BH_MIB);
+	input.alarm.thresholds.creep_bytes = BH_UNKNOWN;
+	input.tick_ns = 2 * BH_SECOND;
+	pass(&input, 1000, 0, 0);
+	pass(&input, 1, 100 * BH_MIB, 0);
+	pass(&input, 2000, 0, 0);
+	conclude(&input, (uint64_t[BH_CAUSES]){[BH_GROWTH] = 1});
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -186,6 +213,8 @@ int main(void)
 		cmocka_unit_test(what_was_always_large_is_no_news),
 		cmocka_unit_test(a_starting_node_may_grow),
 		cmocka_unit_test(a_rate_can_be_given_or_turned_off),
+		cmocka_unit_test(a_rising_floor_triggers_at_each_eighth),
+		cmocka_unit_test(a_spike_that_stays_is_no_creep),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

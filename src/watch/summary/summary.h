@@ -22,11 +22,10 @@ struct bh_summary {
 	struct bh_style style;
 	bool is_aside; // it borrows the recording and the overview, and reads no more than it must
 
-	bh_strings lines;               // the summary in a few sentences
-	BH_VEC(struct bh_event) events; // of the incident
-	bh_strings snapshots;           // the paths of those that were read
-	bh_findings findings;           // problems first, then by size
-	uint64_t problem_count;
+	bh_strings lines;                   // the summary in a few sentences
+	BH_VEC(struct bh_event) events;     // of the incident
+	bh_strings snapshots;               // the paths of those that were read
+	bh_findings findings;               // problems first, then by size
 	BH_VEC(struct bh_summary *) asides; // of other incidents
 };
 
