@@ -93,6 +93,7 @@ class Budgets(Case):
             answer = query("procs", node.pid, "--limit", 0)
             self.fails("procs", node.pid, "--freeze", saying="cannot stop")
         self.assertRegex(answer["warnings"][0], f"cannot stop pid .* {debugger.pid} is already tracing")
+        self.assertNotIn("--max-pause", " ".join(answer["warnings"]))
         self.assertEqual([row["pid"] for row in answer["processes"] if row["unread"]], [pid])
 
     def test_parking_alone_reads_a_collecting_process(self):

@@ -284,7 +284,7 @@ void bh_find_incidents(struct bh_recording *recording, const struct bh_run *run,
 	find_trend(&finder);
 	BH_EACH(incident, finder.found) {
 		incident->is_starting =
-			run > recording->runs.at &&
+			run > recording->runs.at && !incident->fall &&
 			incident->active_ms < run->samples.at->time_ms + BH_STARTING_MS;
 		if (incident->form == BH_LEAK && is_last && !bh_run_end(run))
 			bh_foresee(incident);

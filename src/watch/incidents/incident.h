@@ -54,7 +54,7 @@ struct bh_incident {
 
 	const struct bh_event *trigger; // the last, or NULL
 	bool is_near_limit;             // by a trigger
-	bool is_starting;               // it is a successor's first seconds
+	bool is_starting;               // it came in a successor's first seconds, and stayed
 	BH_VEC(const struct bh_event *) events;
 	bh_folder_files snapshots;
 

@@ -91,7 +91,7 @@ static struct bh_error *open_segment(struct bh_ring *ring, const bh_folder_files
 {
 	BH_EACH(file, *files)
 		ring->number = bh_is_snapshot(file) ? ring->number : file->number;
-	BH_AUTO_FREE char *path = bh_folder_path(ring->folder, BH_SEGMENT, ring->number + 1);
+	BH_AUTO_FREE char *path = bh_folder_path(ring->folder, BH_SEGMENT, ++ring->number);
 	ring->fd = bh_path_create(path, O_WRONLY | O_EXCL | O_APPEND);
 	if (ring->fd < 0)
 		return bh_error_system("cannot write in %s", ring->folder);
