@@ -6,6 +6,7 @@
 #include "output/json/json.h"
 #include "output/text/reports.h"
 #include "watch/alarm.h"
+#include "watch/summary/summary.h"
 
 enum bh_exit {
 	BH_EXIT_DONE,
@@ -62,7 +63,7 @@ struct bh_invocation {
 	bool is_json, wants_help, show_data, group, check, redact, is_csv, hurries;
 	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns, every_ns;
 	const char *syntax, *sort, *path, *process, *output, *format, *node_name, *tables;
-	const char *incident;
+	struct bh_incident_choice incident;
 	char *const *command_line; // what follows --, for a command that runs one
 	struct bh_finding_selection selection;
 	const char *fail_on;

@@ -146,8 +146,9 @@ static void print(const struct work *work)
 static struct bh_error *write_report(struct work *work)
 {
 	BH_TRY(sort_operands(work));
-	if (work->call->incident && !work->recording)
-		return bh_error_create(BH_USAGE, "--incident needs a folder from `beamheap watch`");
+	if ((work->call->incident.id || work->call->incident.since_ns) && !work->recording)
+		return bh_error_create(
+			BH_USAGE, "--incident and --since need a folder from `beamheap watch`");
 	BH_TRY(bh_output_init(&work->output, work->call->output));
 	if (work->trace)
 		BH_TRY(add_trace(work));

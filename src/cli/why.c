@@ -130,7 +130,7 @@ static struct bh_error *tell_summary(struct bh_invocation *call)
 		print_summary(call, &summary);
 		error = bh_conclude_check(call, &summary.findings);
 	}
-	if (!error && !call->incident && (call->check || call->fail_on))
+	if (!error && !call->incident.id && (call->check || call->fail_on))
 		error = check_others(call, &summary);
 	bh_summary_deinit(&summary);
 	return error;
@@ -140,8 +140,9 @@ static struct bh_error *run(struct bh_invocation *call)
 {
 	if (bh_is_recording(call->operands[0]))
 		return tell_summary(call);
-	if (call->incident)
-		return bh_error_create(BH_USAGE, "--incident needs a folder from `beamheap watch`");
+	if (call->incident.id || call->incident.since_ns)
+		return bh_error_create(
+			BH_USAGE, "--incident and --since need a folder from `beamheap watch`");
 	BH_TRY(bh_open_source_or_paste(call));
 	if (call->paste && !call->over_ns)
 		return bh_answer_paste(call, true);

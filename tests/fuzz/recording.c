@@ -90,8 +90,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	struct bh_options options = study_options(BH_GIB);
 	struct bh_summary summary;
-	struct bh_error *error =
-		bh_summary_init(&summary, folder, NULL, (struct bh_style){.show_data = true}, true);
+	struct bh_error *error = bh_summary_init(&summary, folder, (struct bh_incident_choice){0},
+						 (struct bh_style){.show_data = true}, true);
 	if (!error) {
 		bh_summary_tell(&summary, &options);
 		bh_summary_tell_others(&summary, &options);

@@ -139,7 +139,13 @@ class Incidents(Made):
         for chosen, saying, status in [("3", "no incident 3: it has 2", 1), ("0", "no incident 0", 1), ("1.15", "1 happened 14 times", 1),
                                        ("worst", "takes a number", 2), ("1.", "takes a number", 2)]:
             self.fails("why", self.folder, "--incident", chosen, saying=saying, status=status)
-        self.fails("why", 1, "--incident", "1", saying="needs a folder", status=2)
+        self.fails("why", 1, "--incident", "1", saying="need a folder", status=2)
+
+    def test_since_leaves_out_an_old_death(self):
+        self.why([start(7), *spike(0, 200, "<0.1.0>", stays=True), killed(3)], [start(8), sample(9, 100), *spike(DAY, 50, "<0.2.0>"), sample(DAY + HOUR, 100)])
+        [row] = query("why", self.folder, "--since", "12h", "--check", status=3)["incidents"]
+        self.assertEqual(query(*row["command"].split()[1:])["findings"][0]["pid"], "<0.2.0>")
+        self.assertIn("leaves out 2 earlier incidents", run("why", self.folder, "--since", "30m", "--check").stdout)
 
     def test_a_spike_on_top_of_one_that_stayed(self):
         answer = self.why([start(), *spike(0, 500, "<0.1.0>", stays=True), sample(20, 600), *spike(HOUR, 100, "<0.2.0>", base=600)])
@@ -203,6 +209,16 @@ class Leaks(Made):
         self.assertEqual([(row["table"], row["severity"]) for row in answer["findings"]], [("sessions", "problem")])
         self.assertRegex(answer["story"]["summary"][1], "240 MiB a day. At that pace the node runs out of memory (48.0 h|2.0 days) after")
 
+    def test_the_cause_is_in_a_snapshot_that_something_else_set_off(self):
+        node = self.node()
+        node.ask("""ets:new(sessions, [named_table]), Row = lists:seq(1, 100),
+                    [ets:insert(sessions, {spawn(fun() -> ok end), Row}) || _ <- lists:seq(1, 8000)], ok""")
+        run("snap", node.pid, "-o", self.folder / "20231115T211322.000Z-node.snap")
+        lines = [sample(at, 100 + at / DAY * 20, table=1 + at / DAY * 20) for at in self.TIMES]
+        answer = self.why([start(), *lines[:690], *spike(23 * HOUR, 10, "<0.9.0>", base=119.2), *lines[691:]])
+        self.assertEqual([(row["kind"], row["snapshot_count"]) for row in answer["incidents"]], [("leak", 0), ("spike", 1)])
+        self.assertEqual([(row["table"], row["cause"], row["has_fix"]) for row in answer["findings"]], [("sessions", "ended_processes", True)])
+
     def test_a_leak_that_nobody_has_much_of(self):
         for per_day, is_suspect in [(400, False), (30, True)]:
             answer = self.why([start(), *(sample(at, 1000 + per_day * at / DAY, binaries=5 + per_day * at / DAY) for at in self.TIMES)])
@@ -243,6 +259,12 @@ class Files(Case):
         self.assertIn("{row,_,_}", " ".join(finding["evidence"]))
         self.assertEqual([event["event"] for event in answer["story"]["events"]], ["trigger", "saved", "end", "unsaved"])
         self.fails("ets", STORED, saying="holds one process")
+
+    def test_version_2_still_opens(self):
+        answer = query("why", STORED.with_name("recording-2"))
+        self.assertEqual((answer["warnings"], [(row["kind"], row["pid"], row["table"]) for row in answer["incidents"]]),
+                         ([], [("spike", "<0.16.0>", None), ("leak", None, "sessions")]))
+        self.assertAlmostEqual(answer["incidents"][1]["growth_bytes_per_second"], 10 * MIB / DAY, delta=2)
 
     def test_damage_costs_only_its_lines(self):
         count = self.whole.count(b'"event":"sample"')

@@ -29,6 +29,11 @@ uint64_t bh_since_onset_ns(const struct bh_incident *incident, uint64_t time_ms)
 	return bh_less(time_ms, incident->onset->time_ms) * BH_MS;
 }
 
+uint64_t bh_incident_end_ms(const struct bh_incident *incident)
+{
+	return incident->death ? incident->death->time_ms : incident->active_ms;
+}
+
 bh_term bh_culprit_pid(const struct bh_incident *incident)
 {
 	if (incident->growers.count)
@@ -49,7 +54,7 @@ struct bh_run bh_run_around(const struct bh_incident *incident)
 	struct bh_run part = *incident->run;
 	uint64_t start_ms = incident->onset ? bh_min(incident->onset->time_ms, incident->since_ms)
 					    : incident->since_ms;
-	uint64_t end_ms = incident->death ? incident->death->time_ms : incident->active_ms;
+	uint64_t end_ms = bh_incident_end_ms(incident);
 	uint64_t margin_ms = bh_max(bh_less(end_ms, start_ms) / 2, LEAST_MARGIN_MS);
 	start_ms = bh_less(start_ms, margin_ms);
 	end_ms = bh_max(bh_max(end_ms, incident->since_ms),

@@ -71,6 +71,7 @@ uint64_t bh_rise_bytes(const struct bh_incident *incident); // of the resident s
 // Whether that is an incident with no trigger to say so.
 bool bh_is_large_rise(const struct bh_incident *incident);
 uint64_t bh_since_onset_ns(const struct bh_incident *incident, uint64_t time_ms);
+uint64_t bh_incident_end_ms(const struct bh_incident *incident); // its death, or `active_ms`
 // The process that grew most, or else the one that its trigger names; or BH_NONE.
 bh_term bh_culprit_pid(const struct bh_incident *incident);
 bool bh_is_backlog(const struct bh_grower *grower); // it is mostly a mailbox that grew

@@ -70,13 +70,15 @@ static void join(struct bh_ranking *ranking, const struct bh_incident *incident)
 		group->told = incident;
 }
 
-void bh_ranking_init(struct bh_ranking *ranking, struct bh_recording *recording)
+void bh_ranking_init(struct bh_ranking *ranking, struct bh_recording *recording, uint64_t since_ms)
 {
 	*ranking = (struct bh_ranking){0};
 	BH_EACH(run, recording->runs)
 		bh_find_incidents(recording, run, &ranking->all);
-	BH_EACH(incident, ranking->all)
-		BH_PUSH(ranking->ordered, incident);
+	BH_EACH(incident, ranking->all) {
+		if (bh_incident_end_ms(incident) >= since_ms)
+			BH_PUSH(ranking->ordered, incident);
+	}
 	BH_SORT(ranking->ordered, compare_incidents);
 	BH_EACH(incident, ranking->ordered)
 		join(ranking, *incident);

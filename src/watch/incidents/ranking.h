@@ -15,7 +15,8 @@ struct bh_ranking {
 	BH_VEC(struct bh_repeats) groups;           // the worst first
 };
 
-void bh_ranking_init(struct bh_ranking *ranking, struct bh_recording *recording);
+// Those that were over before `since_ms` are only in `all`.
+void bh_ranking_init(struct bh_ranking *ranking, struct bh_recording *recording, uint64_t since_ms);
 void bh_ranking_deinit(struct bh_ranking *ranking);
 
 // By "2" for the second group, or "2.5" for the fifth of its members.

@@ -155,7 +155,7 @@ static void write_some(bh_text *lines, struct bh_recording *recording,
 void bh_write_history(bh_text *lines, struct bh_recording *recording, uint64_t most_bytes)
 {
 	struct bh_ranking ranking;
-	bh_ranking_init(&ranking, recording);
+	bh_ranking_init(&ranking, recording, 0);
 	lines->count = 0;
 	for (size_t count = most_bytes / LEAST_SAMPLE_BYTES; count && recording->runs.count;) {
 		write_some(lines, recording, &ranking, count);

@@ -86,7 +86,7 @@ static void rank(const struct bh_room_order *order, candidates *all)
 	struct bh_error *error = bh_recording_read(order->folder, BH_ONLY_SIZES, &recording);
 	if (!error) {
 		struct bh_ranking ranking;
-		bh_ranking_init(&ranking, recording);
+		bh_ranking_init(&ranking, recording, 0);
 		weigh(order, &ranking, all);
 		bh_ranking_deinit(&ranking);
 		BH_SORT(*all, compare_candidates);

@@ -20,9 +20,13 @@ static struct bh_finding *add_growth(struct bh_summary *summary, const struct bh
 	bh_suggest(finding, "Samples do not show the cause. A snapshot does, and `watch` takes one "
 			    "when a trigger fires.");
 	bool is_worst = !strcmp(summary->id, "1");
-	BH_AUTO_FREE char *rest = bh_format("%s%s -o report.html", is_worst ? "" : " --incident ",
-					    is_worst ? "" : summary->id);
+	BH_AUTO_FREE char *rest =
+		bh_format("%s%s%s -o report.html", summary->overview->flags,
+			  is_worst ? "" : " --incident ", is_worst ? "" : summary->id);
 	bh_set_command(finding, summary->style, "report", summary->recording->folder, rest);
+	if (summary->incident.form == BH_LEAK && !summary->incident.death)
+		bh_suggest(finding, "Samples do not show the cause. `beamheap why` looks for it in "
+				    "the running node, or in a snapshot.");
 	if (summary->incident.form == BH_LEAK && ns) {
 		bh_text line = {0};
 		bh_text_add(&line, "that is ");

@@ -61,7 +61,7 @@ void bh_say_death(bh_text *out, const struct bh_event *death)
 	const char *name = death->signal < NSIG ? sigabbrev_np((int)death->signal) : NULL;
 	if (!strcmp(death->cause, "oom"))
 		bh_text_add(out, "was killed by the OOM killer");
-	else if (death->has_dump)
+	else if (death->has_dump && death->signal != SIGKILL)
 		bh_text_add(out, "crashed");
 	else if (!strcmp(death->cause, "signal"))
 		bh_text_printf(out, "was killed%s%s", name ? " by SIG" : "", name ? name : "");
@@ -112,23 +112,25 @@ static struct bh_occurrence_row make_repeat(const struct bh_incident *incident)
 	return (struct bh_occurrence_row){
 		.time_ms = incident->form == BH_NO_RISE ? incident->since_ms
 							: incident->onset->time_ms,
-		.end_ms = incident->death ? incident->death->time_ms : incident->active_ms,
+		.end_ms = bh_incident_end_ms(incident),
 		.rise_bytes = incident->form == BH_NO_RISE ? BH_UNKNOWN : bh_rise_bytes(incident),
 		.os_pid = incident->run->os_pid,
 		.snapshot_count = incident->snapshots.count,
 		.pid = bh_culprit_pid(incident)};
 }
 
-static char *make_command(const char *folder, struct bh_style style, const char *id)
+static char *make_command(const char *folder, struct bh_style style, const char *id,
+			  const char *flags)
 {
 	struct bh_finding holder = {0};
-	BH_AUTO_FREE char *rest = bh_format(" --incident %s", id);
+	BH_AUTO_FREE char *rest = bh_format("%s --incident %s", flags, id);
 	bh_set_command(&holder, style, "why", folder, rest);
 	return holder.command;
 }
 
 static struct bh_incident_row make_row(struct bh_recording *recording, struct bh_style style,
-				       const struct bh_repeats *group, size_t number)
+				       const struct bh_repeats *group, size_t number,
+				       const char *flags)
 {
 	const struct bh_incident *told = group->told;
 	const struct bh_grower *culprit = told->growers.count ? told->growers.at : NULL;
@@ -154,7 +156,7 @@ static struct bh_incident_row make_row(struct bh_recording *recording, struct bh
 		.growth_bytes_per_second =
 			told->form == BH_LEAK ? (uint64_t)told->bytes_per_second : BH_UNKNOWN,
 		.seconds_left = told->seconds_left};
-	row.command = make_command(recording->folder, style, row.id);
+	row.command = make_command(recording->folder, style, row.id, flags);
 	for (size_t i = 0; i < group->members.count; i++) {
 		struct bh_occurrence_row repeat = make_repeat(group->members.at[i]);
 		row.snapshot_count += repeat.snapshot_count;
@@ -167,10 +169,10 @@ static struct bh_incident_row make_row(struct bh_recording *recording, struct bh
 }
 
 void bh_list_incidents(bh_incident_rows *rows, struct bh_recording *recording,
-		       const struct bh_ranking *ranking, struct bh_style style)
+		       const struct bh_ranking *ranking, struct bh_style style, const char *flags)
 {
 	for (size_t i = 0; i < ranking->groups.count; i++)
-		BH_PUSH(*rows, make_row(recording, style, &ranking->groups.at[i], i + 1));
+		BH_PUSH(*rows, make_row(recording, style, &ranking->groups.at[i], i + 1, flags));
 }
 
 void bh_incident_rows_deinit(bh_incident_rows *rows)

@@ -23,8 +23,9 @@ struct bh_incident_row {
 };
 typedef BH_VEC(struct bh_incident_row) bh_incident_rows;
 
+// `flags` is shell text that their commands need.
 void bh_list_incidents(bh_incident_rows *rows, struct bh_recording *recording,
-		       const struct bh_ranking *ranking, struct bh_style style);
+		       const struct bh_ranking *ranking, struct bh_style style, const char *flags);
 void bh_incident_rows_deinit(bh_incident_rows *rows);
 
 // "a spike of 100 MiB in Shop.Reports.build/1"

@@ -42,16 +42,24 @@ static void describe(struct bh_summary *summary)
 	snprintf(summary->about.facts.erts, sizeof(summary->about.facts.erts), "%s", run->erts);
 }
 
-struct bh_error *bh_summary_init(struct bh_summary *summary, const char *folder, const char *id,
-				 struct bh_style style, bool follows_node)
+struct bh_error *bh_summary_init(struct bh_summary *summary, const char *folder,
+				 struct bh_incident_choice choice, struct bh_style style,
+				 bool follows_node)
 {
 	*summary = (struct bh_summary){.overview = bh_alloc(1, sizeof(*summary->overview)),
 				       .style = style};
 	struct bh_error *error = bh_recording_read(folder, BH_WHOLE_SAMPLES, &summary->recording);
 	if (error)
 		return bh_error_wrap(error, "%s", folder);
-	struct bh_ranking *ranking = &summary->overview->ranking;
-	bh_ranking_init(ranking, summary->recording);
+	struct bh_overview *overview = summary->overview;
+	struct bh_ranking *ranking = &overview->ranking;
+	const char *id = choice.id;
+	uint64_t last_ms = BH_LAST(BH_LAST(summary->recording->runs).samples).time_ms;
+	overview->since_ms = choice.since_ns ? bh_less(last_ms, choice.since_ns / BH_MS) : 0;
+	overview->flags =
+		choice.since_ns ? bh_format(" --since %.15gs", (double)choice.since_ns / BH_SECOND)
+				: bh_format("%s", "");
+	bh_ranking_init(ranking, summary->recording, overview->since_ms);
 	const struct bh_repeats *group = NULL;
 	const struct bh_incident *incident = &(struct bh_incident){
 		.run = &BH_LAST(summary->recording->runs), .seconds_left = BH_UNKNOWN};
@@ -63,7 +71,8 @@ struct bh_error *bh_summary_init(struct bh_summary *summary, const char *folder,
 	if (follows_node)
 		summary->style.is_elixir = incident->run->is_elixir;
 	describe(summary);
-	bh_list_incidents(&summary->overview->rows, summary->recording, ranking, summary->style);
+	bh_list_incidents(&summary->overview->rows, summary->recording, ranking, summary->style,
+			  overview->flags);
 	if (group) {
 		summary->row = &summary->overview->rows.at[group - ranking->groups.at];
 		summary->id = bh_format("%s%s", summary->row->id, id ? id + strcspn(id, ".") : "");
@@ -108,6 +117,7 @@ void bh_summary_deinit(struct bh_summary *summary)
 	free_own(summary);
 	bh_incident_rows_deinit(&summary->overview->rows);
 	bh_ranking_deinit(&summary->overview->ranking);
+	free(summary->overview->flags);
 	free(summary->overview);
 	bh_recording_destroy(summary->recording);
 }

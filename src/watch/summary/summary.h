@@ -6,10 +6,17 @@
 #include "source/source.h"
 #include "watch/summary/listing.h"
 
+struct bh_incident_choice {
+	const char *id;    // or NULL for the worst
+	uint64_t since_ns; // before the last sample; 0 for all
+};
+
 // What the summaries of one folder share.
 struct bh_overview {
 	struct bh_ranking ranking;
 	bh_incident_rows rows; // one for each of its groups
+	uint64_t since_ms;     // what was over by then is left out
+	char *flags;           // that have another command number the incidents alike
 };
 
 struct bh_summary {
@@ -29,11 +36,11 @@ struct bh_summary {
 	BH_VEC(struct bh_summary *) asides; // of other incidents
 };
 
-// Reads the samples; summary/tell.h fills in the rest. `id` is the incident to tell of, or NULL for
-// the worst. With `follows_node`, the style's syntax is replaced by the one that the node's code
-// suggests.
-struct bh_error *bh_summary_init(struct bh_summary *summary, const char *folder, const char *id,
-				 struct bh_style style, bool follows_node);
+// Reads the samples; summary/tell.h fills in the rest. With `follows_node`, the style's syntax is
+// replaced by the one that the node's code suggests.
+struct bh_error *bh_summary_init(struct bh_summary *summary, const char *folder,
+				 struct bh_incident_choice choice, struct bh_style style,
+				 bool follows_node);
 // One more of the same folder, of the incident in that row of the overview. The first owns it.
 struct bh_summary *bh_summary_add_aside(struct bh_summary *summary, size_t index);
 void bh_summary_deinit(struct bh_summary *summary);

@@ -35,22 +35,25 @@ static void say_allocators(struct bh_summary *summary)
 static void say_level(struct bh_summary *summary)
 {
 	const struct bh_incident *incident = &summary->incident;
-	uint64_t low = UINT64_MAX;
-	uint64_t high = 0;
-	// Other incidents may have had their rises.
-	bool is_alone = summary->overview->ranking.all.count <= 1;
-	const struct bh_sample *last = &BH_LAST(incident->run->samples);
-	uint64_t end_ms = incident->top ? incident->top->time_ms : last->time_ms;
-	BH_EACH(sample, incident->run->samples) {
-		if (!is_alone && (sample->time_ms > end_ms || sample->time_ms + LEVEL_MS < end_ms))
-			continue;
-		low = bh_min(low, sample->rss_bytes);
-		high = bh_max(high, sample->rss_bytes);
+	const struct bh_sample *last =
+		incident->top ? incident->top : &BH_LAST(incident->run->samples);
+	uint64_t since_ms =
+		summary->row ? bh_less(last->time_ms, LEVEL_MS) : summary->overview->since_ms;
+	uint64_t low = last->rss_bytes;
+	uint64_t high = low;
+	const struct bh_sample *first = last;
+	while (first > incident->run->samples.at && first[-1].time_ms >= since_ms) {
+		low = bh_min(low, (--first)->rss_bytes);
+		high = bh_max(high, first->rss_bytes);
 	}
-	bh_strings_add(&summary->lines,
-		       "Resident memory did not rise to speak of%s: it was between %s and %s.",
-		       is_alone ? "" : " in the ten seconds before", bh_show_size(low).text,
+	bh_text line = {0};
+	bh_text_add(&line, "Resident memory did not rise to speak of");
+	if (first > incident->run->samples.at || last < &BH_LAST(incident->run->samples))
+		bh_text_printf(&line, " from %s to %s", bh_summary_instant(summary, since_ms).text,
+			       bh_summary_instant(summary, last->time_ms).text);
+	bh_text_printf(&line, ": it was between %s and %s.", bh_show_size(low).text,
 		       bh_show_size(high).text);
+	BH_PUSH(summary->lines, bh_text_take(&line));
 }
 
 static void say_rise(struct bh_summary *summary)
@@ -195,6 +198,12 @@ static void narrate(struct bh_summary *summary)
 		say_repeats(summary);
 	if (incident->growers.count && !incident->snapshots.count)
 		say_saved_twin(summary);
+	const struct bh_ranking *ranking = &summary->overview->ranking;
+	size_t older_count = ranking->all.count - ranking->ordered.count;
+	if (older_count)
+		bh_strings_add(
+			&summary->lines, "--since leaves out %s.",
+			bh_show_many(older_count, "earlier incident", "earlier incidents").text);
 	say_other_runs(summary);
 	if (!has_end(incident->run))
 		bh_strings_add(
@@ -210,8 +219,10 @@ static void gather_events(struct bh_summary *summary)
 {
 	BH_EACH(event, summary->incident.events)
 		BH_PUSH(summary->events, **event);
-	for (size_t i = 0; !summary->row && i < summary->incident.run->events.count; i++)
-		BH_PUSH(summary->events, summary->incident.run->events.at[i]);
+	BH_EACH(event, summary->incident.run->events) {
+		if (!summary->row && event->time_ms >= summary->overview->since_ms)
+			BH_PUSH(summary->events, *event);
+	}
 }
 
 // One that had grown more may have ended before the node did.
