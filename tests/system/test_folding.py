@@ -37,6 +37,10 @@ class Folding(Case):
                          [("0.0", "10.0"), ("0.1", "site 1 again: 40.0"), ("0.2", "10.0"), ("9.0", "site 1 again: 10.0"),
                           ("9.1", "FAILED"), ("9.2", "FAILED")])
 
+    def test_each_burst_is_told_as_it_begins(self):
+        text = self.printed([allocation(start + number / 5, "export") for start in (0, 30, 60) for number in range(100)])
+        self.assertLessEqual({"30.0", "60.0"}, set(re.findall(r"^(\S+) s  site 1 again", text, re.MULTILINE)))
+
     def test_the_last_repeats_come_without_another_event(self):
         node = self.node()
         with subprocess.Popen(command("trace", node.pid, "--type", "binary", "--for", "120s"), stdout=subprocess.PIPE,

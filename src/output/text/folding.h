@@ -11,8 +11,9 @@ struct bh_folded_site {
 	uint64_t number;               // of the site, from 1
 	uint64_t told_ms, interval_ms; // of its last line, and until the next may come
 	uint64_t told_bytes;           // the largest that a line has had
+	uint64_t last_ms, gap_ms;      // of its last allocation, and from the one before
 	// Since that line:
-	uint64_t count, total_bytes, last_ms;
+	uint64_t count, total_bytes;
 	json_t *largest; // the event
 };
 

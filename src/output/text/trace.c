@@ -286,9 +286,11 @@ static bool fold(struct bh_trace_report *report, json_t *event)
 	struct bh_bytes kind = bh_traced_text(event, "event");
 	uint64_t time_ms = bh_known(bh_traced_number(event, "time_ms"));
 	bool is_allocation = bh_bytes_are(kind, "allocation");
-	bool is_repeat = is_allocation && bh_folds_add(&report->folds, event);
 	bh_report_repeats(report,
 			  is_allocation || bh_bytes_are(kind, "dropped") ? time_ms : UINT64_MAX);
+	bool is_repeat = is_allocation && bh_folds_add(&report->folds, event);
+	if (is_repeat)
+		bh_report_repeats(report, time_ms);
 	if (bh_bytes_are(kind, "start"))
 		bh_folds_deinit(&report->folds);
 	return is_repeat;

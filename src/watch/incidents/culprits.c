@@ -153,7 +153,8 @@ static void find_frame(const struct bh_incident *incident, struct bh_node *node,
 	const struct candidate *best = choose_function(&found, grower->stack_count, NULL);
 	const struct candidate *own = choose_function(&found, grower->stack_count, node);
 	// A leak's process is nearly always seen at rest, in a loop that is no news.
-	best = incident->form == BH_LEAK ? own : best;
+	if (incident->form == BH_LEAK)
+		best = own = own && own->count * 2 > grower->stack_count ? own : NULL;
 	grower->frame = best ? best->site : NULL;
 	grower->frame_count = best ? best->count : 0;
 	grower->own_frame = own ? own->site : NULL;

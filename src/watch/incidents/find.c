@@ -195,6 +195,9 @@ static bool is_part_of(const struct bh_incident *part, const struct bh_incident 
 	if (part->active_ms < whole->since_ms || part->since_ms > whole->active_ms ||
 	    bh_rise_bytes(part) / 2 > bh_rise_bytes(whole))
 		return false;
+	// Collecting a heap that leaks takes as much again, for a moment.
+	if (bh_culprit_pid(part) && bh_culprit_pid(part) == bh_culprit_pid(whole))
+		return true;
 	if (!part->growers.count || (is_long(part) && !whole->growers.count))
 		return !part->fall &&
 		       (part->form != BH_SPIKE ||

@@ -49,7 +49,9 @@ const struct bh_sample *bh_find_onset(const struct bh_sample *low, const struct 
 		onset = earlier;
 	}
 	// A level stretch that is short beside the rise makes no knee.
-	while (onset + 1 < peak && onset[1].rss_bytes <= low->rss_bytes + noise &&
+	uint64_t level =
+		onset->rss_bytes + bh_less(peak->rss_bytes, onset->rss_bytes) / NOISE_SHARE;
+	while (onset + 1 < peak && onset[1].rss_bytes <= level &&
 	       bh_slope(onset, onset + 1) * BH_DRIFT_RATIO < bh_slope(onset, peak))
 		onset++;
 	return onset;
