@@ -242,6 +242,22 @@ static void find_trend(struct finder *finder)
 	BH_SORT(finder->found, bh_compare_words);
 }
 
+// Its saves go on for a while, unless something else happens.
+static void find_end(const struct finder *finder, struct bh_incident *incident, uint64_t latest_ms)
+{
+	const struct bh_run *run = finder->run;
+	incident->until_ms = bh_min(incident->active_ms + SAVING_MS, latest_ms);
+	if (is_long(incident))
+		return;
+	if (incident < &BH_LAST(finder->found) && incident[1].onset)
+		incident->until_ms = bh_min(incident->until_ms, incident[1].since_ms);
+	for (size_t i = count_events_before(run, incident->active_ms + 1);
+	     i < run->events.count && run->events.at[i].time_ms < incident->until_ms; i++) {
+		if (is_trigger(&run->events.at[i]))
+			incident->until_ms = run->events.at[i].time_ms;
+	}
+}
+
 // Where two incidents overlap, the one that began later has it.
 static void share_out_events(struct finder *finder)
 {
@@ -294,12 +310,8 @@ void bh_find_incidents(struct bh_recording *recording, const struct bh_run *run,
 	}
 	bh_place_death(run, &finder.found);
 	BH_SORT(finder.found, bh_compare_words);
-	BH_EACH(incident, finder.found) {
-		incident->until_ms = bh_min(incident->active_ms + SAVING_MS,
-					    is_last ? UINT64_MAX : run[1].samples.at->time_ms);
-		if (!is_long(incident) && incident < &BH_LAST(finder.found) && incident[1].onset)
-			incident->until_ms = bh_min(incident->until_ms, incident[1].since_ms);
-	}
+	BH_EACH(incident, finder.found)
+		find_end(&finder, incident, is_last ? UINT64_MAX : run[1].samples.at->time_ms);
 	share_out_events(&finder);
 	share_out_snapshots(&finder, &recording->snapshots);
 	BH_EACH(incident, finder.found)
