@@ -252,9 +252,9 @@ static struct bh_error *load(struct bh_source *source, struct bh_listing listing
 	struct bh_section text = terms_of(&dumped->dump.processes.at[listing.handle]);
 	if (!is_peek)
 		bh_dump_release(&dumped->dump,
-				(struct bh_section){
-					bh_less(text.start, LARGEST_FOLIO),
-					bh_min(text.end + LARGEST_FOLIO, dumped->dump.text.size)});
+				(struct bh_section){bh_less(text.start, LARGEST_FOLIO),
+						    bh_min(text.end + LARGEST_FOLIO,
+							   bh_left(dumped->dump.text))});
 	return error;
 }
 
