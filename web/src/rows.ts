@@ -498,6 +498,70 @@ export interface AllocationChangeRow {
   new_block_count: number | null;
 }
 
+export interface MatchRow {
+  kind: string;
+  holder: string;
+  pid: string | null;
+  table: string | null;
+  table_id: string | null;
+  path: string;
+  count: number;
+  exact: boolean;
+  retained_bytes: number | null;
+  shape: string | null;
+  first_path: string | null;
+  sample: string | null;
+}
+
+export interface ValueRow {
+  path: string;
+  text: string;
+  whole: boolean;
+}
+
+export interface ApplicationRow {
+  name: string | null;
+  process_count: number;
+  memory_bytes: number | null;
+  table_count: number;
+  table_bytes: number;
+  binary_bytes: number | null;
+  total_bytes: number;
+}
+
+export interface SubtreeRow {
+  pid: string;
+  name: string | null;
+  title: string | null;
+  parent: string | null;
+  application: string | null;
+  supervisor: boolean;
+  process_count: number;
+  memory_bytes: number | null;
+  table_count: number;
+  table_bytes: number;
+  binary_bytes: number | null;
+  total_bytes: number;
+}
+
+export interface BranchRow {
+  id: number;
+  above: number | null;
+  count: number;
+  pid: string;
+  name: string | null;
+  application: string | null;
+  master: boolean;
+  origin: Site | null;
+  title: string | null;
+  process_count: number;
+  memory_bytes: number | null;
+  table_count: number;
+  table_bytes: number;
+  binary_bytes: number | null;
+  total_bytes: number;
+}
+
 export interface GroupShapeRow {
   initial_call: Site | null;
   shape: string;
