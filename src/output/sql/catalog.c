@@ -92,9 +92,14 @@ static struct bh_detail *pack(struct bh_catalog *catalog, const struct bh_detail
 		row->path = bh_pool_keep(texts, row->path);
 		row->shape = bh_pool_keep(texts, row->shape);
 		row->sample = bh_pool_keep(texts, row->sample);
+		row->variable = bh_pool_keep(texts, row->variable);
+		row->origin = bh_pool_keep(texts, row->origin);
+		row->label = row->shape_label = NULL;
 	}
-	BH_EACH(row, detail->shapes)
+	BH_EACH(row, detail->shapes) {
 		row->shape = bh_pool_keep(texts, row->shape);
+		row->label = row->built_in = NULL;
+	}
 	BH_EACH(row, detail->mailbox) {
 		row->shape = bh_pool_keep(texts, row->shape);
 		row->sample = bh_pool_keep(texts, row->sample);
