@@ -269,9 +269,11 @@ static void share_out_events(struct finder *finder)
 			owners[i] = (size_t)(incident - finder->found.at) + 1;
 	}
 	BH_EACH(incident, finder->found) {
-		if (incident->death)
-			owners[incident->death - run->events.at] =
-				(size_t)(incident - finder->found.at) + 1;
+		for (size_t i = 0; incident->death && i < run->events.count; i++) {
+			const struct bh_event *event = &run->events.at[i];
+			if (event == incident->death || !strcmp(event->kind, "dumping"))
+				owners[i] = (size_t)(incident - finder->found.at) + 1;
+		}
 	}
 	BH_EACH(event, run->events) {
 		size_t owner = owners[event - run->events.at];

@@ -27,7 +27,7 @@ static struct floors find_floors(const struct bh_run *run, uint64_t span_ms, siz
 	BH_EACH(sample, run->samples) {
 		if (sample->time_ms < start_ms)
 			continue;
-		if ((sample->time_ms - start_ms) / floors.width_ms != stretch)
+		if (!floors.count || (sample->time_ms - start_ms) / floors.width_ms != stretch)
 			floors.at[floors.count++] = sample;
 		else if (sample->rss_bytes < floors.at[floors.count - 1]->rss_bytes)
 			floors.at[floors.count - 1] = sample;
@@ -39,7 +39,9 @@ static struct floors find_floors(const struct bh_run *run, uint64_t span_ms, siz
 // Two spikes that stayed raise the floor too, and so does a cache until it is full.
 static bool keeps_rising(const struct floors *floors)
 {
-	struct bh_point values[MOST_FLOORS];
+	struct bh_point values[MOST_FLOORS] = {0};
+	if (floors->count <= LEAST_STEPS)
+		return false;
 	uint64_t last = floors->at[floors->count - 1]->rss_bytes;
 	uint64_t rise = bh_less(last, floors->at[0]->rss_bytes);
 	size_t step_count = 0;
