@@ -40,8 +40,6 @@ static struct floors find_floors(const struct bh_run *run, uint64_t span_ms, siz
 static bool keeps_rising(const struct floors *floors)
 {
 	struct bh_point values[MOST_FLOORS] = {0};
-	if (floors->count <= LEAST_STEPS)
-		return false;
 	uint64_t last = floors->at[floors->count - 1]->rss_bytes;
 	uint64_t rise = bh_less(last, floors->at[0]->rss_bytes);
 	size_t step_count = 0;
@@ -119,8 +117,8 @@ bool bh_find_leak(const struct bh_run *run, struct bh_incident *leak)
 	     span_ms > BH_LONGEST_SPIKE_MS; span_ms = span_ms / 3 * 2) {
 		for (size_t most = MOST_FLOORS; most > LEAST_STEPS; most /= 2) {
 			struct floors floors = find_floors(run, span_ms, most);
-			if (keeps_rising(&floors) && !was_as_high(run, &floors) &&
-			    make_leak(run, &floors, leak))
+			if (floors.count > LEAST_STEPS && keeps_rising(&floors) &&
+			    !was_as_high(run, &floors) && make_leak(run, &floors, leak))
 				return true;
 		}
 	}
