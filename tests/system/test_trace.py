@@ -286,5 +286,5 @@ class Files(Tracing):
         data = ROOT / "tests" / "data"
         self.assertEqual(run("trace", data / "format-1.trace", "--json", "--limit", 0).stdout, (data / "format-1.trace").read_text())
         text = run("trace", data / "format-1.trace").stdout
-        self.assertRegex(text, r"3.0 MiB binary, by <0.\d+.0> allocator\n +allocs:bif/1 \(tests/fixtures/allocs.erl:\d+\)")
+        self.assertRegex(text, r"3.0 MiB binary, by <0.\d+.0> allocator \(site 1\)\n +allocs:bif/1 \(tests/fixtures/allocs.erl:\d+\)")
         self.assertRegex(text, r"Still allocated\n  4.0 MiB ± .* of native \(malloc\) from hoard.so\n +by_calloc in hoard.so")
