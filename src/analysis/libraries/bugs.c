@@ -26,7 +26,7 @@ static const struct bug {
 	{"malloc",
 	 NULL,
 	 BH_UNKNOWN,
-	 {"12.99"},
+	 {"12.99", "13.2.2.10", "14.2.5.1"}, // later patches of 25 and 26 were not tried
 	 "each load of a module leaves its symbols for debuggers behind in malloc, so code that is "
 	 "loaded again and again leaks. OTP 27 frees them"},
 };

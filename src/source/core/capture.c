@@ -46,10 +46,10 @@ static struct bh_error *identify(struct bh_core *core, struct bh_version *versio
 	if (core->whole_bytes > core->file_bytes)
 		return blame_cut(core,
 				 bh_error_create(BH_CORRUPT, "the VM's variables are missing"));
-	return bh_error_hint(
-		bh_error_create(BH_FAILED, "the core has no heaps or variables: coredump_filter "
-					   "left out private memory (bit 0)"),
-		FILTER_HINT);
+	return bh_error_hint(bh_error_create(BH_FAILED,
+					     "the core has no heaps or variables: coredump_filter "
+					     "left out private memory (bit 0)"),
+			     FILTER_HINT);
 }
 
 static char *find_difference(struct bh_capture *capture)
