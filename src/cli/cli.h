@@ -6,6 +6,7 @@
 #include "output/json/json.h"
 #include "output/text/reports.h"
 #include "watch/alarm.h"
+#include "watch/summary/summary.h"
 
 enum bh_exit {
 	BH_EXIT_DONE,
@@ -64,6 +65,7 @@ struct bh_invocation {
 	bool is_json, wants_help, show_data, group, check, redact, is_csv, hurries;
 	uint64_t limit, depth, jobs, max_size_bytes, over_ns, duration_ns, every_ns;
 	const char *syntax, *sort, *path, *process, *output, *format, *node_name, *tables;
+	struct bh_incident_choice incident;
 	const char *shape, *table;
 	char *const *command_line; // what follows --, for a command that runs one
 	struct bh_finding_selection selection;
@@ -75,7 +77,7 @@ struct bh_invocation {
 	struct bh_source *source; // once opened
 	struct bh_paste *paste;   // in its place, for a command that can read one
 	uint64_t left_out_count;  // findings, by the selection
-	enum bh_exit status;      // if the command succeeds
+	int status;               // a bh_exit, or that of a command that we ran
 };
 
 struct bh_command {

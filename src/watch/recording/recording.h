@@ -7,13 +7,17 @@
 
 // Something that happened, as opposed to something that was measured.
 struct bh_event {
-	const char *kind; // "trigger", "saved", "unsaved", "command" or "end"
 	uint64_t time_ms;
+	const char *kind;    // "trigger", "saved", "unsaved", "command", "dumping" or "end"
 	const char *cause;   // of a trigger or an end; else NULL
 	const char *summary; // a sentence
 	bh_term pid;         // the process that it is about, or BH_NONE
 	const char *table;   // the name of the table that it is about, or NULL
 	const char *file;    // of a snapshot, in the folder; or NULL
+	// Of an end. The numbers are BH_UNKNOWN where they do not apply.
+	uint64_t status, signal;
+	bool has_dump;
+	const char *line; // all of it, as JSON
 };
 
 // All that was recorded of one run of a VM. Both lists are in order of time.
@@ -35,12 +39,15 @@ struct bh_recording {
 	bh_strings warnings;        // about damage
 };
 
-// Sets `*recording` even on failure; the caller destroys it.
-struct bh_error *bh_recording_read(const char *folder, struct bh_recording **recording);
-void bh_recording_destroy(struct bh_recording *recording);
+enum bh_sample_depth {
+	BH_WHOLE_SAMPLES,
+	BH_ONLY_SIZES, // times and resident sizes, which is many times quicker and smaller
+};
 
-// The two halves of that.
-struct bh_recording *bh_recording_create(const char *folder);
-// Adds the lines of a segment. Damage costs the lines that it touches, and adds a warning.
-struct bh_error *bh_recording_parse(struct bh_recording *recording, const char *name,
-				    struct bh_bytes segment);
+// These set `*recording` even on failure; the caller destroys it.
+struct bh_error *bh_recording_read(const char *folder, enum bh_sample_depth depth,
+				   struct bh_recording **recording);
+// Only these files of the folder, which may have no sample.
+struct bh_error *bh_recording_read_files(const char *folder, const bh_folder_files *files,
+					 struct bh_recording **recording);
+void bh_recording_destroy(struct bh_recording *recording);

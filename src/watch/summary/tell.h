@@ -4,3 +4,5 @@
 #include "watch/summary/summary.h"
 
 void bh_summary_tell(struct bh_summary *summary, const struct bh_options *options);
+// Then adds as asides the next few incidents, for a page that lets its reader choose.
+void bh_summary_tell_others(struct bh_summary *summary, const struct bh_options *options);
