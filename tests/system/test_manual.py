@@ -159,7 +159,7 @@ class Guides(Case):
         print('erlang:halt("asked for")', file=dying.process.stdin, flush=True)
         dying.process.wait(120)
         subprocess.run(["gzip", "-1k", dump], check=True)
-        shutil.copytree(ROOT / "tests" / "data" / "recording-1", self.folder / "recording")
+        shutil.copytree(ROOT / "tests" / "data" / "recording-2", self.folder / "recording")
         mix = self.folder / "mix"
         mix.write_text(f'#!/bin/sh\nexec {bin_folder(node.release) / "erl"} +S 1 -noshell -s erlang halt\n')
         mix.chmod(0o755)
