@@ -152,7 +152,7 @@ class Guides(Case):
             each.ask("register('Elixir.MyApp.Cache', spawn(timer, sleep, [infinity]))")
         node.incident("pinned_binary", megabytes=20)
         (self.folder / "allocations.txt").write_text(node.ask('iolist_to_binary(io_lib:format("~p", [instrument:allocations()]))'))
-        self.snap(node.pid, "before-deploy.snap", "after.snap")
+        self.snap(node.pid, "full.snap", "before-deploy.snap", "after.snap")
         run("trace", node.pid, "--leaks", "--for", "100ms", "-o", self.folder / "leaks.trace", program=PLAIN_BEAMHEAP)
         gcore(dying.pid, self.folder).rename(self.folder / "core.4121")
         (self.folder / "beam.smp").symlink_to(os.readlink(f"/proc/{dying.pid}/exe"))
