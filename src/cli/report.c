@@ -94,6 +94,25 @@ static struct bh_error *open_nodes(struct work *work)
 	return NULL;
 }
 
+// The order stays as it was given if a time is unknown, as a crash dump's is. A running node is
+// never the older, whatever the clock of another machine wrote in a file.
+static void put_older_first(struct work *work)
+{
+	struct bh_source *first = work->old;
+	struct bh_source *second = work->call->source;
+	uint64_t first_time = bh_source_facts(first)->taken_at;
+	uint64_t second_time = bh_source_facts(second)->taken_at;
+	if (first_time == BH_UNKNOWN || second_time == BH_UNKNOWN ||
+	    bh_source_has(second, BH_HAS_PRESENT) ||
+	    (first_time <= second_time && !bh_source_has(first, BH_HAS_PRESENT)))
+		return;
+	work->old = second;
+	work->call->source = first;
+	work->call->operands[0] = work->nodes[BH_OLD];
+	bh_source_warn(first, "the two sources were swapped, since %s is older than %s",
+		       bh_source_argument(second), bh_source_argument(first));
+}
+
 static struct bh_error *add_nodes(struct work *work)
 {
 	struct bh_invocation *call = work->call;
@@ -101,6 +120,7 @@ static struct bh_error *add_nodes(struct work *work)
 	struct bh_excerpt *new = &work->excerpts[BH_NEW];
 	BH_TRY(open_nodes(work));
 	if (work->old) {
+		put_older_first(work);
 		BH_TRY(read_node(work, work->old, old));
 		bh_conclude_old_source(call, work->old);
 		bh_live_follow(call->source, work->old);
@@ -138,8 +158,8 @@ static void print(const struct work *work)
 		struct bh_page page = bh_console_page(stdout);
 		bh_page_line(&page, BH_PLAIN, "Wrote %s to %s; open it in a browser. It holds %s.",
 			     bh_show_size(work->output.size_bytes).text, call->output,
-			     call->show_data ? "samples of the data"
-					     : "names and sizes, and no data");
+			     work->html.has_data ? "samples of the data"
+						 : "names and sizes, and no data");
 	}
 }
 
@@ -182,19 +202,20 @@ const struct bh_command bh_report_command = {
 	.name = "report",
 	.usage = "SOURCE... -o FILE.html",
 	.summary = "one web page to explore and to send",
-	.details = "The page needs no network and no server. It opens on the verdict and the "
-		   "ledger, and\n"
-		   "leads to each process, table, binary and carrier. Two sources, the older "
-		   "first, add\n"
-		   "what grew; a folder from `watch` adds its timeline, and a trace its flame "
-		   "graphs.\n"
-		   "Long lists are cut, and the page says where; --limit 0 keeps them whole.\n\n"
-		   "Examples:\n"
-		   "  beamheap report 4121 -o node.html\n"
-		   "  beamheap report erl_crash.dump -o crash.html\n"
-		   "  beamheap report morning.snap 4121 -o growth.html\n"
-		   "  beamheap report /var/lib/beamheap -o spike.html\n"
-		   "  beamheap report 4121 leaks.trace -o leak.html\n",
+	.details =
+		"The page needs no network and no server. It opens on the verdict and the "
+		"ledger, and\n"
+		"leads to each process, table, binary and carrier. Two sources "
+		"add what grew\n"
+		"since the older; a folder from `watch` adds its incidents, and a trace its flame "
+		"graphs.\n"
+		"Long lists are cut, and the page says where; --limit 0 keeps them whole.\n\n"
+		"Examples:\n"
+		"  beamheap report 4121 -o node.html\n"
+		"  beamheap report erl_crash.dump -o crash.html\n"
+		"  beamheap report morning.snap 4121 -o growth.html\n"
+		"  beamheap report /var/lib/beamheap -o spike.html\n"
+		"  beamheap report 4121 leaks.trace -o leak.html\n",
 	.operand_count = 8,
 	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_REPORT,
 	.run = run,

@@ -26,11 +26,18 @@ export interface Holder extends Rows.HolderRow {
   above: number | null;
 }
 
+export interface Mailbox extends Rows.MailboxRow {
+  /** Before `senders` was cut. */
+  sender_count: number;
+  /** There may have been too many to count. */
+  has_more_senders: boolean;
+}
+
 export interface Detail {
   holders: Excerpt<Holder>;
   shapes: Excerpt<Rows.ShapeRow>;
   stack: Excerpt<Rows.FrameRow>;
-  mailbox: Excerpt<Rows.MailboxRow>;
+  mailbox: Excerpt<Mailbox>;
 }
 
 export interface Process extends Rows.ProcessRow {
@@ -82,7 +89,6 @@ export interface NodeData {
   warnings: string[];
   source: Source;
   argument: string;
-  is_redacted: boolean;
   threshold_bytes: number;
   crash?: Rows.CrashRow & { date: string };
   findings: Finding[];
@@ -154,7 +160,8 @@ type Changed = "groups" | "processes" | "tables" | "stores" | "paths" | "shapes"
 
 export interface GrowthData extends Rows.TotalChangeRow {
   old_argument: string;
-  old_taken_at: Quantity;
+  old_source: Source;
+  old_date: string | null;
   same_run: boolean | null;
   over_ms: Quantity;
   basis: string | null;
@@ -176,28 +183,43 @@ export interface Track {
   first_bytes: number;
   peak_bytes: number;
   peak_ms: number;
+  /** In the incident. Those that did come first, led by the culprit. */
+  has_grown: boolean;
   /** For each of `sample_times`; null where it was too small to be recorded. Only the first few have this. */
   values?: Quantity[];
 }
 
 export interface ProcessTrack extends Track {
   pid: string;
+  /** Parts of its peak. */
+  heap_bytes: Quantity;
+  binary_bytes: Quantity;
+  /** The most that it had. */
   message_count: Quantity;
+  /** Beside `values`. */
+  message_counts?: Quantity[];
   stack: Frame[];
 }
 
-export interface RecordingData {
+/** One incident, with the samples of its run or of a part of that. */
+export interface Timeline {
   warnings: string[];
   source: Source;
   story: {
     summary: string[];
     run_count: number;
-    sample_count: number;
+    snapshots: string[];
+    first: Rows.PointRow;
+    last: Rows.PointRow;
     onset: Rows.PointRow | null;
     peak: Rows.PointRow | null;
   };
   findings: Finding[];
   limit_bytes: Quantity;
+  /** The node was seen to end. */
+  has_ended: boolean;
+  /** Before they were thinned out. */
+  sample_count: number;
   /** Unix times in milliseconds. Some samples have only the resident size. */
   rss_times: number[];
   rss_values: Quantity[];
@@ -208,9 +230,22 @@ export interface RecordingData {
   tables: Excerpt<Track>;
 }
 
+export type Incident = Rows.IncidentRow;
+
+/** Its own timeline is of `incident`, and of the whole run. */
+export interface RecordingData extends Timeline {
+  argument: string;
+  incident: string | null;
+  incidents: Incident[];
+  incident_count: number;
+  /** By the incident's id, for the worst few and `incident`. */
+  views: Partial<Record<string, Timeline>>;
+}
+
 export interface Report {
   version: string;
-  shows_data: boolean;
+  /** Of the whole file. It is "redacted" only if every source is. */
+  privacy: "exposed" | "hidden" | "redacted";
   node?: NodeData;
   trace?: TraceData;
   growth?: GrowthData;

@@ -24,6 +24,13 @@ function asEvent(value: unknown): TraceEvent {
 export interface Call {
   name: string;
   place: string;
+  /** Of native code, unless the name has it. */
+  library?: string;
+}
+
+/** "hoard.c:29 in hoard.so" */
+export function whereIs(call: Call | undefined): string {
+  return [call?.place, call?.library && `in ${call.library}`].filter(Boolean).join(" ");
 }
 
 export const STACK_GOES_ON: Call = { name: "(the stack goes on)", place: "" };
@@ -34,7 +41,7 @@ function call(frame: TraceEvent): Call {
   const where = { file: textOf(frame, "file"), line: numberOf(frame, "line") };
   if (library === null) return { name: functionName({ ...site, ...where }), place: place(where) };
   const offset = `${library} + 0x${numberOf(frame, "offset")?.toString(16) ?? "?"}`;
-  return { name: name ?? offset, place: place(where) || (name ? library : "") };
+  return name === null ? { name: offset, place: place(where) } : { name, place: place(where), library };
 }
 
 function callsOf(event: TraceEvent, key: string): Call[] {

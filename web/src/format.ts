@@ -57,6 +57,15 @@ export function date(seconds: number): string {
   return Number.isNaN(time.getTime()) ? "?" : `${time.toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
 
+/** "12-31 05:05:46", in UTC. */
+export function moment(ms: Quantity): string {
+  return ms === null ? "?" : date(ms / 1000).slice(5, 19);
+}
+
+export function capital(sentence: string): string {
+  return sentence.charAt(0).toUpperCase() + sentence.slice(1);
+}
+
 export function atom(text: string | null): string {
   return text === null ? "?" : text.startsWith(ELIXIR) ? text.slice(ELIXIR.length) : text;
 }

@@ -1,9 +1,12 @@
 // Reads the data, and shows the view that the address names.
-import { address, currentView, parameter, visitId } from "./address";
+import { address, currentView, parameter } from "./address";
 import type { Report } from "./data";
 import { el, fill, printable } from "./dom";
+import { subjectOf } from "./origin";
+import { drawCharts } from "./parts/chart";
+import { enterPlace, leavePlace, restoreFocus, trackPlace } from "./place";
 import { tabsOf } from "./routes";
-import { footer, header, subjectOf } from "./shell";
+import { footer, header, originLine } from "./shell";
 import { followSystemTheme } from "./theme";
 
 /** The parameters that say what a view is about. While they stay, so do the scroll position and the focus. */
@@ -16,33 +19,40 @@ function start(report: Report): void {
   }));
   const main = el("main", "");
   const currentTab = () => tabs.find((tab) => tab.views.has(currentView())) ?? tabs[0];
-  const scrolls = new Map<number, number>();
-  let shown: { subject: string; visit: number } | undefined;
+  const origin = el("span", "origin");
+  let shownSubject: string | undefined;
 
-  function show(): void {
+  async function show(): Promise<void> {
     const tab = currentTab();
     if (!tab) return;
     if (!tab.views.has(currentView())) history.replaceState(null, "", tab.link.hash);
-    const view = tab.views.get(currentView());
     const subject = [currentView(), ...SUBJECTS.map(parameter)].join(" ");
-    const isSame = subject === shown?.subject;
-    if (shown) scrolls.set(shown.visit, scrollY);
-    const scrolled = scrolls.get(visitId()) ?? (isSame ? scrollY : 0);
-    for (const { link } of tabs) link.ariaCurrent = link === tab.link ? "page" : null;
-    fill(main, view?.());
-    document.title = printable(
-      `${main.querySelector("h1")?.textContent ?? ""} · ${subjectOf(report)} · beamheap`,
-    );
-    scrollTo(0, scrolled);
+    const [isFirst, isSame] = [shownSubject === undefined, subject === shownSubject];
+    const scrolled = isSame ? scrollY : 0;
+    const choiceLabel = isSame && document.activeElement?.closest("main nav")?.getAttribute("aria-label");
+    leavePlace();
+    const known = enterPlace();
+    shownSubject = subject;
+    for (const { link } of tabs) link.setAttribute("aria-current", link === tab.link ? "page" : "false");
+    fill(origin, originLine(tab.origin()));
+    fill(main, tab.views.get(currentView())?.());
+    const heading = main.querySelector("h1");
+    document.title = printable(`${heading?.textContent ?? ""} · ${subjectOf(tab.origin())} · beamheap`);
+    await drawCharts(main);
+    const isRestored = known !== undefined && restoreFocus(known);
+    scrollTo(0, known?.scrolled ?? scrolled);
+    if (isFirst || isRestored) return;
     // What had the focus is gone, and a keyboard would have to begin again at the top.
-    const graph = isSame ? main.querySelector<HTMLElement>(".cell") : null;
-    if (shown) (graph ?? main.querySelector("h1"))?.focus({ preventScroll: !graph });
-    shown = { subject, visit: visitId() };
+    const choice = choiceLabel
+      ? main.querySelector<HTMLElement>(`[aria-label="${choiceLabel}"] [aria-current]`)
+      : null;
+    const graph = isSame && !known && !choice && main.querySelector<HTMLElement>(".cell");
+    if (graph) graph.focus();
+    else (choice ?? heading)?.focus({ preventScroll: true });
   }
 
-  // The browser would scroll before the view that it comes back to is there.
-  history.scrollRestoration = "manual";
-  addEventListener("hashchange", show);
+  trackPlace();
+  addEventListener("hashchange", () => void show());
   addEventListener("keydown", (event) => {
     if (event.target instanceof HTMLInputElement || event.metaKey || (event.ctrlKey && !event.altKey)) return;
     const step = { "[": tabs.length - 1, "]": 1 }[event.key];
@@ -52,8 +62,8 @@ function start(report: Report): void {
     search?.focus();
   });
   const links = tabs.map((tab) => tab.link);
-  fill(document.body, header(report, links), main, footer(report));
-  show();
+  fill(document.body, header(report, origin, links), main, footer(report));
+  void show();
 }
 
 function readReport(): Report | undefined {

@@ -1,6 +1,8 @@
 // Which views a report has.
-import { isWhole, type Report } from "./data";
+import { isWhole, type RecordingData, type Report } from "./data";
 import type { Content } from "./dom";
+import { currentTelling } from "./incidents";
+import { nodeOrigin, type Origin, traceOrigin } from "./origin";
 import { warnings } from "./parts/blocks";
 import { binaries, binary } from "./views/binaries";
 import { carriers } from "./views/carriers";
@@ -17,6 +19,8 @@ import { stack, trace } from "./views/trace";
 
 export interface Tab {
   title: string;
+  /** Of the view that the address names. */
+  origin: () => Origin;
   /** By their names in an address. The first is the one that the tab opens. */
   views: Map<string, () => Content>;
 }
@@ -24,6 +28,7 @@ export interface Tab {
 function tab<Data>(
   title: string,
   data: Data | undefined,
+  origin: (data: Data) => Origin,
   views: Record<string, (data: Data) => Content>,
   cautions: string[] = [],
 ): Tab[] {
@@ -31,26 +36,30 @@ function tab<Data>(
   const entries = Object.entries(views).map(
     ([name, view]) => [name, () => [warnings(cautions), view(data)]] as const,
   );
-  return [{ title, views: new Map(entries) }];
+  return [{ title, origin: () => origin(data), views: new Map(entries) }];
+}
+
+function recordingOrigin(recording: RecordingData): Origin {
+  return { source: currentTelling(recording).near.source, argument: recording.argument };
 }
 
 export function tabsOf(report: Report): Tab[] {
-  const { node } = report;
+  const { node, recording, growth: changes } = report;
   const whole = node && isWhole(node) ? node : undefined;
-  const verdict = report.recording ? "Snapshot" : "Verdict";
+  const verdict = node && recording?.story.snapshots.includes(node.argument) ? "Snapshot" : "Verdict";
   const gaps = node?.source.complete
     ? []
     : [`part of the node is unread, so lists and sums may fall short; ${verdict} says why`];
   return [
-    tab("Timeline", report.recording, { timeline: (data) => timeline(data, node) }),
-    tab("Growth", report.growth, { growth: (data) => growth(data, node) }),
-    tab(verdict, node, { verdict: overview }),
-    tab("Retained", node, { retained }, gaps),
-    tab("Processes", node, { processes, groups, process }, gaps),
-    tab("Tables", whole, { tables, table }, gaps),
-    tab("Binaries", whole, { binaries, binary }, gaps),
-    tab("Carriers", whole, { carriers }, gaps),
-    tab("Stores", whole, { stores }, gaps),
-    tab("Trace", report.trace, { trace, stack }),
+    tab("Timeline", recording, recordingOrigin, { timeline: (data) => timeline(data, node) }),
+    changes ? tab("Growth", node, nodeOrigin, { growth: (data) => growth(changes, data) }) : [],
+    tab(verdict, node, nodeOrigin, { verdict: overview }),
+    tab("Retained", node, nodeOrigin, { retained }, gaps),
+    tab("Processes", node, nodeOrigin, { processes, groups, process }, gaps),
+    tab("Tables", whole, nodeOrigin, { tables, table }, gaps),
+    tab("Binaries", whole, nodeOrigin, { binaries, binary }, gaps),
+    tab("Carriers", whole, nodeOrigin, { carriers }, gaps),
+    tab("Stores", whole, nodeOrigin, { stores }, gaps),
+    tab("Trace", report.trace, traceOrigin, { trace, stack }),
   ].flat();
 }

@@ -1,43 +1,17 @@
 // What surrounds every view: which node this is, the tabs, the theme and the keys.
-import type { Report, Source } from "./data";
-import { el } from "./dom";
-import { numberOf, textOf } from "./events";
-import { date, duration } from "./format";
+import type { Report } from "./data";
+import { type Content, el } from "./dom";
+import { factsOf, type Origin, subjectOf } from "./origin";
 import { toggleTheme } from "./theme";
 
-const KINDS: Record<string, string> = { live: "running node", dump: "crash dump" };
+const PRIVACY = { exposed: "Contains data", hidden: "Data hidden", redacted: "Redacted" };
 
-function sourceOf({ node, recording, trace }: Report): Source {
-  const start = trace?.events.start;
-  return (
-    recording?.source ??
-    node?.source ?? {
-      kind: "trace",
-      node: textOf(start, "node"),
-      os_pid: numberOf(start, "os_pid"),
-      otp_release: numberOf(start, "otp_release"),
-      taken_at: numberOf(start, "started_at"),
-      pause_ms: 0,
-      parked_ms: 0,
-    }
-  );
+export function originLine(origin: Origin): Content {
+  return [el("strong", "", subjectOf(origin)), el("span", "quiet facts", factsOf(origin).join(" · "))];
 }
 
-export function subjectOf(report: Report): string {
-  const { node, os_pid } = sourceOf(report);
-  const file = (report.node ?? report.trace)?.argument.split("/").pop();
-  return node && node !== "nonode@nohost" ? node : os_pid ? `pid ${os_pid}` : (file ?? "");
-}
-
-export function header(report: Report, tabs: HTMLElement[]): HTMLElement {
-  const { kind, otp_release, taken_at, pause_ms, parked_ms } = sourceOf(report);
-  const facts = [
-    otp_release && `OTP ${otp_release}`,
-    `${report.node?.is_redacted && !report.recording ? "redacted " : ""}${KINDS[kind] ?? kind}`,
-    report.node?.crash?.date ?? (taken_at && date(taken_at)),
-    pause_ms && `paused for ${duration(pause_ms)} at most`,
-    parked_ms && `dirty schedulers held for ${duration(parked_ms)} at most`,
-  ];
+/** `origin` is where each view puts its `originLine`. */
+export function header(report: Report, origin: HTMLElement, tabs: HTMLElement[]): HTMLElement {
   const theme = el("button", {
     type: "button",
     class: "theme",
@@ -52,13 +26,8 @@ export function header(report: Report, tabs: HTMLElement[]): HTMLElement {
       "div",
       "identity",
       el("span", "brand", "beamheap"),
-      el("strong", "", subjectOf(report)),
-      el("span", "quiet facts", facts.filter(Boolean).join(" · ")),
-      el(
-        "span",
-        report.shows_data ? "privacy exposed" : "privacy",
-        report.shows_data ? "Contains data" : "Data hidden",
-      ),
+      origin,
+      el("span", `privacy ${report.privacy}`, PRIVACY[report.privacy]),
       theme,
     ),
     el("nav", { class: "tabs", "aria-label": "Views" }, tabs),
@@ -73,7 +42,7 @@ export function footer(report: Report): HTMLElement {
     el("span", "", `Made by beamheap ${report.version}. A figure that the source cannot give is shown as ?.`),
     el(
       "span",
-      "minor",
+      "keys",
       key("["),
       " ",
       key("]"),

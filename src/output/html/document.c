@@ -18,11 +18,10 @@ static ssize_t append(void *json, const char *bytes, size_t size)
 
 void bh_html_init(struct bh_html *html, bool shows_data)
 {
-	*html = (struct bh_html){0};
+	*html = (struct bh_html){.shows_data = shows_data};
 	if (!(html->out = fopencookie(&html->json, "w", (cookie_io_functions_t){.write = append})))
 		bh_out_of_memory(0);
-	fprintf(html->out, "{\"version\": \"%s\", \"shows_data\": %s", BH_VERSION,
-		shows_data ? "true" : "false");
+	fprintf(html->out, "{\"version\": \"%s\"", BH_VERSION);
 }
 
 void bh_html_deinit(struct bh_html *html)
@@ -31,16 +30,24 @@ void bh_html_deinit(struct bh_html *html)
 	bh_text_deinit(&html->json);
 }
 
+void bh_html_note_source(struct bh_html *html, const struct bh_description *about)
+{
+	html->has_unredacted |= !about || !about->facts.is_redacted;
+	html->has_data |= html->shows_data && about && !about->facts.is_redacted;
+}
+
 void bh_html_part(struct bh_html *html, const char *key, struct bh_json *json,
 		  const struct bh_description *about, struct bh_style style)
 {
+	bh_html_note_source(html, about);
 	fprintf(html->out, ",\n\"%s\": ", key);
 	bh_json_begin(json, html->out, about, style);
 }
 
 struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output)
 {
-	fputc('}', html->out);
+	const char *privacy = html->has_unredacted ? "hidden" : "redacted";
+	fprintf(html->out, ",\n\"privacy\": \"%s\"}", html->has_data ? "exposed" : privacy);
 	fflush(html->out);
 	const char *place = strstr(page_template, PLACEHOLDER);
 	if (!place)

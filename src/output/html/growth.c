@@ -10,9 +10,10 @@ void bh_html_growth(struct bh_html *html, const struct bh_diff *diff, size_t lim
 	struct bh_description old = bh_describe_source(bh_side_source(diff, BH_OLD), diff->style);
 	struct bh_description new = bh_describe_source(bh_side_source(diff, BH_NEW), diff->style);
 	struct bh_json json;
+	bh_html_note_source(html, &old);
 	bh_html_part(html, "growth", &json, &new, diff->style);
 	bh_json_string(&json, "old_argument", old.argument);
-	bh_json_count(&json, "old_taken_at", old.facts.taken_at);
+	bh_json_string(&json, "old_date", old.date);
 	json_t *counts = json_object();
 	for (const struct bh_change_list *list = bh_change_lists; list->key; list++)
 		bh_json_set(counts, list->key, bh_changes_in(diff, list)->count);

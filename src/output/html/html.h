@@ -11,11 +11,16 @@
 struct bh_html {
 	FILE *out;
 	bh_text json;
+	bool shows_data;
+	bool has_data;       // it shows data, and has a source that may have some
+	bool has_unredacted; // source, of any kind
 };
 
 void bh_html_init(struct bh_html *html, bool shows_data);
 void bh_html_deinit(struct bh_html *html);
-// Opens the object of one source, which bh_json_end closes.
+// Counts a source towards what the file gives away. A trace has no description, and no data.
+void bh_html_note_source(struct bh_html *html, const struct bh_description *about);
+// Does that, and opens the object of the source, which bh_json_end closes.
 void bh_html_part(struct bh_html *html, const char *key, struct bh_json *json,
 		  const struct bh_description *about, struct bh_style style);
 struct bh_error *bh_html_write(struct bh_html *html, struct bh_output *output); // once

@@ -1,5 +1,6 @@
 // A node's part of the report: the rows of `why`, `memory`, `procs`, `proc`, `ets` and `bins`.
 #include "base/utf8.h"
+#include "graph/graph.h"
 #include "os/room.h"
 #include "output/html/html.h"
 #include "output/json/stores.h"
@@ -33,16 +34,32 @@ static json_t *holders_value(const struct bh_spelling *spelling, const struct bh
 	return list;
 }
 
+// Each gets `sender_count`, which is of the senders before they were cut, and `has_more_senders` if
+// there may have been too many to count.
+static json_t *mailbox_value(const struct bh_spelling *spelling, const struct bh_detail *detail,
+			     size_t most)
+{
+	json_t *list = EXCERPT(spelling, mailbox, detail->mailbox, most, detail->mailbox_count);
+	json_t *rows = json_object_get(list, "rows");
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		uint64_t count = detail->mailbox.at[i].sender_count;
+		bh_json_set(json_array_get(rows, i), "sender_count", count);
+		json_object_set_new(json_array_get(rows, i), "has_more_senders",
+				    json_boolean(count >= BH_MOST_SENDERS));
+	}
+	return list;
+}
+
 static json_t *detail_value(const struct bh_spelling *spelling, const struct bh_detail *detail,
 			    size_t most, size_t limit)
 {
 	size_t shapes = bh_min(most, bh_room(MOST_SHAPES, limit));
-	return json_pack(
-		"{s:o, s:o, s:o, s:o}", "holders", holders_value(spelling, detail, most), "shapes",
-		EXCERPT(spelling, shape, detail->shapes, shapes, detail->shape_count), "mailbox",
-		EXCERPT(spelling, mailbox, detail->mailbox, shapes, detail->mailbox_count), "stack",
-		EXCERPT(spelling, frame, detail->stack, bh_max(most, FEWEST_FRAMES),
-			detail->stack.count));
+	return json_pack("{s:o, s:o, s:o, s:o}", "holders", holders_value(spelling, detail, most),
+			 "shapes",
+			 EXCERPT(spelling, shape, detail->shapes, shapes, detail->shape_count),
+			 "mailbox", mailbox_value(spelling, detail, shapes), "stack",
+			 EXCERPT(spelling, frame, detail->stack, bh_max(most, FEWEST_FRAMES),
+				 detail->stack.count));
 }
 
 static json_t *make_process(const struct bh_spelling *spelling, void *context, size_t index)
@@ -167,7 +184,6 @@ void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt)
 	struct bh_description about = bh_describe_source(source, verdict->view.style);
 	bh_html_part(html, "node", &json, &about, verdict->view.style);
 	bh_json_string(&json, "argument", about.argument);
-	bh_json_value(&json, "is_redacted", json_boolean(about.facts.is_redacted));
 	bh_json_count(&json, "threshold_bytes", verdict->threshold_bytes);
 	if (bh_source_has(source, BH_HAS_CRASH)) {
 		json_t *crash = bh_json_row(&json.spelling, &bh_crash_table, &verdict->death);

@@ -9,6 +9,7 @@
 #define MOST_INCIDENTS 100
 #define MOST_TRACKS 50
 #define DRAWN_TRACKS 6
+#define UNRANKED SIZE_MAX
 
 typedef BH_VEC(const struct bh_sample *) samples;
 
@@ -16,13 +17,14 @@ typedef BH_VEC(const struct bh_sample *) samples;
 struct track {
 	uint64_t key, first_bytes;
 	uint64_t peak_bytes, peak_ms;
-	bool has_grown;      // in the summary's rise
-	const void *at_peak; // its row
-	uint64_t message_count;
+	size_t rank; // among those that grew in the incident, the culprit first; or UNRANKED
+	const void *at_peak;    // its row
+	uint64_t binary_bytes;  // the part of its peak that is binaries
+	uint64_t message_count; // the most that it had
 };
 
 struct reading {
-	uint64_t key, bytes, message_count;
+	uint64_t key, bytes, binary_bytes, message_count;
 	const void *row;
 };
 
@@ -30,16 +32,25 @@ struct subject {
 	const char *name;
 	// False past the last of them.
 	bool (*read)(const struct bh_sample *sample, size_t index, struct reading *reading);
+	// That of a grower, or 0 if it is of another subject.
+	uint64_t (*key_of)(const struct bh_grower *grower);
+	bool has_messages;
 	json_t *(*describe)(const struct bh_spelling *spelling, const struct track *track);
 };
 
+// A process counts a binary once for each handle, so it may count more than the whole node has.
 static bool read_process(const struct bh_sample *sample, size_t index, struct reading *reading)
 {
 	if (index >= sample->processes.count)
 		return false;
 	const struct bh_sampled_process *row = &sample->processes.at[index];
+	uint64_t binary_bytes =
+		bh_min(bh_known(row->binary_bytes), bh_sample_blocks(sample, BH_BINARY_ALLOCATOR));
+	uint64_t bytes = bh_own_bytes(row->heap_bytes, row->message_count) + binary_bytes;
 	*reading = (struct reading){.key = row->pid,
-				    .bytes = row->heap_bytes,
+				    .bytes = row->heap_bytes == BH_UNKNOWN ? BH_UNKNOWN : bytes,
+				    .binary_bytes = row->binary_bytes == BH_UNKNOWN ? BH_UNKNOWN
+										    : binary_bytes,
 				    .message_count = row->message_count,
 				    .row = row};
 	return true;
@@ -65,6 +76,16 @@ static bool read_allocator(const struct bh_sample *sample, size_t index, struct 
 	return true;
 }
 
+static uint64_t process_key(const struct bh_grower *grower)
+{
+	return grower->process ? grower->process->pid : 0;
+}
+
+static uint64_t table_key(const struct bh_grower *grower)
+{
+	return grower->table ? bh_text_key(grower->table->id) : 0;
+}
+
 static json_t *describe_process(const struct bh_spelling *spelling, const struct track *track)
 {
 	const struct bh_sampled_process *row = track->at_peak;
@@ -72,9 +93,13 @@ static json_t *describe_process(const struct bh_spelling *spelling, const struct
 	for (size_t i = 0; row->stack && i < row->stack->count; i++)
 		json_array_append_new(stack, bh_site_to_json(spelling->node, spelling->style,
 							     row->stack->frames[i]));
-	return json_pack("{s:s, s:o, s:o, s:o}", "pid", bh_show_pid(spelling->node, row->pid).text,
-			 "name", bh_name_to_json(spelling->node, spelling->style, row->name),
-			 "stack", stack, "message_count", bh_json_number(track->message_count));
+	json_t *value = json_pack(
+		"{s:s, s:o, s:o}", "pid", bh_show_pid(spelling->node, row->pid).text, "name",
+		bh_name_to_json(spelling->node, spelling->style, row->name), "stack", stack);
+	bh_json_set(value, "heap_bytes", row->heap_bytes);
+	bh_json_set(value, "binary_bytes", track->binary_bytes);
+	bh_json_set(value, "message_count", track->message_count);
+	return value;
 }
 
 static json_t *describe_table(const struct bh_spelling *spelling, const struct track *track)
@@ -91,26 +116,43 @@ static json_t *describe_allocator(const struct bh_spelling *spelling, const stru
 	return json_pack("{s:o}", "name", bh_json_text(bh_bytes_of(row->name)));
 }
 
-static json_t *values_of(const struct subject *subject, uint64_t key, const samples *kept)
+static void add_values(json_t *row, const struct subject *subject, uint64_t key,
+		       const samples *kept)
 {
 	json_t *values = json_array();
+	json_auto_t *counts = json_array();
 	BH_EACH(sample, *kept) {
+		if (!bh_sample_is_full(*sample))
+			continue;
 		struct reading reading;
-		uint64_t bytes = BH_UNKNOWN;
+		struct reading found = {.bytes = BH_UNKNOWN, .message_count = BH_UNKNOWN};
 		for (size_t i = 0; subject->read(*sample, i, &reading); i++)
-			bytes = reading.key == key ? reading.bytes : bytes;
-		if (bh_sample_is_full(*sample))
-			json_array_append_new(values, bh_json_number(bytes));
+			found = reading.key == key ? reading : found;
+		json_array_append_new(values, bh_json_number(found.bytes));
+		json_array_append_new(counts, bh_json_number(found.message_count));
 	}
-	return values;
+	json_object_set_new(row, "values", values);
+	if (subject->has_messages)
+		json_object_set(row, "message_counts", counts);
+}
+
+// If the samples show no growth, the culprit is the process that set off the trigger.
+static size_t rank_of(const struct subject *subject, const struct bh_incident *incident,
+		      uint64_t key)
+{
+	for (size_t i = 0; subject->key_of && i < incident->growers.count; i++) {
+		if (subject->key_of(&incident->growers.at[i]) == key)
+			return i;
+	}
+	return subject->has_messages && key == bh_culprit_pid(incident) ? 0 : UNRANKED;
 }
 
 static int compare_tracks(const void *a, const void *b)
 {
 	const struct track *left = a;
 	const struct track *right = b;
-	return left->has_grown != right->has_grown ? right->has_grown - left->has_grown
-						   : bh_order(right->peak_bytes, left->peak_bytes);
+	return left->rank != right->rank ? bh_order(left->rank, right->rank)
+					 : bh_order(right->peak_bytes, left->peak_bytes);
 }
 
 // Peaks are over all samples, whether or not those are kept.
@@ -124,22 +166,21 @@ static void write_tracks(struct bh_json *json, const struct subject *subject,
 		for (size_t i = 0; subject->read(sample, i, &reading); i++) {
 			if (reading.bytes == BH_UNKNOWN)
 				continue;
-			struct track *track =
-				BH_INDEXED(tracks, &index, reading.key,
-					   (struct track){.key = reading.key,
-							  .first_bytes = reading.bytes,
-							  .message_count = BH_UNKNOWN});
+			struct track *track = BH_INDEXED(
+				tracks, &index, reading.key,
+				(struct track){.key = reading.key,
+					       .first_bytes = reading.bytes,
+					       .rank = rank_of(subject, incident, reading.key),
+					       .message_count = BH_UNKNOWN});
 			if (reading.message_count != BH_UNKNOWN)
 				track->message_count = bh_max(bh_known(track->message_count),
 							      reading.message_count);
-			BH_EACH(grower, incident->growers)
-				track->has_grown |= reading.row == grower->process ||
-						    reading.row == grower->table;
 			if (track->at_peak && reading.bytes <= track->peak_bytes)
 				continue;
 			track->peak_bytes = reading.bytes;
 			track->peak_ms = sample->time_ms;
 			track->at_peak = reading.row;
+			track->binary_bytes = reading.binary_bytes;
 		}
 	}
 	BH_SORT(tracks, compare_tracks);
@@ -150,8 +191,9 @@ static void write_tracks(struct bh_json *json, const struct subject *subject,
 		bh_json_set(row, "first_bytes", track->first_bytes);
 		bh_json_set(row, "peak_bytes", track->peak_bytes);
 		bh_json_set(row, "peak_ms", track->peak_ms);
+		json_object_set_new(row, "has_grown", json_boolean(track->rank != UNRANKED));
 		if (i < DRAWN_TRACKS)
-			json_object_set_new(row, "values", values_of(subject, track->key, kept));
+			add_values(row, subject, track->key, kept);
 		json_array_append_new(rows, row);
 	}
 	bh_json_value(json, subject->name, bh_html_excerpt(rows, tracks.count));
@@ -227,14 +269,16 @@ static json_t *events_value(const struct bh_run *run, size_t most)
 static void write_timeline(struct bh_json *json, const struct bh_incident *incident, size_t limit)
 {
 	static const struct subject subjects[] = {
-		{"processes", read_process, describe_process},
-		{"tables", read_table, describe_table},
-		{"allocators", read_allocator, describe_allocator},
+		{"processes", read_process, process_key, true, describe_process},
+		{"tables", read_table, table_key, false, describe_table},
+		{"allocators", read_allocator, NULL, false, describe_allocator},
 	};
 	bh_json_value(json, "events", events_value(incident->run, bh_room(MOST_EVENTS, limit)));
 	samples kept = {0};
 	thin_out(&kept, incident->run, bh_room(MOST_SAMPLES, limit));
 	write_samples(json, &kept);
+	bh_json_value(json, "has_ended", json_boolean(bh_run_end(incident->run)));
+	bh_json_count(json, "sample_count", incident->run->samples.count);
 	for (size_t i = 0; i < BH_COUNT(subjects); i++)
 		write_tracks(json, &subjects[i], incident, &kept, limit);
 	free(kept.at);
@@ -259,6 +303,7 @@ void bh_html_recording(struct bh_html *html, const struct bh_summary *summary, s
 	struct bh_json json;
 	bh_html_part(html, "recording", &json, &summary->about, summary->style);
 	bh_json_story(&json, summary, 0);
+	bh_json_string(&json, "argument", summary->about.argument);
 	bh_json_incidents(&json, summary, bh_room(MOST_INCIDENTS, limit));
 	write_timeline(&json, &summary->incident, limit);
 	fputs(",\n\"views\": {", html->out);

@@ -1,6 +1,6 @@
 // The small pieces that views are laid out with.
 import { type Content, el, percent } from "../dom";
-import { size } from "../format";
+import { capital, size } from "../format";
 
 /** What a colour stands for; styles/theme.css has a class for each. */
 export type Hue = "heap" | "mailbox" | "binary" | "ets" | "store" | "native" | "vm" | "spare" | "rest";
@@ -70,7 +70,7 @@ export function warnings(sentences: string[]): Content {
     el(
       "ul",
       { class: "warnings", "aria-label": "Warnings" },
-      sentences.map((sentence) => el("li", "", sentence.charAt(0).toUpperCase(), sentence.slice(1))),
+      sentences.map((sentence) => el("li", "", capital(sentence))),
     )
   );
 }

@@ -1,17 +1,21 @@
 // Sizes over time.
 import uPlot from "uplot";
 import type { Quantity } from "../data";
-import { el, printable } from "../dom";
+import { el, fill, printable } from "../dom";
 import { size } from "../format";
+import { steer } from "./cursor";
+import { currentZoom, setZoom, type Span } from "./zoom";
 
 export interface ChartPlan {
   label: string;
   /** In seconds. */
   times: number[];
-  /** If it is more than the times cover. */
-  span?: [number, number];
+  /** If it is not what the times cover. */
+  span?: Span;
   writeTime: (seconds: number, isTick: boolean) => string;
   series: { name: string; values: Quantity[] }[];
+  /** If they are not sizes. */
+  writeValue?: (value: Quantity) => string;
   isBars?: boolean;
   /** Moments to draw a line at. */
   marks?: { time: number; text: string }[];
@@ -26,6 +30,9 @@ const TIME_STEPS = [
   ...[...MINUTE_STEPS, 60, 120, 180, 360, 720].map((minutes) => minutes * 60),
   ...[1, 2, 7, 14, 28, 91, 364].map((days) => days * 86_400),
 ];
+const COUNT_STEPS = Array.from({ length: 12 }, (_, power) =>
+  [1, 2, 5].map((digit) => digit * 10 ** power),
+).flat();
 const POWERS_OF_TWO = Array.from({ length: 54 }, (_, power) => 2 ** power);
 
 /** The canvas knows nothing of style sheets, so it asks for each colour as it draws. */
@@ -65,9 +72,8 @@ function drawMarks(plot: uPlot, marks: NonNullable<ChartPlan["marks"]>): void {
   ctx.restore();
 }
 
-function isAll(plot: uPlot, from: number, to: number): boolean {
-  const times = plot.data[0];
-  return from <= (times[0] ?? from) && to >= (times[times.length - 1] ?? to);
+function wholeSpan({ span, times }: ChartPlan): Span {
+  return span ?? [times[0] ?? 0, times.at(-1) ?? 1];
 }
 
 /** A value between two gaps makes no line. */
@@ -77,14 +83,14 @@ function loneValues(values: Quantity[]): number[] {
   );
 }
 
-function options(plan: ChartPlan, width: number): uPlot.Options {
-  const series = plan.series.map(({ name, values }, index): uPlot.Series => {
+function lines(plan: ChartPlan): uPlot.Series[] {
+  return plan.series.map(({ name, values }, index): uPlot.Series => {
     const stroke = () => colour(`series-${index % PALETTE_SIZE}`);
     const form = plan.isBars
       ? { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ align: 1 }) }
       : { width: 1.75, fill: plan.series.length === 1 ? () => `${stroke()}22` : undefined };
-    const value = (_: uPlot, bytes: Quantity, __: number, at: number | null) =>
-      at === null ? "" : size(bytes);
+    const value = (_: uPlot, figure: Quantity, __: number, at: number | null) =>
+      at === null ? "" : (plan.writeValue ?? size)(figure);
     return {
       label: printable(name),
       stroke,
@@ -93,6 +99,16 @@ function options(plan: ChartPlan, width: number): uPlot.Options {
       ...form,
     };
   });
+}
+
+function zoomToSelection(plot: uPlot): void {
+  const { left, width } = plot.select;
+  if (!width) return;
+  plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+  setZoom([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
+}
+
+function options(plan: ChartPlan, width: number): uPlot.Options {
   const time = (_: uPlot, seconds: number | null) => (seconds === null ? "" : plan.writeTime(seconds, false));
   return {
     width,
@@ -101,7 +117,7 @@ function options(plan: ChartPlan, width: number): uPlot.Options {
     scales: {
       x: {
         time: false,
-        range: (plot, from, to) => (plan.span && isAll(plot, from, to) ? plan.span : [from, to]),
+        range: () => currentZoom() ?? wholeSpan(plan),
       },
       y: { range: (_, __, most) => [0, most * 1.05 || 1] },
     },
@@ -112,16 +128,24 @@ function options(plan: ChartPlan, width: number): uPlot.Options {
         space: 90,
         size: 30,
       },
-      { ...axis((ticks) => ticks.map(size)), incrs: POWERS_OF_TWO, size: 68 },
+      {
+        ...axis((ticks) => ticks.map(plan.writeValue ?? size)),
+        incrs: plan.writeValue ? COUNT_STEPS : POWERS_OF_TWO,
+        size: 68,
+      },
     ],
-    series: [{ label: "Time", value: time }, ...series],
+    series: [{ label: "Time", value: time }, ...lines(plan)],
     legend: { markers: { stroke: (_, index) => `var(--series-${(index - 1) % PALETTE_SIZE})` } },
     cursor: {
       y: false,
-      sync: { key: "time", scales: ["x", null] },
+      sync: { key: "time", scales: ["x", null], filters: { pub: (type) => type === "mousemove" } },
+      drag: { setScale: false, dist: 4 },
+      bind: { dblclick: () => null },
       points: { show: !plan.isBars && undefined },
     },
     hooks: {
+      setSelect: [zoomToSelection],
+      setLegend: [(plot) => plot.root.classList.toggle("pointed", typeof plot.legend.idx === "number")],
       draw: [
         (plot) => {
           drawMarks(plot, plan.marks ?? []);
@@ -131,24 +155,63 @@ function options(plan: ChartPlan, width: number): uPlot.Options {
   };
 }
 
-export function chart(plan: ChartPlan): HTMLElement {
-  const frame = el("div", { class: "chart", role: "group", "aria-label": plan.label });
+/** For a screen reader, which cannot tell that the legend has changed. */
+function sampleText(plan: ChartPlan, index: number): string {
+  const write = plan.writeValue ?? size;
+  const values = plan.series.map(({ name, values }) => `${name} ${write(values[index] ?? null)}`);
+  return [plan.writeTime(plan.times[index] ?? 0, false), ...values].join(", ");
+}
+
+function draw(frame: HTMLElement, plan: ChartPlan): () => void {
   const data: uPlot.AlignedData = [plan.times, ...plan.series.map((series) => series.values)];
-  let plot: uPlot | undefined;
-  const redraw = () => plot?.redraw();
-  // It has a width only once it is in the page, and loses it when it is taken out.
+  const plot = new uPlot(options(plan, frame.clientWidth), data, frame);
+  const status = frame.appendChild(el("p", { class: "unseen", role: "status" }));
+  const redraw = () => {
+    plot.redraw();
+  };
   const observer = new ResizeObserver(() => {
     requestAnimationFrame(() => {
-      const width = frame.clientWidth;
-      if (!frame.isConnected) {
-        plot?.destroy();
-        observer.disconnect();
-        removeEventListener("themechange", redraw);
-      } else if (plot) plot.setSize({ width, height: HEIGHT });
-      else plot = new uPlot(options(plan, width), data, frame);
+      if (frame.isConnected && frame.clientWidth !== plot.width)
+        plot.setSize({ width: frame.clientWidth, height: HEIGHT });
     });
+  });
+  steer(frame, plot, wholeSpan(plan), (index) => {
+    fill(status, sampleText(plan, index));
+  });
+  plot.over.ondblclick = () => {
+    setZoom(undefined);
+  };
+  frame.addEventListener("zoomchange", () => {
+    const [min, max] = currentZoom() ?? wholeSpan(plan);
+    plot.setScale("x", { min, max });
   });
   observer.observe(frame);
   addEventListener("themechange", redraw);
+  return () => {
+    removeEventListener("themechange", redraw);
+    observer.disconnect();
+    plot.destroy();
+  };
+}
+
+const plans = new WeakMap<Element, ChartPlan>();
+let erasers: (() => void)[] = [];
+
+/** It stays empty until `drawCharts`, since it has a width only once it is in the page. */
+export function chart(plan: ChartPlan): HTMLElement {
+  const label = `${plan.label}. The arrow keys move, + and - zoom.`;
+  const frame = el("div", { class: "chart zoomable", role: "group", tabindex: "0", "aria-label": label });
+  plans.set(frame, plan);
   return frame;
+}
+
+/** Draws those of a new view, and releases those of the last. They have their final size when it resolves. */
+export async function drawCharts(view: HTMLElement): Promise<void> {
+  for (const erase of erasers) erase();
+  erasers = [...view.querySelectorAll<HTMLElement>(".chart")].flatMap((frame) => {
+    const plan = plans.get(frame);
+    return plan ? draw(frame, plan) : [];
+  });
+  // uPlot lays itself out in a microtask.
+  await Promise.resolve();
 }

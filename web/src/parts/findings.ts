@@ -3,7 +3,7 @@ import { address, parameter, remember } from "../address";
 import { type Finding, isWhole, type NodeData } from "../data";
 import { type Content, el } from "../dom";
 import { plural, size } from "../format";
-import { namedTableAddress, processAddress, withPidLinks } from "../links";
+import { hasProcessPage, namedTableAddress, processAddress, withPidLinks } from "../links";
 import { code, command, link, pile, quiet } from "./blocks";
 
 const UNFOLDED = 3; // of the findings that are only information
@@ -32,9 +32,12 @@ function nextSteps(finding: Finding, node: NodeData): Content {
   const view = isWhole(node) ? VIEWS[finding.kind] : undefined;
   const process = node.processes.find((row) => row.pid === pid);
   const isOfMany = (finding.process_count ?? 0) > 1;
+  const tableHref = table !== null && namedTableAddress(node, table, path);
   return [
-    root !== null && link(processAddress(root), `Open ${root}, at the end of the calls`),
-    table !== null && link(namedTableAddress(node, table, path), "Open the table"),
+    root !== null &&
+      hasProcessPage(node, root) &&
+      link(processAddress(root), `Open ${root}, at the end of the calls`),
+    tableHref && link(tableHref, "Open the table"),
     table === null &&
       process &&
       link(processAddress(process.pid, path), isOfMany ? "Open the largest" : "Open the process"),
@@ -44,7 +47,7 @@ function nextSteps(finding: Finding, node: NodeData): Content {
 
 function findingCard(finding: Finding, node: NodeData | undefined): HTMLElement {
   const range = finding.bytes_max === null ? "" : ` to ${size(finding.bytes_max)}`;
-  const linked = node ? withPidLinks : (text: string) => text;
+  const linked = (text: string) => withPidLinks(node, text);
   const grade = gradeOf(finding);
   return el(
     "article",

@@ -3,6 +3,7 @@ import { parameter, remember } from "../address";
 import type { Quantity } from "../data";
 import { type Content, el, fill } from "../dom";
 import { count, largest, size } from "../format";
+import { matcher } from "../search";
 import { type Hue, meter, note, pruned } from "./blocks";
 
 const FIRST_ROWS = 25;
@@ -14,8 +15,6 @@ export interface Column<Row> {
   value: (row: Row) => string | Quantity;
   show: (row: Row, rows: Row[]) => Content;
   isNumber?: boolean;
-  /** Hidden in a narrow window. */
-  isMinor?: boolean;
 }
 
 export function texts<Row>(
@@ -51,10 +50,6 @@ export function bars<Row>(title: string, value: (row: Row) => Quantity, hue: Hue
   return { title, value, show, isNumber: true };
 }
 
-export function minor<Row>(column: Column<Row>): Column<Row> {
-  return { ...column, isMinor: true };
-}
-
 export interface ListPlan<Row> {
   /** In the plural. It also names the list's state in the address. */
   name: string;
@@ -85,20 +80,14 @@ function sorted<Row>(rows: Row[], columns: Column<Row>[], order: string): Row[] 
 }
 
 function matching<Row>(rows: Row[], columns: Column<Row>[], search: string): Row[] {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  if (!search) return rows;
+  const matches = matcher(search);
   const searched = columns.filter((column) => !column.isNumber);
-  if (!words.length) return rows;
-  return rows.filter((row) => {
-    const text = searched
-      .map((column) => column.value(row))
-      .join(" ")
-      .toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
+  return rows.filter((row) => matches(searched.map((column) => column.value(row)).join(" ")));
 }
 
 function cellClass<Row>(column: Column<Row>): string {
-  return `${column.isNumber ? "number" : "text"}${column.isMinor ? " minor" : ""}`;
+  return column.isNumber ? "number" : "text";
 }
 
 function pruning<Row>({ name, rows, count: total = 0, kept = "the largest" }: ListPlan<Row>): Content {

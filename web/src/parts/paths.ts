@@ -4,7 +4,7 @@ import type { Detail } from "../data";
 import { type Content, el } from "../dom";
 import { code, type Hue, link, quiet, section } from "./blocks";
 import { type Branch, findRoute, icicle, parseRoute } from "./icicle";
-import { bars, list, minor, numbers, sizes, texts } from "./list";
+import { bars, list, numbers, sizes, texts } from "./list";
 
 const LEVELS = 8;
 
@@ -30,7 +30,7 @@ export function holdersSection({ holders }: Detail, hue: Hue): HTMLElement {
     "Holders",
     list({ name: "paths", ...holders, firstRows: 12 }, [
       bars("Retained", (row) => row.retained_bytes, hue),
-      minor(numbers("Terms", (row) => row.count)),
+      numbers("Terms", (row) => row.count),
       texts(
         "Path",
         (row) => row.path,
@@ -50,7 +50,7 @@ export function shapesSection({ shapes }: Detail, hue: Hue): HTMLElement {
     "Shapes",
     list({ name: "shapes", ...shapes, firstRows: 12 }, [
       bars("Retained", (row) => row.retained_bytes, hue),
-      minor(sizes("Shallow", (row) => row.shallow_bytes)),
+      sizes("Shallow", (row) => row.shallow_bytes),
       numbers("Count", (row) => row.count),
       texts(
         "Shape",

@@ -5,7 +5,7 @@ import { type Content, el } from "../dom";
 import { count, plural, size } from "../format";
 import { ownerLink } from "../links";
 import { breakdown, code, figures, heading, link, note, quiet, section } from "../parts/blocks";
-import { bars, type Column, list, minor, numbers, sizes, texts } from "../parts/list";
+import { bars, type Column, list, numbers, sizes, texts } from "../parts/list";
 
 type Row = Binary & { index: number; holderCount: number };
 
@@ -34,8 +34,8 @@ function binaryColumns(node: NodeData, isShown: (owner: Owner) => boolean): Colu
       show: (row) => link(address("binary", { n: row.index }), `#${row.index + 1}`),
     },
     bars("Size", (row) => row.size_bytes, "binary"),
-    minor(sizes("Used", (row) => row.used_bytes)),
-    minor(texts("State", (row) => liveness(row.live))),
+    sizes("Used", (row) => row.used_bytes),
+    texts("State", (row) => liveness(row.live)),
     texts(
       "Held by",
       (row) => row.holders.map((owner) => `${owner.holder} ${owner.path ?? ""}`).join(" "),
@@ -63,10 +63,10 @@ export function binaries(node: WholeNode): Content {
     ),
     bars("Refers to", (row) => row.binary_bytes, "binary"),
     numbers("Binaries", (row) => row.count),
-    minor(sizes("Live", (row) => row.live_bytes)),
-    minor(sizes("Of that, pinned", (row) => row.pinned_bytes)),
-    minor(sizes("In messages", (row) => row.queued_bytes)),
-    minor(sizes("Dead", (row) => row.dead_bytes)),
+    sizes("Live", (row) => row.live_bytes),
+    sizes("Of that, pinned", (row) => row.pinned_bytes),
+    sizes("In messages", (row) => row.queued_bytes),
+    sizes("Dead", (row) => row.dead_bytes),
   ]);
   const number = total.count + (total.unheld_count ?? 0);
   const largest = list(
@@ -114,7 +114,7 @@ export function binary(node: WholeNode): Content {
       (owner) => code(owner.path),
     ),
     sizes("Uses", (owner) => owner.used_bytes),
-    minor(texts("State", (owner) => liveness(owner.live))),
+    texts("State", (owner) => liveness(owner.live)),
   ]);
   return [
     heading(

@@ -5,7 +5,8 @@ import { type Content, el, percent } from "../dom";
 import { count, largest, plural, share, size, sum } from "../format";
 import { ownerLink } from "../links";
 import { code, heading, legend, note, pruned, quiet, section } from "../parts/blocks";
-import { bars, list, minor, numbers, sizes, texts } from "../parts/list";
+import { bars, list, numbers, sizes, texts } from "../parts/list";
+import { readout } from "../parts/readout";
 
 // The map of the largest allocator, and the height that a smaller one narrows at. In pixels of a wide window.
 const WIDTH = 1000;
@@ -27,15 +28,19 @@ function level(bytes: number | null, whole: number, kind: string): Content {
   return part;
 }
 
-function drawTile({ carrier, bytes }: Tile, isLabelled: boolean): HTMLElement {
-  if (!carrier)
-    return el("div", { class: "tile rest", title: `${size(bytes)} of carriers that were left out` });
-  const title =
+function describe({ carrier, bytes }: Tile): string {
+  if (!carrier) return `${size(bytes)} of carriers that were left out`;
+  return (
     `${size(bytes)}, ${carrier.kind.replace("_", "-")}, of instance ${count(carrier.instance)}: ` +
-    `${size(carrier.block_bytes)} in ${plural(carrier.block_count, "block")}, ${size(carrier.free_bytes)} free`;
+    `${size(carrier.block_bytes)} in ${plural(carrier.block_count, "block")}, ${size(carrier.free_bytes)} free`
+  );
+}
+
+function drawTile({ carrier, bytes }: Tile, isLabelled: boolean): HTMLElement {
+  if (!carrier) return el("div", "tile rest");
   return el(
     "div",
-    { class: "tile", title },
+    "tile",
     level(carrier.block_bytes, bytes, "heap"),
     level(carrier.free_bytes, bytes, "binary"),
     isLabelled && el("div", "label", el("b", "", size(bytes)), `${share(carrier.block_bytes, bytes)} in use`),
@@ -52,13 +57,19 @@ function carrierMap(allocator: Allocator, carriers: Carrier[], largestBytes: num
   const root = hierarchy<Tile>({ bytes: 0, tiles }, (tile) => tile.tiles).sum((tile) => tile.bytes);
   const placed = treemap<Tile>().size([area / height, height])(root).children ?? [];
   const label = `${plural(allocator.carrier_count, "carrier")} of ${allocator.name}, ${count(allocator.sparse_count)} mostly empty`;
-  const map = el("div", { class: "map", role: "img", "aria-label": label });
+  const map = el("div", {
+    class: "map",
+    role: "group",
+    tabindex: "0",
+    "aria-label": `${label}. The arrow keys move.`,
+  });
   map.style.height = `${height}px`;
-  for (const { data, x0, x1, y0, y1 } of placed) {
+  const drawn = placed.map(({ data, x0, x1, y0, y1 }) => {
     const tile = map.appendChild(drawTile(data, x1 - x0 >= LABELLED.width && y1 - y0 >= LABELLED.height));
     tile.style.inset = [y0 / height, 1 - x1 / WIDTH, 1 - y1 / height, x0 / WIDTH].map(percent).join(" ");
-  }
-  return map;
+    return { element: tile, text: describe(data) };
+  });
+  return el("div", "", map, readout(map, drawn));
 }
 
 function maps(node: WholeNode): HTMLElement {
@@ -90,6 +101,7 @@ function maps(node: WholeNode): HTMLElement {
       ["spare", "not resident"],
     ]),
     el("div", "maps", rows),
+    note("Point at a carrier, touch it or use the arrow keys for its figures."),
     omitted > 0 &&
       pruned(`the ${count(omitted)} carriers with the least free space are drawn as one, hatched`),
   );
@@ -104,9 +116,9 @@ export function carriers(node: WholeNode): Content {
     ),
     bars("Carriers", (row) => row.carrier_bytes, "heap"),
     sizes("Blocks", (row) => row.block_bytes),
-    minor(sizes("Free, resident", (row) => row.free_bytes)),
-    minor(numbers("Count", (row) => row.carrier_count)),
-    minor(numbers("Mostly empty", (row) => row.sparse_count)),
+    sizes("Free, resident", (row) => row.free_bytes),
+    numbers("Count", (row) => row.carrier_count),
+    numbers("Mostly empty", (row) => row.sparse_count),
   ]);
   const pins = list({ name: "owners", rows: node.pins, count: node.counts.pins, firstRows: 10 }, [
     texts(
@@ -116,13 +128,11 @@ export function carriers(node: WholeNode): Content {
     ),
     bars("Free space", (row) => row.free_bytes, "binary"),
     numbers("Blocks", (row) => row.block_count),
-    minor(numbers("Carriers", (row) => row.carrier_count)),
-    minor(
-      texts(
-        "Allocator",
-        (row) => row.allocator,
-        (row) => code(row.allocator),
-      ),
+    numbers("Carriers", (row) => row.carrier_count),
+    texts(
+      "Allocator",
+      (row) => row.allocator,
+      (row) => code(row.allocator),
     ),
   ]);
   const cached = node.ledger.find((line) => line.name === "cached_segments")?.bytes;

@@ -1,14 +1,14 @@
 // What grew between two sources. Its links lead into the newer one.
 import type { Change, GrowthData, Held, NodeData, Quantity } from "../data";
 import { type Content, el } from "../dom";
-import { change, count, date, duration, size } from "../format";
-import { namedTableAddress, processAddress } from "../links";
+import { change, count, duration, size } from "../format";
+import { ownerLink, processLink, tableLink } from "../links";
+import { kindOf, olderOrigin, subjectOf, timeOf } from "../origin";
 import {
   code,
   columns,
   figures,
   heading,
-  link,
   masthead,
   note,
   pile,
@@ -17,7 +17,7 @@ import {
   warnings,
 } from "../parts/blocks";
 import { findingCards } from "../parts/findings";
-import { bars, type Column, list, minor, numbers, texts } from "../parts/list";
+import { bars, type Column, list, numbers, texts } from "../parts/list";
 
 function changes<Row extends Change>(
   title: string,
@@ -28,7 +28,6 @@ function changes<Row extends Change>(
   const side = (name: string, value: (row: Row) => Quantity, absence: Change["presence"]): Column<Row> => ({
     ...numbers(name, value),
     show: (row) => (row.presence === absence ? quiet("none") : size(value(row))),
-    isMinor: true,
   });
   const growth = bars<Row>("Change", (row) => row.growth_bytes, "native", change);
   const table = list(
@@ -49,26 +48,19 @@ function changes<Row extends Change>(
   return rows.length > 0 && section(title, table);
 }
 
-function processLink(pid: string | null, text: string): Content {
-  return pid === null ? text : link(processAddress(pid), text);
-}
-
 function ownerColumn<Row extends Held & { path?: string }>(node: NodeData | undefined): Column<Row> {
   return texts(
     "Of",
     (row) => row.owner,
-    ({ owner, table, pid, path }) => {
-      if (node && table !== null) return link(namedTableAddress(node, table, path), owner);
-      return pid === null ? owner : link(processAddress(pid, path), owner);
-    },
+    ({ owner, table, pid, path }) => ownerLink(node, { holder: owner, pid, table }, path),
   );
 }
 
 function counted<Row>(title: string, sides: (row: Row) => [Quantity, Quantity]): Column<Row> {
-  return minor({
+  return {
     ...numbers(title, (row) => sides(row)[1]),
     show: (row) => quiet(sides(row).map(count).join(" → ")),
-  });
+  };
 }
 
 function ledger(data: GrowthData): Content {
@@ -91,13 +83,13 @@ function lists(data: GrowthData, node: NodeData | undefined): Content {
   return [
     columns(
       changes("Processes", data.processes, counts.processes, [
-        texts("Process", processName, (row) => processLink(row.pid, processName(row))),
+        texts("Process", processName, (row) => processLink(node, row.pid, processName(row))),
       ]),
       changes("Groups", data.groups, counts.groups, [
         texts(
           "Initial call",
           (row) => row.name,
-          (row) => processLink(row.pid, row.name),
+          (row) => processLink(node, row.pid, row.name),
         ),
         counted("Count", (row) => [row.old_count, row.new_count]),
       ]),
@@ -105,8 +97,7 @@ function lists(data: GrowthData, node: NodeData | undefined): Content {
         texts(
           "Table",
           (row) => row.name,
-          (row) =>
-            node && row.presence !== "gone" ? link(namedTableAddress(node, row.name), row.name) : row.name,
+          (row) => (row.presence === "gone" ? row.name : tableLink(node, row.name, row.name)),
         ),
         counted("Rows", (row) => [row.old_row_count, row.new_row_count]),
       ]),
@@ -141,17 +132,19 @@ export function growth(data: GrowthData, node: NodeData | undefined): Content {
   const grown = data.growth_bytes;
   const title =
     grown === null ? "What changed" : `It ${grown < 0 ? "shrank" : "grew"} by ${size(Math.abs(grown))}`;
-  const takenAt = data.old_taken_at;
+  const older = olderOrigin(data);
+  const takenAt = timeOf(older);
   return [
     masthead(
       heading(
         title,
-        "Since ",
-        code(data.old_argument),
-        takenAt !== null && `, of ${date(takenAt)}`,
+        `Since the ${kindOf(older)}, of ${subjectOf(older)}`,
+        takenAt !== null && ` at ${takenAt}`,
         data.same_run === true
           ? "."
           : ". Processes are matched by name and group, since this may be another run.",
+        (older.source.taken_at === null || node?.source.taken_at === null) &&
+          " The sources are in the order given, since the time of one is not known exactly.",
       ),
       figures(
         [`Before${data.basis ? `, ${data.basis}` : ""}`, size(data.old_bytes)],

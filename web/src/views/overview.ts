@@ -65,7 +65,7 @@ function ledger(node: WholeNode): HTMLElement {
       el("th", { scope: "row" }, swatch(line.hue), code(line.name)),
       el("td", "number", size(line.bytes)),
       el("td", "number quiet", share(line.bytes, node.total_bytes)),
-      el("td", "quiet minor", line.meaning),
+      el("td", "quiet meaning", line.meaning),
     ),
   );
   const total = el(
@@ -74,7 +74,7 @@ function ledger(node: WholeNode): HTMLElement {
     el("th", { scope: "row" }, totalName(node)),
     el("td", "number", size(node.total_bytes)),
     el("td", ""),
-    el("td", "minor"),
+    el("td", "meaning"),
   );
   return section(
     "Ledger",

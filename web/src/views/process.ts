@@ -3,7 +3,7 @@ import { parameter } from "../address";
 import type { Detail, Frame, NodeData, Process } from "../data";
 import { type Content, el } from "../dom";
 import { atom, count, functionName, place, shellWord, size } from "../format";
-import { groupAddress, processAddress, processName, withPidLinks } from "../links";
+import { groupAddress, processAddress, processName } from "../links";
 import {
   code,
   columns,
@@ -16,8 +16,9 @@ import {
   section,
   warnings,
 } from "../parts/blocks";
-import { bars, list, minor, numbers, texts } from "../parts/list";
+import { bars, list, numbers, texts } from "../parts/list";
 import { holdersSection, pathIcicle, shapesSection, withSample } from "../parts/paths";
+import { sendersColumn } from "../parts/senders";
 import { processBranch } from "../tree";
 import { binariesOf } from "./binaries";
 import { tablesOf } from "./tables";
@@ -33,9 +34,7 @@ function stackSection({ stack }: Detail): HTMLElement {
   );
 }
 
-function mailboxSection({ mailbox }: Detail): HTMLElement {
-  const senders = (row: Detail["mailbox"]["rows"][number]) =>
-    row.senders ? row.senders.slice(0, 5).join(", ") + (row.senders.length > 5 ? " and more" : "") : "?";
+function mailboxSection(node: NodeData, { mailbox }: Detail): HTMLElement {
   return section(
     "Mailbox",
     list({ name: "kinds of message", ...mailbox, firstRows: 12 }, [
@@ -46,7 +45,7 @@ function mailboxSection({ mailbox }: Detail): HTMLElement {
         (row) => row.shape,
         (row) => withSample(row.shape, row.sample),
       ),
-      minor(texts("Senders", senders, (row) => withPidLinks(senders(row)))),
+      sendersColumn(node),
     ]),
   );
 }
@@ -129,7 +128,7 @@ export function process(node: NodeData): Content {
       !detail && !row.unread && leftOut(node, pid, "Its paths were left out to keep the file small."),
     ),
     detail && [
-      detail.mailbox.count > 0 && mailboxSection(detail),
+      detail.mailbox.count > 0 && mailboxSection(node, detail),
       holdersSection(detail, "heap"),
       columns(stackSection(detail), shapesSection(detail, "heap")),
     ],

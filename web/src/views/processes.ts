@@ -5,7 +5,7 @@ import { type Content, el } from "../dom";
 import { count, functionName, plural, size } from "../format";
 import { groupAddress, groupName, processAddress, processName } from "../links";
 import { choices, code, heading, link, masthead, quiet } from "../parts/blocks";
-import { bars, list, minor, numbers, sizes, texts } from "../parts/list";
+import { bars, list, numbers, sizes, texts } from "../parts/list";
 
 const FIRST_ROWS = 50;
 
@@ -34,29 +34,25 @@ export function processes(node: NodeData): Content {
     },
     [
       texts("Process", processName, (row) => link(processAddress(row.pid), processName(row))),
-      minor(texts("Title", (row) => row.title)),
+      texts("Title", (row) => row.title),
       bars("With binaries", (row) => row.total_bytes, "heap"),
-      minor(sizes("Memory", (row) => row.memory_bytes)),
-      minor(sizes("Live", (row) => row.live_bytes)),
-      minor(sizes("Mailbox", (row) => row.mailbox_bytes)),
+      sizes("Memory", (row) => row.memory_bytes),
+      sizes("Live", (row) => row.live_bytes),
+      sizes("Mailbox", (row) => row.mailbox_bytes),
       numbers("Messages", (row) => row.message_count),
       !group &&
-        minor(
-          texts(
-            "Group",
-            (row) => origins.get(row.group) ?? null,
-            (row) => code(origins.get(row.group) ?? null),
-          ),
-        ),
-      minor(
         texts(
-          "Doing",
-          (row) => `${row.status} ${functionName(row.own_frame ?? row.current)}`,
-          (row) => [
-            row.status !== "waiting" && quiet(row.status, " "),
-            row.current && code(functionName(row.own_frame ?? row.current)),
-          ],
+          "Group",
+          (row) => origins.get(row.group) ?? null,
+          (row) => code(origins.get(row.group) ?? null),
         ),
+      texts(
+        "Doing",
+        (row) => `${row.status} ${functionName(row.own_frame ?? row.current)}`,
+        (row) => [
+          row.status !== "waiting" && quiet(row.status, " "),
+          row.current && code(functionName(row.own_frame ?? row.current)),
+        ],
       ),
     ],
   );
@@ -85,11 +81,11 @@ export function groups(node: NodeData): Content {
       texts<Group>("Initial call", groupName, (row) => link(groupAddress(row.id), groupName(row))),
       bars("With binaries", (row) => row.total_bytes, "heap"),
       numbers("Count", (row) => row.count),
-      minor(sizes("Memory", (row) => row.memory_bytes)),
-      minor(sizes("Live", (row) => row.live_bytes)),
-      minor(sizes("Mailbox", (row) => row.mailbox_bytes)),
-      minor(numbers("Messages", (row) => row.message_count)),
-      minor(texts("Behaviour", (row) => row.behaviour)),
+      sizes("Memory", (row) => row.memory_bytes),
+      sizes("Live", (row) => row.live_bytes),
+      sizes("Mailbox", (row) => row.mailbox_bytes),
+      numbers("Messages", (row) => row.message_count),
+      texts("Behaviour", (row) => row.behaviour),
     ],
   );
   return [

@@ -5,7 +5,7 @@ import { type Content, el } from "../dom";
 import { share } from "../format";
 import { code, heading, legend, link, section, swatch } from "../parts/blocks";
 import { follow, icicle, parseRoute, type Route } from "../parts/icicle";
-import { bars, list, minor, numbers, texts } from "../parts/list";
+import { bars, list, numbers, texts } from "../parts/list";
 import { nodeBranch } from "../tree";
 
 const LEVELS = 9;
@@ -25,19 +25,17 @@ export function retained(node: NodeData): Content {
     },
     [
       bars("Size", (part) => part.bytes, "vm"),
-      minor(
-        numbers(
-          "Share",
-          (part) => part.bytes,
-          (bytes) => share(bytes, branch.bytes),
-        ),
+      numbers(
+        "Share",
+        (part) => part.bytes,
+        (bytes) => share(bytes, branch.bytes),
       ),
       texts(
         "Part",
         (part) => part.name,
         (part) => [swatch(part.hue), link(part.href, code(part.name))],
       ),
-      minor(texts("What", (part) => part.aside ?? null)),
+      texts("What", (part) => part.aside ?? null),
     ],
   );
   return [

@@ -4,7 +4,7 @@ import type { Content } from "../dom";
 import { atom, count, size } from "../format";
 import { ownerLink, withPidLinks } from "../links";
 import { code, columns, figures, heading, note, pile, section } from "../parts/blocks";
-import { bars, type Column, list, type ListPlan, minor, numbers, sizes, texts } from "../parts/list";
+import { bars, type Column, list, type ListPlan, numbers, sizes, texts } from "../parts/list";
 
 function store<Row>(title: string, plan: ListPlan<Row>, wanted: Column<Row>[]): Content {
   return plan.rows.length > 0 && section(title, list({ firstRows: 8, ...plan }, wanted));
@@ -18,9 +18,9 @@ function blocks(title: string, name: string, rows: Blocks[], total: number): Con
   return store(title, { name, rows, count: total }, [
     bars("Size", (row) => row.bytes, "native"),
     numbers("Blocks", (row) => row.block_count),
-    minor(sizes("Each", (row) => Math.floor(row.bytes / row.block_count))),
+    sizes("Each", (row) => Math.floor(row.bytes / row.block_count)),
     codes("Allocator", (row) => row.allocator),
-    minor(codes("Tag", (row) => [row.origin, row.type].filter(Boolean).join(" "))),
+    codes("Tag", (row) => [row.origin, row.type].filter(Boolean).join(" ")),
   ]);
 }
 
@@ -31,27 +31,25 @@ function termStores(node: WholeNode): Content {
       { name: "kinds of key", rows: node.persistent_terms, count: node.counts.persistent_terms },
       [
         bars("With binaries", (row) => row.memory_bytes + row.binary_bytes, "store"),
-        minor(numbers("Terms", (row) => row.count)),
+        numbers("Terms", (row) => row.count),
         codes("Key", (row) => row.key),
-        minor(codes("Shape", (row) => row.shape)),
+        codes("Shape", (row) => row.shape),
       ],
     ),
     store("Timers", { name: "kinds of timer", rows: node.timers, count: node.counts.timers }, [
       bars("Memory", (row) => row.memory_bytes, "store"),
       numbers("Timers", (row) => row.count),
       codes("Message", (row) => row.shape),
-      minor(
-        texts(
-          "Most are for",
-          (row) => row.pid ?? row.name,
-          (row) => withPidLinks(row.pid ?? atom(row.name)),
-        ),
+      texts(
+        "Most are for",
+        (row) => row.pid ?? row.name,
+        (row) => withPidLinks(node, row.pid ?? atom(row.name)),
       ),
     ]),
     store("Ports", { name: "drivers", rows: node.ports, count: node.counts.ports }, [
       bars("Memory", (row) => row.memory_bytes, "store"),
       sizes("Queued", (row) => row.queue_bytes),
-      minor(numbers("Ports", (row) => row.count)),
+      numbers("Ports", (row) => row.count),
       codes("Driver", (row) => row.driver),
     ]),
     store("Connections", { name: "connections", rows: node.connections }, [
@@ -79,12 +77,10 @@ function nativeStores(node: WholeNode): Content {
         bars("Memory", (row) => row.memory_bytes, "native"),
         numbers("Count", (row) => row.count),
         codes("Type", (row) => [row.module, row.name].filter(Boolean).join(" ")),
-        minor(
-          texts(
-            "Most are held by",
-            (row) => row.holders[0]?.holder ?? null,
-            (row) => row.holders[0] && ownerLink(node, row.holders[0]),
-          ),
+        texts(
+          "Most are held by",
+          (row) => row.holders[0]?.holder ?? null,
+          (row) => row.holders[0] && ownerLink(node, row.holders[0]),
         ),
       ],
     ),

@@ -57,7 +57,7 @@ export function table(node: NodeData): Content {
   const next = command(`beamheap ets ${shellWord(node.argument)} ${shellWord(row.id ?? row.name ?? "")}`);
   const branch = tableBranch(row, index);
   return [
-    heading(atom(row.name), `A ${kind}, owned by `, tableOwner(row)),
+    heading(atom(row.name), `A ${kind}, owned by `, tableOwner(node, row)),
     figures(
       ["Memory", size(row.memory_bytes)],
       ["Binaries", size(row.binary_bytes)],

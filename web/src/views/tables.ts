@@ -2,9 +2,9 @@
 import type { NodeData, Table } from "../data";
 import { type Content, el } from "../dom";
 import { atom } from "../format";
-import { processAddress, tableAddress } from "../links";
+import { processLink, tableAddress } from "../links";
 import { heading, link, quiet, section } from "../parts/blocks";
-import { bars, type Column, list, minor, numbers, sizes, texts } from "../parts/list";
+import { bars, type Column, list, numbers, sizes, texts } from "../parts/list";
 
 type Row = Table & { index: number };
 
@@ -12,8 +12,8 @@ function ownerName(table: Table): string {
   return `${table.owner_name === null ? "" : `${atom(table.owner_name)} `}${table.owner ?? "?"}`;
 }
 
-export function tableOwner(table: Table): Content {
-  return table.owner === null ? "?" : link(processAddress(table.owner), ownerName(table));
+export function tableOwner(node: NodeData, table: Table): Content {
+  return table.owner === null ? "?" : processLink(node, table.owner, ownerName(table));
 }
 
 function numbered(node: NodeData): Row[] {
@@ -32,8 +32,8 @@ function commonColumns(): Column<Row>[] {
     ),
     bars("Memory", (row) => row.memory_bytes, "ets"),
     sizes("Binaries", (row) => row.binary_bytes),
-    minor(numbers("Rows", (row) => row.row_count)),
-    minor(texts("Type", (row) => row.type)),
+    numbers("Rows", (row) => row.row_count),
+    texts("Type", (row) => row.type),
   ];
 }
 
@@ -48,7 +48,7 @@ export function tablesOf(node: NodeData, pid: string): Content {
 export function tables(node: NodeData): Content {
   const table = list(
     { name: "tables", rows: numbered(node), count: node.counts.tables, firstRows: 50, isSearchable: true },
-    [...commonColumns(), minor(texts("Owner", ownerName, tableOwner))],
+    [...commonColumns(), texts("Owner", ownerName, (row) => tableOwner(node, row))],
   );
   const binaries = node.crash
     ? "A crash dump has neither rows nor their binaries."

@@ -1,230 +1,169 @@
-// A recording: its story, and the sizes over time.
+// A recording: one incident's story, the way to the others, and the sizes over time.
 import { amended, parameter } from "../address";
-import type { Excerpt, NodeData, ProcessTrack, RecordingData, Track } from "../data";
+import type { NodeData, RecordingData, Timeline } from "../data";
 import { type Content, el } from "../dom";
-import { atom, count, date, duration, functionName, largest, place, plural, size } from "../format";
-import { namedTableAddress, processAddress, withPidLinks } from "../links";
+import { capital, count, date, duration, largest, moment, plural, size } from "../format";
+import { currentTelling, nodeOf, type Telling } from "../incidents";
+import { withPidLinks } from "../links";
 import {
   choices,
-  code,
   columns,
   figures,
   heading,
-  type Hue,
-  link,
   masthead,
   note,
   pile,
   pruned,
-  quiet,
   section,
   warnings,
 } from "../parts/blocks";
 import { chart, type ChartPlan } from "../parts/chart";
 import { findingCards, gradesTitle } from "../parts/findings";
-import { bars, type Column, list, minor, numbers, sizes, texts } from "../parts/list";
+import { incidentChooser, repeats, reportCommand } from "../parts/incidents";
+import { list, numbers, texts } from "../parts/list";
+import { type Plotter, tracks } from "../parts/tracks";
+import { zoomNote } from "../parts/zoom";
 
 const MOST_MARKS = 12;
-const LEAST_DRAWN = 0.01; // of the largest; a smaller line would lie on the axis
 const DAY_MS = 86_400_000;
-
-function clock(ms: number): string {
-  return date(ms / 1000).slice(11, 19);
-}
 
 /** A time with no more of it than tells the moments of this recording apart. */
 function timeWriter(spanMs: number): ChartPlan["writeTime"] {
   return (seconds, isTick) => {
     const tenths = `.${Math.floor((Math.round(seconds * 1000) % 1000) / 100)}`;
     const day = spanMs > DAY_MS ? date(seconds).slice(5, 11) : "";
-    return day + clock(seconds * 1000) + (isTick && tenths === ".0" ? "" : tenths);
+    return day + date(seconds).slice(11, 19) + (isTick && tenths === ".0" ? "" : tenths);
   };
 }
 
 type Span = [fromMs: number, toMs: number];
 
-function wholeSpan(data: RecordingData): Span {
+function wholeSpan(data: Timeline): Span {
   const [first = 0, last = 0] = [data.rss_times[0], data.rss_times.at(-1)];
-  return [
-    first,
-    Math.max(
-      last,
-      first + 1000,
-      largest(data.events.rows, (event) => event.time_ms),
-    ),
-  ];
+  const lastEvent = largest(data.events.rows, (event) => event.time_ms);
+  return [first, Math.max(last, first + 1000, lastEvent)];
 }
 
-/** The story's rise with some time around it, if it would be lost in the whole. */
-function riseSpan(data: RecordingData): Span | undefined {
-  const { onset, peak } = data.story;
-  if (!onset || !peak) return undefined;
-  const [first, last] = wholeSpan(data);
-  const margin = Math.max(peak.time_ms - onset.time_ms, 5000);
-  return margin * 10 < last - first
-    ? [Math.max(onset.time_ms - margin, first), Math.min(peak.time_ms + margin, last)]
-    : undefined;
+/** The rise and the death that it led to, with some time around them. */
+function incidentSpan({ near, row }: Telling): Span {
+  const [first, last] = wholeSpan(near);
+  const { onset, peak } = near.story;
+  if (!onset || !peak) return [first, last];
+  const end = Math.max(peak.time_ms, row?.death && row.count === 1 ? row.end_ms : 0);
+  const margin = Math.max(end - onset.time_ms, 5000);
+  return [Math.max(onset.time_ms - margin, first), Math.min(end + margin, last)];
 }
 
-function spanChoices(data: RecordingData): Content {
-  const isWhole = parameter("span") === "all";
+function spanChoices(telling: Telling, isWide: boolean): Content {
+  const [[from, to], [first, last]] = [incidentSpan(telling), wholeSpan(telling.run ?? telling.near)];
+  const wider = telling.run ? "The whole run" : "Around it";
   const options = [
-    { text: "The rise", href: amended({ span: null }), isChosen: !isWhole },
-    { text: "All", href: amended({ span: "all" }), isChosen: isWhole },
+    { text: "The incident", href: amended({ span: null, zoom: null }), isChosen: !isWide },
+    { text: wider, href: amended({ span: "all", zoom: null }), isChosen: isWide },
   ];
-  return riseSpan(data) && choices("Span of time", options);
+  return (from > first || to < last) && choices("Span of time", options);
 }
 
-function plot(data: RecordingData, label: string, times: number[], series: ChartPlan["series"]): HTMLElement {
-  const [first, last] = (parameter("span") === "all" ? undefined : riseSpan(data)) ?? wholeSpan(data);
-  const events = data.events.rows
+function plotter(data: Timeline, [first, last]: Span, times: number[]): Plotter {
+  const marks = data.events.rows
     .filter(({ kind }) => kind === "trigger" || kind === "end")
-    .slice(-MOST_MARKS);
-  return chart({
-    label,
-    times: times.map((ms) => ms / 1000),
-    span: [first / 1000, last / 1000],
-    writeTime: timeWriter(last - first),
-    series,
-    marks: events.map((event) => ({ time: event.time_ms / 1000, text: event.kind })),
-  });
+    .slice(-MOST_MARKS)
+    .map((event) => ({ time: event.time_ms / 1000, text: event.kind }));
+  return (plan) =>
+    chart({
+      ...plan,
+      times: times.map((ms) => ms / 1000),
+      span: [first / 1000, last / 1000],
+      writeTime: timeWriter(last - first),
+      marks,
+    });
 }
 
-function trackChart<Row extends Track>(
-  data: RecordingData,
-  label: string,
-  tracks: Excerpt<Row>,
-  name: (row: Row) => string,
-): Content {
-  const leastBytes = largest(tracks.rows, (row) => row.peak_bytes) * LEAST_DRAWN;
-  const series = tracks.rows.flatMap((row) =>
-    row.values && row.peak_bytes >= leastBytes ? { name: name(row), values: row.values } : [],
+function residentSize(data: Timeline, span: Span, spans: Content): HTMLElement {
+  const series = [{ name: "resident", values: data.rss_values }];
+  const thinned = `it has ${count(data.rss_times.length)} of ${count(data.sample_count)} samples: those where the size changed, and others at even steps`;
+  return section(
+    "Resident size",
+    spans,
+    plotter(data, span, data.rss_times)({ label: "Resident size over time", series }),
+    zoomNote("Times are UTC. "),
+    data.sample_count > data.rss_times.length && pruned(thinned),
   );
-  return series.length > 0 && plot(data, label, data.sample_times, series);
 }
 
-function trackColumns<Row extends Track>(hue: Hue): Column<Row>[] {
-  return [
-    bars("Peak", (row) => row.peak_bytes, hue),
-    minor(
-      numbers(
-        "At",
-        (row) => row.peak_ms,
-        (ms) => clock(ms ?? 0),
-      ),
+function events({ events: { rows, count: total } }: Timeline, node: NodeData | undefined): Content {
+  const plan = { name: "events", rows: [...rows].reverse(), count: total, kept: "the last" };
+  const table = list({ ...plan, firstRows: 6, isSearchable: false }, [
+    numbers("Time", (row) => row.time_ms, moment),
+    texts(
+      "What happened",
+      (row) => row.summary,
+      (row) => withPidLinks(node, row.summary ?? ""),
     ),
-    minor(sizes("First seen with", (row) => row.first_bytes)),
-  ];
+  ]);
+  return total > 0 && section("Events, the latest first", table);
 }
 
-function processes(data: RecordingData, node: NodeData | undefined): HTMLElement {
-  const name = (row: ProcessTrack) => (row.name === null ? row.pid : `${atom(row.name)} ${row.pid}`);
-  const isSaved = (row: ProcessTrack) => node?.processes.some(({ pid }) => pid === row.pid);
-  const stack = (row: ProcessTrack) =>
-    row.stack.slice(0, 3).map((frame) => el("div", "", code(functionName(frame)), " ", quiet(place(frame))));
-  return section(
-    "Heaps of processes",
-    trackChart(data, "The largest processes over time", data.processes, name),
-    list({ name: "recorded processes", ...data.processes, firstRows: 6, isSearchable: false }, [
-      texts("Process", name, (row) => (isSaved(row) ? link(processAddress(row.pid), name(row)) : name(row))),
-      ...trackColumns<ProcessTrack>("heap"),
-      minor(numbers("Most messages", (row) => row.message_count)),
-      texts("Stack at its peak", (row) => row.stack.map(functionName).join(" "), stack),
-    ]),
-    note("Only the largest and the growing are recorded, so a line has gaps where its process was neither."),
-  );
+/** A story of a death begins with it, and that line is then the headline. */
+function headline({ id, row, near }: Telling): [title: string, story: string[]] {
+  const [first = "", ...rest] = near.story.summary;
+  if (row?.death) return [first.replace(/\.$/, ""), rest];
+  const calm = id === null ? "No problems found" : `Incident ${id}`;
+  return [row ? capital(row.summary) : (gradesTitle(near.findings) ?? calm), near.story.summary];
 }
 
-function tables(data: RecordingData, node: NodeData | undefined): HTMLElement {
-  const name = (row: Track) => atom(row.name);
-  const show = (row: Track) =>
-    row.name !== null && node?.tables.length ? link(namedTableAddress(node, row.name), name(row)) : name(row);
-  return section(
-    "Tables",
-    trackChart(data, "The largest tables over time", data.tables, name),
-    list({ name: "recorded tables", ...data.tables, firstRows: 4, isSearchable: false }, [
-      texts("Table", name, show),
-      ...trackColumns("ets"),
-    ]),
-  );
-}
-
-function allocators(data: RecordingData): HTMLElement {
-  const name = (row: Track) => row.name ?? "?";
-  return section(
-    "Carriers by allocator",
-    trackChart(data, "Allocators over time", data.allocators, name),
-    list({ name: "recorded allocators", ...data.allocators, firstRows: 4, isSearchable: false }, [
-      texts("Allocator", name),
-      ...trackColumns("vm"),
-    ]),
-  );
-}
-
-export function timeline(data: RecordingData, snapshot: NodeData | undefined): Content {
-  // In another run of the node, the same pids are other processes.
-  const node = snapshot?.source.os_pid === data.source.os_pid ? snapshot : undefined;
-  const linked = node ? withPidLinks : (text: string) => text;
-  const [first = 0, last = 0] = [data.rss_times[0], data.rss_times.at(-1)];
-  const events = list(
-    { name: "events", ...data.events, kept: "the last", firstRows: 6, isSearchable: false },
-    [
-      numbers(
-        "Time",
-        (row) => row.time_ms,
-        (ms) => date((ms ?? 0) / 1000).slice(5, 19),
-      ),
-      texts(
-        "What happened",
-        (row) => row.summary,
-        (row) => linked(row.summary ?? ""),
-      ),
-    ],
-  );
-  const thinned = `it has ${count(data.rss_times.length)} of ${count(data.story.sample_count)} samples: those where the size changed, and others at even steps`;
-  return [
-    masthead(
-      heading(
-        gradesTitle(data.findings) ??
-          (data.story.onset ? "No one process or table grew enough to be blamed" : "No problems found"),
-        `Recorded from ${date(first / 1000)}`,
-        data.story.run_count > 1 && `, in one of the folder's ${plural(data.story.run_count, "run")}`,
-        ".",
-      ),
-      figures(
-        ["Recorded", duration(last - first)],
-        ["At first", size(data.rss_values[0] ?? null)],
-        ["Peak", size(largest(data.rss_values, (bytes) => bytes) || null)],
-        ["Limit", size(data.limit_bytes)],
-      ),
+function head(title: string, { row, near, run }: Telling): HTMLElement {
+  const { first, last, onset, peak, run_count: runCount } = near.story;
+  const verdict = gradesTitle(near.findings) ?? (onset && "No one process or table grew enough to be blamed");
+  const peakBytes = peak?.rss_bytes ?? (largest((run ?? near).rss_values, (bytes) => bytes) || null);
+  return masthead(
+    heading(
+      title,
+      row && verdict && `${verdict}. `,
+      `Recorded from ${date(first.time_ms / 1000)}`,
+      runCount > 1 && `, in one of the folder's ${plural(runCount, "run")}`,
+      ".",
     ),
-    warnings(data.warnings),
+    figures(
+      ["Recorded", duration(last.time_ms - first.time_ms)],
+      [onset ? "Before" : "At first", size((onset ?? first).rss_bytes)],
+      ["Peak", size(peakBytes)],
+      ["Limit", size(near.limit_bytes)],
+    ),
+  );
+}
+
+export function timeline(recording: RecordingData, snapshot: NodeData | undefined): Content {
+  const telling = currentTelling(recording);
+  const { id, near, run } = telling;
+  const node = nodeOf(telling, snapshot);
+  const isWide = parameter("span") === "all";
+  const data = isWide ? (run ?? near) : near;
+  const span = isWide ? wholeSpan(data) : incidentSpan(telling);
+  const [title, story] = headline(telling);
+  const lines = story.map((line) => el("li", "", withPidLinks(node, line)));
+  return [
+    head(title, telling),
+    warnings(recording.warnings),
+    incidentChooser(recording, telling),
     columns(
       pile(
         section(
           "What happened",
-          el(
-            "ul",
-            "story",
-            data.story.summary.map((line) => el("li", "", linked(line))),
-          ),
+          el("ul", "story", lines),
+          !run &&
+            id !== null &&
+            near.story.snapshots.length > 0 &&
+            note("Its snapshots are not in this file. To explore them: ", reportCommand(recording, id)),
         ),
-        findingCards(data.findings, node),
+        findingCards(near.findings, node),
       ),
       pile(
-        section(
-          "Resident size",
-          spanChoices(data),
-          plot(data, "Resident size over time", data.rss_times, [
-            { name: "resident", values: data.rss_values },
-          ]),
-          note("Times are UTC. Drag to zoom, and double-click to zoom out."),
-          data.story.sample_count > data.rss_times.length && pruned(thinned),
-        ),
-        data.events.count > 0 && section("Events", events),
+        residentSize(data, span, spanChoices(telling, isWide)),
+        repeats(recording, telling),
+        events(data, node),
       ),
     ),
-    processes(data, node),
-    columns(tables(data, node), allocators(data)),
+    tracks(data, node, plotter(data, span, data.sample_times)),
   ];
 }

@@ -2,7 +2,7 @@
 import { address, amended, parameter } from "../address";
 import type { TraceData, TraceEvent, TraceList } from "../data";
 import { type Content, el } from "../dom";
-import { actorOf, itemsOf, numberOf, siteOf, STACK_GOES_ON, stackOf, textOf } from "../events";
+import { actorOf, itemsOf, numberOf, siteOf, STACK_GOES_ON, stackOf, textOf, whereIs } from "../events";
 import { change, count, duration, plural, size, sum } from "../format";
 import {
   choices,
@@ -20,7 +20,8 @@ import {
 } from "../parts/blocks";
 import { chart } from "../parts/chart";
 import { type Branch, icicle, parseRoute } from "../parts/icicle";
-import { bars, type Column, list, minor, numbers, sizes, texts } from "../parts/list";
+import { bars, type Column, list, numbers, sizes, texts } from "../parts/list";
+import { zoomNote } from "../parts/zoom";
 
 const LEVELS = 40;
 const DEEPEST = 200;
@@ -48,8 +49,9 @@ function flames(events: TraceList, graph: Graph, isInverted: boolean): Branch {
     let branch = root;
     root.bytes += bytes;
     for (const call of isInverted ? stack : stack.reverse()) {
-      let part = branch.parts.find(({ name, aside }) => name === call.name && aside === call.place);
-      if (!part) branch.parts.push((part = { name: call.name, aside: call.place, bytes: 0, hue, parts: [] }));
+      let part = branch.parts.find(({ name, aside }) => name === call.name && aside === whereIs(call));
+      if (!part)
+        branch.parts.push((part = { name: call.name, aside: whereIs(call), bytes: 0, hue, parts: [] }));
       part.bytes += bytes;
       if (part.hue !== hue) part.hue = "vm";
       branch.parts.sort((a, b) => b.bytes - a.bytes);
@@ -71,7 +73,7 @@ function flames(events: TraceList, graph: Graph, isInverted: boolean): Branch {
 
 /** Sorts by the site, and lets a search find any frame. */
 function stackText(event: TraceEvent): string {
-  return [siteOf(event), ...stackOf(event)].map((call) => call && `${call.name} ${call.place}`).join(" ");
+  return [siteOf(event), ...stackOf(event)].map((call) => call && `${call.name} ${whereIs(call)}`).join(" ");
 }
 
 function siteColumns(events: TraceList, key: string): Column<TraceEvent>[] {
@@ -79,8 +81,9 @@ function siteColumns(events: TraceList, key: string): Column<TraceEvent>[] {
     link(address("stack", { graph: key, n: events.rows.indexOf(event) }), code(siteOf(event)?.name ?? "?"));
   return [
     texts("Where", stackText, (event) => [where(event), " ", quiet(siteOf(event)?.place)]),
-    minor(texts("Type", (event) => textOf(event, "type"))),
-    minor(texts("By", actorOf)),
+    texts("Library", (event) => textOf(event, "library")),
+    texts("Type", (event) => textOf(event, "type")),
+    texts("By", actorOf),
   ];
 }
 
@@ -90,14 +93,12 @@ function stacks(events: TraceList, graph: Graph): HTMLElement {
   const rate = (bytes: number | null) => `${change(bytes)}/s`;
   return list({ name: "stacks", ...events, firstRows: 10 }, [
     bars("Size", of(graph.sizeKey), "binary"),
-    minor(
-      isSampled
-        ? numbers("Error", of("error_bytes"), (bytes) => `± ${size(bytes)}`)
-        : sizes("Largest", of("largest_bytes")),
-    ),
-    graph.key === "leaks" && minor(numbers("Growth", of("growth_bytes_per_second"), rate)),
-    minor(numbers(isSampled ? "Blocks" : "Count", of(isSampled ? "block_count" : "count"))),
     ...siteColumns(events, graph.key),
+    isSampled
+      ? numbers("Error", of("error_bytes"), (bytes) => `± ${size(bytes)}`)
+      : sizes("Largest", of("largest_bytes")),
+    graph.key === "leaks" && numbers("Growth", of("growth_bytes_per_second"), rate),
+    numbers(isSampled ? "Blocks" : "Count", of(isSampled ? "block_count" : "count")),
   ]);
 }
 
@@ -162,7 +163,7 @@ export function trace(data: TraceData): Content {
   ];
   const failures = list({ name: "failures", ...data.failures, kept: "the first" }, [
     numbers("Asked for", (event) => (typeof event.size_bytes === "number" ? event.size_bytes : null), size),
-    minor(numbers("After", (event) => numberOf(event, "time_ms"), duration)),
+    numbers("After", (event) => numberOf(event, "time_ms"), duration),
     ...siteColumns(data.failures, "failures"),
   ]);
   const { step_ms, bytes } = data.steps;
@@ -191,7 +192,7 @@ export function trace(data: TraceData): Content {
     warnings(traceWarnings(data)),
     data.failures.count > 0 && section("Allocations that failed", failures),
     graphs(data),
-    data.allocation_count > 0 && section("Large allocations over time", overTime),
+    data.allocation_count > 0 && section("Large allocations over time", overTime, zoomNote()),
   ];
 }
 
@@ -202,15 +203,17 @@ export function stack(data: TraceData): Content {
   const event = key && data[key].rows[Number(parameter("n"))];
   if (!event) return heading("That stack is not in this report");
   const bytes = event.live_bytes ?? event.total_bytes ?? event.size_bytes;
-  const frames = stackOf(event).map((call) => el("li", "", code(call.name), " ", quiet(call.place)));
+  const library = textOf(event, "library");
+  const frames = stackOf(event).map((call) => el("li", "", code(call.name), " ", quiet(whereIs(call))));
   return [
-    heading(code(siteOf(event)?.name ?? "?"), siteOf(event)?.place),
+    heading(code(siteOf(event)?.name ?? "?"), whereIs(siteOf(event))),
     figures(
       [
         GRAPHS.find((graph) => graph.key === key)?.title ?? "Failed to allocate",
         size(typeof bytes === "number" ? bytes : null),
       ],
       ["Type", textOf(event, "block_type") ?? textOf(event, "type") ?? "?"],
+      library !== null && ["Library", library],
       ["Allocator", textOf(event, "allocator") ?? "?"],
       [key === "sites" ? "The largest by" : "By", actorOf(event)],
     ),
