@@ -8,34 +8,12 @@ import subprocess
 from re import escape
 from urllib.parse import quote
 
-from browsing import browse, data_of, journey
-from harness import CACHE, IS_LONG, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, command, environment, erl_pid, free_port, query, run
+from browsing import NODE_VIEWS, STORED, ReportCase, browse, data_of, journey, views
+from harness import CACHE, IS_LONG, NEWEST, PLAIN_BEAMHEAP, ROOT, by, command, environment, erl_pid, free_port, query, run
 from test_watch import lines
 from tracing import Trace
 
-NODE_VIEWS = ["verdict", "retained", "processes", "groups", "process", "tables", "table", "binaries", "binary", "carriers", "stores"]
-STORED = ROOT / "tests" / "data"
 FIELDS = escape("200 × [%Blueprint.Input.Field{}]")
-
-
-def views(names, audited=()):
-    """axe-core is slow, so each kind of view meets it in one report, and in all of them only in a long run."""
-    return {"names": names, "audited": names if IS_LONG else audited}
-
-
-class ReportCase(Case):
-    def report(self, *arguments, name="report.html", **options):
-        run("report", *arguments, "-o", self.folder / name, **options)
-        return self.folder / name
-
-    def snap(self, node, name, *flags):
-        run("snap", node.pid, *flags, "-o", self.folder / name, program=PLAIN_BEAMHEAP)
-        return self.folder / name
-
-    def same_rows(self, ours, theirs):
-        """Ours may have more keys."""
-        self.assertTrue(theirs)
-        self.assertEqual([{key: row[key] for key in theirs[0]} for row in ours], theirs)
 
 
 class Nodes(ReportCase):

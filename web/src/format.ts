@@ -62,8 +62,9 @@ export function moment(ms: Quantity): string {
   return ms === null ? "?" : date(ms / 1000).slice(5, 19);
 }
 
+/** A sentence that begins with a path or with code stays as it is. */
 export function capital(sentence: string): string {
-  return sentence.charAt(0).toUpperCase() + sentence.slice(1);
+  return sentence.replace(/^[a-z](?=[a-z]*,? )/, (letter) => letter.toUpperCase());
 }
 
 export function atom(text: string | null): string {

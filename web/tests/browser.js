@@ -1,10 +1,10 @@
-// Opens a report in headless Chromium, as someone would who was sent the file.
+// Opens a report in a headless browser, as someone would who was sent the file.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** @typedef {import("playwright-core").Page} Page */
 /** @typedef {import("playwright-core").BrowserContext} Browser */
@@ -15,20 +15,41 @@ export const NARROW = { width: 390, height: 800 };
 // The first two are pages of the browser's own, which would take longer to load than ours. The rest use the network.
 const UNWANTED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,MediaRouter,OptimizationHints,Translate";
 
-function findChromium() {
+/** @param {string} program */
+function find(program) {
   const folders = (process.env.PATH ?? "").split(delimiter);
-  const found = folders.map((folder) => join(folder, "chromium")).find((path) => existsSync(path));
-  assert(found, "chromium is not on the PATH");
+  const found = folders.map((folder) => join(folder, program)).find((path) => existsSync(path));
+  assert(found, `${program} is not on the PATH`);
   return found;
 }
 
-/** @param {(browser: Browser) => Promise<void>} use */
-export async function withBrowser(use) {
-  const browser = await chromium.launchPersistentContext("", {
-    executablePath: findChromium(),
-    args: ["--disable-gpu", `--disable-features=${UNWANTED}`],
-    viewport: WIDE,
-  });
+/** @type {Record<string, () => Promise<Browser>>} */
+const LAUNCHERS = {
+  chromium: () =>
+    chromium.launchPersistentContext("", {
+      executablePath: find("chromium"),
+      args: ["--disable-gpu", `--disable-features=${UNWANTED}`],
+      viewport: WIDE,
+      hasTouch: true,
+    }),
+  // This channel drives an unpatched Firefox, through WebDriver BiDi.
+  firefox: () =>
+    firefox.launchPersistentContext("", {
+      channel: "moz-firefox",
+      executablePath: find("firefox-esr"),
+      viewport: WIDE,
+      hasTouch: true,
+    }),
+};
+
+/**
+ * @param {string} name
+ * @param {(browser: Browser) => Promise<void>} use
+ */
+export async function withBrowser(name, use) {
+  const launch = LAUNCHERS[name];
+  assert(launch, `no browser is named ${name}`);
+  const browser = await launch();
   try {
     await use(browser);
   } finally {
@@ -93,4 +114,32 @@ export async function checkAccess(page) {
   );
   assert.deepEqual(found, [], page.url());
   assert(passes.length > 10, "axe-core checked next to nothing");
+}
+
+/** @param {Page} page */
+export async function shownText(page) {
+  return (await page.locator("main").innerText()).replace(/\s+/g, " ");
+}
+
+/**
+ * Calls `visit` in one of each kind of view that links lead to, and returns their names.
+ * @param {Page} page
+ * @param {() => Promise<void>} visit
+ */
+export async function eachView(page, visit) {
+  /** @type {Map<string, string>} */
+  const views = new Map();
+  const collect = async () => {
+    for (const hash of await page.$$eval("a", (links) => links.map((link) => link.hash))) {
+      const name = hash.slice(2).split("?")[0] ?? "";
+      if (!views.has(name)) views.set(name, hash);
+    }
+  };
+  await collect();
+  for (const hash of views.values()) {
+    await go(page, hash);
+    await visit();
+    await collect();
+  }
+  return [...views.keys()];
 }

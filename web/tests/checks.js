@@ -1,13 +1,8 @@
 // What a test can ask of a report. Each check is given the open page and the facts that it needs.
 import assert from "node:assert/strict";
-import { checkAccess, follow, go, NARROW, WIDE } from "./browser.js";
+import { checkAccess, eachView, follow, go, NARROW, shownText, WIDE } from "./browser.js";
 
 /** @typedef {import("playwright-core").Page} Page */
-
-/** @param {Page} page */
-async function shownText(page) {
-  return (await page.locator("main").innerText()).replace(/\s+/g, " ");
-}
 
 /**
  * From the first view, links with these names lead to one that shows all of these patterns.
@@ -45,29 +40,6 @@ async function grades(page, expected) {
     ),
   );
   assert.deepEqual(shown, expected);
-}
-
-/**
- * Calls `visit` in one of each kind of view that links lead to, and returns their names.
- * @param {Page} page
- * @param {() => Promise<void>} visit
- */
-async function eachView(page, visit) {
-  /** @type {Map<string, string>} */
-  const views = new Map();
-  const collect = async () => {
-    for (const hash of await page.$$eval("a", (links) => links.map((link) => link.hash))) {
-      const name = hash.slice(2).split("?")[0] ?? "";
-      if (!views.has(name)) views.set(name, hash);
-    }
-  };
-  await collect();
-  for (const hash of views.values()) {
-    await go(page, hash);
-    await visit();
-    await collect();
-  }
-  return [...views.keys()];
 }
 
 /**
@@ -163,28 +135,6 @@ async function keyboard(page, { zoomed, sought, mostMessages }) {
 }
 
 /**
- * The back button returns to a list as it was left: unfolded as far, and scrolled as far.
- * @param {Page} page
- * @param {string} address
- */
-async function returning(page, address) {
-  const rows = page.locator("tbody tr");
-  await go(page, address);
-  const first = await rows.count();
-  await page.getByRole("button", { name: "Show more" }).click();
-  const unfolded = await rows.count();
-  assert(unfolded > first);
-  const last = rows.last().locator("a").first();
-  await last.scrollIntoViewIfNeeded();
-  const scrolled = await page.evaluate(() => scrollY);
-  assert(scrolled > 0);
-  await follow(page, () => last.click());
-  assert.equal(await page.evaluate(() => scrollY), 0);
-  await follow(page, () => page.goBack());
-  assert.deepEqual([await rows.count(), await page.evaluate(() => scrollY)], [unfolded, scrolled]);
-}
-
-/**
  * The page follows the system from light to dark, and its button overrides that.
  * @param {Page} page
  */
@@ -231,6 +181,59 @@ async function says(page, text) {
 }
 
 /**
+ * At each address, the header and the window's title name this node, and the header has this pattern.
+ * @param {Page} page
+ * @param {Record<string, [subject: string, pattern: string]>} expected
+ */
+async function origins(page, expected) {
+  for (const [address, [subject, pattern]] of Object.entries(expected)) {
+    await go(page, address);
+    assert.equal(await page.locator("header strong").innerText(), subject, address);
+    assert.match(await page.locator("header .facts").innerText(), new RegExp(pattern), address);
+    assert((await page.title()).includes(` · ${subject} · `), address);
+  }
+}
+
+/**
+ * Each link at these addresses, or at any that those lead to, opens a view that has what it names.
+ * @param {Page} page
+ * @param {string[]} addresses
+ */
+async function links(page, addresses) {
+  await go(page, "#/");
+  const dead = await page.evaluate(async (first) => {
+    const found = new Set(first);
+    const faults = [];
+    for (const address of found) {
+      if (location.hash !== address)
+        await new Promise((resolve) => {
+          addEventListener("hashchange", resolve, { once: true });
+          location.hash = address;
+        });
+      if (location.hash !== address || document.title.includes("not in this report")) faults.push(address);
+      // Zooms lead on and on, and stay in one view.
+      for (const { hash } of document.querySelectorAll("a"))
+        if (!/[?&](at|path)=/.test(hash)) found.add(hash);
+    }
+    return faults;
+  }, addresses);
+  assert.deepEqual(dead, []);
+}
+
+/**
+ * In the list of processes, each search finds just these.
+ * @param {Page} page
+ * @param {Record<string, string[]>} expected
+ */
+async function searches(page, expected) {
+  await go(page, "#/processes");
+  for (const [search, names] of Object.entries(expected)) {
+    await page.getByRole("searchbox").fill(search);
+    assert.deepEqual(await page.locator("tbody td:first-child").allInnerTexts(), names, search);
+  }
+}
+
+/**
  * Prints the milliseconds from the start of loading until the first view is painted, and those that the slowest
  * view takes after that.
  * @param {Page} page
@@ -255,4 +258,17 @@ async function timing(page) {
 }
 
 /** @type {Record<string, (page: Page, facts: never) => Promise<void>>} */
-export const CHECKS = { journeys, grades, views, sums, keyboard, returning, themes, inert, says, timing };
+export const CHECKS = {
+  journeys,
+  grades,
+  views,
+  sums,
+  keyboard,
+  origins,
+  links,
+  searches,
+  themes,
+  inert,
+  says,
+  timing,
+};

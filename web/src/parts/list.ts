@@ -8,6 +8,7 @@ import { type Hue, meter, note, pruned } from "./blocks";
 
 const FIRST_ROWS = 25;
 const MORE_ROWS = 200;
+const FITTING = 3; // columns, in a narrow window
 
 export interface Column<Row> {
   title: string;
@@ -159,7 +160,11 @@ export function list<Row>(plan: ListPlan<Row>, wanted: (Column<Row> | false)[]):
     "div",
     "list",
     (plan.isSearchable ?? plan.rows.length > firstRows) && search,
-    el("div", "scroll", el("table", { "aria-label": plan.name }, head, body)),
+    el(
+      "div",
+      "scroll",
+      el("table", { class: columns.length > FITTING ? "wide" : "", "aria-label": plan.name }, head, body),
+    ),
     el("div", "more", more, status),
     pruning(plan),
   );

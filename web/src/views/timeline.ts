@@ -1,6 +1,6 @@
 // A recording: one incident's story, the way to the others, and the sizes over time.
 import { amended, parameter } from "../address";
-import type { NodeData, RecordingData, Timeline } from "../data";
+import type { NodeData, Quantity, RecordingData, Timeline } from "../data";
 import { type Content, el } from "../dom";
 import { capital, count, date, duration, largest, moment, plural, size } from "../format";
 import { currentTelling, nodeOf, type Telling } from "../incidents";
@@ -69,9 +69,12 @@ function plotter(data: Timeline, [first, last]: Span, times: number[]): Plotter 
     .filter(({ kind }) => kind === "trigger" || kind === "end")
     .slice(-MOST_MARKS)
     .map((event) => ({ time: event.time_ms / 1000, text: event.kind }));
+  const isInView = (values: Quantity[]) =>
+    times.some((ms, at) => ms >= first && ms <= last && values[at] !== null);
   return (plan) =>
     chart({
       ...plan,
+      series: plan.series.filter(({ values }, index) => index === 0 || isInView(values)),
       times: times.map((ms) => ms / 1000),
       span: [first / 1000, last / 1000],
       writeTime: timeWriter(last - first),
