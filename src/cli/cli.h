@@ -73,7 +73,7 @@ struct bh_invocation {
 	struct bh_source *source; // once opened
 	struct bh_paste *paste;   // in its place, for a command that can read one
 	uint64_t left_out_count;  // findings, by the selection
-	enum bh_exit status;      // if the command succeeds
+	int status;               // a bh_exit, or that of a command that we ran
 };
 
 struct bh_command {

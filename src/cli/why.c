@@ -98,6 +98,21 @@ static void print_summary(struct bh_invocation *call, struct bh_summary *summary
 	bh_json_end(&json);
 }
 
+// The worst incident may have nobody to blame, where a milder one has.
+static struct bh_error *check_others(struct bh_invocation *call, struct bh_summary *summary)
+{
+	for (size_t i = 1; i < summary->overview->rows.count && !call->status; i++) {
+		struct bh_summary *other = bh_summary_add_aside(summary, i);
+		bh_summary_tell(other, &call->options);
+		bh_select(&other->findings, &call->selection, NULL);
+		BH_TRY(bh_conclude_check(call, &other->findings));
+		if (call->status)
+			bh_page_line(&call->console.page, BH_PLAIN,
+				     "beamheap: --check fails for incident %s", other->id);
+	}
+	return NULL;
+}
+
 static struct bh_error *tell_summary(struct bh_invocation *call)
 {
 	if (call->over_ns)
@@ -115,8 +130,8 @@ static struct bh_error *tell_summary(struct bh_invocation *call)
 		print_summary(call, &summary);
 		error = bh_conclude_check(call, &summary.findings);
 	}
-	if (!error && call->check && !call->incident && bh_summary_has_other_problems(&summary))
-		call->status = BH_EXIT_PROBLEM;
+	if (!error && !call->incident && (call->check || call->fail_on))
+		error = check_others(call, &summary);
 	bh_summary_deinit(&summary);
 	return error;
 }

@@ -236,7 +236,7 @@ void bh_summary_tell(struct bh_summary *summary, const struct bh_options *option
 	bh_summary_blame(summary);
 	if (summary->incident.onset)
 		bh_summary_read_snapshots(summary, options);
-	summary->problem_count = bh_findings_rank(&summary->findings);
+	bh_findings_rank(&summary->findings);
 	if (summary->incident.death)
 		put_culprit_first(summary);
 }
@@ -247,15 +247,4 @@ void bh_summary_tell_others(struct bh_summary *summary, const struct bh_options 
 		if (strcmp(summary->overview->rows.at[i].id, summary->id) != 0)
 			bh_summary_tell(bh_summary_add_aside(summary, i), options);
 	}
-}
-
-bool bh_summary_has_other_problems(struct bh_summary *summary)
-{
-	bool has_any = false;
-	for (size_t i = 0; i < summary->overview->rows.count && !has_any; i++) {
-		struct bh_summary *aside = bh_summary_add_aside(summary, i);
-		bh_summary_blame(aside);
-		has_any = bh_count_grade(&aside->findings, BH_PROBLEM);
-	}
-	return has_any;
 }
