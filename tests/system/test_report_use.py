@@ -62,7 +62,7 @@ class Use(ReportCase):
         rows = [made.start(node.pid), *(binaries(seconds, size) for seconds, size in [(0, 0), (1, 150), (2, 300), (9, 0)]),
                 *(backlog(seconds, part) for seconds, part in [(0, 0), (1, 0.25), (2, 0.5)]),
                 *(made.sealed("trigger", HOUR + 2 + N / 10, cause="growth", pid=self.sink, summary=f"trigger {N}") for N in range(8)),
-                backlog(3, 0.75), backlog(4, 1), made.killed(HOUR + 4.5), made.start(8)]
+                backlog(3, 0.75), backlog(4, 1), made.killed(HOUR + 4.5), made.start(8), made.sample(1.5 * HOUR, 100)]
         for N in range(1, 10):
             rows += [made.stack(N, f"job_{N}"), *made.spike((1 + N) * HOUR, 100 - N, f"<0.{N}.0>", stack=N)]
         rows += made.spike(12 * HOUR, 50, "<0.11.0>", stack=1)

@@ -32,14 +32,17 @@ const LAUNCHERS = {
       viewport: WIDE,
       hasTouch: true,
     }),
-  // This channel drives an unpatched Firefox, through WebDriver BiDi.
-  firefox: () =>
-    firefox.launchPersistentContext("", {
+  firefox: async () => {
+    const browser = await firefox.launch({
+      // This channel drives an unpatched Firefox, through WebDriver BiDi. It never gets a persistent context to start.
       channel: "moz-firefox",
       executablePath: find("firefox-esr"),
-      viewport: WIDE,
-      hasTouch: true,
-    }),
+      // Without these it would ask Mozilla's servers for settings.
+      env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" },
+      firefoxUserPrefs: { "network.dns.disabled": true, "dom.ipc.processPrelaunch.enabled": false },
+    });
+    return browser.newContext({ viewport: WIDE });
+  },
 };
 
 /**
@@ -53,7 +56,7 @@ export async function withBrowser(name, use) {
   try {
     await use(browser);
   } finally {
-    await browser.close();
+    await (browser.browser() ?? browser).close();
   }
 }
 

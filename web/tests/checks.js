@@ -228,7 +228,7 @@ async function links(page, addresses) {
 async function searches(page, expected) {
   await go(page, "#/processes");
   for (const [search, names] of Object.entries(expected)) {
-    await page.getByRole("searchbox").fill(search);
+    await page.locator("input").fill(search);
     assert.deepEqual(await page.locator("tbody td:first-child").allInnerTexts(), names, search);
   }
 }

@@ -5,9 +5,23 @@ import { go, NARROW, WIDE } from "./browser.js";
 /** @typedef {import("playwright-core").Page} Page */
 /** @typedef {import("playwright-core").Locator} Locator */
 
+/**
+ * Playwright's tap does nothing in Firefox.
+ * @param {Page} page
+ */
+function canTouch(page) {
+  return page.context().browser()?.browserType().name() !== "firefox";
+}
+
 /** @param {Locator} part */
 async function textOf(part) {
   return (await part.innerText()).replace(/\s+/g, " ").trim();
+}
+
+/** @param {Locator} chart */
+async function legendOf(chart) {
+  const cells = await chart.locator(".u-legend :is(th, td)").allInnerTexts();
+  return cells.join(" ").replace(/\s+/g, " ").trim();
 }
 
 /**
@@ -45,7 +59,7 @@ async function peaks(page, expected) {
     const chart = page.getByRole("group", { name: label });
     await chart.press("Shift+Tab");
     await page.keyboard.press("Tab");
-    assert.match(await textOf(chart.locator(".u-legend")), new RegExp(pattern), address);
+    assert.match(await legendOf(chart), new RegExp(pattern), address);
   }
 }
 
@@ -57,7 +71,7 @@ async function peaks(page, expected) {
 async function samples(page, { address, label, legends: [first, second, last] }) {
   await go(page, address);
   const chart = page.getByRole("group", { name: label });
-  const legend = () => textOf(chart.locator(".u-legend"));
+  const legend = () => legendOf(chart);
   for (const [key, text] of Object.entries({ Home: first, ArrowRight: second, End: last })) {
     await chart.press(key);
     assert.equal(await legend(), text, key);
@@ -67,6 +81,7 @@ async function samples(page, { address, label, legends: [first, second, last] })
   assert.notEqual(await legend(), first);
   await chart.press("Escape");
   await chart.blur();
+  if (!canTouch(page)) return;
   const plot = chart.locator(".u-over");
   const width = (await plot.boundingBox())?.width ?? 0;
   await plot.tap({ position: { x: 2, y: 60 } });
@@ -90,6 +105,7 @@ async function tiles(page, { allocator, patterns: [first, second] }) {
   assert.match(await textOf(readout), new RegExp(second));
   await map.blur();
   assert.equal(await textOf(readout), "");
+  if (!canTouch(page)) return;
   await map.locator(".tile").nth(1).tap();
   assert.match(await textOf(readout), new RegExp(second));
 }

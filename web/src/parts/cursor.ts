@@ -15,12 +15,16 @@ function shownSamples(plot: uPlot): number[] {
   return Array.from(plot.data[0]).flatMap((time, index) => (time >= from && time <= to ? [index] : []));
 }
 
-function highest(plot: uPlot, samples: number[]): number | undefined {
-  const value = (index: number) => plot.data[1]?.[index] ?? 0;
-  return samples.reduce<number | undefined>(
-    (best, index) => (best === undefined || value(index) > value(best) ? index : best),
+/** The first of those in view that has the highest score. */
+function best(plot: uPlot, score: (index: number) => number): number | undefined {
+  return shownSamples(plot).reduce<number | undefined>(
+    (found, index) => (found === undefined || score(index) > score(found) ? index : found),
     undefined,
   );
+}
+
+function highest(plot: uPlot): number | undefined {
+  return best(plot, (index) => plot.data[1]?.[index] ?? 0);
 }
 
 /** Halves or doubles the span around a time. */
@@ -47,7 +51,7 @@ export function steer(frame: HTMLElement, plot: uPlot, whole: Span, tell: (index
     tell(index);
   };
   frame.onfocus = () => {
-    if (frame.matches(":focus-visible")) moveTo(highest(plot, shownSamples(plot)));
+    if (frame.matches(":focus-visible")) moveTo(highest(plot));
   };
   frame.onblur = () => {
     plot.setCursor({ left: -10, top: -10 });
@@ -55,7 +59,7 @@ export function steer(frame: HTMLElement, plot: uPlot, whole: Span, tell: (index
   frame.onkeydown = (event) => {
     if (event.altKey || event.metaKey || event.ctrlKey) return;
     const samples = shownSamples(plot);
-    const at = samples.indexOf(current ?? highest(plot, samples) ?? -1);
+    const at = samples.indexOf(current ?? highest(plot) ?? -1);
     const steps = { ArrowLeft: -1, ArrowRight: 1, PageUp: -PAGE, PageDown: PAGE };
     const step = { ...steps, Home: -Infinity, End: Infinity }[event.key];
     const factor = { "+": 0.5, "=": 0.5, "-": 2, Escape: Infinity }[event.key];
@@ -73,7 +77,12 @@ export function steer(frame: HTMLElement, plot: uPlot, whole: Span, tell: (index
     event.preventDefault();
   };
   plot.over.onpointerdown = plot.over.onpointermove = (event) => {
-    if (event.pointerType !== "mouse")
-      moveTo(plot.posToIdx(event.clientX - plot.over.getBoundingClientRect().left));
+    if (event.pointerType === "mouse") return;
+    const time = plot.posToVal(event.clientX - plot.over.getBoundingClientRect().left, "x");
+    moveTo(best(plot, (index) => -Math.abs((plot.data[0][index] ?? 0) - time)));
   };
+  // The mouse events that follow a tap would move the cursor off the sample.
+  plot.over.addEventListener("touchend", (event) => {
+    if (event.cancelable) event.preventDefault();
+  });
 }
