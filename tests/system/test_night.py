@@ -2,8 +2,10 @@
 
 import signal
 import time
+from re import escape
 
 import test_recording as made
+from browsing import browse, journey
 from harness import MIB, by, query, run, wait_for
 from test_recording import DAY, HOUR
 from test_watch import IDLE, WatchCase, lines
@@ -57,6 +59,13 @@ class Night(WatchCase):
         self.assertEqual([repeat["pid"] for repeat in spikes["repeats"] if repeat["os_pid"] == first.pid], reports)
         self.assertIn((second.pid, blip), [(repeat["os_pid"], repeat["pid"]) for row in answer["incidents"] for repeat in row["repeats"]])
         self.assertIn(query("why", self.out, "--incident", "2")["findings"][0]["pid"], reports)
+
+        run("report", self.out, "-o", page := self.folder / "night.html")
+        browse({page: {"journeys": [journey([], f"^The node was killed by SIGKILL at [^;]*? a spike of .*? in (night:import/2|.*?{escape(culprit)})",
+                                            f"incidents, the worst first 1 DEATH .*? What happened .*? PROBLEM [^<]*{escape(culprit)}"),
+                                    journey(["Open the process"], f"^{escape(culprit)} .*night:import/2"),
+                                    journey([escape(spikes["summary"][1:])], f"PROBLEM [^<]*({'|'.join(map(escape, reports))})")],
+                       "peaks": [["#/timeline", "The largest processes over time", rf"^Time \S+ {escape(culprit)} [\d.]+ MiB"]]}})
 
     def test_a_dump_from_before_the_start_is_not_the_nodes(self):
         dump = self.folder / "erl_crash.dump"
