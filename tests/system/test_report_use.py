@@ -17,6 +17,10 @@ def utc(seconds):
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
 
 
+def started(node):
+    return made.sealed("start", version=1, os_pid=node.pid, started_ticks=1, node="nonode@nohost", otp_release=node.release)
+
+
 def only(checks, *names):
     return {name: checks[name] for name in names}
 
@@ -35,7 +39,7 @@ class Use(ReportCase):
             Senders = [Send(order, 9000 - 1000 * N) || N <- lists:seq(1, 8)],
             [Send(refund, 1) || _ <- lists:seq(1, 230)],
             put(large, [binary:copy(<<0>>, Size bsl 20) || Size <- [24, 12]]),
-            incident:await_idle(Sink), [Sink | Senders]""")
+            asked:shop(), incident:await_idle(Sink), [Sink | Senders]""")
         # A source's time is in whole seconds.
         saved_at = int(time.time())
         wait_for(lambda: int(time.time()) > saved_at)
@@ -59,7 +63,7 @@ class Use(ReportCase):
 
         folder = self.folder / "night"
         folder.mkdir()
-        rows = [made.start(node.pid), *(binaries(seconds, size) for seconds, size in [(0, 0), (1, 150), (2, 300), (9, 0)]),
+        rows = [started(node), *(binaries(seconds, size) for seconds, size in [(0, 0), (1, 150), (2, 300), (9, 0)]),
                 *(backlog(seconds, part) for seconds, part in [(0, 0), (1, 0.25), (2, 0.5)]),
                 *(made.sealed("trigger", HOUR + 2 + N / 10, cause="growth", pid=self.sink, summary=f"trigger {N}") for N in range(8)),
                 backlog(3, 0.75), backlog(4, 1), made.killed(HOUR + 4.5), made.start(8), made.sample(1.5 * HOUR, 100)]
@@ -80,11 +84,13 @@ class Use(ReportCase):
         ours = [f"pid {node.pid}", f"snapshot new.snap · {utc(diff['source']['taken_at'])}"]
         sink = f"Shop.Sink {self.sink}"
         return {page: {
-            "journeys": [journey([], "^It grew by.* The two sources were swapped", "PROBLEM|SUSPECT|INFO",
+            "journeys": [journey([], "^It grew by.* The two sources were swapped", r"grew by 36\.0 MiB",
                                  f"Since the snapshot old.snap, of pid {node.pid} at {utc(diff['old_source']['taken_at'])}"),
                          journey(["Processes", "^Shop.Sink"], escape(f"{{order,_}} {', '.join(self.senders)} "),
                                  "188 more senders 30 more, who sent no more than these, are left out"),
                          journey(["Processes", "^Shop.Sink", escape(self.senders[-1])], f"^{escape(self.senders[-1])} A process"),
+                         journey(["Retained", "and supervisor", "^pool_sup"], "30 × asked",
+                                 r"Applications .* shop [\d.]+ MiB [\d.]+ MiB \d+ KiB 1\.9 MiB 35 "),
                          journey(["Trace"], r"Library .* by_calloc hoard\.c:29 hoard\.so"),
                          journey(["Trace", "^by_calloc$"], r"Library hoard\.so .* take hoard\.c:58 in hoard\.so")],
             "origins": {"#/growth": ours, "#/trace": ["pid 31259", f"trace format-1.trace · {utc(1798237878)}"], "#/tables": ours},
@@ -119,13 +125,17 @@ class Use(ReportCase):
         }}
 
     def live_checks(self, node, night, old):
-        """The node has the pid of a run that has ended, as each run in a container has, so nothing leads from that run into it."""
+        """A run that has ended may have had the node's pid, as each run in a container has. Only one that goes on leads into the node."""
+        ongoing = self.folder / "ongoing"
+        ongoing.mkdir()
+        (ongoing / "samples-00000001.ndjson").write_bytes(b"".join([started(node), made.stack(1, "build"), *made.spike(0, 90, self.sink)]))
         page = self.report(night, node.pid, name="live.html")
         now = utc(data_of(page)["node"]["source"]["taken_at"])
         self.assertIn("were swapped", run("report", node.pid, old, "-o", self.folder / "swapped.html", program=PLAIN_BEAMHEAP).stderr)
         return {page: {"origins": {"#/timeline?incident=3": ["pid 8", "recording night · 2023-"],
                                    "#/processes": [f"pid {node.pid}", f"running node · {now}"]},
-                       "journeys": [journey([], "^The node was killed", "^(?!.*Open the process)")], "says": "Data hidden"}}
+                       "journeys": [journey([], "^The node was killed", "^(?!.*Open the process)")], "says": "Data hidden"},
+                self.report(ongoing, node.pid, name="ongoing.html", program=PLAIN_BEAMHEAP): {"journeys": [journey(["Open the process"], "^Shop.Sink ")]}}
 
     def redacted_checks(self, night):
         copy = shutil.copytree(night, self.folder / "redacted")

@@ -130,6 +130,7 @@ export interface WholeNode extends NodeData {
   binary_holder_counts: number[];
   /** The largest of the supervision tree, unless processes were added up to save memory. */
   branches?: Rows.BranchRow[];
+  applications?: Rows.ApplicationRow[];
   tree_bytes?: number;
 }
 

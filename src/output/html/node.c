@@ -186,6 +186,7 @@ static void write_tree(struct bh_json *json, struct bh_reading *reading, size_t 
 	struct bh_tree tree;
 	bh_tree_init(&tree, reading, BH_NONE);
 	bh_json_count(json, "tree_bytes", tree.sum.total_bytes);
+	BH_JSON_ROWS(json, "applications", application, tree.applications, 0);
 	BH_JSON_ROWS(json, "branches", branch, tree.branches, bh_room(BRANCHES, limit));
 	bh_tree_deinit(&tree);
 }

@@ -34,8 +34,8 @@ export function processes(node: NodeData): Content {
     },
     [
       texts("Process", processName, (row) => link(processAddress(row.pid), processName(row))),
-      texts("Title", (row) => row.title),
       bars("With binaries", (row) => row.total_bytes, "heap"),
+      texts("Title", (row) => row.title),
       sizes("Memory", (row) => row.memory_bytes),
       sizes("Live", (row) => row.live_bytes),
       sizes("Mailbox", (row) => row.mailbox_bytes),

@@ -1,15 +1,71 @@
 // The icicle of the whole node.
 import { address, parameter } from "../address";
-import { isWhole, type NodeData } from "../data";
+import { isWhole, type NodeData, type WholeNode } from "../data";
 import { type Content, el } from "../dom";
-import { share } from "../format";
-import { choices, code, heading, legend, link, section, swatch } from "../parts/blocks";
+import { atom, share } from "../format";
+import {
+  choices,
+  code,
+  heading,
+  type Hue,
+  legend,
+  link,
+  masthead,
+  note,
+  section,
+  swatch,
+} from "../parts/blocks";
 import { follow, icicle, parseRoute, type Route } from "../parts/icicle";
-import { bars, list, numbers, texts } from "../parts/list";
+import { bars, list, numbers, sizes, texts } from "../parts/list";
 import { supervisionBranch } from "../supervision";
 import { nodeBranch } from "../tree";
 
 const LEVELS = 9;
+const BY_OWNER =
+  "What would be freed with each owner and each path. Every binary counts once. Heaps count in full, resident " +
+  "or not, and the VM's own memory is only in the ledger. Click to zoom.";
+const BY_SUPERVISOR =
+  "Who started whom. Each process has its tables, its live binaries and all that are under it, and like children " +
+  "are one cell. Every binary counts once. Click to zoom.";
+const HUES: [Hue, string][] = [
+  ["heap", "processes"],
+  ["mailbox", "messages"],
+  ["binary", "binaries"],
+  ["ets", "tables"],
+  ["store", "other stores"],
+  ["spare", "not in use"],
+  ["rest", "not broken down"],
+];
+const SUPERVISED_HUES: Hue[] = ["heap", "binary", "ets", "rest"];
+
+function divisions(isBySupervisor: boolean): HTMLElement {
+  return choices("Divide the memory", [
+    { text: "By kind of process", href: address("retained"), isChosen: !isBySupervisor },
+    {
+      text: "By application and supervisor",
+      href: address("retained", { by: "supervisor" }),
+      isChosen: isBySupervisor,
+    },
+  ]);
+}
+
+function applications(node: WholeNode): HTMLElement {
+  return section(
+    "Applications",
+    list({ name: "applications", rows: node.applications ?? [], firstRows: 12 }, [
+      texts("Application", (row) => (row.name === null ? "(none)" : atom(row.name))),
+      bars("Total", (row) => row.total_bytes, "heap"),
+      sizes("Memory", (row) => row.memory_bytes),
+      sizes("Tables", (row) => row.table_bytes),
+      sizes("Binaries", (row) => row.binary_bytes),
+      numbers("Processes", (row) => row.process_count),
+    ]),
+    note(
+      "A process counts for its application whoever started it, so a row may differ from the tree. ",
+      "A total is of what is known.",
+    ),
+  );
+}
 
 export function retained(node: NodeData): Content {
   const supervision = isWhole(node) ? supervisionBranch(node) : null;
@@ -42,34 +98,17 @@ export function retained(node: NodeData): Content {
     ],
   );
   return [
-    heading(
-      "Retained memory",
-      "What would be freed with each owner and each path. Every binary counts once. Heaps count in full, resident " +
-        "or not, and the VM's own memory is only in the ledger. Click to zoom.",
+    masthead(
+      heading("Retained memory", by ? BY_SUPERVISOR : BY_OWNER),
+      supervision && divisions(by !== null),
     ),
     el(
       "div",
       "card",
       icicle({ root, focus, addressOf, levels: LEVELS }),
-      legend([
-        ["heap", "processes"],
-        ["mailbox", "messages"],
-        ["binary", "binaries"],
-        ["ets", "tables"],
-        ["store", "other stores"],
-        ["spare", "not in use"],
-        ["rest", "not broken down"],
-      ]),
+      legend(HUES.filter(([hue]) => !by || SUPERVISED_HUES.includes(hue))),
     ),
-    supervision &&
-      choices("Divide the memory", [
-        { text: "By kind of process", href: address("retained"), isChosen: !by },
-        {
-          text: "By application and supervisor",
-          href: address("retained", { by: "supervisor" }),
-          isChosen: !!by,
-        },
-      ]),
     branch.parts.length > 0 && section("Its parts", parts),
+    by && isWhole(node) && applications(node),
   ];
 }
