@@ -33,7 +33,7 @@ class Nodes(ReportCase):
         culprit = [escape(facts["pid"]), FIELDS, count + escape(" × %Blueprint.Input.Field{}")]
         line = f"deep_handler:walk/2 deep_handler.erl:{facts['holder']['line']}"
         browse({
-            live: {"journeys": [journey(["Open the process"], line, *culprit),
+            live: {"journeys": [journey(["Open the process"], line, *culprit, r"Holders .*walk/2:\d+\.Fields the result of the comprehension at line"),
                                 journey(["Retained", "^deep_handler:walk/2", "Open the process"], line, *culprit)],
                    "sums": {f"#/process?pid={quote(facts['pid'])}": facts["process_bytes"]}},
             alone: {"journeys": [journey(["Open the process"], line, *culprit)],
@@ -90,7 +90,7 @@ class Nodes(ReportCase):
                          journey(["^Verdict"], *(escape(" ".join(line)) for line in ledger)),
                          journey(["Open the table"], escape("{search,_}")),
                          journey(["Binaries", "^#1$", "^token_cache"], r"\.token 8\.0 MiB binary 8\.0 MiB 100\.0% state\.auth\.token")],
-            "keyboard": {"zoomed": f"deep_handler:walk/2:{handler['holder']['line']}.y0",
+            "keyboard": {"zoomed": f"deep_handler:walk/2:{handler['holder']['line']}.Fields",
                          "sought": f"token_cache {cache['pid']}", "mostMessages": f"event_sink {sink['pid']}"},
             "themes": None,
         }})

@@ -24,6 +24,15 @@ export type Owner = Pick<Rows.PinRow, "holder" | "pid" | "table">;
 export interface Holder extends Rows.HolderRow {
   /** The index of the holder that contains it; null at a root, and -1 if that one was cut off. */
   above: number | null;
+  /** The path and the shape as their author would write them, with variables and records, where that differs. */
+  label?: string;
+  shape_label?: string;
+  /** Its last step is the slot or the capture that `variable` and `origin` are of. */
+  ends_in_slot?: true;
+}
+
+export interface Shape extends Rows.ShapeRow {
+  label?: string;
 }
 
 export interface Mailbox extends Rows.MailboxRow {
@@ -35,7 +44,7 @@ export interface Mailbox extends Rows.MailboxRow {
 
 export interface Detail {
   holders: Excerpt<Holder>;
-  shapes: Excerpt<Rows.ShapeRow>;
+  shapes: Excerpt<Shape>;
   stack: Excerpt<Rows.FrameRow>;
   mailbox: Excerpt<Mailbox>;
 }

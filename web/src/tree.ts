@@ -29,16 +29,21 @@ function pathBranches(detail: Detail, bytes: number, hue: Hue): Branch[] {
   const inner = new Map<number | null, number[]>();
   rows.forEach((row, index) => inner.get(row.above)?.push(index) ?? inner.set(row.above, [index]));
 
-  function below(above: number | null, whole: number, prefix: string): Branch[] {
+  function below(above: number | null, whole: number, prefixes: string[]): Branch[] {
     const parts = (inner.get(above) ?? []).flatMap((index) => {
       const row = rows[index];
       if (!row) return [];
-      const steps = below(index, row.retained_bytes, row.path);
+      const [label, shape] = [row.label ?? row.path, row.shape_label ?? row.shape];
+      // The entries of a queue or a tree are named from the container, and not from the terms that it is made of.
+      const prefix = prefixes.find((outer) => label.startsWith(outer) && label !== outer) ?? "";
+      const steps = below(index, row.retained_bytes, [label, ...prefixes]);
       const isCut = count > rows.length && steps.length > 0;
       return {
-        name: row.path.startsWith(prefix) ? row.path.slice(prefix.length) : row.path,
-        fullName: row.path,
-        aside: row.shape && (row.count > 1 ? `${plural(row.count, "×", "×")} ${row.shape}` : row.shape),
+        name: label.slice(prefix.length),
+        fullName: label,
+        path: row.path,
+        origin: row.ends_in_slot && row.origin,
+        aside: shape && (row.count > 1 ? `${plural(row.count, "×", "×")} ${shape}` : shape),
         bytes: row.retained_bytes,
         hue: holderHue(row, hue),
         parts: isCut ? withRest(steps, row.retained_bytes, "its own terms, and paths left out") : steps,
@@ -46,7 +51,7 @@ function pathBranches(detail: Detail, bytes: number, hue: Hue): Branch[] {
     });
     return sum(parts, (part) => part.bytes) <= whole ? parts : [];
   }
-  return below(null, bytes, "");
+  return below(null, bytes, []);
 }
 
 export function processBranch(process: Process): Branch {

@@ -15,6 +15,13 @@
 #define EXCERPT(spelling, kind, vec, most, total)                                                  \
 	bh_html_excerpt(BH_JSON_ARRAY(spelling, kind, vec, most), total)
 
+// What text shows in place of a path or a shape. Most rows have none.
+static void set_label(json_t *row, const char *key, const char *label)
+{
+	if (label)
+		json_object_set_new(row, key, bh_json_text(bh_bytes_of(label)));
+}
+
 // Each gets `above`: the index of the row that contains it, or null at a root. It is -1 if that row
 // was cut off, which can happen to one of the same size.
 static json_t *holders_value(const struct bh_spelling *spelling, const struct bh_detail *detail,
@@ -26,13 +33,28 @@ static json_t *holders_value(const struct bh_spelling *spelling, const struct bh
 	for (size_t i = 0; i < json_array_size(rows); i++)
 		*bh_map_at(&numbers, detail->holders.at[i].id) = i + 1;
 	for (size_t i = 0; i < json_array_size(rows); i++) {
-		size_t above = detail->holders.at[i].above;
-		json_object_set_new(
-			json_array_get(rows, i), "above",
-			above ? json_integer((json_int_t)bh_map_get(&numbers, above) - 1)
-			      : json_null());
+		const struct bh_holder_row *holder = &detail->holders.at[i];
+		json_t *row = json_array_get(rows, i);
+		json_int_t above =
+			holder->above ? (json_int_t)bh_map_get(&numbers, holder->above) - 1 : 0;
+		json_object_set_new(row, "above",
+				    holder->above ? json_integer(above) : json_null());
+		set_label(row, "label", holder->label);
+		set_label(row, "shape_label", holder->shape_label);
+		if (holder->ends_in_slot)
+			json_object_set_new(row, "ends_in_slot", json_true());
 	}
 	bh_map_deinit(&numbers);
+	return list;
+}
+
+static json_t *shapes_value(const struct bh_spelling *spelling, const struct bh_detail *detail,
+			    size_t most)
+{
+	json_t *list = EXCERPT(spelling, shape, detail->shapes, most, detail->shape_count);
+	json_t *rows = json_object_get(list, "rows");
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		set_label(json_array_get(rows, i), "label", detail->shapes.at[i].label);
 	return list;
 }
 
@@ -57,9 +79,8 @@ static json_t *detail_value(const struct bh_spelling *spelling, const struct bh_
 {
 	size_t shapes = bh_min(most, bh_room(MOST_SHAPES, limit));
 	return json_pack("{s:o, s:o, s:o, s:o}", "holders", holders_value(spelling, detail, most),
-			 "shapes",
-			 EXCERPT(spelling, shape, detail->shapes, shapes, detail->shape_count),
-			 "mailbox", mailbox_value(spelling, detail, shapes), "stack",
+			 "shapes", shapes_value(spelling, detail, shapes), "mailbox",
+			 mailbox_value(spelling, detail, shapes), "stack",
 			 EXCERPT(spelling, frame, detail->stack, bh_max(most, FEWEST_FRAMES),
 				 detail->stack.count));
 }

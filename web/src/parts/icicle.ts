@@ -14,6 +14,10 @@ export interface Branch {
   aside?: string | null;
   /** Where `name` is only the last step of it. */
   fullName?: string;
+  /** That of a holder, by which other views know it. */
+  path?: string;
+  /** Where a variable got its value. */
+  origin?: string | null;
   /** A view that says more. */
   more?: { text: string; href: string };
 }
@@ -86,6 +90,7 @@ function describe(branch: Branch, whole: Branch): Content {
     quiet(share(branch.bytes, whole.bytes)),
     el("code", "", branch.fullName ?? branch.name),
     branch.aside && el("code", "quiet", branch.aside),
+    branch.origin && quiet(branch.origin),
   ];
 }
 

@@ -12,7 +12,8 @@ const LEVELS = 8;
 export function pathIcicle(root: Branch): HTMLElement {
   const path = parameter("path");
   const focus =
-    (path ? findRoute(root, (branch) => branch.fullName === path) : undefined) ?? parseRoute(parameter("at"));
+    (path ? findRoute(root, (branch) => branch.path === path || branch.fullName === path) : undefined) ??
+    parseRoute(parameter("at"));
   return icicle({
     root,
     focus,
@@ -33,13 +34,16 @@ export function holdersSection({ holders }: Detail, hue: Hue): HTMLElement {
       numbers("Terms", (row) => row.count),
       texts(
         "Path",
-        (row) => row.path,
-        (row) => link(amended({ path: row.path, at: null }), code(row.path)),
+        (row) => `${row.label ?? ""} ${row.path}`.trim(),
+        (row) => [
+          link(amended({ path: row.path, at: null }), code(row.label ?? row.path)),
+          row.ends_in_slot && row.origin !== null && el("div", "quiet", row.origin),
+        ],
       ),
       texts(
         "Shape",
-        (row) => row.shape,
-        (row) => withSample(row.shape, row.sample),
+        (row) => row.shape_label ?? row.shape,
+        (row) => withSample(row.shape_label ?? row.shape, row.sample),
       ),
     ]),
   );
@@ -54,8 +58,8 @@ export function shapesSection({ shapes }: Detail, hue: Hue): HTMLElement {
       numbers("Count", (row) => row.count),
       texts(
         "Shape",
-        (row) => row.shape,
-        (row) => code(row.shape),
+        (row) => row.label ?? row.shape,
+        (row) => code(row.label ?? row.shape),
       ),
     ]),
   );
