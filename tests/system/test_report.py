@@ -142,7 +142,7 @@ class Nodes(ReportCase):
         browse({page: {
             "journeys": [journey(["Processes"], rf"it has {len(data['processes']):,} of {len(whole['processes']):,} processes"),
                          journey(["Retained", "^session:init/1"], r"3,0\d\d smaller processes, left out"),
-                         journey(["Open the largest"], escape("{session,_,_,_,_}")),
+                         journey(["Open the largest"], escape("state #session{}")),
                          journey(["Binaries", "^#1$"], r"it has 20 of 5\d holders"),
                          journey(["See the carriers"], r"binary_alloc \d\d\.\d MiB, \d\.\d% in use", "empty ones .*?Allocator sample_keeper")],
             "sums": {"#/retained?at=0": sum(row["total_bytes"] for row in sessions)},

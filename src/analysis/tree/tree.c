@@ -53,7 +53,10 @@ static void measure(struct builder *builder, bool is_whole_node)
 	bool has_binaries = bh_source_has(reading->source, BH_HAS_STORED_TERMS);
 	for (size_t i = 0; i < reading->processes.rows.count; i++) {
 		const struct bh_process_row *row = &builder->rows[i];
-		uint64_t binary_bytes = row->own_binary_bytes + row->backlog_binary_bytes;
+		// A verdict takes what slices pin out of the row's own figure.
+		uint64_t binary_bytes =
+			(row->binaries ? row->binaries->live_bytes : row->own_binary_bytes) +
+			row->backlog_binary_bytes;
 		builder->members[i] = (struct member){
 			// A master is started by a process that is no part of its application.
 			.parent =
