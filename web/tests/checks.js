@@ -111,7 +111,7 @@ async function keyboard(page, { zoomed, sought, mostMessages }) {
   const names = () => page.locator("tbody td:first-child").allInnerTexts();
   await go(page, "#/verdict");
   await press("]");
-  for (const key of ["Tab", "ArrowDown", "ArrowRight", "ArrowLeft", "ArrowDown", "ArrowDown"])
+  for (const key of ["Tab", "Tab", "Tab", "ArrowDown", "ArrowRight", "ArrowLeft", "ArrowDown", "ArrowDown"])
     await page.keyboard.press(key);
   await press("Enter");
   assert.equal(await top(), zoomed);
