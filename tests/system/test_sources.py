@@ -93,6 +93,9 @@ class Figures(SourcesCase):
             with self.subTest(old=old.name, new=new.name):
                 run("report", old, new, "-o", self.folder / "page")
                 shown, printed = data_of(self.folder / "page")["growth"], query("diff", old, new)
+                times = [printed[side]["taken_at"] for side in ("old_source", "source")]
+                if None not in times and times[0] > times[1]:
+                    printed = query("diff", new, old)
                 for answer in (shown, printed):
                     self.assertEqual([finding["kind"] for finding in findings(answer)], [])
                 self.assertEqual(*([(row["pid"], row["growth_bytes"]) for row in answer["processes"]] for answer in (shown, printed)))
