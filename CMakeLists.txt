@@ -25,10 +25,11 @@ endif()
 if(BEAMHEAP_WERROR)
   add_compile_options(-Werror)
 endif()
-# Before the sanitizers: the probe runs in a VM that has none.
+# Before the sanitizers: these libraries run in a VM that has none.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_subdirectory(probe)
 endif()
+add_subdirectory(grant)
 
 if(BEAMHEAP_SANITIZE)
   # -O1 and line tables alone compile in half the time.
@@ -71,6 +72,10 @@ include(cmake/pprof.cmake)
 
 add_library(cli OBJECT ${program_sources})
 target_link_libraries(cli PRIVATE core)
+set(grant_path ${CMAKE_BINARY_DIR}/grant/libgrant.so)
+set_source_files_properties(src/cli/serve/grant.c PROPERTIES OBJECT_DEPENDS ${grant_path}
+                            COMPILE_DEFINITIONS BH_GRANT_PATH="${grant_path}")
+add_dependencies(cli grant)
 add_executable(beamheap)
 target_link_libraries(beamheap PRIVATE cli core)
 include(cmake/install.cmake)

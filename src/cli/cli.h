@@ -30,6 +30,7 @@ enum bh_flag_set {
 	BH_FOR_SQL = 1 << 12,
 	BH_FOR_REPORT = 1 << 13,
 	BH_FOR_DIFF = 1 << 14,
+	BH_FOR_ROUNDS = 1 << 24,
 };
 
 struct bh_console {
@@ -64,6 +65,7 @@ struct bh_invocation {
 	char *const *command_line; // what follows --, for a command that runs one
 	struct bh_trace_flags trace;
 	struct bh_watch_flags watch;
+	uint64_t call_count; // in each round
 
 	struct bh_console console;
 	struct bh_source *source; // once opened
@@ -86,6 +88,7 @@ extern const struct bh_command bh_why_command, bh_nodes_command, bh_procs_comman
 	bh_snap_command, bh_export_command, bh_calibrate_command, bh_bins_command, bh_ets_command,
 	bh_memory_command, bh_trace_command, bh_watch_command, bh_top_command, bh_diff_command,
 	bh_redact_command, bh_sql_command, bh_report_command;
+extern const struct bh_command bh_rounds_command;
 
 // `argv[0]` is not looked at.
 struct bh_error *bh_parse_flags(struct bh_invocation *call, int argc, char **argv);

@@ -27,7 +27,7 @@ struct flag {
 #define AT(member) offsetof(struct bh_invocation, member)
 
 static const struct flag flags[] = {
-	{"check", 0, BH_FOR_WHY | BH_FOR_DIFF, SWITCH, AT(check), NULL,
+	{"check", 0, BH_FOR_WHY | BH_FOR_DIFF | BH_FOR_ROUNDS, SWITCH, AT(check), NULL,
 	 "exit with 3 if a problem is found"},
 	{"over", 0, BH_FOR_WHY, TIME, AT(over_ns), "TIME",
 	 "read twice, this far apart, and report growth"},
@@ -45,6 +45,7 @@ static const struct flag flags[] = {
 	 "for the node column (the node's own name)"},
 	{"tables", 0, BH_FOR_EXPORT, TEXT, AT(tables), "NAMES",
 	 "write only these tables, with commas (all)"},
+	{"calls", 0, BH_FOR_ROUNDS, COUNT, AT(call_count), "N", "how many calls each round had"},
 	{"csv", 0, BH_FOR_SQL, SWITCH, AT(is_csv), NULL, "print comma-separated values"},
 	{"out", 'o', BH_FOR_WATCH, TEXT, AT(output), "DIR", "the folder to record in"},
 	{"follow", 0, BH_FOR_WATCH, SWITCH, AT(watch.follows), NULL,

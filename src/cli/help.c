@@ -7,7 +7,7 @@ static const struct bh_command *const commands[] = {
 	&bh_bins_command,      &bh_ets_command,    &bh_memory_command, &bh_snap_command,
 	&bh_export_command,    &bh_redact_command, &bh_diff_command,   &bh_report_command,
 	&bh_sql_command,       &bh_top_command,    &bh_watch_command,  &bh_trace_command,
-	&bh_calibrate_command,
+	&bh_calibrate_command, &bh_rounds_command,
 };
 
 void bh_print_overview(void)

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "cli/help.h"
 #include "cli/max_memory.h"
+#include "cli/serve/serve.h"
 #include "pace/pace.h"
 
 #include <errno.h>
@@ -68,6 +69,8 @@ static void *allocate_json(size_t size)
 
 int main(int argc, char **argv)
 {
+	if (argc == 2 && !strcmp(argv[1], "--serve"))
+		return bh_serve(argv[0]);
 	signal(SIGXFSZ, SIG_IGN); // a limit on file size is then an error like a full disk
 	bh_catch_lost_pages();
 	json_set_alloc_funcs(allocate_json, free);

@@ -1,9 +1,11 @@
 #include "analysis/node/neighbours.h"
+#include "analysis/process/kept.h"
 #include "cli/cli.h"
 
 struct request {
 	struct bh_invocation *call;
 	struct bh_process_row row;
+	struct bh_kept kept;
 };
 
 static struct bh_error *examine(void *context, struct bh_process *process, unsigned worker)
@@ -26,6 +28,8 @@ static struct bh_error *examine(void *context, struct bh_process *process, unsig
 	struct bh_error *error = bh_has_terms(&process->vitals)
 					 ? bh_detail_init(request->row.detail, &marks, &view)
 					 : NULL;
+	if (!error && call->is_json && bh_has_terms(&process->vitals))
+		bh_kept_init(&request->kept, &marks, &request->row, view.style);
 	if (bh_has_faults(&marks))
 		bh_source_note_faults(call->source, process->vitals.pid, 1);
 	bh_marks_deinit(&marks);
@@ -33,7 +37,7 @@ static struct bh_error *examine(void *context, struct bh_process *process, unsig
 }
 
 static void print(struct bh_invocation *call, const struct bh_process_row *row,
-		  bh_process_rows *neighbours)
+		  const struct bh_kept *kept, bh_process_rows *neighbours)
 {
 	struct bh_report report = bh_begin_report(call);
 	report.spelling.directory = bh_directory_of_neighbours(neighbours);
@@ -43,6 +47,9 @@ static void print(struct bh_invocation *call, const struct bh_process_row *row,
 	}
 	struct bh_json json = bh_begin_json(&report);
 	bh_json_object(&json, "process", &bh_process_table, row);
+	bh_json_count(&json, "kept_bytes", kept->bytes);
+	bh_json_count(&json, "kept_binary_bytes", kept->binary_bytes);
+	bh_json_string(&json, "kept_binary_path", kept->binary_path);
 	BH_JSON_ROWS(&json, "stack", frame, row->detail->stack, 0);
 	BH_JSON_ROWS(&json, "holders", holder, row->detail->holders, 0);
 	BH_JSON_ROWS(&json, "shapes", shape, row->detail->shapes, 0);
@@ -58,13 +65,15 @@ static struct bh_error *run(struct bh_invocation *call)
 	BH_TRY(bh_open_source(call));
 	struct bh_listing listing;
 	BH_TRY(bh_source_find(call->source, call->operands[1], &listing));
-	struct request request = {call};
+	struct request request = {.call = call,
+				  .kept = {.bytes = BH_UNKNOWN, .binary_bytes = BH_UNKNOWN}};
 	struct bh_error *error = bh_source_load(call->source, listing, examine, &request);
 	bh_process_rows neighbours = {0};
 	if (!error) {
 		bh_find_neighbours(&neighbours, call->source, bh_style_of(call), &request.row);
-		print(call, &request.row, &neighbours);
+		print(call, &request.row, &request.kept, &neighbours);
 	}
+	free(request.kept.binary_path);
 	bh_neighbours_deinit(&neighbours);
 	bh_process_row_deinit(&request.row);
 	return error;

@@ -1,0 +1,18 @@
+// What grows with the number of calls of a function, from readings between rounds of such calls.
+// docs/tests.md gives the rules.
+#pragma once
+
+#include "analysis/rounds/tracks.h"
+
+struct bh_rounds {
+	uint64_t call_count; // in each round
+	struct bh_style style;
+	struct bh_tracks tracks;
+	struct bh_verdict first, last;
+	bh_findings findings;
+};
+
+// Reads the next source. The first and the latest must stay open.
+struct bh_error *bh_rounds_add(struct bh_rounds *rounds, struct bh_source *source);
+void bh_rounds_judge(struct bh_rounds *rounds); // once, after the last
+void bh_rounds_deinit(struct bh_rounds *rounds);
