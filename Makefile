@@ -11,9 +11,9 @@ CLICKHOUSE_LIBRARIES = libboost-filesystem1.74.0 libboost-program-options1.74.0 
 	libcpuinfo0 libdouble-conversion3 libfarmhash0 libicu72 libjemalloc2 libmariadb3 libmetrohash1 \
 	libpocodata80 libpocodataodbc80 libpocofoundation80 libpocomongodb80 libpoconet80 libpoconetssl80 \
 	libpocoutil80 libpocoxml80 librdkafka1 libre2-9 libreadline8 tzdata
-TEST_PACKAGES = $(CLICKHOUSE_LIBRARIES) $(DIST_PACKAGES) $(NODE_PACKAGES) chromium elixir erlang-dev \
-	erlang-jiffy fonts-dejavu-core gdb libcmocka-dev man-db qemu-user-static sqlite3 time tmux zstd
-LINT_PACKAGES = clang-format clang-tidy shellcheck mypy pyflakes3
+TEST_PACKAGES = $(CLICKHOUSE_LIBRARIES) $(DIST_PACKAGES) $(NODE_PACKAGES) chromium elixir erlang-common-test \
+	erlang-dev erlang-jiffy fonts-dejavu-core gdb libcmocka-dev man-db qemu-user-static rebar3 sqlite3 time tmux zstd
+LINT_PACKAGES = clang-format clang-tidy elixir erlang-dialyzer shellcheck mypy pyflakes3
 PREFIX ?= /usr/local
 JOBS := $(shell nproc)
 

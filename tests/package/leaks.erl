@@ -3,18 +3,20 @@
 
 -behaviour(gen_server).
 
--export([judge/2, judge/3]).
+-export([judge/2, judge/3, worker/2]).
 -export([init/1, handle_call/3, handle_cast/2]).
 
+%% A list stands for all of them in one function.
+-type name() :: atom() | [atom()].
 -type variant() :: leak | fix.
 -type work() :: fun(() -> term()).
 
 %% Runs one in a process of its own, and then removes all that it has left.
--spec judge(atom(), variant()) -> beamheap_assert:verdict().
+-spec judge(name(), variant()) -> beamheap_assert:verdict().
 judge(Name, Variant) ->
     judge(Name, Variant, []).
 
--spec judge(atom(), variant(), beamheap:options()) -> beamheap_assert:verdict().
+-spec judge(name(), variant(), beamheap:options()) -> beamheap_assert:verdict().
 judge(Name, Variant, Options) ->
     Before = processes(),
     {_, Monitor} = spawn_monitor(fun() ->
@@ -38,7 +40,10 @@ end_process(Pid) ->
         {'DOWN', Monitor, process, _, _} -> ok
     end.
 
--spec work(atom(), variant()) -> work().
+-spec work(name(), variant()) -> work().
+work(Names, Variant) when is_list(Names) ->
+    Works = [work(Name, Variant) || Name <- Names],
+    fun() -> [Work() || Work <- Works] end;
 work(state_list, Variant) ->
     Keep = pick(Variant, fun(Events) -> Events end, fun(Events) -> lists:sublist(Events, 20) end),
     server(#{events => []}, fun(#{events := Events}) ->
@@ -55,12 +60,11 @@ work(beside_large_state, Variant) ->
         State#{seen := pick(Variant, [ok | Seen], [ok])}
     end);
 work(pool, Variant) ->
-    Workers = [start([]) || _ <- lists:seq(1, 50)],
-    Step = fun(Seen) -> pick(Variant, [ok | Seen], [ok]) end,
+    Workers = [spawn(?MODULE, worker, [Variant, []]) || _ <- lists:seq(1, 50)],
     Turn = counters:new(1, []),
     fun() ->
         counters:add(Turn, 1, 1),
-        gen_server:call(lists:nth(counters:get(Turn, 1) rem 50 + 1, Workers), Step)
+        lists:nth(counters:get(Turn, 1) rem 50 + 1, Workers) ! job
     end;
 work(table_row, Variant) ->
     ets:new(sessions, [named_table]),
@@ -159,6 +163,12 @@ work(sensitive_neighbour, fix) ->
     server(none, fun(_) -> process_flag(sensitive, true) end);
 work(large_cache, fix) ->
     server([], fun(Entries) -> lists:sublist([unique() | Entries], 1000) end).
+
+-spec worker(variant(), [job]) -> no_return().
+worker(Variant, Seen) ->
+    receive
+        job -> worker(Variant, pick(Variant, [job | Seen], [job]))
+    end.
 
 -spec pick(variant(), Term, Term) -> Term.
 pick(leak, Leak, _) -> Leak;

@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 from harness import IS_LONG, PLAIN_BEAMHEAP, ROOT, SCRATCH, Case, findings, query, run
+from projects import Projects
 from test_containers import needs_namespaces
 from tracing import Trace
 
@@ -71,13 +72,14 @@ class Installed(Installing):
 
 
 @unittest.skipUnless((ROOT / ".git").exists(), "a release is made from a git checkout")
-class Released(Installing):
+class Released(Installing, Projects):
     @classmethod
     def setUpClass(cls):
         cls.dist = SCRATCH / "dist"
         shell(ROOT / "packaging/dist", cls.dist)
         [cls.static], [cls.package] = cls.dist.glob("*linux*.tar.gz"), cls.dist.glob("*.deb")
-        [cls.source] = set(cls.dist.glob("*.tar.gz")) - {cls.static}
+        [cls.beam] = cls.dist.glob("*-beam-*.tar.gz")
+        [cls.source] = set(cls.dist.glob("*.tar.gz")) - {cls.static, cls.beam}
 
     def unpack(self, archive):
         shell("tar", "-C", self.folder, "-xf", archive)
@@ -89,7 +91,7 @@ class Released(Installing):
         return {**BARE, "PATH": f"{self.folder}:{BARE['PATH']}"}
 
     def test_the_static_archive(self):
-        self.assertEqual(shell("sha256sum", "--check", "SHA256SUMS", cwd=self.dist).count(": OK"), 3)
+        self.assertEqual(shell("sha256sum", "--check", "SHA256SUMS", cwd=self.dist).count(": OK"), 4)
         prefix = self.unpack(self.static)
         self.assertNotRegex(shell("readelf", "-ld", prefix / "bin/beamheap"), "NEEDED|INTERP")
         self.check_works(prefix / "bin/beamheap")
@@ -116,6 +118,19 @@ class Released(Installing):
         self.assertEqual(shell(*dpkg, "--verify", "beamheap"), "")
         shell(*dpkg, "--purge", "beamheap")
         self.assertFalse((self.folder / "usr").exists())
+
+    def test_a_mix_release_carries_the_executable(self):
+        """It has no other: the archive is gone by the time that it runs."""
+        package = self.unpack(self.beam)
+        self.assertTrue((package / "priv/NOTICE").exists())
+        project = self.mix_project(f'path: "{package}"', executable=None)
+        self.tool(project, "mix", "release", "--path", self.folder / "release", MIX_ENV="prod")
+        shutil.rmtree(package)
+        self.check_release(self.folder / "release")
+
+    @unittest.skipUnless(IS_LONG, "the same archive is tried with Mix")
+    def test_rebar3_takes_the_archive(self):
+        self.check_eunit(self.rebar_project(checkout=self.unpack(self.beam), executable=None))
 
     def test_the_source_archive_brings_the_page(self):
         source = self.unpack(self.source)

@@ -45,7 +45,7 @@ class Everywhere(Case):
         tables = re.findall(r"\w+", run("sql", source, ".tables", status=None).stdout)
         rows = [f"SELECT * FROM {table} WHERE pid = '{self.holder}'" for table in ("terms", "edges", "messages") if table in tables]
         operands = {
-            "proc": [["holder"], ["auth"]], "ets": [[], ["kept"]], "diff": [[source]], "report": [["-o", out]], "redact": [["-o", out]],
+            "proc": [["holder"], ["auth"]], "ets": [[], ["kept"]], "diff": [[source]], "rounds": [[source, source, "--calls", 1]], "report": [["-o", out]], "redact": [["-o", out]],
             "sql": [[query] for query in ("SELECT * FROM processes", "SELECT * FROM holders", "SELECT * FROM shapes", "SELECT * FROM mailbox", *rows)],
             "export": [["--format", form, "-o", out] for form in listed_formats() if f"export {form}" not in UNTESTED],
             "watch": [["--out", out, "--for", "1ms", "--redact"]], "trace": [["--for", "1ms"]], "top": [["--for", "1ms"]]}
