@@ -1,5 +1,5 @@
 #include "analysis/rounds/rounds.h"
-#include "cli/cli.h"
+#include "cli/gate.h"
 
 #define LEAST_READINGS 3
 #define MOST_CALLS UINT32_MAX
@@ -18,9 +18,10 @@ static void print(struct bh_invocation *call, const struct bh_rounds *rounds)
 	}
 	size_t count = rounds->findings.count;
 	bh_page_line(&report.page, count ? BH_RED : BH_GREEN,
-		     "%s grew in each of %zu rounds of %s.",
+		     "%s grew in each of %zu rounds of %s%s.",
 		     count ? bh_show_many(count, "thing", "things").text : "Nothing", round_count,
-		     bh_show_many(rounds->call_count, "call", "calls").text);
+		     bh_show_many(rounds->call_count, "call", "calls").text,
+		     call->left_out_count ? ", apart from what is ignored" : "");
 	bh_report_findings(&report, &rounds->findings, 0);
 }
 
@@ -39,6 +40,7 @@ static struct bh_error *read_next(struct bh_invocation *call, struct bh_rounds *
 static struct bh_error *judge(struct bh_invocation *call, struct bh_rounds *rounds)
 {
 	bh_rounds_judge(rounds);
+	BH_TRY(bh_choose_findings(call, &rounds->findings, &rounds->last.reading));
 	if (rounds->tracks.unread_count && !rounds->findings.count) {
 		bh_source_conclude(call->source);
 		bh_conclude_old_source(call, rounds->first.source);
@@ -50,7 +52,7 @@ static struct bh_error *judge(struct bh_invocation *call, struct bh_rounds *roun
 			"Take the snapshots with --freeze, while no process is inside a NIF.");
 	}
 	print(call, rounds);
-	return bh_conclude_check(call, rounds->findings.count);
+	return bh_conclude_check(call, &rounds->findings);
 }
 
 static struct bh_error *run(struct bh_invocation *call)
