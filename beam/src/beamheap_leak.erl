@@ -62,7 +62,7 @@ measure(#plan{rounds = Last} = Plan, Folder) ->
             {remove, ok};
         {keep, _} ->
             timer:sleep(Plan#plan.settle),
-            save(Plan, snapshot(Folder, Last)),
+            beamheap_snapshot:take(snapshot(Folder, Last), Plan#plan.timeout),
             judge(Plan, Folder)
     end.
 
@@ -73,7 +73,7 @@ run_rounds(#plan{rounds = Last}, _, Round, _) when Round > Last ->
 run_rounds(Plan, Folder, Round, Calls) ->
     repeat(Plan#plan.work, Calls),
     await_rest(erlang:monotonic_time(millisecond) + Plan#plan.settle),
-    save(Plan, snapshot(Folder, Round)),
+    beamheap_snapshot:take(snapshot(Folder, Round), Plan#plan.timeout),
     run_rounds(Plan, Folder, Round + 1, Plan#plan.calls).
 
 -spec repeat(fun(() -> term()), non_neg_integer()) -> ok.
@@ -96,13 +96,6 @@ await_rest(Deadline) ->
 -spec snapshot(binary(), non_neg_integer()) -> binary().
 snapshot(Folder, Round) ->
     <<Folder/binary, $/, (integer_to_binary(Round))/binary, ".snap">>.
-
--spec save(#plan{}, binary()) -> ok.
-save(Plan, File) ->
-    Flags = [{output, File}, {freeze, true}, {hurry, true} | Plan#plan.timeout],
-    Command = beamheap_arguments:on_node(snap, [], Flags),
-    {ok, _} = beamheap_error:check(beamheap_command:run(Command)),
-    ok.
 
 -spec judge(#plan{}, binary()) -> {keep | remove, beamheap_assert:verdict()}.
 judge(#plan{rounds = Last} = Plan, Folder) ->

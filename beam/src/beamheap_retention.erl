@@ -23,8 +23,7 @@ check(_, Other, _) ->
 -spec measure(binary(), pos_integer(), binary(), beamheap_arguments:given()) ->
     {keep | remove, beamheap_assert:verdict()}.
 measure(Name, Limit, File, Flags) ->
-    Saving = [{process, Name}, {output, File}, {freeze, true}, {hurry, true}],
-    _ = text(beamheap_arguments:on_node(snap, [], Saving ++ proplists:lookup_all(timeout, Flags))),
+    beamheap_snapshot:take(File, [{process, Name} | proplists:lookup_all(timeout, Flags)]),
     Asking = beamheap_arguments:on_files(proc, [File, Name], [{json, true} | Flags]),
     case beamheap_command:answer(Asking) of
         #{kept_bytes := Bytes} when is_integer(Bytes), Bytes < Limit ->
@@ -51,7 +50,7 @@ text(Command) ->
 headline(Name, Limit, #{process := Process, kept_binary_path := Path} = Answer) ->
     Binaries = map_get(kept_binary_bytes, Answer),
     [
-        [Name, " retains ", bytes(map_get(kept_bytes, Answer))],
+        [re:replace(Name, "^Elixir\\.", ""), " retains ", bytes(map_get(kept_bytes, Answer))],
         [", and should retain under ", bytes(Limit), ".\n"],
         ["  - live data: ", bytes(map_get(live_bytes, Process)), $\n],
         ["  - messages: ", bytes(map_get(mailbox_bytes, Process)), $\n],

@@ -223,7 +223,7 @@ start_jobs(#state{port = Port, grant = Grant, jobs = Jobs} = State) ->
         (#job{arguments = running} = Job) -> Job;
         (#job{role = other} = Job) -> start_job(Port, $R, Job);
         (#job{role = recorder} = Job) when Grant =:= given -> start_job(Port, $W, Job);
-        (Job) when Job =:= FirstReader, Grant =:= given -> start_job(Port, $R, Job);
+        (Job) when Job =:= FirstReader, Grant =:= given -> start_job(Port, $A, Job);
         (Job) -> Job
     end,
     State#state{jobs = lists:map(Start, Jobs)}.

@@ -37,15 +37,25 @@ static struct bh_error *read_next(struct bh_invocation *call, struct bh_rounds *
 	return bh_rounds_add(rounds, call->source);
 }
 
-static struct bh_error *judge(struct bh_invocation *call, struct bh_rounds *rounds)
+static void warn_of(struct bh_invocation *call, struct bh_source *source)
+{
+	bh_source_conclude(source);
+	BH_EACH(warning, *bh_source_warnings(source)) {
+		BH_AUTO_FREE char *text =
+			bh_format("in %s, %s", bh_source_argument(source), *warning);
+		bh_console_warning(&call->console, text);
+	}
+}
+
+static struct bh_error *judge(struct bh_invocation *call, struct bh_rounds *rounds,
+			      struct bh_source *const *earlier)
 {
 	bh_rounds_judge(rounds);
 	BH_TRY(bh_choose_findings(call, &rounds->findings, &rounds->last.reading));
 	if (rounds->tracks.unread_count && !rounds->findings.count) {
-		bh_source_conclude(call->source);
-		bh_conclude_old_source(call, rounds->first.source);
-		BH_EACH(warning, *bh_source_warnings(call->source))
-			bh_console_warning(&call->console, *warning);
+		for (size_t i = 1; i < rounds->tracks.reading_count; i++)
+			warn_of(call, earlier[i]);
+		warn_of(call, call->source);
 		return bh_error_hint(
 			bh_error_create(BH_FAILED, "cannot tell whether anything leaks: a process "
 						   "or a store is missing from a reading"),
@@ -66,7 +76,7 @@ static struct bh_error *run(struct bh_invocation *call)
 	for (size_t i = 0; !error && i < BH_MOST_READINGS && call->operands[i]; i++)
 		error = read_next(call, &rounds, &earlier[i]);
 	if (!error)
-		error = judge(call, &rounds);
+		error = judge(call, &rounds, earlier);
 	bh_rounds_deinit(&rounds);
 	for (size_t i = 0; i < BH_MOST_READINGS; i++)
 		bh_source_destroy(earlier[i]);

@@ -61,8 +61,10 @@ work(beside_large_state, Variant) ->
     end);
 work(pool, Variant) ->
     Workers = [spawn(?MODULE, worker, [Variant, []]) || _ <- lists:seq(1, 50)],
+    register(hoarder, spawn(?MODULE, worker, [Variant, []])),
     Turn = counters:new(1, []),
     fun() ->
+        hoarder ! job,
         counters:add(Turn, 1, 1),
         lists:nth(counters:get(Turn, 1) rem 50 + 1, Workers) ! job
     end;

@@ -81,13 +81,14 @@ class Leaks(Judging):
     def test_many_leaks_at_once(self):
         found, snapshot = self.judge(self.start(PLAIN_BEAMHEAP), f"[{','.join(MORE_LEAKS)}]", "leak", f'[{{snapshot_dir, "{self.folder}/a/b"}}]')
         self.assertEqual([name for name, sign in MORE_LEAKS.items() if not any(re.search(sign, each) for each in found)], [], found)
-        self.assertEqual(len(found), len(MORE_LEAKS), found)
+        self.assertEqual(len(found), len(MORE_LEAKS) + 1, found)
+        self.assertRegex(" ".join(found), r"data of hoarder \S+ grew by 16 bytes for each call")
         self.assertEqual(snapshot.parent.parent, self.folder / "a/b")
         self.assertEqual((snapshot.stat().st_mode & 0o777, snapshot.parent.stat().st_mode & 0o777), (0o600, 0o700))
 
         files = sorted(snapshot.parent.iterdir())
         answer = query("rounds", *files, "--calls", 200, "--check", status=3)
-        self.assertEqual((answer["round_count"], len(answer["findings"])), (3, len(MORE_LEAKS)))
+        self.assertEqual((answer["round_count"], len(answer["findings"])), (3, len(found)))
         self.assertIn("Nothing grew", run("rounds", files[0], files[1], files[1], "--calls", 200, "--check").stdout)
         self.fails("rounds", *files, saying="needs --calls", status=2)
         self.fails("rounds", *files[:2], "--calls", 1, saying="usage", status=2)
@@ -98,6 +99,12 @@ class Leaks(Judging):
     def test_a_cause_is_not_taken_from_other_data(self):
         [found], _ = self.judge(self.start(), "beside_large_state", "leak", "[{rounds, 2}]")
         self.assertRegex(found, r"16 bytes for each call.* at state\.seen, .*Note: .*Kind: process_heap The snapshots")
+
+    def test_what_is_ignored(self):
+        node = self.start(PLAIN_BEAMHEAP)
+        self.assertEqual(self.judge(node, "[table_row, state_list]", "leak", "[{ignore, [sessions, keeper]}, {rounds, 2}]")[0], [])
+        [found], _ = self.judge(node, "[table_row, state_list]", "leak", "[{ignore, sessions}, {rounds, 2}]")
+        self.assertIn("keeper", found)
 
     def test_a_cache_passes_once_it_is_full(self):
         node = self.start(PLAIN_BEAMHEAP)

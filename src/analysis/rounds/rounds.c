@@ -45,8 +45,6 @@ static bool explains(const struct bh_track *track, const struct bh_track *other)
 {
 	if (track == other || track->subject != other->subject)
 		return false;
-	if (track->pid)
-		return !other->pid && track->quantity == other->quantity;
 	switch (track->quantity) {
 	case BH_OF_MEMBERS:
 		return !other->pid && other->quantity <= BH_OF_ALIASES;
@@ -85,6 +83,7 @@ static void open_cases(struct bh_rounds *rounds, const track_list *leaks)
 void bh_rounds_judge(struct bh_rounds *rounds)
 {
 	track_list leaks = {0};
+	bh_tracks_set_apart(&rounds->tracks, rounds->call_count);
 	BH_EACH(track, rounds->tracks.all) {
 		if (bh_track_leaks(&rounds->tracks, track, rounds->call_count))
 			BH_PUSH(leaks, track);

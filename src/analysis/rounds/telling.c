@@ -118,21 +118,30 @@ static void look_into_process(struct story *story, struct bh_process_row *row)
 	}
 }
 
-// The member of a group that has gained most, which need not be its largest.
+// Whether a process stands for the leak of its group: it is new, or grew but has no leak of its
+// own.
+static bool is_example(const struct story *story, const struct bh_track *member)
+{
+	const struct bh_track *group = story->track;
+	if (!member->pid || member->subject != group->subject)
+		return false;
+	if (group->quantity == BH_OF_MEMBERS)
+		return member->quantity == BH_OF_DATA && !member->levels->is_seen;
+	return member->quantity == group->quantity &&
+	       !bh_track_leaks(&story->rounds->tracks, member, story->rounds->call_count);
+}
+
+// The one that has gained most, which need not be the largest.
 static struct bh_process_row *find_leader(const struct story *story)
 {
 	const struct bh_track *leader = story->track;
 	uint64_t most = 0;
 	BH_EACH(track, story->rounds->tracks.all) {
-		uint64_t after = bh_known(last_level(story->rounds, track)->value);
-		bool is_candidate =
-			story->track->quantity == BH_OF_MEMBERS
-				? track->quantity == BH_OF_DATA && !track->levels->is_seen
-				: track->quantity == story->track->quantity;
-		if (!story->track->pid && track->pid && track->subject == story->track->subject &&
-		    is_candidate && bh_less(after, track->levels->value) > most) {
+		uint64_t growth = bh_less(bh_known(last_level(story->rounds, track)->value),
+					  track->levels->value);
+		if (!story->track->pid && growth > most && is_example(story, track)) {
 			leader = track;
-			most = after - track->levels->value;
+			most = growth;
 		}
 	}
 	return &story->last->reading.processes.rows.at[leader->index];
@@ -155,10 +164,11 @@ static void tell_of_processes(struct story *story)
 	bh_point_at(last, story->finding, NULL);
 	if (track->quantity == BH_OF_DATA || track->quantity == BH_OF_MESSAGES)
 		look_into_process(story, row);
-	if (track->quantity == BH_OF_MEMBERS) {
-		story->finding->process_count = last_level(story->rounds, track)->value;
+	BH_EACH(other, last->reading.processes.rows)
+		story->finding->process_count +=
+			track->pid ? other == row : other->group_key == row->group_key;
+	if (track->quantity == BH_OF_MEMBERS)
 		bh_cite_activity(last, story->finding, row);
-	}
 	if (track->quantity == BH_OF_MONITORS && row->vitals.ties.usual_peer) {
 		BH_SAID peer = bh_pid_words(last, row->vitals.ties.usual_peer);
 		bh_cite(story->finding, "most of its monitors are on %s", peer);

@@ -3,11 +3,15 @@
 #define CALLS_FOR_ONE                                                                              \
 	50 // a count has to rise by one for so many calls, and data by a byte for each
 
+static uint64_t key_of(struct bh_track track)
+{
+	return bh_mix(bh_mix(bh_mix(1, track.quantity), track.subject), track.pid);
+}
+
 // Lists are largest first, so the first row of a subject is its largest.
 static void add(struct bh_tracks *tracks, struct bh_track of, struct bh_amount more)
 {
-	uint64_t key = bh_mix(bh_mix(bh_mix(1, of.quantity), of.subject), of.pid);
-	struct bh_track *track = BH_INDEXED(tracks->all, &tracks->index, key, of);
+	struct bh_track *track = BH_INDEXED(tracks->all, &tracks->index, key_of(of), of);
 	struct bh_amount *level = &track->levels[tracks->reading_count];
 	if (!level->is_seen)
 		track->index = of.index;
@@ -58,7 +62,6 @@ static void add_processes(struct bh_tracks *tracks, const bh_process_rows *rows)
 	for (size_t i = 0; i < rows->count; i++) {
 		const struct bh_process_row *row = &rows->at[i];
 		struct bh_track of = {.subject = row->group_key, .index = i};
-		tracks->unread_count += row->vitals.gap && row->vitals.gap != BH_GAP_SENSITIVE;
 		add_count(tracks, of, BH_OF_MEMBERS, 1, bh_whole_size(row));
 		add_process(tracks, of, row);
 		of.pid = row->vitals.pid;
@@ -117,6 +120,10 @@ void bh_tracks_add(struct bh_tracks *tracks, const struct bh_reading *reading)
 	add_processes(tracks, &reading->processes.rows);
 	add_tables(tracks, reading);
 	add_stores(tracks, reading);
+	for (enum bh_gap gap = BH_GAP_PARTIAL; gap < BH_GAP_KINDS; gap++) {
+		if (gap != BH_GAP_SENSITIVE)
+			tracks->unread_count += bh_source_gap_count(reading->source, gap);
+	}
 	tracks->reading_count++;
 }
 
@@ -141,4 +148,21 @@ bool bh_track_leaks(const struct bh_tracks *tracks, const struct bh_track *track
 			return false;
 	}
 	return true;
+}
+
+void bh_tracks_set_apart(struct bh_tracks *tracks, uint64_t call_count)
+{
+	BH_EACH(member, tracks->all) {
+		if (!member->pid || !bh_track_leaks(tracks, member, call_count))
+			continue;
+		// The group has a track already, so none is added.
+		struct bh_track of = {.quantity = member->quantity, .subject = member->subject};
+		struct bh_track *group = BH_INDEXED(tracks->all, &tracks->index, key_of(of), of);
+		for (size_t i = 0; i < tracks->reading_count; i++) {
+			struct bh_amount *sum = &group->levels[i];
+			sum->value -= sum->value == BH_UNKNOWN ? 0 : member->levels[i].value;
+			sum->bytes -= member->levels[i].bytes;
+			sum->pinned_bytes -= member->levels[i].pinned_bytes;
+		}
+	}
 }

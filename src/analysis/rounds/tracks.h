@@ -54,6 +54,8 @@ void bh_tracks_deinit(struct bh_tracks *tracks);
 // Whether it rose, from each reading to the next, by as much as counts for a leak.
 bool bh_track_leaks(const struct bh_tracks *tracks, const struct bh_track *track,
 		    uint64_t call_count);
+// Takes each process that leaks by itself out of the sums of its group.
+void bh_tracks_set_apart(struct bh_tracks *tracks, uint64_t call_count);
 
 static inline bool bh_is_in_bytes(enum bh_quantity quantity)
 {

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define TIME_TO_END (2 * BH_SECOND)
+#define PIECE_BYTES (16 * BH_KIB)
 #define SIGNALLED 128 // and the signal's number, as a shell gives it
 
 static void tell_exit(uint32_t id, int status)
@@ -67,6 +68,7 @@ bool bh_child_start(struct bh_child *child, const char *program, const struct bh
 	*child = (struct bh_child){.id = request->id,
 				   .pid = -1,
 				   .pipes = {-1, -1},
+				   .holds_errors = request->kind == BH_FRAME_ASK,
 				   .is_recorder = request->kind == BH_FRAME_RECORD};
 	int ends[2] = {-1, -1};
 	pid_t server = getpid();
@@ -88,14 +90,26 @@ bool bh_child_start(struct bh_child *child, const char *program, const struct bh
 	return child->pid > 0;
 }
 
+static void release_errors(struct bh_child *child)
+{
+	if (child->errors.count)
+		bh_send_frame(BH_FRAME_ERRORS, child->id,
+			      (struct bh_bytes){child->errors.at, child->errors.count});
+	child->errors.count = 0;
+}
+
 bool bh_child_relay(struct bh_child *child, size_t pipe)
 {
-	char bytes[1 << 15];
+	char bytes[PIECE_BYTES];
 	int *fd = &child->pipes[pipe];
 	ssize_t size = *fd < 0 ? -1 : read(*fd, bytes, sizeof(bytes));
-	if (size > 0) {
-		bh_send_frame(pipe ? BH_FRAME_ERRORS : BH_FRAME_OUTPUT, child->id,
-			      (struct bh_bytes){bytes, (size_t)size});
+	if (size > 0 && pipe) {
+		bh_text_append(&child->errors, bytes, (size_t)size);
+		if (!child->holds_errors || child->errors.count >= PIECE_BYTES)
+			release_errors(child);
+	} else if (size > 0) {
+		release_errors(child);
+		bh_send_frame(BH_FRAME_OUTPUT, child->id, (struct bh_bytes){bytes, (size_t)size});
 	} else if (!size) {
 		close(*fd);
 		*fd = -1;
@@ -127,6 +141,8 @@ bool bh_child_settle(struct bh_child *child)
 	waitpid(child->pid, NULL, 0);
 	while (bh_child_relay(child, 0) || bh_child_relay(child, 1))
 		continue;
+	release_errors(child);
+	bh_text_deinit(&child->errors);
 	close_both(child->pipes);
 	tell_exit(child->id, end.si_status + (end.si_code == CLD_EXITED ? 0 : SIGNALLED));
 	return true;

@@ -9,7 +9,8 @@ struct bh_child {
 	uint32_t id;
 	pid_t pid;
 	int pipes[2]; // its output and its errors; -1 once they have ended
-	bool is_recorder;
+	bool is_recorder, holds_errors;
+	bh_text errors;  // that have not been passed on
 	bool is_warned;  // it has had SIGTERM
 	uint64_t due_ns; // when it gets its next signal, or 0 if it may run on
 };

@@ -11,8 +11,11 @@
 #define BH_GREETING "beamheap serves protocol 1\n"
 
 enum bh_frame_kind {
-	// From the node. The body of the first two is the arguments, each ended by a zero byte.
+	// From the node. The body of the first three is the arguments, each ended by a zero byte.
 	BH_FRAME_RUN = 'R',
+	// What this command says on standard error waits for its output. It says that it will
+	// freeze the node just before it does, and the freeze would catch the node receiving that.
+	BH_FRAME_ASK = 'A',
 	BH_FRAME_RECORD = 'W', // a command that gets time to see the end of the node
 	BH_FRAME_STOP = 'K',
 	BH_FRAME_QUIT = 'Q', // as the end of the input, but the port stays open for the exit status

@@ -31,7 +31,8 @@ static void obey(struct server *server, const struct bh_request *request)
 			if (child->id == request->id)
 				bh_child_dismiss(child, 0);
 		}
-	} else if ((request->kind == BH_FRAME_RUN || request->kind == BH_FRAME_RECORD) &&
+	} else if ((request->kind == BH_FRAME_RUN || request->kind == BH_FRAME_ASK ||
+		    request->kind == BH_FRAME_RECORD) &&
 		   bh_child_start(&started, server->program, request)) {
 		BH_PUSH(server->children, started);
 	}
