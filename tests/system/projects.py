@@ -44,6 +44,8 @@ class Projects(Case):
     def repository(self):
         """The URL of one that has the package where ours does."""
         folder = shutil.copytree(PACKAGE, self.folder / "repository/beam").parent
+        shutil.copy(ROOT / "rebar.config", folder)
+        shutil.copytree(ROOT / "src/base", folder / "src/base")
         for words in (["init", "--initial-branch=main"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Add"]):
             subprocess.run(["git", "-C", folder, *words], check=True, capture_output=True)
         return folder.as_uri()
@@ -57,7 +59,7 @@ class Projects(Case):
 
     def rebar_project(self, checkout=None, url=None, executable=PLAIN_BEAMHEAP):
         project = self.new_project(["rebar3", "new", "lib"], (".erl",), executable)
-        dependency = f'{{beamheap, {{git_subdir, "{url}", {{branch, "main"}}, "beam"}}}}' if url else "beamheap"
+        dependency = f'{{beamheap, {{git, "{url}", {{branch, "main"}}}}}}' if url else "beamheap"
         (project / "rebar.config").write_text(f"{{deps, [{dependency}]}}.\n")
         if checkout:
             (project / "_checkouts").mkdir()

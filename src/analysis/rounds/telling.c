@@ -325,6 +325,33 @@ static bool is_callers_mailbox(const struct story *story)
 	return current && bh_atom_is(story->last->node, current->module, "beamheap_command");
 }
 
+// A case about all the tables of an owner, or about another member of a group, says nothing of this
+// leak. Nor does one about copies or garbage, which are not why data is added.
+static bool is_about_leak(const struct story *story, const struct bh_case *found)
+{
+	if (found->finding.kind == &bh_duplicates_kind || found->finding.kind == &bh_garbage_kind)
+		return false;
+	if (story->finding->table)
+		return !found->evidence.hoard.what &&
+		       found->evidence.copy_bytes * 2 < found->evidence.bytes;
+	return found->suspects.count &&
+	       (!story->track->pid || found->finding.pid == story->track->pid);
+}
+
+static void borrow_cause(const struct story *story)
+{
+	__typeof__(story->last->cases) all = story->last->cases;
+	__typeof__(all) fitting = {0};
+	BH_EACH(found, all) {
+		if (is_about_leak(story, *found))
+			BH_PUSH(fitting, *found);
+	}
+	story->last->cases = fitting;
+	bh_explain_growth(story->last, story->finding);
+	story->last->cases = all;
+	free((void *)fitting.at);
+}
+
 static void give_cause(const struct story *story, const struct wording *wording)
 {
 	struct bh_finding *finding = story->finding;
@@ -335,7 +362,7 @@ static void give_cause(const struct story *story, const struct wording *wording)
 			"These are sent to the process that makes the calls, and the function "
 			"does not receive them. Receive them, or do not send them.");
 	} else if (bh_may_borrow_cause(story->rounds, story->track)) {
-		bh_explain_growth(story->last, finding);
+		borrow_cause(story);
 	}
 	if (finding->cause)
 		return;
