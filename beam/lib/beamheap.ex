@@ -49,6 +49,13 @@ defmodule Beamheap do
   @spec report(Path.t(), keyword) :: {:ok, answer} | error
   def report(file, options \\ []), do: file |> :beamheap.report(options) |> convert()
 
+  @doc """
+  Runs any command with the right to read this node, and prints what it says. It takes the words
+  after `beamheap` in the line "Next:" of a finding, such as `~w(bins 4121)`.
+  """
+  @spec run([String.t()]) :: :ok | error
+  defdelegate run(words), to: :beamheap
+
   # Of two flags with one name the executable takes the last, so the caller's wins.
   @spec in_elixir(term) :: term
   defp in_elixir(options) when is_list(options), do: [{:syntax, :elixir} | options]

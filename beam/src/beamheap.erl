@@ -9,6 +9,7 @@
 -module(beamheap).
 
 -export([why/0, why/1, proc/1, proc/2, find/1, find/2, snap/1, snap/2, report/1, report/2]).
+-export([run/1]).
 
 -export_type([answer/0, error/0, options/0, process/0, reason/0]).
 
@@ -89,6 +90,12 @@ report(File) ->
 report(File, Options) ->
     checked(fun() -> ask(report, [], [{output, File} | beamheap_arguments:options(Options)]) end).
 
+%% @doc Runs any command with the right to read this node, and prints what it says. It takes the
+%% words after `beamheap' in the line "Next:" of a finding, such as `["bins", "4121"]'.
+-spec run([unicode:chardata()]) -> ok | error().
+run(Words) ->
+    checked(fun() -> print(beamheap_command:run(beamheap_arguments:verbatim(Words))) end).
+
 -spec checked(fun(() -> Result)) -> Result | error().
 checked(Fun) ->
     beamheap_error:catching(Fun).
@@ -100,7 +107,7 @@ ask(Command, Operands, Options) ->
 
 -spec print({ok, beamheap_command:result()} | error()) -> ok | error().
 print({ok, #{output := Output, errors := Warnings} = Result}) ->
-    io:put_chars([Warnings, Output]),
+    io:put_chars([beamheap_error:printable(Text) || Text <- [Warnings, Output]]),
     beamheap_command:outcome(Result);
 print({error, {_, Message}} = Error) ->
     io:put_chars(["beamheap: ", Message, $\n]),

@@ -4,7 +4,7 @@
 %% Values are joined to their flags and operands follow `--', so no name can pass for a flag.
 -module(beamheap_arguments).
 
--export([options/1, on_node/3, on_files/3, process/1, value/1, path/1, text/1]).
+-export([options/1, on_node/3, on_files/3, verbatim/1, process/1, value/1, path/1, text/1]).
 
 -export_type([given/0]).
 
@@ -44,6 +44,13 @@ on_files(Name, Operands, Given) ->
         role => other,
         timeout => timeout(Given)
     }.
+
+%% @doc A command that is given word for word, and may read this node.
+-spec verbatim(term()) -> beamheap_command:command().
+verbatim([First | _] = Words) when not is_integer(First), length(Words) > 0 ->
+    #{arguments => lists:map(fun text/1, Words), role => reader, timeout => ?DEFAULT_TIMEOUT};
+verbatim(Other) ->
+    refuse("a list of words", Other).
 
 -spec timeout(given()) -> timeout().
 timeout(Given) ->

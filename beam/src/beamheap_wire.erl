@@ -98,7 +98,17 @@ kill(Port) ->
         {os_pid, Pid} = erlang:port_info(Port, os_pid),
         port_close(Port),
         _ = os:cmd(lists:flatten(io_lib:format("kill -9 -~b ~b", [Pid, Pid]))),
-        ok
+        await_end(Pid, ?QUIT_WAIT)
     catch
         error:_ -> ok
+    end.
+
+-spec await_end(non_neg_integer(), integer()) -> ok.
+await_end(Pid, Time) ->
+    case file:read_link(lists:concat(["/proc/", Pid, "/exe"])) of
+        {ok, _} when Time > 0 ->
+            timer:sleep(10),
+            await_end(Pid, Time - 10);
+        _ ->
+            ok
     end.

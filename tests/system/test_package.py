@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -57,6 +58,8 @@ class Shell(Packaged):
         self.assertEqual(node.ask("beamheap:why([json])")[1]["findings"][0]["kind"], "mailbox")
         text, (_, (reason, _)) = printed_by(node, "beamheap:why([check])")
         self.assertEqual((reason, "PROBLEM" in text), ("problem", True))
+        words = shlex.split(re.search("Next: beamheap (.*)", text)[1])
+        self.assertIn("Mailbox", printed_by(node, f"beamheap:run({json.dumps(words)})")[0])
 
     def test_find(self):
         node = self.start(PLAIN_BEAMHEAP)
@@ -148,7 +151,7 @@ class BadInput(Packaged):
                 ("proc(binary_to_term(<<131, 88, 119, 3, \"a@b\", 1:32, 0:32, 1:32>>))", "bad_argument", "is on a@b"),
                 ("proc(<<$a, 0, $b>>)", "bad_argument", "zero"), ("proc(1.5)", "bad_argument", "1.5"), ("find(#{})", "bad_argument", "integer"),
                 ("proc(init, [1])", "bad_argument", "options"), ("proc(init, [{timeout, -1}])", "bad_argument", "milliseconds"),
-                ("proc(init, [{max_paws, 1}])", "bad_argument", "--max-paws"), ("snap(42)", "bad_argument", "file"),
+                ("proc(init, [{max_paws, 1}])", "bad_argument", "--max-paws"), ('run("why")', "bad_argument", "words"), ("snap(42)", "bad_argument", "file"),
                 (f'snap("{self.folder}/missing/a")', "failed", "No such file")):
             with self.subTest(call):
                 self.check(node, f"beamheap:{call}", reason, saying)

@@ -2,15 +2,7 @@
 // docs/tests.md gives the rules.
 #pragma once
 
-#include "analysis/rounds/tracks.h"
-
-struct bh_rounds {
-	uint64_t call_count; // in each round
-	struct bh_style style;
-	struct bh_tracks tracks;
-	struct bh_verdict first, last;
-	bh_findings findings;
-};
+#include "analysis/rounds/state.h"
 
 // Reads the next source. The first and the latest must stay open.
 struct bh_error *bh_rounds_add(struct bh_rounds *rounds, struct bh_source *source);

@@ -1,7 +1,7 @@
 // The finding for one thing that rose in every round.
 #pragma once
 
-#include "analysis/rounds/rounds.h"
+#include "analysis/rounds/state.h"
 
 // Whether the cause that the last reading gives the subject is about the leak. It is about what
 // most of the subject is, so the leak has to be that.
