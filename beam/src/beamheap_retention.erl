@@ -24,7 +24,7 @@ check(_, Other, _) ->
     {keep | remove, beamheap_assert:verdict()}.
 measure(Name, Limit, File, Flags) ->
     beamheap_snapshot:take(File, [{process, Name} | proplists:lookup_all(timeout, Flags)]),
-    Asking = beamheap_arguments:on_files(proc, [File, Name], [{json, true} | Flags]),
+    Asking = beamheap_arguments:on_files(proc, [File, Name], [{json, true}, {kept, true} | Flags]),
     case beamheap_command:answer(Asking) of
         #{kept_bytes := Bytes} when is_integer(Bytes), Bytes < Limit ->
             {remove, ok};

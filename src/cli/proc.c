@@ -1,4 +1,5 @@
 #include "analysis/node/neighbours.h"
+#include "analysis/path/narrow.h"
 #include "analysis/process/kept.h"
 #include "cli/cli.h"
 
@@ -7,6 +8,32 @@ struct request {
 	struct bh_process_row row;
 	struct bh_kept kept;
 };
+
+// A holder's path is taken as that. Any other is followed, which also tells where it goes astray.
+static struct bh_error *find_detail(struct bh_invocation *call, struct bh_detail *detail,
+				    struct bh_marks *marks, const struct bh_view *view)
+{
+	if (!view->path || bh_starts_with(view->path, "shared by "))
+		return bh_detail_init(detail, marks, view);
+	struct bh_path path;
+	struct bh_error *malformed = bh_path_init(&path, view->path);
+	bool has_key = !malformed && bh_path_has_step(&path, BH_KEY_STEP, 1);
+	struct bh_error *error = has_key ? NULL : bh_detail_init(detail, marks, view);
+	if (has_key || (error && error->kind == BH_FAILED)) {
+		bh_error_destroy(error);
+		bh_detail_deinit(detail);
+		error = malformed ? malformed : bh_detail_init_at(detail, marks, view, &path);
+		if (!error && !detail->holders.count)
+			bh_source_warn(
+				call->source,
+				"what is at that path is an atom, a small integer or a literal, "
+				"which takes no room in the process; `beamheap get` prints it");
+	} else {
+		bh_error_destroy(malformed);
+	}
+	bh_path_deinit(&path);
+	return error;
+}
 
 static struct bh_error *examine(void *context, struct bh_process *process, unsigned worker)
 {
@@ -26,9 +53,9 @@ static struct bh_error *examine(void *context, struct bh_process *process, unsig
 	request->row.detail = bh_alloc(1, sizeof(*request->row.detail));
 	observer->progress(observer, "finding holders", 2, 3);
 	struct bh_error *error = bh_has_terms(&process->vitals)
-					 ? bh_detail_init(request->row.detail, &marks, &view)
+					 ? find_detail(call, request->row.detail, &marks, &view)
 					 : NULL;
-	if (!error && call->is_json && bh_has_terms(&process->vitals))
+	if (!error && call->wants_kept && bh_has_terms(&process->vitals))
 		bh_kept_init(&request->kept, &marks, &request->row, view.style);
 	if (bh_has_faults(&marks))
 		bh_source_note_faults(call->source, process->vitals.pid, 1);
@@ -47,9 +74,11 @@ static void print(struct bh_invocation *call, const struct bh_process_row *row,
 	}
 	struct bh_json json = bh_begin_json(&report);
 	bh_json_object(&json, "process", &bh_process_table, row);
-	bh_json_count(&json, "kept_bytes", kept->bytes);
-	bh_json_count(&json, "kept_binary_bytes", kept->binary_bytes);
-	bh_json_string(&json, "kept_binary_path", kept->binary_path);
+	if (call->wants_kept) {
+		bh_json_count(&json, "kept_bytes", kept->bytes);
+		bh_json_count(&json, "kept_binary_bytes", kept->binary_bytes);
+		bh_json_string(&json, "kept_binary_path", kept->binary_path);
+	}
 	BH_JSON_ROWS(&json, "stack", frame, row->detail->stack, 0);
 	BH_JSON_ROWS(&json, "holders", holder, row->detail->holders, 0);
 	BH_JSON_ROWS(&json, "shapes", shape, row->detail->shapes, 0);
@@ -61,6 +90,8 @@ static struct bh_error *run(struct bh_invocation *call)
 {
 	if (!call->depth)
 		return bh_error_create(BH_USAGE, "--depth takes a number from 1");
+	if (call->wants_kept && (!call->is_json || call->path))
+		return bh_error_create(BH_USAGE, "--kept needs --json, and takes no --path");
 	call->options.with_contents = call->show_data;
 	BH_TRY(bh_open_source(call));
 	struct bh_listing listing;
@@ -83,17 +114,18 @@ const struct bh_command bh_proc_command = {
 	.name = "proc",
 	.usage = "SOURCE PROCESS",
 	.summary = "what one process holds: frames, holders, shapes, mailbox",
-	.details = "PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name or a label. "
-		   "RETAINED is\n"
-		   "what would be freed with a frame, with the terms at a path, or with those of a "
-		   "shape.\n"
-		   "In a path, [*] is every element or value, .2 the second element of a tuple, "
-		   "and .y0 a\n"
-		   "slot of a frame.\n\n"
-		   "Examples:\n"
-		   "  beamheap proc 4121 '<0.105.0>'\n"
-		   "  beamheap proc myapp MyApp.Cache --path 'state.entries[*]'\n"
-		   "  beamheap proc node.snap event_sink --show-data\n",
+	.details =
+		"PROCESS is <0.123.0>, #PID<0.123.0>, 0.123.0, a registered name, a label, or a\n"
+		"module, for the largest process that began in it. RETAINED is\n"
+		"what would be freed with a frame, with the terms at a path, or with those of a "
+		"shape.\n"
+		"In a path, [*] is every element or value, .2 the second element of a tuple, "
+		"and .y0 a\n"
+		"slot of a frame.\n\n"
+		"Examples:\n"
+		"  beamheap proc 4121 '<0.105.0>'\n"
+		"  beamheap proc myapp MyApp.Cache --path 'state.entries[*]'\n"
+		"  beamheap proc node.snap event_sink --show-data\n",
 	.operand_count = 2,
 	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING | BH_FOR_PROC,
 	.run = run,

@@ -61,6 +61,7 @@ struct bh_module {
 	bh_addr literal_area;
 	bh_term name;
 	uint64_t code_bytes, literal_bytes;
+	bool lacks_literals; // they were asked for, and could not be read
 };
 
 struct bh_stores;
@@ -88,7 +89,8 @@ struct bh_stores {
 	bool are_timers_estimate;       // they changed while they were read
 	bool is_unread[BH_OWNER_KINDS]; // these lists are empty because they could not be found
 	bh_strings problems;            // what could not be read, and why
-	const char *caveat;             // what their figures lack although all was read, or NULL
+	bool with_literals; // the caller sets it, for a module's part to have its constants as rows
+	const char *caveat; // what their figures lack although all was read, or NULL
 };
 
 static inline uint64_t bh_owner_count(const struct bh_stores *stores, enum bh_owner_kind kind)

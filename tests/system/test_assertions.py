@@ -127,7 +127,7 @@ class Retention(Judging):
         pid = node.ask("""begin Whole = binary:copy(<<"x">>, 1000000), persistent_term:put(whole, Whole),
             plant:hold(fun() -> put(dead, binary:copy(<<"y">>, 50000)), put(dead, lists:seq(1, 3000)), erase(dead),
                                 self() ! binary:copy(<<"z">>, 20000), put(token, binary:part(Whole, 0, 100)), lists:seq(1, 1000) end) end""")
-        answer = query("proc", node.pid, pid)
+        answer = query("proc", node.pid, pid, "--kept")
         self.assertEqual((answer["kept_binary_bytes"], answer["kept_binary_path"]), (1020000, "dictionary.token"))
         kept = answer["kept_bytes"]
         self.assertTrue(1036000 < kept < 1037000, kept)
@@ -135,7 +135,7 @@ class Retention(Judging):
         self.assertEqual(os.listdir(self.temporary), [])
         _, failure = self.measure(node, pid, kept)
         self.assertRegex(failure["report"], rf"(?s)retains {kept:,} bytes.*1,020,000 bytes, the largest part at dictionary\.token.*\[integer\]")
-        self.assertEqual(query("proc", failure["snapshot"], pid)["kept_bytes"], kept)
+        self.assertEqual(query("proc", failure["snapshot"], pid, "--kept")["kept_bytes"], kept)
 
     def test_what_cannot_be_measured_does_not_pass(self):
         node = self.start()
