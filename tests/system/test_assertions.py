@@ -97,7 +97,7 @@ class Leaks(Judging):
         self.fails("rounds", self.folder / "redacted", *files[1:], "--calls", 1, saying="does not have all of a node")
 
     def test_a_cause_is_not_taken_from_other_data(self):
-        [found], _ = self.judge(self.start(), "beside_large_state", "leak", "[{rounds, 2}]")
+        [found], _ = self.judge(self.start(PLAIN_BEAMHEAP), "beside_large_state", "leak", "[{rounds, 2}]")
         self.assertRegex(found, r"16 bytes for each call.* at state\.seen, .*Note: .*Kind: process_heap The snapshots")
 
     def test_what_is_ignored(self):
@@ -106,6 +106,7 @@ class Leaks(Judging):
         [found], _ = self.judge(node, "[table_row, state_list]", "leak", "[{ignore, sessions}, {rounds, 2}]")
         self.assertIn("keeper", found)
 
+    @unittest.skipUnless(IS_LONG, "it only tries one option")
     def test_a_cache_passes_once_it_is_full(self):
         node = self.start(PLAIN_BEAMHEAP)
         self.check_passes(node, "large_cache", "[{warmup, 1000}]")
