@@ -119,6 +119,8 @@ export interface HolderRow {
   count: number;
   depth: number;
   sample: string | null;
+  variable: string | null;
+  origin: string | null;
 }
 
 export interface ShapeRow {

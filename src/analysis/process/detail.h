@@ -12,7 +12,10 @@ struct bh_stack_row {
 
 struct bh_holder_row {
 	char *path, *shape;
-	char *sample; // with show_data
+	char *label, *shape_label; // in their place for people, or NULL; see labels.h
+	char *variable, *origin;   // of the last slot or capture on the path, or NULL
+	bool ends_in_slot;         // or in a capture
+	char *sample;              // with show_data
 	uint64_t count, retained_bytes;
 	uint64_t depth;   // steps below the first holder that has terms
 	size_t id, above; // `above` is the id of the nearest row that contains it, or 0
@@ -20,6 +23,8 @@ struct bh_holder_row {
 
 struct bh_shape_row {
 	char *shape;
+	char *label;    // in its place for people, or NULL
+	char *built_in; // the few functions that construct it, or NULL
 	uint64_t count, shallow_bytes, retained_bytes;
 };
 
@@ -36,8 +41,11 @@ struct bh_view {
 	struct bh_style style;
 	size_t limit; // on each list but the stack; 0 for none
 	unsigned depth;
-	const char *path; // look only here, or NULL
-	bool with_clues;  // to why the data is there
+	const char *path;   // look only here, or NULL
+	bool with_clues;    // to why the data is there
+	bool with_builders; // of shapes, for which all the node's code is read
+	bool is_for_people; // leave out what containers are made of, and name a table's fields
+	const bh_strings *row_fields; // of a table's rows after their tag, or NULL
 };
 
 struct bh_detail {
@@ -63,6 +71,6 @@ void bh_detail_cut(struct bh_detail *detail, size_t limit); // its holders and i
 struct bh_error *bh_check_walk(const struct bh_graph *graph); // once it has been walked
 void bh_put_sender(bh_text *out, struct bh_process *process, struct bh_style style, bh_term sender);
 
-// The path and the shape of one term. The caller frees both.
+// The path, that as a label, and the shape of one term. The caller frees them.
 void bh_locate_term(struct bh_marks *marks, struct bh_style style, bh_term term, char **path,
-		    char **shape);
+		    char **label, char **shape);
