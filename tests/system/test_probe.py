@@ -178,7 +178,7 @@ class WaysIn(Probing):
         for release in RELEASES:
             with self.subTest(release):
                 result = run("trace", "--json", "--min-size", "3M", "--type", "binary", "--", bin_folder(release) / "erl", "-noshell", "-pa", compiled(release),
-                             "-eval", 'allocs:run(bif), io:put_chars(os:cmd("env")), binary:copy(<<1>>, 1 bsl 22), halt(7)', stdin=subprocess.DEVNULL)
+                             "-eval", 'allocs:run(bif), io:put_chars(os:cmd("env")), binary:copy(<<1>>, 1 bsl 22), halt(7)', status=7, stdin=subprocess.DEVNULL)
                 events = [json.loads(line) for line in result.stdout.splitlines() if line.startswith('{"event":"allocation"')]
                 self.assertEqual([event["stack"][0]["module"] for event in events], ["allocs", "erl_eval"])
                 self.assertNotRegex(result.stdout, "LD_PRELOAD|BEAMHEAP_LAUNCH")

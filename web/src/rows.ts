@@ -659,6 +659,39 @@ export interface EventRow {
   file: string | null;
 }
 
+export interface IncidentRow {
+  id: string;
+  kind: string;
+  summary: string;
+  count: number;
+  snapshot_count: number;
+  time_ms: number;
+  end_ms: number;
+  rise_bytes: number | null;
+  rss_bytes: number;
+  run: number;
+  os_pid: number;
+  pid: string | null;
+  name: string | null;
+  table: string | null;
+  frame: Site | null;
+  death: string | null;
+  growth_bytes_per_second: number | null;
+  seconds_left: number | null;
+  command: string;
+  repeats: OccurrenceRow[];
+}
+
+export interface OccurrenceRow {
+  id: string;
+  time_ms: number;
+  end_ms: number;
+  rise_bytes: number | null;
+  os_pid: number;
+  pid: string | null;
+  snapshot_count: number;
+}
+
 export interface PastedLineRow {
   name: string;
   bytes: number | null;
