@@ -8,34 +8,12 @@ import subprocess
 from re import escape
 from urllib.parse import quote
 
-from browsing import browse, data_of, journey
-from harness import CACHE, IS_LONG, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, command, environment, erl_pid, free_port, query, run
+from browsing import NODE_VIEWS, STORED, ReportCase, browse, data_of, journey, views
+from harness import CACHE, IS_LONG, NEWEST, PLAIN_BEAMHEAP, ROOT, by, command, environment, erl_pid, free_port, query, run
 from test_watch import lines
 from tracing import Trace
 
-NODE_VIEWS = ["verdict", "retained", "processes", "groups", "process", "tables", "table", "binaries", "binary", "carriers", "stores"]
-STORED = ROOT / "tests" / "data"
 FIELDS = escape("200 × [%Blueprint.Input.Field{}]")
-
-
-def views(names, audited=()):
-    """axe-core is slow, so each kind of view meets it in one report, and in all of them only in a long run."""
-    return {"names": names, "audited": names if IS_LONG else audited}
-
-
-class ReportCase(Case):
-    def report(self, *arguments, name="report.html", **options):
-        run("report", *arguments, "-o", self.folder / name, **options)
-        return self.folder / name
-
-    def snap(self, node, name, *flags):
-        run("snap", node.pid, *flags, "-o", self.folder / name, program=PLAIN_BEAMHEAP)
-        return self.folder / name
-
-    def same_rows(self, ours, theirs):
-        """Ours may have more keys."""
-        self.assertTrue(theirs)
-        self.assertEqual([{key: row[key] for key in theirs[0]} for row in ours], theirs)
 
 
 class Nodes(ReportCase):
@@ -55,7 +33,7 @@ class Nodes(ReportCase):
         culprit = [escape(facts["pid"]), FIELDS, count + escape(" × %Blueprint.Input.Field{}")]
         line = f"deep_handler:walk/2 deep_handler.erl:{facts['holder']['line']}"
         browse({
-            live: {"journeys": [journey(["Open the process"], line, *culprit),
+            live: {"journeys": [journey(["Open the process"], line, *culprit, r"Holders .*walk/2:\d+\.Fields the result of the comprehension at line"),
                                 journey(["Retained", "^deep_handler:walk/2", "Open the process"], line, *culprit)],
                    "sums": {f"#/process?pid={quote(facts['pid'])}": facts["process_bytes"]}},
             alone: {"journeys": [journey(["Open the process"], line, *culprit)],
@@ -112,7 +90,7 @@ class Nodes(ReportCase):
                          journey(["^Verdict"], *(escape(" ".join(line)) for line in ledger)),
                          journey(["Open the table"], escape("{search,_}")),
                          journey(["Binaries", "^#1$", "^token_cache"], r"\.token 8\.0 MiB binary 8\.0 MiB 100\.0% state\.auth\.token")],
-            "keyboard": {"zoomed": f"deep_handler:walk/2:{handler['holder']['line']}.y0",
+            "keyboard": {"zoomed": f"deep_handler:walk/2:{handler['holder']['line']}.Fields",
                          "sought": f"token_cache {cache['pid']}", "mostMessages": f"event_sink {sink['pid']}"},
             "themes": None,
         }})
@@ -164,7 +142,7 @@ class Nodes(ReportCase):
         browse({page: {
             "journeys": [journey(["Processes"], rf"it has {len(data['processes']):,} of {len(whole['processes']):,} processes"),
                          journey(["Retained", "^session:init/1"], r"3,0\d\d smaller processes, left out"),
-                         journey(["Open the largest"], escape("{session,_,_,_,_}")),
+                         journey(["Open the largest"], escape("state #session{}")),
                          journey(["Binaries", "^#1$"], r"it has 20 of 5\d holders"),
                          journey(["See the carriers"], r"binary_alloc \d\d\.\d MiB, \d\.\d% in use", "empty ones .*?Allocator sample_keeper")],
             "sums": {"#/retained?at=0": sum(row["total_bytes"] for row in sessions)},

@@ -47,6 +47,7 @@ class Everywhere(Case):
         operands = {
             "proc": [["holder"], ["auth"]], "ets": [[], ["kept"]], "find": [[PASSWORD], ["400"]],
             "get": [["auth"], ["holder", "dictionary"], ["--table", "kept"]], "diff": [[source]], "report": [["-o", out]], "redact": [["-o", out]],
+            "rounds": [[source, source, "--calls", 1]],
             "sql": [[query] for query in ("SELECT * FROM processes", "SELECT * FROM holders", "SELECT * FROM shapes", "SELECT * FROM mailbox", *rows)],
             "export": [["--format", form, "-o", out] for form in listed_formats() if f"export {form}" not in UNTESTED],
             "watch": [["--out", out, "--for", "1ms", "--redact"]], "trace": [["--for", "1ms"]], "top": [["--for", "1ms"]]}

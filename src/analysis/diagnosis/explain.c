@@ -96,6 +96,18 @@ void bh_explain(struct bh_case *found)
 	free(facts.at);
 }
 
+static bool is_of_family(const struct bh_case *found, const struct bh_finding *finding)
+{
+	struct bh_node *node = found->verdict->node;
+	BH_EACH(table, found->verdict->reading.tables) {
+		if (found->table && table->ets.owner == finding->pid &&
+		    bh_bytes_are(bh_atom_text(node, table->ets.name), finding->table))
+			return bh_table_family(node, &table->ets) ==
+			       bh_table_family(node, &found->table->ets);
+	}
+	return false;
+}
+
 static bool is_about_the_same(const struct bh_case *found, const struct bh_finding *finding)
 {
 	const struct bh_finding *own = &found->finding;
@@ -103,8 +115,7 @@ static bool is_about_the_same(const struct bh_case *found, const struct bh_findi
 		return !found->evidence.is_remainder;
 	if (own->table || finding->table)
 		return own->table && finding->table && own->kind == finding->kind &&
-		       (!strcmp(own->table, finding->table) ||
-			(found->evidence.hoard.what && own->pid == finding->pid));
+		       (!strcmp(own->table, finding->table) || is_of_family(found, finding));
 	bool are_heaps = bh_is_of_heaps(&found->evidence) &&
 			 bh_is_of_heaps(&(struct bh_evidence){.kind = finding->kind});
 	if (own->kind != finding->kind && !are_heaps)

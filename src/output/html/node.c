@@ -1,6 +1,7 @@
 // A node's part of the report: the rows of `why`, `memory`, `procs`, `proc`, `ets` and `bins`.
 #include "analysis/tree/tree.h"
 #include "base/utf8.h"
+#include "graph/graph.h"
 #include "os/room.h"
 #include "output/html/html.h"
 #include "output/json/stores.h"
@@ -14,6 +15,13 @@
 #define EXCERPT(spelling, kind, vec, most, total)                                                  \
 	bh_html_excerpt(BH_JSON_ARRAY(spelling, kind, vec, most), total)
 
+// What text shows in place of a path or a shape. Most rows have none.
+static void set_label(json_t *row, const char *key, const char *label)
+{
+	if (label)
+		json_object_set_new(row, key, bh_json_text(bh_bytes_of(label)));
+}
+
 // Each gets `above`: the index of the row that contains it, or null at a root. It is -1 if that row
 // was cut off, which can happen to one of the same size.
 static json_t *holders_value(const struct bh_spelling *spelling, const struct bh_detail *detail,
@@ -25,13 +33,44 @@ static json_t *holders_value(const struct bh_spelling *spelling, const struct bh
 	for (size_t i = 0; i < json_array_size(rows); i++)
 		*bh_map_at(&numbers, detail->holders.at[i].id) = i + 1;
 	for (size_t i = 0; i < json_array_size(rows); i++) {
-		size_t above = detail->holders.at[i].above;
-		json_object_set_new(
-			json_array_get(rows, i), "above",
-			above ? json_integer((json_int_t)bh_map_get(&numbers, above) - 1)
-			      : json_null());
+		const struct bh_holder_row *holder = &detail->holders.at[i];
+		json_t *row = json_array_get(rows, i);
+		json_int_t above =
+			holder->above ? (json_int_t)bh_map_get(&numbers, holder->above) - 1 : 0;
+		json_object_set_new(row, "above",
+				    holder->above ? json_integer(above) : json_null());
+		set_label(row, "label", holder->label);
+		set_label(row, "shape_label", holder->shape_label);
+		if (holder->ends_in_slot)
+			json_object_set_new(row, "ends_in_slot", json_true());
 	}
 	bh_map_deinit(&numbers);
+	return list;
+}
+
+static json_t *shapes_value(const struct bh_spelling *spelling, const struct bh_detail *detail,
+			    size_t most)
+{
+	json_t *list = EXCERPT(spelling, shape, detail->shapes, most, detail->shape_count);
+	json_t *rows = json_object_get(list, "rows");
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		set_label(json_array_get(rows, i), "label", detail->shapes.at[i].label);
+	return list;
+}
+
+// Each gets `sender_count`, which is of the senders before they were cut, and `has_more_senders` if
+// there may have been too many to count.
+static json_t *mailbox_value(const struct bh_spelling *spelling, const struct bh_detail *detail,
+			     size_t most)
+{
+	json_t *list = EXCERPT(spelling, mailbox, detail->mailbox, most, detail->mailbox_count);
+	json_t *rows = json_object_get(list, "rows");
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		uint64_t count = detail->mailbox.at[i].sender_count;
+		bh_json_set(json_array_get(rows, i), "sender_count", count);
+		json_object_set_new(json_array_get(rows, i), "has_more_senders",
+				    json_boolean(count >= BH_MOST_SENDERS));
+	}
 	return list;
 }
 
@@ -39,12 +78,11 @@ static json_t *detail_value(const struct bh_spelling *spelling, const struct bh_
 			    size_t most, size_t limit)
 {
 	size_t shapes = bh_min(most, bh_room(MOST_SHAPES, limit));
-	return json_pack(
-		"{s:o, s:o, s:o, s:o}", "holders", holders_value(spelling, detail, most), "shapes",
-		EXCERPT(spelling, shape, detail->shapes, shapes, detail->shape_count), "mailbox",
-		EXCERPT(spelling, mailbox, detail->mailbox, shapes, detail->mailbox_count), "stack",
-		EXCERPT(spelling, frame, detail->stack, bh_max(most, FEWEST_FRAMES),
-			detail->stack.count));
+	return json_pack("{s:o, s:o, s:o, s:o}", "holders", holders_value(spelling, detail, most),
+			 "shapes", shapes_value(spelling, detail, shapes), "mailbox",
+			 mailbox_value(spelling, detail, shapes), "stack",
+			 EXCERPT(spelling, frame, detail->stack, bh_max(most, FEWEST_FRAMES),
+				 detail->stack.count));
 }
 
 static json_t *make_process(const struct bh_spelling *spelling, void *context, size_t index)
@@ -169,6 +207,7 @@ static void write_tree(struct bh_json *json, struct bh_reading *reading, size_t 
 	struct bh_tree tree;
 	bh_tree_init(&tree, reading, BH_NONE);
 	bh_json_count(json, "tree_bytes", tree.sum.total_bytes);
+	BH_JSON_ROWS(json, "applications", application, tree.applications, 0);
 	BH_JSON_ROWS(json, "branches", branch, tree.branches, bh_room(BRANCHES, limit));
 	bh_tree_deinit(&tree);
 }
@@ -181,7 +220,6 @@ void bh_html_node(struct bh_html *html, struct bh_excerpt *excerpt)
 	struct bh_description about = bh_describe_source(source, verdict->view.style);
 	bh_html_part(html, "node", &json, &about, verdict->view.style);
 	bh_json_string(&json, "argument", about.argument);
-	bh_json_value(&json, "is_redacted", json_boolean(about.facts.is_redacted));
 	bh_json_count(&json, "threshold_bytes", verdict->threshold_bytes);
 	if (bh_source_has(source, BH_HAS_CRASH)) {
 		json_t *crash = bh_json_row(&json.spelling, &bh_crash_table, &verdict->death);

@@ -3,10 +3,12 @@ import { parameter, remember } from "../address";
 import type { Quantity } from "../data";
 import { type Content, el, fill } from "../dom";
 import { count, largest, size } from "../format";
+import { matcher } from "../search";
 import { type Hue, meter, note, pruned } from "./blocks";
 
 const FIRST_ROWS = 25;
 const MORE_ROWS = 200;
+const FITTING = 3; // columns, in a narrow window
 
 export interface Column<Row> {
   title: string;
@@ -14,8 +16,6 @@ export interface Column<Row> {
   value: (row: Row) => string | Quantity;
   show: (row: Row, rows: Row[]) => Content;
   isNumber?: boolean;
-  /** Hidden in a narrow window. */
-  isMinor?: boolean;
 }
 
 export function texts<Row>(
@@ -51,10 +51,6 @@ export function bars<Row>(title: string, value: (row: Row) => Quantity, hue: Hue
   return { title, value, show, isNumber: true };
 }
 
-export function minor<Row>(column: Column<Row>): Column<Row> {
-  return { ...column, isMinor: true };
-}
-
 export interface ListPlan<Row> {
   /** In the plural. It also names the list's state in the address. */
   name: string;
@@ -85,20 +81,14 @@ function sorted<Row>(rows: Row[], columns: Column<Row>[], order: string): Row[] 
 }
 
 function matching<Row>(rows: Row[], columns: Column<Row>[], search: string): Row[] {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  if (!search) return rows;
+  const matches = matcher(search);
   const searched = columns.filter((column) => !column.isNumber);
-  if (!words.length) return rows;
-  return rows.filter((row) => {
-    const text = searched
-      .map((column) => column.value(row))
-      .join(" ")
-      .toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
+  return rows.filter((row) => matches(searched.map((column) => column.value(row)).join(" ")));
 }
 
 function cellClass<Row>(column: Column<Row>): string {
-  return `${column.isNumber ? "number" : "text"}${column.isMinor ? " minor" : ""}`;
+  return column.isNumber ? "number" : "text";
 }
 
 function pruning<Row>({ name, rows, count: total = 0, kept = "the largest" }: ListPlan<Row>): Content {
@@ -170,7 +160,11 @@ export function list<Row>(plan: ListPlan<Row>, wanted: (Column<Row> | false)[]):
     "div",
     "list",
     (plan.isSearchable ?? plan.rows.length > firstRows) && search,
-    el("div", "scroll", el("table", { "aria-label": plan.name }, head, body)),
+    el(
+      "div",
+      "scroll",
+      el("table", { class: columns.length > FITTING ? "wide" : "", "aria-label": plan.name }, head, body),
+    ),
     el("div", "more", more, status),
     pruning(plan),
   );

@@ -4,7 +4,7 @@ import type { Detail } from "../data";
 import { type Content, el } from "../dom";
 import { code, type Hue, link, quiet, section } from "./blocks";
 import { type Branch, findRoute, icicle, parseRoute } from "./icicle";
-import { bars, list, minor, numbers, sizes, texts } from "./list";
+import { bars, list, numbers, sizes, texts } from "./list";
 
 const LEVELS = 8;
 
@@ -12,7 +12,8 @@ const LEVELS = 8;
 export function pathIcicle(root: Branch): HTMLElement {
   const path = parameter("path");
   const focus =
-    (path ? findRoute(root, (branch) => branch.fullName === path) : undefined) ?? parseRoute(parameter("at"));
+    (path ? findRoute(root, (branch) => branch.path === path || branch.fullName === path) : undefined) ??
+    parseRoute(parameter("at"));
   return icicle({
     root,
     focus,
@@ -30,16 +31,19 @@ export function holdersSection({ holders }: Detail, hue: Hue): HTMLElement {
     "Holders",
     list({ name: "paths", ...holders, firstRows: 12 }, [
       bars("Retained", (row) => row.retained_bytes, hue),
-      minor(numbers("Terms", (row) => row.count)),
+      numbers("Terms", (row) => row.count),
       texts(
         "Path",
-        (row) => row.path,
-        (row) => link(amended({ path: row.path, at: null }), code(row.path)),
+        (row) => `${row.label ?? ""} ${row.path}`.trim(),
+        (row) => [
+          link(amended({ path: row.path, at: null }), code(row.label ?? row.path)),
+          row.ends_in_slot && row.origin !== null && el("div", "quiet", row.origin),
+        ],
       ),
       texts(
         "Shape",
-        (row) => row.shape,
-        (row) => withSample(row.shape, row.sample),
+        (row) => row.shape_label ?? row.shape,
+        (row) => withSample(row.shape_label ?? row.shape, row.sample),
       ),
     ]),
   );
@@ -50,12 +54,12 @@ export function shapesSection({ shapes }: Detail, hue: Hue): HTMLElement {
     "Shapes",
     list({ name: "shapes", ...shapes, firstRows: 12 }, [
       bars("Retained", (row) => row.retained_bytes, hue),
-      minor(sizes("Shallow", (row) => row.shallow_bytes)),
+      sizes("Shallow", (row) => row.shallow_bytes),
       numbers("Count", (row) => row.count),
       texts(
         "Shape",
-        (row) => row.shape,
-        (row) => code(row.shape),
+        (row) => row.label ?? row.shape,
+        (row) => code(row.label ?? row.shape),
       ),
     ]),
   );
