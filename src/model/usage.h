@@ -4,7 +4,7 @@
 #include "model/owner.h"
 #include "model/process.h"
 
-// The lines of the ledger. docs/ledger.md says what each holds.
+// The lines of the ledger. docs/reference/ledger.md says what each holds.
 enum bh_line {
 	BH_HEAP_LIVE,
 	BH_HEAP_GARBAGE,

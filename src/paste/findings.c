@@ -1,5 +1,5 @@
 // The findings of a paste. It has sizes and counts but no contents, so each is inferred, and ends
-// with the command that would measure it. docs/paste.md gives the rules.
+// with the command that would measure it. docs/guides/paste.md gives the rules.
 #include "analysis/node/phrases.h"
 #include "paste/estimate.h"
 

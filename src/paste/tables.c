@@ -21,16 +21,16 @@ static const struct bh_column pasted_line_columns[] = {
 	BH_COLUMN(name, BH_TEXT,
 		  "`heaps` stands for `heap_live`, `heap_garbage`, `heap_unused` and `stacks`",
 		  BH_SHOWN(1, "WHERE")),
-	BH_NAMED("bytes", blocks.documented.bytes, BH_SIZE, "at least", BH_OR_NULL,
+	BH_NAMED("bytes", blocks.documented.bytes, BH_SIZE, "the lower bound", BH_OR_NULL,
 		 BH_SHOWN(2, "SIZE"), .say = say_line),
-	BH_NAMED("bytes_max", blocks.documented.bytes_max, BH_SIZE, "at most, if there is a bound",
-		 BH_OR_NULL),
+	BH_NAMED("bytes_max", blocks.documented.bytes_max, BH_SIZE,
+		 "the upper bound, if there is one", BH_OR_NULL),
 	BH_NAMED("wide_bytes", wide.bytes, BH_SIZE,
-		 "the same on OTP 21 to 26; none if the paste is from a later release", BH_OR_NULL,
-		 BH_SHOWN(3, "ON OTP 21-26"), .say = say_wide),
+		 "the lower bound on OTP 21 to 26; `null` if the paste is from a later release",
+		 BH_OR_NULL, BH_SHOWN(3, "ON OTP 21-26"), .say = say_wide),
 	BH_NAMED("wide_bytes_max", wide.bytes_max, BH_SIZE, "", BH_OR_NULL),
 };
-BH_ROW_KIND(pasted_line, "A line of the ledger, as far as a [paste](paste.md) shows it.");
+BH_ROW_KIND(pasted_line, "A line of the ledger, as far as a [paste](../guides/paste.md) shows it.");
 #undef ROW
 
 static void say_size(bh_text *out, const struct bh_spelling *spelling, const void *data)
@@ -48,12 +48,13 @@ static const struct bh_column pasted_allocation_columns[] = {
 	BH_COLUMN(block_count, BH_NUMBER, "unknown if the histogram is not whole", BH_OR_NULL,
 		  BH_SHOWN(2, "BLOCKS")),
 	BH_COLUMN(meaning, BH_TEXT, "", BH_OR_NULL, BH_SHOWN(5, "MEANING")),
-	BH_NAMED("bytes", blocks.documented.bytes, BH_SIZE, "at least", BH_OR_NULL,
+	BH_NAMED("bytes", blocks.documented.bytes, BH_SIZE, "the lower bound", BH_OR_NULL,
 		 BH_SHOWN(1, "SIZE"), .say = say_size),
-	BH_NAMED("bytes_max", blocks.documented.bytes_max, BH_SIZE, "at most, if there is a bound",
-		 BH_OR_NULL),
+	BH_NAMED("bytes_max", blocks.documented.bytes_max, BH_SIZE,
+		 "the upper bound, if there is one", BH_OR_NULL),
 	BH_NAMED("wide_bytes", wide.bytes, BH_SIZE,
-		 "the same on OTP 21 to 26; none if the paste is from a later release", BH_OR_NULL),
+		 "the lower bound on OTP 21 to 26; `null` if the paste is from a later release",
+		 BH_OR_NULL),
 	BH_NAMED("wide_bytes_max", wide.bytes_max, BH_SIZE, "", BH_OR_NULL),
 };
 BH_ROW_KIND(pasted_allocation, "The blocks of one origin and type in a paste.");

@@ -1,4 +1,4 @@
-// A snapshot without the data. docs/redact.md says what remains in it.
+// A snapshot without the data. docs/guides/redact.md says what remains in it.
 #pragma once
 
 #include "source/live/save.h"

@@ -81,7 +81,7 @@ LIST(line_change, "The change of a line of the ledger.", NAME("name", "LINE"), C
 LIST(group_change, "The change of a group.", NAME("name", "STARTED AS"),
      PID("pid", "the one that grew most"), CHANGE, COUNTS("count", "PROCESSES"));
 LIST(process_change, "The change of a process.",
-     BH_COLUMN(name, BH_TEXT, "or its label", BH_OR_NULL, BH_SHOWN(5, "PROCESS"),
+     BH_COLUMN(name, BH_TEXT, "its name, or else its label", BH_OR_NULL, BH_SHOWN(5, "PROCESS"),
 	       .say = say_process),
      PID("pid", ""), BH_NAMED("old_pid", pids[BH_OLD], BH_CHARS, "", BH_OR_NULL),
      BH_NAMED("group", owner, BH_TEXT, "", BH_SHOWN(6, "STARTED AS")), CHANGE,

@@ -1,5 +1,6 @@
 // A descriptor says all that the outputs need to know of one kind of row. Plain tables in text,
-// sort keys, JSON, SQL, the page's types and docs/rows.md are made from it. Keys are a contract.
+// sort keys, JSON, SQL, the page's types and docs/reference/rows.md are made from it. Keys are a
+// contract.
 #pragma once
 
 #include "analysis/node/phrases.h"
@@ -99,9 +100,12 @@ struct bh_row_kind {
 		 "`process`, `table`, `persistent_term`, `timers`, `port`, `connection`, "         \
 		 "`module` or `vm`"),                                                              \
 		BH_NAMED("holder", member, BH_OWNER_WORDS, "the owner, in words", __VA_ARGS__),    \
-		BH_NAMED("pid", member, BH_OWNER_PID, "if it is a process", BH_OR_NULL),           \
-		BH_NAMED("table", member, BH_OWNER_TABLE, "if it is a table", BH_OR_NULL),         \
-		BH_NAMED("table_id", member, BH_OWNER_TABLE_ID, "likewise", BH_OR_NULL)
+		BH_NAMED("pid", member, BH_OWNER_PID, "the owner's pid, if it is a process",       \
+			 BH_OR_NULL),                                                              \
+		BH_NAMED("table", member, BH_OWNER_TABLE, "the owner's name, if it is a table",    \
+			 BH_OR_NULL),                                                              \
+		BH_NAMED("table_id", member, BH_OWNER_TABLE_ID, "the id of that table",            \
+			 BH_OR_NULL)
 
 // Defines bh_NAME_table from the array NAME_columns.
 #define BH_ROW_KIND(kind, text)                                                                    \

@@ -6,8 +6,8 @@
 static const struct bh_column line_columns[] = {
 	BH_COLUMN(name, BH_TEXT, ""),
 	BH_COLUMN(bytes, BH_SIZE, "", BH_OR_NULL),
-	BH_COLUMN(growth_bytes, BH_CHANGE, "with `--over`", BH_OR_NULL),
-	BH_COLUMN(places, BH_TEXT, "where it lies", BH_OR_NULL),
+	BH_COLUMN(growth_bytes, BH_CHANGE, "the change, with `--over`", BH_OR_NULL),
+	BH_COLUMN(places, BH_TEXT, "where in the VM that memory is", BH_OR_NULL),
 };
 BH_ROW_KIND(line, "A line of the [ledger](ledger.md).");
 #undef ROW
@@ -36,7 +36,7 @@ static const struct bh_column process_gap_columns[] = {
 	BH_COLUMN(record_bytes, BH_SIZE, "", BH_OR_NULL),
 	BH_COLUMN(ownerless_bytes, BH_SIZE, "", BH_OR_NULL),
 };
-BH_ROW_KIND(process_gap, "What makes up a [crash dump's](dumps.md) `processes_used`.");
+BH_ROW_KIND(process_gap, "What makes up a [crash dump's](../guides/dumps.md) `processes_used`.");
 #undef ROW
 
 #define ROW struct bh_allocator
@@ -45,10 +45,11 @@ static const struct bh_column allocator_columns[] = {
 	BH_COLUMN(carrier_bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(2, "CARRIERS")),
 	BH_COLUMN(block_bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(3, "IN BLOCKS")),
 	BH_COLUMN(resident_bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(4, "RESIDENT")),
-	BH_COLUMN(free_bytes, BH_SIZE, "that is resident", BH_OR_NULL, BH_SHOWN(5, "FREE")),
+	BH_COLUMN(free_bytes, BH_SIZE, "the free space that is resident", BH_OR_NULL,
+		  BH_SHOWN(5, "FREE")),
 	BH_COLUMN(instance_count, BH_NUMBER, "", BH_OR_NULL),
 	BH_COLUMN(carrier_count, BH_NUMBER, "", BH_OR_NULL, BH_SHOWN(7, "COUNT")),
-	BH_COLUMN(single_block_count, BH_NUMBER, "of the carriers, like the next", BH_OR_NULL,
+	BH_COLUMN(single_block_count, BH_NUMBER, "the number of single-block carriers", BH_OR_NULL,
 		  BH_SHOWN(8, "SINGLE")),
 	BH_COLUMN(abandoned_count, BH_NUMBER, "", BH_OR_NULL, BH_SHOWN(9, "ABANDONED")),
 	BH_COLUMN(block_count, BH_NUMBER, "", BH_OR_NULL, BH_SHOWN(6, "BLOCKS")),
@@ -76,7 +77,8 @@ static const struct bh_column carrier_columns[] = {
 	BH_COLUMN(resident_bytes, BH_SIZE, "", BH_OR_NULL),
 	BH_COLUMN(block_bytes, BH_SIZE, "", BH_SHOWN(3, "IN BLOCKS")),
 	BH_COLUMN(block_count, BH_NUMBER, "", BH_SHOWN(4, "BLOCKS")),
-	BH_COLUMN(free_bytes, BH_SIZE, "that is resident", BH_OR_NULL, BH_SHOWN(1, "FREE")),
+	BH_COLUMN(free_bytes, BH_SIZE, "the free space that is resident", BH_OR_NULL,
+		  BH_SHOWN(1, "FREE")),
 };
 BH_ROW_KIND(carrier, "A carrier. Those with most free space come first.");
 #undef ROW
@@ -87,7 +89,7 @@ static const struct bh_column pin_columns[] = {
 	BH_COLUMN(allocator, BH_TEXT, "", BH_SHOWN(4, "ALLOCATOR")),
 	BH_COLUMN(block_count, BH_NUMBER, "", BH_SHOWN(2, "BLOCKS")),
 	BH_COLUMN(carrier_count, BH_NUMBER, "", BH_SHOWN(3, "CARRIERS")),
-	BH_COLUMN(free_bytes, BH_SIZE, "its share of what is free in those", BH_OR_NULL,
+	BH_COLUMN(free_bytes, BH_SIZE, "its share of the free space in those carriers", BH_OR_NULL,
 		  BH_SHOWN(1, "PINNED")),
 };
 BH_ROW_KIND(pin, "The blocks of one owner that keep mostly empty carriers from being given back.");
@@ -115,12 +117,13 @@ static void say_tag(bh_text *out, const struct bh_spelling *spelling, const void
 static const struct bh_column blocks_columns[] = {
 	BH_COLUMN(allocator, BH_TEXT, "", BH_SHOWN(4, "ALLOCATOR")),
 	BH_COLUMN(origin, BH_ATOM_TEXT, "the NIF or driver in their tag", BH_OR_NULL),
-	BH_COLUMN(type, BH_TEXT, "from their tag", BH_OR_NULL, BH_SHOWN(5, "TAG"), .say = say_tag),
+	BH_COLUMN(type, BH_TEXT, "the type in their tag", BH_OR_NULL, BH_SHOWN(5, "TAG"),
+		  .say = say_tag),
 	BH_NAMED("block_count", count, BH_NUMBER, "", BH_SHOWN(2, "BLOCKS")),
 	BH_COLUMN(bytes, BH_SIZE, "", BH_SHOWN(1, "BYTES")),
 	BH_ONLY_TEXT(BH_SIZE, say_each, BH_SHOWN(3, "EACH")),
 	BH_COLUMN(smallest_bytes, BH_SIZE, ""),
 	BH_COLUMN(largest_bytes, BH_SIZE, ""),
 };
-BH_ROW_KIND(blocks, "Like blocks.");
+BH_ROW_KIND(blocks, "A set of similar blocks.");
 #undef ROW

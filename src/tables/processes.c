@@ -38,7 +38,7 @@ static void say_now(bh_text *out, const struct bh_spelling *spelling, const void
 #define ROW struct bh_process_row
 static const struct bh_column process_columns[] = {
 	BH_NAMED("pid", vitals.pid, BH_PID_TEXT, "", BH_SHOWN(1, "PID")),
-	BH_NAMED("name", vitals.name, BH_ATOM_TEXT, "registered", BH_OR_NULL,
+	BH_NAMED("name", vitals.name, BH_ATOM_TEXT, "its registered name", BH_OR_NULL,
 		 BH_SHOWN(7, "NAME OR START"), .say = say_name),
 	BH_COLUMN(label, BH_TEXT, "from `proc_lib:set_label/1`", BH_OR_NULL),
 	BH_COLUMN(behaviour, BH_TEXT, "`gen_server`, `gen_statem` or `gen_event`", BH_OR_NULL),
@@ -65,8 +65,9 @@ static const struct bh_column process_columns[] = {
 	BH_COLUMN(message_count, BH_NUMBER, "", BH_OR_NULL, BH_SHOWN(5, "MESSAGES"),
 		  BH_AT_LEAST(vitals.message_count), .sort = "messages"),
 	BH_COLUMN(link_count, BH_NUMBER, "", BH_OR_NULL),
-	BH_COLUMN(monitor_count, BH_NUMBER, "that it has set", BH_OR_NULL),
-	BH_COLUMN(monitored_by_count, BH_NUMBER, "that others have set on it", BH_OR_NULL),
+	BH_COLUMN(monitor_count, BH_NUMBER, "the monitors that it has set", BH_OR_NULL),
+	BH_COLUMN(monitored_by_count, BH_NUMBER, "the monitors that others have set on it",
+		  BH_OR_NULL),
 	BH_COLUMN(unread, BH_TEXT,
 		  "why some is missing: `partial`, `sensitive`, `busy`, `too_large`, `swapped` or "
 		  "`damaged`; from a core or a crash dump also `collecting`, `in_runtime`, "
@@ -75,13 +76,14 @@ static const struct bh_column process_columns[] = {
 	BH_COLUMN(origin, BH_FRAME, "the `initial_call` of its group", BH_OR_NULL,
 		  .is_only_in_sql = true),
 	BH_COLUMN(own_frame, BH_FRAME,
-		  "the innermost that is not OTP's, Elixir's or a known library's", BH_OR_NULL),
+		  "the innermost frame that is not OTP's, Elixir's or a known library's",
+		  BH_OR_NULL),
 	BH_NAMED("title", vitals, BH_TITLE,
 		 "what its author would call it: its module, a request's route, a queue",
 		 BH_OR_NULL),
 	BH_COLUMN(application, BH_ATOM_TEXT, "", BH_OR_NULL),
-	BH_NAMED("parent", vitals.parent, BH_PID_TEXT, "that spawned it, and may have ended",
-		 BH_OR_NULL),
+	BH_NAMED("parent", vitals.parent, BH_PID_TEXT,
+		 "the process that spawned it, which may have ended", BH_OR_NULL),
 };
 BH_ROW_KIND(process, "A process.");
 #undef ROW
@@ -112,7 +114,8 @@ static const struct bh_column group_columns[] = {
 		 .say = say_origin),
 	BH_COLUMN(behaviour, BH_TEXT, "", BH_OR_NULL),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(1, "COUNT"), .sort = "count"),
-	BH_NAMED("pid", largest, BH_PID_TEXT, "the largest", BH_OR_NULL, BH_SHOWN(7, "LARGEST")),
+	BH_NAMED("pid", largest, BH_PID_TEXT, "the largest process", BH_OR_NULL,
+		 BH_SHOWN(7, "LARGEST")),
 	BH_COLUMN(memory_bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(2, "MEMORY"),
 		  BH_AT_LEAST(least_bytes), .sort = "memory"),
 	BH_ONLY_TEXT(BH_SIZE, say_each, BH_SHOWN(3, "EACH")),
@@ -121,9 +124,9 @@ static const struct bh_column group_columns[] = {
 		  .sort = "mailbox"),
 	BH_COLUMN(message_count, BH_NUMBER, "", BH_OR_NULL, BH_SHOWN(6, "MESSAGES"),
 		  .sort = "messages"),
-	BH_NAMED("title", example, BH_TITLE_OF, "of the largest", BH_OR_NULL),
+	BH_NAMED("title", example, BH_TITLE_OF, "the title of the largest process", BH_OR_NULL),
 };
-BH_ROW_KIND(group, "[Like processes](commands.md#groups), with the sums of their figures.");
+BH_ROW_KIND(group, "[Similar processes](commands.md#groups), with the sums of their figures.");
 #undef ROW
 
 static void say_site(bh_text *out, const struct bh_spelling *spelling, const void *data)
@@ -155,15 +158,15 @@ static const struct bh_column holder_columns[] = {
 		  BH_SHOWN(1, "RETAINED")),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(2, "COUNT")),
 	BH_COLUMN(depth, BH_NUMBER, "steps below the first row that has terms"),
-	BH_COLUMN(sample, BH_TEXT, "with `--show-data`", BH_OR_NULL, .place = 3),
+	BH_COLUMN(sample, BH_TEXT, "an example, with `--show-data`", BH_OR_NULL, .place = 3),
 	BH_COLUMN(id, BH_ID, "", BH_OR_NULL, .is_only_in_sql = true),
 	BH_NAMED("parent", above, BH_ID, "the `id` of the row that includes it", BH_OR_NULL,
 		 .is_only_in_sql = true),
 	BH_COLUMN(variable, BH_TEXT, "the [source variable](names.md) that the path goes through",
 		  BH_OR_NULL),
-	BH_COLUMN(origin, BH_TEXT, "where that got its value, in words", BH_OR_NULL),
+	BH_COLUMN(origin, BH_TEXT, "where the value came from, in words", BH_OR_NULL),
 };
-BH_ROW_KIND(holder, "The terms at one [path](commands.md#paths).");
+BH_ROW_KIND(holder, "The terms at one [path](paths.md#paths).");
 #undef ROW
 
 static void say_shape(bh_text *out, const struct bh_spelling *spelling, const void *data)
@@ -177,11 +180,13 @@ static void say_shape(bh_text *out, const struct bh_spelling *spelling, const vo
 static const struct bh_column shape_columns[] = {
 	BH_COLUMN(shape, BH_TEXT, "", BH_SHOWN(4, "SHAPE"), .say = say_shape),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(3, "COUNT")),
-	BH_COLUMN(shallow_bytes, BH_SIZE, "their own words", BH_SHOWN(2, "SHALLOW")),
+	BH_COLUMN(shallow_bytes, BH_SIZE,
+		  "the size of the terms without the terms that they contain",
+		  BH_SHOWN(2, "SHALLOW")),
 	BH_COLUMN(retained_bytes, BH_SIZE, "what would be freed with them",
 		  BH_SHOWN(1, "RETAINED")),
 };
-BH_ROW_KIND(shape, "The terms of one [shape](commands.md#shapes).");
+BH_ROW_KIND(shape, "The terms of one [shape](paths.md#shapes).");
 #undef ROW
 
 static void say_senders(bh_text *out, const struct bh_spelling *spelling, const void *data)
@@ -198,7 +203,7 @@ static const struct bh_column mailbox_columns[] = {
 		  "pids, ports, node names or the VM's own atoms, the busiest first. A crash dump "
 		  "has none",
 		  BH_OR_NULL, BH_SHOWN(4, "FROM"), .say = say_senders),
-	BH_COLUMN(sample, BH_TEXT, "with `--show-data`", BH_OR_NULL, .place = 3),
+	BH_COLUMN(sample, BH_TEXT, "an example, with `--show-data`", BH_OR_NULL, .place = 3),
 };
 BH_ROW_KIND(mailbox, "The messages of one shape.");
 #undef ROW
@@ -209,7 +214,7 @@ static const struct bh_column message_columns[] = {
 	BH_COLUMN(sender, BH_TEXT, "", BH_OR_NULL),
 	BH_COLUMN(retained_bytes, BH_SIZE, ""),
 	BH_COLUMN(term, BH_ID, "the `id` of its term", BH_OR_NULL),
-	BH_COLUMN(sample, BH_TEXT, "with `--show-data`", BH_OR_NULL),
+	BH_COLUMN(sample, BH_TEXT, "an example, with `--show-data`", BH_OR_NULL),
 };
 BH_ROW_KIND(message, "One message.");
 #undef ROW
@@ -223,7 +228,7 @@ static const struct bh_column term_columns[] = {
 	BH_COLUMN(retained_bytes, BH_SIZE, ""),
 	BH_COLUMN(dominator, BH_ID, "", BH_OR_NULL),
 	BH_COLUMN(referrer_count, BH_NUMBER, ""),
-	BH_COLUMN(sample, BH_TEXT, "with `--show-data`", BH_OR_NULL),
+	BH_COLUMN(sample, BH_TEXT, "an example, with `--show-data`", BH_OR_NULL),
 };
 BH_ROW_KIND(term, "One live [term](sql.md#terms-and-edges).");
 #undef ROW

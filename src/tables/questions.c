@@ -25,11 +25,13 @@ static const struct bh_column match_columns[] = {
 	BH_COLUMN(path, BH_TEXT, "it ends in `...` if the matches are somewhere under that",
 		  BH_SHOWN(4, "PATH")),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(2, "COUNT"), .say = say_count),
-	BH_NAMED("exact", is_exact, BH_FLAG, "or else `count` is a lower bound"),
-	BH_COLUMN(retained_bytes, BH_SIZE, "with `--shape`", BH_OR_NULL, BH_SHOWN(1, "RETAINED")),
-	BH_COLUMN(shape, BH_TEXT, "of the first", BH_OR_NULL),
-	BH_COLUMN(first_path, BH_TEXT, "with `--show-data`: of the first, for `get`", BH_OR_NULL),
-	BH_COLUMN(sample, BH_TEXT, "with `--show-data`: the first, or the term around it",
+	BH_NAMED("exact", is_exact, BH_FLAG, "false if `count` is only a lower bound"),
+	BH_COLUMN(retained_bytes, BH_SIZE, "what the matches retain, with `--shape`", BH_OR_NULL,
+		  BH_SHOWN(1, "RETAINED")),
+	BH_COLUMN(shape, BH_TEXT, "the shape of the first match", BH_OR_NULL),
+	BH_COLUMN(first_path, BH_TEXT, "with `--show-data`, the path of the first match, for `get`",
+		  BH_OR_NULL),
+	BH_COLUMN(sample, BH_TEXT, "with `--show-data`, the first match or the term around it",
 		  BH_OR_NULL, .place = 4, .say = say_example),
 };
 BH_ROW_KIND(match, "What `find` found at one path of one owner.");
@@ -37,9 +39,9 @@ BH_ROW_KIND(match, "What `find` found at one path of one owner.");
 
 #define ROW struct bh_value_row
 static const struct bh_column value_columns[] = {
-	BH_COLUMN(path, BH_TEXT, "of this value alone"),
+	BH_COLUMN(path, BH_TEXT, "the path of exactly this value"),
 	BH_COLUMN(text, BH_TEXT, "on one line, in the node's language unless `--syntax` is given"),
-	BH_NAMED("whole", is_whole, BH_FLAG, "nothing was cut off or unreadable"),
+	BH_NAMED("whole", is_whole, BH_FLAG, "true if nothing was cut off or unreadable"),
 };
 BH_ROW_KIND(value, "A value that `get` prints.");
 #undef ROW

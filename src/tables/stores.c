@@ -26,17 +26,21 @@ BH_ROW_KIND(binary, "An off-heap [binary](stores.md#binaries).");
 #undef ROW
 
 #define SUMS                                                                                       \
-	BH_COLUMN(count, BH_NUMBER, "all that it refers to", BH_SHOWN(2, "COUNT")),                \
-		BH_NAMED("binary_bytes", referred_bytes, BH_SIZE, "likewise",                      \
+	BH_COLUMN(count, BH_NUMBER, "the number of binaries that it refers to",                    \
+		  BH_SHOWN(2, "COUNT")),                                                           \
+		BH_NAMED("binary_bytes", referred_bytes, BH_SIZE, "the size of those binaries",    \
 			 BH_SHOWN(1, "REFERS TO")),                                                \
 		BH_COLUMN(live_bytes, BH_SIZE,                                                     \
-			  "of those that [go to it](stores.md#binaries), like the rest"),          \
-		BH_COLUMN(queued_bytes, BH_SIZE, "in its mailbox"),                                \
+			  "the live ones. This key and those after it cover only the binaries "    \
+			  "that are [counted for it](stores.md#binaries)"),                        \
+		BH_COLUMN(queued_bytes, BH_SIZE, "those in its mailbox"),                          \
 		BH_COLUMN(dead_bytes, BH_SIZE, "", BH_SHOWN(4, "DEAD")),                           \
-		BH_COLUMN(doubtful_bytes, BH_SIZE, "dead here, and held elsewhere too"),           \
-		BH_COLUMN(pinned_bytes, BH_SIZE, "unused, within `live_bytes`",                    \
+		BH_COLUMN(doubtful_bytes, BH_SIZE,                                                 \
+			  "those that are dead here, but are also held elsewhere"),                \
+		BH_COLUMN(pinned_bytes, BH_SIZE, "the part of `live_bytes` that is not used",      \
 			  BH_SHOWN(3, "PINNED")),                                                  \
-		BH_COLUMN(spare_bytes, BH_SIZE, "room for appending, within `live_bytes`")
+		BH_COLUMN(spare_bytes, BH_SIZE,                                                    \
+			  "the part of `live_bytes` that is room for appending")
 
 #define ROW struct bh_binary_sum
 static const struct bh_column binary_owner_columns[] = {
@@ -90,7 +94,8 @@ static const struct bh_column ets_columns[] = {
 	BH_NAMED("protection", ets.protection, BH_TEXT, "", BH_OR_NULL),
 	BH_NAMED("row_count", ets.row_count, BH_NUMBER, "as `ets:info` says", BH_OR_NULL,
 		 BH_SHOWN(3, "ROWS")),
-	BH_NAMED("memory_bytes", ets.memory_bytes, BH_SIZE, "likewise", BH_SHOWN(1, "MEMORY")),
+	BH_NAMED("memory_bytes", ets.memory_bytes, BH_SIZE, "as `ets:info` says, in bytes",
+		 BH_SHOWN(1, "MEMORY")),
 	BH_COLUMN(binary_bytes, BH_SIZE, "the off-heap binaries in its rows", BH_OR_NULL,
 		  BH_SHOWN(2, "BINARIES"), .say = say_binaries),
 	BH_NAMED("certainty", ets.is_estimate, BH_CERTAINTY,
@@ -100,9 +105,9 @@ static const struct bh_column ets_columns[] = {
 	BH_NAMED("read_concurrency", ets.has_read_concurrency, BH_FLAG, ""),
 	BH_NAMED("write_concurrency", ets.has_write_concurrency, BH_FLAG, ""),
 	BH_NAMED("key_position", ets.key_position, BH_NUMBER, "", BH_OR_NULL),
-	BH_NAMED("fixed", ets.is_fixed, BH_FLAG, "by `safe_fixtable`"),
-	BH_NAMED("deleted_count", ets.deleted_count, BH_NUMBER, "rows that stay because of that",
-		 BH_OR_NULL),
+	BH_NAMED("fixed", ets.is_fixed, BH_FLAG, "true if `safe_fixtable` has fixed it"),
+	BH_NAMED("deleted_count", ets.deleted_count, BH_NUMBER,
+		 "the deleted rows that stay because it is fixed", BH_OR_NULL),
 };
 BH_ROW_KIND(ets, "An ETS table.");
 #undef ROW
@@ -128,7 +133,7 @@ BH_ROW_KIND(row_shape, "The rows of one shape in an ETS table.");
 static const struct bh_column large_row_columns[] = {
 	BH_COLUMN(key, BH_TEXT, "its data needs `--show-data`", BH_SHOWN(2, "KEY")),
 	BH_COLUMN(shape, BH_TEXT, "", BH_SHOWN(3, "SHAPE")),
-	BH_COLUMN(memory_bytes, BH_SIZE, "without its binaries", BH_SHOWN(1, "MEMORY")),
+	BH_COLUMN(memory_bytes, BH_SIZE, "its size without its binaries", BH_SHOWN(1, "MEMORY")),
 };
 BH_ROW_KIND(large_row, "One of the ten largest rows of an ETS table.");
 #undef ROW
@@ -139,7 +144,7 @@ static const struct bh_column repeat_columns[] = {
 	BH_COLUMN(shape, BH_TEXT, "", BH_SHOWN(5, "SHAPE")),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(2, "COUNT")),
 	BH_COLUMN(distinct_count, BH_NUMBER, "", BH_SHOWN(3, "DISTINCT")),
-	BH_COLUMN(repeated_bytes, BH_SIZE, "all copies but the first of each",
+	BH_COLUMN(repeated_bytes, BH_SIZE, "the size of all copies except the first of each value",
 		  BH_SHOWN(1, "IN COPIES")),
 };
 BH_ROW_KIND(repeat, "A path whose values repeat in an ETS table, estimated from a sample.");
@@ -148,7 +153,7 @@ BH_ROW_KIND(repeat, "A path whose values repeat in an ETS table, estimated from 
 #define ROW struct bh_term_row
 static const struct bh_column persistent_term_columns[] = {
 	BH_COLUMN(key, BH_TEXT, "", BH_SHOWN(4, "KEY")),
-	BH_COLUMN(shape, BH_TEXT, "of the largest value", BH_SHOWN(5, "LARGEST VALUE")),
+	BH_COLUMN(shape, BH_TEXT, "the shape of the largest value", BH_SHOWN(5, "LARGEST VALUE")),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(3, "COUNT")),
 	BH_COLUMN(memory_bytes, BH_SIZE, "", BH_SHOWN(1, "MEMORY")),
 	BH_COLUMN(binary_bytes, BH_SIZE, "", BH_SHOWN(2, "BINARIES")),
@@ -175,11 +180,13 @@ static const struct bh_column timer_columns[] = {
 	BH_COLUMN(shape, BH_TEXT, "", BH_SHOWN(3, "MESSAGE")),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(2, "COUNT")),
 	BH_COLUMN(memory_bytes, BH_SIZE, "", BH_SHOWN(1, "MEMORY")),
-	BH_COLUMN(receiver_count, BH_NUMBER, "unknown if they did not fit in `--max-memory`",
-		  BH_OR_NULL, BH_SHOWN(4, "RECEIVERS")),
-	BH_COLUMN(pid, BH_PID_TEXT, "the receiver that has most", BH_OR_NULL,
+	BH_COLUMN(receiver_count, BH_NUMBER,
+		  "`null` if the receivers did not fit in `--max-memory`", BH_OR_NULL,
+		  BH_SHOWN(4, "RECEIVERS")),
+	BH_COLUMN(pid, BH_PID_TEXT, "the receiver that has most timers", BH_OR_NULL,
 		  BH_SHOWN(5, "MOSTLY FOR"), .say = say_receiver),
-	BH_COLUMN(name, BH_ATOM_TEXT, "the same, if the timers name it so", BH_OR_NULL),
+	BH_COLUMN(name, BH_ATOM_TEXT, "the name of that receiver, if the timers use the name",
+		  BH_OR_NULL),
 };
 BH_ROW_KIND(timer, "The timers with one shape of message.");
 #undef ROW
@@ -196,9 +203,9 @@ static const struct bh_column port_columns[] = {
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(3, "COUNT")),
 	BH_COLUMN(memory_bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(1, "MEMORY")),
 	BH_COLUMN(queue_bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(2, "QUEUED")),
-	BH_COLUMN(port, BH_TEXT, "the one with the longest queue", BH_SHOWN(5, "LONGEST QUEUE")),
-	BH_COLUMN(owner, BH_PID_TEXT, "of that one", BH_OR_NULL, BH_SHOWN(6, "ITS OWNER"),
-		  .say = say_port_owner),
+	BH_COLUMN(port, BH_TEXT, "the port with the longest queue", BH_SHOWN(5, "LONGEST QUEUE")),
+	BH_COLUMN(owner, BH_PID_TEXT, "the owner of that port", BH_OR_NULL,
+		  BH_SHOWN(6, "ITS OWNER"), .say = say_port_owner),
 };
 BH_ROW_KIND(port, "The ports of one driver.");
 #undef ROW
@@ -240,12 +247,12 @@ static void say_holders(bh_text *out, const struct bh_spelling *spelling, const 
 
 #define ROW struct bh_resource_row
 static const struct bh_column resource_columns[] = {
-	BH_COLUMN(module, BH_ATOM_TEXT, "none for the VM's own, such as atomics", BH_OR_NULL,
-		  BH_SHOWN(4, "NIF"), .say = say_nif),
+	BH_COLUMN(module, BH_ATOM_TEXT, "`null` for the VM's own resources, such as atomics",
+		  BH_OR_NULL, BH_SHOWN(4, "NIF"), .say = say_nif),
 	BH_COLUMN(name, BH_TEXT, "", BH_SHOWN(5, "TYPE")),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(2, "COUNT")),
 	BH_COLUMN(memory_bytes, BH_SIZE, "", BH_SHOWN(1, "MEMORY")),
-	BH_COLUMN(unheld_count, BH_NUMBER, "that no process or store refers to",
+	BH_COLUMN(unheld_count, BH_NUMBER, "the number that no process or store refers to",
 		  BH_SHOWN(3, "UNHELD")),
 	BH_COLUMN(holder_count, BH_NUMBER, ""),
 	BH_COLUMN(holders, BH_ROWS, "", BH_SHOWN(6, "HELD BY"), .say = say_holders,
@@ -266,8 +273,9 @@ static const struct bh_column module_columns[] = {
 	BH_COLUMN(name, BH_ATOM_TEXT, "", BH_SHOWN(3, "MODULE")),
 	BH_COLUMN(code_bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(1, "CODE")),
 	BH_COLUMN(literal_bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(2, "LITERALS")),
-	BH_NAMED("old_code", has_old_code, BH_FLAG, "it is loaded twice, and both count",
-		 BH_SHOWN(4, ""), .say = say_old_code),
+	BH_NAMED("old_code", has_old_code, BH_FLAG,
+		 "true if old code is loaded too; the sizes then include both", BH_SHOWN(4, ""),
+		 .say = say_old_code),
 };
 BH_ROW_KIND(module, "A loaded module.");
 #undef ROW
@@ -276,7 +284,8 @@ BH_ROW_KIND(module, "A loaded module.");
 static const struct bh_column atoms_columns[] = {
 	BH_COLUMN(count, BH_NUMBER, "", BH_OR_NULL),
 	BH_COLUMN(limit, BH_NUMBER, "", BH_OR_NULL),
-	BH_COLUMN(pattern, BH_TEXT, "that most of the newest have, with `*` for what varies",
+	BH_COLUMN(pattern, BH_TEXT,
+		  "the pattern that most of the newest atoms have, with `*` for what varies",
 		  BH_OR_NULL),
 	BH_COLUMN(pattern_count, BH_NUMBER, "how many of the sample have it"),
 	BH_COLUMN(sample_count, BH_NUMBER, ""),

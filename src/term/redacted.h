@@ -1,5 +1,5 @@
 // In a redacted node, a number, a string or a binary has an equality class in place of its value.
-// Two of one class are equal. docs/redact.md says when two equal ones have one class.
+// Two of one class are equal. docs/guides/redact.md says when two equal ones have one class.
 #pragma once
 
 #include "term/object.h"

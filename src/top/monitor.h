@@ -1,5 +1,6 @@
 // A running node, kept in view for hours. It reads the headers of processes and the counters of
-// tables and allocators, stops nothing, and works in short steps. docs/top.md gives the figures.
+// tables and allocators, stops nothing, and works in short steps. docs/guides/top.md gives the
+// figures.
 #pragma once
 
 #include "source/capture/glance.h"

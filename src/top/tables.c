@@ -34,7 +34,7 @@ static const struct bh_column top_node_columns[] = {
 	BH_NAMED("rss_bytes", meter.now.bytes, BH_SIZE, "", BH_OR_NULL),
 	BH_NAMED("growth_bytes_per_second", meter.bytes_per_second, BH_CHANGE, "", BH_OR_NULL),
 };
-BH_ROW_KIND(top_node, "The node, in [`top`](top.md#the-figures).");
+BH_ROW_KIND(top_node, "The node, in [`top`](../guides/top.md#the-figures).");
 #undef ROW
 
 #define ROW struct bh_monitored_total
@@ -89,8 +89,8 @@ static const struct bh_column top_process_columns[] = {
 	BH_COLUMN(label, BH_TEXT, "", BH_OR_NULL),
 	BH_COLUMN(group, BH_TEXT, ""),
 	BH_COLUMN(status, BH_TEXT, ""),
-	BH_COLUMN(current, BH_FRAME, "with no file or line", BH_OR_NULL, BH_SHOWN(9, "NOW IN"),
-		  .least_width = 80, .say = say_now),
+	BH_COLUMN(current, BH_FRAME, "where it is now, with no file or line", BH_OR_NULL,
+		  BH_SHOWN(9, "NOW IN"), .least_width = 80, .say = say_now),
 	BH_NAMED("size_bytes", meter.now.bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(1, "SIZE"),
 		 .sort = "memory"),
 	BH_NAMED("growth_bytes_per_second", meter.bytes_per_second, BH_CHANGE, "", BH_OR_NULL,
@@ -116,8 +116,8 @@ static void say_group(bh_text *out, const struct bh_spelling *spelling, const vo
 static const struct bh_column top_group_columns[] = {
 	BH_COLUMN(name, BH_TEXT, "", BH_OR_NULL, BH_SHOWN(8, "STARTED AS"), .say = say_group),
 	BH_COLUMN(count, BH_NUMBER, "", BH_SHOWN(6, "COUNT"), .least_width = 32, .sort = "count"),
-	BH_NAMED("pid", largest, BH_PID_TEXT, "the largest", BH_OR_NULL, BH_SHOWN(7, "LARGEST"),
-		 .least_width = 80),
+	BH_NAMED("pid", largest, BH_PID_TEXT, "the largest process", BH_OR_NULL,
+		 BH_SHOWN(7, "LARGEST"), .least_width = 80),
 	BH_NAMED("size_bytes", meter.now.bytes, BH_SIZE, "", BH_OR_NULL, BH_SHOWN(1, "SIZE"),
 		 .sort = "memory"),
 	BH_NAMED("growth_bytes_per_second", meter.bytes_per_second, BH_CHANGE, "", BH_OR_NULL,

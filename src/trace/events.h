@@ -1,5 +1,5 @@
 // A trace is a series of events, each a JSON object with names in place of addresses. What is
-// printed, what is saved and what is read back are the same. docs/tracing.md lists them.
+// printed, what is saved and what is read back are the same. docs/guides/tracing.md lists them.
 #pragma once
 
 #include "source/file/input.h"

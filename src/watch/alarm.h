@@ -1,5 +1,5 @@
 // When to sample faster, when to trigger, and whom to blame. It only reckons: the times are given.
-// docs/watch.md states the rules.
+// docs/guides/watch.md states the rules.
 #pragma once
 
 #include "watch/sampler.h"

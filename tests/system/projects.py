@@ -1,4 +1,4 @@
-"""New Mix and rebar3 projects outside the checkout, with the code of docs/tests.md in them."""
+"""New Mix and rebar3 projects outside the checkout, with the code of docs/guides/tests.md in them."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from harness import PLAIN_BEAMHEAP, ROOT, Case, free_port, wait_for
 from package import PACKAGE
 from test_containers import AS_USER, USER
 
-GUIDE = (ROOT / "docs/tests.md").read_text()
+GUIDE = (ROOT / "docs/guides/tests.md").read_text()
 FILES = {name: text for text, name in re.findall(r"```\w+\n((?:#|%%) (\S+)\n.*?)```", GUIDE, re.DOTALL)}
 FIXES = re.findall(r"^-(    .*)\n\+(.*)$", GUIDE, re.MULTILINE)
 QUIET = "+S 2 +sbwt none +sbwtdcpu none +sbwtdio none"

@@ -21,8 +21,8 @@ SERVER = """<yandex>
 </yandex>"""
 SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
 TERM_BYTES = 48
-[TABLES] = re.findall(r"--tables (\S+)", (ROOT / "docs" / "fleet.md").read_text())
-[SHARED_FAULTS] = re.findall(r"    (SELECT cause.*\n.*)", (ROOT / "docs" / "fleet.md").read_text())
+[TABLES] = re.findall(r"--tables (\S+)", (ROOT / "docs" / "guides" / "fleet.md").read_text())
+[SHARED_FAULTS] = re.findall(r"    (SELECT cause.*\n.*)", (ROOT / "docs" / "guides" / "fleet.md").read_text())
 
 
 class Fleet(Case):

@@ -1,4 +1,4 @@
-"""The limits in the tables of docs/limits.md: just within it works, and past it does what the page says, with little memory, stack and time.
+"""The limits in the tables of docs/reference/limits.md: just within it works, and past it does what the page says, with little memory, stack and time.
 
 Elsewhere: the largest +P in test_builds, a cgroup's room in test_containers, the memory of `snap` in test_snapshot, the budget in test_budget, and a dump's
 2^31 words in tests/unit/test_dump_text.c.

@@ -172,7 +172,7 @@ class Text(Case):
 
 
 class Shares(Case):
-    """The figures in docs/names.md, which BEAMHEAP_LONG=1 measures."""
+    """The figures for names in docs/reference/benchmarks.md, which BEAMHEAP_LONG=1 measures."""
 
     def test_share_that_is_named(self):
         for release in {DEBIAN_RELEASE, NEWEST}:

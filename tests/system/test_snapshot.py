@@ -13,7 +13,7 @@ NODE, PROCESS, SIZES, SHARED, MEMORY, RESIDENT, SWAPPED = range(1, 8)
 
 
 def units(path):
-    """Reads a snapshot as docs/snapshot-format.md says to, with nothing but zstd."""
+    """Reads a snapshot as docs/internals/snapshot-format.md says to, with nothing but zstd."""
     stream = subprocess.run(["zstd", "-dc", path], check=True, capture_output=True).stdout
     stream_bytes, directory, _, _, magic = struct.unpack("<4Q8s", path.read_bytes()[-40:])
     assert (stream_bytes, magic) == (len(stream), b"HEAPEND.")

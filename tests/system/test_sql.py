@@ -15,7 +15,7 @@ from collections import Counter
 from exploring import HOSTILE, Explored, answers, rows
 from harness import BEAMHEAP, ROOT, by, command, environment, erl_pid, query, run
 
-MANUAL = (ROOT / "docs" / "sql.md").read_text()
+MANUAL = (ROOT / "docs" / "reference" / "sql.md").read_text()
 ONE_PROCESS = ROOT / "tests" / "data" / "format-1.snap"
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
 
@@ -41,7 +41,7 @@ class Sql(Explored):
 
     def test_the_manual_and_the_types_of_the_page_are_up_to_date(self):
         subprocess.run([ROOT / "tools" / "generate", BEAMHEAP, self.folder], check=True)
-        for path in ("docs/rows.md", "web/src/rows.ts"):
+        for path in ("docs/reference/rows.md", "web/src/rows.ts"):
             self.assertEqual((ROOT / path).read_text(), (self.folder / path).read_text(), "run tools/generate")
 
     def test_only_what_the_manual_marks_is_null(self):

@@ -1,4 +1,4 @@
-// What src/output/html writes into the page: the rows of docs/rows.md, with a few more keys.
+// What src/output/html writes into the page: the rows of docs/reference/rows.md, with a few more keys.
 import type * as Rows from "./rows";
 
 /** A size or a count; null if the source cannot give it. */

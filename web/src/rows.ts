@@ -1,4 +1,4 @@
-// The rows of docs/rows.md. tools/generate writes this file.
+// The rows of docs/reference/rows.md. tools/generate writes this file.
 
 export interface Site {
   module: string | null;

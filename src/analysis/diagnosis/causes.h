@@ -1,5 +1,6 @@
 // Why memory is still there. Each cause is a rule over evidence, in its own file under causes/, and
-// serves every kind of finding that can have that evidence. docs/findings.md describes them.
+// serves every kind of finding that can have that evidence. docs/reference/causes.md describes
+// them.
 #pragma once
 
 #include "analysis/diagnosis/case.h"

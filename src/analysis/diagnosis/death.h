@@ -5,7 +5,7 @@
 
 struct bh_death {
 	const char *slogan;
-	const char *cause;  // docs/dumps.md lists them
+	const char *cause;  // docs/guides/dumps.md lists them
 	const char *phrase; // by which the cause was known, or NULL
 	char *explanation;
 	bool is_about_memory;

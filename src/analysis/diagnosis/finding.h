@@ -1,4 +1,4 @@
-// One thing that a verdict has to say. docs/findings.md gives the kinds.
+// One thing that a verdict has to say. docs/reference/findings.md gives the kinds.
 #pragma once
 
 #include "analysis/diagnosis/kinds.h"

@@ -1,4 +1,4 @@
-// Why the node is as large as it is: ranked findings. docs/findings.md gives the rules.
+// Why the node is as large as it is: ranked findings. docs/reference/findings.md gives the rules.
 #pragma once
 
 #include "analysis/diagnosis/verdict.h"

@@ -1,4 +1,4 @@
-// What grew between two readings, of one node or of two. docs/diff.md gives the rules.
+// What grew between two readings, of one node or of two. docs/guides/diff.md gives the rules.
 #pragma once
 
 #include "analysis/diagnosis/verdict.h"

@@ -1,4 +1,5 @@
-// The ledger: the resident memory of a node, line by line. docs/ledger.md gives the method.
+// The ledger: the resident memory of a node, line by line. docs/reference/ledger.md gives the
+// method.
 #pragma once
 
 #include "analysis/node/gap.h"

@@ -1,4 +1,4 @@
-// A path as a user types it: a root, and steps from there. docs/commands.md has the grammar.
+// A path as a user types it: a root, and steps from there. docs/reference/paths.md has the grammar.
 #pragma once
 
 #include "term/match.h"

@@ -1,5 +1,5 @@
 // What grows with the number of calls of a function, from readings between rounds of such calls.
-// docs/tests.md gives the rules.
+// docs/guides/tests.md gives the rules.
 #pragma once
 
 #include "analysis/rounds/state.h"

@@ -1,5 +1,5 @@
 // The part of a large node that is worth a place in a file of bounded size, with true totals for
-// the rest. docs/report.md gives the limits.
+// the rest. docs/guides/report.md gives the limits.
 #pragma once
 
 #include "analysis/diagnosis/verdict.h"

@@ -1,4 +1,4 @@
-// The keys of `diff`. docs/diff.md lists them.
+// The keys of `diff`. docs/guides/diff.md lists them.
 #pragma once
 
 #include "analysis/diff/diff.h"

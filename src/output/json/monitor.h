@@ -1,4 +1,4 @@
-// One reading of `top`. docs/top.md has the keys.
+// One reading of `top`. docs/guides/top.md has the keys.
 #pragma once
 
 #include "output/json/json.h"

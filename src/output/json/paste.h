@@ -1,4 +1,4 @@
-// The keys of the answer for a paste. docs/paste.md lists them.
+// The keys of the answer for a paste. docs/guides/paste.md lists them.
 #pragma once
 
 #include "output/json/json.h"

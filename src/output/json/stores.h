@@ -1,4 +1,4 @@
-// The keys of the commands that read a node's stores. docs/json.md lists them.
+// The keys of the commands that read a node's stores. docs/reference/json.md lists them.
 #pragma once
 
 #include "analysis/node/reading.h"

@@ -1,4 +1,4 @@
-// The two kinds of profile. docs/export.md gives their measures and their frames.
+// The two kinds of profile. docs/reference/export.md gives their measures and their frames.
 #pragma once
 
 #include "analysis/node/retention.h"

@@ -16,7 +16,7 @@ static const struct bh_column of_table[] = {
 static const struct bh_column group_shape_columns[] = {
 	BH_NAMED("initial_call", origin, BH_FRAME, "", BH_OR_NULL),
 	BH_NAMED("shape", sum.shape, BH_TEXT, ""),
-	BH_COLUMN(process_count, BH_NUMBER, "that have such terms"),
+	BH_COLUMN(process_count, BH_NUMBER, "the number of processes that have such terms"),
 	BH_NAMED("count", sum.count, BH_NUMBER, ""),
 	BH_NAMED("shallow_bytes", sum.shallow_bytes, BH_SIZE, ""),
 	BH_NAMED("retained_bytes", sum.retained_bytes, BH_SIZE, ""),

@@ -1,4 +1,5 @@
-// The tables of `sql` and `export`. docs/sql.md describes them, and their names are a contract.
+// The tables of `sql` and `export`. docs/reference/sql.md describes them, and their names are a
+// contract.
 #pragma once
 
 #include "output/sql/catalog.h"

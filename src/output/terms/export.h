@@ -1,4 +1,4 @@
-// A process as one Erlang map. docs/export.md describes it.
+// A process as one Erlang map. docs/reference/export.md describes it.
 #pragma once
 
 #include "analysis/path/path.h"

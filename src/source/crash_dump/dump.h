@@ -1,5 +1,5 @@
 // An erl_crash.dump, indexed. Summaries are parsed when it is opened, and terms when a process is
-// asked for. docs/dumps.md says what the format has and lacks.
+// asked for. docs/guides/dumps.md says what the format has and lacks.
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,5 @@
 // An *redacted snapshot* is the model of a node without its data, which is what a redacted snapshot
-// stores. docs/snapshot-format.md describes it byte by byte, and must change with it.
+// stores. docs/internals/snapshot-format.md describes it byte by byte, and must change with it.
 #pragma once
 
 #include "base/text.h"

@@ -1,5 +1,5 @@
-// The snapshot file. docs/snapshot-format.md describes it byte by byte, and must change with it.
-// All numbers are little-endian, and the structures here have no padding.
+// The snapshot file. docs/internals/snapshot-format.md describes it byte by byte, and must change
+// with it. All numbers are little-endian, and the structures here have no padding.
 #pragma once
 
 #include <stdint.h>

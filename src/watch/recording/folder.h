@@ -1,5 +1,5 @@
-// The files in a recorder's folder. docs/recording-format.md describes them, and must change with
-// this. Files of any other name are not ours, and are neither read nor removed.
+// The files in a recorder's folder. docs/internals/recording-format.md describes them, and must
+// change with this. Files of any other name are not ours, and are neither read nor removed.
 #pragma once
 
 #include "base/error.h"

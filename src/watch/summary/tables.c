@@ -17,7 +17,7 @@ static const struct bh_column event_columns[] = {
 	BH_COLUMN(pid, BH_PID_TEXT, "", BH_OR_NULL), BH_COLUMN(table, BH_TEXT, "", BH_OR_NULL),
 	BH_COLUMN(file, BH_TEXT, "", BH_OR_NULL),
 };
-BH_ROW_KIND(event, "An [event](recording-format.md#lines) of a recording.");
+BH_ROW_KIND(event, "An [event](../internals/recording-format.md#lines) of a recording.");
 #undef ROW
 
 #define ROW struct bh_occurrence_row
@@ -37,26 +37,27 @@ BH_ROW_KIND(occurrence, "One of the times that an incident happened.");
 static const struct bh_column incident_columns[] = {
 	BH_COLUMN(id, BH_TEXT, "for `--incident`"),
 	BH_COLUMN(kind, BH_TEXT, "`death`, `spike`, `rise`, `leak` or `trigger`"),
-	BH_COLUMN(summary, BH_TEXT, "of all its repeats"),
-	BH_COLUMN(count, BH_NUMBER, "of all its repeats"),
-	BH_COLUMN(snapshot_count, BH_NUMBER, "of all its repeats"),
-	BH_COLUMN(time_ms, BH_NUMBER, "Unix time of its onset"),
-	BH_COLUMN(end_ms, BH_NUMBER, "of the death, or of its last growth or trigger"),
-	BH_COLUMN(rise_bytes, BH_SIZE, "of the resident size", BH_OR_NULL),
-	BH_COLUMN(rss_bytes, BH_SIZE, "at its peak"),
-	BH_COLUMN(run, BH_NUMBER, "of the node, from 1"),
+	BH_COLUMN(summary, BH_TEXT, "these cover all its repeats"),
+	BH_COLUMN(count, BH_NUMBER, "these cover all its repeats"),
+	BH_COLUMN(snapshot_count, BH_NUMBER, "these cover all its repeats"),
+	BH_COLUMN(time_ms, BH_NUMBER, "the Unix time when it began"),
+	BH_COLUMN(end_ms, BH_NUMBER, "the time of the death, or of the last growth or trigger"),
+	BH_COLUMN(rise_bytes, BH_SIZE, "the rise of the resident size", BH_OR_NULL),
+	BH_COLUMN(rss_bytes, BH_SIZE, "the resident size at its peak"),
+	BH_COLUMN(run, BH_NUMBER, "the number of the node's run, starting at 1"),
 	BH_COLUMN(os_pid, BH_NUMBER, ""),
 	BH_COLUMN(pid, BH_PID_TEXT, "the culprit", BH_OR_NULL),
 	BH_COLUMN(name, BH_ATOM_TEXT, "the culprit", BH_OR_NULL),
 	BH_COLUMN(table, BH_ATOM_TEXT, "the culprit", BH_OR_NULL),
-	BH_COLUMN(frame, BH_FRAME, "in which it grew", BH_OR_NULL),
+	BH_COLUMN(frame, BH_FRAME, "the frame in which the culprit grew", BH_OR_NULL),
 	BH_COLUMN(death, BH_TEXT, "the sentence of the `end` event", BH_OR_NULL),
-	BH_COLUMN(growth_bytes_per_second, BH_SIZE, "of a leak's floor", BH_OR_NULL),
-	BH_COLUMN(seconds_left, BH_NUMBER, "from the last sample until a leak has used up the room",
+	BH_COLUMN(growth_bytes_per_second, BH_SIZE, "for a leak, how fast the floor rises",
 		  BH_OR_NULL),
-	BH_COLUMN(command, BH_TEXT, "that tells of it"),
+	BH_COLUMN(seconds_left, BH_NUMBER,
+		  "the time from the last sample until a leak has used up the room", BH_OR_NULL),
+	BH_COLUMN(command, BH_TEXT, "the command that describes it"),
 	BH_COLUMN(repeats, BH_ROWS, "the latest 100, oldest first", .inner = &bh_occurrence_table),
 };
-BH_ROW_KIND(incident, "An [incident](watch.md#incidents) of a recording, with its repeats. The "
-		      "figures are of the one that `why` tells of.");
+BH_ROW_KIND(incident, "An [incident](../guides/watch.md#incidents) of a recording, with its "
+		      "repeats. The figures are those of the repeat that `why` describes.");
 #undef ROW
