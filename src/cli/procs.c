@@ -77,7 +77,7 @@ static struct bh_error *run(struct bh_invocation *call)
 const struct bh_command bh_procs_command = {
 	.name = "procs",
 	.usage = "SOURCE",
-	.summary = "processes, or groups of like processes, largest first",
+	.summary = "processes, or groups of similar processes, largest first",
 	.details = "MEMORY is what process_info(Pid, memory) says. LIVE is the part that a "
 		   "collection would\n"
 		   "keep, MAILBOX what only queued messages hold, and BINARIES the off-heap "

@@ -50,15 +50,16 @@ const struct bh_command bh_tree_command = {
 	.name = "tree",
 	.usage = "SOURCE [PROCESS]",
 	.summary = "memory by application and by supervisor",
-	.details = "Each row has a process, or like children of one, with all that they started. "
-		   "MEMORY\n"
-		   "is that of the processes, TABLES that of the ETS tables which they own, and "
-		   "BINARIES\n"
-		   "the live off-heap binaries of both. With a PROCESS, it shows what is under "
-		   "that.\n\n"
-		   "Examples:\n"
-		   "  beamheap tree 4121\n"
-		   "  beamheap tree myapp MyApp.Supervisor --limit 50\n",
+	.details =
+		"Each row has a process, or similar children of one, with all that they started. "
+		"MEMORY\n"
+		"is that of the processes, TABLES that of the ETS tables which they own, and "
+		"BINARIES\n"
+		"the live off-heap binaries of both. With a PROCESS, it shows what is under "
+		"that.\n\n"
+		"Examples:\n"
+		"  beamheap tree 4121\n"
+		"  beamheap tree myapp MyApp.Supervisor --limit 50\n",
 	.operand_count = 2,
 	.flag_sets = BH_FOR_ALL | BH_FOR_READING | BH_FOR_SHOWING,
 	.run = run,

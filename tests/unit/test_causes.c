@@ -413,6 +413,11 @@ static void oversized_job(void **state)
 static void sparse_carriers(void **state)
 {
 	struct bh_evidence evidence = holder(&bh_fragmentation_kind, MOST);
+	evidence.are_heaps_pinning = true;
+	assert_chosen(evidence, BH_PROVES);
+	evidence.bytes = evidence.node_bytes * 3 / 10;
+	assert_chosen(evidence, BH_FITS);
+	evidence.are_heaps_pinning = false;
 	assert_chosen(evidence, BH_PROVES);
 	evidence.bytes = SLIGHT;
 	assert_chosen(evidence, BH_EXPLAINS);

@@ -136,6 +136,7 @@ struct bh_evidence {
 	uint64_t queued_bytes, buffer_bytes; // in ports or connections, to write and to read into
 	uint64_t socket_count;               // that have such a buffer
 	bool are_in_packets;                 // those buffers mostly have the starts of packets
+	bool are_heaps_pinning;              // the blocks that keep sparse carriers are heaps
 	uint64_t binary_count;               // that are pinned
 	uint64_t generated_count;            // atoms or modules of one pattern
 	uint64_t message_bytes;              // of a timer, on average

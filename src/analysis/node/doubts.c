@@ -30,8 +30,8 @@ void bh_warn_of_estimates(struct bh_reading *reading, bool for_binaries)
 		bh_text_printf(&names, " (and %s more)", bh_show_count(count - 1).text);
 	if (count)
 		bh_source_warn(reading->source,
-			       "%s changed while it was read, or could not be read whole, so all "
-			       "but its size and its count of rows is an estimate; --freeze reads "
+			       "%s changed while it was read, or could not be read whole, so only "
+			       "its size and its number of rows are exact; --freeze reads "
 			       "the node at one instant",
 			       bh_text_string(&names));
 }

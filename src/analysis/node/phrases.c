@@ -63,10 +63,19 @@ static bh_term module_of(const struct bh_process_row *row)
 	return row->duty == &bh_supervisor_duty ? row->origin->function : row->origin->module;
 }
 
+// Elixir's Supervisor.Default only stands in for a module, and RabbitMQ's supervisor2 notes none.
+static bool has_module(struct bh_node *node, const struct bh_process_row *row)
+{
+	if (row->duty != &bh_supervisor_duty)
+		return row->duty->has_module;
+	return bh_atom_is(node, row->origin->module, "supervisor") &&
+	       !bh_atom_is(node, row->origin->function, "Elixir.Supervisor.Default");
+}
+
 static void say_duty(bh_text *out, struct bh_node *node, struct bh_style style,
 		     const struct bh_process_row *row, uint64_t count)
 {
-	if (row->duty->has_module) {
+	if (has_module(node, row)) {
 		bh_put_name(out, node, style, module_of(row));
 		BH_PUSH(*out, ' ');
 	}
@@ -85,7 +94,7 @@ bool bh_say_title(bh_text *out, struct bh_node *node, struct bh_style style,
 	bool is_own = bh_is_own(node, row->origin);
 	if (row->topic)
 		bh_text_add(out, row->topic);
-	else if (row->duty ? row->duty->has_module : is_own && row->behaviour)
+	else if (row->duty ? has_module(node, row) : is_own && row->behaviour)
 		bh_put_name(out, node, style, module_of(row));
 	else if (is_own)
 		bh_say_function(out, node, style, row->origin);

@@ -44,7 +44,7 @@ static void print_incidents(const struct bh_report *report, const struct bh_summ
 	const bh_incident_rows *rows = &summary->overview->rows;
 	size_t shown = bh_limited(rows->count, report->limit);
 	bh_page_line(&report->page, BH_PLAIN, "%s", "");
-	bh_page_line(&report->page, BH_BOLD, "%s, the worst first; --incident N tells of another",
+	bh_page_line(&report->page, BH_BOLD, "%s, the worst first; --incident N shows another",
 		     bh_show_many(rows->count, "incident", "incidents").text);
 	for (const struct bh_incident_row *row = rows->at; row < rows->at + shown; row++) {
 		BH_AUTO_FREE char *lead = bh_format(

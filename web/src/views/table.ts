@@ -65,7 +65,7 @@ export function table(node: NodeData): Content {
     ),
     warnings(
       row.certainty === "inferred"
-        ? ["it changed while it was read, so all but its size and its count of rows is an estimate"]
+        ? ["it changed while it was read, so only its size and its number of rows are exact"]
         : [],
     ),
     row.compressed &&

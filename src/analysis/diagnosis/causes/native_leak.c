@@ -38,7 +38,7 @@ static void tell(struct bh_case *found)
 			  "it.");
 		return;
 	}
-	bh_headline(found, "%s %s %s like blocks outside the heaps", name_library(found),
+	bh_headline(found, "%s %s %s similar blocks outside the heaps", name_library(found),
 		    bh_rises(&found->evidence) ? "seems to be leaking, and has" : "seems to keep",
 		    bh_show_count(found->evidence.blocks.like_count).text);
 	bh_advise(finding,

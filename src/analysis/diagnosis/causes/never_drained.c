@@ -43,9 +43,7 @@ static void tell(struct bh_case *found)
 	struct bh_finding *finding = &found->finding;
 	BH_SAID what = bh_entry_words(found);
 	const char *verb = bh_verb(found, "has", "have up to");
-	const char *end = bh_rises(&found->evidence)
-				  ? bh_verb(found, ", and only gains more", ", and only gain more")
-				  : "";
+	const char *end = bh_rises(&found->evidence) ? ", and that keeps growing" : "";
 	if (is_binary(&found->evidence))
 		bh_headline(found, "%s %s %s of binaries%s", found->who, verb,
 			    bh_show_size(found->evidence.processes.binary_bytes).text, end);

@@ -5,7 +5,11 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 {
 	if (evidence->kind != &bh_fragmentation_kind || evidence->is_remainder)
 		return BH_NO_FIT;
-	return bh_is_much(evidence) ? BH_PROVES : BH_EXPLAINS;
+	if (!bh_is_much(evidence))
+		return BH_EXPLAINS;
+	// Heaps move as they are collected, and any server has such carriers when its clients
+	// leave.
+	return evidence->are_heaps_pinning && !bh_is_most(evidence) ? BH_FITS : BH_PROVES;
 }
 
 // The letter in the flag +M<letter>as.

@@ -70,9 +70,9 @@ static void tell(struct bh_case *found)
 		finding,
 		entries->key_sort == BH_REFERENCE_SORT
 			? "Remove each entry when its request ends, also on a timeout or an error."
-			: "Remove entries when they are done with, or give them a time to live or "
-			  "a "
-			  "largest number. If the key need not have that part, take it out.");
+			: "Remove entries that are no longer needed, or limit their age or their "
+			  "number. If the key works without the part that varies, leave that part "
+			  "out.");
 }
 
 const struct bh_cause bh_unbounded_keys_cause = {

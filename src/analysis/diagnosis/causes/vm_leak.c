@@ -22,7 +22,7 @@ static void tell(struct bh_case *found)
 	bh_headline(found, "the VM itself (OTP %u, ERTS %s) has %s that nothing uses",
 		    verdict->node->release, bh_source_facts(verdict->source)->erts,
 		    bh_source_has(verdict->source, BH_HAS_BLOCKS)
-			    ? bh_show_many(blocks->like_count, "like block", "like blocks").text
+			    ? bh_show_many(blocks->like_count, "block", "similar blocks").text
 			    : "records");
 	bh_point_to(verdict, finding, "memory", NULL);
 	if (blocks->bug) {

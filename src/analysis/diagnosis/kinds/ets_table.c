@@ -162,8 +162,8 @@ static void report(struct bh_verdict *verdict, const struct family *family)
 				       (struct bh_owner){BH_OF_TABLE, table->index}));
 	finding->is_inferred = family->is_estimate;
 	if (family->is_estimate)
-		bh_cite(finding, "it changed while it was read, so all but its size and its count "
-				 "is an estimate");
+		bh_cite(finding, "it changed while it was read, so only its size and its number "
+				 "of rows are exact");
 	BH_AUTO_FREE char *handle = bh_table_handle(&verdict->reading, &table->ets);
 	bh_point_to(verdict, finding, "ets", handle);
 }

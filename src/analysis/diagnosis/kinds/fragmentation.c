@@ -4,7 +4,6 @@
 #define MAIN_SHARE 3     // an owner that pins less is not the cause
 #define LEAST_CARRIERS 2 // every allocator has a newest one, which may be nearly empty
 
-// The letter in the flag +M<letter>as.
 // By its share of the free space, or of the blocks where that is unknown.
 static bool is_main_pin(const struct bh_usage *usage, const struct bh_pin *pin, uint64_t free_bytes)
 {
@@ -65,6 +64,7 @@ static void find(struct bh_verdict *verdict)
 				  bh_show_size(allocator->sparse_bytes).text));
 		struct bh_finding *finding = &found->finding;
 		found->what = bh_format("%s", allocator->name);
+		found->evidence.are_heaps_pinning = !strcmp(allocator->name, "eheap_alloc");
 		cite_pins(verdict, finding, allocator->name);
 		if (ledger->lacks_pages) {
 			finding->is_inferred = true;

@@ -90,7 +90,7 @@ void bh_compare_members(struct bh_verdict *verdict, const struct bh_group_row *g
 						 bh_show_size(each).text));
 		found->finding.is_inferred = true;
 		bh_cite_data(found);
-		bh_cite(&found->finding, "three of them were compared, term by term");
+		bh_cite(&found->finding, "the data of three of them was compared in full");
 		BH_EACH(row, suspects.rows)
 			bh_claim_copy(found, *row, bh_min(each, term_bytes(*row)));
 		bh_cite_room(found);
