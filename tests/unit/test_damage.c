@@ -1,10 +1,10 @@
 // Bytes that make no sense end every walk and every parser, within their bounds.
 #include "analysis/process/detail.h"
+#include "beam/records.h"
 #include "erts/node.h"
 #include "erts/vm.h"
 #include "graph/flat.h"
 #include "os/unit.h"
-#include "source/records.h"
 #include "tests/fuzz/shared/walks.h"
 
 #define HEAP_WORDS 96
@@ -101,27 +101,33 @@ static void a_map_without_its_keys(void **state)
 
 // The debug information of `-record(r, {f}).`, in a .beam file
 static const char beam[] = "FOR1\0\0\0\0BEAM"
-			   "Attr\0\0\0\4same"
 			   "Dbgi\0\0\0\x6f\x83"
 			   "h\3w\rdebug_info_v1w\021erl_abstract_codeh\2l\0\0\0\1"
 			   "h\4w\tattributea\1w\6recordh\2w\1rl\0\0\0\1"
 			   "h\3w\014record_fielda\1h\3w\4atoma\1w\1fjjj";
 
+static json_t *records_of(const char *bytes)
+{
+	struct bh_forms forms;
+	bh_forms_init(&forms, (struct bh_bytes){bytes, sizeof(beam) - 1});
+	json_t *records = bh_beam_records(&forms);
+	bh_forms_deinit(&forms);
+	return records;
+}
+
 static void beam_files(void **state)
 {
 	(void)state;
 	struct bh_bytes whole = {beam, sizeof(beam) - 1};
-	json_t *records = bh_beam_records(whole, bh_bytes_of("same"));
+	json_t *records = records_of(beam);
 	assert_string_equal(json_string_value(json_array_get(json_object_get(records, "r"), 0)),
 			    "f");
 	json_decref(records);
-	assert_null(bh_beam_records(whole, bh_bytes_of("else")));
 	for (size_t at = 0; at < whole.size; at++) {
 		for (int byte = 0; byte < 256; byte++) {
 			BH_AUTO_FREE char *copy = memcpy(bh_alloc(whole.size, 1), beam, whole.size);
 			copy[at] = (char)byte;
-			json_decref(bh_beam_records((struct bh_bytes){copy, whole.size},
-						    bh_bytes_of("same")));
+			json_decref(records_of(copy));
 		}
 	}
 }
