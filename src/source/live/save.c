@@ -1,16 +1,12 @@
 #include "source/live/save.h"
 
-#include "base/clock.h"
 #include "erts/closure.h"
 #include "erts/node.h"
 #include "erts/stores/stores.h"
 #include "source/capture/freeze.h"
-#include "source/capture/secrets.h"
-#include "source/live/state.h"
+#include "source/live/save_memory.h"
 #include "source/snapshot/manifest.h"
 
-#define CHUNK_BYTES (256 * BH_KIB) // stays in the processor's cache
-#define LARGE_HEAP (256 * BH_KIB)
 #define WITH_FUNS_BYTES (64 * BH_KIB)
 #define ALWAYS_PEEKED 10000
 #define PEEK_INTERVAL 16
@@ -22,9 +18,8 @@ struct saver {
 	struct bh_saved *saved;
 	struct bh_closure *closure; // for one process
 	bool is_late;
-	bool is_large;   // the process that is being saved
-	bh_spans stored; // whole pages that process units already hold
-	struct bh_secrets secrets;
+	bool is_large; // the process that is being saved
+	struct bh_memory_saver memory;
 	struct bh_map modules; // whose records are worth naming, to whether their funs are too
 	BH_VEC(struct bh_site) functions; // whose variables are
 	struct bh_map function_index;
@@ -68,14 +63,6 @@ static struct bh_error *append_process(void *context, const void *bytes, size_t 
 	return bh_writer_append(&saver->writer, bytes, size);
 }
 
-static void note_stored(struct saver *saver, struct bh_span span)
-{
-	bh_addr start = bh_round_up(span.start, BH_PAGE);
-	if (span.size >= LARGE_HEAP)
-		BH_PUSH(saver->stored,
-			(struct bh_span){start, bh_span_end(span) / BH_PAGE * BH_PAGE - start});
-}
-
 static void note_function(struct saver *saver, const struct bh_site *site, bool is_large)
 {
 	if (!site)
@@ -103,7 +90,7 @@ static struct bh_error *note_modules(struct saver *saver, const struct bh_vitals
 	uint64_t nth = saver->saved->process_count;
 	saver->is_large = vitals->heap_bytes + bh_known(vitals->binary_bytes) >= WITH_FUNS_BYTES;
 	note_function(saver, vitals->current, saver->is_large);
-	if (nth > ALWAYS_PEEKED && nth % PEEK_INTERVAL && vitals->heap_bytes < LARGE_HEAP)
+	if (nth > ALWAYS_PEEKED && nth % PEEK_INTERVAL && vitals->heap_bytes < BH_LARGE_HEAP)
 		return NULL;
 	return bh_capture_peek(saver->capture, vitals->handle, vitals->pid, note_peeked, saver);
 }
@@ -113,7 +100,6 @@ static struct bh_error *save_process(void *context, struct bh_taken *taken, unsi
 	(void)worker;
 	struct saver *saver = context;
 	const struct bh_vitals *vitals = &taken->process.vitals;
-	const struct bh_heaps *heaps = &taken->reader.heaps;
 	struct bh_unit_entry unit = {
 		BH_UNIT_PROCESS,  vitals->gap == BH_WHOLE ? BH_UNIT_EXACT : BH_UNIT_TORN,
 		{vitals->handle}, vitals->pid,
@@ -122,13 +108,11 @@ static struct bh_error *save_process(void *context, struct bh_taken *taken, unsi
 	saver->is_late |= taken->is_late;
 	bh_source_note_gap(&saver->live->source, vitals);
 	if (vitals->gap == BH_GAP_SENSITIVE)
-		bh_secrets_add(&saver->secrets, vitals->handle);
+		bh_secrets_add(&saver->memory.secrets, vitals->handle);
 	if (bh_has_terms(vitals)) {
 		bh_writer_begin(&saver->writer, unit);
 		BH_TRY(bh_copy_drain(&taken->copy, append_process, saver));
-		note_stored(saver, heaps->old);
-		note_stored(saver, heaps->young);
-		note_stored(saver, heaps->stack);
+		bh_leave_out_heaps(&saver->memory, taken);
 		BH_TRY(note_modules(saver, vitals));
 	} else {
 		unit.kind = BH_UNIT_SIZES;
@@ -172,62 +156,6 @@ static struct bh_error *save_one(struct saver *saver, struct bh_listing listing)
 	return error;
 }
 
-// A page may have been unmapped since it was listed, so a chunk that fails is taken page by page.
-static struct bh_error *save_chunk(struct saver *saver, struct bh_span span, uint64_t source_shift,
-				   char *chunk)
-{
-	struct bh_capture *capture = saver->capture;
-	uint64_t step = span.size;
-	for (bh_addr at = span.start; at < bh_span_end(span);) {
-		if (bh_read(capture->memory, at + source_shift, step, chunk)) {
-			bh_secrets_blank(&saver->secrets, (struct bh_span){at, step}, chunk);
-			struct bh_unit_entry unit = {BH_UNIT_MEMORY, .address = at,
-						     .time_ns = bh_now_ns() - capture->started_ns};
-			BH_TRY(bh_writer_add(&saver->writer, unit, chunk, step));
-		} else if (step > BH_PAGE) {
-			step = BH_PAGE;
-			continue;
-		}
-		at += step;
-	}
-	return NULL;
-}
-
-static struct bh_error *save_pages(struct saver *saver, const struct bh_pages *pages)
-{
-	struct bh_capture *capture = saver->capture;
-	struct bh_observer *observer = capture->options.observer;
-	BH_AUTO_FREE char *chunk = bh_alloc(CHUNK_BYTES, 1);
-	bh_spans_merge(&saver->stored);
-	uint64_t done = 0;
-	BH_EACH(run, pages->runs) {
-		bh_addr end = run->address + run->source.size;
-		for (bh_addr at = run->address, next = 0; at < end; done += next - at, at = next) {
-			size_t count = BH_COUNT_UP_TO(saver->stored, at);
-			bool is_stored = bh_spans_hold(&saver->stored, at);
-			next = bh_min(end, is_stored ? bh_span_end(saver->stored.at[count - 1])
-						     : at + CHUNK_BYTES);
-			if (!is_stored && count < saver->stored.count)
-				next = bh_min(next, saver->stored.at[count].start);
-			if (!is_stored)
-				BH_TRY(save_chunk(saver, (struct bh_span){at, next - at},
-						  capture->image ? 0
-								 : run->source.start - run->address,
-						  chunk));
-			observer->progress(observer, "saving memory", done, pages->total_bytes);
-		}
-	}
-	BH_EACH(range, capture->executable.read_only)
-		BH_TRY(bh_writer_add(
-			&saver->writer,
-			(struct bh_unit_entry){BH_UNIT_MEMORY, .address = range->span.start},
-			range->bytes, range->span.size));
-	BH_TRY(bh_writer_add(&saver->writer, (struct bh_unit_entry){.kind = BH_UNIT_RESIDENT},
-			     pages->resident.at, pages->resident.count * sizeof(struct bh_span)));
-	return bh_writer_add(&saver->writer, (struct bh_unit_entry){.kind = BH_UNIT_SWAPPED},
-			     pages->swapped.at, pages->swapped.count * sizeof(struct bh_span));
-}
-
 // The VM links each table to the next, and pages are copied at different times. So one table that
 // comes or goes meanwhile would hide the rest from a reader of the copy.
 static void list_tables(struct bh_source *source, json_t *description)
@@ -250,10 +178,11 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 	struct bh_pages own = {0};
 	BH_TRY(bh_capture_all(capture, 1, save_process, saver));
 	// The VM clears neither what it frees nor what it hands out again.
-	if (saver->secrets.addresses.count) {
+	if (saver->memory.secrets.addresses.count) {
 		BH_TRY(bh_source_open_stores(&saver->live->source, true));
-		BH_TRY(bh_stores_leftovers(saver->live->source.stores, &saver->secrets.footprint));
-		bh_spans_merge(&saver->secrets.footprint);
+		BH_TRY(bh_stores_leftovers(saver->live->source.stores,
+					   &saver->memory.secrets.footprint));
+		bh_spans_merge(&saver->memory.secrets.footprint);
 	}
 	struct bh_error *error = capture->image
 					 ? NULL
@@ -264,7 +193,7 @@ static struct bh_error *save_all(struct saver *saver, json_t *description)
 	saver->live->source.facts.rss_bytes = pages->rss_bytes;
 	saver->live->source.facts.host = bh_host_of(saver->live->capture.live.pid);
 	if (!error)
-		error = save_pages(saver, pages);
+		error = bh_save_memory(&saver->memory, pages);
 	if (!error && !capture->image)
 		list_tables(&saver->live->source, description);
 	json_object_set_new(description, "mappings", bh_mappings_to_json(&pages->mappings));
@@ -333,16 +262,17 @@ struct bh_error *bh_save(struct bh_source *source, const struct bh_listing *only
 	struct saver saver = {.live = live,
 			      .capture = &live->capture,
 			      .saved = saved,
-			      .secrets = {.capture = &live->capture}};
+			      .memory = {.live = live,
+					 .writer = &saver.writer,
+					 .secrets = {.capture = &live->capture}}};
 	struct bh_error *error = save(&saver, only, path);
 	saved->copied_bytes = saver.writer.stream_bytes;
 	saved->file_bytes = saver.writer.output.size_bytes;
 	live->capture.log_folder = NULL;
 	bh_writer_deinit(&saver.writer);
-	bh_secrets_deinit(&saver.secrets);
+	bh_memory_saver_deinit(&saver.memory);
 	bh_map_deinit(&saver.modules);
 	bh_map_deinit(&saver.function_index);
 	free(saver.functions.at);
-	free(saver.stored.at);
 	return error;
 }
