@@ -51,7 +51,7 @@ struct bh_shape {
 	char *name;
 	uint64_t count, shallow_bytes, retained_bytes;
 	uint64_t rooted_count, rooted_bytes; // the first and the last, without the mailbox
-	uint32_t open; // the walk's frame of the last instance that was counted as outermost
+	uint32_t open;                       // the walk's frame of its outermost instance, or 0
 };
 
 struct bh_holders {

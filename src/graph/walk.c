@@ -1,10 +1,12 @@
 #include "graph/walk.h"
 
 #include "base/budget.h"
+#include "base/sort.h"
 
-#define ON_STACK ((uint32_t)1 << 31)
 #define LOOK_AHEAD 8 // children
-#define STAGE 6      // words
+#define STAGE 16     // words
+#define ROLE_BITS 3
+#define LEAST_SORTED 1024
 
 // The part that the term of a frame plays. Only a TERM is counted and has a path of its own.
 enum role {
@@ -22,18 +24,26 @@ struct frame {
 	uint64_t retained_bytes;
 	uint32_t next, count;
 	uint32_t bucket;
-	uint32_t dominator;   // a frame
-	uint32_t jump, depth; // further up the dominators, for logarithmic searches
-	uint32_t anchor;
-	uint32_t outer_open; // 1 + the shape's earlier open frame, if this one is outermost
+	uint32_t born;     // the walk's clock when it was pushed
+	uint32_t queue;    // 1 + the index of the one that has its waiting terms, or 0
+	bool is_outermost; // of its shape
 	uint8_t role, kind;
 };
 
 // A shared term whose last referrer is still to come.
 struct pending {
 	uint32_t left;
-	uint32_t anchor; // leads to the frame that dominates the referrers so far
+	union {
+		uint32_t first_met; // the walk's clock at its first referrer, or 0
+		uint32_t outer;     // once it waits: the bucket of its last referrer
+	};
 	uint32_t holder;
+};
+
+// The shared terms that wait for the walk to return to their dominator.
+struct queue {
+	bh_words entries; // each a term, shifted left, and its role
+	size_t next, end; // of those that are being entered; later ones come after `end`
 };
 
 struct bh_walk {
@@ -44,9 +54,9 @@ struct bh_walk {
 	bh_term_observer *observer;
 	void *context;
 	BH_VEC(struct frame) frames; // the first stands for the process
-	// Each is ON_STACK with a frame, or another anchor: when a frame ends, its anchor moves to
-	// its dominator.
-	bh_ids anchors;
+	uint32_t clock;              // counts the shared terms and binaries that have been met
+	BH_VEC(struct queue) queues;
+	bh_ids free_queues;
 	struct pending *pending; // by rank, and then for each binary
 	size_t pending_size;
 	uint64_t words_left;
@@ -60,7 +70,8 @@ struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holder
 	bh_marks_rank(marks);
 	size_t pending_size =
 		(marks->shared_count + marks->process->binaries.count) * sizeof(struct pending);
-	if (!bh_budget_fits(pending_size + marks->shared_count * sizeof(uint32_t))) // and anchors
+	// Each may also need a place in a queue.
+	if (!bh_budget_fits(pending_size + marks->shared_count * BH_WORD))
 		return NULL;
 	struct bh_walk *walk = bh_alloc(1, sizeof(*walk));
 	*walk = (struct bh_walk){.marks = marks,
@@ -81,7 +92,6 @@ struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holder
 		pending++->left = marks->live_handles[i];
 	walk->words_left = marks->roots.words + marks->mailbox.words;
 	BH_PUSH(walk->frames, (struct frame){0});
-	BH_PUSH(walk->anchors, 0);
 	return walk;
 }
 
@@ -95,63 +105,54 @@ uint64_t bh_walk_destroy(struct bh_walk *walk)
 	uint64_t words_left = walk->words_left;
 	bh_bulk_destroy(walk->pending, walk->pending_size);
 	free(walk->frames.at);
-	free(walk->anchors.at);
+	BH_EACH(queue, walk->queues)
+		free(queue->entries.at);
+	free(walk->queues.at);
+	free(walk->free_queues.at);
 	free(walk);
 	return words_left;
 }
 
-static uint32_t anchor_of(struct bh_walk *walk, uint32_t index)
+static inline uint32_t top_index(const struct bh_walk *walk)
 {
-	struct frame *frame = &walk->frames.at[index];
-	if (!frame->anchor) {
-		frame->anchor = (uint32_t)walk->anchors.count;
-		BH_PUSH(walk->anchors, ON_STACK | index);
-	}
-	return frame->anchor;
+	return (uint32_t)walk->frames.count - 1;
 }
 
-static uint32_t frame_of(struct bh_walk *walk, uint32_t anchor)
+// The topmost frame that has been on the stack since before a term was first met has all the term's
+// referrers under it.
+static inline uint32_t find_dominator(const struct bh_walk *walk, uint32_t first_met)
 {
-	uint32_t *anchors = walk->anchors.at;
-	while (!(anchors[anchor] & ON_STACK)) {
-		uint32_t next = anchors[anchor];
-		if (!(anchors[next] & ON_STACK))
-			anchors[anchor] = anchors[next];
-		anchor = anchors[anchor];
+	uint32_t low = 0;
+	for (uint32_t high = top_index(walk); low < high;) {
+		uint32_t middle = high - (high - low) / 2;
+		if (walk->frames.at[middle].born < first_met)
+			low = middle;
+		else
+			high = middle - 1;
 	}
-	return anchors[anchor] & ~ON_STACK;
-}
-
-// On one stack the spans from frames to their dominators never cross, so the first dominator of
-// `upper` that is not above `lower` dominates both.
-static inline uint32_t common_dominator(const struct frame *frames, uint32_t lower, uint32_t upper)
-{
-	while (upper > lower)
-		upper = frames[upper].jump > lower ? frames[upper].jump : frames[upper].dominator;
-	return upper;
+	return low;
 }
 
 // True at the last referrer, with the holder and the dominator of them all.
 static inline __attribute__((always_inline)) bool
 meet(struct bh_walk *walk, struct pending *pending, uint32_t *holder, uint32_t *dominator)
 {
-	if (pending->anchor) {
-		uint32_t *merged = walk->merged;
-		if (pending->holder != *holder &&
-		    (pending->holder != merged[0] || *holder != merged[1])) {
+	uint32_t *merged = walk->merged;
+	if (!pending->first_met) {
+		pending->first_met = ++walk->clock;
+	} else if (pending->holder != *holder) {
+		if (pending->holder != merged[0] || *holder != merged[1]) {
 			merged[0] = pending->holder;
 			merged[1] = *holder;
 			merged[2] = bh_holder_merge(walk->holders, pending->holder, *holder);
 		}
-		*holder = pending->holder == *holder ? *holder : merged[2];
-		*dominator = common_dominator(walk->frames.at, frame_of(walk, pending->anchor),
-					      *dominator);
+		*holder = merged[2];
 	}
-	if (!--pending->left)
-		return true;
 	pending->holder = *holder;
-	pending->anchor = anchor_of(walk, *dominator);
-	return false;
+	if (--pending->left)
+		return false;
+	*dominator = find_dominator(walk, pending->first_met);
+	return true;
 }
 
 static inline uint64_t signature_of(struct bh_walk *walk, uint32_t id,
@@ -195,11 +196,11 @@ static inline __attribute__((always_inline)) uint32_t bucket_of(struct bh_walk *
 }
 
 // The inner parts of a term stay with it, unless they are shared with a term elsewhere.
-static uint32_t inner_bucket(struct bh_walk *walk, uint32_t holder)
+static uint32_t inner_bucket(struct bh_walk *walk, uint32_t holder, uint32_t outer_id)
 {
-	const struct bh_bucket *outer = &walk->holders->buckets.at[BH_LAST(walk->frames).bucket];
+	const struct bh_bucket *outer = &walk->holders->buckets.at[outer_id];
 	if (outer->holder == holder)
-		return BH_LAST(walk->frames).bucket;
+		return outer_id;
 	const struct bh_holder *own = &walk->holders->all.at[holder];
 	if (own->last_signature == outer->signature && own->last_bucket)
 		return own->last_bucket;
@@ -207,14 +208,12 @@ static uint32_t inner_bucket(struct bh_walk *walk, uint32_t holder)
 	return bh_bucket_find(walk->holders, holder, outer->signature, &sample);
 }
 
-// A shape retains what its outermost instances do. If an earlier one on the stack dominates this
-// term, so does the last that was counted.
+// A shape retains what its outermost instances do.
 static inline bool is_outermost(const struct bh_walk *walk, const struct bh_bucket *bucket,
 				uint32_t dominator)
 {
 	uint32_t open = walk->holders->shapes.at[bucket->shape].open;
-	return bucket->is_focused && (!open || open > dominator ||
-				      common_dominator(walk->frames.at, open, dominator) != open);
+	return bucket->is_focused && (!open || open > dominator);
 }
 
 static inline void credit(struct bh_walk *walk, const struct bh_bucket *bucket, uint32_t dominator,
@@ -226,9 +225,9 @@ static inline void credit(struct bh_walk *walk, const struct bh_bucket *bucket, 
 }
 
 // A binary that only this process holds is retained like a term that its handles share.
-static uint64_t reach_binary(struct bh_walk *walk, const struct bh_object *handle, uint32_t bucket,
-			     uint32_t dominator)
+static uint64_t reach_binary(struct bh_walk *walk, const struct bh_object *handle, uint32_t bucket)
 {
+	uint32_t dominator = 0;
 	struct bh_process *process = walk->process;
 	const struct bh_binary *binary =
 		bh_process_binary(process, handle->words[process->node->encoding.handle_binary]);
@@ -278,23 +277,14 @@ static inline __attribute__((always_inline)) void fetch_shared(const struct bh_w
 	const struct bh_area *area = &walk->process->recent[0];
 	area += (uintptr_t)referrer - (uintptr_t)area->words >= area->size_words * BH_WORD;
 	if ((uintptr_t)referrer - (uintptr_t)area->words >=
-	    bh_less(area->size_words, 3 * STAGE + 1) * BH_WORD)
+	    bh_less(area->size_words, 2 * STAGE + 1) * BH_WORD)
 		return;
 	uint64_t index = 0;
-	__builtin_prefetch(referrer + 8 * STAGE);
-	if (guess_place(walk, referrer[3 * STAGE], &index))
-		__builtin_prefetch(&walk->marks->ranks[index / BH_RANK_BLOCK]);
+	__builtin_prefetch(referrer + 4 * STAGE);
 	if (guess_place(walk, referrer[2 * STAGE], &index))
+		__builtin_prefetch(&walk->marks->ranks[index / BH_RANK_BLOCK]);
+	if (guess_place(walk, referrer[STAGE], &index))
 		__builtin_prefetch(&walk->pending[bh_shared_rank(walk->marks, index)], 1);
-	const uint64_t *words = guess_place(walk, referrer[STAGE], &index);
-	if (words && bh_is_shared(walk->marks, index)) {
-		const struct pending *pending = &walk->pending[bh_shared_rank(walk->marks, index)];
-		__builtin_prefetch(&walk->anchors.at[pending->anchor]);
-		if (pending->left == 1) {
-			__builtin_prefetch(words);
-			__builtin_prefetch(words + 7);
-		}
-	}
 }
 
 // A frame is larger than the term that it stands for, so deep nesting can outgrow the budget. The
@@ -312,36 +302,26 @@ static bool add_frames(struct bh_walk *walk)
 	return true;
 }
 
-static inline __attribute__((always_inline)) void push(struct bh_walk *walk,
-						       const struct bh_object *object,
-						       enum role role, uint32_t bucket_id,
-						       uint32_t dominator)
+static inline __attribute__((always_inline)) void
+push(struct bh_walk *walk, const struct bh_object *object, enum role role, uint32_t bucket_id)
 {
 	if (walk->frames.count == walk->frames.capacity && !add_frames(walk))
 		return;
-	struct frame *frames = walk->frames.at;
 	const struct bh_bucket *bucket = &walk->holders->buckets.at[bucket_id];
-	const struct frame *above = &frames[dominator];
-	const struct frame *far = &frames[above->jump];
-	bool is_even = above->depth - far->depth == far->depth - frames[far->jump].depth;
-	struct frame *frame = &frames[walk->frames.count];
+	struct frame *frame = &walk->frames.at[walk->frames.count];
 	*frame = (struct frame){
 		.children = object->children,
 		.term = object->term,
 		.retained_bytes = object->size_words * bh_word_bytes(walk->process->node),
 		.count = (uint32_t)bh_min(object->child_count, UINT32_MAX),
 		.bucket = bucket_id,
-		.dominator = dominator,
-		.jump = is_even ? far->jump : dominator,
-		.depth = above->depth + 1,
+		.born = walk->clock,
+		.is_outermost = is_outermost(walk, bucket, top_index(walk)),
 		.role = (uint8_t)role,
 		.kind = (uint8_t)object->kind,
 	};
-	if (is_outermost(walk, bucket, dominator)) {
-		struct bh_shape *shape = &walk->holders->shapes.at[bucket->shape];
-		frame->outer_open = shape->open + 1;
-		shape->open = (uint32_t)walk->frames.count;
-	}
+	if (frame->is_outermost)
+		walk->holders->shapes.at[bucket->shape].open = (uint32_t)walk->frames.count;
 	walk->frames.count++;
 	for (uint32_t i = 0; role != PAIR && i < bh_min(frame->count, 2 * LOOK_AHEAD); i++)
 		fetch_term(walk, frame->children[i]);
@@ -350,18 +330,13 @@ static inline __attribute__((always_inline)) void push(struct bh_walk *walk,
 static inline void pop(struct bh_walk *walk)
 {
 	const struct frame *frame = &walk->frames.at[--walk->frames.count];
-	struct frame *dominator = &walk->frames.at[frame->dominator];
+	struct frame *dominator = &BH_LAST(walk->frames);
 	const struct bh_bucket *bucket = &walk->holders->buckets.at[frame->bucket];
 	dominator->retained_bytes += frame->retained_bytes;
-	if (frame->outer_open) {
+	if (frame->is_outermost) {
 		struct bh_shape *shape = &walk->holders->shapes.at[bucket->shape];
 		shape->retained_bytes += frame->retained_bytes;
-		shape->open = frame->outer_open - 1;
-	}
-	if (frame->anchor) {
-		walk->anchors.at[frame->anchor] =
-			dominator->anchor ? dominator->anchor : ON_STACK | frame->dominator;
-		dominator->anchor = dominator->anchor ? dominator->anchor : frame->anchor;
+		shape->open = 0;
 	}
 	if (walk->observer)
 		walk->observer(walk->context, frame->term, dominator->term, bucket->holder,
@@ -380,7 +355,7 @@ static inline enum role settle_role(enum role role, enum bh_kind kind)
 static inline __attribute__((always_inline)) void enter(struct bh_walk *walk, bh_term term,
 							const struct bh_place *place,
 							enum role role, uint32_t holder,
-							uint32_t dominator)
+							uint32_t outer)
 {
 	struct bh_box box =
 		bh_measure(&walk->process->node->encoding, term, place->words, place->available);
@@ -394,35 +369,88 @@ static inline __attribute__((always_inline)) void enter(struct bh_walk *walk, bh
 				   .children = place->words + box.first,
 				   .child_count = box.count};
 	bool is_term = role == TERM && box.kind != BH_FUN_LINK;
-	uint32_t id = is_term || walk->frames.count == 1 ? bucket_of(walk, holder, &object)
-							 : inner_bucket(walk, holder);
+	uint32_t id = is_term || !outer ? bucket_of(walk, holder, &object)
+					: inner_bucket(walk, holder, outer);
 	uint64_t bytes = box.words * bh_word_bytes(walk->process->node);
 	walk->holders->buckets.at[id].count += is_term;
 	walk->holders->buckets.at[id].shallow_bytes += bytes;
 	if (box.count) {
-		push(walk, &object, settle_role(role, box.kind), id, dominator);
+		push(walk, &object, settle_role(role, box.kind), id);
 		return;
 	}
 	if (box.kind == BH_HANDLE)
-		bytes += reach_binary(walk, &object, id, dominator);
-	credit(walk, &walk->holders->buckets.at[id], dominator, bytes);
+		bytes += reach_binary(walk, &object, id);
+	credit(walk, &walk->holders->buckets.at[id], top_index(walk), bytes);
 	if (walk->observer)
-		walk->observer(walk->context, term, walk->frames.at[dominator].term, holder, bytes);
+		walk->observer(walk->context, term, BH_LAST(walk->frames).term, holder, bytes);
+}
+
+static void enqueue(struct bh_walk *walk, struct frame *dominator, bh_term term, enum role role)
+{
+	if (!dominator->queue && walk->free_queues.count) {
+		dominator->queue = walk->free_queues.at[--walk->free_queues.count];
+	} else if (!dominator->queue) {
+		BH_PUSH(walk->queues, (struct queue){0});
+		dominator->queue = (uint32_t)walk->queues.count;
+	}
+	BH_PUSH(walk->queues.at[dominator->queue - 1].entries, term << ROLE_BITS | role);
+}
+
+// False, and the queue is given up, once no term waits for the top frame.
+static bool refill_queue(struct bh_walk *walk, struct queue *queue)
+{
+	bh_words *entries = &queue->entries;
+	entries->count -= queue->end;
+	memmove(entries->at, entries->at + queue->end, entries->count * sizeof(*entries->at));
+	if (entries->count >= LEAST_SORTED)
+		bh_sort_words(entries->at, entries->count);
+	queue->next = 0;
+	queue->end = entries->count;
+	if (!entries->count) {
+		BH_PUSH(walk->free_queues, BH_LAST(walk->frames).queue);
+		BH_LAST(walk->frames).queue = 0;
+	}
+	return entries->count;
+}
+
+static void enter_waiting(struct bh_walk *walk)
+{
+	struct queue *queue = &walk->queues.at[BH_LAST(walk->frames).queue - 1];
+	if (queue->next == queue->end && !refill_queue(walk, queue))
+		return;
+	if (queue->next + LOOK_AHEAD < queue->end)
+		fetch_term(walk, queue->entries.at[queue->next + LOOK_AHEAD] >> ROLE_BITS);
+	uint64_t entry = queue->entries.at[queue->next++];
+	struct bh_place place;
+	if (!bh_locate(walk->process, entry >> ROLE_BITS, &place) ||
+	    !bh_is_shared(walk->marks, place.index))
+		return;
+	const struct pending *pending = &walk->pending[bh_shared_rank(walk->marks, place.index)];
+	enter(walk, entry >> ROLE_BITS, &place, (enum role)(entry % (1 << ROLE_BITS)),
+	      pending->holder, pending->outer);
 }
 
 static inline __attribute__((always_inline)) void follow(struct bh_walk *walk, bh_term term,
 							 const struct bh_place *place,
 							 enum role role, uint32_t holder)
 {
-	uint32_t dominator = (uint32_t)walk->frames.count - 1;
+	uint32_t outer = BH_LAST(walk->frames).bucket;
 	if (walk->aliases->count && walk->holders->all.at[holder].is_watched) {
 		BH_EACH(alias, *walk->aliases)
 			holder = alias->term == term ? alias->holder : holder;
 	}
-	if (!bh_is_shared(walk->marks, place->index) ||
-	    meet(walk, &walk->pending[bh_shared_rank(walk->marks, place->index)], &holder,
-		 &dominator))
-		enter(walk, term, place, role, holder, dominator);
+	if (bh_is_shared(walk->marks, place->index)) {
+		struct pending *pending = &walk->pending[bh_shared_rank(walk->marks, place->index)];
+		uint32_t dominator = 0;
+		if (!meet(walk, pending, &holder, &dominator))
+			return;
+		if (dominator != top_index(walk)) {
+			pending->outer = outer;
+			enqueue(walk, &walk->frames.at[dominator], term, role);
+			return;
+		}
+	}
+	enter(walk, term, place, role, holder, outer);
 }
 
 static inline uint32_t slot_holder(struct bh_walk *walk, uint32_t bucket, uint32_t slot)
@@ -474,13 +502,17 @@ static inline uint32_t place_child(struct bh_walk *walk, const struct frame *fra
 
 static void run(struct bh_walk *walk)
 {
-	while (walk->frames.count > 1) {
+	while (walk->frames.count > 1 || walk->frames.at->queue) {
 		struct frame *frame = &BH_LAST(walk->frames);
 		uint32_t index = frame->next;
 		while (index < frame->count && !bh_is_pointer(frame->children[index]))
 			index++;
 		if (index == frame->count) {
-			pop(walk);
+			frame->next = index;
+			if (frame->queue)
+				enter_waiting(walk);
+			else
+				pop(walk);
 			continue;
 		}
 		frame->next = index + 1;

@@ -1,9 +1,10 @@
 // The second pass over a process: dominators and retained sizes, summed by holder and by shape.
 //
-// Terms are immutable, so a heap has no cycles. The walk is depth first and enters a shared term at
-// the last edge that leads to it. By then all its referrers have been seen, and its immediate
-// dominator, which lies on every path to it, is on the walk's stack. Nothing is kept for a term
-// with one referrer. A run of list cells counts as one term.
+// Terms are immutable, so a heap has no cycles. The walk is depth first. At the last edge that
+// leads to a shared term, its immediate dominator, which lies on every path to it, is on the walk's
+// stack. The term waits until the walk is back there, so each frame dominates all those above it.
+// Many waiting terms are entered in the order of their addresses, which spares most cache misses.
+// Nothing is kept for a term with one referrer. A run of list cells counts as one term.
 #pragma once
 
 #include "graph/holders.h"
