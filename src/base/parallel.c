@@ -6,6 +6,13 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#define TOUCHED_AT_A_TIME (8 * BH_MIB)
+#define LEAST_TOUCHED (4 * TOUCHED_AT_A_TIME)
+#define SMALLEST_PAGE (4 * BH_KIB)
+
+static atomic_int allowed_jobs = 1;
+static atomic_int busy_jobs = 1;
+
 struct bh_work {
 	bh_task *task;
 	void *context;
@@ -33,6 +40,13 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
+static void *run_thread(void *work)
+{
+	run_worker(work);
+	busy_jobs--;
+	return NULL;
+}
+
 struct bh_work *bh_work_start(unsigned jobs, size_t count, bh_task *task, void *context)
 {
 	size_t wanted = bh_less(bh_min(jobs, count), 1);
@@ -40,17 +54,22 @@ struct bh_work *bh_work_start(unsigned jobs, size_t count, bh_task *task, void *
 	work->task = task;
 	work->context = context;
 	work->count = count;
+	busy_jobs += (int)wanted;
 	while (work->started < wanted &&
-	       !pthread_create(&work->threads[work->started], NULL, run_worker, work))
+	       !pthread_create(&work->threads[work->started], NULL, run_thread, work))
 		work->started++;
+	busy_jobs -= (int)(wanted - work->started);
 	return work;
 }
 
 struct bh_error *bh_work_finish(struct bh_work *work)
 {
 	run_worker(work);
+	int is_waiting = work->started != 0;
+	busy_jobs -= is_waiting;
 	while (work->started)
 		pthread_join(work->threads[--work->started], NULL);
+	busy_jobs += is_waiting;
 	struct bh_error *error = atomic_load(&work->error);
 	free(work);
 	return error;
@@ -59,6 +78,33 @@ struct bh_error *bh_work_finish(struct bh_work *work)
 struct bh_error *bh_parallel(unsigned jobs, size_t count, bh_task *task, void *context)
 {
 	return bh_work_finish(bh_work_start(jobs, count, task, context));
+}
+
+unsigned bh_free_jobs(void)
+{
+	int idle = allowed_jobs - busy_jobs;
+	return idle > 0 ? (unsigned)idle + 1 : 1;
+}
+
+void bh_allow_jobs(unsigned jobs)
+{
+	allowed_jobs = (int)jobs;
+}
+
+static struct bh_error *touch_part(void *block, size_t index, unsigned worker)
+{
+	(void)worker;
+	volatile char *part = (char *)block + index * TOUCHED_AT_A_TIME;
+	for (size_t at = 0; at < TOUCHED_AT_A_TIME; at += SMALLEST_PAGE)
+		part[at] = 0;
+	return NULL;
+}
+
+void bh_touch_pages(char *block, size_t size)
+{
+	unsigned jobs = size >= LEAST_TOUCHED ? bh_free_jobs() : 1;
+	if (jobs > 1)
+		bh_error_destroy(bh_parallel(jobs, size / TOUCHED_AT_A_TIME, touch_part, block));
 }
 
 unsigned bh_processor_count(void)

@@ -15,4 +15,12 @@ struct bh_error *bh_parallel(unsigned jobs, size_t count, bh_task *task, void *c
 struct bh_work *bh_work_start(unsigned jobs, size_t count, bh_task *task, void *context);
 struct bh_error *bh_work_finish(struct bh_work *work); // and frees it
 
+// For work that may be part of other work: how many threads it can have, the caller's among them,
+// without the program running more than it was allowed. That is one until bh_allow_jobs is called.
+unsigned bh_free_jobs(void);
+void bh_allow_jobs(unsigned jobs);
+
+// Has the kernel supply the pages of a large new block, on the threads that are free.
+void bh_touch_pages(char *block, size_t size);
+
 unsigned bh_processor_count(void);

@@ -2,6 +2,7 @@
 
 #include "base/budget.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/top/terminal.h"
@@ -52,6 +53,7 @@ void bh_impose_budget(struct bh_options *options)
 		bh_max(bh_less(max_memory_bytes, CODE_BYTES), bh_min(max_memory_bytes, CODE_BYTES));
 	bh_budget_set(options->max_memory_bytes);
 	options->jobs = bh_budget_jobs(options->jobs);
+	bh_allow_jobs(options->jobs);
 	// Loading has touched megabytes of libraries that most commands never use again.
 	if (max_memory_bytes < TIGHT_BYTES)
 		dl_iterate_phdr(drop_pages, NULL);

@@ -1,103 +1,24 @@
 #include "graph/marks.h"
 
-#define WINDOW 16 // terms being fetched from memory while earlier ones are looked at
-#define FEW_CHILDREN 4096
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "graph/marker.h"
 
-struct marker {
+#define LARGE_HEAP_WORDS (2 * BH_MIB) // from which it pays to start threads
+#define SEEDS_AT_A_TIME 1024
+
+// One round of marking: from the roots and the rows, or from the messages.
+struct round {
 	struct bh_marks *marks;
 	struct bh_reach *reach;
-	bh_words stack;
-	uint64_t words_left; // terms that overlap could otherwise take quadratic time
+	bool is_mailbox;
+	atomic_size_t next_seed;
+	struct bh_exchange exchange; // its lock also guards the marks, while a thread adds its own
 };
-
-static void note_handle(struct marker *marker, const uint64_t *words)
-{
-	struct bh_process *process = marker->marks->process;
-	const struct bh_binary *binary =
-		bh_process_binary(process, words[process->node->encoding.handle_binary]);
-	if (!binary || marker->marks->live_handles[binary - process->binaries.at]++)
-		return;
-	marker->reach->all_binary_bytes += binary->size_bytes;
-	marker->reach->binary_bytes += bh_is_exclusive(binary) ? binary->size_bytes : 0;
-}
-
-// A wide tuple may have few pointers. Each child is written, whether or not it stays.
-static void make_room(struct marker *marker, const bh_term *children, uint64_t count)
-{
-	uint64_t pointers = count <= FEW_CHILDREN ? count : 1;
-	for (uint64_t i = 0; count > FEW_CHILDREN && i < count; i++)
-		pointers += bh_is_pointer(children[i]);
-	BH_RESERVE(marker->stack, pointers);
-}
-
-static inline void mark_term(struct marker *marker, bh_term term, const struct bh_place *place)
-{
-	struct bh_marks *marks = marker->marks;
-	const struct bh_node *node = marks->process->node;
-	uint8_t *count = &marks->counts[place->index];
-	if (*count) {
-		if (*count < UINT8_MAX)
-			++*count;
-		else
-			++*bh_map_at(&marks->overflow, place->index);
-		return;
-	}
-	struct bh_box box = bh_measure(&node->encoding, term, place->words, place->available);
-	if (!box.kind || box.words > bh_min(place->available, marker->words_left)) {
-		marker->reach->faults++;
-		return;
-	}
-	*count = 1;
-	marker->words_left -= box.words;
-	if (box.kind >= BH_HANDLE && marks->live_handles)
-		BH_PUSH(marks->binary_terms, term);
-	if (box.kind == BH_HANDLE)
-		note_handle(marker, place->words);
-	const bh_term *children = place->words + box.first;
-	if (marker->stack.capacity - marker->stack.count < box.count)
-		make_room(marker, children, box.count);
-	const struct bh_span literals = marks->process->foreign;
-	bh_term *top = marker->stack.at + marker->stack.count;
-	for (uint64_t i = box.count; i--;) {
-		bh_term child = children[i];
-		*top = child;
-		top += bh_is_pointer(child) & (child - literals.start >= literals.size);
-	}
-	marker->stack.count = (size_t)(top - marker->stack.at);
-}
-
-// Order does not matter here, so terms wait in a short queue while their words are fetched.
-static void drain(struct marker *marker)
-{
-	struct bh_marks *marks = marker->marks;
-	struct {
-		bh_term term;
-		struct bh_place place;
-	} window[WINDOW];
-	uint64_t words_before = marker->words_left;
-	for (size_t head = 0, tail = 0; head != tail || marker->stack.count;) {
-		while (marker->stack.count && tail - head < WINDOW) {
-			bh_term term = marker->stack.at[--marker->stack.count];
-			struct bh_place *place = &window[tail % WINDOW].place;
-			if (!bh_locate(marks->process, term, place)) {
-				marker->reach->faults += !bh_is_literal(marks->process->node, term);
-				continue;
-			}
-			window[tail++ % WINDOW].term = term;
-			__builtin_prefetch(place->words);
-			__builtin_prefetch(&marks->counts[place->index], 1);
-		}
-		if (head != tail) {
-			mark_term(marker, window[head % WINDOW].term, &window[head % WINDOW].place);
-			head++;
-		}
-	}
-	marker->reach->words += words_before - marker->words_left;
-}
 
 static void add_root(void *context, bh_term root)
 {
-	struct marker *marker = context;
+	struct bh_marker *marker = context;
 	if (bh_is_pointer(root))
 		BH_PUSH(marker->stack, root);
 }
@@ -116,6 +37,107 @@ void bh_each_root(const struct bh_process *process, void (*visit)(void *context,
 	}
 }
 
+// One at a time, since each row or message may be an area, and those are found fastest in order.
+static void mark_seeds(struct round *round, struct bh_marker *marker)
+{
+	const struct bh_process *process = marker->process;
+	size_t count = round->is_mailbox ? process->messages.count : process->rows.count;
+	for (size_t first = 0;
+	     count && (first = atomic_fetch_add(&round->next_seed, SEEDS_AT_A_TIME)) < count;) {
+		for (size_t i = first; i < bh_min(first + SEEDS_AT_A_TIME, count); i++) {
+			add_root(marker, round->is_mailbox ? process->messages.at[i].term
+							   : process->rows.at[i].term);
+			bh_marker_drain(marker);
+		}
+	}
+}
+
+static void mark_share(struct round *round, struct bh_marker *marker, bool is_first)
+{
+	if (is_first && !round->is_mailbox) {
+		bh_each_root(marker->process, add_root, marker);
+		bh_marker_drain(marker);
+	}
+	mark_seeds(round, marker);
+	while (marker->exchange && bh_exchange_take(marker->exchange, &marker->stack))
+		bh_marker_drain(marker);
+	free(marker->stack.at);
+	free(marker->parcel.at);
+}
+
+static void add_findings(struct round *round, const struct bh_marker *marker)
+{
+	struct bh_marks *marks = round->marks;
+	round->reach->words += marker->reach->words;
+	round->reach->binary_bytes += marker->reach->binary_bytes;
+	round->reach->all_binary_bytes += marker->reach->all_binary_bytes;
+	round->reach->faults += marker->reach->faults;
+	marks->overflow.zero_value += marker->overflow->zero_value;
+	for (size_t i = 0; i < marker->overflow->capacity; i++)
+		*bh_map_at(&marks->overflow, marker->overflow->entries[i].key) +=
+			marker->overflow->entries[i].value;
+	BH_EACH(term, *marker->binary_terms)
+		BH_PUSH(marks->binary_terms, *term);
+}
+
+static struct bh_error *mark_jointly(void *context, size_t index, unsigned worker)
+{
+	(void)worker;
+	struct round *round = context;
+	struct bh_process process = *round->marks->process;
+	struct bh_reach reach = {0};
+	struct bh_map overflow = {0};
+	bh_words binary_terms = {0};
+	struct bh_marker marker = {.marks = round->marks,
+				   .process = &process,
+				   .words_left = process.area_words,
+				   .reach = &reach,
+				   .overflow = &overflow,
+				   .binary_terms = &binary_terms,
+				   .exchange = &round->exchange};
+	// The first has been joined for, or the others could leave before it has begun.
+	if (index)
+		bh_exchange_join(&round->exchange);
+	mark_share(round, &marker, !index);
+	pthread_mutex_lock(&round->exchange.lock);
+	add_findings(round, &marker);
+	pthread_mutex_unlock(&round->exchange.lock);
+	bh_map_deinit(&overflow);
+	free(binary_terms.at);
+	return NULL;
+}
+
+// A large heap gives the same marks on any number of threads.
+static void mark(struct bh_marks *marks, struct bh_reach *reach)
+{
+	struct bh_process *process = marks->process;
+	struct round round = {
+		.marks = marks, .reach = reach, .is_mailbox = reach == &marks->mailbox};
+	bool is_large = process->area_words >= LARGE_HEAP_WORDS;
+	unsigned jobs = is_large ? bh_free_jobs() : 1;
+	size_t first_binary_term = marks->binary_terms.count;
+	uint64_t most_words = bh_less(process->area_words, marks->roots.words);
+	if (jobs > 1) {
+		bh_exchange_init(&round.exchange, jobs);
+		bh_exchange_join(&round.exchange);
+		bh_error_destroy(bh_parallel(jobs, jobs, mark_jointly, &round));
+		bh_exchange_deinit(&round.exchange);
+		reach->faults += reach->words > most_words;
+	} else {
+		mark_share(&round,
+			   &(struct bh_marker){.marks = marks,
+					       .process = process,
+					       .words_left = most_words,
+					       .reach = reach,
+					       .overflow = &marks->overflow,
+					       .binary_terms = &marks->binary_terms},
+			   true);
+	}
+	if (is_large && marks->binary_terms.count)
+		bh_sort_words(marks->binary_terms.at + first_binary_term,
+			      marks->binary_terms.count - first_binary_term);
+}
+
 void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
 {
 	size_t size = bh_round_up(process->area_words + 1, BH_RANK_BLOCK);
@@ -124,22 +146,10 @@ void bh_marks_init(struct bh_marks *marks, struct bh_process *process)
 	if (process->binaries.count)
 		marks->live_handles =
 			bh_alloc(process->binaries.count, sizeof(*marks->live_handles));
-	struct marker marker = {
-		.marks = marks, .reach = &marks->roots, .words_left = process->area_words};
-	bh_each_root(process, add_root, &marker);
-	drain(&marker);
-	// One at a time, since each row is an area, and those are found fastest in order.
-	BH_EACH(row, process->rows) {
-		add_root(&marker, row->term);
-		drain(&marker);
-	}
-	marker.reach = &marks->mailbox;
+	mark(marks, &marks->roots);
 	marks->root_binary_terms = marks->binary_terms.count;
-	BH_EACH(message, process->messages) {
-		add_root(&marker, message->term);
-		drain(&marker);
-	}
-	free(marker.stack.at);
+	if (process->messages.count)
+		mark(marks, &marks->mailbox);
 }
 
 static size_t ranks_size(const struct bh_marks *marks)

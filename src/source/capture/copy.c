@@ -1,6 +1,7 @@
 #include "source/capture/copy.h"
 
 #include "base/budget.h"
+#include "base/parallel.h"
 
 #define CHUNK_BYTES (256 * BH_KIB)
 #define LONGEST_PENDING (64 * BH_KIB)
@@ -134,6 +135,7 @@ static bool copy_keep(struct bh_memory *self, bh_addr address, size_t size, cons
 	if (!charge(copy, size, size))
 		return false;
 	char *kept = bh_arena_take(&copy->arena, size);
+	bh_touch_pages(kept, size); // which takes longer than the copying
 	for (size_t done = 0; done < size; done += CHUNK_BYTES) {
 		if (!bh_read(copy->source, address + done, bh_min(size - done, CHUNK_BYTES),
 			     kept + done))
