@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define SMALLEST_MAPPING (2 * BH_MIB)
 #define LARGE_SHARE 64 // of the budget
@@ -44,6 +45,13 @@ size_t bh_next_capacity(size_t capacity, size_t stride)
 {
 	bool is_large = capacity * stride > bh_budget_bytes() / LARGE_SHARE;
 	return capacity + (is_large ? capacity / 8 : capacity) + 8;
+}
+
+void bh_discard(void *bytes, size_t size)
+{
+	size_t page = (size_t)getpagesize();
+	size_t skipped = -(uintptr_t)bytes % page;
+	madvise((char *)bytes + skipped, bh_less(size, skipped) / page * page, MADV_DONTNEED);
 }
 
 char *bh_format(const char *format, ...)

@@ -24,6 +24,8 @@ void bh_check_for_enomem(void);
 
 void *bh_alloc(size_t count, size_t size) __attribute__((returns_nonnull)); // zeroed
 void *bh_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+// Gives the whole pages of part of a block back to the kernel, as shrinking it may not.
+void bh_discard(void *bytes, size_t size);
 size_t bh_next_capacity(size_t capacity, size_t stride); // of an array that is full
 char *bh_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *bh_vformat(const char *format, va_list arguments)

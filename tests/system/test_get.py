@@ -101,7 +101,7 @@ class Paths(Case):
 
     def test_a_search_shows_variables_to_people(self):
         node = self.node()
-        node.ask("plant:deep(3)")
+        node.ask("plant:deep(4)")
         self.assertRegex(run("find", node.pid, "kept").stdout, r"plant:ping/1:\d+\.Kept\.1")
         self.assertRegex(run("find", node.pid, "--shape", "{kept,_}").stdout, r"plant:ping/1:\d+\.Kept")
         self.assertRegex(str(query("find", node.pid, "kept")["matches"]), r"plant:ping/1:\d+\.y0\.1")

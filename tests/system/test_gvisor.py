@@ -78,7 +78,8 @@ class Debian13(Case):
 
     def check_verdict(self, answer):
         found = summarise(answer)
-        self.assertEqual({kind: pid for kind, (_, pid) in found.items()}, {"mailbox": self.flood["pid"], "pinned_binary": self.pinned["pid"], "native": None})
+        self.assertEqual({kind: pid for kind, (_, pid) in found.items()}, {"mailbox": self.flood["pid"], "pinned_binary": self.pinned["pid"], "native": None, "code": None})
+        self.assertIn("room for code is mostly empty", by("kind", answer["findings"])["code"]["summary"])
         self.assertRegex(" ".join(by("kind", answer["findings"])["native"]["evidence"]), "20 blocks of .* from malloc")
         lines = lines_of(answer)
         self.assertEqual([name for name, size in lines.items() if size is None], FREE_LINES)

@@ -117,12 +117,15 @@ static struct bh_error *count_process(void *context, struct bh_process *process,
 
 static void merge(struct bh_process_table *processes, struct bh_process_table *part)
 {
-	// The room is given back on the way, so that the rows are never there twice.
-	while (part->rows.count) {
+	// The pages are given back on the way, so that the rows are never there twice.
+	for (size_t end = part->rows.count; part->rows.count;) {
 		BH_PUSH(processes->rows, part->rows.at[--part->rows.count]);
-		if (part->rows.count % ROWS_AT_A_TIME == 1)
-			part->rows.at =
-				bh_resize(part->rows.at, part->rows.count, sizeof(*part->rows.at));
+		if (part->rows.count % ROWS_AT_A_TIME)
+			continue;
+		bh_discard(part->rows.at + part->rows.count,
+			   (end - part->rows.count) * sizeof(*part->rows.at));
+		part->rows.at = bh_resize(part->rows.at, part->rows.count, sizeof(*part->rows.at));
+		end = part->rows.count;
 	}
 	BH_EACH(copy, part->copies)
 		BH_PUSH(processes->copies, *copy);

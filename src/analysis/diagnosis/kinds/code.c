@@ -2,6 +2,7 @@
 
 #define MUCH_CODE (256 * BH_MIB) // a large system has half of this
 #define MANY_MODULES 200         // of one pattern
+#define ROOM_RATIO 3
 
 struct pattern {
 	uint64_t bytes, count;
@@ -29,14 +30,28 @@ static struct pattern find_pattern(struct bh_verdict *verdict)
 	return best;
 }
 
+static uint64_t module_bytes(const struct bh_reading *reading)
+{
+	uint64_t total = 0;
+	BH_EACH(module, reading->summaries.modules)
+		total += module->memory_bytes;
+	return total;
+}
+
+// gVisor counts all the room that the JIT has mapped, whether or not code lies in it.
+static bool is_mostly_room(const struct bh_reading *reading)
+{
+	return reading->ledger.lacks_pages &&
+	       bh_known(reading->ledger.rows[BH_CODE].bytes) > ROOM_RATIO * module_bytes(reading);
+}
+
 // The line has more than the modules count, since machine code is mapped twice.
 static uint64_t share_of_line(const struct bh_reading *reading, uint64_t bytes)
 {
-	uint64_t total = 1;
-	BH_EACH(module, reading->summaries.modules)
-		total += module->memory_bytes;
+	if (is_mostly_room(reading))
+		return bytes;
 	return (uint64_t)((double)bh_known(reading->ledger.rows[BH_CODE].bytes) * (double)bytes /
-			  (double)total);
+			  (double)(module_bytes(reading) + 1));
 }
 
 static bool find_generated(struct bh_verdict *verdict)
@@ -58,6 +73,16 @@ static bool find_generated(struct bh_verdict *verdict)
 	return true;
 }
 
+static void report_room(struct bh_verdict *verdict, uint64_t bytes)
+{
+	struct bh_case *found = bh_open_case(
+		verdict, &bh_code_kind, bytes, bh_format("the JIT's room for code"),
+		bh_format("is mostly empty, but this kernel counts all of it as resident"));
+	found->is_usual = true;
+	bh_cite(&found->finding, "the modules themselves take %s",
+		bh_show_size(module_bytes(&verdict->reading)).text);
+}
+
 void bh_report_code(struct bh_verdict *verdict, uint64_t bytes)
 {
 	const struct bh_reading *reading = &verdict->reading;
@@ -65,6 +90,10 @@ void bh_report_code(struct bh_verdict *verdict, uint64_t bytes)
 	uint64_t count = reading->summaries.modules.count;
 	if (!count)
 		return;
+	if (is_mostly_room(reading)) {
+		report_room(verdict, bytes);
+		return;
+	}
 	struct bh_case *found = bh_open_case(
 		verdict, &bh_code_kind, bytes,
 		bh_format("%s literals",
