@@ -69,7 +69,7 @@ lint: lint-deps
 	@tools/lint
 
 bench:
-	@tools/install-packages $(BUILD_PACKAGES) $(NODE_PACKAGES) chromium heaptrack time
+	@tools/install-packages $(BUILD_PACKAGES) $(NODE_PACKAGES) chromium git heaptrack time
 	@$(MAKE) --no-print-directory all >/dev/null
 	@bench/run
 

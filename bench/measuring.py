@@ -1,16 +1,19 @@
 """What the benchmarks share."""
 
+import functools
 import json
 import os
+import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import NEWEST, PLAIN_BEAMHEAP, SCRATCH, Node, run
+from harness import CACHE, NEWEST, PLAIN_BEAMHEAP, ROOT, SCRATCH, Node, run
 
 RELEASE = int(os.environ.get("BEAMHEAP_RELEASE", NEWEST))
 RUNS = 3
+BASELINE = "266eb45"  # the first release
 
 
 @dataclass
@@ -20,14 +23,41 @@ class Reading:
     answer: Any
 
 
-def measure(*arguments: object) -> Reading:
+@functools.cache
+def baseline() -> str:
+    """That release's executable, built from the repository's history."""
+    folder = CACHE / f"beamheap-{BASELINE}"
+    program = folder / "build" / "beamheap"
+    if not program.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        archive = subprocess.run(["git", "-C", ROOT, "archive", BASELINE], check=True, stdout=subprocess.PIPE).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        subprocess.run(["make", "-C", folder, "all"], check=True, stdout=subprocess.DEVNULL)
+    return str(program)
+
+
+def measure(*arguments: object, program: str = PLAIN_BEAMHEAP) -> Reading:
     start = time.monotonic()
-    result = run("-f", "%M", PLAIN_BEAMHEAP, *arguments, "--json", program="/usr/bin/time")
+    result = run("-f", "%M", program, *arguments, "--json", program="/usr/bin/time")
     return Reading(time.monotonic() - start, int(result.stderr.split()[-1]) * 1024, json.loads(result.stdout))
 
 
+def middle(readings: list[Reading]) -> Reading:
+    return sorted(readings, key=lambda reading: reading.seconds)[len(readings) // 2]
+
+
 def typical(*arguments: object) -> Reading:
-    return sorted((measure(*arguments) for _ in range(RUNS)), key=lambda reading: reading.seconds)[RUNS // 2]
+    return middle([measure(*arguments) for _ in range(RUNS)])
+
+
+def beside_baseline(*arguments: object) -> tuple[Reading, Reading]:
+    """This build's and the baseline's, in turns."""
+    pairs = [(measure(*arguments), measure(*arguments, program=baseline())) for _ in range(2 * RUNS - 1)]
+    return middle([new for new, _ in pairs]), middle([old for _, old in pairs])
+
+
+def within(text: str, figure: float, other: float, target: float) -> bool:
+    return report(f"{text}: {figure / other:.2f} times (target {target:g})", figure <= target * other)
 
 
 def write_dump(size: int) -> tuple[Path, str]:

@@ -10,7 +10,9 @@ from measuring import RELEASE, report
 from tracing import Trace
 
 PAIRS = 61
-WORKLOADS = ("messages", "ets", "compiler")
+LONG_PAIRS = 7
+LONG_SECONDS = 5
+WORKLOADS = ("messages", "ets")
 MODES: list[tuple[str, list[str], int]] = [("nothing", [], 0), ("--min-size 30M", ["--min-size", "30M"], 2), ("--leaks", ["--leaks"], 5)]
 
 
@@ -19,9 +21,9 @@ def cpu_seconds(pids: list[int]) -> float:
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
-def cost(node: Node, workload: str, *tracers: int) -> float:
+def cost(node: Node, workload: str, *tracers: int, times: int = 1) -> float:
     before = cpu_seconds([node.pid, *tracers])
-    node.ask(f"work:run({workload})")
+    node.ask(f"work:run({workload}, {times})")
     return cpu_seconds([node.pid, *tracers]) - before
 
 
@@ -71,4 +73,29 @@ def overhead() -> list[bool]:
     return results
 
 
-PARTS = [overhead]
+def long_traced_cost(node: Node, times: int) -> tuple[float, float]:
+    """Of the work, and of attaching before it."""
+    before = cpu_seconds([node.pid])
+    with Trace(node.pid, "--leaks", program=PLAIN_BEAMHEAP) as trace:
+        attaching = cpu_seconds([node.pid, trace.process.pid]) - before
+        seconds = cost(node, "compiler", trace.process.pid, times=times)
+        trace.stop()
+    return seconds, attaching
+
+
+def compiler_overhead() -> list[bool]:
+    ratios, attaching = [], []
+    with Node(RELEASE, ["+S", "1:1"]) as node:
+        times = int(LONG_SECONDS / min(cost(node, "compiler") for _ in range(20))) + 1
+        plain = cost(node, "compiler", times=times)
+        for _ in range(LONG_PAIRS):
+            traced, attached = long_traced_cost(node, times)
+            before, plain = plain, cost(node, "compiler", times=times)
+            ratios.append(2 * traced / (before + plain))
+            attaching.append(attached)
+    percent = 100 * (median(ratios) - 1)
+    return [report(f"the compiler for {plain:.1f} s, added CPU: --leaks {percent:+.1f}% (target 3), from {100 * (min(ratios) - 1):+.1f} to "
+                   f"{100 * (max(ratios) - 1):+.1f}%; attaching takes {1000 * median(attaching):.0f} ms", percent <= 3)]
+
+
+PARTS = [overhead, compiler_overhead]

@@ -1,16 +1,12 @@
 """Reading nodes and dumps, beside the VM's own ways."""
 
-import ctypes
 import os
-import re
 import time
-from collections.abc import Iterator
-from mmap import PAGESIZE
 from pathlib import Path
 from statistics import median
 
 from harness import MIB, PLAIN_BEAMHEAP, SCRATCH, Node, run
-from measuring import RELEASE, RUNS, Reading, report, typical, write_dump
+from measuring import BASELINE, RELEASE, RUNS, Reading, baseline, beside_baseline, measure, middle, report, typical, within, write_dump
 
 
 def speed() -> list[bool]:
@@ -18,12 +14,12 @@ def speed() -> list[bool]:
         pid = node.ask("P = load:indexed_rows(1 bsl 30)")
         node.ask("load:collection_seconds(P)")  # drops the garbage of building it
         collection = median(node.ask("load:collection_seconds(P)") for _ in range(RUNS))
-        reading = typical("proc", node.pid, pid)
-    live = reading.answer["process"]["live_bytes"]
-    return [report(f"{live // MIB} MiB live: proc {reading.seconds:.2f} s, full collection {collection:.2f} s: "
-                   f"{reading.seconds / collection:.1f} times (target 5)", reading.seconds <= 5 * collection),
-            report(f"peak memory {reading.peak_bytes // MIB} MiB: {reading.peak_bytes / live:.2f} times the live bytes "
-                   "(target 2)", reading.peak_bytes <= 2 * live)]
+        new, old = beside_baseline("proc", node.pid, pid)
+    live = new.answer["process"]["live_bytes"]
+    title = f"{live // MIB} MiB live: proc {new.seconds:.2f} s"
+    return [within(f"{title}, a full collection {collection:.2f} s", new.seconds, collection, 3),
+            within(f"{title}, {BASELINE} {old.seconds:.2f} s", new.seconds, old.seconds, 0.6),
+            within(f"peak memory {new.peak_bytes // MIB} MiB, against the live bytes", new.peak_bytes, live, 1.5)]
 
 
 def cliffs() -> list[bool]:
@@ -55,56 +51,38 @@ def footprint(reading: Reading, rss_bytes: int) -> bool:
                   f"{rss_bytes // MIB} MiB (under 0.25)", reading.peak_bytes < rss_bytes / 4)
 
 
-def against_sweep(count: int, target: int) -> list[bool]:
-    with Node(RELEASE, ["+P", str(2 * count)]) as node:
-        node.incident("many_procs", megabytes=count // 2000)
-        sweep = median(node.ask("load:sweep_seconds()") for _ in range(RUNS))
-        reading = typical("why", node.pid)
-    return [report(f"{count:,} processes: why {reading.seconds:.2f} s, the node's own process_info sweep {sweep:.2f} s: "
-                   f"{reading.seconds / sweep:.1f} times (target {target})", reading.seconds <= target * sweep),
-            footprint(reading, reading.answer["rss_bytes"])]
-
-
 def verdict() -> list[bool]:
-    return against_sweep(200_000, 3)
+    with Node(RELEASE, ["+P", "400000"]) as node:
+        node.incident("many_procs", megabytes=100)
+        new, old = beside_baseline("why", node.pid)
+    return [within(f"200,000 processes: why {new.seconds:.2f} s, {BASELINE} {old.seconds:.2f} s", new.seconds, old.seconds, 1.1),
+            within(f"peak memory {new.peak_bytes // MIB} MiB, {BASELINE} {old.peak_bytes // MIB} MiB",
+                   new.peak_bytes, old.peak_bytes, 0.5)]
 
 
 def million() -> list[bool]:
-    return against_sweep(1_000_000, 2)
+    with Node(RELEASE, ["+P", "2000000"]) as node:
+        node.incident("many_procs", megabytes=500)
+        sweep = median(node.ask("load:sweep_seconds()") for _ in range(RUNS))
+        reading = typical("why", node.pid)
+    return [within(f"a million processes: why {reading.seconds:.2f} s, the node's own process_info sweep {sweep:.2f} s",
+                   reading.seconds, sweep, 2),
+            footprint(reading, reading.answer["rss_bytes"])]
 
 
-def resident_spans(pid: int) -> Iterator[tuple[int, int]]:
-    """The starts and ends of what is in memory, of the mappings that can be written."""
-    is_present = bytes(byte >> 7 for byte in range(256))
-    with open(f"/proc/{pid}/pagemap", "rb") as pagemap:
-        for found in re.finditer(r"(?m)^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text()):
-            first, end = (int(address, 16) // PAGESIZE for address in found.groups())
-            pages = os.pread(pagemap.fileno(), (end - first) * 8, first * 8)[7::8].translate(is_present)
-            for span in re.finditer(b"\1+", pages):
-                yield (first + span.start()) * PAGESIZE, (first + span.end()) * PAGESIZE
-
-
-def bare_copy(pid: int) -> tuple[float, int]:
-    """Seconds and bytes of a process_vm_readv loop over those, into one buffer that nothing reads."""
-    read = ctypes.CDLL(None).process_vm_readv
-    read.restype = ctypes.c_ssize_t
-    one, no_flags, vector = ctypes.c_ulong(1), ctypes.c_ulong(0), ctypes.c_size_t * 2
-    buffer = ctypes.create_string_buffer(MIB)
-    local = vector(ctypes.addressof(buffer), MIB)
-    pieces = [vector(at, min(MIB, end - at)) for start, end in resident_spans(pid) for at in range(start, end, MIB)]
-    began = time.monotonic()
-    size = sum(max(read(pid, local, one, piece, one, no_flags), 0) for piece in pieces)
-    return time.monotonic() - began, size
+def snap_after_start(program: str) -> Reading:
+    """The VM gives its cached segments back within seconds, so each run has a new node."""
+    with Node(RELEASE) as node:
+        node.incident("deep_handler", megabytes=400)
+        return measure("snap", node.pid, "-o", SCRATCH / "saved.snap", program=program)
 
 
 def saving() -> list[bool]:
-    with Node(RELEASE) as node:
-        node.ask("load:table(set, 500000000), [load:shared_rows(22000000) || _ <- lists:seq(1, 20)]")
-        bare, size = sorted(bare_copy(node.pid) for _ in range(RUNS))[RUNS // 2]
-        snap = typical("snap", node.pid, "-o", SCRATCH / "saved.snap")
-    return [report(f"{size // MIB} MiB resident: snap {snap.seconds:.2f} s to a file of {snap.answer['file_bytes'] // MIB} MiB, "
-                   f"a bare process_vm_readv loop {bare:.2f} s: {bare / snap.seconds:.2f} of its speed (target 0.5)",
-                   snap.seconds <= 2 * bare)]
+    pairs = [(snap_after_start(PLAIN_BEAMHEAP), snap_after_start(baseline())) for _ in range(2 * RUNS - 1)]
+    new, old = (middle(list(readings)) for readings in zip(*pairs))
+    new_bytes, old_bytes = new.answer["file_bytes"], old.answer["file_bytes"]
+    return [within(f"deep_handler at 400 MiB: snap {new.seconds:.2f} s, {BASELINE} {old.seconds:.2f} s", new.seconds, old.seconds, 0.5),
+            within(f"its file {new_bytes // MIB} MiB, {BASELINE} {old_bytes // MIB} MiB", new_bytes, old_bytes, 0.33)]
 
 
 def tables() -> list[bool]:
@@ -134,16 +112,19 @@ def dumps() -> list[bool]:
     dump = Path(os.environ.get("BEAMHEAP_DUMP") or write_dump(10**9)[0])
     size = dump.stat().st_size
     counting = median(seconds("-l", dump, program="wc") for _ in range(RUNS))
-    procs, why = typical("procs", dump), typical("why", dump)
+    readings = {name: beside_baseline(name, dump) for name in ("procs", "why")}
+    results = []
+    for name, against_counting, against_baseline in (("procs", 3, 0.6), ("why", 9, 0.5)):
+        new, old = readings[name]
+        title = f"{size // MIB} MiB dump: {name} {new.seconds:.2f} s"
+        results += [within(f"{title}, wc -l {counting:.2f} s", new.seconds, counting, against_counting),
+                    within(f"{title}, {BASELINE} {old.seconds:.2f} s", new.seconds, old.seconds, against_baseline)]
+    peak_bytes = readings["why"][0].peak_bytes
     small, pid = write_dump(3 * 10**7)
     with Node(RELEASE) as node:
         viewing = node.ask(f'load:viewer_seconds("{small}", "{pid}")')
     opening = typical("proc", small, pid).seconds
-    return [*(report(f"{size // MIB} MiB dump: {name} {reading.seconds:.2f} s, wc -l {counting:.2f} s: "
-                     f"{reading.seconds / counting:.1f} times (target {target})", reading.seconds <= target * counting)
-              for name, reading, target in (("procs", procs, 2), ("why", why, 12))),
-            report(f"peak memory {why.peak_bytes // MIB} MiB: {why.peak_bytes / size:.2f} of the file (target 0.5)",
-                   why.peak_bytes <= size / 2),
+    return [*results, within(f"peak memory {peak_bytes // MIB} MiB, against the file", peak_bytes, size, 0.5),
             report(f"{small.stat().st_size // MIB} MiB dump, largest process: proc {opening:.2f} s, crashdump_viewer "
                    f"{viewing:.2f} s: {viewing / opening:.0f} times as fast (target 50)", viewing >= 50 * opening)]
 

@@ -1,9 +1,10 @@
 """The commands that use threads, under ThreadSanitizer."""
 
+import json
 import signal
 import subprocess
 
-from harness import NEWEST, ROOT, Case, build_nif, environment, run
+from harness import NEWEST, ROOT, Case, build_nif, environment, query, run
 from test_core import SMALL, gcore
 from test_watch import SPIKE, Watcher
 
@@ -79,6 +80,24 @@ class LiveRaces(RaceCase):
             watcher.end(by=signal.SIGINT)
         self.assertEqual(self.reports(), "")
         self.check(("why", self.folder / "recording"))
+
+
+class OneLargeHeap(RaceCase):
+    def test_any_number_of_threads_gives_the_same_answer(self):
+        """It has a list, maps, shared terms, binaries and slices, in its data and in its mailbox."""
+        node = self.node()
+        pid = node.ask("""P = load:indexed_rows(16 bsl 20), Frame = binary:copy(<<"frame">>, 1000), Common = {common, node()},
+            [P ! {part, N, binary:part(Frame, N rem 4000, 100), binary:copy(<<N:800>>), [Common, Common]} || N <- lists:seq(1, 5000)],
+            plant:await(P)""")
+        snapshot = self.folder / "node.snap"
+        run("snap", node.pid, "-o", snapshot)
+        for words in (("proc", snapshot, pid, "--show-data"), ("bins", snapshot), ("why", snapshot)):
+            alone = query(*words, "--jobs", 1)
+            together = self.start("beamheap", *words, "--jobs", 8, "--json")
+            self.assertEqual(self.reports(), "")
+            self.assertEqual(json.loads(together.stdout), alone)
+        live = query("proc", node.pid, pid, "--jobs", 8)
+        self.assertEqual(live["holders"], query("proc", snapshot, pid, "--jobs", 1)["holders"])
 
 
 class StoredRaces(RaceCase):

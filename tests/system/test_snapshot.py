@@ -40,6 +40,25 @@ class Contents(Case):
         [resident] = [content for kind, _, content in parts if kind == RESIDENT]
         self.assertAlmostEqual(sum(size for _, size in struct.iter_unpack("<2Q", resident)), description["rss_bytes"], delta=4 * MIB)
 
+    def test_what_holds_nothing_is_left_out_and_still_counted(self):
+        """Free blocks between a few surviving rows, the room of a heap that has been full, and the segments that it grew through."""
+        node = self.node()
+        node.ask("""stores:owner(fun() -> Table = ets:new(few, [named_table]), Filler = binary:copy(<<"free-row">>, 8),
+                [ets:insert(Table, {N, Filler, lists:duplicate(200, Filler)}) || N <- lists:seq(1, 3000)],
+                [ets:delete(Table, N) || N <- lists:seq(1, 3000), N rem 100 > 0] end),
+            plant:hold(fun() -> length(lists:seq(1, 3000000)), erlang:garbage_collect() end), ok""")
+        for flags in ([], ["--freeze"]):
+            path = self.folder / "node.snap"
+            run("snap", node.pid, "-o", path, *flags)
+            answer = query("memory", path)
+            lines = {row["name"]: row["bytes"] for row in answer["ledger"]}
+            free_bytes = lines["carrier_free"] + lines["cached_segments"] + lines["heap_unused"]
+            self.assertGreater(free_bytes, 40 * MIB)
+            self.assertLess(sum(len(content) for _, _, content in units(path)), answer["rss_bytes"] - free_bytes * 3 // 4)
+            self.assertLess(lines["torn"], MIB)
+            self.check_ledger(answer)
+            self.assertEqual(query("ets", path, "few")["tables"][0]["row_count"], 30)
+
     def test_released_formats_still_open(self):
         for snapshot in sorted((ROOT / "tests" / "data").glob("format-1*.snap")):
             expected = json.loads(snapshot.with_suffix(".json").read_text())
