@@ -6,7 +6,6 @@ static void print(struct bh_invocation *call, struct bh_reading *reading)
 {
 	bh_warn_of_estimates(reading, true);
 	bh_warn_of_unwritten(reading);
-	bh_binaries_rank(&reading->binaries);
 	struct bh_report report = bh_begin_report(call);
 	if (!call->is_json) {
 		bh_report_binaries(&report, reading);

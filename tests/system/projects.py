@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 from harness import PLAIN_BEAMHEAP, ROOT, Case, free_port, wait_for
@@ -70,9 +71,9 @@ class Projects(Case):
         text = source.read_text()
         for old, new in FIXES:
             text = text.replace(old, new)
+        # Build tools go by whole seconds, and Mix warns of a time in the future.
+        time.sleep(1.02 - time.time() % 1)
         source.write_text(text)
-        # Build tools go by whole seconds.
-        os.utime(source, (source.stat().st_mtime + 1,) * 2)
 
     def check_is_in_guide(self, output, start):
         """The guide's sample of output that has this text, as far as it goes."""

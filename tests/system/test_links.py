@@ -264,7 +264,7 @@ class InsideAContainer(Linking):
                                       env=environment()) as watch:
                     watch.stdout.readline()
                     (self.inside / "victim" if is_inside else self.victim).touch()
-                    node.process.kill()
+                    print("erlang:halt(1)", file=node.process.stdin, flush=True)
                     [end] = [event for event in map(json.loads, watch.stdout) if event["event"] == "end"]
                 (self.inside / "dump").unlink()
                 self.assertEqual(end["crash_dump"], f"{self.victim.parent}/dump" if is_inside else None)

@@ -23,7 +23,7 @@ TROUBLES = [
      "timers": incident("process_gap", "timers"),
      "preallocated": "ok"},
     {"duplicates": "incident:in_process(fun() -> L = lists:seq(1, 30000), [plant:live(plant:hold(fun() -> L end)) || _ <- lists:seq(1, 30)] end)",
-     "ets_table": incident("ets_runaway"),
+     "ets_table": incident("ets_runaway", megabytes=25),
      "persistent_terms": "stores:owner(fun() -> persistent_term:put(k, lists:seq(1, 1000000)) end)",
      "atoms": 'stores:owner(fun() -> [list_to_atom("user_" ++ integer_to_list(N)) || N <- lists:seq(1, 45000)], ok end)',
      "ports": "stores:owner(fun() -> stores:stuck_socket(30 bsl 20) end)",

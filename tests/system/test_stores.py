@@ -202,7 +202,7 @@ class Changing(Case):
         self.assertIn("What repeats", run("ets", node.pid, "plain").stdout)
         self.assertIn("32 tables are named kind", run("ets", node.pid, "kind").stderr)
         self.assertRegex(run("bins", node.pid).stdout, r"488 KiB +1.9 KiB +live +table images at row.2.data")
-        self.assertRegex(run("memory", node.pid).stdout, r"db_term of system +\w+")
+        self.assertRegex(run("memory", node.pid).stdout, r"db_term of system: rows of ETS tables")
         self.fails("ets", node.pid, "nothing", saying="no table is named nothing")
         for command in ("ets", "bins", "memory"):
             self.fails(command, ROOT / "tests" / "data" / "format-1.snap", saying="holds one process")

@@ -72,7 +72,7 @@ class Screen(Shared):
         top = Terminal(self, self.vm.pid)
         top.shows(rf"\[2 Processes\][^\n]*\n[^\n]*SIZE[^\n]*\n[^\n]*{self.store} +store +gen_server:loop")
         top.press("Enter")
-        top.shows(r"Stack, innermost first.*gen_server:loop.*Holders.*state\.events +\[\{event,_,_\}\]")
+        top.shows(r"Stack, innermost first.*gen_server:loop.*Holders.* state .* \.events +\[\{event,_,_\}\]")
         top.press("BSpace", "s", "s")
         top.shows(rf"by messages[^\n]*\n[^\n]*\n[^\n]*3,000 +{self.sink} +sink")
         top.press("/", "STOR", "Enter")
@@ -152,7 +152,7 @@ class Trouble(Case):
         top = Terminal(self, node.pid)
         top.shows(r"stuck [^\n]*\(running\)")
         top.press("Enter")
-        top.shows(r"store <.*state\.events")
+        top.shows(r"store <.* state .* \.events")
         # This reading waits for seconds, and the keys do not wait for it.
         top.press("BSpace", "/", "stuck", "Enter", "Enter")
         top.shows(r"Reading <0")

@@ -354,6 +354,13 @@ void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary
 		 NULL, 0);
 }
 
+static void rank_sums(struct bh_binaries *binaries)
+{
+	BH_SORT_DOWN(binaries->sums, referred_bytes);
+	for (size_t i = 0; i < binaries->sums.count; i++)
+		*bh_map_at(&binaries->sum_index, bh_owner_key(binaries->sums.at[i].owner)) = i + 1;
+}
+
 void bh_binaries_join(struct bh_binaries *binaries)
 {
 	struct bh_binary_job *first = binaries->parts;
@@ -381,13 +388,7 @@ void bh_binaries_join(struct bh_binaries *binaries)
 	first->rows = (bh_binary_rows){0};
 	first->sum_index = (struct bh_map){0};
 	first->sums.at = NULL;
-}
-
-void bh_binaries_rank(struct bh_binaries *binaries)
-{
-	BH_SORT_DOWN(binaries->sums, referred_bytes);
-	for (size_t i = 0; i < binaries->sums.count; i++)
-		*bh_map_at(&binaries->sum_index, bh_owner_key(binaries->sums.at[i].owner)) = i + 1;
+	rank_sums(binaries);
 }
 
 const struct bh_binary_sum *bh_binaries_of(const struct bh_binaries *binaries,

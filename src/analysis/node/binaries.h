@@ -57,8 +57,8 @@ struct bh_binaries {
 	unsigned jobs;
 	struct bh_binary_job *parts; // one for each job
 	// Once joined:
-	bh_binary_rows rows; // largest first
-	BH_VEC(struct bh_binary_sum) sums;
+	bh_binary_rows rows;               // largest first
+	BH_VEC(struct bh_binary_sum) sums; // likewise
 	struct bh_map sum_index;
 	struct bh_binary_sum total;
 	uint64_t unheld_count, unheld_bytes;
@@ -72,8 +72,6 @@ void bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsig
 void bh_binaries_rename(struct bh_binaries *binaries, const struct bh_map *ids, unsigned worker);
 void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary *binary);
 void bh_binaries_join(struct bh_binaries *binaries); // once, after the last addition
-// Sorts the sums, largest first. Pointers to them are then stale.
-void bh_binaries_rank(struct bh_binaries *binaries);
 const struct bh_binary_sum *bh_binaries_of(const struct bh_binaries *binaries,
 					   struct bh_owner owner);
 void bh_binary_sum_add(struct bh_binary_sum *sum, const struct bh_binary_sum *more);

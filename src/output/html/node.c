@@ -184,7 +184,6 @@ static void write_binaries(struct bh_json *json, struct bh_reading *reading, siz
 			bh_min(binary->holders.count, bh_room(BINARY_HOLDERS, limit));
 	}
 	bh_json_value(json, "binary_holder_counts", counts);
-	bh_binaries_rank(&reading->binaries);
 	bh_json_binaries(json, reading);
 }
 

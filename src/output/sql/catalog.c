@@ -290,7 +290,6 @@ static void note_stores(struct bh_catalog *catalog)
 	catalog->connections.count = reading->stores->connections.count;
 	catalog->contents = bh_alloc(reading->tables.count, sizeof(struct bh_contents *));
 	bh_tree_deinit(&catalog->tree);
-	bh_binaries_rank(&reading->binaries);
 	bh_warn_of_estimates(reading, false);
 	bh_warn_of_timers(reading);
 	if (catalog->has & BH_NEED_BINARIES)
