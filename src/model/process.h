@@ -106,10 +106,12 @@ struct bh_ties {
 
 // What a crash dump's summary adds. With one, the counts hold whatever became of the terms.
 struct bh_tally {
-	uint64_t unused_bytes;  // of the heaps, the stack included
-	uint64_t binary_bytes;  // the virtual heaps: once for each handle, dead or live
-	uint64_t handle_bytes;  // the same for the handles that were written, and for slices
-	bool has_orphan_slices; // whose binaries were not
+	uint64_t unused_bytes;   // of the heaps, the stack included
+	uint64_t binary_bytes;   // the virtual heaps: once for each handle, dead or live
+	uint64_t handle_bytes;   // the same for the handles that were written, and for slices
+	bool has_orphan_slices;  // whose binaries were not
+	uint64_t resource_count; // of the magic references that were written; the virtual heaps
+				 // count those too
 };
 
 // What is known of any process, small enough to keep for all of them.

@@ -75,6 +75,17 @@ class Findings(SourcesCase):
             Me ! [plant:hold(fun() -> Part end) || _ <- [1, 2]] end), receive [Pid, _] -> timer:sleep(50), Pid end""")
         self.check(node, pid, "pinned_binary")
 
+    def test_resources_in_use_are_not_taken_for_dead_binaries(self):
+        build_nif(NEWEST, "leaky")
+        node = self.small()
+        pid = node.ask(TROUBLES[1]["native"])
+        dump = self.end(node)
+        run("redact", dump, "-o", self.folder / "redacted")
+        for source in (dump, self.folder / "redacted"):
+            [finding] = findings(query("why", source))
+            self.assertEqual((finding["kind"], finding["pid"], finding["has_fix"]), ("native", pid, False))
+            self.assertIn("holds 300 NIF resources", finding["summary"])
+
     def test_every_kind(self):
         """The kinds come from the program, so a new one needs its trouble here."""
         for troubles in TROUBLES:

@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#define MAGIC_REFERENCE (1U << 17) // in its second number
+
 struct decoder {
 	struct bh_decoder base;
 	struct bh_dump_builder *builder;
@@ -59,6 +61,8 @@ static bh_term build_identity(struct decoder *decoder, enum bh_kind kind,
 	id.is_local = id.node == dump->node.name;
 	if (id.is_local && dump->creation != id.creation)
 		dump->creation = id.creation;
+	decoder->builder->tally.resource_count +=
+		kind == BH_REF && id.is_local && id.numbers[1] & MAGIC_REFERENCE;
 	return bh_build_identity(decoder->builder, kind, &id);
 }
 

@@ -34,15 +34,18 @@ struct relay {
 	size_t turn; // the piece that is appended next
 };
 
-// A term can be moved if it is one box or cell at most, needs none of the process's binaries, and
-// has its line's end in the piece.
+// A term can be moved if it is one box or cell at most, needs none of the process's binaries, is no
+// resource, and has its line's end in the piece.
 static bh_term take_movable(struct bh_dump_builder *scratch, struct bh_text_cursor *text)
 {
 	struct bh_text_cursor ahead = *text;
 	if (bh_eat(&ahead, "Yc") || bh_eat(&ahead, "Ys"))
 		return BH_NONE;
 	size_t first = scratch->terms.words.count;
+	scratch->tally.resource_count = 0;
 	bh_term term = bh_take_object(scratch, text);
+	if (scratch->tally.resource_count)
+		return BH_NONE;
 	bool is_alone = scratch->terms.newest == first || scratch->terms.words.count == first;
 	return is_alone && !scratch->lacks_terms && bh_left(*text) ? term : BH_NONE;
 }

@@ -74,6 +74,7 @@ static const struct bh_stored_field head[] = {
 	NAMED("virtual_heap_bytes", QUANTITY, tally.binary_bytes),
 	INNER(QUANTITY, tally, handle_bytes),
 	INNER(FLAG, tally, has_orphan_slices),
+	INNER(QUANTITY, tally, resource_count),
 	FIELD(NUMBER, used_words),
 	FIELD(NUMBER, queued_words),
 	FIELD(NUMBER, dictionary_words),

@@ -83,7 +83,6 @@ static struct bh_error *list_stores(struct bh_source *source, const struct bh_re
 				       .with_binary_rows = true};
 	struct bh_error *error = bh_reading_init(&reading, source, &plan, false);
 	if (!error) {
-		bh_binaries_rank(&reading.binaries);
 		bh_report_memory(report, &reading);
 		bh_report_binaries(report, &reading);
 		bh_report_tables(report, &reading);

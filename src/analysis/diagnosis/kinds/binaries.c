@@ -2,6 +2,8 @@
 // each process's count of the binaries that it refers to.
 #include "analysis/diagnosis/rules.h"
 
+#define MANY_RESOURCES 10 // a few are usual: the id of each table is one
+
 static uint64_t unwritten_bytes(const struct bh_verdict *verdict)
 {
 	const struct bh_crash *crash = bh_source_crash(verdict->source);
@@ -21,6 +23,26 @@ static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_ro
 	return bh_min(excess, unwritten_bytes(verdict));
 }
 
+// No collection frees these, and a dump does not say what each one weighs.
+static void report_resources(struct bh_verdict *verdict, const struct bh_suspects *suspects,
+			     uint64_t unwritten)
+{
+	const struct bh_tally *tally = suspects->largest->vitals.tally;
+	struct bh_case *found =
+		bh_open_process_case(verdict, &bh_native_kind, suspects,
+				     bh_format("%s %s NIF resources or other native objects",
+					       bh_plural(suspects->count, "holds", "hold up to"),
+					       bh_show_count(tally->resource_count).text));
+	struct bh_finding *finding = &found->finding;
+	finding->is_inferred = true;
+	found->line = BH_BINARIES;
+	found->evidence.bytes = finding->bytes = bh_min(finding->bytes, unwritten);
+	verdict->claimed_binary_bytes += finding->bytes;
+	bh_cite_suspects(found);
+	bh_cite(finding, "a dump does not tell their size from that of binaries that wait for a "
+			 "collection, so some of this may be those");
+}
+
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
 {
 	uint64_t unwritten = bh_less(unwritten_bytes(verdict), verdict->claimed_binary_bytes);
@@ -29,6 +51,11 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	if (unwritten < verdict->threshold_bytes)
 		return;
 	const struct bh_vitals *largest = &suspects->largest->vitals;
+	if (largest->tally->resource_count >= MANY_RESOURCES &&
+	    !largest->tally->has_orphan_slices) {
+		report_resources(verdict, suspects, unwritten);
+		return;
+	}
 	// Up to OTP 26, a binary that only slices refer to is not written.
 	bool is_pinned = largest->tally->has_orphan_slices;
 	struct bh_case *found = bh_open_process_case(
@@ -49,6 +76,11 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	bh_cite(finding, "%s",
 		is_pinned ? "it has slices of binaries that were not written"
 			  : "the rest waits for a collection, unless a closure holds it");
+	if (!is_pinned && largest->tally->resource_count)
+		bh_cite(finding, "it also holds %s, whose size a dump does not give",
+			bh_show_many(largest->tally->resource_count, "table id or NIF resource",
+				     "table ids or NIF resources")
+				.text);
 }
 
 static void find(struct bh_verdict *verdict)
