@@ -66,7 +66,19 @@ void bh_block_groups_add(bh_block_groups *groups, struct bh_map *index, struct b
 	group->largest_bytes = bh_max(group->largest_bytes, more.largest_bytes);
 }
 
+static int compare_groups(const void *a, const void *b)
+{
+	const struct bh_block_group *left = a;
+	const struct bh_block_group *right = b;
+	int order = bh_order(right->bytes, left->bytes);
+	order = order ? order : strcmp(left->allocator, right->allocator);
+	order = order ? order
+		      : strcmp(left->type ? left->type : "", right->type ? right->type : "");
+	order = order ? order : bh_order(left->origin, right->origin);
+	return order ? order : bh_order(left->largest_bytes, right->largest_bytes);
+}
+
 void bh_block_groups_sort(bh_block_groups *groups)
 {
-	BH_SORT_DOWN(*groups, bytes);
+	BH_SORT(*groups, compare_groups);
 }

@@ -118,6 +118,6 @@ class Incidents(Case):
     def test_sudden_spike(self):
         node = self.node(self.release)
         pid = node.incident("sudden_spike")["pid"]
-        node.ask(f"stores:hurry({erl_pid(pid)}, {{fetch_all, 10 bsl 20}}, 10 bsl 20)")
+        node.ask(f"stores:hurry({erl_pid(pid)}, {{fetch_all, 20 bsl 20}}, 20 bsl 20)")
         finding = self.verdict(node.pid)[0]
         self.assertEqual((finding["kind"], finding["pid"], finding["frame"]["function"]), ("process_heap", pid, "paginate"))

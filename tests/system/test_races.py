@@ -85,13 +85,13 @@ class LiveRaces(RaceCase):
 class OneLargeHeap(RaceCase):
     def test_any_number_of_threads_gives_the_same_answer(self):
         """It has a list, maps, shared terms, binaries and slices, in its data and in its mailbox."""
-        node = self.node()
+        node = self.crowded()
         pid = node.ask("""P = load:indexed_rows(16 bsl 20), Frame = binary:copy(<<"frame">>, 1000), Common = {common, node()},
             [P ! {part, N, binary:part(Frame, N rem 4000, 100), binary:copy(<<N:800>>), [Common, Common]} || N <- lists:seq(1, 5000)],
             plant:await(P)""")
         snapshot = self.folder / "node.snap"
         run("snap", node.pid, "-o", snapshot)
-        for words in (("proc", snapshot, pid, "--show-data"), ("bins", snapshot), ("why", snapshot)):
+        for words in (("proc", snapshot, pid, "--show-data"), ("bins", snapshot), *((name, snapshot, "--limit", 0) for name in ("why", "memory", "tree"))):
             alone = query(*words, "--jobs", 1)
             together = self.start("beamheap", *words, "--jobs", 8, "--json")
             self.assertEqual(self.reports(), "")

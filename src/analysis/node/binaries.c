@@ -12,7 +12,7 @@ struct bh_binary_job {
 	bh_holdings own, shared;
 	struct bh_pool paths;
 	bh_binary_rows rows;
-	uint64_t least_row_bytes; // a smaller binary is not among the largest
+	struct bh_binary_row last_row; // a binary that comes after it is not among the largest
 	BH_VEC(struct bh_binary_sum) sums;
 	struct bh_map sum_index;
 	struct bh_binary_sum total;
@@ -27,9 +27,18 @@ void bh_binaries_init(struct bh_binaries *binaries, const struct bh_binary_plan 
 		.plan = *plan, .jobs = jobs, .parts = bh_alloc(jobs, sizeof(*binaries->parts))};
 }
 
+// No two are equal, so the order does not depend on which thread found them.
+static int compare_rows(const void *a, const void *b)
+{
+	const struct bh_binary_row *left = a;
+	const struct bh_binary_row *right = b;
+	int by_size = bh_order(right->size_bytes, left->size_bytes);
+	return by_size ? by_size : bh_order(left->address, right->address);
+}
+
 static void cut_rows(bh_binary_rows *rows, size_t limit)
 {
-	BH_SORT_DOWN(*rows, size_bytes);
+	BH_SORT(*rows, compare_rows);
 	while (rows->count > limit)
 		free(rows->at[--rows->count].holders.at);
 }
@@ -110,7 +119,8 @@ static int compare_stretches(const void *a, const void *b)
 // The holdings of one binary, by `from`.
 static struct bh_binary_row measure(const struct bh_holding *holdings, size_t count)
 {
-	struct bh_binary_row row = {.size_bytes = holdings->size_bytes,
+	struct bh_binary_row row = {.address = holdings->binary,
+				    .size_bytes = holdings->size_bytes,
 				    .reference_count = holdings->references};
 	uint64_t end = 0;
 	uint64_t handles = 0;
@@ -144,7 +154,8 @@ static uint64_t pinned_bytes(const struct bh_binary_row *row)
 static void keep_row(const struct bh_binary_plan *plan, struct bh_binary_job *job,
 		     struct bh_binary_row row, const struct bh_holding *holdings, size_t count)
 {
-	if (!plan->with_rows || row.size_bytes < job->least_row_bytes)
+	if (!plan->with_rows ||
+	    (job->last_row.size_bytes && compare_rows(&row, &job->last_row) > 0))
 		return;
 	uint64_t end = 0;
 	// Most have one holder, and there may be millions of them.
@@ -167,7 +178,7 @@ static void keep_row(const struct bh_binary_plan *plan, struct bh_binary_job *jo
 	BH_PUSH(job->rows, row);
 	if (plan->limit && job->rows.count / 2 > plan->limit) {
 		cut_rows(&job->rows, plan->limit);
-		job->least_row_bytes = BH_LAST(job->rows).size_bytes + 1;
+		job->last_row = BH_LAST(job->rows);
 	}
 }
 
@@ -345,7 +356,8 @@ void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary
 	binaries->unheld_count++;
 	binaries->unheld_bytes += binary->size_bytes;
 	keep_row(&binaries->plan, binaries->parts,
-		 (struct bh_binary_row){.size_bytes = binary->size_bytes,
+		 (struct bh_binary_row){.address = binary->address,
+					.size_bytes = binary->size_bytes,
 					.used_bytes = BH_UNKNOWN,
 					.spare_bytes = 0,
 					.reference_count = binary->references,
@@ -354,9 +366,17 @@ void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary
 		 NULL, 0);
 }
 
+static int compare_sums(const void *a, const void *b)
+{
+	const struct bh_binary_sum *left = a;
+	const struct bh_binary_sum *right = b;
+	int by_size = bh_order(right->referred_bytes, left->referred_bytes);
+	return by_size ? by_size : bh_order(bh_owner_key(left->owner), bh_owner_key(right->owner));
+}
+
 static void rank_sums(struct bh_binaries *binaries)
 {
-	BH_SORT_DOWN(binaries->sums, referred_bytes);
+	BH_SORT(binaries->sums, compare_sums);
 	for (size_t i = 0; i < binaries->sums.count; i++)
 		*bh_map_at(&binaries->sum_index, bh_owner_key(binaries->sums.at[i].owner)) = i + 1;
 }

@@ -20,6 +20,7 @@ struct bh_binary_holder {
 };
 
 struct bh_binary_row {
+	bh_addr address;
 	uint64_t size_bytes;
 	uint64_t used_bytes; // unknown if it may be used by something that we cannot see
 	uint64_t spare_bytes;

@@ -239,6 +239,23 @@ static void list_resources(struct bh_store_summaries *summaries, struct bh_node 
 	bh_map_deinit(&holders);
 }
 
+// Terms and timers are added by several threads, in any order.
+static int compare_terms(const void *a, const void *b)
+{
+	const struct bh_term_row *left = a;
+	const struct bh_term_row *right = b;
+	int by_size = bh_order(right->total_bytes, left->total_bytes);
+	return by_size ? by_size : strcmp(left->key, right->key);
+}
+
+static int compare_timers(const void *a, const void *b)
+{
+	const struct bh_timer_row *left = a;
+	const struct bh_timer_row *right = b;
+	int by_size = bh_order(right->memory_bytes, left->memory_bytes);
+	return by_size ? by_size : strcmp(left->shape, right->shape);
+}
+
 void bh_summaries_finish(struct bh_store_summaries *summaries, struct bh_node *node,
 			 const struct bh_stores *stores, const struct bh_usage *usage,
 			 const struct bh_binaries *binaries)
@@ -265,8 +282,8 @@ void bh_summaries_finish(struct bh_store_summaries *summaries, struct bh_node *n
 				: NULL);
 	BH_EACH(row, summaries->terms)
 		row->total_bytes = row->memory_bytes + row->binary_bytes;
-	BH_SORT_DOWN(summaries->terms, total_bytes);
-	BH_SORT_DOWN(summaries->timers, memory_bytes);
+	BH_SORT(summaries->terms, compare_terms);
+	BH_SORT(summaries->timers, compare_timers);
 	BH_SORT_DOWN(summaries->ports, memory_bytes);
 	BH_SORT_DOWN(summaries->resources, memory_bytes);
 	BH_SORT_DOWN(summaries->modules, memory_bytes);

@@ -210,6 +210,15 @@ static void sum_carriers(const struct count *count)
 	}
 }
 
+// Threads note them in any order.
+static int compare_pins(const void *a, const void *b)
+{
+	const struct bh_pin *left = a;
+	const struct bh_pin *right = b;
+	int by_owner = bh_order(bh_owner_key(left->owner), bh_owner_key(right->owner));
+	return by_owner ? by_owner : strcmp(left->allocator, right->allocator);
+}
+
 static void list_pins(const struct bh_store_reader *reader, struct bh_usage *usage)
 {
 	struct bh_map numbers = {0};
@@ -227,6 +236,7 @@ static void list_pins(const struct bh_store_reader *reader, struct bh_usage *usa
 				   bh_max(row->block_count, pinning->block_count);
 	}
 	bh_map_deinit(&numbers);
+	BH_SORT(usage->pins, compare_pins);
 }
 
 static void merge_tallies(struct count *count, bh_orphans *orphans)
