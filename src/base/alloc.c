@@ -3,12 +3,14 @@
 #include "base/budget.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define SMALLEST_MAPPING (2 * BH_MIB)
+#define LEAST_HUGE (8 * BH_MIB)
 #define LARGE_SHARE 64 // of the budget
 
 __attribute__((weak)) _Noreturn void bh_out_of_memory(size_t size)
@@ -36,6 +38,13 @@ void *bh_resize(void *block, size_t count, size_t size)
 	void *resized = reallocarray(block, count ? count : 1, size);
 	if (!resized)
 		bh_out_of_memory(count * size);
+	// Such a block has a mapping of its own, and most of the time to fill it goes to page
+	// faults.
+	if (count * size >= LEAST_HUGE) {
+		size_t before = (uintptr_t)resized % (size_t)getpagesize();
+		madvise((char *)resized - before, before + malloc_usable_size(resized),
+			MADV_HUGEPAGE);
+	}
 	return resized;
 }
 

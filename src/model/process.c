@@ -101,6 +101,12 @@ int bh_compare_sizes(const void *vitals, const void *other)
 	return by_size ? by_size : bh_order(left->pid, right->pid);
 }
 
+struct bh_sort_key bh_size_key(const void *vitals)
+{
+	const struct bh_vitals *own = vitals;
+	return (struct bh_sort_key){.first = ~bh_least_bytes(own), .second = own->pid};
+}
+
 // Every process spawned with a fun begins in erlang:apply/2; the base of its stack says more.
 const struct bh_site *bh_origin_of(const struct bh_process *process)
 {

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "base/sort.h"
 #include "model/node.h"
 #include "model/owner.h"
 
@@ -192,6 +193,7 @@ const struct bh_site *bh_origin_of(const struct bh_process *process); // what li
 
 void bh_vitals_unknown(struct bh_vitals *vitals, enum bh_gap gap); // all sizes but heap_bytes
 int bh_compare_sizes(const void *vitals, const void *other);       // largest first, then by pid
+struct bh_sort_key bh_size_key(const void *vitals);                // for the same order
 const char *bh_status_name(enum bh_status status);
 const char *bh_gap_name(enum bh_gap gap);
 

@@ -29,6 +29,15 @@ static bool is_in(struct bh_node *node, const struct bh_site *site, const char *
 	       (!functions || bh_is_among(bh_atom_text(node, site->function), functions));
 }
 
+static enum bh_doing find_wait(struct bh_node *node, const struct bh_site *site)
+{
+	for (const struct wait *wait = waits; wait < waits + BH_COUNT(waits); wait++) {
+		if (is_in(node, site, wait->modules, wait->functions))
+			return wait->doing;
+	}
+	return BH_RECEIVING;
+}
+
 enum bh_doing bh_doing_of(struct bh_node *node, const struct bh_vitals *vitals)
 {
 	if (vitals->status == BH_HIBERNATING)
@@ -38,11 +47,21 @@ enum bh_doing bh_doing_of(struct bh_node *node, const struct bh_vitals *vitals)
 		return bh_known(vitals->ties.counts[BH_SUSPENSION]) ? BH_PAUSED : BH_SENDING;
 	if (vitals->status != BH_WAITING)
 		return BH_AT_WORK;
-	for (const struct wait *wait = waits; wait < waits + BH_COUNT(waits); wait++) {
-		if (is_in(node, vitals->current, wait->modules, wait->functions))
-			return wait->doing;
+	// Very many processes wait in the same place.
+	static _Thread_local struct {
+		uint64_t key;
+		enum bh_doing doing;
+	} last;
+	const struct bh_site *site = vitals->current;
+	if (!site)
+		return BH_RECEIVING;
+	uint64_t key = bh_mix(bh_mix(0, bh_text_key(bh_atom_text(node, site->module).at)),
+			      bh_text_key(bh_atom_text(node, site->function).at));
+	if (key != last.key) {
+		last.key = key;
+		last.doing = find_wait(node, site);
 	}
-	return BH_RECEIVING;
+	return last.doing;
 }
 
 bool bh_is_formatter(struct bh_node *node, const struct bh_site *site)

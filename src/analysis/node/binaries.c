@@ -27,6 +27,12 @@ void bh_binaries_init(struct bh_binaries *binaries, const struct bh_binary_plan 
 		.plan = *plan, .jobs = jobs, .parts = bh_alloc(jobs, sizeof(*binaries->parts))};
 }
 
+// Each thread has its own copy of a path.
+static int compare_paths(const char *left, const char *right)
+{
+	return left == right ? 0 : strcmp(left ? left : "", right ? right : "");
+}
+
 // No two are equal, so the order does not depend on which thread found them.
 static int compare_rows(const void *a, const void *b)
 {
@@ -104,7 +110,7 @@ static int compare_claims(const void *a, const void *b)
 	order = order ? order : bh_order(left->owner.kind, right->owner.kind);
 	order = order ? order : bh_order(left->owner.id, right->owner.id);
 	order = order ? order : left->is_queued - right->is_queued;
-	order = order ? order : bh_order((uintptr_t)left->path, (uintptr_t)right->path);
+	order = order ? order : compare_paths(left->path, right->path);
 	return order ? order : bh_order(left->from, right->from);
 }
 
@@ -163,7 +169,7 @@ static void keep_row(const struct bh_binary_plan *plan, struct bh_binary_job *jo
 	for (const struct bh_holding *holding = holdings; count && holding < holdings + count;
 	     holding++) {
 		if (holding == holdings || !is_same(holding->owner, holding[-1].owner) ||
-		    holding->path != holding[-1].path) {
+		    compare_paths(holding->path, holding[-1].path)) {
 			BH_PUSH(row.holders,
 				(struct bh_binary_holder){.owner = holding->owner,
 							  .path = holding->path,
@@ -250,7 +256,7 @@ static int compare_holders(const struct bh_holding *left, const struct bh_holdin
 	int order = bh_order(left->binary, right->binary);
 	order = order ? order : bh_order(left->size_bytes, right->size_bytes);
 	order = order ? order : bh_order(bh_owner_key(left->owner), bh_owner_key(right->owner));
-	order = order ? order : bh_order((uintptr_t)left->path, (uintptr_t)right->path);
+	order = order ? order : compare_paths(left->path, right->path);
 	order = order ? order : left->is_live - right->is_live;
 	order = order ? order : left->is_doubtful - right->is_doubtful;
 	order = order ? order : left->is_queued - right->is_queued;
@@ -366,17 +372,16 @@ void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary
 		 NULL, 0);
 }
 
-static int compare_sums(const void *a, const void *b)
+static struct bh_sort_key key_of_sum(const void *element)
 {
-	const struct bh_binary_sum *left = a;
-	const struct bh_binary_sum *right = b;
-	int by_size = bh_order(right->referred_bytes, left->referred_bytes);
-	return by_size ? by_size : bh_order(bh_owner_key(left->owner), bh_owner_key(right->owner));
+	const struct bh_binary_sum *sum = element;
+	return (struct bh_sort_key){.first = ~sum->referred_bytes,
+				    .second = bh_owner_key(sum->owner)};
 }
 
 static void rank_sums(struct bh_binaries *binaries)
 {
-	BH_SORT(binaries->sums, compare_sums);
+	BH_SORT_BY_KEY(binaries->sums, key_of_sum);
 	for (size_t i = 0; i < binaries->sums.count; i++)
 		*bh_map_at(&binaries->sum_index, bh_owner_key(binaries->sums.at[i].owner)) = i + 1;
 }

@@ -179,7 +179,7 @@ struct bh_error *bh_process_table_init(struct bh_process_table *processes, struc
 	*processes = parts[0].processes;
 	for (unsigned i = 1; i < jobs; i++)
 		merge(processes, &parts[i].processes);
-	BH_SORT(processes->rows, bh_compare_sizes);
+	BH_SORT_BY_KEY(processes->rows, bh_size_key);
 	name_applications(processes, !bh_source_has(source, BH_HAS_HEAPS));
 	processes->is_exact = true;
 	BH_EACH_ROW(row, processes) {

@@ -79,7 +79,9 @@ static void gather_owners(struct bh_case *found)
 	struct bh_map counts = {0};
 	uint64_t sampled = 0;
 	for (size_t i = 0; i < OWNER_SAMPLES; i++) {
-		const struct bh_process_row *row = rows->at[i * rows->count / OWNER_SAMPLES];
+		// Not the first, which may be far larger than the others.
+		const struct bh_process_row *row =
+			rows->at[(2 * i + 1) * rows->count / (2 * OWNER_SAMPLES)];
 		if (bh_is_crowd(row->vitals.pid))
 			continue;
 		sampled++;
