@@ -93,8 +93,9 @@ static uint64_t key_of(struct bh_bytes name, bool is_family)
 // Takes the next name off a list. False at its end.
 static bool take_name(const char **names, struct bh_bytes *name, bool *is_family)
 {
-	*names += strspn(*names, " ");
-	size_t length = strcspn(*names, " ");
+	while (**names == ' ')
+		++*names;
+	size_t length = (size_t)(strchrnul(*names, ' ') - *names);
 	*is_family = length && (*names)[length - 1] == '*';
 	*name = (struct bh_bytes){*names, length - *is_family};
 	*names += length;
