@@ -1,4 +1,4 @@
-// One thread's part in finding what is reachable. Only marks.c uses it.
+// One thread's part in finding what is reachable. Only marking.c uses it.
 #pragma once
 
 #include "base/exchange.h"
