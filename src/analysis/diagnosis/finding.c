@@ -76,6 +76,8 @@ void bh_advise(struct bh_finding *finding, const char *format, ...)
 	va_list arguments;
 	va_start(arguments, format);
 	free(finding->remedy);
+	// The language is chosen first, so that brackets in the node's own names stay as they are.
+	// NOLINTNEXTLINE(clang-diagnostic-format-nonliteral)
 	finding->remedy = bh_vformat(chosen, arguments);
 	finding->has_fix = true;
 	va_end(arguments);
