@@ -53,6 +53,7 @@ def is_installed(release):
 
 RELEASES = [release for release in range(24, 30) if is_installed(release)]
 NEWEST = RELEASES[-1]
+SOME_RELEASES = RELEASES if IS_LONG else sorted({RELEASES[0], RELEASES[len(RELEASES) // 2], NEWEST})
 
 
 @functools.cache
@@ -240,9 +241,14 @@ class Case(unittest.TestCase):
         self.assertEqual(result.stdout, "")
 
 
-def on_each_release(base):
+def on_some_releases(base):
+    """For what differs little between releases. The long run has them all."""
+    on_each_release(base, SOME_RELEASES)
+
+
+def on_each_release(base, releases=RELEASES):
     """Replaces a class by one for each installed release, with that as `release`."""
-    for release in RELEASES:
+    for release in releases:
         name = f"{base.__name__}{release}"
         variant = type(name, (base,), {"release": release, "__module__": base.__module__})
         setattr(sys.modules[base.__module__], name, variant)

@@ -3,7 +3,7 @@
 import json
 import signal
 
-from harness import NEWEST, RELEASES, Case, by, on_each_release, query, run
+from harness import NEWEST, RELEASES, Case, by, on_some_releases, query, run
 
 # The node's own shell must not hold them, so each is made where it is planted.
 NEEDLES = {
@@ -33,7 +33,7 @@ def places(source, what, *flags):
     return {(row["pid"] or row["kind"], row["path"], row["count"]) for row in answer["matches"]}
 
 
-@on_each_release
+@on_some_releases
 class Planted(Case):
     def test_exactly_the_planted_holders(self):
         node = self.node(self.release)

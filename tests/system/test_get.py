@@ -5,7 +5,7 @@ import pty
 import re
 import subprocess
 
-from harness import ROOT, Case, by, command, erl_pid, on_each_release, query, run
+from harness import ROOT, Case, by, command, erl_pid, on_some_releases, query, run
 
 
 def texts(*arguments):
@@ -17,7 +17,7 @@ def as_shown(text):
     return re.sub("[\u2028-\u202e\u2066-\u2069]", lambda found: f"\\x{{{ord(found[0]):X}}}", text)
 
 
-@on_each_release
+@on_some_releases
 class RandomTerms(Case):
     def test_as_the_vm_prints_them(self):
         node = self.node(self.release)

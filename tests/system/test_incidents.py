@@ -1,9 +1,9 @@
 """Nodes in known trouble."""
 
-from harness import MIB, Case, by, erl_pid, findings, on_each_release, query, run
+from harness import MIB, Case, by, erl_pid, findings, on_some_releases, query, run
 
 
-@on_each_release
+@on_some_releases
 class Incidents(Case):
     def check_deep_handler(self, source, truth):
         answer = query("proc", source, truth["pid"])

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, Case, build_nif, by, command, on_each_release, query, run, wait_for
+from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, Case, build_nif, by, command, on_each_release, on_some_releases, query, run, wait_for
 
 SIZE = 48 * MIB
 ROWS = SIZE // 64
@@ -131,7 +131,7 @@ class Budgets(Case):
             self.assertEqual([row for row in answer["processes"] if row["unread"] == "damaged"], [])
 
 
-@on_each_release
+@on_some_releases
 class SystemCalls(Case):
     WAYS = ["timeout", "epoll", "half", "often"]
 

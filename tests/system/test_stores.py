@@ -114,11 +114,12 @@ class Stores(Case):
         snapshot = self.folder / "node.snap"
 
         def save_at_rest():
-            """A node goes on freeing blocks for a while after its last work."""
+            """A node goes on freeing blocks, and giving back cached segments, for a while after its last work."""
             before = query("memory", self.vm.pid)
             run("snap", self.vm.pid, "-o", snapshot)
             after = query("memory", self.vm.pid)
-            return abs(after["vm"]["total"] - before["vm"]["total"]) < 5000 and after
+            cached = {by("name", answer["ledger"])["cached_segments"]["bytes"] for answer in (before, after)}
+            return abs(after["vm"]["total"] - before["vm"]["total"]) < 5000 and len(cached) == 1 and after
 
         live = wait_for(save_at_rest, 60)
         self.assertEqual(by("id", query("ets", snapshot, "--limit", 0)["tables"]), by("id", query("ets", self.vm.pid, "--limit", 0)["tables"]))
@@ -126,7 +127,7 @@ class Stores(Case):
         for key, size in stored["vm"].items():
             self.assertAlmostEqual(size, live["vm"][key], delta=20000, msg=key)
         for name, size in self.check_ledger(stored).items():
-            self.assertAlmostEqual(size, by("name", live["ledger"])[name]["bytes"], delta=4 * MIB if name == "cached_segments" else 200000, msg=name)
+            self.assertAlmostEqual(size, by("name", live["ledger"])[name]["bytes"], delta=200000, msg=name)
 
     def test_a_node_that_does_not_read(self):
         sender, receiver = self.distributed(self.release, "sender", "receiver", flags=["+zdbbl", "100000"])
