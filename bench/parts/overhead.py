@@ -11,7 +11,7 @@ from tracing import Trace
 
 PAIRS = 61
 LONG_PAIRS = 7
-LONG_SECONDS = 5
+LONG_SECONDS = 5.5
 WORKLOADS = ("messages", "ets")
 MODES: list[tuple[str, list[str], int]] = [("nothing", [], 0), ("--min-size 30M", ["--min-size", "30M"], 2), ("--leaks", ["--leaks"], 5)]
 

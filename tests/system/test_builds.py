@@ -23,7 +23,7 @@ from tracing import footprint, places, pointers_into_probe, soak
 
 def general(module, name):
     """A class as it was before it was made into one for each release."""
-    return getattr(module, f"{name}{DEBIAN_RELEASE}").__base__
+    return getattr(module, f"{name}{NEWEST}").__base__
 
 
 def borrow(name, bases, release, only=None, but=(), installation=None, flags="", **attributes):
