@@ -12,7 +12,9 @@ void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges)
 	struct bh_claims claims = {0};
 	bh_spans cached = {0};
 	bh_list_carriers(reader, &claims, &cached);
-	gauges->count = 0;
+	gauges->count = gauges->cached_bytes = 0;
+	BH_EACH(segment, cached)
+		gauges->cached_bytes += segment->size;
 	BH_EACH(name, reader->allocators)
 		BH_PUSH(*gauges, (struct bh_allocator_gauge){.name = *name});
 	BH_EACH(carrier, claims.carriers) {

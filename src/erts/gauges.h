@@ -8,7 +8,10 @@ struct bh_allocator_gauge {
 	const char *name; // lasts as long as the stores
 	uint64_t carrier_bytes, block_bytes;
 };
-typedef BH_VEC(struct bh_allocator_gauge) bh_allocator_gauges;
+typedef struct {
+	BH_VEC(struct bh_allocator_gauge);
+	uint64_t cached_bytes; // in segments that no allocator has, resident or not
+} bh_allocator_gauges;
 
 // Replaces `gauges`, with none if the allocators are turned off. Carriers outside the mappings that
 // the reader was given are missed, so bring those up to date first.

@@ -232,6 +232,8 @@ void bh_sampler_survey(struct bh_sampler *sampler, bool is_rising, struct bh_sur
 	bh_glancer_renew(&sampler->glancer);
 	bh_arena_deinit(&sampler->stacks);
 	bool has_all_tables = bh_live_gauge(sampler->source, &sampler->allocators);
+	survey->sample.cached_bytes =
+		sampler->allocators.count ? sampler->allocators.cached_bytes : BH_UNKNOWN;
 	uint64_t binary_growth = add_allocators(sampler, is_rising, survey);
 	add_tables(sampler, is_rising, has_all_tables, survey);
 	// A table that was missed would seem to have grown from nothing.

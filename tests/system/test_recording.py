@@ -26,7 +26,7 @@ def start(os_pid=7, version=1):
     return sealed("start", version=version, os_pid=os_pid, started_ticks=1, otp_release=27)
 
 
-def sample(seconds, rss, heaps=None, count=100, carriers=None, binaries=0, native=0, limit=None, table=None, **row):
+def sample(seconds, rss, heaps=None, count=100, carriers=None, binaries=0, native=0, limit=None, table=None, cached=0, **row):
     """Sizes are in MiB."""
     heaps = heaps or {}
     total = int(sum(heaps.values()) * MIB)
@@ -35,7 +35,7 @@ def sample(seconds, rss, heaps=None, count=100, carriers=None, binaries=0, nativ
         more["tables"] = [{"id": "#Ref<0.1.2.3>", "name": "sessions", "owner": "<0.3.0>", "row_count": int(table * 1000),
                            "memory_bytes": int(table * MIB)}]
     return sealed("sample", seconds, **more, rss_bytes=int(rss * MIB), process_count=count, heap_bytes=total + count * 4096,
-                  unlisted_heap_bytes=4096, unlisted_message_count=0,
+                  unlisted_heap_bytes=4096, unlisted_message_count=0, cached_bytes=cached * MIB,
                   allocators=[{"name": "binary_alloc", "block_bytes": int(binaries * MIB), "carrier_bytes": int((carriers or rss) * MIB)},
                               {"name": "driver_alloc", "block_bytes": native * MIB, "carrier_bytes": 0}],
                   processes=[{"pid": pid, "heap_bytes": int(size * MIB), "binary_bytes": 0, "message_count": 0, **row}
@@ -71,6 +71,14 @@ class Made(Case):
 
 
 class Stories(Made):
+    def test_a_spike_between_two_samples_is_not_blamed_on_native_code(self):
+        """Its heap was mapped but untouched at the first, or is a cached segment at the second."""
+        for before, after in (({"carriers": 150}, {"carriers": 100}), ({"carriers": 100}, {"carriers": 100, "cached": 90})):
+            missed = [sample(0, 100, **before), sample(1, 100, **before), sample(2, 190, **after), sample(9, 100, carriers=100)]
+            self.assertEqual(self.why([start(), *missed])["findings"], [])
+            [finding] = self.why([start(), stack(1, "build"), *missed, *spike(300, 80, "<0.9.0>")])["findings"]
+            self.assertEqual((finding["kind"], finding["pid"]), ("process_heap", "<0.9.0>"))
+
     def test_a_creep_blames_who_grew_and_not_who_is_largest(self):
         grown = [(at, max(0, at - 2 * HOUR) / 60) for at in range(0, 14 * HOUR + 1, 300)]
         answer = self.why([start(), *(sample(at, 900 + size, {"<0.1.0>": 800, "<0.2.0>": 1 + size}) for at, size in grown)])

@@ -31,12 +31,19 @@ uint64_t bh_incident_bytes(const struct bh_incident *incident)
 	return incident->growers.count ? incident->growers.at->bytes : 0;
 }
 
+// Of spikes that are much alike, the samples miss some, and one that they caught says more.
+static uint64_t weight(const struct bh_incident *incident)
+{
+	bool is_missed = incident->form == BH_SPIKE && !incident->growers.count;
+	return bh_incident_bytes(incident) / (1 + is_missed);
+}
+
 static int compare_incidents(const void *a, const void *b)
 {
 	const struct bh_incident *left = *(const struct bh_incident *const *)a;
 	const struct bh_incident *right = *(const struct bh_incident *const *)b;
 	int order = bh_order(gravity(right), gravity(left));
-	order = order ? order : bh_order(bh_incident_bytes(right), bh_incident_bytes(left));
+	order = order ? order : bh_order(weight(right), weight(left));
 	return order ? order : bh_order((uintptr_t)right, (uintptr_t)left);
 }
 

@@ -114,6 +114,7 @@ void bh_lines_add_sample(bh_text *lines, struct bh_map *stacks, struct bh_node *
 	set_number(line, "room_bytes", sample->room_bytes);
 	set_number(line, "process_count", sample->process_count);
 	set_number(line, "heap_bytes", sample->heap_bytes);
+	set_number(line, "cached_bytes", sample->cached_bytes);
 	set_number(line, "unlisted_heap_bytes", sample->unlisted_heap_bytes);
 	set_number(line, "unlisted_message_count", sample->unlisted_message_count);
 	set_number(line, "unlisted_table_bytes", sample->unlisted_table_bytes);

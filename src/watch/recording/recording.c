@@ -174,6 +174,7 @@ static void parse_sample(struct parser *parser, const json_t *line, uint64_t tim
 		.room_bytes = number(line, "room_bytes"),
 		.process_count = number(line, "process_count"),
 		.heap_bytes = number(line, "heap_bytes"),
+		.cached_bytes = number(line, "cached_bytes"),
 		.unlisted_heap_bytes = number(line, "unlisted_heap_bytes"),
 		.unlisted_message_count = number(line, "unlisted_message_count"),
 		.unlisted_table_bytes = number(line, "unlisted_table_bytes"),

@@ -40,6 +40,7 @@ struct bh_sample {
 	uint64_t limit_bytes,
 		room_bytes; // the cgroup or machine that has least room, and that room
 	uint64_t process_count, heap_bytes; // of all processes
+	uint64_t cached_bytes;              // in segments that the VM has freed and keeps
 	// No process that is missing from the list had more heap or more messages at its last
 	// reading, and no table more memory.
 	uint64_t unlisted_heap_bytes, unlisted_message_count, unlisted_table_bytes;
@@ -56,6 +57,7 @@ static inline void bh_sample_init(struct bh_sample *sample, uint64_t time_ms, ui
 				     .room_bytes = BH_UNKNOWN,
 				     .process_count = BH_UNKNOWN,
 				     .heap_bytes = BH_UNKNOWN,
+				     .cached_bytes = BH_UNKNOWN,
 				     .unlisted_heap_bytes = BH_UNKNOWN,
 				     .unlisted_message_count = BH_UNKNOWN,
 				     .unlisted_table_bytes = BH_UNKNOWN};

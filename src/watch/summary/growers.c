@@ -105,14 +105,34 @@ static uint64_t carrier_bytes(const struct bh_sample *sample)
 	return bytes;
 }
 
-// Freed carriers stay resident for a while, so any sample in which there were more counts.
+static uint64_t cached_bytes(const struct bh_sample *sample)
+{
+	return bh_known(sample->cached_bytes);
+}
+
+// How far apart a figure's extremes are, in the samples of the rise that have the allocators.
+static uint64_t swing(const struct bh_incident *incident,
+		      uint64_t (*figure)(const struct bh_sample *sample))
+{
+	uint64_t least = UINT64_MAX;
+	uint64_t most = 0;
+	for (const struct bh_sample *sample = incident->before; sample <= incident->after;
+	     sample++) {
+		if (!sample->allocators.count)
+			continue;
+		least = bh_min(least, figure(sample));
+		most = bh_max(most, figure(sample));
+	}
+	return bh_less(most, least);
+}
+
+// The VM's own memory has to have stood still. A carrier is mapped before it is resident, and stays
+// resident as a cached segment after it is freed.
 static bool has_grown_natively(const struct bh_incident *incident)
 {
-	uint64_t most = 0;
-	for (const struct bh_sample *sample = incident->before; sample <= incident->after; sample++)
-		most = bh_max(most, carrier_bytes(sample));
 	return incident->before->allocators.count &&
-	       (most - carrier_bytes(incident->before)) * BH_MENTIONED_SHARE <
+	       (swing(incident, carrier_bytes) + swing(incident, cached_bytes)) *
+			       BH_MENTIONED_SHARE <
 		       bh_less(incident->after->rss_bytes, incident->before->rss_bytes);
 }
 

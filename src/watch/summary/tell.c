@@ -130,7 +130,7 @@ static void say_repeats(struct bh_summary *summary)
 	bh_strings_add(
 		&summary->lines,
 		"It happened %s times between %s and %s: %s. This is %s.%zu; --incident %s.1 to "
-		"%s.%zu tell of each.",
+		"%s.%zu show each one.",
 		bh_show_count(row->count).text,
 		bh_summary_instant(summary, group->members.at[0]->since_ms).text,
 		bh_summary_instant(summary, BH_LAST(group->members)->active_ms).text, row->summary,
