@@ -22,7 +22,7 @@ class RealPrograms(Case):
 
         # The path changes when the queue hibernates.
         finding = wait_for(find_queue, 60)
-        self.assertRegex(finding["evidence"][1], r"^most of it is in [\d,]{6} of \{msg_status,")
+        self.assertRegex(finding["evidence"][1], r"^the largest shapes: \{msg_status,[_,]+\} \([\d,]{6} terms")
         queue = query("proc", broker["os_pid"], finding["pid"], "--path", finding["path"])
         self.assertRegex(queue["process"]["initial_call"]["module"], "rabbit_(prequeue|amqqueue_process)")
         self.assertEqual(query("procs", broker["os_pid"])["processes"][0]["pid"], finding["pid"])

@@ -154,7 +154,7 @@ class Spike(WatchCase):
         finding = answer["findings"][0]
         self.assertEqual((finding["kind"], finding["severity"], finding["pid"], finding["frame"]["function"],
                           finding["frame"]["arity"]), ("process_heap", "problem", pid, "paginate", 2))
-        self.assertRegex(" ".join(finding["evidence"]), r"most of it is in [\d,]+ of {row,_,_}")
+        self.assertRegex(" ".join(finding["evidence"]), r"the largest shapes: {row,_,_} \([\d,]+ terms")
         shapes = query("proc", answer["story"]["snapshots"][0], pid, "--path", finding["path"])["shapes"]
         self.assertIn("{row,_,_}", by("shape", shapes))
         story = answer["story"]

@@ -405,6 +405,14 @@ static void oversized_job(void **state)
 	evidence.bytes = evidence.processes.bytes = evidence.processes.data_bytes = MUCH;
 	assert_chosen(evidence, BH_FITS);
 
+	// A small one that is caught filling a map.
+	evidence.bytes = evidence.processes.bytes = evidence.processes.data_bytes = BH_LEAST_LARGE;
+	evidence.node_bytes = 20 * BH_LEAST_LARGE;
+	evidence.growth = (struct bh_growth){.trend = {.course = BH_RISES}};
+	evidence.entries = (struct bh_entry_evidence){
+		.form = BH_MAP_FORM, .count = 100, .sample_count = 100, .key_count = 100};
+	assert_chosen(evidence, BH_FITS);
+
 	struct bh_evidence server = processes(&bh_process_heap_kind, MOST, 1, BH_IDLE);
 	server.processes.is_server = server.processes.is_kept = true;
 	assert_not_chosen(server);

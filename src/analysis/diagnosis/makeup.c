@@ -53,8 +53,9 @@ static void cite_shapes(struct bh_finding *finding, const struct bh_clues *clues
 {
 	bh_text line = {0};
 	for (size_t i = 0; i < BH_MAIN_SHAPES && clues->shapes[i].name; i++)
-		bh_text_printf(&line, "%s%s of %s (%s)", i ? ", " : "most of it is in ",
-			       bh_show_count(clues->shapes[i].count).text, clues->shapes[i].name,
+		bh_text_printf(&line, "%s%s (%s, %s)",
+			       i ? ", " : "the largest shapes: ", clues->shapes[i].name,
+			       bh_show_many(clues->shapes[i].count, "term", "terms").text,
 			       bh_show_size(clues->shapes[i].retained_bytes).text);
 	if (line.count)
 		bh_cite_text(finding, &line);

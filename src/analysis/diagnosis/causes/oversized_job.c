@@ -23,7 +23,9 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 		return BH_NO_FIT;
 	if (bh_is_most(evidence) && (processes->bytes >= HUGE_JOB || is_text(processes)))
 		return BH_PROVES;
-	return bh_is_much(evidence) || stands_out(processes) ? bh_by_growth(evidence) : BH_NO_FIT;
+	bool is_spike = bh_rises(evidence) && bh_is_young(evidence);
+	return bh_is_much(evidence) || stands_out(processes) || is_spike ? bh_by_growth(evidence)
+									 : BH_NO_FIT;
 }
 
 static void tell(struct bh_case *found)

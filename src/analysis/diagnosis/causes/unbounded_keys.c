@@ -31,7 +31,9 @@ static enum bh_fit weigh(const struct bh_evidence *evidence)
 	if (repeats && has_real_key(entries) && entries->key_sort != BH_INTEGER_SORT &&
 	    !bh_is_bounded(evidence))
 		return BH_PROVES;
-	return repeats || bh_rises(evidence) ? bh_by_growth(evidence) : BH_NO_FIT;
+	// A piece of work that fills a map is only further on.
+	bool gains = bh_rises(evidence) && !(evidence->processes.is_job && bh_is_young(evidence));
+	return repeats || gains ? bh_by_growth(evidence) : BH_NO_FIT;
 }
 
 static void tell(struct bh_case *found)
