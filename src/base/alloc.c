@@ -38,8 +38,7 @@ void *bh_resize(void *block, size_t count, size_t size)
 	void *resized = reallocarray(block, count ? count : 1, size);
 	if (!resized)
 		bh_out_of_memory(count * size);
-	// Such a block has a mapping of its own, and most of the time to fill it goes to page
-	// faults.
+	// Most of the time to fill such a block goes to page faults.
 	if (count * size >= LEAST_HUGE) {
 		size_t before = (uintptr_t)resized % (size_t)getpagesize();
 		madvise((char *)resized - before, before + malloc_usable_size(resized),
