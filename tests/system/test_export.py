@@ -2,7 +2,7 @@
 
 import stat
 
-from harness import NEWEST, Case, erl_pid, on_each_release, query, run
+from harness import NEWEST, Case, erl_pid, on_some_releases, query, run
 
 READERS = {
     "etf": '{{binary_to_term(element(2, file:read_file("{}"))), fun(T) -> T end}}',
@@ -10,7 +10,7 @@ READERS = {
 }
 
 
-@on_each_release
+@on_some_releases
 class RandomTerms(Case):
     def test_round_trip(self):
         node = self.node(self.release)

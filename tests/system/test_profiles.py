@@ -3,7 +3,7 @@
 import json
 import os
 
-from harness import Case, by, environment, on_each_release, query, run
+from harness import SOME_RELEASES, Case, by, environment, on_each_release, query, run
 
 
 @on_each_release
@@ -31,6 +31,8 @@ class Profiles(Case):
         return [rows.get(pid) for pid in pids]
 
     def test_shifting_any_value_is_caught(self):
+        if self.release not in SOME_RELEASES:
+            self.skipTest("the long run has this release")
         node = self.node(self.release)
         pids = node.ask("maps:values(plant:zoo()) ++ [plant:sensitive(), plant:contended()]")
         profile = self.calibrate(node)["profile"]

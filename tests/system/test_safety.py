@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, Case, build_nif, by, command, on_each_release, on_some_releases, query, run, wait_for
+from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, Case, build_nif, by, command, on_some_releases, query, run, wait_for
 
 SIZE = 48 * MIB
 ROWS = SIZE // 64
@@ -26,7 +26,7 @@ def stopped_threads(pid):
     return sum(state in "tT" for state in states)
 
 
-@on_each_release
+@on_some_releases
 class Busy(Case):
     def read(self, *arguments):
         answer = query("proc", *arguments, program=PLAIN_BEAMHEAP if self.release % 2 == 0 else None)

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 
-from harness import Case, by, erl_pid, on_each_release, query, run, wait_for
+from harness import Case, by, erl_pid, on_some_releases, query, run, wait_for
 from test_core import SMALL, gcore
 
 ONE_SCHEDULER = [*SMALL, "+S", "1:1"]
@@ -11,7 +11,7 @@ PRIORITY_MARKERS = 2 * 56  # which the VM adds with the first priority message
 SHAPES = [("ping", 3), ("{direct,_}", 12), ("{large,_,_}", 3), ("{reply,_,_,_}", 3), ("{small,_}", 3)]
 
 
-@on_each_release
+@on_some_releases
 class Signals(Case):
     def starve(self):
         (self.folder / "starve").touch()

@@ -7,7 +7,7 @@ import stat
 import struct
 import subprocess
 
-from harness import BEAMHEAP, MIB, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, erl_pid, on_each_release, query, run
+from harness import BEAMHEAP, MIB, NEWEST, PLAIN_BEAMHEAP, ROOT, Case, by, erl_pid, on_some_releases, query, run
 
 NODE, PROCESS, SIZES, SHARED, MEMORY, RESIDENT, SWAPPED = range(1, 8)
 
@@ -70,7 +70,7 @@ class Contents(Case):
         self.assertTrue(answer["holders"])
 
 
-@on_each_release
+@on_some_releases
 class Sensitive(Case):
     def test_only_sizes_are_shown_or_saved(self):
         node = self.node(self.release)
