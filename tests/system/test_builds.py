@@ -246,7 +246,8 @@ for build in sorted({f"{DEBIAN_RELEASE}-interpreter", f"{DEBIAN_RELEASE}-musl", 
         on_this["stack_flags"] = [[]]
     name = f"{kind.title().replace('-', '')}{release}"
     borrow(f"{name}Reads", (*EVERY_PART[:2], *EVERY_PART[3:]), but=["test_shifting_any_value_is_caught"], **on_this)
-    borrow(f"{name}Exports", (general(test_export, "RandomTerms"), general(test_safety, "Busy")), **on_this)
+    borrow(f"{name}Exports", (general(test_export, "RandomTerms"),), **on_this)
+    borrow(f"{name}Busy", (general(test_safety, "Busy"),), **on_this)
     borrow(f"{name}Incidents", (general(test_incidents, "Incidents"),), but=["test_nif_thread_leak"] * ("musl" in kind), **on_this)
     borrow(f"{name}Traces", (EVERY_PART[2],), but=["test_binary_spike"] * ("interpreter" in kind), **on_this)
     borrow(f"{name}Own", (FromSource,), **on_this)
