@@ -1,6 +1,7 @@
 """Runs traces, and looks at what a probe leaves in a node."""
 
 import json
+import mmap
 import os
 import random
 import signal
@@ -86,6 +87,12 @@ def footprint(pid):
                                  if path.exists() and "beamheap-channel" in os.readlink(path))}
 
 
+def resting_footprint(pid):
+    """The probe takes its hooks off and gives its pages back a moment after the tracer has ended. It keeps one page."""
+    wait_for(lambda: footprint(pid)["channel_bytes"] == mmap.PAGESIZE and not pointers_into_probe(pid))
+    return footprint(pid)
+
+
 def soak(pid, cycles, seed=1):
     """Attaches and detaches; every fifth tracer is killed at some moment. Returns the footprint, first and last."""
     chance = random.Random(seed)
@@ -98,6 +105,5 @@ def soak(pid, cycles, seed=1):
         else:
             with Trace(pid, *flags, "--for", f"{chance.randint(1, 60)}ms", program=PLAIN_BEAMHEAP) as trace:
                 trace.finish()
-        first = first or footprint(pid)
-    wait_for(lambda: footprint(pid)["channel_bytes"] == first["channel_bytes"] and not pointers_into_probe(pid))
-    return first, footprint(pid)
+        first = first or resting_footprint(pid)
+    return first, resting_footprint(pid)
