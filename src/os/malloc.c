@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#define LARGEST_HEAP (64 * BH_MIB)
 // Heaps are aligned to their largest size. With glibc.malloc.hugetlb=2, some versions make that
 // four huge pages.
 #define HEAP_ALIGNMENT (8 * BH_MIB)
@@ -42,7 +41,7 @@ static uint64_t thread_heap_size(struct bh_memory *memory, bh_addr address)
 	uint64_t head[4];
 	if (address % HEAP_ALIGNMENT || !bh_read(memory, address, sizeof(head), head) ||
 	    head[0] < HEAP_ALIGNMENT || head[0] % HEAP_ALIGNMENT > 64 || head[1] % HEAP_ALIGNMENT ||
-	    !head[2] || head[2] > head[3] || head[3] > LARGEST_HEAP || head[3] % BH_PAGE)
+	    !head[2] || head[2] > head[3] || head[3] > BH_LARGEST_MALLOC_HEAP || head[3] % BH_PAGE)
 		return 0;
 	return head[3];
 }

@@ -52,14 +52,24 @@ struct bh_error *bh_mappings_init_measured(bh_mappings *mappings, pid_t pid)
 	return load(mappings, pid, "smaps");
 }
 
+// A thread's heap begins at a multiple of its largest size.
+static bool continues_heap(const struct bh_mapping *last, const struct bh_mapping *next)
+{
+	if (bh_span_end(last->span) != next->span.start || strcmp(last->name, next->name) != 0 ||
+	    strcmp(last->permissions, next->permissions) != 0)
+		return false;
+	return !strcmp(last->name, "[heap]") ||
+	       (!last->inode && !strcmp(last->permissions, "rw-p") &&
+		last->span.start % BH_LARGEST_MALLOC_HEAP == 0 &&
+		last->span.size + next->span.size <= BH_LARGEST_MALLOC_HEAP);
+}
+
 void bh_mappings_join_heap(bh_mappings *mappings)
 {
 	size_t kept = 0;
 	BH_EACH(mapping, *mappings) {
 		struct bh_mapping *last = kept ? &mappings->at[kept - 1] : NULL;
-		if (last && bh_span_end(last->span) == mapping->span.start &&
-		    !strcmp(last->name, "[heap]") && !strcmp(mapping->name, "[heap]") &&
-		    !strcmp(last->permissions, mapping->permissions)) {
+		if (last && continues_heap(last, mapping)) {
 			last->span.size += mapping->span.size;
 			last->absent_bytes += mapping->absent_bytes;
 			free(mapping->name);

@@ -6,6 +6,8 @@
 
 #include <sys/types.h>
 
+#define BH_LARGEST_MALLOC_HEAP (64 * BH_MIB) // of a thread
+
 struct bh_mapping {
 	struct bh_span span;
 	char permissions[5]; // "rw-p"
@@ -19,7 +21,8 @@ struct bh_error *bh_mappings_init(bh_mappings *mappings, pid_t pid);
 // The same with `absent_bytes`, for which a kernel may go through every page.
 struct bh_error *bh_mappings_init_measured(bh_mappings *mappings, pid_t pid);
 void bh_mappings_deinit(bh_mappings *mappings);
-// The kernel splits [heap] where malloc asks for huge pages, as glibc 2.43 does on arm64.
+// The kernel splits a heap of malloc where that asks for huge pages. glibc does with
+// glibc.malloc.hugetlb=1, and 2.43 always does on arm64.
 void bh_mappings_join_heap(bh_mappings *mappings);
 const struct bh_mapping *bh_mappings_find(const bh_mappings *mappings, bh_addr address);
 // The most that can be resident of a span that begins in the mapping.
