@@ -235,6 +235,10 @@ void bh_native_describe(struct bh_native *symbols, bh_addr address, bh_native_fr
 	if (!path || address < start || address >= end || bh_starts_with(path, "/memfd:") ||
 	    bh_starts_with(path, "/dev/shm/"))
 		return;
+	// This lists the module's sections. Without memory libdwfl leaves half a list, and the
+	// search for a symbol would go on to use that.
+	dwfl_module_address_section(module, &(Dwarf_Addr){address}, &(Dwarf_Addr){0});
+	bh_check_for_enomem();
 	struct bh_native_frame frame = {.library = library_name(path), .offset = address - start};
 	frame.is_program = bh_starts_with(frame.library, "beam.");
 	// In a stripped file the nearest name is usually another function's.
