@@ -3,11 +3,14 @@
 import contextlib
 import functools
 import json
+import socket
 import subprocess
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 from arm64 import tool
-from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, SCRATCH, Case, Node, build_nif, by, findings, query, run
+from harness import IS_LONG, MIB, NEWEST, PLAIN_BEAMHEAP, SCRATCH, Case, Node, build_nif, by, compiled, environment, findings, query, run
 from test_containers import needs_namespaces
 
 FREE_LINES = ["heap_unused", "carrier_free", "cached_segments"]
@@ -164,3 +167,22 @@ class Hardships(Case):
         pid = box.node.ask("busy:start(spinning, 64 * 100000)")
         self.assertEqual(by("kind", box.query("why")["findings"])["fragmentation"]["certainty"], "inferred")
         self.assertEqual(by("shape", box.query("proc", pid)["shapes"])["{row,_,_}"]["count"], 100000)
+
+
+class SlowSteps(Case):
+    """How slow gVisor is depends on the machine, so here the delay is added on an ordinary kernel."""
+
+    def test_a_busy_process_is_tried_for_more_than_the_usual_five_seconds(self):
+        for name in ("waiter", "slow_steps"):
+            build_nif(NEWEST, name)
+        node = self.node()
+        reader = self.enterContext(ThreadPoolExecutor(1))
+        listener = self.enterContext(socket.create_server(str(self.folder / "socket"), family=socket.AF_UNIX))
+        pid = node.ask(f"""ok = waiter:load(), spawn_opt(fun() ->
+            timer:sleep(100), waiter:normal("{self.folder}/socket", often), timer:sleep(infinity) end, [{{scheduler, 2}}])""")
+        with listener.accept()[0]:
+            answer = reader.submit(query, "proc", node.pid, pid, program=PLAIN_BEAMHEAP,
+                                   env=environment(LD_PRELOAD=str(compiled(NEWEST) / "slow_steps.so")))
+            time.sleep(8)
+        self.assertIsNone(answer.result()["process"]["unread"])
+        self.assertGreater(answer.result()["source"]["paused_total_ms"], 0)

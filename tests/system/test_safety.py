@@ -83,9 +83,14 @@ class Budgets(Case):
         self.assertRegex(answer["warnings"][0], "--max-pause.*--freeze")
 
     def test_a_node_under_a_debugger_is_read_as_far_as_it_can_be(self):
-        node = self.node(flags=["+S", "1:1"])
-        pid = node.ask("busy:start(spinning, 1 bsl 20)")
-        [scheduler] = [path.parent.name for path in Path(f"/proc/{node.pid}/task").glob("*/comm") if "sched" in path.read_text()]
+        node = self.node()
+        # This comparison never yields. A process that does yield can be caught between two time slices, with no stop.
+        pid = node.ask("""Dag = fun() -> lists:foldl(fun(_, T) -> {T, T} end, leaf, lists:seq(1, 60)) end,
+            spawn_opt(fun() -> timer:sleep(200), exit(Dag() =:= Dag()) end, [{scheduler, 2}])""")
+        [scheduler] = [path.parent.name for path in Path(f"/proc/{node.pid}/task").glob("*/comm") if path.read_text() == "erts_sched_2\n"]
+        times = Path(f"/proc/{node.pid}/task/{scheduler}/schedstat")
+        ran_ns = int(times.read_text().split()[0])
+        wait_for(lambda: int(times.read_text().split()[0]) > ran_ns + 10**8)
         seize = f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {scheduler}, 0, 0), flush=True); input()"
         with subprocess.Popen([sys.executable, "-c", seize], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                               stderr=subprocess.DEVNULL) as debugger:

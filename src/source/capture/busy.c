@@ -44,6 +44,7 @@ struct attempt {
 	// one, but after several it is damaged, and no wait or stop will help.
 	unsigned faults;
 	uint64_t started_ns, checked_ns, deadline_ns;
+	uint64_t waited_ns; // for other beamheaps, before this attempt began
 	bh_spans mutable;
 };
 
@@ -61,6 +62,12 @@ static uint64_t missing(const struct attempt *attempt, bool all)
 static uint64_t largest_remainder(const struct attempt *attempt)
 {
 	return bh_min(LARGEST_REMAINDER, bh_longest_stop_ns(attempt->pauses) / 2 * COPY_RATE);
+}
+
+// The time that goes to another beamheap's turns does not count.
+static uint64_t deadline_of(const struct attempt *attempt)
+{
+	return attempt->deadline_ns + attempt->pauses->sharing.waited_ns - attempt->waited_ns;
 }
 
 static bool is_stopping(const struct attempt *attempt)
@@ -163,7 +170,7 @@ static bool is_acceptable(struct attempt *attempt, struct bh_span copied_early)
 {
 	struct bh_vitals *vitals = &attempt->taken->process.vitals;
 	if (vitals->gap == BH_GAP_PARTIAL && ++attempt->partial_copies < MOST_PARTIAL_COPIES &&
-	    bh_now_ns() < attempt->deadline_ns)
+	    bh_now_ns() < deadline_of(attempt))
 		return false;
 	// What was equal before the stop and after it was so during it.
 	bh_spans_merge(&attempt->mutable);
@@ -242,7 +249,7 @@ static struct bh_error *copy_ahead(struct attempt *attempt, bool *is_ready)
 	uint64_t best = UINT64_MAX;
 	uint64_t gained_ns = bh_now_ns();
 	*is_ready = false;
-	while (!mirror->is_gone && bh_now_ns() < attempt->deadline_ns) {
+	while (!mirror->is_gone && bh_now_ns() < deadline_of(attempt)) {
 		if (!bh_mirror_poll(mirror)) {
 			if (bh_now_ns() > idle_deadline)
 				break;
@@ -321,7 +328,7 @@ static struct bh_error *try_park(struct attempt *attempt)
 	if (!attempt->sizes_only && bh_known(bh_header_heap_bytes(&mirror->header)) >
 					    bh_pause_budget_left_ns(&pauses->budget, BH_PARK) / 4)
 		BH_TRY(bh_mirror_prepare(mirror));
-	bh_park_begin(mirror, attempt->deadline_ns);
+	bh_park_begin(mirror, deadline_of(attempt));
 	attempt->parks += pauses->park.is_open;
 	uint64_t started_ns = bh_now_ns();
 	struct bh_error *error = NULL;
@@ -375,11 +382,9 @@ static struct bh_error *copy_within_budgets(struct attempt *attempt)
 		(may_hold
 			 ? bh_max(started_ns, bh_pause_budget_rested_ns(&pauses->budget)) + PATIENCE
 			 : started_ns + PATIENCE_WITHOUT_HOLDS);
-	// The time that goes to another beamheap's turns is added.
-	uint64_t own_deadline_ns = attempt->deadline_ns - pauses->sharing.waited_ns;
+	attempt->waited_ns = pauses->sharing.waited_ns;
 	while (!attempt->is_done && !mirror->is_gone && attempt->faults < MOST_FAULTS &&
-	       bh_now_ns() < own_deadline_ns + pauses->sharing.waited_ns) {
-		attempt->deadline_ns = own_deadline_ns + pauses->sharing.waited_ns;
+	       bh_now_ns() < deadline_of(attempt)) {
 		bool is_ready = false;
 		BH_TRY(copy_ahead(attempt, &is_ready));
 		bool is_small = missing(attempt, true) <= largest_remainder(attempt);
