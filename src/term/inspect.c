@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <tommath.h>
 
 #define LONGEST_DECIMAL_WORDS 512 // converting is quadratic, so longer numbers go in hexadecimal
 #define LEAST_LABELLED 40         // bytes of text
@@ -89,14 +88,7 @@ static void put_big(struct printer *printer, const struct bh_object *big)
 		printer->result.is_cut = count;
 		return;
 	}
-	char digits[LONGEST_DECIMAL_WORDS * 20 + 1];
-	mp_int number;
-	if (mp_init(&number) ||
-	    mp_unpack(&number, count, MP_LSB_FIRST, BH_WORD, MP_NATIVE_ENDIAN, 0, big->words + 1) ||
-	    mp_to_radix(&number, digits, sizeof(digits), NULL, 10))
-		bh_out_of_memory(0);
-	mp_clear(&number);
-	put(printer, digits, NULL);
+	bh_write_magnitude(&printer->out, big->words + 1, count);
 }
 
 static void put_bits(struct printer *printer, const struct bh_object *object)

@@ -4,12 +4,14 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <tommath.h>
 
 #define ELIXIR_PREFIX "Elixir."
 #define MAYBE_RELEASE 27
 #define NATIVE_FLOAT_RELEASE 25 // before it, a fraction of one digit got its exponent sooner
 #define ONE_PASS_RELEASE 28 // the first character that is wrong decides that a binary is no text
 #define LONGEST_CHARACTER 4
+#define DIGITS_IN_WORD 20
 
 static const char controls[] = "\n\r\t\v\b\f\033\177\a";
 static const char control_letters[] = "nrtvbfeda";
@@ -231,4 +233,17 @@ void bh_write_float(bh_text *out, struct bh_notation notation, double value)
 		bh_text_printf(out, "%s%.*s.0", text, place - length, zeros);
 	else
 		bh_text_printf(out, "%c.%se%d", text[0], length == 1 ? "0" : text + 1, place - 1);
+}
+
+void bh_write_magnitude(bh_text *out, const uint64_t *words, size_t count)
+{
+	size_t size = count * DIGITS_IN_WORD + 2;
+	BH_AUTO_FREE char *digits = bh_alloc(size, 1);
+	mp_int number;
+	if (mp_init(&number) ||
+	    mp_unpack(&number, count, MP_LSB_FIRST, sizeof(*words), MP_NATIVE_ENDIAN, 0, words) ||
+	    mp_to_radix(&number, digits, size, NULL, 10))
+		bh_out_of_memory(0);
+	mp_clear(&number);
+	bh_text_add(out, digits);
 }

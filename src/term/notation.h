@@ -21,3 +21,6 @@ void bh_write_character(bh_text *out, struct bh_notation notation, uint32_t char
 // As a string, or false if the shell would write numbers. The last character of a part may be cut.
 bool bh_write_binary_text(bh_text *out, struct bh_notation notation, struct bh_bytes bytes,
 			  bool is_whole);
+
+// In decimal, from the words of a large integer, lowest first. It takes quadratic time.
+void bh_write_magnitude(bh_text *out, const uint64_t *words, size_t count);

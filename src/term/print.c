@@ -1,11 +1,11 @@
 #include "term/print.h"
 
+#include "term/notation.h"
 #include "term/redacted.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <tommath.h>
 
 #define CHUNK_BYTES 4096
 #define FLUSH_BYTES BH_MIB
@@ -94,14 +94,7 @@ static void put_big(struct printer *printer, const struct bh_object *big)
 			bh_text_printf(printer->out, "%016" PRIX64, big->words[i]);
 		return;
 	}
-	char digits[LONGEST_DECIMAL_WORDS * 20 + 1];
-	mp_int number;
-	if (mp_init(&number) ||
-	    mp_unpack(&number, count, MP_LSB_FIRST, BH_WORD, MP_NATIVE_ENDIAN, 0, big->words + 1) ||
-	    mp_to_radix(&number, digits, sizeof(digits), NULL, 10))
-		bh_out_of_memory(0);
-	mp_clear(&number);
-	put(printer, digits);
+	bh_write_magnitude(printer->out, big->words + 1, count);
 }
 
 static void put_number(struct printer *printer, const struct bh_object *number)
