@@ -39,6 +39,7 @@ void bh_claims_deinit(struct bh_claims *claims)
 	free(claims->landmarks.at);
 	free(claims->pinnings.at);
 	bh_map_deinit(&claims->pinning_index);
+	bh_map_deinit(&claims->shared_pinnings);
 	bh_map_deinit(&claims->unplaced);
 	*claims = (struct bh_claims){0};
 }
@@ -51,13 +52,39 @@ struct bh_carrier *bh_claims_carrier(const struct bh_claims *claims, bh_addr add
 		       : NULL;
 }
 
-static void note_pinning(struct bh_claims *claims, size_t carrier, struct bh_owner owner)
+// A store comes before a process, as it does among the holders of a binary.
+static bool comes_first(struct bh_owner owner, struct bh_owner other)
+{
+	if (!owner.kind != !other.kind)
+		return owner.kind;
+	return owner.kind != other.kind ? owner.kind < other.kind : owner.id < other.id;
+}
+
+static size_t add_pinning(struct bh_claims *claims, const struct bh_carrier *carrier,
+			  struct bh_owner owner)
+{
+	size_t index = (size_t)(carrier - claims->carriers.at);
+	struct bh_pinning *pinning = BH_INDEXED(
+		claims->pinnings, &claims->pinning_index, bh_mix(bh_owner_key(owner), index),
+		(struct bh_pinning){.carrier = index, .owner = owner, .block_count = 0});
+	pinning->block_count++;
+	return (size_t)(pinning - claims->pinnings.at) + 1;
+}
+
+// A shared block goes to the same one of its owners, whichever of them is read first.
+static void note_pinning(struct bh_claims *claims, const struct bh_carrier *carrier,
+			 struct bh_claim claim, bool is_new)
 {
 	pthread_mutex_lock(&claims->lock);
-	struct bh_pinning *pinning = BH_INDEXED(
-		claims->pinnings, &claims->pinning_index, bh_mix(bh_owner_key(owner), carrier),
-		(struct bh_pinning){.carrier = carrier, .owner = owner, .block_count = 0});
-	pinning->block_count++;
+	struct bh_map *shared = &claims->shared_pinnings;
+	size_t known = claim.is_shared ? bh_map_get(shared, claim.block) : 0;
+	if (known ? comes_first(claim.owner, claims->pinnings.at[known - 1].owner) : is_new) {
+		size_t number = add_pinning(claims, carrier, claim.owner);
+		if (known)
+			claims->pinnings.at[known - 1].block_count--;
+		if (known || (claim.is_shared && bh_map_has_room(shared)))
+			*bh_map_at(shared, claim.block) = number;
+	}
 	pthread_mutex_unlock(&claims->lock);
 }
 
@@ -85,24 +112,29 @@ static bool add_bitmap(struct bh_claims *claims, const struct bh_carrier *carrie
 	return is_wanted;
 }
 
-void bh_claim(struct bh_claims *claims, bh_addr address, enum bh_use use, struct bh_owner owner)
+void bh_claim(struct bh_claims *claims, struct bh_claim claim)
 {
-	const struct bh_carrier *carrier = claims ? bh_claims_carrier(claims, address) : NULL;
+	const struct bh_carrier *carrier = claims ? bh_claims_carrier(claims, claim.block) : NULL;
 	if (!carrier)
 		return;
-	enum bh_use before = bh_claims_use(claims, carrier, address);
-	if (before == use || (before && claims->is_second_look))
+	enum bh_use use = claim.use;
+	enum bh_use before = bh_claims_use(claims, carrier, claim.block);
+	if (before && claims->is_second_look)
+		return;
+	if (carrier->is_sparse && use != BH_USE_FREED && (!before || claim.is_shared) &&
+	    !claims->is_given_up)
+		note_pinning(claims, carrier, claim, !before);
+	// The owners of a shared block may see it differently, as a resource or as a binary.
+	if (before == use || (before && before < use && claim.is_shared))
 		return;
 	struct bh_carrier_notes *notes = &claims->notes[carrier - claims->carriers.at];
-	size_t granule = bh_granule_of(carrier, address);
+	size_t granule = bh_granule_of(carrier, claim.block);
 	uint64_t bit = (uint64_t)1 << granule % 64;
 	if (!(notes->uses >> use & 1) && (claims->is_given_up || !add_bitmap(claims, carrier, use)))
 		return;
+	notes->bitmaps[use][granule / 64] |= bit;
 	if (before)
 		notes->bitmaps[before][granule / 64] &= ~bit;
-	notes->bitmaps[use][granule / 64] |= bit;
-	if (!before && carrier->is_sparse && use != BH_USE_FREED)
-		note_pinning(claims, (size_t)(carrier - claims->carriers.at), owner);
 }
 
 void bh_claim_around(struct bh_claims *claims, bh_addr address, enum bh_use use)

@@ -48,6 +48,13 @@ struct bh_carrier_notes {
 	_Atomic uint64_t *bitmaps[BH_USES];
 };
 
+struct bh_claim {
+	bh_addr block; // what the allocator returned
+	enum bh_use use;
+	struct bh_owner owner;
+	bool is_shared; // other owners may claim it too
+};
+
 struct bh_pinning {
 	size_t carrier;
 	struct bh_owner owner;
@@ -70,7 +77,8 @@ struct bh_claims {
 	}) landmarks;
 	BH_VEC(struct bh_pinning) pinnings;
 	struct bh_map pinning_index;
-	struct bh_map unplaced; // process to the most that its new heap can take
+	struct bh_map shared_pinnings; // block to 1 + the pinning that counts it
+	struct bh_map unplaced;        // process to the most that its new heap can take
 };
 
 void bh_claims_seal(struct bh_claims *claims);      // after the last carrier
@@ -81,8 +89,9 @@ bool bh_claims_commit(struct bh_claims *claims);
 void bh_claims_deinit(struct bh_claims *claims);
 struct bh_carrier *bh_claims_carrier(const struct bh_claims *claims, bh_addr address); // or NULL
 
-// `address` is what the allocator returned. `claims` may be NULL, and any thread may call this.
-void bh_claim(struct bh_claims *claims, bh_addr address, enum bh_use use, struct bh_owner owner);
+// `claims` may be NULL, and any thread may call this.
+void bh_claim(struct bh_claims *claims, struct bh_claim claim);
+// For some address in a block, or a guess at one. It counts only if nothing claims the block.
 void bh_claim_around(struct bh_claims *claims, bh_addr address, enum bh_use use);
 // For a collection that a core caught, whose new heap only a thread's C code knows of. It is taken
 // to be the largest unclaimed heap that fits. A size of 0 withdraws the claim.

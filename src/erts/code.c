@@ -1,6 +1,7 @@
 #include "erts/code.h"
 
 #include "base/clock.h"
+#include "erts/code_tables.h"
 #include "term/object.h"
 
 #define HEADER_ATTRIBUTES 8 // then their size
@@ -12,22 +13,7 @@
 #define MOST_OVERLAPS ((size_t)2 * BH_CODE_INDEXES) // of entries, some out of date
 #define REREAD_INTERVAL (50 * BH_MS)
 
-void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges)
-{
-	uint64_t table[BH_RANGE_TABLE_WORDS];
-	if (!bh_read(vm->node.memory, vm->roots.code_ranges + index * sizeof(table), sizeof(table),
-		     table) ||
-	    !table[1] || table[1] > BH_MOST_MODULES)
-		return;
-	BH_AUTO_FREE uint64_t *bounds = bh_alloc(table[1], 2 * BH_WORD);
-	if (!bh_read(vm->node.memory, table[0], table[1] * 2 * BH_WORD, bounds))
-		return;
-	for (const uint64_t *pair = bounds; pair < bounds + 2 * table[1]; pair += 2)
-		BH_PUSH(*ranges, (struct bh_span){pair[0], bh_less(pair[1], pair[0])});
-}
-
-// Which of the three tables is in use is a variable that cannot be found by its shape, so all are
-// read. An entry that is out of date fails the checks in find_function.
+// All three tables are read. An entry that is out of date fails the checks in find_function.
 static void read_modules(struct bh_vm *vm)
 {
 	bh_spans ranges = {0};

@@ -3,9 +3,6 @@
 
 #include "erts/vm.h"
 
-#define BH_MOST_MODULES ((uint64_t)1 << 20)
-#define BH_RANGE_TABLE_WORDS 4
-
 const struct bh_site *bh_code_site(struct bh_vm *vm, bh_addr address); // NULL if in no module
 // Whether it may be in a module. Unlike the above, this remembers nothing.
 bool bh_code_is_near(struct bh_vm *vm, bh_addr address);
@@ -21,5 +18,3 @@ bool bh_code_attributes(struct bh_vm *vm, bh_addr header, bh_text *chunk);
 bool bh_code_has_checksum(struct bh_vm *vm, bh_addr header, struct bh_bytes checksum);
 bool bh_code_lines(struct bh_vm *vm, bh_addr header, bh_ids *lines); // it may have none
 void bh_code_headers(struct bh_vm *vm, bh_words *headers);
-// Appends one of the tables of where modules lie. A module that was purged has a size of 0.
-void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges);

@@ -125,7 +125,7 @@ static bool join_parts(struct bh_reader *reader, bh_addr parts, bh_text *joined)
 		    !bh_read(reader->memory, part[END] - 1, 1, &last))
 			return false;
 		bh_reader_note(reader, part[START], size);
-		bh_reader_claim(reader, part[BINARY], BH_USE_MESSAGE);
+		bh_reader_share(reader, part[BINARY], BH_USE_MESSAGE, true);
 		BH_RESERVE(*joined, size);
 		if (!bh_read(reader->memory, part[START], size, joined->at + joined->count))
 			return false;

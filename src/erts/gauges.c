@@ -7,8 +7,6 @@
 void bh_gauge_allocators(struct bh_stores *stores, bh_allocator_gauges *gauges)
 {
 	struct bh_store_reader *reader = BH_CONTAINER(stores, struct bh_store_reader, stores);
-	if (!reader->carrier_used)
-		bh_find_allocators(reader);
 	struct bh_claims claims = {0};
 	bh_spans cached = {0};
 	bh_list_carriers(reader, &claims, &cached);

@@ -1,6 +1,6 @@
 #include "erts/probing.h"
 
-#include "erts/code.h"
+#include "erts/code_tables.h"
 
 struct bh_probe_layout bh_probe_layout(const struct bh_profile *profile)
 {

@@ -14,12 +14,20 @@ void bh_reader_note(struct bh_reader *reader, bh_addr start, uint64_t size)
 		BH_PUSH(*reader->footprint, (struct bh_span){start, size});
 }
 
+void bh_reader_share(struct bh_reader *reader, bh_addr block, enum bh_use use, bool is_shared)
+{
+	if (reader->vm->claims && block && reader->depth != BH_READ_PEEK)
+		bh_claim(reader->vm->claims, (struct bh_claim){.block = block,
+							       .use = use,
+							       .owner = reader->process->owner,
+							       .is_shared = is_shared});
+}
+
 void bh_reader_claim(struct bh_reader *reader, bh_addr block, enum bh_use use)
 {
 	if (use == BH_USE_HEAP && reader->depth != BH_READ_ALL)
 		use = BH_USE_UNREAD_HEAP;
-	if (reader->vm->claims && block && reader->depth != BH_READ_PEEK)
-		bh_claim(reader->vm->claims, block, use, reader->process->owner);
+	bh_reader_share(reader, block, use, false);
 }
 
 bool bh_reader_keep(struct bh_reader *reader, struct bh_span span, const uint64_t **words)
@@ -51,7 +59,7 @@ static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
 	if (!bh_erts_binary(reader->vm->release, reader->memory, address, &binary))
 		return bh_reader_fault("an off-heap binary is malformed");
 	binary.handles = 1;
-	bh_reader_claim(reader, address, BH_USE_BINARY);
+	bh_reader_share(reader, address, BH_USE_BINARY, binary.references > 1);
 	process->vitals.binary_bytes += binary.size_bytes;
 	bh_reader_note(reader, binary.contents, binary.size_bytes);
 	const uint64_t *contents = NULL;
@@ -67,7 +75,7 @@ static struct bh_error *read_binary(struct bh_reader *reader, bh_addr address)
 
 static void read_resource(struct bh_reader *reader, bh_addr reference, bh_addr address)
 {
-	bh_reader_claim(reader, address, BH_USE_OBJECT);
+	bh_reader_share(reader, address, BH_USE_OBJECT, true);
 	BH_PUSH(reader->process->resources, address);
 	BH_PUSH(reader->process->resource_terms, bh_make_boxed(reference));
 }

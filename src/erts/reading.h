@@ -63,3 +63,5 @@ struct bh_error *bh_read_encoded(struct bh_reader *reader, bh_addr fragment,
 				 struct bh_encoded_message *message);
 void bh_reader_note(struct bh_reader *reader, bh_addr start, uint64_t size);
 void bh_reader_claim(struct bh_reader *reader, bh_addr block, enum bh_use use);
+// The same for a kind of block that can have other owners.
+void bh_reader_share(struct bh_reader *reader, bh_addr block, enum bh_use use, bool is_shared);

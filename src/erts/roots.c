@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "erts/atom.h"
 #include "erts/code.h"
+#include "erts/code_tables.h"
 
 #define LARGEST_DATA (64 * BH_MIB)
 #define LARGEST_TABLE ((uint64_t)1 << 27)
@@ -15,8 +16,10 @@ struct scan {
 	struct bh_memory *memory;
 	const bh_mappings *mappings;
 	struct bh_roots *roots;
-	bh_addr literals[SAMPLED_MODULES]; // a module that has none may point anywhere
-	bool has_code;                     // a core may have been written without it
+	// From each table of modules. A module that has none may point anywhere.
+	bh_addr literals[BH_CODE_INDEXES][SAMPLED_MODULES];
+	bool has_code; // a core may have been written without it
+	bool is_halting;
 };
 
 // Each looks at the words at `address`, and fills in its roots if they have the shape.
@@ -50,14 +53,20 @@ static bool is_atom_table(struct scan *scan, bh_addr address, const uint64_t *wo
 	return true;
 }
 
-// A table is its slots, a word, and their number. Returns the id of an early entry.
+// A table is its slots, a word, and their number.
+static bool has_table_shape(const struct scan *scan, const uint64_t *words, uint64_t limit)
+{
+	uint64_t element_size = words[scan->release->table_element_size / BH_WORD];
+	return limit >= 1024 && limit <= LARGEST_TABLE && !(limit & (limit - 1)) &&
+	       element_size >= 64 && element_size <= BH_LARGEST_PROCESS && is_data(scan, words[0]);
+}
+
+// Returns the id of an early entry.
 static bh_term table_sample(struct scan *scan, const uint64_t *words, uint64_t *limit)
 {
 	*limit = (uint32_t)words[2];
 	*limit += *limit == LARGEST_TABLE - 1;
-	uint64_t element_size = words[scan->release->table_element_size / BH_WORD];
-	if (*limit < 1024 || *limit > LARGEST_TABLE || (*limit & (*limit - 1)) ||
-	    element_size < 64 || element_size > BH_LARGEST_PROCESS || !is_data(scan, words[0]))
+	if (!has_table_shape(scan, words, *limit))
 		return BH_NONE;
 	// The first is `init` or the port that spawns programs, and both last.
 	return bh_peek(scan->memory, bh_peek(scan->memory, words[0]));
@@ -71,12 +80,20 @@ static bool is_process_table(struct scan *scan, bh_addr address, const uint64_t 
 	return bh_is_local_pid(table_sample(scan, words, &scan->roots->process_limit));
 }
 
+// With no entry to go by: the second word points to the free numbers, which follow the slots.
+static bool is_emptied_table(const struct scan *scan, const uint64_t *words)
+{
+	uint64_t limit = scan->roots->port_limit;
+	return has_table_shape(scan, words, limit) && words[0] != scan->roots->process_slots &&
+	       words[1] == words[0] + limit * BH_WORD;
+}
+
 static bool is_port_table(struct scan *scan, bh_addr address, const uint64_t *words)
 {
 	(void)address;
 	scan->roots->port_slots = words[0];
 	if (!bh_is_local_port(table_sample(scan, words, &scan->roots->port_limit)))
-		return false;
+		return scan->is_halting && is_emptied_table(scan, words);
 	// A port has one lock before its driver, so the first shows how large locks are.
 	bh_addr port = bh_peek(scan->memory, words[0]);
 	bh_addr driver = bh_peek(scan->memory, port + (BH_PORT_DRIVER + 1) * BH_WORD);
@@ -96,29 +113,56 @@ static bool is_range_table(struct scan *scan, const uint64_t *words)
 	       (has_permission(scan, first[0], 'x') || is_data(scan, first[0]));
 }
 
-// While a module is being loaded, one of the tables is empty and has only its capacity.
+// Returns whether the table stayed in place while it was read.
+static bool sample_modules(struct scan *scan, bh_addr address, bh_addr modules, bh_addr *literals)
+{
+	for (uint64_t i = 0; i < SAMPLED_MODULES; i++) {
+		bh_addr header = bh_peek(scan->memory, modules + i * 2 * BH_WORD);
+		literals[i] = bh_code_literals(scan->memory, header);
+	}
+	return bh_peek(scan->memory, address) == modules;
+}
+
+// One of the tables may be half made (code_tables.h), and may even look whole.
 static bool are_code_ranges(struct scan *scan, bh_addr address, const uint64_t *words)
 {
-	const uint64_t *whole = NULL;
+	bool is_whole[BH_CODE_INDEXES];
 	size_t whole_count = 0;
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
 		const uint64_t *table = words + i * BH_RANGE_TABLE_WORDS;
-		if (table[2] < SAMPLED_MODULES || table[2] > BH_MOST_MODULES || table[1] > table[2])
+		if (table[2] < SAMPLED_MODULES || table[2] > BH_MOST_MODULES ||
+		    table[1] > BH_MOST_MODULES)
 			return false;
-		if (is_range_table(scan, table)) {
-			whole = table;
-			whole_count++;
-		}
+		is_whole[i] = is_range_table(scan, table);
+		whole_count += is_whole[i];
 	}
 	if (whole_count < BH_CODE_INDEXES - 1)
 		return false;
+	size_t sampled_count = 0;
+	size_t with_code = 0;
+	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
+		size_t at = i * BH_RANGE_TABLE_WORDS;
+		if (!is_whole[i])
+			continue;
+		with_code += bh_peek(scan->memory, bh_peek(scan->memory, words[at])) != 0;
+		sampled_count +=
+			sample_modules(scan, address + at * BH_WORD, words[at], scan->literals[i]);
+	}
 	scan->roots->code_ranges = address;
-	scan->has_code = bh_peek(scan->memory, bh_peek(scan->memory, whole[0]));
-	for (uint64_t i = 0; i < SAMPLED_MODULES; i++)
-		scan->literals[i] = bh_code_literals(
-			scan->memory, bh_peek(scan->memory, whole[0] + i * 2 * BH_WORD));
-	// The table that was just read must not have been replaced meanwhile.
-	return bh_peek(scan->memory, address + (uint64_t)(whole - words) * BH_WORD) == whole[0];
+	scan->has_code = with_code >= BH_CODE_INDEXES - 1;
+	return sampled_count >= BH_CODE_INDEXES - 1;
+}
+
+static bool holds_literals(const struct scan *scan, struct bh_span span)
+{
+	for (size_t table = 0; table < BH_CODE_INDEXES; table++) {
+		size_t inside = 0;
+		for (size_t i = 0; i < SAMPLED_MODULES; i++)
+			inside += bh_span_holds(span, scan->literals[table][i], BH_WORD);
+		if (inside >= SAMPLED_MODULES / 2)
+			return true;
+	}
+	return false;
 }
 
 // The start and the size of the range reserved for literals, in the order that the linker chose.
@@ -126,11 +170,8 @@ static bool is_literal_range(struct scan *scan, bh_addr address, const uint64_t 
 {
 	(void)address;
 	struct bh_span span = {bh_max(words[0], words[1]), bh_min(words[0], words[1])};
-	size_t inside = 0;
-	for (size_t i = 0; i < SAMPLED_MODULES; i++)
-		inside += bh_span_holds(span, scan->literals[i], BH_WORD);
 	if (span.start % BH_PAGE || span.size % BH_PAGE || span.size < 8 * BH_MIB ||
-	    span.size > 1024 * BH_GIB || (scan->has_code && inside < SAMPLED_MODULES / 2) ||
+	    span.size > 1024 * BH_GIB || (scan->has_code && !holds_literals(scan, span)) ||
 	    !bh_mappings_find(scan->mappings, span.start) ||
 	    !bh_mappings_find(scan->mappings, bh_span_end(span) - 1))
 		return false;
@@ -167,7 +208,7 @@ static bool is_this_node(struct scan *scan, bh_addr address, const uint64_t *wor
 }
 
 struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memory *memory,
-			       struct bh_span data, const bh_mappings *mappings,
+			       struct bh_span data, const bh_mappings *mappings, bool is_halting,
 			       struct bh_roots *roots)
 {
 	static const struct {
@@ -181,8 +222,11 @@ struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memor
 	bh_addr start = bh_round_up(data.start, BH_WORD);
 	size_t count = bh_min(bh_less(bh_span_end(data), start), LARGEST_DATA) / BH_WORD;
 	BH_AUTO_FREE uint64_t *words = bh_alloc(count + SCAN_MARGIN, BH_WORD);
-	struct scan scan = {
-		.release = release, .memory = memory, .mappings = mappings, .roots = roots};
+	struct scan scan = {.release = release,
+			    .memory = memory,
+			    .mappings = mappings,
+			    .roots = roots,
+			    .is_halting = is_halting};
 	*roots = (struct bh_roots){0};
 	for (size_t i = 0; i < BH_COUNT(shapes); i++) {
 		// Loading code moves its tables, so a shape that is not found gets a fresh copy.

@@ -112,7 +112,7 @@ static bool count_tie(struct tally *tally, const struct tie *tie, bool is_link)
 		kind = BH_ALIAS;
 	else if (tie->type == alias - BELOW_ALIAS_SUSPEND)
 		kind = BH_SUSPENSION;
-	bh_reader_claim(tally->reader, tie->block, BH_USE_PROCESS);
+	bh_reader_share(tally->reader, tie->block, BH_USE_PROCESS, users > 1);
 	ties->counts[kind]++;
 	ties->bytes += bytes / users;
 	ties->shares[kind] += bytes / users;

@@ -1,6 +1,7 @@
 #include "erts/verify.h"
 
 #include "erts/code.h"
+#include "erts/code_tables.h"
 #include "erts/reader.h"
 #include "os/cache.h"
 

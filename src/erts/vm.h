@@ -32,8 +32,9 @@ struct bh_roots {
 };
 
 // Finds them by their shape in the executable's data and bss: production builds have no symbols.
+// A VM that `is_halting` has closed its ports, so its table of them is empty.
 struct bh_error *bh_roots_find(const struct bh_release *release, struct bh_memory *memory,
-			       struct bh_span data, const bh_mappings *mappings,
+			       struct bh_span data, const bh_mappings *mappings, bool is_halting,
 			       struct bh_roots *roots);
 json_t *bh_roots_to_json(const struct bh_roots *roots);
 struct bh_error *bh_roots_from_json(const json_t *json, struct bh_roots *roots);

@@ -13,6 +13,7 @@ struct bh_options {
 	bool passes_over_busy;      // a process that does not rest gives its sizes, at once
 	bool keeps_off_disk;        // a compressed or piped file is unpacked in memory
 	bool shows_data;            // the source need not hide what it says of itself
+	bool is_halting;            // the probe holds the node as it exits
 	bool with_contents;         // of off-heap binaries
 	const char *profile_path;   // use this profile and no other
 	const char *exe_path;       // of a core's program, in place of the path that it names

@@ -356,6 +356,7 @@ static struct bh_error *open_naming(struct tracer *tracer, pid_t pid)
 	bh_naming_deinit(&tracer->naming);
 	tracer->options.stand_in =
 		tracer->link.channel && bh_live_is_denied(pid) ? &tracer->link.memory : NULL;
+	tracer->options.is_halting = tracer->link.channel && tracer->link.channel->is_exiting;
 	return bh_naming_init(&tracer->naming, pid, &tracer->options);
 }
 

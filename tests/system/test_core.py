@@ -24,8 +24,10 @@ def small_node(release, environment=None, **popen):
     return Node(release, SMALL, {"MALLOC_ARENA_MAX": "1", **(environment or {})}, **popen)
 
 
-def gcore(pid, folder):
-    subprocess.run(["gdb", "-batch", "-nx", "-readnever", "-iex", "set auto-solib-add off", "-p", str(pid), "-ex", f"gcore {folder}/gcore"],
+def gcore(pid, folder, *first):
+    """`first` are commands for gdb that stop the process somewhere."""
+    commands = [word for each in (*first, f"gcore {folder}/gcore") for word in ("-ex", each)]
+    subprocess.run(["gdb", "-batch", "-nx", "-readnever", "-iex", "set auto-solib-add off", "-p", str(pid), *commands],
                    check=True, capture_output=True, timeout=120)
     return folder / "gcore"
 
@@ -213,6 +215,18 @@ class Busy(CoreCase):
         self.assertRegex(" ".join(answer["warnings"]), "middle of a garbage collection")
         self.assertNotIn("--freeze", str(answer))
         self.assertEqual([(finding["kind"], finding["pid"]) for finding in findings(answer)], [("process_heap", pid)], findings(answer))
+
+    def test_a_heap_that_is_being_freed(self):
+        """It is on no list of the VM's then. Its carrier can start on any page, so several sizes are tried."""
+        node = self.enterContext(Node(self.release, [*SMALL, "+MMmcs", "0"], {"MALLOC_ARENA_MAX": "1"}))
+        length = {"x86_64": "$rsi", "aarch64": "$x1"}[os.uname().machine]
+        for size in range(2 * MIB, 4 * MIB, MIB // 2):
+            node.ask(f"put(busy, busy:start(collecting, {size}))")
+            answer = query("memory", gcore(node.pid, self.folder, "catch syscall munmap", f"condition 1 {length} > {size}", "continue"))
+            self.assertGreater(by("name", answer["ledger"])["torn"]["bytes"], size)
+            # A few pages of the loader's are unexplained if the kernel has joined them to a carrier.
+            self.assertLess(abs(answer["unexplained_bytes"]), size / 10)
+            node.ask("exit(get(busy), kill)")
 
     def test_a_heap_that_could_not_be_allocated(self):
         [pid] = self.start("greedy")

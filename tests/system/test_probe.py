@@ -184,6 +184,25 @@ class WaysIn(Probing):
                 self.assertNotRegex(result.stdout, "LD_PRELOAD|BEAMHEAP_LAUNCH")
                 self.assertIn("ended with status 7", result.stderr)
 
+    def test_a_command_that_halts_before_it_is_first_read(self):
+        """As on a busy machine. A VM that halts has closed all its ports."""
+        for release in RELEASES:
+            with self.subTest(release):
+                go, done = self.folder / f"go{release}", self.folder / f"done{release}"
+                script = f"""(fun Wait() -> timer:sleep(5), filelib:is_dir("{go}") orelse Wait() end)(), allocs:run(bif), file:make_dir("{done}"), halt()"""
+                trace = self.trace("--min-size", "3M", "--type", "binary", "--", bin_folder(release) / "erl", "-noshell", "-pa", compiled(release),
+                                   "-eval", script, waits=False)
+                tracer = trace.process.pid
+                [vm] = wait_for(lambda: Path(f"/proc/{tracer}/task/{tracer}/children").read_text().split())
+                wait_for(lambda: len(os.listdir(f"/proc/{vm}/task")) > 2)  # it starts its threads once it is hooked
+                os.kill(tracer, signal.SIGSTOP)
+                go.mkdir()
+                wait_for(done.exists)
+                time.sleep(0.2)
+                os.kill(tracer, signal.SIGCONT)
+                trace.finish()
+                self.assertEqual([event["stack"][0]["function"] for event in trace.all("allocation")], ["bif"])
+
     def test_mix_and_a_release_script(self):
         settings = {"PATH": "/usr/bin:/bin", "HOME": str(self.folder), "LANG": "C.UTF-8", "RELEASE_DISTRIBUTION": "none"}
         (self.folder / "mix.exs").write_text('defmodule M do use Mix.Project\n def project, do: [app: :shop, version: "1.0.0"] end')
@@ -211,17 +230,31 @@ class WaysIn(Probing):
         self.check_traces(node)
 
 
+def resident_bytes(pid, *left_out):
+    """Without the cached segments, which a node that has just started gives back."""
+    answer = query("memory", pid)
+    return answer["rss_bytes"] - sum(row["bytes"] for row in answer["ledger"] if row["name"] in ("cached_segments", *left_out))
+
+
 class Soak(Probing):
+    def test_a_quiet_node_does_not_grow(self):
+        node = self.node()
+        soak(node.pid, 5)
+        before = resident_bytes(node.pid)
+        soak(node.pid, 500 if IS_LONG else 15, seed=2)
+        self.assertLess(resident_bytes(node.pid), before + MIB)
+
     def test_rabbitmq_under_load_while_a_nif_is_reloaded(self):
         build_nif(DEBIAN_RELEASE, "hoard")
         broker = self.enterContext(subprocess.Popen(
             [ROOT / "tests" / "incidents" / "rabbitmq-node", "--messages", "0", "--traffic", "--epmd-port", str(free_port()), "--packages", CACHE / "rabbitmq",
              f"--erl-args=-pa {compiled(DEBIAN_RELEASE)} -s hoard churn"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env={"PATH": "/usr/bin:/bin"}))
         pid = json.loads(broker.stdout.readline().removeprefix("READY"))["os_pid"]
-        resident = query("why", pid)["rss_bytes"]
+        # What this node has from malloc grows by 5 MiB a minute, even if nothing traces it.
+        resident = resident_bytes(pid, "native")
         first, last = soak(pid, 1000 if IS_LONG else 30)
         self.assertEqual(first, last)
-        self.assertLess(query("why", pid)["rss_bytes"], resident + 16 * MIB)
+        self.assertLess(resident_bytes(pid, "native"), resident + 16 * MIB)
         trace = self.trace(pid, "--min-size", "1M")
         trace.until("allocation", lambda event: event["name"] == "reloader" and event["size_bytes"] >= 2 << 20)
         broker.stdin.close()

@@ -1,8 +1,9 @@
 """The reader, with the VM's own answers as the oracle."""
 
+import random
 from pathlib import Path
 
-from harness import Case, by, erl_pid, on_each_release, query, run, wait_for
+from harness import IS_LONG, Case, by, erl_pid, on_each_release, query, run, wait_for
 
 
 @on_each_release
@@ -72,6 +73,25 @@ class Reader(Case):
                       for frame in query("proc", node.pid, pid)["stack"]]
             self.assertEqual(frames, node.ask(f"plant:stack_of({erl_pid(pid)})"))
             self.assertEqual(len(frames), 5)
+
+    def test_after_changes_of_code(self):
+        """Deleting a module that does not exist begins a change and abandons it, which leaves a table of modules half made."""
+        node = self.node(self.release)
+        pid = node.ask("plant:hold(fun() -> ok end)")
+        stack = query("proc", node.pid, pid)["stack"]
+        self.assertTrue(stack)
+        load, delete, purge, abandon = ("code:purge({0}), code:load_file({0})", "code:purge({0}), code:delete({0})", "code:purge({0})",
+                                        "undefined = erlang:delete_module(absent)")
+        modules = ["session", "busy", "work"]
+        chance = random.Random(self.release)
+        rounds = [[(load, "session"), (load, "busy"), (delete, "session"), (purge, "session"), (delete, "busy"), (abandon, "")],
+                  [(load, "session")] * 5, [(purge, "session")]]
+        rounds += [[(chance.choice([load, delete, purge, abandon]), chance.choice(modules)) for _ in range(3)] for _ in range(60 if IS_LONG else 1)]
+        for steps in rounds:
+            node.ask("".join(step.format(module) + ", " for step, module in steps) + "ok")
+            self.assertEqual(query("proc", node.pid, pid)["stack"], stack, steps)
+            truth = node.ask("[[M, erlang:module_loaded(M) and erlang:check_old_code(M)] || M <- erlang:loaded()]")
+            self.assertEqual({row["name"]: row["old_code"] for row in query("memory", node.pid, "--limit", 0)["modules"]}, dict(truth), steps)
 
     def test_mutual_recursion_is_folded(self):
         node = self.node(self.release)

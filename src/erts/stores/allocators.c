@@ -108,7 +108,7 @@ static bool add_instance(struct bh_store_reader *reader, bh_addr address)
 
 // A global points to an instance, which may be a global itself, or to an array with one for each
 // scheduler.
-void bh_find_allocators(struct bh_store_reader *reader)
+static void find_allocators(struct bh_store_reader *reader)
 {
 	BH_EACH(word, reader->globals.words) {
 		if (bh_span_holds(reader->input.data, *word, INSTANCE_WORDS * BH_WORD))
@@ -257,6 +257,8 @@ static void read_lists(struct bh_store_reader *reader, struct bh_claims *claims,
 
 void bh_list_carriers(struct bh_store_reader *reader, struct bh_claims *claims, bh_spans *cached)
 {
+	if (!reader->carrier_used)
+		find_allocators(reader);
 	read_lists(reader, claims, cached);
 	BH_SORT(*cached, bh_compare_words);
 	size_t kept = 0;

@@ -32,12 +32,16 @@ struct bh_text_sizes bh_measure_atoms(struct bh_store_reader *reader)
 				bh_peek(memory, segments + i / BH_SEGMENT_ATOMS * BH_WORD);
 			if (!bh_read(memory, segment, sizeof(entries), entries))
 				break;
-			bh_claim(claims, segment, BH_USE_ATOM, owner);
+			bh_claim(claims, (struct bh_claim){.block = segment,
+							   .use = BH_USE_ATOM,
+							   .owner = owner});
 		}
 		char entry[BH_ATOM_TEXT + BH_WORD];
 		if (!bh_read(memory, entries[i % BH_SEGMENT_ATOMS], sizeof(entry), entry))
 			break;
-		bh_claim(claims, entries[i % BH_SEGMENT_ATOMS], BH_USE_ATOM, owner);
+		bh_claim(claims, (struct bh_claim){.block = entries[i % BH_SEGMENT_ATOMS],
+						   .use = BH_USE_ATOM,
+						   .owner = owner});
 		bh_addr text = bh_load(entry, BH_ATOM_TEXT, BH_WORD);
 		if (!are_literals && reader->globals.start - text < BH_GIB)
 			continue;

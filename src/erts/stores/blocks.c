@@ -224,7 +224,8 @@ static void list_pins(const struct bh_store_reader *reader, struct bh_usage *usa
 	struct bh_map numbers = {0};
 	BH_EACH(pinning, reader->claims.pinnings) {
 		const struct bh_carrier_row *row = &usage->carriers.at[pinning->carrier];
-		if (!reader->claims.carriers.at[pinning->carrier].is_sparse)
+		if (!pinning->block_count ||
+		    !reader->claims.carriers.at[pinning->carrier].is_sparse)
 			continue;
 		struct bh_pin *pin = BH_INDEXED(
 			usage->pins, &numbers,

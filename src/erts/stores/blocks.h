@@ -4,9 +4,6 @@
 #include "erts/stores/reader.h"
 #include "os/window.h"
 
-#define BH_CARRIER_ALIGNMENT (16 * BH_KIB)
-
-void bh_find_allocators(struct bh_store_reader *reader);
 void bh_list_carriers(struct bh_store_reader *reader, struct bh_claims *claims, bh_spans *cached);
 // Appends all that the VM has now as carriers and as cached segments, and merges the list.
 void bh_list_segments(struct bh_store_reader *reader, bh_spans *spans);

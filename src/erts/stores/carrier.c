@@ -16,7 +16,7 @@ enum {
 // It is in units of the carriers' alignment, which patch releases lowered from 256 KiB to 16.
 static bool is_distance(uint64_t units, uint64_t bytes)
 {
-	return units == bytes / BH_CARRIER_ALIGNMENT || units == bytes / (256 * BH_KIB);
+	return units == bytes / (16 * BH_KIB) || units == bytes / (256 * BH_KIB);
 }
 
 static bool walk(const struct bh_store_reader *reader, struct bh_window *window,

@@ -1,6 +1,6 @@
 // The figures of erlang:memory/0. The VM adds them up from its allocators' blocks and from counters
 // that cannot be found by their shape; those are worked out here from what they count.
-#include "erts/code.h"
+#include "erts/code_tables.h"
 #include "erts/stores/blocks.h"
 
 #define STAGED_ENTRY_BYTES (BH_CODE_INDEXES * 32) // for each export, and each fun from OTP 28

@@ -1,6 +1,7 @@
 // Persistent terms and the constants of modules. Each lies in a literal area of its own: a list of
 // off-heap terms, the address of its end, and the terms.
 #include "erts/code.h"
+#include "erts/code_tables.h"
 #include "erts/stores/part.h"
 
 #define AREA_HEADER (2 * BH_WORD)
@@ -77,38 +78,14 @@ struct bh_error *bh_read_persistent_term(const struct bh_store_task *task)
 	return bh_part_end(worker, task);
 }
 
-// The VM keeps three tables of where modules lie, and which is in use cannot be told by shape. A
-// module that is loaded is added to the next table, and one that is purged is emptied in the
-// present one. So the present one is the longest, or as long.
-static void list_ranges(struct bh_store_reader *reader, bh_spans *ranges)
-{
-	bh_spans tables[BH_CODE_INDEXES] = {0};
-	size_t longest = 0;
-	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
-		bh_code_ranges(reader->vm, i, &tables[i]);
-		longest = tables[i].count > tables[longest].count ? i : longest;
-	}
-	BH_EACH(range, tables[longest]) {
-		bool is_purged = false;
-		for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
-			size_t count = BH_COUNT_UP_TO(tables[i], range->start);
-			is_purged |= tables[i].count == tables[longest].count && count &&
-				     tables[i].at[count - 1].start == range->start &&
-				     !tables[i].at[count - 1].size;
-		}
-		if (!is_purged)
-			BH_PUSH(*ranges, *range);
-	}
-	for (size_t i = 0; i < BH_CODE_INDEXES; i++)
-		free(tables[i].at);
-}
-
 bool bh_list_modules(struct bh_store_reader *reader)
 {
 	bh_spans ranges = {0};
-	list_ranges(reader, &ranges);
+	bh_present_code_ranges(reader->vm, &ranges);
 	reader->stores.modules.count = 0;
 	BH_EACH(range, ranges) {
+		if (!range->size)
+			continue;
 		struct bh_span area =
 			area_span(reader, bh_code_literals(reader->memory, range->start));
 		struct bh_module module = {.literal_area = area.start,

@@ -94,7 +94,8 @@ static bh_addr add_malloc(struct survey *survey, const struct bh_mapping *mappin
 	return at + span.size;
 }
 
-// The size of the carrier at `at` that was made or given up after the lists were read, or 0.
+// The size of the carrier at `at` that was made or given up after the lists were read, or 0. One
+// that has a single block can start on any page.
 static uint64_t moved_bytes(const struct survey *survey, bh_addr at, uint64_t run_bytes)
 {
 	char byte = 0;
@@ -102,7 +103,7 @@ static uint64_t moved_bytes(const struct survey *survey, bh_addr at, uint64_t ru
 		return bh_span_end(survey->later.at[BH_COUNT_UP_TO(survey->later, at) - 1]) - at;
 	if (!bh_read(survey->reader->memory, at, 1, &byte))
 		return run_bytes;
-	return at % BH_CARRIER_ALIGNMENT ? 0 : bh_carrier_at(survey->reader, at);
+	return bh_carrier_at(survey->reader, at);
 }
 
 // Returns where what begins at `at` ends, or `at` if it is nothing that we know.

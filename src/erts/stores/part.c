@@ -85,7 +85,10 @@ const struct bh_binary *bh_part_binary(struct bh_store_worker *worker, bh_addr a
 	if (!bh_erts_binary(worker->reader->vm->release, &worker->cache.memory, address, &binary))
 		return NULL;
 	binary.handles = 1;
-	bh_store_claim(worker->reader, address, BH_USE_BINARY, part->owner);
+	bh_claim(worker->reader->vm->claims, (struct bh_claim){.block = address,
+							       .use = BH_USE_BINARY,
+							       .owner = part->owner,
+							       .is_shared = binary.references > 1});
 	BH_PUSH(part->binaries, binary);
 	*bh_map_at(&part->binary_index, address) = part->binaries.count;
 	return &BH_LAST(part->binaries);
@@ -111,7 +114,11 @@ bool bh_part_off_heap(struct bh_store_worker *worker, bh_addr first, struct bh_s
 		    (kind == BH_HANDLE && !bh_part_binary(worker, words[encoding->handle_binary])))
 			return false;
 		if (kind == BH_REF && (uint32_t)words[1] != BH_ORDINARY_REF) {
-			bh_store_claim(worker->reader, words[1], BH_USE_OBJECT, worker->part.owner);
+			bh_claim(worker->reader->vm->claims,
+				 (struct bh_claim){.block = words[1],
+						   .use = BH_USE_OBJECT,
+						   .owner = worker->part.owner,
+						   .is_shared = true});
 			BH_PUSH(worker->part.resources, words[1]);
 		}
 	}

@@ -77,7 +77,7 @@ void bh_store_problem(struct bh_store_reader *reader, const char *format, ...)
 static inline void bh_store_claim(struct bh_store_reader *reader, bh_addr block, enum bh_use use,
 				  struct bh_owner owner)
 {
-	bh_claim(reader->vm->claims, block, use, owner);
+	bh_claim(reader->vm->claims, (struct bh_claim){.block = block, .use = use, .owner = owner});
 }
 
 // Each fills in a list of the stores, and is false if it finds no sense in what it reads.

@@ -221,7 +221,6 @@ struct bh_stores *bh_stores_create(struct bh_vm *vm, const struct bh_store_input
 		bh_store_worker_init(&reader->workers[i], reader, i);
 	read_globals(reader);
 	if (input->resident) {
-		bh_find_allocators(reader);
 		bh_list_carriers(reader, &reader->claims, &reader->cached);
 		if (input->resident->count)
 			bh_residency_init(&reader->residency, input->resident, NULL);

@@ -230,8 +230,12 @@ static bool names_table(struct bh_store_reader *reader, struct bh_span array,
 static void find_name_table(struct bh_store_reader *reader)
 {
 	BH_EACH(glimpse, reader->globals.glimpses) {
-		uint64_t block =
-			bh_peek(reader->memory, glimpse->address - BH_WORD) & BLOCK_SIZE_MASK;
+		// A mapped file may end there, and reading it would make the kernel supply a page.
+		bh_addr header = glimpse->address - BH_WORD;
+		const struct bh_mapping *mapping = bh_mappings_find(reader->input.mappings, header);
+		if (!mapping || mapping->inode)
+			continue;
+		uint64_t block = bh_peek(reader->memory, header) & BLOCK_SIZE_MASK;
 		if (block < SMALLEST_NAME_TABLE)
 			continue;
 		uint64_t size = (uint64_t)1 << (63 - __builtin_clzll(block));
@@ -289,12 +293,13 @@ void bh_table_claim(struct bh_store_reader *reader, const struct bh_ets *table,
 	bh_store_claim(reader, table->address, BH_USE_TABLE, owner);
 	if (!reader->vm->claims || !read_table(reader, table->address, words, TABLE_WORDS))
 		return;
-	// Among its other fields are the pointers to its locks, or to its stack.
-	const struct bh_claims *claims = reader->vm->claims;
+	// Among its other fields are the pointers to its locks, or to its stack. Fields that
+	// this kind of table does not use may point anywhere.
+	struct bh_claims *claims = reader->vm->claims;
 	const struct bh_carrier *home = bh_claims_carrier(claims, table->address);
 	for (size_t i = COMMON_WORDS; home && i < TABLE_WORDS; i++) {
 		const struct bh_carrier *carrier = bh_claims_carrier(claims, words[i]);
 		if (carrier && carrier->allocator == home->allocator)
-			bh_store_claim(reader, words[i], BH_USE_TABLE, owner);
+			bh_claim_around(claims, words[i], BH_USE_TABLE);
 	}
 }

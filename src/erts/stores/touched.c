@@ -3,7 +3,7 @@
 // structures show to be in use, and every page that was read to find that out.
 #include "erts/stores/touched.h"
 
-#include "erts/code.h"
+#include "erts/code_tables.h"
 #include "erts/node.h"
 #include "erts/stores/blocks.h"
 #include "erts/stores/stores.h"

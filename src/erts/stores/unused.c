@@ -39,8 +39,6 @@ static void add_free_blocks(const struct bh_store_reader *reader, struct bh_wind
 void bh_list_unused(struct bh_stores *stores, const bh_spans *resident, bh_spans *pages)
 {
 	struct bh_store_reader *reader = BH_CONTAINER(stores, struct bh_store_reader, stores);
-	if (!reader->carrier_used)
-		bh_find_allocators(reader);
 	struct bh_claims claims = {0};
 	bh_spans cached = {0};
 	bh_list_carriers(reader, &claims, &cached);

@@ -63,7 +63,8 @@ static struct bh_error *identify(struct bh_capture *capture, pid_t pid)
 		return not_a_vm(pid);
 	BH_TRY(read_version(pid, &capture->executable, &capture->version));
 	return bh_roots_find(bh_release_find(capture->version.release), capture->memory,
-			     capture->executable.data, &capture->live.mappings, &capture->roots);
+			     capture->executable.data, &capture->live.mappings,
+			     capture->options.is_halting, &capture->roots);
 }
 
 struct bh_error *bh_capture_explain(struct bh_capture *capture, struct bh_error *error)

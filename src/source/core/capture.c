@@ -117,7 +117,7 @@ struct bh_error *bh_capture_init_dump(struct bh_capture *capture, struct bh_core
 	bh_flavor_settle(&capture->version, &capture->executable);
 	struct bh_error *error =
 		bh_roots_find(bh_release_find(capture->version.release), capture->memory,
-			      capture->executable.data, &core->mappings, &capture->roots);
+			      capture->executable.data, &core->mappings, false, &capture->roots);
 	if (error)
 		bh_error_hint(error, "The VM was starting or stopping, or its memory is damaged.");
 	else if ((error = bh_capture_choose_profile(capture)) && !options->profile_path)
