@@ -54,8 +54,11 @@ class Judging(Packaged):
     def check_leak(self, node, name):
         found, snapshot = self.judge(node, name, "leak")
         self.assertEqual(len(found), 1, found)
+        if not re.search(TEN_LEAKS[name], found[0]):
+            readings = [query("memory", path, program=PLAIN_BEAMHEAP) for path in sorted(snapshot.parent.iterdir())]
+            self.fail(f"{found[0]} is not like {TEN_LEAKS[name]}\n"
+                      f"{[(reading['warnings'], reading['ports'], reading['unexplained_bytes']) for reading in readings]}")
         shutil.rmtree(snapshot.parent)
-        self.assertRegex(found[0], TEN_LEAKS[name])
 
     def check_passes(self, node, name, options="[]"):
         self.assertEqual(self.judge(node, name, "fix", options)[0], [])

@@ -111,8 +111,10 @@ static void add_stores(struct bh_tracks *tracks, const struct bh_reading *readin
 			  module->memory_bytes);
 	add_count(tracks, (struct bh_track){0}, BH_OF_ATOM_NAMES, stores->atoms.count,
 		  reading->ledger.rows[BH_ATOMS].bytes);
-	for (enum bh_owner_kind kind = 0; kind < BH_OWNER_KINDS; kind++)
+	for (enum bh_owner_kind kind = 0; kind < BH_OWNER_KINDS; kind++) {
 		tracks->unread_count += reading->stores->is_unread[kind];
+		tracks->is_unread[kind] |= reading->stores->is_unread[kind];
+	}
 }
 
 void bh_tracks_add(struct bh_tracks *tracks, const struct bh_reading *reading)
@@ -133,13 +135,30 @@ void bh_tracks_deinit(struct bh_tracks *tracks)
 	bh_map_deinit(&tracks->index);
 }
 
-// What a reading does not have is zero there, but a process that is new has not grown.
+static enum bh_owner_kind store_of(enum bh_quantity quantity)
+{
+	static const enum bh_owner_kind stores[] = {
+		[BH_OF_LIKE_TABLES] = BH_OF_TABLE,
+		[BH_OF_ROWS] = BH_OF_TABLE,
+		[BH_OF_ROW_DATA] = BH_OF_TABLE,
+		[BH_OF_PENDING_TIMERS] = BH_OF_TIMERS,
+		[BH_OF_OPEN_PORTS] = BH_OF_PORT,
+		[BH_OF_TERM_KEYS] = BH_OF_PERSISTENT_TERM,
+		[BH_OF_TERM_DATA] = BH_OF_PERSISTENT_TERM,
+		[BH_OF_ATOM_NAMES] = BH_OF_VM,
+		[BH_OF_LOADED_MODULES] = BH_OF_MODULE,
+	};
+	return stores[quantity];
+}
+
+// What a reading does not have is zero there, unless its store could not be read. A process
+// that is new has not grown.
 bool bh_track_leaks(const struct bh_tracks *tracks, const struct bh_track *track,
 		    uint64_t call_count)
 {
 	uint64_t least =
 		bh_is_in_bytes(track->quantity) ? call_count : (call_count - 1) / CALLS_FOR_ONE + 1;
-	if (track->pid && !track->levels->is_seen)
+	if ((track->pid && !track->levels->is_seen) || tracks->is_unread[store_of(track->quantity)])
 		return false;
 	for (size_t i = 1; i < tracks->reading_count; i++) {
 		uint64_t before = track->levels[i - 1].value;

@@ -45,7 +45,8 @@ struct bh_tracks {
 	BH_VEC(struct bh_track) all;
 	struct bh_map index;
 	size_t reading_count;
-	uint64_t unread_count; // processes and stores, over all readings
+	uint64_t unread_count;          // processes and stores, over all readings
+	bool is_unread[BH_OWNER_KINDS]; // in any reading
 };
 
 void bh_tracks_add(struct bh_tracks *tracks, const struct bh_reading *reading); // the next one
