@@ -6,21 +6,37 @@
 #include <string.h>
 #include <xxhash.h>
 
+#define LEAST_CAPACITY 16
+
 uint64_t bh_text_key(const char *text)
 {
 	return text ? XXH3_64bits(text, strlen(text)) : 0;
 }
 
-void bh_map_grow(struct bh_map *map)
+static void resize(struct bh_map *map, size_t capacity)
 {
 	struct bh_map old = *map;
-	map->capacity = old.capacity ? old.capacity * 2 : 16;
+	map->capacity = capacity;
 	map->entries = bh_bulk_create(map->capacity * sizeof(*map->entries));
 	for (size_t i = 0; old.entries && i < old.capacity; i++) {
 		if (old.entries[i].key)
 			*bh_map_probe(map, old.entries[i].key) = old.entries[i];
 	}
 	bh_map_deinit(&old);
+}
+
+void bh_map_grow(struct bh_map *map)
+{
+	resize(map, map->capacity ? map->capacity * 2 : LEAST_CAPACITY);
+}
+
+void bh_map_reserve(struct bh_map *map, size_t count)
+{
+	size_t capacity = bh_max(map->capacity, LEAST_CAPACITY);
+	while (capacity * 3 <= count * 4)
+		capacity *= 2;
+	if (count && capacity > map->capacity)
+		resize(map, capacity);
 }
 
 bool bh_map_has_room(const struct bh_map *map)
@@ -32,6 +48,13 @@ void bh_map_deinit(struct bh_map *map)
 {
 	bh_bulk_destroy(map->entries, map->capacity * sizeof(*map->entries));
 	*map = (struct bh_map){0};
+}
+
+void bh_map_clear(struct bh_map *map)
+{
+	if (map->count)
+		memset(map->entries, 0, map->capacity * sizeof(*map->entries));
+	map->count = map->zero_value = 0;
 }
 
 void *bh_indexed(void *vec, size_t stride, struct bh_map *index, uint64_t key, bool *is_new)

@@ -13,7 +13,9 @@ struct bh_map {
 };
 
 void bh_map_grow(struct bh_map *map);
+void bh_map_reserve(struct bh_map *map, size_t count); // of keys in all
 void bh_map_deinit(struct bh_map *map);
+void bh_map_clear(struct bh_map *map); // and keeps its room
 // Whether another key can be added, and leave as much of the budget to others as the map takes.
 bool bh_map_has_room(const struct bh_map *map);
 
@@ -32,10 +34,23 @@ static inline uint64_t bh_mix(uint64_t hash, uint64_t word)
 
 uint64_t bh_text_key(const char *text); // its hash; 0 for NULL
 
+// Where the search for a key begins, in a map that has entries.
+static inline struct bh_map_entry *bh_map_home(const struct bh_map *map, uint64_t key)
+{
+	return &map->entries[bh_mix(0, key) & (map->capacity - 1)];
+}
+
+// For a loop that fills a large map: call it with the key that comes BH_MAP_AHEAD keys later.
+#define BH_MAP_AHEAD 16
+static inline void bh_map_prefetch(const struct bh_map *map, uint64_t key)
+{
+	__builtin_prefetch(bh_map_home(map, key), 1);
+}
+
 static inline struct bh_map_entry *bh_map_probe(const struct bh_map *map, uint64_t key)
 {
 	size_t mask = map->capacity - 1;
-	size_t at = bh_mix(0, key) & mask;
+	size_t at = (size_t)(bh_map_home(map, key) - map->entries);
 	while (map->entries[at].key && map->entries[at].key != key)
 		at = (at + 1) & mask;
 	return &map->entries[at];

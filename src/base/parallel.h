@@ -20,7 +20,4 @@ struct bh_error *bh_work_finish(struct bh_work *work); // and frees it
 unsigned bh_free_jobs(void);
 void bh_allow_jobs(unsigned jobs);
 
-// Has the kernel supply the pages of a large new block, on the threads that are free.
-void bh_touch_pages(char *block, size_t size);
-
 unsigned bh_processor_count(void);

@@ -1,5 +1,7 @@
 #include "model/process.h"
 
+#define MANY_BINARIES 4096
+
 void bh_process_init(struct bh_process *process, struct bh_node *node)
 {
 	*process = (struct bh_process){.node = node,
@@ -63,10 +65,18 @@ const struct bh_area *bh_process_search(struct bh_process *process, bh_addr addr
 	return &process->recent[0];
 }
 
-struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address)
+// Binaries are mostly asked for in the order of their list, or the reverse. With many of them, a
+// look at the neighbours of the last one spares a cache miss.
+struct bh_binary *bh_process_binary(struct bh_process *process, bh_addr address)
 {
+	static const int steps[] = {1, 0, -1, 2, -2, 3, -3};
+	for (size_t i = 0; process->binaries.count >= MANY_BINARIES && i < BH_COUNT(steps); i++) {
+		size_t at = process->last_binary + (size_t)steps[i];
+		if (at < process->binaries.count && process->binaries.at[at].address == address)
+			return &process->binaries.at[process->last_binary = at];
+	}
 	uint64_t number = bh_map_get(&process->binary_index, address);
-	return number ? &process->binaries.at[number - 1] : NULL;
+	return number ? &process->binaries.at[process->last_binary = number - 1] : NULL;
 }
 
 void bh_vitals_unknown(struct bh_vitals *vitals, enum bh_gap gap)
@@ -95,10 +105,7 @@ const char *bh_gap_name(enum bh_gap gap)
 
 int bh_compare_sizes(const void *vitals, const void *other)
 {
-	const struct bh_vitals *left = vitals;
-	const struct bh_vitals *right = other;
-	int by_size = bh_order(bh_least_bytes(right), bh_least_bytes(left));
-	return by_size ? by_size : bh_order(left->pid, right->pid);
+	return bh_compare_keys(bh_size_key(vitals), bh_size_key(other));
 }
 
 struct bh_sort_key bh_size_key(const void *vitals)

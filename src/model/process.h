@@ -49,7 +49,8 @@ struct bh_frame {
 	uint64_t slot_count;
 };
 
-#define BH_MESSAGE_BYTES 88 // what the VM charges: a message with one word of its own fragment
+#define BH_MESSAGE_BYTES 88    // what the VM charges: a message with one word of its own fragment
+#define BH_MOST_GENERATIONS 32 // of ancestors, in the search for the application of a process
 
 struct bh_message {
 	bh_term term; // BH_NONE for one from another node that is still encoded
@@ -169,6 +170,7 @@ struct bh_process {
 	bh_addr oldest_message; // where that lies, or 0; it changes when the message is taken
 	BH_VEC(struct bh_binary) binaries;
 	struct bh_map binary_index; // address to 1 + index
+	size_t last_binary;         // that was looked up
 	// If set, terms outside the areas are read here: the heaps were not copied.
 	struct bh_memory *uncopied;
 	struct bh_memory *literal_cache; // if set, in place of the node's memory
@@ -187,7 +189,7 @@ void bh_process_add_area(struct bh_process *process, bh_addr start, uint64_t siz
 void bh_process_seal(struct bh_process *process); // after the last area
 
 const struct bh_area *bh_process_search(struct bh_process *process, bh_addr address);
-struct bh_binary *bh_process_binary(const struct bh_process *process, bh_addr address);
+struct bh_binary *bh_process_binary(struct bh_process *process, bh_addr address);
 
 const struct bh_site *bh_origin_of(const struct bh_process *process); // what like ones share
 

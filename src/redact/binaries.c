@@ -20,8 +20,8 @@ static uint64_t read_hash(struct bh_process *process, const struct bh_bits *bits
 }
 
 // NULL unless the bits are all of a binary.
-static uint64_t *slot_of_whole(const struct bh_binary_hashes *hashes,
-			       const struct bh_process *process, const struct bh_bits *bits)
+static uint64_t *slot_of_whole(const struct bh_binary_hashes *hashes, struct bh_process *process,
+			       const struct bh_bits *bits)
 {
 	const struct bh_binary *binary = bh_process_binary(process, bits->binary);
 	return hashes->of_wholes && binary && bits->address == binary->contents && !bits->offset &&

@@ -1,7 +1,7 @@
 // Builds terms in the words of any encoding, for a source that has none of its own to show.
 #pragma once
 
-#include "base/text.h"
+#include "base/text_cursor.h"
 #include "model/word.h"
 
 struct bh_builder {
@@ -37,10 +37,12 @@ static inline bh_term bh_boxed_at(const struct bh_builder *builder, size_t index
 static inline uint64_t bh_box_header(const struct bh_encoding *encoding, enum bh_kind kind,
 				     uint64_t arity)
 {
-	const uint8_t *subtag =
-		kind == BH_TUPLE ? NULL
-				 : memchr(encoding->kinds, (int)kind, sizeof(encoding->kinds));
-	return arity << 6 | (subtag ? (uint64_t)(subtag - encoding->kinds) << 2 : 0);
+	uint64_t subtags =
+		kind == BH_TUPLE
+			? 0
+			: bh_matches((bh_lanes)(bh_lanes_at((const char *)encoding->kinds) ==
+						(uint8_t)kind));
+	return arity << 6 | (subtags ? (uint64_t)__builtin_ctzll(subtags) / 4 << 2 : 0);
 }
 
 // Of a BH_HASH_MAP or a BH_MAP_NODE.

@@ -1,5 +1,6 @@
 #include "term/hash.h"
 
+#define XXH_INLINE_ALL // most texts here are a few bytes
 #include <xxhash.h>
 
 #define BINARY_END (BH_HASHED_BYTES / 2)
@@ -13,6 +14,10 @@ bool bh_hash_bits(struct bh_process *process, const struct bh_bits *bits, uint64
 	uint8_t ends[2 * BINARY_END];
 	uint64_t size = (bits->size + 7) / 8;
 	bool is_whole = size <= sizeof(ends);
+	if (is_whole && bits->bytes && !((bits->offset | bits->size) % 8)) {
+		*hash = XXH3_64bits_withSeed(bits->bytes + bits->offset / 8, size, bits->size);
+		return true;
+	}
 	if (!bh_read_bits(process, bits, 0, is_whole ? size : BINARY_END, ends) ||
 	    (!is_whole &&
 	     !bh_read_bits(process, bits, size - BINARY_END, BINARY_END, ends + BINARY_END)))
@@ -25,14 +30,14 @@ uint64_t bh_hash_own_words(struct bh_process *process, const struct bh_object *o
 {
 	struct bh_bits bits;
 	const uint64_t *words = object->words;
+	if (object->kind == BH_CONS || object->kind == BH_TUPLE)
+		return object->kind == BH_CONS ? BH_CONS : words[0];
 	if (bh_is_binary(object->kind) && bh_open_bits(process, object, &bits)) {
 		uint64_t contents = 0;
 		if (object->kind == BH_HEAP_BINARY)
 			bh_hash_bits(process, &bits, &contents);
 		return bh_mix(bh_mix(bh_mix(bits.size, bits.offset), bits.binary), contents);
 	}
-	if (object->kind == BH_CONS)
-		return BH_CONS;
 	uint64_t hash = words[0];
 	bool is_linked = !process->node->is_redacted && object->kind != BH_BIG &&
 			 !(object->kind == BH_REF && (uint32_t)words[1] == UINT32_MAX);

@@ -1,7 +1,7 @@
 #include "source/capture/copy.h"
 
 #include "base/budget.h"
-#include "base/parallel.h"
+#include "base/pages.h"
 
 #define CHUNK_BYTES (256 * BH_KIB)
 #define LONGEST_PENDING (64 * BH_KIB)
