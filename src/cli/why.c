@@ -35,6 +35,8 @@ static struct bh_verdict_plan plan_for(const struct bh_invocation *call)
 {
 	struct bh_verdict_plan plan = bh_usual_plan(bh_style_of(call));
 	plan.threshold_bytes = call->selection.threshold_bytes;
+	plan.may_drop_minors =
+		!call->over_ns && !call->selection.only.count && !call->selection.ignored.count;
 	return plan;
 }
 

@@ -94,6 +94,13 @@ static inline void visit(struct hasher *hasher, bh_term term)
 		top->level.left = 2;
 		return;
 	}
+	if (!object.child_count && object.size_words * BH_WORD < hasher->least_bytes) {
+		uint64_t hash = bh_hash_own_words(marks->process, &object) | 1;
+		if (memo)
+			*memo = hash;
+		absorb(hasher, hash);
+		return;
+	}
 	if (hasher->cursor.depth == hasher->cursor.capacity &&
 	    !bh_budget_fits(hasher->cursor.depth * sizeof(struct frame))) {
 		hasher->lacks_room = true;
@@ -118,10 +125,12 @@ static void hash_root(void *context, bh_term root)
 	struct hasher *hasher = context;
 	visit(hasher, root);
 	for (bh_term term; hasher->cursor.depth > 1;) {
-		if (bh_next_child(&hasher->cursor, &term))
+		if (!bh_next_child(&hasher->cursor, &term))
+			leave(hasher);
+		else if (bh_is_pointer(term))
 			visit(hasher, term);
 		else
-			leave(hasher);
+			absorb(hasher, term);
 	}
 }
 

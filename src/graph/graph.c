@@ -145,7 +145,7 @@ static bh_term arguments_module(struct bh_process *process)
 void bh_graph_init(struct bh_graph *graph, struct bh_marks *marks, struct bh_style style)
 {
 	struct bh_process *process = marks->process;
-	*graph = (struct bh_graph){.process = process, .marks = marks};
+	*graph = (struct bh_graph){.process = process, .marks = marks, .wide_count = BH_WIDE_COUNT};
 	bh_holders_init(&graph->holders, process, style);
 	bh_term callback =
 		process->vitals.initial_call ? process->vitals.initial_call->module : BH_NONE;
@@ -265,7 +265,12 @@ void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *con
 	struct bh_process *process = graph->process;
 	bh_holders_reset(&graph->holders);
 	struct bh_walk *walk =
-		bh_walk_create(graph->marks, &graph->holders, &graph->aliases, observer, context);
+		bh_walk_create(&(struct bh_walk_plan){.marks = graph->marks,
+						      .holders = &graph->holders,
+						      .aliases = &graph->aliases,
+						      .wide_count = graph->wide_count,
+						      .observer = observer,
+						      .context = context});
 	graph->lacks_room = !walk;
 	if (!walk)
 		return;
@@ -279,8 +284,9 @@ void bh_graph_walk(struct bh_graph *graph, bh_term_observer *observer, void *con
 		bh_walk_root(walk, *root, graph->vm);
 	note_rooted(&graph->holders);
 	for (size_t i = 0; i < process->messages.count; i++)
-		bh_walk_root(walk, process->messages.at[i].term,
-			     graph->groups.at[graph->message_groups.at[i]].holder);
+		bh_walk_later(walk, process->messages.at[i].term,
+			      graph->groups.at[graph->message_groups.at[i]].holder);
+	bh_walk_finish(walk);
 	graph->lacks_room = bh_walk_lacks_room(walk);
 	graph->has_ring = bh_walk_destroy(walk) != 0;
 	BH_EACH(group, graph->groups)

@@ -32,6 +32,7 @@ struct bh_graph {
 	bh_ids message_groups;
 	bh_aliases aliases;
 	uint32_t arguments, dictionary, mailbox, vm; // holders
+	uint64_t wide_count;                         // see graph/walk.h
 	bool has_ring;
 	bool lacks_room; // the walk did not fit in the budget, and its figures are too low
 };

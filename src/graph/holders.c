@@ -46,6 +46,13 @@ void bh_holders_deinit(struct bh_holders *holders)
 	bh_map_deinit(&holders->struct_indexes);
 }
 
+// Called where something would be added.
+static bool may_not_grow(struct bh_holders *holders)
+{
+	holders->is_void |= holders->is_frozen;
+	return holders->is_frozen;
+}
+
 static uint32_t add_holder(struct bh_holders *holders, uint32_t parent, const char *step)
 {
 	struct bh_holder above = holders->all.at[parent];
@@ -172,6 +179,8 @@ uint32_t bh_holder_merge(struct bh_holders *holders, uint32_t a, uint32_t b)
 	uint64_t known = bh_map_get(&holders->by_sharers, key);
 	if (known)
 		return (uint32_t)known - 1;
+	if (may_not_grow(holders))
+		return a;
 	uint32_t merged = find_shared(holders, a, b);
 	if (holders->by_sharers.count < 4 * most(MOST_HOLDERS))
 		*bh_map_at(&holders->by_sharers, key) = merged + 1;
@@ -195,7 +204,8 @@ void bh_holder_learn_keys(struct bh_holders *holders, uint32_t id, const struct 
 			position = bh_atom_is(holders->process->node, keys[i], "__struct__")
 					   ? i + 2
 					   : position;
-		*bh_map_at(&holders->struct_indexes, signature) = position;
+		if (!may_not_grow(holders))
+			*bh_map_at(&holders->struct_indexes, signature) = position;
 	}
 	struct bh_holder *holder = &holders->all.at[id];
 	holder->last_keys = map->children[0];
@@ -277,6 +287,8 @@ uint32_t bh_bucket_find(struct bh_holders *holders, uint32_t holder, uint64_t si
 {
 	uint64_t key = bh_mix(signature, holder);
 	uint32_t id = (uint32_t)bh_map_get(&holders->by_signature, key);
+	if (!id && may_not_grow(holders))
+		return 1;
 	struct bh_object plain = {.kind = bh_is_map(object->kind) ? BH_MAP_NODE : BH_TUPLE};
 	if (!id && object->child_count && holders->buckets.count >= most(MOST_BUCKETS) &&
 	    object->kind != BH_CONS && !bh_is_binary(object->kind)) {
@@ -358,6 +370,8 @@ static uint32_t bucket_child(struct bh_holders *holders, uint32_t bucket, const 
 uint32_t bh_bucket_fill_slot(struct bh_holders *holders, uint32_t id, uint32_t slot)
 {
 	const struct bh_bucket *bucket = &holders->buckets.at[id];
+	if (may_not_grow(holders))
+		return bucket->holder;
 	BH_AUTO_TEXT bh_text step = {0};
 	if (slot < BH_CONTAINER_SLOTS)
 		bh_text_add(&step, slot == BH_SLOT_KEYS ? "[keys]" : "[*]");
@@ -376,7 +390,7 @@ uint32_t bh_bucket_key_child(struct bh_holders *holders, uint32_t bucket, bh_ter
 {
 	uint64_t memo = bh_mix(bh_mix(1, bucket), key);
 	uint32_t child = (uint32_t)bh_map_get(&holders->by_step, memo);
-	if (child)
+	if (child || may_not_grow(holders))
 		return child;
 	BH_AUTO_TEXT bh_text step = {0};
 	put_key_step(&step, holders, key);

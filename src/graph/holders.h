@@ -63,6 +63,8 @@ struct bh_holders {
 	BH_VEC(struct bh_shape) shapes;
 	bh_ids slots;
 	struct bh_map by_step, by_sharers, by_signature, by_name, struct_indexes;
+	// A frozen copy adds no holder and no bucket. Where it would have to, its figures are void.
+	bool is_frozen, is_void;
 };
 
 void bh_holders_init(struct bh_holders *holders, struct bh_process *process, struct bh_style style);
@@ -86,6 +88,14 @@ uint32_t bh_bucket_find(struct bh_holders *holders, uint32_t holder, uint64_t si
 			const struct bh_object *object);
 uint32_t bh_bucket_fill_slot(struct bh_holders *holders, uint32_t id, uint32_t slot);
 uint32_t bh_bucket_key_child(struct bh_holders *holders, uint32_t bucket, bh_term key);
+
+static inline uint32_t bh_slot_holder(struct bh_holders *holders, uint32_t bucket, uint32_t slot)
+{
+	const struct bh_bucket *owner = &holders->buckets.at[bucket];
+	slot = slot < owner->slot_count ? slot : BH_SLOT_EACH;
+	uint32_t holder = holders->slots.at[owner->first_slot + slot];
+	return holder ? holder : bh_bucket_fill_slot(holders, bucket, slot);
+}
 
 void bh_holders_reset(struct bh_holders *holders); // all figures, for another walk
 void bh_holders_sum(struct bh_holders *holders);

@@ -66,44 +66,61 @@ static void add_term(struct lister *lister, const struct bh_object *object, size
 	holding->may_grow = bits.may_grow;
 }
 
+struct handle {
+	bh_term term;
+	size_t index; // among the binary terms
+};
+
+static struct bh_sort_key key_of_handle(const void *handle)
+{
+	return (struct bh_sort_key){.first = ((const struct handle *)handle)->term};
+}
+
 // A handle uses all of its bytes only if something other than a slice refers to it.
 static void add_terms(struct lister *lister)
 {
 	struct bh_marks *marks = lister->marks;
-	struct bh_map slices = {0}; // of each handle
-	struct bh_place place;
-	for (int pass = 0; pass < 2; pass++) {
-		for (size_t i = 0; i < marks->binary_terms.count; i++) {
-			struct bh_object object =
-				bh_open(marks->process, marks->binary_terms.at[i]);
-			if (!pass && object.child_count) {
-				++*bh_map_at(&slices, object.children[0]);
-				add_term(lister, &object, i);
-			} else if (pass && !object.child_count &&
-				   bh_locate(marks->process, object.term, &place) &&
-				   bh_marks_referrers(marks, place.index) >
-					   bh_map_get(&slices, object.term)) {
-				add_term(lister, &object, i);
-			}
+	bh_words sliced = {0}; // a handle for each slice of it
+	BH_VEC(struct handle) handles = {0};
+	size_t next = 0;
+	for (size_t i = 0; i < marks->binary_terms.count; i++) {
+		struct bh_object object = bh_open(marks->process, marks->binary_terms.at[i]);
+		if (object.child_count) {
+			BH_PUSH(sliced, object.children[0]);
+			add_term(lister, &object, i);
+		} else {
+			BH_PUSH(handles, (struct handle){.term = object.term, .index = i});
 		}
 	}
-	bh_map_deinit(&slices);
+	bh_sort_words(sliced.at, sliced.count);
+	BH_SORT_BY_KEY(handles, key_of_handle);
+	BH_EACH(handle, handles) {
+		uint64_t slice_count = 0;
+		struct bh_place place;
+		for (; next < sliced.count && sliced.at[next] <= handle->term; next++)
+			slice_count += sliced.at[next] == handle->term;
+		if (bh_locate(marks->process, handle->term, &place) &&
+		    bh_marks_referrers(marks, place.index) > slice_count) {
+			struct bh_object object = bh_open(marks->process, handle->term);
+			add_term(lister, &object, handle->index);
+		}
+	}
+	free(sliced.at);
+	free(handles.at);
 }
 
-static int compare_holdings(const void *a, const void *b)
+// A dead holding comes last.
+static struct bh_sort_key key_of_holding(const void *element)
 {
-	const struct bh_holding *left = a;
-	const struct bh_holding *right = b;
-	if (left->binary != right->binary)
-		return bh_order(left->binary, right->binary);
-	return left->is_live != right->is_live ? right->is_live - left->is_live
-					       : bh_order(left->from, right->from);
+	const struct bh_holding *holding = element;
+	return (struct bh_sort_key){.first = holding->binary,
+				    .second = holding->is_live ? holding->from : UINT64_MAX};
 }
 
 // Joins stretches that touch, and drops the dead holding of a binary that has a live one.
-static void merge(const struct bh_process *process, bh_holdings *holdings)
+static void merge(struct bh_process *process, bh_holdings *holdings)
 {
-	BH_SORT(*holdings, compare_holdings);
+	BH_SORT_BY_KEY(*holdings, key_of_holding);
 	size_t kept = 0;
 	BH_EACH(holding, *holdings) {
 		struct bh_holding *last = kept ? &holdings->at[kept - 1] : NULL;

@@ -5,28 +5,30 @@
 // stack. The term waits until the walk is back there, so each frame dominates all those above it.
 // Many waiting terms are entered in the order of their addresses, which spares most cache misses.
 // Nothing is kept for a term with one referrer. A run of list cells counts as one term.
+//
+// The parts of wide terms are shared among threads (graph/helpers.h), unless there is an observer.
 #pragma once
 
-#include "graph/holders.h"
-#include "graph/marks.h"
+#include "graph/walker.h"
 
-// A term that has a name of its own, wherever it is met near the roots.
-struct bh_alias {
-	bh_term term;
-	uint32_t holder;
+#define BH_WIDE_COUNT 16384
+
+struct bh_walk_plan {
+	struct bh_marks *marks;
+	struct bh_holders *holders;
+	const bh_aliases *aliases;
+	uint64_t wide_count;        // of parts, from which a term is wide
+	bh_term_observer *observer; // or NULL
+	void *context;
 };
-typedef BH_VEC(struct bh_alias) bh_aliases;
 
-// Called for each term once its children are done. `dominator` is BH_NONE if no term dominates it.
-typedef void bh_term_observer(void *context, bh_term term, bh_term dominator, uint32_t holder,
-			      uint64_t retained_bytes);
-
-// NULL if it does not fit in the budget.
-struct bh_walk *bh_walk_create(struct bh_marks *marks, struct bh_holders *holders,
-			       const bh_aliases *aliases, bh_term_observer *observer,
-			       void *context);
+struct bh_walk *
+bh_walk_create(const struct bh_walk_plan *plan); // NULL if it does not fit in the budget
 // Every root that was marked must be walked, exactly once.
 void bh_walk_root(struct bh_walk *walk, bh_term root, uint32_t holder);
+// The same for roots of which there may be very many. They are all done by bh_walk_finish.
+void bh_walk_later(struct bh_walk *walk, bh_term root, uint32_t holder);
+void bh_walk_finish(struct bh_walk *walk);
 // Returns the words that were marked and not reached, which means a ring.
 uint64_t bh_walk_destroy(struct bh_walk *walk);
 bool bh_walk_lacks_room(const struct bh_walk *walk); // and so has left terms out

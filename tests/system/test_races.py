@@ -82,12 +82,6 @@ class LiveRaces(RaceCase):
         self.check(("why", self.folder / "recording"))
 
 
-def without_pins(answer):
-    """Who pins a sparse carrier still depends on the threads: a block that two owners claim goes to the first."""
-    kept = [row for row in answer.get("findings", []) if row["kind"] != "fragmentation"]
-    return {**answer, "pins": None, "findings": kept}
-
-
 class OneLargeHeap(RaceCase):
     def test_any_number_of_threads_gives_the_same_answer(self):
         """It has a list, maps, shared terms, binaries and slices, in its data and in its mailbox."""
@@ -101,7 +95,7 @@ class OneLargeHeap(RaceCase):
             alone = query(*words, "--jobs", 1)
             together = self.start("beamheap", *words, "--jobs", 8, "--json")
             self.assertEqual(self.reports(), "")
-            self.assertEqual(without_pins(json.loads(together.stdout)), without_pins(alone))
+            self.assertEqual(json.loads(together.stdout), alone)
         live = query("proc", node.pid, pid, "--jobs", 8)
         self.assertEqual(live["holders"], query("proc", snapshot, pid, "--jobs", 1)["holders"])
 

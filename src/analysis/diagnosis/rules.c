@@ -26,7 +26,7 @@ void bh_accuse(struct bh_suspects *suspects, struct bh_process_row *row, uint64_
 	bool is_first = !suspects->rows.count;
 	BH_PUSH(suspects->rows, row);
 	suspects->count += row->count;
-	suspects->added_count += is_crowd ? row->count : 0;
+	suspects->added_count += is_crowd && !row->is_minor ? row->count : 0;
 	suspects->bytes += bytes;
 	suspects->is_exact =
 		(is_first || suspects->is_exact) && row->vitals.memory_bytes != BH_UNKNOWN;

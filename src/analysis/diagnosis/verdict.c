@@ -1,7 +1,8 @@
 #include "analysis/diagnosis/verdict.h"
 
 #define LEAST_THRESHOLD (5 * BH_MIB)
-#define THRESHOLD_SHARE 50 // of the resident size
+#define THRESHOLD_SHARE 50   // of the resident size
+#define LEAST_JUDGED_SHARE 4 // of the threshold, from which a backlog counts by its size
 #define DETAIL_ROWS 12
 #define DETAIL_DEPTH 16
 
@@ -31,6 +32,8 @@ struct bh_error *bh_verdict_init(struct bh_verdict *verdict, struct bh_source *s
 	wanted.processes.with_fingerprints = true;
 	wanted.processes.view.with_clues = verdict->view.with_clues = true;
 	wanted.processes.detail_bytes = verdict->threshold_bytes / plan->detail_share;
+	if (plan->may_drop_minors && bh_source_has(source, BH_HAS_HEAPS))
+		wanted.processes.minor_bytes = verdict->threshold_bytes / LEAST_JUDGED_SHARE;
 	struct bh_reading *reading = &verdict->reading;
 	*reading = (struct bh_reading){.source = source, .node = verdict->node, .plan = wanted};
 	BH_TRY(plan->only_processes

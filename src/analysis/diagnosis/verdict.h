@@ -30,6 +30,7 @@ struct bh_verdict_plan {
 	uint64_t detail_share;
 	uint64_t threshold_bytes; // or 0, for one by the size of the node
 	bool is_first;            // of two readings: it has cases to follow, and no findings
+	bool may_drop_minors;     // nobody will ask about each process
 	bool only_processes;      // as if the source had no stores
 };
 

@@ -117,11 +117,9 @@ static void find_wasted_binaries(struct inquiry *inquiry)
 		add_part(inquiry, bh_add_growth, &bh_pinned_binary_kind,
 			 "the unused parts of the binaries of ", BH_PART_PINNED);
 	if (finding) {
-		const struct bh_binary_sum *sum = group->leaders[BH_PART_PINNED].row->binaries;
-		if (sum && sum->pinned_path) {
-			bh_cite(finding, "the slice is at %s", sum->pinned_path);
-			finding->path = bh_format("%s", sum->pinned_path);
-		}
+		finding->path = bh_pinned_path_of(verdict, group->leaders[BH_PART_PINNED].row);
+		if (finding->path)
+			bh_cite(finding, "the slice is at %s", finding->path);
 		name_leader(inquiry, finding, BH_PART_PINNED);
 		bh_point_to(verdict, finding, "bins", NULL);
 	}

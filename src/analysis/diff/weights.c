@@ -31,7 +31,7 @@ struct bh_weights bh_weigh_process(const struct bh_diff *diff, enum bh_side side
 {
 	const struct bh_vitals *vitals = &row->vitals;
 	const uint64_t *ties = vitals->ties.counts;
-	bool has_terms = bh_has_terms(vitals) && !vitals->is_skimmed;
+	bool has_terms = bh_has_terms(vitals);
 	uint64_t listed =
 		bh_sum(vitals->heap_bytes, bh_sum(vitals->queue_bytes, vitals->ties.bytes));
 	struct bh_weights weights = {

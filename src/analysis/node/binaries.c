@@ -5,7 +5,9 @@
 #define LEAST_PINNED 256 // bytes of a binary that go unused
 // Without rows, paths are wanted only for what is pinned, and a node may have very many holders.
 #define ALWAYS_LOCATED BH_MIB
+#define WALKED_SHARE 64 // of a heap; less waste than that does not repay a second walk
 #define MOST_LOCATED 2000
+#define MOST_LOCATED_ALIKE 200
 #define FEW_HOLDINGS 1024
 
 struct bh_binary_job {
@@ -17,7 +19,8 @@ struct bh_binary_job {
 	struct bh_map sum_index;
 	struct bh_binary_sum total;
 	uint64_t located_count;
-	size_t next_look; // at the budget, as a count of shared holdings
+	struct bh_map located_counts; // by the origin of the process
+	size_t next_look;             // at the budget, as a count of shared holdings
 };
 
 void bh_binaries_init(struct bh_binaries *binaries, const struct bh_binary_plan *plan,
@@ -56,6 +59,7 @@ void bh_binaries_deinit(struct bh_binaries *binaries)
 		cut_rows(&job->rows, 0);
 		bh_pool_deinit(&job->paths);
 		bh_map_deinit(&job->sum_index);
+		bh_map_deinit(&job->located_counts);
 		free(job->own.at);
 		free(job->shared.at);
 		free(job->rows.at);
@@ -89,7 +93,9 @@ void bh_binary_sum_add(struct bh_binary_sum *sum, const struct bh_binary_sum *mo
 	sum->pinned_count += more->pinned_count;
 	sum->pinned_bytes += more->pinned_bytes;
 	sum->pinned_used_bytes += more->pinned_used_bytes;
-	if (more->pinned_path && more->worst_bytes > sum->worst_bytes) {
+	if (!more->pinned_path == !sum->pinned_path ? more->worst_bytes > sum->worst_bytes
+						    : !sum->pinned_path) {
+		sum->worst_binary = more->worst_binary;
 		sum->worst_bytes = more->worst_bytes;
 		sum->pinned_path = more->pinned_path;
 	}
@@ -101,25 +107,49 @@ static bool is_same(struct bh_owner a, struct bh_owner b)
 }
 
 // The one that the binary goes to comes first.
+static struct bh_sort_key key_of_claim(const void *element)
+{
+	const struct bh_holding *holding = element;
+	enum bh_owner_kind kind = holding->owner.kind;
+	return (struct bh_sort_key){.first = (uint64_t)!holding->is_live << 8 |
+					     (kind ? kind : BH_OWNER_KINDS),
+				    .second = holding->owner.id};
+}
+
 static int compare_claims(const void *a, const void *b)
 {
 	const struct bh_holding *left = a;
 	const struct bh_holding *right = b;
-	int order = right->is_live - left->is_live;
-	order = order ? order : !left->owner.kind - !right->owner.kind;
-	order = order ? order : bh_order(left->owner.kind, right->owner.kind);
-	order = order ? order : bh_order(left->owner.id, right->owner.id);
+	int order = bh_compare_keys(key_of_claim(left), key_of_claim(right));
 	order = order ? order : left->is_queued - right->is_queued;
 	order = order ? order : compare_paths(left->path, right->path);
 	return order ? order : bh_order(left->from, right->from);
 }
 
+static void sort_claims(struct bh_holding *holdings, size_t count)
+{
+	bool are_many = count >= FEW_HOLDINGS;
+	if (are_many)
+		bh_sort_by_key(holdings, count, sizeof(*holdings), key_of_claim);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (++end < count &&
+		       (!are_many || !bh_compare_keys(key_of_claim(&holdings[first]),
+						      key_of_claim(&holdings[end]))))
+			continue;
+		if (end - first > 1)
+			qsort(holdings + first, end - first, sizeof(*holdings), compare_claims);
+	}
+}
+
+static struct bh_sort_key key_of_stretch(const void *element)
+{
+	const struct bh_holding *holding = element;
+	return (struct bh_sort_key){.first = holding->binary, .second = holding->from};
+}
+
 static int compare_stretches(const void *a, const void *b)
 {
-	const struct bh_holding *left = a;
-	const struct bh_holding *right = b;
-	return left->binary != right->binary ? bh_order(left->binary, right->binary)
-					     : bh_order(left->from, right->from);
+	return bh_compare_keys(key_of_stretch(a), key_of_stretch(b));
 }
 
 // The holdings of one binary, by `from`.
@@ -193,8 +223,7 @@ static void settle(const struct bh_binary_plan *plan, struct bh_binary_job *job,
 {
 	struct bh_binary_row row = measure(holdings, count);
 	uint64_t size = row.size_bytes;
-	if (count > 1)
-		qsort(holdings, count, sizeof(*holdings), compare_claims);
+	sort_claims(holdings, count);
 	struct bh_binary_sum own = {.count = 1, .referred_bytes = size};
 	for (size_t i = 1; i < count; i++) {
 		if (is_same(holdings[i].owner, holdings[i - 1].owner))
@@ -216,6 +245,7 @@ static void settle(const struct bh_binary_plan *plan, struct bh_binary_job *job,
 		own.pinned_count = 1;
 		own.pinned_used_bytes = row.used_bytes;
 		own.pinned_path = holdings->path;
+		own.worst_binary = row.address;
 	}
 	bh_binary_sum_add(sum_of(job, holdings->owner), &own);
 	bh_binary_sum_add(&job->total, &own);
@@ -232,7 +262,7 @@ static size_t run_length(const bh_holdings *holdings, size_t first)
 	return end - first;
 }
 
-static bool is_worth_locating(struct bh_binary_job *job)
+static bool is_worth_locating(struct bh_binary_job *job, const struct bh_marks *marks)
 {
 	uint64_t waste = 0;
 	for (size_t at = 0, count = 0; at < job->own.count; at += count) {
@@ -245,9 +275,17 @@ static bool is_worth_locating(struct bh_binary_job *job)
 		first->references = references;
 		waste += pinned_bytes(&row);
 	}
-	return waste &&
-	       (job->located_count++ < MOST_LOCATED ||
-		(waste >= ALWAYS_LOCATED && job->located_count < (size_t)10 * MOST_LOCATED));
+	const struct bh_process *process = marks->process;
+	if (waste >= ALWAYS_LOCATED)
+		return job->located_count++ < (size_t)10 * MOST_LOCATED;
+	if (waste <= process->area_words * BH_WORD / WALKED_SHARE ||
+	    job->located_count >= MOST_LOCATED ||
+	    (process->owner.kind == BH_OF_PROCESS &&
+	     ++*bh_map_at(&job->located_counts, (uintptr_t)bh_origin_of(process)) >
+		     MOST_LOCATED_ALIKE))
+		return false;
+	job->located_count++;
+	return true;
 }
 
 // All but the stretch.
@@ -335,15 +373,18 @@ void bh_binaries_rename(struct bh_binaries *binaries, const struct bh_map *ids, 
 	}
 }
 
-void bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsigned worker)
+bool bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsigned worker)
 {
 	const struct bh_binary_plan *plan = &binaries->plan;
 	struct bh_binary_job *job = &binaries->parts[worker];
 	if (!marks->process->binaries.count)
-		return;
+		return true;
 	bh_list_holdings(marks, plan->style, plan->with_rows ? &job->paths : NULL, &job->own);
-	if (!plan->with_rows && is_worth_locating(job))
+	if (!plan->with_rows && is_worth_locating(job, marks))
 		bh_list_holdings(marks, plan->style, &job->paths, &job->own);
+	bool uses_all = true;
+	BH_EACH(holding, job->own)
+		uses_all &= holding->is_live && holding->to - holding->from == holding->size_bytes;
 	for (size_t at = 0, count = 0; at < job->own.count; at += count) {
 		struct bh_holding *first = &job->own.at[at];
 		count = run_length(&job->own, at);
@@ -355,6 +396,23 @@ void bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsig
 			BH_PUSH(job->shared, first[i]);
 	}
 	keep_within_budget(binaries, job);
+	return uses_all;
+}
+
+char *bh_path_to_binary(struct bh_marks *marks, struct bh_style style, bh_addr binary)
+{
+	struct bh_pool paths = {0};
+	bh_holdings holdings = {0};
+	const struct bh_holding *first = NULL;
+	bh_list_holdings(marks, style, &paths, &holdings);
+	BH_EACH(holding, holdings) {
+		if (holding->binary == binary && (!first || compare_claims(holding, first) < 0))
+			first = holding;
+	}
+	char *path = first && first->path ? bh_format("%s", first->path) : NULL;
+	free(holdings.at);
+	bh_pool_deinit(&paths);
+	return path;
 }
 
 void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary *binary)
@@ -394,12 +452,13 @@ void bh_binaries_join(struct bh_binaries *binaries)
 			BH_PUSH(first->shared, *holding);
 		BH_EACH(row, job->rows)
 			BH_PUSH(first->rows, *row);
+		bh_map_reserve(&first->sum_index, first->sums.count + job->sums.count);
 		BH_EACH(sum, job->sums)
 			bh_binary_sum_add(sum_of(first, sum->owner), sum);
 		bh_binary_sum_add(&first->total, &job->total);
 		job->rows.count = 0;
 	}
-	BH_SORT(first->shared, compare_stretches);
+	BH_SORT_BY_KEY(first->shared, key_of_stretch);
 	for (size_t at = 0, count = 0; at < first->shared.count; at += count) {
 		count = run_length(&first->shared, at);
 		settle(&binaries->plan, first, &first->shared.at[at], count);

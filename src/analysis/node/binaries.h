@@ -43,8 +43,10 @@ struct bh_binary_sum {
 	uint64_t doubtful_bytes;
 	uint64_t spare_bytes;
 	uint64_t pinned_count, pinned_bytes, pinned_used_bytes; // the second is the waste
-	const char *pinned_path;                                // of the worst that has one
+	// Of the one that wastes most, among those that have a path if any has.
+	const char *pinned_path;
 	uint64_t worst_bytes;
+	bh_addr worst_binary;
 };
 
 struct bh_binary_plan {
@@ -68,7 +70,8 @@ struct bh_binaries {
 void bh_binaries_init(struct bh_binaries *binaries, const struct bh_binary_plan *plan,
 		      unsigned jobs);
 void bh_binaries_deinit(struct bh_binaries *binaries);
-void bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsigned worker);
+// False if it holds a binary of which it does not use every byte.
+bool bh_binaries_add(struct bh_binaries *binaries, struct bh_marks *marks, unsigned worker);
 // What this job has of the processes in `ids` goes to the owners that they map to.
 void bh_binaries_rename(struct bh_binaries *binaries, const struct bh_map *ids, unsigned worker);
 void bh_binaries_add_unheld(struct bh_binaries *binaries, const struct bh_binary *binary);
@@ -76,3 +79,5 @@ void bh_binaries_join(struct bh_binaries *binaries); // once, after the last add
 const struct bh_binary_sum *bh_binaries_of(const struct bh_binaries *binaries,
 					   struct bh_owner owner);
 void bh_binary_sum_add(struct bh_binary_sum *sum, const struct bh_binary_sum *more);
+// For a process whose sum was given no path. NULL if it no longer uses the binary.
+char *bh_path_to_binary(struct bh_marks *marks, struct bh_style style, bh_addr binary);

@@ -1,7 +1,6 @@
 #include "analysis/node/neighbours.h"
 
 #define MOST_NEIGHBOURS 32
-#define MOST_GENERATIONS 32
 
 struct search {
 	struct bh_source *source;
@@ -74,7 +73,7 @@ void bh_find_neighbours(bh_process_rows *neighbours, struct bh_source *source,
 	bool by_ancestors = !bh_source_has(source, BH_HAS_HEAPS);
 	const struct bh_process_row *above =
 		find_row(neighbours, by_ancestors ? row->vitals.parent : row->vitals.group_leader);
-	for (int left = MOST_GENERATIONS; by_ancestors && above && !above->is_master && left;
+	for (int left = BH_MOST_GENERATIONS; by_ancestors && above && !above->is_master && left;
 	     left--) {
 		bh_term pid = above->vitals.parent;
 		want(&search, pid);

@@ -12,12 +12,13 @@ struct pass {
 	uint64_t (*heaps)[BH_LINES + BH_WORD]; // for each job, and a cache line apart
 	bool is_again;
 	struct bh_map owner_names; // of the tables, by pid; the jobs add no key
+	struct bh_map port_owners;
 	atomic_uint_fast64_t done_bytes;
 	uint64_t total_bytes;
 };
 
-static void divide_heaps(void *context, struct bh_marks *marks, struct bh_process_row *row,
-			 unsigned worker)
+static void place_in_node(void *context, struct bh_marks *marks, struct bh_process_row *row,
+			  unsigned worker)
 {
 	struct pass *pass = context;
 	struct bh_reading *reading = pass->reading;
@@ -26,6 +27,10 @@ static void divide_heaps(void *context, struct bh_marks *marks, struct bh_proces
 	if (bh_source_has(reading->source, BH_HAS_BLOCKS))
 		row->absent_bytes = bh_less(row->spare_bytes, resident);
 	row->unclaimed_bytes = bh_whole_size(row);
+	bool wastes_none = bh_binaries_add(&reading->binaries, marks, worker);
+	row->is_minor = row->is_minor && wastes_none && !marks->process->resources.count &&
+			!bh_map_get(&pass->owner_names, row->vitals.pid) &&
+			!bh_map_get(&pass->port_owners, row->vitals.pid);
 }
 
 static void add_process(void *context, struct bh_marks *marks, const struct bh_process_row *row,
@@ -36,7 +41,6 @@ static void add_process(void *context, struct bh_marks *marks, const struct bh_p
 	// Its row may not be kept.
 	if (row->vitals.name && bh_map_get(&pass->owner_names, row->vitals.pid))
 		bh_map_probe(&pass->owner_names, row->vitals.pid)->value = row->vitals.name;
-	bh_binaries_add(&reading->binaries, marks, worker);
 	bh_summaries_add(&reading->summaries, marks->process, marks);
 	if (reading->plan.processes.also)
 		reading->plan.processes.also(reading->plan.processes.context, marks, row, worker);
@@ -91,6 +95,7 @@ static void end_pass(struct pass *pass)
 {
 	free(pass->contents);
 	bh_map_deinit(&pass->owner_names);
+	bh_map_deinit(&pass->port_owners);
 	free((void *)pass->is_faulty);
 	free((void *)pass->heaps);
 }
@@ -156,6 +161,8 @@ static struct bh_error *list_owners(struct pass *pass, bh_owners *owners)
 	}
 	if (plan->only_tables)
 		return NULL;
+	for (size_t i = 0; plan->processes.minor_bytes && i < stores->ports.count; i++)
+		*bh_map_at(&pass->port_owners, stores->ports.at[i].owner) = true;
 	add_owners(owners, BH_OF_TIMERS, 1);
 	add_owners(owners, BH_OF_PERSISTENT_TERM, stores->terms.count);
 	add_owners(owners, BH_OF_PORT, stores->ports.count);
@@ -209,17 +216,31 @@ static struct bh_error *name_owners(struct pass *pass)
 	return error;
 }
 
+static void give_binaries_to(struct bh_reading *reading, struct bh_process_row *row)
+{
+	if (!bh_known(row->vitals.binary_bytes) || !bh_has_terms(&row->vitals))
+		return;
+	row->binaries = bh_binaries_of(&reading->binaries,
+				       (struct bh_owner){BH_OF_PROCESS, row->vitals.pid});
+	row->own_binary_bytes = row->binaries->live_bytes;
+	row->backlog_binary_bytes = row->binaries->queued_bytes;
+	row->unclaimed_bytes = bh_whole_size(row);
+}
+
 // Alone, a process knows only which binaries nothing else refers to at all.
 static void give_binaries(struct bh_reading *reading)
 {
-	BH_EACH_ROW(row, &reading->processes) {
-		if (!bh_known(row->vitals.binary_bytes) || !bh_has_terms(&row->vitals))
-			continue;
-		row->binaries = bh_binaries_of(&reading->binaries,
-					       (struct bh_owner){BH_OF_PROCESS, row->vitals.pid});
-		row->own_binary_bytes = row->binaries->live_bytes;
-		row->backlog_binary_bytes = row->binaries->queued_bytes;
-		row->unclaimed_bytes = bh_whole_size(row);
+	struct bh_crowds *crowds = &reading->processes.crowds;
+	BH_EACH_ROW(row, &reading->processes)
+		give_binaries_to(reading, row);
+	BH_EACH(minor, reading->processes.minors) {
+		const struct bh_binary_sum *sum = bh_binaries_of(
+			&reading->binaries, (struct bh_owner){BH_OF_PROCESS, minor->pid});
+		struct bh_process_row *crowd =
+			&crowds->rows.at[bh_map_get(&crowds->index, minor->crowd) - 1];
+		crowd->own_binary_bytes += sum->live_bytes;
+		crowd->backlog_binary_bytes += sum->queued_bytes;
+		crowd->unclaimed_bytes += sum->live_bytes + sum->queued_bytes;
 	}
 }
 
@@ -242,7 +263,7 @@ static struct bh_error *read_all(struct pass *pass, bh_owners *owners)
 {
 	struct bh_reading *reading = pass->reading;
 	struct bh_process_plan plan = reading->plan.processes;
-	plan.amend = divide_heaps;
+	plan.amend = place_in_node;
 	plan.also = add_process;
 	plan.on_crowds = follow_crowds;
 	plan.context = pass;
@@ -305,6 +326,7 @@ static struct bh_error *read_alone(struct bh_reading *reading)
 {
 	struct bh_process_plan plan = reading->plan.processes;
 	plan.also = add_alone;
+	plan.minor_bytes = 0;
 	plan.context = reading;
 	bh_binaries_init(&reading->binaries, &(struct bh_binary_plan){.style = plan.view.style},
 			 bh_source_options(reading->source)->jobs);
@@ -367,6 +389,14 @@ void bh_reading_deinit(struct bh_reading *reading)
 	bh_usage_deinit(&reading->usage);
 	bh_ledger_deinit(&reading->ledger);
 	bh_map_deinit(&reading->rows);
+	for (size_t i = 0; i < reading->recalled.capacity; i++) {
+		struct bh_process_row *row =
+			bh_map_pointer(&reading->recalled, reading->recalled.entries[i].key);
+		if (row)
+			bh_process_row_deinit(row);
+		free(row);
+	}
+	bh_map_deinit(&reading->recalled);
 }
 
 uint64_t bh_native_bytes(const struct bh_reading *reading, bool with_unheld)
@@ -384,7 +414,7 @@ uint64_t bh_untold_malloc_bytes(const struct bh_reading *reading)
 	return bytes;
 }
 
-struct bh_process_row *bh_reading_process(struct bh_reading *reading, bh_term pid)
+static struct bh_process_row *find_row(struct bh_reading *reading, bh_term pid)
 {
 	const struct bh_process_table *processes = &reading->processes;
 	for (size_t i = 0; !reading->has_rows && bh_process_at(processes, i); i++)
@@ -392,6 +422,39 @@ struct bh_process_row *bh_reading_process(struct bh_reading *reading, bh_term pi
 	reading->has_rows = true;
 	uint64_t number = pid ? bh_map_get(&reading->rows, pid) : 0;
 	return number ? bh_process_at(processes, number - 1) : NULL;
+}
+
+static struct bh_error *recall(void *context, struct bh_process *process, unsigned worker)
+{
+	(void)worker;
+	struct bh_reading *reading = context;
+	struct bh_process_row *row = bh_alloc(1, sizeof(*row));
+	struct bh_marks marks;
+	bh_marks_init(&marks, process);
+	bh_process_row_init(row, process, bh_has_terms(&process->vitals) ? &marks : NULL,
+			    reading->plan.processes.view.style);
+	bh_marks_deinit(&marks);
+	give_binaries_to(reading, row);
+	const struct bh_process_row *leader = find_row(reading, row->vitals.group_leader);
+	row->application = leader && leader->is_master ? leader->application : BH_NONE;
+	*bh_map_at(&reading->recalled, row->vitals.pid) = (uintptr_t)row;
+	return NULL;
+}
+
+struct bh_process_row *bh_reading_process(struct bh_reading *reading, bh_term pid)
+{
+	struct bh_process_row *row = find_row(reading, pid);
+	const struct bh_minor *minor = row ? NULL : bh_find_minor(&reading->processes.minors, pid);
+	if (minor && !bh_map_get(&reading->recalled, pid))
+		bh_error_destroy(bh_source_reload(
+			reading->source, (struct bh_listing){.pid = pid, .handle = minor->handle},
+			recall, reading));
+	return minor ? bh_map_pointer(&reading->recalled, pid) : row;
+}
+
+bool bh_reading_has(struct bh_reading *reading, bh_term pid)
+{
+	return find_row(reading, pid) || bh_find_minor(&reading->processes.minors, pid);
 }
 
 struct bh_error *bh_read_table_again(struct bh_reading *reading, const struct bh_table_row *table,

@@ -43,6 +43,7 @@ struct bh_reading {
 
 	struct bh_map rows; // pid to 1 + its row; made when it is first needed
 	bool has_rows;
+	struct bh_map recalled; // pid to the row of a minor process that has been read again
 };
 
 // Fails for a source without stores, unless `may_lack_stores`.
@@ -58,7 +59,9 @@ struct bh_error *bh_choose_table(struct bh_source *source, const char *name, siz
 uint64_t bh_native_bytes(const struct bh_reading *reading, bool with_unheld);
 uint64_t bh_untold_malloc_bytes(const struct bh_reading *reading); // of that, what may be free
 
-struct bh_process_row *bh_reading_process(struct bh_reading *reading, bh_term pid); // or NULL
+// NULL if there is none. A minor process is read again for it, and its row is in no total.
+struct bh_process_row *bh_reading_process(struct bh_reading *reading, bh_term pid);
+bool bh_reading_has(struct bh_reading *reading, bh_term pid); // that process
 // Reads the table's rows again if need be.
 const struct bh_contents *bh_reading_contents(struct bh_reading *reading,
 					      struct bh_table_row *table);

@@ -55,18 +55,20 @@ static void add_figures(struct bh_process_row *sum, const struct bh_process_row 
 #undef ADD
 }
 
-void bh_crowds_add(struct bh_crowds *crowds, bh_term id, const struct bh_process_row *row)
+struct bh_process_row *bh_crowds_add(struct bh_crowds *crowds, bh_term id,
+				     const struct bh_process_row *row)
 {
-	add_figures(BH_INDEXED(crowds->rows, &crowds->index, id,
-			       (struct bh_process_row){.vitals = {.pid = id,
-								  .status = row->vitals.status,
-								  .gap = row->vitals.gap},
-						       .behaviour = row->behaviour,
-						       .origin = row->origin,
-						       .duty = row->duty,
-						       .group_key = row->group_key,
-						       .doing = row->doing}),
-		    row);
+	struct bh_process_row *crowd = BH_INDEXED(
+		crowds->rows, &crowds->index, id,
+		(struct bh_process_row){
+			.vitals = {.pid = id, .status = row->vitals.status, .gap = row->vitals.gap},
+			.behaviour = row->behaviour,
+			.origin = row->origin,
+			.duty = row->duty,
+			.group_key = row->group_key,
+			.doing = row->doing});
+	add_figures(crowd, row);
+	return crowd;
 }
 
 void bh_crowds_deinit(struct bh_crowds *crowds)

@@ -17,7 +17,9 @@ struct bh_crowds {
 // first so many as it returns stay: by memory, and by the figure at `rank_offset` in a row.
 size_t bh_crowds_absorb(struct bh_crowds *crowds, bh_process_rows *rows, size_t rank_offset,
 			struct bh_map *ids);
-void bh_crowds_add(struct bh_crowds *crowds, bh_term id, const struct bh_process_row *row);
+// Returns the crowd, which lasts until the next addition.
+struct bh_process_row *bh_crowds_add(struct bh_crowds *crowds, bh_term id,
+				     const struct bh_process_row *row);
 void bh_crowds_deinit(struct bh_crowds *crowds);
 
 // Gives copies to the crowds in `ids`. If more than `most` of those are left, the ones that save

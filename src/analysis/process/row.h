@@ -7,8 +7,8 @@
 #include "analysis/process/duty.h"
 #include "graph/fingerprint.h"
 
-// One process, or a crowd: like processes that were added up to fit the budget. A crowd has the
-// sums of its members' figures, no name and no detail, and an id in place of a pid.
+// One process, or a crowd: like processes that were added up. A crowd has the sums of its members'
+// figures, no name and no detail, and an id in place of a pid.
 struct bh_process_row {
 	struct bh_vitals vitals;
 	uint64_t count; // of processes
@@ -24,6 +24,7 @@ struct bh_process_row {
 	bh_term callee;      // whose answer it seems to wait for, or BH_NONE
 	bh_term application; // a name, or BH_NONE
 	bool is_master;      // of that application
+	bool is_minor;       // see minors.h; for a crowd, all its members are
 	uint64_t live_bytes, mailbox_bytes, message_count, binary_bytes;
 	uint64_t link_count, monitor_count, monitored_by_count;
 

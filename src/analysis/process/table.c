@@ -6,22 +6,9 @@
 #include <stdatomic.h>
 
 #define LEAST_ROWS 512
-#define MOST_GENERATIONS 32
 #define ROWS_SHARE 32 // of the budget, which rows may take however little is left
 #define ROWS_AT_A_TIME 4096
 #define DETAIL_SHARE 4 // of the budget, which has to be free
-#define SMALLEST_COPY (4 * BH_KIB)
-#define COPY_SHARE 50                        // a term counts from this fraction of a process's data
-#define LARGEST_FINGERPRINTED (256 * BH_MIB) // few nodes have room for many copies of more
-
-void bh_fingerprint_large_terms(struct bh_marks *marks, bh_fingerprints *prints)
-{
-	uint64_t bytes = marks->roots.words * BH_WORD;
-	// Fingerprints count in 64-bit words, which a 32-bit crash dump does not have.
-	if (bytes >= SMALLEST_COPY && bytes <= LARGEST_FINGERPRINTED &&
-	    bh_word_bytes(marks->process->node) == BH_WORD)
-		bh_fingerprint(marks, bh_max(SMALLEST_COPY, bytes / COPY_SHARE), prints);
-}
 
 // What one job has counted.
 struct part {
@@ -33,6 +20,11 @@ struct survey {
 	struct bh_source *source;
 	const struct bh_process_plan *plan;
 	struct part *parts;
+	struct bh_minors minors;
+	struct bh_put_off_heap put_off;
+	// Only crowds need each job to have its own rows. Without them, all go to the first part.
+	bool may_add_up;
+	pthread_mutex_t rows_lock;
 	size_t least_rows; // of a part
 	atomic_uint_fast64_t faulty;
 	_Atomic bh_term faulty_pid;
@@ -53,19 +45,9 @@ static void look_inside(struct survey *survey, struct bh_process_table *part,
 		survey->faulty++;
 		survey->faulty_pid = row->vitals.pid;
 	}
-	bh_fingerprints prints = {0};
-	if (plan->with_fingerprints)
-		bh_fingerprint_large_terms(marks, &prints);
-	BH_EACH(print, prints) {
-		const struct bh_fingerprint *first = prints.at;
-		while (first->hash != print->hash)
-			first++;
-		BH_PUSH(part->copies, (struct bh_copy_row){.print = *print,
-							   .pid = row->vitals.pid,
-							   .count = 1,
-							   .process_count = first == print});
-	}
-	free(prints.at);
+	bool has_copies =
+		plan->with_fingerprints && bh_add_copies(&part->copies, marks, &survey->put_off);
+	row->is_minor &= !has_copies && !row->detail;
 }
 
 // Rows may grow while twice as much is free, for what is made of them later and for large heaps.
@@ -91,15 +73,43 @@ static void keep_within_budget(struct survey *survey, unsigned worker)
 	rows->at = bh_resize(rows->at, rows->capacity, sizeof(*rows->at));
 }
 
+static void keep_row(struct survey *survey, const struct bh_process_row *row, unsigned worker)
+{
+	struct part *part = &survey->parts[worker];
+	if (!survey->may_add_up) {
+		pthread_mutex_lock(&survey->rows_lock);
+		BH_PUSH(survey->parts->processes.rows, *row);
+		pthread_mutex_unlock(&survey->rows_lock);
+		return;
+	}
+	BH_PUSH(part->processes.rows, *row);
+	if (part->processes.rows.count >= part->next_look)
+		keep_within_budget(survey, worker);
+}
+
+static void add_to_totals(struct bh_process_table *processes, const struct bh_vitals *vitals,
+			  uint64_t count)
+{
+	processes->process_count += count;
+	processes->memory_bytes += bh_least_bytes(vitals);
+	processes->is_exact &= vitals->memory_bytes != BH_UNKNOWN;
+}
+
 static struct bh_error *count_process(void *context, struct bh_process *process, unsigned worker)
 {
 	struct survey *survey = context;
 	struct bh_process_table *part = &survey->parts[worker].processes;
 	struct bh_process_row row;
-	if (bh_has_terms(&process->vitals) && !process->vitals.is_skimmed) {
+	if (process->vitals.is_skimmed) {
+		add_to_totals(part, &process->vitals, 1);
+		return NULL;
+	}
+	if (bh_has_terms(&process->vitals)) {
 		struct bh_marks marks;
 		bh_marks_init(&marks, process);
 		bh_process_row_init(&row, process, &marks, survey->plan->view.style);
+		row.is_minor =
+			survey->plan->minor_bytes && bh_is_minor(&row, survey->plan->minor_bytes);
 		if (survey->plan->amend)
 			survey->plan->amend(survey->plan->context, &marks, &row, worker);
 		look_inside(survey, part, &row, &marks);
@@ -109,9 +119,8 @@ static struct bh_error *count_process(void *context, struct bh_process *process,
 	} else {
 		bh_process_row_init(&row, process, NULL, survey->plan->view.style);
 	}
-	BH_PUSH(part->rows, row);
-	if (part->rows.count >= survey->parts[worker].next_look)
-		keep_within_budget(survey, worker);
+	if (!row.is_minor || !bh_minors_take(&survey->minors, &row))
+		keep_row(survey, &row, worker);
 	return NULL;
 }
 
@@ -132,6 +141,9 @@ static void merge(struct bh_process_table *processes, struct bh_process_table *p
 	BH_EACH(crowd, part->crowds.rows)
 		bh_crowds_add(&processes->crowds, crowd->vitals.pid, crowd);
 	processes->ranked_count = bh_min(processes->ranked_count, part->ranked_count);
+	processes->process_count += part->process_count;
+	processes->memory_bytes += part->memory_bytes;
+	processes->is_exact &= part->is_exact;
 	bh_process_table_deinit(part);
 }
 
@@ -144,7 +156,7 @@ static void name_applications(struct bh_process_table *processes, bool by_ancest
 		if (row->is_master)
 			*bh_map_at(&names, row->vitals.pid) = row->application;
 	}
-	for (size_t rounds = 0, named = 1; named && rounds < MOST_GENERATIONS; rounds++) {
+	for (size_t rounds = 0, named = 1; named && rounds < BH_MOST_GENERATIONS; rounds++) {
 		named = 0;
 		BH_EACH(row, processes->rows) {
 			bh_term above =
@@ -167,32 +179,35 @@ struct bh_error *bh_process_table_init(struct bh_process_table *processes, struc
 	struct survey survey = {.source = source,
 				.plan = plan,
 				.parts = parts,
+				.rows_lock = PTHREAD_MUTEX_INITIALIZER,
 				.least_rows =
 					bh_max(LEAST_ROWS, bh_budget_bytes() / ROWS_SHARE / jobs /
 								   sizeof(struct bh_process_row))};
 	// The ledger of a crash dump is made from each process's row.
-	bool may_add_up = plan->may_add_up && bh_source_has(source, BH_HAS_HEAPS);
+	survey.may_add_up = plan->may_add_up && bh_source_has(source, BH_HAS_HEAPS);
 	for (unsigned i = 0; i < jobs; i++)
-		parts[i] = (struct part){.processes = {.ranked_count = SIZE_MAX},
-					 .next_look = may_add_up ? survey.least_rows : SIZE_MAX};
+		parts[i] = (struct part){.processes = {.ranked_count = SIZE_MAX, .is_exact = true},
+					 .next_look = survey.least_rows};
+	bh_minors_init(&survey.minors);
 	struct bh_error *error = bh_source_visit(source, NULL, count_process, &survey);
 	*processes = parts[0].processes;
 	for (unsigned i = 1; i < jobs; i++)
 		merge(processes, &parts[i].processes);
+	if (!error)
+		bh_add_put_off_copies(&processes->copies, source, &survey.put_off);
+	BH_EACH(crowd, processes->crowds.rows)
+		processes->added_count += crowd->count;
+	bh_minors_finish(&survey.minors, &processes->rows, &processes->crowds, &processes->minors);
 	BH_SORT_BY_KEY(processes->rows, bh_size_key);
 	name_applications(processes, !bh_source_has(source, BH_HAS_HEAPS));
-	processes->is_exact = true;
-	BH_EACH_ROW(row, processes) {
-		processes->process_count += row->count;
-		processes->memory_bytes += bh_least_bytes(&row->vitals);
-		processes->is_exact &= row->vitals.memory_bytes != BH_UNKNOWN;
-	}
-	if (processes->crowds.rows.count)
+	BH_EACH_ROW(row, processes)
+		add_to_totals(processes, &row->vitals, row->count);
+	if (processes->added_count)
 		bh_source_warn(
 			source,
 			"to fit in --max-memory, %s of the smaller processes were added up by "
 			"kind. They count in every total, and are not listed one by one",
-			bh_show_count(processes->process_count - processes->rows.count).text);
+			bh_show_count(processes->added_count).text);
 	if (survey.faulty)
 		bh_source_note_faults(source, survey.faulty_pid, survey.faulty);
 	return error;
@@ -204,6 +219,7 @@ void bh_process_table_deinit(struct bh_process_table *processes)
 		bh_process_row_deinit(row);
 	free(processes->rows.at);
 	free(processes->copies.at);
+	free(processes->minors.at);
 	bh_crowds_deinit(&processes->crowds);
 }
 

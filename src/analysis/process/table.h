@@ -1,15 +1,15 @@
 // One row for each process of a node, and groups of like processes.
 #pragma once
 
-#include "analysis/process/crowds.h"
-#include "source/source.h"
+#include "analysis/process/copies.h"
+#include "analysis/process/minors.h"
 
 struct bh_process_plan {
 	struct bh_view view;
 	uint64_t detail_bytes; // a process this large gets its detail; BH_UNKNOWN for none
 	bool with_fingerprints;
 	// If set, called first for each process that has terms, from any thread. It may amend the
-	// row.
+	// row, and has to clear `is_minor` if anything points at the process.
 	void (*amend)(void *context, struct bh_marks *marks, struct bh_process_row *row,
 		      unsigned worker);
 	// If set, called for each process that has terms, from any thread.
@@ -17,6 +17,7 @@ struct bh_process_plan {
 		     unsigned worker);
 	void *context;
 
+	uint64_t minor_bytes; // below which a process may be minor; 0 keeps a row for each
 	// Whether the caller can do with crowds, should a row for each process not fit the budget.
 	bool may_add_up;
 	size_t rank_offset; // of a figure in a row, by which the first are to be listed; or 0
@@ -27,8 +28,10 @@ struct bh_process_plan {
 struct bh_process_table {
 	bh_process_rows rows;    // of single processes, largest first
 	struct bh_crowds crowds; // all the others
-	uint64_t process_count;
-	size_t ranked_count; // with crowds: the first so many processes are sure to have rows
+	bh_minor_list minors;    // the members of those crowds that are minor
+	uint64_t process_count;  // with those that the source skimmed, which have no row
+	uint64_t added_count;    // of those in the other crowds, which are there to fit the budget
+	size_t ranked_count;     // with crowds: the first so many processes are sure to have rows
 	bh_copy_rows copies;
 	uint64_t memory_bytes; // a lower bound unless `is_exact`
 	bool is_exact;
@@ -63,9 +66,6 @@ static inline struct bh_process_row *bh_process_after(const struct bh_process_ta
 struct bh_error *bh_process_table_init(struct bh_process_table *processes, struct bh_source *source,
 				       const struct bh_process_plan *plan);
 void bh_process_table_deinit(struct bh_process_table *processes);
-
-// The fingerprints that a table of processes takes of a process.
-void bh_fingerprint_large_terms(struct bh_marks *marks, bh_fingerprints *prints);
 
 struct bh_group_row {
 	const struct bh_site *origin;

@@ -89,14 +89,14 @@ bool bh_may_borrow_cause(const struct bh_rounds *rounds, const struct bh_track *
 
 // Returns the path, or NULL.
 static const char *cite_place(struct story *story, const struct bh_detail *old,
-			      const struct bh_detail *new, const struct bh_binary_sum *binaries)
+			      const struct bh_detail *new, const char *pinned_path)
 {
 	const struct bh_holder_row *holder = new ? bh_grown_holder(old, new) : NULL;
 	if (holder)
 		bh_cite(story->finding, "it grows at %s, whose shape is %s", holder->path,
 			holder->shape ? holder->shape : "not known");
-	if (binaries && binaries->pinned_path && is_of_slices(story->rounds, story->track))
-		bh_cite(story->finding, "the slices are at %s", binaries->pinned_path);
+	if (pinned_path && is_of_slices(story->rounds, story->track))
+		bh_cite(story->finding, "the slices are at %s", pinned_path);
 	return holder ? holder->path : NULL;
 }
 
@@ -107,8 +107,10 @@ static void look_into_process(struct story *story, struct bh_process_row *row)
 	const struct bh_detail *old = before ? bh_detail_of(first, before) : NULL;
 	const struct bh_detail *new = bh_detail_of(story->last, row);
 	if (story->track->quantity == BH_OF_DATA) {
-		bh_point_at(story->last, story->finding,
-			    cite_place(story, old, new, row->binaries));
+		BH_AUTO_FREE char *pinned_path = is_of_slices(story->rounds, story->track)
+							 ? bh_pinned_path_of(story->last, row)
+							 : NULL;
+		bh_point_at(story->last, story->finding, cite_place(story, old, new, pinned_path));
 		return;
 	}
 	const struct bh_mailbox_row *messages = new ? bh_grown_messages(old, new) : NULL;
@@ -220,7 +222,8 @@ static void tell_of_tables(struct story *story)
 			cite_place(story, old ? &bh_reading_contents(first, old)->detail : NULL,
 				   &bh_reading_contents(reading, table)->detail,
 				   bh_binaries_of(&reading->binaries,
-						  (struct bh_owner){BH_OF_TABLE, table->index}));
+						  (struct bh_owner){BH_OF_TABLE, table->index})
+					   ->pinned_path);
 		finding->path = path ? bh_format("%s", path) : NULL;
 	}
 	bh_cite(finding, "its owner is %s", owner);

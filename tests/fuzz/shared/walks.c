@@ -79,6 +79,17 @@ static bool export_both(struct bh_process *process)
 	return is_written;
 }
 
+// Here every term with two parts is wide.
+static void walk_with_helpers(struct bh_marks *marks)
+{
+	struct bh_graph graph;
+	bh_graph_init(&graph, marks, (struct bh_style){0});
+	graph.wide_count = 2;
+	bh_graph_walk(&graph, NULL, NULL);
+	bh_graph_walk(&graph, NULL, NULL);
+	bh_graph_deinit(&graph);
+}
+
 bool use_every_walk(struct bh_process *process)
 {
 	struct bh_marks marks;
@@ -87,6 +98,7 @@ bool use_every_walk(struct bh_process *process)
 	bh_marks_init(&marks, process);
 	bh_error_destroy(
 		bh_detail_init(&detail, &marks, &(struct bh_view){{.show_data = true}, 0, 8}));
+	walk_with_helpers(&marks);
 	bh_fingerprint(&marks, 16, &prints);
 	free(prints.at);
 	bh_detail_deinit(&detail);

@@ -21,6 +21,8 @@ void bh_keep_ended(struct bh_verdict *verdict, struct bh_map *pids);
 
 // Reads the process again if need be. NULL if it has ended or has no terms.
 const struct bh_detail *bh_detail_of(struct bh_verdict *verdict, struct bh_process_row *row);
+// Of the slice that wastes most in a process, or NULL. The caller frees it.
+char *bh_pinned_path_of(struct bh_verdict *verdict, const struct bh_process_row *row);
 // Visits the process again; it is not an error if it has ended.
 void bh_revisit(struct bh_verdict *verdict, const struct bh_process_row *row, bh_visit *visit,
 		void *context);

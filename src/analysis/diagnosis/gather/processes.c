@@ -39,6 +39,36 @@ const struct bh_detail *bh_detail_of(struct bh_verdict *verdict, struct bh_proce
 	return row->detail;
 }
 
+struct search {
+	struct bh_style style;
+	bh_addr binary;
+	char *path;
+};
+
+static struct bh_error *find_path(void *context, struct bh_process *process, unsigned worker)
+{
+	(void)worker;
+	struct search *search = context;
+	struct bh_marks marks;
+	bh_marks_init(&marks, process);
+	search->path = bh_path_to_binary(&marks, search->style, search->binary);
+	bh_marks_deinit(&marks);
+	return NULL;
+}
+
+// The reading finds the paths for only some of very many holders.
+char *bh_pinned_path_of(struct bh_verdict *verdict, const struct bh_process_row *row)
+{
+	const struct bh_binary_sum *sum = row->binaries;
+	if (!sum || !sum->pinned_bytes)
+		return NULL;
+	if (sum->pinned_path)
+		return bh_format("%s", sum->pinned_path);
+	struct search search = {.style = verdict->view.style, .binary = sum->worst_binary};
+	bh_revisit(verdict, row, find_path, &search);
+	return search.path;
+}
+
 struct chain {
 	struct bh_process_row *root;
 	bool is_ring, is_relayed;
@@ -79,15 +109,21 @@ static void gather_root(struct bh_case *found, const struct bh_process_row *row)
 	processes->is_relayed = chain.is_relayed;
 }
 
+// That of the middle one among the other members of the group.
 static uint64_t usual_size(const struct bh_case *found)
 {
 	const struct bh_group_row *group = found->suspects.group;
-	if (!group || group->members.count < found->suspects.rows.count + LEAST_LIKE)
+	if (!group || group->count < found->suspects.count + LEAST_LIKE)
 		return 0;
-	const struct bh_process_row *middle = bh_process_at(
-		&found->verdict->reading.processes,
-		group->members.at[(group->members.count + found->suspects.rows.count) / 2]);
-	return bh_whole_size(middle) / middle->count;
+	uint64_t passed = 0;
+	BH_EACH(member, group->members) {
+		const struct bh_process_row *row =
+			bh_process_at(&found->verdict->reading.processes, *member);
+		passed += row->count;
+		if (passed > (group->count + found->suspects.count) / 2)
+			return bh_whole_size(row) / row->count;
+	}
+	return 0;
 }
 
 void bh_gather_processes(struct bh_case *found)

@@ -19,12 +19,11 @@ void bh_keep_ended(struct bh_verdict *verdict, struct bh_map *pids)
 	size_t left = 0;
 	for (size_t i = 0; i < pids->capacity; i++) {
 		struct bh_map_entry *entry = &pids->entries[i];
-		if (entry->value &&
-		    (!lists_all || bh_reading_process(&verdict->reading, entry->key)))
+		if (entry->value && (!lists_all || bh_reading_has(&verdict->reading, entry->key)))
 			entry->value = 0;
 		left += entry->value != 0;
 	}
-	if (left && (verdict->reading.processes.crowds.rows.count ||
+	if (left && (verdict->reading.processes.added_count ||
 		     bh_source_has(verdict->source, BH_HAS_PRESENT)))
 		bh_error_destroy(bh_source_list(
 			verdict->source, &(bh_listings){.keeps = strike_out, .context = pids}));
@@ -36,18 +35,36 @@ static void forget_shared(struct bh_map *counts, uint64_t most)
 		counts->entries[i].value *= counts->entries[i].value <= most;
 }
 
+// Of parents that have as many children, the commonest is the one with the lowest pid.
+static void count_parent(struct bh_map *counts, bh_term parent, bh_term *commonest,
+			 uint64_t *listed)
+{
+	if (!parent)
+		return;
+	uint64_t count = ++*bh_map_at(counts, parent);
+	uint64_t most = bh_map_get(counts, *commonest);
+	if (count > most || (count == most && parent < *commonest))
+		*commonest = parent;
+	++*listed;
+}
+
 static void gather_parents(struct bh_case *found)
 {
 	struct bh_process_evidence *processes = &found->evidence.processes;
 	struct bh_map counts = {0};
+	struct bh_map crowds = {0};
 	uint64_t listed = 0;
 	bh_term commonest = BH_NONE;
 	BH_EACH(row, found->suspects.rows) {
-		bh_term parent = (*row)->vitals.parent;
-		listed += parent != BH_NONE;
-		if (parent && ++*bh_map_at(&counts, parent) > bh_map_get(&counts, commonest))
-			commonest = parent;
+		count_parent(&counts, (*row)->vitals.parent, &commonest, &listed);
+		if (bh_is_crowd((*row)->vitals.pid))
+			*bh_map_at(&crowds, (*row)->vitals.pid) = true;
 	}
+	BH_EACH(minor, found->verdict->reading.processes.minors) {
+		if (bh_map_get(&crowds, minor->crowd))
+			count_parent(&counts, minor->parent, &commonest, &listed);
+	}
+	bh_map_deinit(&crowds);
 	const struct bh_process_row *opener =
 		bh_reading_process(&found->verdict->reading, commonest);
 	if (opener && bh_map_get(&counts, commonest) * 2 >= listed) {

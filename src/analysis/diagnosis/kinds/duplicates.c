@@ -46,12 +46,10 @@ struct sighting {
 	char *path, *label, *shape;
 };
 
-static int compare_copies(const void *a, const void *b)
+static struct bh_sort_key key_of_copy(const void *element)
 {
-	const struct bh_copy_row *left = a;
-	const struct bh_copy_row *right = b;
-	int by_hash = bh_order(left->print.hash, right->print.hash);
-	return by_hash ? by_hash : bh_order(left->pid, right->pid);
+	const struct bh_copy_row *copy = element;
+	return (struct bh_sort_key){.first = copy->print.hash, .second = copy->pid};
 }
 
 static int compare_families(const void *a, const void *b)
@@ -233,17 +231,20 @@ static void find(struct bh_verdict *verdict)
 {
 	struct bh_process_table *processes = &verdict->reading.processes;
 	BH_VEC(struct family) families = {0};
-	BH_SORT(processes->copies, compare_copies);
+	BH_SORT_BY_KEY(processes->copies, key_of_copy);
 	for (size_t first = 0, end = 0; first < processes->copies.count; first = end) {
-		uint64_t saving = (processes->copies.at[first].count - 1) *
-				  processes->copies.at[first].print.size_bytes;
-		for (end = first + 1;
-		     end < processes->copies.count &&
-		     processes->copies.at[end].print.hash == processes->copies.at[first].print.hash;
-		     end++)
-			saving += processes->copies.at[end].count *
-				  processes->copies.at[end].print.size_bytes;
-		if (saving >= verdict->threshold_bytes / FAMILY_SHARE)
+		const struct bh_copy_row *copies = processes->copies.at;
+		uint64_t saving = 0;
+		uint64_t holders = 0;
+		for (; end < processes->copies.count &&
+		       copies[end].print.hash == copies[first].print.hash;
+		     end++) {
+			saving +=
+				(copies[end].count - (end == first)) * copies[end].print.size_bytes;
+			holders += copies[end].process_count;
+		}
+		if (holders >= BH_LEAST_HOLDERS &&
+		    saving >= verdict->threshold_bytes / FAMILY_SHARE)
 			BH_PUSH(families, (struct family){.saving_bytes = saving,
 							  .first = first,
 							  .count = end - first});

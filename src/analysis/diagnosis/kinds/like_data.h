@@ -3,8 +3,6 @@
 
 #include "analysis/diagnosis/rules.h"
 
-#define BH_LEAST_HOLDERS 3
-
 struct bh_case *bh_open_copies(struct bh_verdict *verdict, const struct bh_suspects *suspects,
 			       uint64_t bytes_per_copy, char *predicate);
 void bh_claim_copy(struct bh_case *found, struct bh_process_row *row, uint64_t bytes);

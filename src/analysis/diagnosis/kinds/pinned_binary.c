@@ -39,8 +39,8 @@ static void report(struct bh_verdict *verdict, const struct bh_suspects *suspect
 	}
 	struct bh_case *found = bh_open_process_case(verdict, &bh_pinned_binary_kind, suspects,
 						     describe(&sum, suspects->count > 1));
-	const char *path = suspects->largest->binaries->pinned_path;
-	path = path ? path : sum.pinned_path;
+	BH_AUTO_FREE char *own_path = bh_pinned_path_of(verdict, suspects->largest);
+	const char *path = own_path ? own_path : sum.pinned_path;
 	found->subject.measure = BH_DATA;
 	found->evidence.processes.is_kept =
 		path && (bh_starts_with(path, "state") || bh_starts_with(path, "dictionary"));

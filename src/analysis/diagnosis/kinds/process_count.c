@@ -8,11 +8,14 @@ static bool stands_out(const struct bh_verdict *verdict, const struct bh_process
 	return row->unclaimed_bytes >= verdict->threshold_bytes * row->count;
 }
 
-// One that stands out among very many is a process_heap.
+// One that stands out among very many is a process_heap, or has some other finding of its own.
 static uint64_t weigh(const struct bh_verdict *verdict, const struct bh_group_row *group,
 		      const struct bh_process_row *row)
 {
-	return group->count >= BH_VERY_MANY && !stands_out(verdict, row) ? row->unclaimed_bytes : 0;
+	return group->count >= BH_VERY_MANY &&
+			       bh_whole_size(row) < verdict->threshold_bytes * row->count
+		       ? row->unclaimed_bytes
+		       : 0;
 }
 
 static void report(struct bh_verdict *verdict, const struct bh_suspects *suspects)
