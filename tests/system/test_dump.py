@@ -148,7 +148,11 @@ class Formats(DumpCase):
         dump, _ = self.crash(NEWEST, 'Me = self(), spawn(fun() -> put(rows, [{row, N} || N <- lists:seq(1, 300000)]), register(holder, self()),'
                                      'Me ! ready, timer:sleep(infinity) end), receive ready -> halt("planted") end')
         text = dump.read_bytes()
-        holes = {"in a heap": (len(text) // 3, len(text) // 3 * 2), "to the binaries": (len(text) // 2, text.index(b"\n=binary:") + 99),
+        cell, row = text.index(b":lH", len(text) // 3), text.index(b":t2:A3:row", len(text) // 3 * 2)
+        # Halves of two lines can make one that is right, so these holes are in chosen columns.
+        holes = {"lines of a heap": (text.index(b"\n", cell), text.index(b"\n", row)), "two halves that begin like a cell": (cell + 7, row + 2),
+                 "two halves that make no sense": (cell + 1, row + 2),
+                 "to the binaries": (len(text) // 2, text.index(b"\n=binary:") + 99),
                  "from the processes": (text.index(b"\n=proc:", text.index(b"\n=proc:") + 9000), text.index(b"\n=port:")), "all between": (text.index(b"\n=ets:"), len(text) // 2)}
         for name, (start, end) in holes.items():
             with self.subTest(name):

@@ -68,6 +68,57 @@ static void reads_floats(void **state)
 	bh_dump_builder_destroy(builder);
 }
 
+// The shortcut takes exactly what the library wrote, and no text with a wrong character.
+static void decodes_usual_base64(void **state)
+{
+	struct fake *fake = *state;
+	for (int round = 0; round < ROUNDS; round++) {
+		uint8_t bytes[40];
+		size_t size = 1 + fake_random(fake, sizeof(bytes));
+		size_t length = BASE64_ENCODE_RAW_LENGTH(size);
+		BH_AUTO_FREE char *text = bh_alloc(length + 1, 1);
+		BH_AUTO_TEXT bh_text plain = {0};
+		for (size_t i = 0; i < size; i++)
+			bytes[i] = (uint8_t)fake_random(fake, 256);
+		base64_encode_raw(text, size, bytes);
+		text[length] = '\n';
+		struct bh_text_cursor line = {.at = text, .end = text + length + 1};
+		assert_int_equal(bh_decode_usual(line, size, &plain), length);
+		assert_int_equal(plain.count, size);
+		assert_memory_equal(plain.at, bytes, size);
+		text[fake_random(fake, length + 1)] = ':';
+		assert_int_equal(bh_decode_usual(line, size, &plain), 0);
+		assert_int_equal(plain.count, size);
+	}
+}
+
+// With zeros before it, the same number is too long for the shortcut.
+static void reads_large_integers(void **state)
+{
+	struct fake *fake = *state;
+	struct bh_dump dump = {.node = fake->node};
+	struct bh_dump_builder *builders[] = {bh_dump_builder_create(&dump),
+					      bh_dump_builder_create(&dump)};
+	for (int round = 0; round < ROUNDS / 10; round++) {
+		int size = 1 + (int)fake_random(fake, 40);
+		BH_AUTO_FREE char *digits = random_text(fake, "01234567899", (size_t)size);
+		bh_term terms[2];
+		for (int i = 0; i < 2; i++) {
+			BH_AUTO_FREE char *text = bh_format("%s%0*d%.*s", round % 2 ? "-" : "",
+							    i ? 40 : 1, 0, size, digits);
+			terms[i] = bh_build_integer(
+				builders[i], (struct bh_text_cursor){text, text + strlen(text)},
+				10);
+		}
+		assert_int_equal(terms[0], terms[1]);
+	}
+	const bh_words *words = &builders[0]->terms.words;
+	assert_int_equal(words->count, builders[1]->terms.words.count);
+	assert_memory_equal(words->at, builders[1]->terms.words.at, words->count * BH_WORD);
+	bh_dump_builder_destroy(builders[0]);
+	bh_dump_builder_destroy(builders[1]);
+}
+
 static void decodes_runs_of_base64(void **state)
 {
 	struct fake *fake = *state;
@@ -132,6 +183,8 @@ int main(void)
 		cmocka_unit_test_prestate(reads_hex_and_finds_pairs, &fake),
 		cmocka_unit_test_prestate(reads_floats, &fake),
 		cmocka_unit_test_prestate(decodes_runs_of_base64, &fake),
+		cmocka_unit_test_prestate(decodes_usual_base64, &fake),
+		cmocka_unit_test_prestate(reads_large_integers, &fake),
 		cmocka_unit_test_prestate(stops_at_the_limit_of_words, &fake)};
 	int failures = cmocka_run_group_tests(tests, NULL, NULL);
 	fake_deinit(&fake);

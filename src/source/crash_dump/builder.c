@@ -4,6 +4,7 @@
 #include <tommath.h>
 
 #define LONGEST_INTEGER 20000 // digits; converting them takes quadratic time
+#define LONGEST_SHORT_INTEGER 38
 
 struct bh_dump_builder *bh_dump_builder_create(struct bh_dump *dump)
 {
@@ -43,6 +44,19 @@ void bh_dump_builder_begin(struct bh_dump_builder *builder)
 	builder->lacks_terms = builder->has_hole = false;
 }
 
+void bh_dump_index_held(struct bh_dump_builder *builder)
+{
+	struct bh_map *index = &builder->process.binary_index;
+	const struct bh_binary *binaries = builder->process.binaries.at;
+	size_t count = builder->process.binaries.count;
+	bh_map_reserve(index, count);
+	for (size_t i = index->count; i < count; i++) {
+		if (i + BH_MAP_AHEAD < count)
+			bh_map_prefetch(index, binaries[i + BH_MAP_AHEAD].address);
+		*bh_map_at(index, binaries[i].address) = i + 1;
+	}
+}
+
 void bh_dump_builder_finish(struct bh_dump_builder *builder)
 {
 	// The graph of a large heap needs the room.
@@ -52,6 +66,7 @@ void bh_dump_builder_finish(struct bh_dump_builder *builder)
 		memset(&builder->objects, 0, sizeof(builder->objects));
 		builder->table = (bh_ids){0};
 	}
+	bh_dump_index_held(builder);
 	bh_process_add_area(&builder->process, builder->terms.base, builder->terms.words.count,
 			    builder->terms.words.at);
 }
@@ -107,10 +122,30 @@ bh_term bh_build_printed_float(struct bh_dump_builder *builder, struct bh_text_c
 	return bh_build_float(&builder->terms, value);
 }
 
+// Nearly all large integers fit in 128 bits. BH_NONE for another, or for other text.
+static bh_term build_short_integer(struct bh_dump_builder *builder, struct bh_text_cursor text,
+				   bool is_negative)
+{
+	__uint128_t value = 0;
+	if (!bh_left(text) || bh_left(text) > LONGEST_SHORT_INTEGER)
+		return BH_NONE;
+	while (bh_at_digit(text))
+		value = value * 10 + (unsigned)(*text.at++ - '0');
+	size_t size = 0;
+	for (__uint128_t rest = value; rest; rest >>= 8)
+		size++;
+	return bh_left(text) ? BH_NONE
+			     : bh_build_digits(&builder->terms, is_negative,
+					       (struct bh_bytes){(char *)&value, size});
+}
+
 bh_term bh_build_integer(struct bh_dump_builder *builder, struct bh_text_cursor text, int radix)
 {
 	mp_int number;
 	bool is_negative = bh_eat(&text, "-");
+	bh_term term = radix == 10 ? build_short_integer(builder, text, is_negative) : BH_NONE;
+	if (term)
+		return term;
 	if (bh_left(text) > LONGEST_INTEGER)
 		return bh_build_unreadable(builder);
 	if (mp_init(&number) != MP_OKAY)

@@ -46,12 +46,16 @@ struct bh_dump_builder {
 	size_t next_root;    // the first that nothing has asked for
 	bh_ids table;        // by address: 1 + the index of an object
 	bool is_table_whole; // it has more than the roots
+	struct bh_binary_guess guess;
+	bh_addr lowest_binary; // of the process's
 	struct bh_symbol_cache cache;
 };
 
 struct bh_dump_builder *bh_dump_builder_create(struct bh_dump *dump);
 void bh_dump_builder_destroy(struct bh_dump_builder *builder);
 void bh_dump_builder_begin(struct bh_dump_builder *builder);
+void bh_dump_index_held(
+	struct bh_dump_builder *builder); // the binaries that were added to its list
 void bh_dump_builder_finish(struct bh_dump_builder *builder); // gives the process its words
 
 static inline bool bh_has_room(const struct bh_dump_builder *builder, size_t words, size_t objects)

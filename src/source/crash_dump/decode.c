@@ -1,37 +1,58 @@
 #include "source/crash_dump/decode.h"
 
+#include <endian.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
 
-// Most binaries in a heap are a few bytes, and for those a library's calls cost more than the
-// decoding. Takes whole groups of four from the front, as long as they are plain base64.
-static void decode_groups(struct bh_text_cursor *data, bh_text *out)
+#define LONGEST_USUAL BH_KIB
+
+// clang-format off
+// Each is 1 too high, which leaves 0 for all other characters.
+static const uint8_t values[UINT8_MAX + 1] = {
+	['A'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13,
+		14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26,
+	['a'] = 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39,
+		40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52,
+	['0'] = 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, ['+'] = 63, ['/'] = 64};
+// clang-format on
+
+// Writes three bytes, and one more that means nothing. If a value is 0, bits above 24 are returned.
+static inline uint32_t put_group(char *room, uint32_t first, uint32_t second, uint32_t third,
+				 uint32_t fourth)
 {
-	static const uint8_t values[UINT8_MAX + 1] = {
-		// Each is 1 too high, which leaves 0 for all other characters.
-		['A'] = 1,  ['B'] = 2,  ['C'] = 3,  ['D'] = 4,  ['E'] = 5,  ['F'] = 6,  ['G'] = 7,
-		['H'] = 8,  ['I'] = 9,  ['J'] = 10, ['K'] = 11, ['L'] = 12, ['M'] = 13, ['N'] = 14,
-		['O'] = 15, ['P'] = 16, ['Q'] = 17, ['R'] = 18, ['S'] = 19, ['T'] = 20, ['U'] = 21,
-		['V'] = 22, ['W'] = 23, ['X'] = 24, ['Y'] = 25, ['Z'] = 26, ['a'] = 27, ['b'] = 28,
-		['c'] = 29, ['d'] = 30, ['e'] = 31, ['f'] = 32, ['g'] = 33, ['h'] = 34, ['i'] = 35,
-		['j'] = 36, ['k'] = 37, ['l'] = 38, ['m'] = 39, ['n'] = 40, ['o'] = 41, ['p'] = 42,
-		['q'] = 43, ['r'] = 44, ['s'] = 45, ['t'] = 46, ['u'] = 47, ['v'] = 48, ['w'] = 49,
-		['x'] = 50, ['y'] = 51, ['z'] = 52, ['0'] = 53, ['1'] = 54, ['2'] = 55, ['3'] = 56,
-		['4'] = 57, ['5'] = 58, ['6'] = 59, ['7'] = 60, ['8'] = 61, ['9'] = 62, ['+'] = 63,
-		['/'] = 64};
+	uint32_t group = (first - 1) << 18 | (second - 1) << 12 | (third - 1) << 6 | (fourth - 1);
+	uint32_t bytes = htobe32(group << 8);
+	memcpy(room, &bytes, sizeof(bytes));
+	return group >> 24;
+}
+
+// Most binaries in a heap are a few bytes, and for those a library's calls cost more than the
+// decoding. False unless all the groups of four are plain base64.
+static inline bool decode_groups(const uint8_t *at, size_t count, char *room)
+{
+	uint32_t wrong = 0;
+	for (; count; count--, at += 4, room += 3)
+		wrong |=
+			put_group(room, values[at[0]], values[at[1]], values[at[2]], values[at[3]]);
+	return !wrong;
+}
+
+size_t bh_decode_usual(struct bh_text_cursor text, uint64_t size, bh_text *out)
+{
+	size_t whole = (size - 1) / 3; // groups before the last, which may have padding
+	if (!size || size > LONGEST_USUAL || whole >= bh_left(text) / 4 ||
+	    (whole + 1) * 4 == bh_left(text) || text.at[(whole + 1) * 4] != '\n')
+		return 0;
+	BH_RESERVE(*out, (whole + 1) * 4);
 	char *room = out->at + out->count;
-	const uint8_t *at = (const uint8_t *)data->at;
-	for (size_t left = bh_left(*data) / 4; left; left--, at += 4) {
-		uint32_t group = (values[at[0]] - 1U) << 18 | (values[at[1]] - 1U) << 12 |
-				 (values[at[2]] - 1U) << 6 | (values[at[3]] - 1U);
-		if (group >> 24)
-			break;
-		*room++ = (char)(group >> 16);
-		*room++ = (char)(group >> 8);
-		*room++ = (char)group;
-	}
-	data->at = (const char *)at;
-	out->count = (size_t)(room - out->at);
+	const uint8_t *last = (const uint8_t *)text.at + whole * 4;
+	if (!decode_groups((const uint8_t *)text.at, whole, room) ||
+	    put_group(room + whole * 3, values[last[0]], values[last[1]],
+		      size % 3 == 1 ? last[2] == '=' : values[last[2]],
+		      size % 3 ? last[3] == '=' : values[last[3]]))
+		return 0;
+	out->count += size;
+	return (whole + 1) * 4;
 }
 
 // The VM may end one run of base64 with padding, and go on with another.
@@ -39,11 +60,14 @@ bool bh_dump_decode(const struct bh_dump *dump, struct bh_text_cursor data, bh_t
 {
 	BH_RESERVE(*out, bh_left(data) + 1);
 	while (data.at < data.end) {
-		if (dump->is_base64)
-			decode_groups(&data, out);
-		if (data.at == data.end || bh_eat(&data, "="))
+		if (bh_eat(&data, "="))
 			continue;
 		struct bh_text_cursor run = bh_take_until(&data, '=');
+		size_t groups = dump->is_base64 ? bh_left(run) / 4 : 0;
+		if (decode_groups((const uint8_t *)run.at, groups, out->at + out->count)) {
+			run.at += groups * 4;
+			out->count += groups * 3;
+		}
 		uint8_t *room = (uint8_t *)out->at + out->count;
 		size_t size = 0;
 		struct base64_decode_ctx base64;

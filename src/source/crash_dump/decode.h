@@ -5,3 +5,6 @@
 
 // Appends what base64 or hex stands for.
 bool bh_dump_decode(const struct bh_dump *dump, struct bh_text_cursor data, bh_text *out);
+// A shortcut for base64 of exactly `size` bytes that ends its line. Returns its length, or 0 for
+// anything else.
+size_t bh_decode_usual(struct bh_text_cursor text, uint64_t size, bh_text *out);

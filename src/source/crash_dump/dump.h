@@ -29,7 +29,8 @@ struct bh_dumped_process {
 };
 
 struct bh_dumped_binary {
-	uint64_t start; // of its data in the text
+	uint64_t start;  // of its data in the text
+	bh_addr address; // in the VM
 	uint64_t size_bytes;
 	_Atomic uint32_t mentions; // in all heaps
 	bool is_whole;
@@ -122,6 +123,28 @@ static inline bh_term bh_dumped_literal(const struct bh_dump *dump, bh_addr addr
 	return address - dump->literal_addresses.start < dump->literal_addresses.size
 		       ? bh_map_get(&dump->literal_index, address)
 		       : BH_NONE;
+}
+
+// The VM writes binaries in the reverse of the order in which the heaps first name them. So the one
+// that is wanted is usually just before one that was found lately, which spares two cache misses.
+struct bh_binary_guess {
+	size_t numbers[2]; // of the next in a row, and of the one after the last exception
+};
+
+// NULL if it was not written.
+static inline struct bh_dumped_binary *bh_dumped_binary(const struct bh_dump *dump, bh_addr address,
+							struct bh_binary_guess *guess)
+{
+	for (size_t i = 0; i < BH_COUNT(guess->numbers); i++) {
+		size_t number = guess->numbers[i];
+		if (number && dump->binaries.at[number - 1].address == address) {
+			guess->numbers[0] = number - 1;
+			return &dump->binaries.at[number - 1];
+		}
+	}
+	size_t number = bh_map_get(&dump->binary_index, address);
+	guess->numbers[1] = bh_less(number, 1);
+	return number ? &dump->binaries.at[number - 1] : NULL;
 }
 
 // A local pid holds its two numbers, and a port its one.

@@ -1,5 +1,6 @@
 // Finds the sections: one pass over the text, on all cores.
 #include "base/budget.h"
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "source/crash_dump/steps.h"
 
@@ -157,11 +158,11 @@ static void file_binary(struct bh_dump *dump, const struct header *header, struc
 		return;
 	uint64_t written = dump->is_base64 ? (header->size + 2) / 3 * 4 : header->size * 2;
 	uint64_t start = body.start + header->data;
-	BH_PUSH(dump->binaries, (struct bh_dumped_binary){.start = start,
+	BH_PUSH(dump->binaries, (struct bh_dumped_binary){.address = header->id,
+							  .start = start,
 							  .size_bytes = header->size,
 							  .mentions = 0,
 							  .is_whole = written <= body.end - start});
-	*bh_map_at(&dump->binary_index, header->id) = dump->binaries.count;
 	dump->crash.binary_bytes += header->size;
 }
 
@@ -227,11 +228,25 @@ static void close_last(struct filing *filing, uint64_t end)
 				     : body);
 }
 
+static void make_room(struct bh_dump *dump, const headers *chunks, size_t count)
+{
+	size_t counts[UINT8_MAX + 1] = {0};
+	for (size_t i = 0; i < count; i++) {
+		BH_EACH(header, chunks[i])
+			counts[header->kind] += header->id != 0;
+	}
+	BH_RESERVE(dump->processes, counts[BH_DUMPED_SUMMARY]);
+	BH_RESERVE(dump->binaries, counts[BH_SECTION_BINARY]);
+	bh_touch_pages((char *)dump->processes.at,
+		       dump->processes.capacity * sizeof(*dump->processes.at));
+}
+
 static void file_sections(struct bh_dump *dump, const headers *chunks, size_t count)
 {
 	struct filing filing = {.dump = dump, .open = read_header(dump, dump->text.at)};
 	uint64_t end = bh_left(dump->text);
 	bool has_ended = false;
+	make_room(dump, chunks, count);
 	for (size_t i = 0; i < count && !has_ended; i++) {
 		BH_EACH(header, chunks[i]) {
 			dump->has_hit_limit =
@@ -255,6 +270,22 @@ static void file_sections(struct bh_dump *dump, const headers *chunks, size_t co
 	bh_map_deinit(&filing.numbers);
 }
 
+// Of two at one address, which only a damaged dump has, the later counts.
+static void index_binaries(struct bh_dump *dump)
+{
+	struct bh_map *index = &dump->binary_index;
+	struct bh_dumped_binary *binaries = dump->binaries.at;
+	bh_map_reserve(index, dump->binaries.count);
+	for (size_t i = 0; i < dump->binaries.count; i++) {
+		if (i + BH_MAP_AHEAD < dump->binaries.count)
+			bh_map_prefetch(index, binaries[i + BH_MAP_AHEAD].address);
+		uint64_t *number = bh_map_at(index, binaries[i].address);
+		if (*number)
+			binaries[*number - 1].address = UINT64_MAX - i;
+		*number = i + 1;
+	}
+}
+
 struct bh_error *bh_dump_index(struct bh_dump *dump)
 {
 	size_t count = (bh_left(dump->text) - 2) / bh_budget_scale(CHUNK_BYTES) + 1;
@@ -265,5 +296,6 @@ struct bh_error *bh_dump_index(struct bh_dump *dump)
 		file_sections(dump, chunks, count);
 	for (size_t i = 0; i < count; i++)
 		free(chunks[i].at);
+	index_binaries(dump);
 	return error;
 }

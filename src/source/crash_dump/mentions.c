@@ -4,63 +4,89 @@
 #include "source/crash_dump/dump.h"
 
 #define STEP_BYTES (4 * BH_MIB)
-#define COUNTED_TOGETHER 512
 
 // A binary is mentioned as ":Yc<address>:" or ":Ys<address>:".
-static void count_in(struct bh_dump *dump, struct bh_section section)
+static void count_in(struct bh_dump *dump, struct bh_section section, struct bh_binary_guess *guess)
 {
 	for (struct bh_text_cursor text = bh_dump_text(dump, section);
 	     bh_seek_pair(&text, ':', 'Y');) {
 		text.at += 2;
 		if (!bh_eat(&text, "c") && !bh_eat(&text, "s"))
 			continue;
-		uint64_t number = bh_map_get(&dump->binary_index, bh_take_hex(&text));
-		if (number && bh_eat(&text, ":"))
-			dump->binaries.at[number - 1].mentions++;
+		struct bh_dumped_binary *binary = bh_dumped_binary(dump, bh_take_hex(&text), guess);
+		if (binary && bh_eat(&text, ":"))
+			binary->mentions++;
 	}
 }
 
-// In steps that end with a line, each released when it is done.
-static void count_in_steps(struct bh_dump *dump, struct bh_section section)
-{
-	size_t step_bytes = bh_budget_scale(STEP_BYTES);
-	while (bh_less(section.end, section.start) > step_bytes) {
-		struct bh_text_cursor rest = bh_dump_text(
-			dump, (struct bh_section){section.start + step_bytes, section.end});
-		bh_take_until(&rest, '\n');
-		struct bh_section step = {section.start, (uint64_t)(rest.at - dump->text.at)};
-		count_in(dump, step);
-		bh_dump_release(dump, step);
-		section.start = step.end;
-	}
-	count_in(dump, section);
-}
+// What one task counts in: some small heaps, or a piece of a large section.
+struct stretch {
+	struct bh_section range;
+	size_t first, end; // of the processes, or both 0 for a piece
+};
 
-static struct bh_error *count_batch(void *context, size_t index, unsigned worker)
+struct count {
+	struct bh_dump *dump;
+	BH_VEC(struct stretch) stretches;
+};
+
+static struct bh_error *count_stretch(void *context, size_t index, unsigned worker)
 {
 	(void)worker;
-	struct bh_dump *dump = context;
-	struct bh_section range = {0};
-	size_t first = index * COUNTED_TOGETHER;
-	for (size_t i = first; i < bh_min(first + COUNTED_TOGETHER, dump->processes.count); i++) {
-		struct bh_section heap = dump->processes.at[i].parts[BH_DUMPED_HEAP];
-		count_in_steps(dump, heap);
-		range = (struct bh_section){range.start ? range.start : heap.start,
-					    bh_max(range.end, heap.end)};
-		if (bh_less(range.end, range.start) > bh_budget_scale(STEP_BYTES)) {
-			bh_dump_release(dump, range);
-			range = (struct bh_section){0};
-		}
-	}
-	bh_dump_release(dump, range);
+	struct count *count = context;
+	struct bh_dump *dump = count->dump;
+	const struct stretch *stretch = &count->stretches.at[index];
+	struct bh_binary_guess guess = {0};
+	if (stretch->first == stretch->end)
+		count_in(dump, stretch->range, &guess);
+	for (size_t i = stretch->first; i < stretch->end; i++)
+		count_in(dump, dump->processes.at[i].parts[BH_DUMPED_HEAP], &guess);
+	bh_dump_release(dump, stretch->range);
 	return NULL;
+}
+
+// In pieces that end with a line.
+static void cut_up(struct count *count, struct bh_section section)
+{
+	const struct bh_dump *dump = count->dump;
+	while (section.start < section.end) {
+		uint64_t end = bh_min(section.start + bh_budget_scale(STEP_BYTES), section.end);
+		struct bh_text_cursor rest =
+			bh_dump_text(dump, (struct bh_section){end, section.end});
+		bh_take_until(&rest, '\n');
+		struct bh_section looked_at = {end, (uint64_t)(rest.at - dump->text.at)};
+		bh_dump_release(dump, looked_at);
+		BH_PUSH(count->stretches,
+			(struct stretch){.range = {section.start, looked_at.end}});
+		section.start = looked_at.end;
+	}
 }
 
 void bh_dump_count_mentions(struct bh_dump *dump)
 {
 	if (!dump->binaries.count)
 		return;
-	count_in_steps(dump, dump->literals);
-	bh_error_destroy(bh_parallel(dump->jobs, dump->processes.count / COUNTED_TOGETHER + 1,
-				     count_batch, dump));
+	struct count count = {.dump = dump};
+	struct stretch open = {0};
+	size_t step_bytes = bh_budget_scale(STEP_BYTES);
+	cut_up(&count, dump->literals);
+	for (size_t i = 0; i < dump->processes.count; i++) {
+		struct bh_section heap = dump->processes.at[i].parts[BH_DUMPED_HEAP];
+		bool is_large = heap.end - heap.start > step_bytes;
+		if (open.end &&
+		    (is_large || (heap.start && heap.end - open.range.start > step_bytes))) {
+			BH_PUSH(count.stretches, open);
+			open = (struct stretch){0};
+		}
+		if (is_large)
+			cut_up(&count, heap);
+		else if (heap.start)
+			open = (struct stretch){
+				.range = {open.end ? open.range.start : heap.start, heap.end},
+				.first = open.end ? open.first : i,
+				.end = i + 1};
+	}
+	BH_PUSH(count.stretches, open);
+	bh_error_destroy(bh_parallel(dump->jobs, count.stretches.count, count_stretch, &count));
+	free(count.stretches.at);
 }

@@ -25,6 +25,12 @@ take_immediate(struct bh_dump_builder *builder, char tag, struct bh_text_cursor 
 				      (struct bh_bytes){text->at - size, size});
 	}
 	if (tag == 'P' || tag == 'p') {
+		struct bh_text_cursor local = *text;
+		bh_term pid = tag == 'P' ? bh_take_local_pid(&local) : BH_NONE;
+		if (pid) {
+			*text = local;
+			return pid;
+		}
 		struct bh_text_cursor rest = *text; // so that the caller's can stay in registers
 		bh_term term =
 			bh_build_printed_identity(builder, tag == 'P' ? BH_PID : BH_PORT, &rest);
@@ -42,7 +48,8 @@ bh_term bh_take_root(struct bh_dump_builder *builder, struct bh_text_cursor *tex
 			  : take_immediate(builder, tag, text);
 }
 
-// Fills words from `at` on. From the first element that makes no sense, they are unreadable.
+// Fills words from `at` on. From the first element that makes no sense, they are unreadable. If
+// more follows the last, the halves of two lines have been joined.
 static inline __attribute__((always_inline)) bool
 take_elements(struct bh_dump_builder *builder, struct bh_text_cursor *text, size_t at, size_t count)
 {
@@ -68,7 +75,8 @@ take_elements(struct bh_dump_builder *builder, struct bh_text_cursor *text, size
 	*text = rest;
 	for (size_t lost = i; lost < count; lost++)
 		builder->terms.words.at[at + lost] = bh_build_unreadable(builder);
-	return i == count;
+	bh_eat(&rest, ":"); // after the keys of an empty map
+	return i == count && (!bh_left(rest) || (unsigned char)*rest.at <= ' ');
 }
 
 // "<count>:", which is no more than the characters that its elements need.
@@ -103,34 +111,46 @@ static bh_term take_map(struct bh_dump_builder *builder, struct bh_text_cursor *
 bool bh_take_data(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	uint64_t size = bh_take_hex(text);
-	struct bh_text_cursor data = *text;
-	if (!bh_eat(&data, ":"))
+	if (!bh_eat(text, ":"))
 		return false;
-	struct bh_text_cursor rest = data;
-	data = bh_take_line(&rest);
+	builder->bytes.count = 0;
+	size_t length =
+		builder->dump->is_base64 ? bh_decode_usual(*text, size, &builder->bytes) : 0;
+	text->at += length;
+	if (length)
+		return true;
+	struct bh_text_cursor rest = *text;
+	struct bh_text_cursor data = bh_take_line(&rest);
 	data = bh_take_until(&data, ':');
 	text->at = data.end;
-	builder->bytes.count = 0;
 	return bh_dump_decode(builder->dump, data, &builder->bytes) && builder->bytes.count >= size;
 }
 
 // Adds it to the process's binaries, and returns its index there.
-static size_t refer_to(struct bh_dump_builder *builder, bh_addr address, uint64_t least_bytes)
+static size_t refer_to(struct bh_dump_builder *builder, bh_addr address,
+		       const struct bh_dumped_binary *written, uint64_t least_bytes)
 {
 	struct bh_process *process = &builder->process;
-	uint64_t number = bh_map_get(&builder->dump->binary_index, address);
-	const struct bh_dumped_binary *written =
-		number ? &builder->dump->binaries.at[number - 1] : NULL;
 	bh_addr place = written ? BH_WRITTEN_BINARIES + written->start
 				: BH_ABSENT_BINARIES + address % BH_WRITTEN_BINARIES;
-	struct bh_binary *binary = BH_INDEXED(
-		process->binaries, &process->binary_index, place,
-		(struct bh_binary){.address = place,
-				   .contents = place,
-				   .size_bytes = written ? written->size_bytes : 0,
-				   .stamp = place,
-				   .references = written && written->mentions ? written->mentions
-									      : UNCOUNTED});
+	// What comes before all others in the dump cannot have been met yet.
+	bool is_new = written && (!process->binaries.count || place < builder->lowest_binary);
+	if (!is_new)
+		bh_dump_index_held(builder);
+	struct bh_binary *binary = is_new ? NULL : bh_process_binary(process, place);
+	if (!binary) {
+		builder->lowest_binary =
+			process->binaries.count ? bh_min(builder->lowest_binary, place) : place;
+		BH_PUSH(process->binaries,
+			(struct bh_binary){.address = place,
+					   .contents = place,
+					   .size_bytes = written ? written->size_bytes : 0,
+					   .stamp = place,
+					   .references = written && written->mentions
+								 ? written->mentions
+								 : UNCOUNTED});
+		binary = &BH_LAST(process->binaries);
+	}
 	if (!binary->handles++)
 		BH_PUSH(builder->handles, BH_NONE);
 	if (!written)
@@ -149,13 +169,14 @@ static size_t add_slice(struct bh_dump_builder *builder, uint64_t offset, uint64
 	return at;
 }
 
-bh_term bh_build_view(struct bh_dump_builder *builder, bh_addr address, uint64_t offset,
-		      uint64_t size, bool is_handle)
+static bh_term build_view(struct bh_dump_builder *builder, bh_addr address,
+			  const struct bh_dumped_binary *written, uint64_t offset, uint64_t size,
+			  bool is_handle)
 {
 	if (size > LARGEST_BINARY)
 		return BH_NONE;
 	bool is_recent = bh_dumps_slices_only(builder->dump->node.release);
-	size_t index = refer_to(builder, address, size);
+	size_t index = refer_to(builder, address, written, size);
 	const struct bh_binary *binary = &builder->process.binaries.at[index];
 	// From OTP 27 the VM sometimes writes an address in place of the offset.
 	offset = offset > binary->size_bytes || size > binary->size_bytes - offset ? 0 : offset;
@@ -175,6 +196,14 @@ bh_term bh_build_view(struct bh_dump_builder *builder, bh_addr address, uint64_t
 			   add_slice(builder, offset, size, builder->handles.at[index]));
 }
 
+bh_term bh_build_view(struct bh_dump_builder *builder, bh_addr address, uint64_t offset,
+		      uint64_t size, bool is_handle)
+{
+	return build_view(builder, address,
+			  bh_dumped_binary(builder->dump, address, &builder->guess), offset, size,
+			  is_handle);
+}
+
 static bh_term take_binary(struct bh_dump_builder *builder, struct bh_text_cursor *text)
 {
 	char form = bh_next_char(text);
@@ -189,11 +218,12 @@ static bh_term take_binary(struct bh_dump_builder *builder, struct bh_text_curso
 	if ((form != 'c' && form != 's') || !bh_eat(text, ":"))
 		return BH_NONE;
 	uint64_t size = bh_take_hex(text);
-	bool is_written = bh_map_get(&builder->dump->binary_index, address);
-	if (form == 'c' && !is_written && builder->dump->is_base64)
+	const struct bh_dumped_binary *written =
+		bh_dumped_binary(builder->dump, address, &builder->guess);
+	if (form == 'c' && !written && builder->dump->is_base64)
 		builder->dump->lacks_binaries = true;
-	if (form == 'c' || is_written)
-		return bh_build_view(builder, address, offset, size, form == 'c');
+	if (form == 'c' || written)
+		return build_view(builder, address, written, offset, size, form == 'c');
 	size_t at = add_slice(builder, offset, size, address);
 	BH_PUSH(builder->links, (uint32_t)(at + BH_SLICE_WHOLE));
 	if (offset + size > BH_LONGEST_HEAP_BINARY) {
@@ -212,7 +242,7 @@ static bh_term take_number(struct bh_dump_builder *builder, char tag, struct bh_
 		bh_take_until(&digits, ':');
 		return bh_build_printed_float(builder, digits);
 	}
-	if (!bh_contains(digits, "16#"))
+	if (!memchr(digits.at, '#', bh_left(digits)))
 		return bh_build_integer(builder, digits, 10);
 	builder->bytes.count = 0;
 	bh_text_add(&builder->bytes, bh_eat(&digits, "-") ? "-" : "");

@@ -152,6 +152,20 @@ static void choose_largest(const struct bh_dump *dump, size_t count, struct bh_m
 	free((void *)best.at);
 }
 
+// They tell which application a process is in. A parent is usually listed before its child.
+static void add_ancestors(const struct bh_dump *dump, struct bh_map *wanted)
+{
+	for (size_t known = 0, rounds = 0; known < wanted->count && rounds < BH_MOST_GENERATIONS;
+	     rounds++) {
+		known = wanted->count;
+		for (size_t i = dump->processes.count; i--;) {
+			const struct bh_vitals *vitals = &dump->processes.at[i].vitals;
+			if (bh_map_get(wanted, vitals->pid) && vitals->parent)
+				*bh_map_at(wanted, vitals->parent) = true;
+		}
+	}
+}
+
 // One heap is analysed by one thread, so the largest come first. Returns the bytes of all.
 static uint64_t plan_batches(struct sweep *sweep)
 {
@@ -203,10 +217,12 @@ static struct bh_error *sweep(struct bh_source *source, bh_visit *visit, void *c
 			      .context = context,
 			      .builders = bh_alloc(jobs, sizeof(struct bh_dump_builder *))};
 	source->shown_count = source->shown_count <= BATCH_PROCESSES ? source->shown_count : 0;
-	if (source->shown_count)
+	if (source->shown_count) {
 		choose_largest(dump, source->shown_count, &sweep.wanted);
-	else
+		add_ancestors(dump, &sweep.wanted);
+	} else {
 		count_mentions(dumped);
+	}
 	// A heap that is more than one job's share would keep the others waiting.
 	uint64_t share = plan_batches(&sweep) / jobs;
 	struct bh_error *error = NULL;

@@ -1,5 +1,6 @@
 #include "source/crash_dump/stores.h"
 
+#include "base/parallel.h"
 #include "source/crash_dump/heap.h"
 #include "term/object.h"
 
@@ -195,7 +196,7 @@ static void build_timer(struct bh_dump_builder *builder, const struct bh_named_s
 }
 
 static struct bh_error *hand_over(struct bh_dump_builder *builder, struct bh_owner owner,
-				  bh_visit *visit, void *context)
+				  bh_visit *visit, void *context, unsigned worker)
 {
 	builder->process.owner = owner;
 	// The text does not say which binaries the messages have.
@@ -204,23 +205,34 @@ static struct bh_error *hand_over(struct bh_dump_builder *builder, struct bh_own
 		bh_map_deinit(&builder->process.binary_index);
 	}
 	bh_dump_builder_finish(builder);
-	struct bh_error *error = visit(context, &builder->process, 0);
+	struct bh_error *error = visit(context, &builder->process, worker);
 	bh_dump_builder_begin(builder);
 	return error;
 }
 
-static struct bh_error *sweep_timers(struct bh_dump_builder *builder, bh_visit *visit,
-				     void *context)
+struct timer_sweep {
+	struct bh_dump *dump;
+	bh_visit *visit;
+	void *context;
+};
+
+static struct bh_error *sweep_timers(void *context, size_t index, unsigned worker)
 {
-	struct bh_owner owner = {BH_OF_TIMERS};
-	BH_EACH(section, builder->dump->sections) {
-		if (section->kind == BH_SECTION_TIMER)
-			build_timer(builder, section);
-		if (builder->process.rows.count >= TIMERS_TOGETHER ||
-		    builder->terms.words.count > BH_MIB)
-			BH_TRY(hand_over(builder, owner, visit, context));
+	const struct timer_sweep *sweep = context;
+	struct bh_dump *dump = sweep->dump;
+	struct bh_dump_builder *builder = bh_dump_builder_create(dump);
+	struct bh_error *error = NULL;
+	size_t end = bh_min((index + 1) * TIMERS_TOGETHER, dump->sections.count);
+	for (size_t i = index * TIMERS_TOGETHER; i < end && !error; i++) {
+		if (dump->sections.at[i].kind == BH_SECTION_TIMER)
+			build_timer(builder, &dump->sections.at[i]);
+		if (builder->process.rows.count &&
+		    (i + 1 == end || builder->terms.words.count > BH_MIB))
+			error = hand_over(builder, (struct bh_owner){BH_OF_TIMERS}, sweep->visit,
+					  sweep->context, worker);
 	}
-	return hand_over(builder, owner, visit, context);
+	bh_dump_builder_destroy(builder);
+	return error;
 }
 
 static struct bh_error *sweep(struct bh_stores *stores, const bh_owners *owners, bh_visit *visit,
@@ -233,10 +245,14 @@ static struct bh_error *sweep(struct bh_stores *stores, const bh_owners *owners,
 	for (size_t i = 0; i < owners->count && !error; i++) {
 		struct bh_owner owner = owners->at[i];
 		if (owner.kind == BH_OF_TIMERS) {
-			error = sweep_timers(builder, visit, context);
+			error = bh_parallel(
+				dumped->dump->jobs,
+				dumped->dump->sections.count / TIMERS_TOGETHER + 1, sweep_timers,
+				&(struct timer_sweep){
+					.dump = dumped->dump, .visit = visit, .context = context});
 		} else if (owner.kind == BH_OF_PERSISTENT_TERM) {
 			build_term(dumped, builder, owner.id, is_seen);
-			error = hand_over(builder, owner, visit, context);
+			error = hand_over(builder, owner, visit, context, 0);
 		}
 	}
 	bh_dump_builder_destroy(builder);

@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 
+#define XXH_INLINE_ALL // most texts here are a few bytes
 #include <xxhash.h>
 
 #define PAGE_ATOMS 65536
