@@ -80,6 +80,10 @@ add_executable(beamheap)
 target_link_libraries(beamheap PRIVATE cli core)
 include(cmake/install.cmake)
 
+# For the benchmarks.
+add_executable(beamheap-counted EXCLUDE_FROM_ALL bench/count_work.c)
+target_link_libraries(beamheap-counted PRIVATE cli core -Wl,--wrap=bh_parallel)
+
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 if(BEAMHEAP_FUZZ OR BEAMHEAP_TESTS)
   file(GLOB testing_sources CONFIGURE_DEPENDS tests/fuzz/shared/*.c)

@@ -1,6 +1,8 @@
 """Reading nodes and dumps, beside the VM's own ways."""
 
+import json
 import os
+import subprocess
 import time
 from pathlib import Path
 from statistics import median
@@ -9,12 +11,24 @@ from harness import MIB, PLAIN_BEAMHEAP, SCRATCH, Node, run
 from measuring import BASELINE, RELEASE, RUNS, Reading, baseline, beside_baseline, measure, middle, report, typical, within, write_dump
 
 
+def tell_work(*arguments: object) -> None:
+    """What each thread does, and from that what more cores would give. It has no target."""
+    build = Path(PLAIN_BEAMHEAP).parent
+    subprocess.run(["cmake", "--build", build, "--target", "beamheap-counted"], check=True, stdout=subprocess.DEVNULL)
+    few, many = (sorted((json.loads(run(*arguments, "--jobs", jobs, program=build / "beamheap-counted").stderr.splitlines()[-1])
+                         for _ in range(RUNS)), key=lambda counts: counts["span"])[RUNS // 2] for jobs in (2, 16))
+    shares = " and ".join(f"{seconds:.2f} s" for seconds in few["workers"])
+    print(f"       {arguments[0]} works {few['alone']:.2f} s on one thread alone, and {shares} on two together. "
+          f"That gives {few['span']:.2f} s on 2 cores, and {many['span']:.2f} s on 16", flush=True)
+
+
 def speed() -> list[bool]:
     with Node(RELEASE) as node:
         pid = node.ask("P = load:indexed_rows(1 bsl 30)")
         node.ask("load:collection_seconds(P)")  # drops the garbage of building it
         collection = median(node.ask("load:collection_seconds(P)") for _ in range(RUNS))
         new, old = beside_baseline("proc", node.pid, pid)
+        tell_work("proc", node.pid, pid)
     live = new.answer["process"]["live_bytes"]
     title = f"{live // MIB} MiB live: proc {new.seconds:.2f} s"
     return [within(f"{title}, a full collection {collection:.2f} s", new.seconds, collection, 3),
@@ -55,6 +69,7 @@ def verdict() -> list[bool]:
     with Node(RELEASE, ["+P", "400000"]) as node:
         node.incident("many_procs", megabytes=100)
         new, old = beside_baseline("why", node.pid)
+        tell_work("why", node.pid)
     return [within(f"200,000 processes: why {new.seconds:.2f} s, {BASELINE} {old.seconds:.2f} s", new.seconds, old.seconds, 1.1),
             within(f"peak memory {new.peak_bytes // MIB} MiB, {BASELINE} {old.peak_bytes // MIB} MiB",
                    new.peak_bytes, old.peak_bytes, 0.5)]
@@ -116,6 +131,7 @@ def dumps() -> list[bool]:
     results = []
     for name, against_counting, against_baseline in (("procs", 3, 0.6), ("why", 9, 0.5)):
         new, old = readings[name]
+        tell_work(name, dump)
         title = f"{size // MIB} MiB dump: {name} {new.seconds:.2f} s"
         results += [within(f"{title}, wc -l {counting:.2f} s", new.seconds, counting, against_counting),
                     within(f"{title}, {BASELINE} {old.seconds:.2f} s", new.seconds, old.seconds, against_baseline)]

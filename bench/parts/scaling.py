@@ -1,5 +1,6 @@
 """Each command on a subject and on one ten times as large. Each part needs up to 12 GB of memory, and as much disk."""
 
+import mmap
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -52,7 +53,13 @@ def dumped(size: int) -> Iterator[Subject]:
     dump.unlink()
 
 
-def costs(subject: Subject) -> Iterator[tuple[str, float, int]]:
+def warm(size: int) -> None:
+    """A hypervisor takes back pages that stay free for some seconds. Getting them again counts as system time."""
+    if size:
+        mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+
+
+def costs(subject: Subject, expected_peaks: dict[str, int]) -> Iterator[tuple[str, float, int]]:
     """Processor seconds and peak bytes. A warning that names a budget means that work was left out."""
     source, process = subject
     for name, words in COMMANDS.items():
@@ -60,6 +67,7 @@ def costs(subject: Subject) -> Iterator[tuple[str, float, int]]:
             continue
         arguments = [{"SOURCE": source, "PROCESS": process}.get(str(word), word) for word in words]
         budget = [] if name == "trace" else ["--max-memory", "8G"]
+        warm(expected_peaks.get(name, 0))
         said = run("-f", "%U %S %M", PLAIN_BEAMHEAP, *arguments, *budget, program="/usr/bin/time",
                    timeout=3600).stderr
         if "--max-" in said:
@@ -72,10 +80,11 @@ def costs(subject: Subject) -> Iterator[tuple[str, float, int]]:
 
 def compare(title: str, make: Callable[[int], AbstractContextManager[Subject]], size: int) -> list[bool]:
     with make(size // 10) as subject:
-        small = list(costs(subject))
+        small = list(costs(subject, {}))
+    expected_peaks = {name: 10 * peak for name, _, peak in small}
     results = []
     with make(size) as subject:
-        for (name, seconds, peak), (_, small_seconds, small_peak) in zip(costs(subject), small):
+        for (name, seconds, peak), (_, small_seconds, small_peak) in zip(costs(subject, expected_peaks), small):
             time_growth, memory_growth = seconds / max(small_seconds, LEAST_SECONDS), peak / small_peak
             results.append(report(
                 f"{title}: {name} {seconds:.1f} s of processor in {peak // MIB} MiB; {time_growth:.1f} times the time "
