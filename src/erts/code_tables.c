@@ -3,22 +3,16 @@
 #define ENTRY_BYTES (2 * BH_WORD)
 #define NEIGHBOURS 8 // words on each side of the tables, among which the linker puts the pointer
 
-struct table {
-	bh_addr entries;
-	uint64_t count, capacity;
-	bh_addr cursor;
-};
-
 // The cursor is the last thing that the VM sets in a new table.
-static bool looks_whole(const struct table *table)
+bool bh_code_table_looks_whole(const struct bh_code_table *table)
 {
 	return table->count && table->count <= BH_MOST_MODULES &&
 	       table->cursor - table->entries <= table->count * ENTRY_BYTES;
 }
 
-static void append(struct bh_vm *vm, const struct table *table, bh_spans *ranges)
+static void append(struct bh_vm *vm, const struct bh_code_table *table, bh_spans *ranges)
 {
-	if (!looks_whole(table))
+	if (!bh_code_table_looks_whole(table))
 		return;
 	BH_AUTO_FREE uint64_t *bounds = bh_alloc(table->count, ENTRY_BYTES);
 	if (!bh_read(vm->node.memory, table->entries, table->count * ENTRY_BYTES, bounds))
@@ -29,7 +23,7 @@ static void append(struct bh_vm *vm, const struct table *table, bh_spans *ranges
 
 void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges)
 {
-	struct table table;
+	struct bh_code_table table;
 	if (bh_read(vm->node.memory, vm->roots.code_ranges + index * sizeof(table), sizeof(table),
 		    &table))
 		append(vm, &table, ranges);
@@ -38,7 +32,7 @@ void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges)
 // The pointer with which the VM fills a table stays where it stopped. At the end of a table, that
 // one is the present one. Anywhere else in it, that one is half made. Without the pointer, the
 // longest table is the best guess.
-static size_t find_present(struct bh_vm *vm, const struct table *tables)
+static size_t find_present(struct bh_vm *vm, const struct bh_code_table *tables)
 {
 	bh_addr start = vm->roots.code_ranges;
 	bh_addr end = start + BH_CODE_INDEXES * sizeof(*tables);
@@ -47,11 +41,11 @@ static size_t find_present(struct bh_vm *vm, const struct table *tables)
 							      : start - (n / 2 + 1) * BH_WORD);
 		for (size_t i = 0; word && i < BH_CODE_INDEXES; i++) {
 			uint64_t filled = word - tables[i].entries;
-			if (filled <= tables[i].capacity * ENTRY_BYTES)
-				return filled == tables[i].count * ENTRY_BYTES &&
-						       looks_whole(&tables[i])
-					       ? i
-					       : (i + BH_CODE_INDEXES - 1) % BH_CODE_INDEXES;
+			if (filled > tables[i].capacity * ENTRY_BYTES)
+				continue;
+			bool is_done = filled == tables[i].count * ENTRY_BYTES &&
+				       bh_code_table_looks_whole(&tables[i]);
+			return is_done ? i : (i + BH_CODE_INDEXES - 1) % BH_CODE_INDEXES;
 		}
 	}
 	size_t longest = 0;
@@ -62,7 +56,7 @@ static size_t find_present(struct bh_vm *vm, const struct table *tables)
 
 void bh_present_code_ranges(struct bh_vm *vm, bh_spans *ranges)
 {
-	struct table tables[BH_CODE_INDEXES];
+	struct bh_code_table tables[BH_CODE_INDEXES];
 	if (bh_read(vm->node.memory, vm->roots.code_ranges, sizeof(tables), tables))
 		append(vm, &tables[find_present(vm, tables)], ranges);
 }

@@ -10,7 +10,15 @@
 #include "erts/vm.h"
 
 #define BH_MOST_MODULES ((uint64_t)1 << 20)
-#define BH_RANGE_TABLE_WORDS 4
+
+// As the VM has it. An entry is the start and the end of a module.
+struct bh_code_table {
+	bh_addr entries;
+	uint64_t count, capacity;
+	bh_addr cursor;
+};
+
+bool bh_code_table_looks_whole(const struct bh_code_table *table);
 
 // Each appends one of the tables. A module that was purged has a size of 0.
 void bh_code_ranges(struct bh_vm *vm, size_t index, bh_spans *ranges);

@@ -30,12 +30,12 @@ struct bh_probe_layout bh_probe_layout(const struct bh_profile *profile)
 
 uint64_t bh_code_stamp(const struct bh_roots *roots, struct bh_memory *memory)
 {
-	uint64_t tables[BH_CODE_INDEXES][BH_RANGE_TABLE_WORDS];
+	struct bh_code_table tables[BH_CODE_INDEXES];
 	uint64_t stamp = 0;
 	if (!bh_read(memory, roots->code_ranges, sizeof(tables), tables))
 		return 0;
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++)
-		stamp = bh_mix(bh_mix(stamp, tables[i][0]), tables[i][1]);
+		stamp = bh_mix(bh_mix(stamp, tables[i].entries), tables[i].count);
 	return stamp | 1;
 }
 

@@ -103,13 +103,13 @@ static bool is_port_table(struct scan *scan, bh_addr address, const uint64_t *wo
 	return true;
 }
 
-// Modules, their count, the capacity, and a cursor among them.
-static bool is_range_table(struct scan *scan, const uint64_t *words)
+static bool is_range_table(struct scan *scan, const struct bh_code_table *table)
 {
 	uint64_t first[2];
-	return words[1] >= SAMPLED_MODULES && words[1] <= words[2] && words[2] <= BH_MOST_MODULES &&
-	       words[3] - words[0] <= words[1] * sizeof(first) && is_data(scan, words[0]) &&
-	       bh_read(scan->memory, words[0], sizeof(first), first) && first[0] <= first[1] &&
+	return table->count >= SAMPLED_MODULES && table->count <= table->capacity &&
+	       bh_code_table_looks_whole(table) && is_data(scan, table->entries) &&
+	       bh_read(scan->memory, table->entries, sizeof(first), first) &&
+	       first[0] <= first[1] &&
 	       (has_permission(scan, first[0], 'x') || is_data(scan, first[0]));
 }
 
@@ -126,12 +126,14 @@ static bool sample_modules(struct scan *scan, bh_addr address, bh_addr modules, 
 // One of the tables may be half made (code_tables.h), and may even look whole.
 static bool are_code_ranges(struct scan *scan, bh_addr address, const uint64_t *words)
 {
+	struct bh_code_table tables[BH_CODE_INDEXES];
+	memcpy(tables, words, sizeof(tables));
 	bool is_whole[BH_CODE_INDEXES];
 	size_t whole_count = 0;
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
-		const uint64_t *table = words + i * BH_RANGE_TABLE_WORDS;
-		if (table[2] < SAMPLED_MODULES || table[2] > BH_MOST_MODULES ||
-		    table[1] > BH_MOST_MODULES)
+		const struct bh_code_table *table = &tables[i];
+		if (table->capacity < SAMPLED_MODULES || table->capacity > BH_MOST_MODULES ||
+		    table->count > BH_MOST_MODULES)
 			return false;
 		is_whole[i] = is_range_table(scan, table);
 		whole_count += is_whole[i];
@@ -141,12 +143,11 @@ static bool are_code_ranges(struct scan *scan, bh_addr address, const uint64_t *
 	size_t sampled_count = 0;
 	size_t with_code = 0;
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++) {
-		size_t at = i * BH_RANGE_TABLE_WORDS;
 		if (!is_whole[i])
 			continue;
-		with_code += bh_peek(scan->memory, bh_peek(scan->memory, words[at])) != 0;
-		sampled_count +=
-			sample_modules(scan, address + at * BH_WORD, words[at], scan->literals[i]);
+		with_code += bh_peek(scan->memory, bh_peek(scan->memory, tables[i].entries)) != 0;
+		sampled_count += sample_modules(scan, address + i * sizeof(*tables),
+						tables[i].entries, scan->literals[i]);
 	}
 	scan->roots->code_ranges = address;
 	scan->has_code = with_code >= BH_CODE_INDEXES - 1;

@@ -44,10 +44,12 @@ static uint64_t code_table_bytes(struct bh_store_reader *reader)
 		exports = sum_tables(reader, "export_staged_index");
 	if (!modules.entry_count || !exports.entry_count)
 		return BH_UNKNOWN;
+	struct bh_code_table tables[BH_CODE_INDEXES];
+	if (!bh_read(reader->memory, reader->vm->roots.code_ranges, sizeof(tables), tables))
+		return BH_UNKNOWN;
 	uint64_t ranges = 0;
 	for (size_t i = 0; i < BH_CODE_INDEXES; i++)
-		ranges += bh_peek(reader->memory, reader->vm->roots.code_ranges +
-							  (i * BH_RANGE_TABLE_WORDS + 2) * BH_WORD);
+		ranges += tables[i].capacity;
 	return modules.index_bytes - EMPTY_MODULE_TABLES +
 	       modules.entry_count * release->module_bytes + exports.index_bytes +
 	       exports.most_entries * (release->export_bytes + STAGED_ENTRY_BYTES) +
