@@ -64,10 +64,15 @@ static uint64_t largest_remainder(const struct attempt *attempt)
 	return bh_min(LARGEST_REMAINDER, bh_longest_stop_ns(attempt->pauses) / 2 * COPY_RATE);
 }
 
-// The time that goes to another beamheap's turns does not count.
+// The time that has gone to another beamheap's turns, which does not count.
+static uint64_t lent_ns(const struct attempt *attempt)
+{
+	return attempt->pauses->sharing.waited_ns - attempt->waited_ns;
+}
+
 static uint64_t deadline_of(const struct attempt *attempt)
 {
-	return attempt->deadline_ns + attempt->pauses->sharing.waited_ns - attempt->waited_ns;
+	return attempt->deadline_ns + lent_ns(attempt);
 }
 
 static bool is_stopping(const struct attempt *attempt)
@@ -293,7 +298,7 @@ static bool nudge(struct attempt *attempt, uint64_t deadline_ns, bool with_dirty
 		if (attempt->steps++ < ENOUGH_STEPS)
 			attempt->deadline_ns =
 				bh_max(attempt->deadline_ns,
-				       bh_min(bh_now_ns() + PATIENCE,
+				       bh_min(bh_now_ns() - lent_ns(attempt) + PATIENCE,
 					      attempt->started_ns + LONGEST_PATIENCE));
 	}
 	free(awake.at);
