@@ -84,9 +84,8 @@ class Budgets(Case):
 
     def test_a_node_under_a_debugger_is_read_as_far_as_it_can_be(self):
         node = self.node()
-        # This comparison never yields. A process that does yield can be caught between two time slices, with no stop.
-        pid = node.ask("""Dag = fun() -> lists:foldl(fun(_, T) -> {T, T} end, leaf, lists:seq(1, 60)) end,
-            spawn_opt(fun() -> timer:sleep(200), exit(Dag() =:= Dag()) end, [{scheduler, 2}])""")
+        # A process that yields can be caught between two time slices, with no stop.
+        pid = node.ask("busy:start_stuck([{scheduler, 2}])")
         [scheduler] = [path.parent.name for path in Path(f"/proc/{node.pid}/task").glob("*/comm") if path.read_text() == "erts_sched_2\n"]
         times = Path(f"/proc/{node.pid}/task/{scheduler}/schedstat")
         ran_ns = int(times.read_text().split()[0])

@@ -12,8 +12,6 @@ from harness import NEWEST, RELEASES, Case, Node, by, command, environment, quer
 
 HOSTILE = "[27, $], $0, $;, $p, $w, $n, 7, 27, $[, $2, $J, 16#65E5, 16#672C, 16#202E, 10]"
 # A comparison does not yield, and this one has 2^60 steps.
-STICK = ("Dag = fun() -> lists:foldl(fun(_, T) -> {T, T} end, leaf, lists:seq(1, 60)) end,"
-         "spawn(fun() -> register(stuck, self()), timer:sleep(50), exit(Dag() =:= Dag()) end)")
 SWELL = ("spawn(fun() -> ets:new(swelling, [named_table]),"
          "(fun Add(N) -> ets:insert(swelling, {N, {entry, N, N}}), timer:sleep(2), Add(N + 1) end)(0) end)")
 
@@ -148,7 +146,7 @@ class Screen(Shared):
 class Trouble(Case):
     def test_stuck_schedulers_and_then_the_end_of_the_node(self):
         node = self.node(NEWEST, ["+S", "1:1"])
-        node.ask(f"grower:start(store, 50000), {STICK}")
+        node.ask("grower:start(store, 50000), busy:start_stuck([])")
         top = Terminal(self, node.pid)
         top.shows(r"stuck [^\n]*\(running\)")
         top.press("Enter")
