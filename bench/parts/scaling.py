@@ -59,6 +59,13 @@ def warm(size: int) -> None:
         mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
+def cache(dump: Path) -> None:
+    """Some kernels drop a file's pages when they have been idle for less time than it takes to write a large dump."""
+    with dump.open("rb", buffering=0) as file:
+        while file.read(MIB):
+            pass
+
+
 def costs(subject: Subject, expected_peaks: dict[str, int]) -> Iterator[tuple[str, float, int]]:
     """Processor seconds and peak bytes. A warning that names a budget means that work was left out."""
     source, process = subject
@@ -67,6 +74,8 @@ def costs(subject: Subject, expected_peaks: dict[str, int]) -> Iterator[tuple[st
             continue
         arguments = [{"SOURCE": source, "PROCESS": process}.get(str(word), word) for word in words]
         budget = [] if name == "trace" else ["--max-memory", "8G"]
+        if isinstance(source, Path):
+            cache(source)
         warm(expected_peaks.get(name, 0))
         said = run("-f", "%U %S %M", PLAIN_BEAMHEAP, *arguments, *budget, program="/usr/bin/time",
                    timeout=3600).stderr
