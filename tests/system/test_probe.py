@@ -252,9 +252,12 @@ class Soak(Probing):
         pid = json.loads(broker.stdout.readline().removeprefix("READY"))["os_pid"]
         # What this node has from malloc grows by 5 MiB a minute, even if nothing traces it.
         resident = resident_bytes(pid, "native")
+        whole = query("why", pid)["rss_bytes"]
         first, last = soak(pid, 1000 if IS_LONG else 30)
         self.assertEqual(first, last)
         self.assertLess(resident_bytes(pid, "native"), resident + 16 * MIB)
+        if not IS_LONG:
+            self.assertLess(query("why", pid)["rss_bytes"], whole + 16 * MIB)
         trace = self.trace(pid, "--min-size", "1M")
         trace.until("allocation", lambda event: event["name"] == "reloader" and event["size_bytes"] >= 2 << 20)
         broker.stdin.close()
